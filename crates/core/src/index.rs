@@ -1,0 +1,107 @@
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use crate::{ArchiveId, Message, Origin, Reference, Result};
+
+/// An original, with what makes it findable.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Document {
+    /// Its reference.
+    pub reference: Reference,
+    /// The message, not redacted.
+    pub message: Message,
+    /// The messages that hold the calls which its results answer.
+    pub calls: Vec<Message>,
+    /// The latest message before it that the user typed.
+    pub request: Option<Message>,
+}
+
+impl Document {
+    /// A document without context.
+    pub fn new(reference: Reference, message: Message) -> Self {
+        Self { reference, message, calls: Vec::new(), request: None }
+    }
+}
+
+/// One session's own originals: the truth from which an index catches up.
+#[async_trait]
+pub trait Archive: Send + Sync {
+    /// Names its index.
+    fn id(&self) -> ArchiveId;
+
+    /// Its newest original. An index may already be further on.
+    fn newest(&self) -> Reference;
+
+    /// Whether a search may return this original.
+    fn admits(&self, reference: Reference) -> bool {
+        reference <= self.newest()
+    }
+
+    /// Whether the model already sees all of this original, so that a hit in it is worth less.
+    fn in_view(&self, _reference: Reference) -> bool {
+        false
+    }
+
+    /// Its originals after `after` and up to [`newest`](Self::newest), ascending, admitted or not.
+    async fn documents(&self, after: Reference) -> Result<Vec<Document>>;
+}
+
+/// A search. Any text is a valid query.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Query {
+    /// What to look for.
+    pub text: String,
+    /// The most hits to return.
+    pub limit: usize,
+    /// Derived text that the model already sees, such as the checkpoint. Passages that it repeats are worth less.
+    pub shown: String,
+}
+
+impl Query {
+    /// A search for the best `limit` passages.
+    pub fn new(text: impl Into<String>, limit: usize) -> Self {
+        Self { text: text.into(), limit, shown: String::new() }
+    }
+}
+
+/// A passage that matches.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Hit {
+    /// The archive that it is in.
+    pub archive: ArchiveId,
+    /// The original that it is in.
+    pub reference: Reference,
+    /// Whose words they are.
+    pub origin: Origin,
+    /// The passage, redacted and otherwise verbatim.
+    pub text: String,
+    /// How well it matches, against other hits of the same search.
+    pub score: f32,
+}
+
+impl Hit {
+    /// A hit.
+    pub fn new(archive: ArchiveId, reference: Reference, origin: Origin, text: String, score: f32) -> Self {
+        Self { archive, reference, origin, text, score }
+    }
+}
+
+/// A searchable cache of the archive. It catches up or rebuilds by itself, whatever happened to it.
+#[async_trait]
+pub trait RecoveryIndex: Send + Sync {
+    /// Indexes what the archive has gained. It may leave that to another process that is already at it.
+    async fn catch_up(&self, archive: Arc<dyn Archive>) -> Result<()>;
+
+    /// The best admitted passages, best first, from all that the archives hold, indexed yet or not.
+    async fn search(&self, archives: &[Arc<dyn Archive>], query: &Query) -> Result<Vec<Hit>>;
+
+    /// Drops one archive's index.
+    async fn remove(&self, archive: ArchiveId) -> Result<()>;
+
+    /// Drops every index.
+    async fn clear(&self) -> Result<()>;
+}

@@ -1,0 +1,170 @@
+use std::ops::Range;
+
+/// One part of a message, the same in every format.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Item {
+    /// Words.
+    Text(Text),
+    /// A picture.
+    Image(Image),
+    /// A call of one of the client's tools.
+    Call(Call),
+    /// The answer to a call.
+    Result(ToolResult),
+    /// A model's reasoning.
+    Reasoning(Reasoning),
+    /// Anything else: a document, a server's own tool, a block of a kind that we do not know.
+    Opaque(Opaque),
+}
+
+/// A block of text.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Text {
+    /// The block, verbatim.
+    pub text: String,
+    /// The byte ranges that the host put there rather than the user, ascending and apart.
+    pub injected: Vec<Range<usize>>,
+}
+
+impl Text {
+    /// A block with nothing injected.
+    pub fn new(text: impl Into<String>) -> Self {
+        Self { text: text.into(), injected: Vec::new() }
+    }
+
+    /// The parts that are not blank, in order, each with whether the host injected it.
+    pub fn parts(&self) -> impl Iterator<Item = (&str, bool)> {
+        let end = self.text.len()..self.text.len();
+        let mut from = 0;
+        let spans = self.injected.iter().cloned().chain([end]).flat_map(move |range| {
+            let before = std::mem::replace(&mut from, range.end)..range.start;
+            [(before, false), (range, true)]
+        });
+        spans
+            .filter_map(|(range, injected)| Some((self.text.get(range)?.trim(), injected)))
+            .filter(|(part, _)| !part.is_empty())
+    }
+}
+
+/// A picture. Its bytes stay in the message's raw JSON.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Image {
+    /// Width and height in pixels, where the bytes tell.
+    pub size: Option<(u32, u32)>,
+    pub(crate) digest: [u8; 32],
+}
+
+impl Image {
+    /// A picture known by its base64 payload, without a `data:` prefix, or else by its URL or file id.
+    pub fn new(source: &str, size: Option<(u32, u32)>) -> Self {
+        Self { size, digest: blake3::hash(source.as_bytes()).into() }
+    }
+}
+
+/// A call of a tool.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Call {
+    /// Pairs the call with its result. Ids can repeat within a conversation.
+    pub id: String,
+    /// The tool.
+    pub name: String,
+    /// As the model wrote them: usually a JSON object, but free text for a custom tool.
+    pub arguments: String,
+}
+
+impl Call {
+    /// A call.
+    pub fn new(id: impl Into<String>, name: impl Into<String>, arguments: impl Into<String>) -> Self {
+        Self { id: id.into(), name: name.into(), arguments: arguments.into() }
+    }
+
+    /// The arguments as an object. Blank arguments are an empty one; anything else stands under `input`.
+    pub fn arguments_object(&self) -> serde_json::Map<String, serde_json::Value> {
+        serde_json::from_str(&self.arguments).unwrap_or_else(|_| {
+            let input = (!self.arguments.trim().is_empty()).then(|| ("input".into(), self.arguments.as_str().into()));
+            input.into_iter().collect()
+        })
+    }
+}
+
+/// What a tool returned.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct ToolResult {
+    /// The id of the call that this answers.
+    pub call_id: String,
+    /// Its text blocks, joined by line breaks.
+    pub text: String,
+    /// Its pictures.
+    pub images: Vec<Image>,
+    /// Whether the host marked it as an error.
+    pub is_error: bool,
+}
+
+impl ToolResult {
+    /// A result of plain text.
+    pub fn new(call_id: impl Into<String>, text: impl Into<String>) -> Self {
+        Self { call_id: call_id.into(), text: text.into(), images: Vec::new(), is_error: false }
+    }
+}
+
+/// A model's reasoning.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Reasoning {
+    /// The readable part, which may be empty.
+    pub text: String,
+    /// Whether a signature binds it to everything before it, so that it goes when earlier history is edited.
+    pub bound: bool,
+}
+
+impl Reasoning {
+    /// Reasoning with this readable text.
+    pub fn new(text: impl Into<String>, bound: bool) -> Self {
+        Self { text: text.into(), bound }
+    }
+}
+
+/// A block that is carried along unread.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Opaque {
+    /// The block's type on the wire.
+    pub kind: String,
+    /// What can be read in it. It is counted and searched, so it holds no base64.
+    pub text: String,
+    /// What the rest costs, such as a PDF's pages.
+    pub extra_tokens: usize,
+    pub(crate) digest: [u8; 32],
+}
+
+impl Opaque {
+    /// A block known by `identity`, whose key order does not matter. Leave cache markers out of it.
+    pub fn new(kind: impl Into<String>, text: impl Into<String>, identity: &serde_json::Value) -> Self {
+        let mut hasher = blake3::Hasher::new();
+        crate::fingerprint::hash_json(identity, &mut hasher);
+        Self { kind: kind.into(), text: text.into(), extra_tokens: 0, digest: hasher.finalize().into() }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn parts_tell_typed_text_from_injected() {
+        let mut text = Text::new("<a/> fix it <b/>");
+        text.injected = vec![0..4, 12..16];
+        assert_eq!(text.parts().collect::<Vec<_>>(), [("<a/>", true), ("fix it", false), ("<b/>", true)]);
+    }
+
+    #[test]
+    fn free_text_arguments_become_an_object() {
+        assert_eq!(Call::new("a", "patch", "*** Begin").arguments_object()["input"], "*** Begin");
+        assert!(Call::new("a", "list", " ").arguments_object().is_empty());
+    }
+}

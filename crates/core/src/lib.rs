@@ -1,0 +1,39 @@
+//! The vocabulary of Throughline: messages, tool pairing, identity, token counts and redaction, and the
+//! traits that backends implement. It knows no runtime, file or network.
+
+mod codec;
+mod error;
+mod fingerprint;
+mod format;
+mod index;
+mod item;
+mod message;
+mod pin;
+mod redact;
+mod rounds;
+mod session;
+mod store;
+mod summarizer;
+pub mod text;
+mod tokens;
+mod transcript;
+mod usage;
+mod view;
+
+pub use codec::{Adapted, Codec, Edit, Repair, RepairKind};
+pub use error::{Error, ErrorKind, Result};
+pub use fingerprint::Fingerprint;
+pub use format::Format;
+pub use index::{Archive, Document, Hit, Query, RecoveryIndex};
+pub use item::{Call, Image, Item, Opaque, Reasoning, Text, ToolResult};
+pub use message::{Message, Origin, Original, Provenance, Role};
+pub use pin::{Author, Pin, PinScope};
+pub use redact::redact;
+pub use rounds::{Exchange, Pairing, Place, rounds};
+pub use session::{ArchiveId, Parent, Reference, Session, SessionKey};
+pub use store::{Commit, Maintenance, Mark, Node, Record, RecordScope, Store};
+pub use summarizer::{Summarizer, Summary, SummaryRequest};
+pub use tokens::{O200k, TokenCounter};
+pub use transcript::{Abandoned, HostSummary, Preamble, Transcript};
+pub use usage::{Outcome, Overflow, Usage};
+pub use view::{Entry, EntryKind, StoredEntry, View, ViewId};

@@ -1,0 +1,217 @@
+use std::sync::{Arc, OnceLock};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Call, Fingerprint, Format, Item, Reference, ToolResult, Usage};
+
+/// Who a message is from on the wire.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Role {
+    /// A `system` or `developer` message.
+    System,
+    /// A `user` message. In Anthropic's format it also carries tool results.
+    User,
+    /// The model: its text, reasoning and calls.
+    Assistant,
+    /// A message that is a tool's result and nothing else.
+    Tool,
+}
+
+/// Whose words a message or passage holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Origin {
+    /// A person typed it.
+    User,
+    /// The host put it there: reminders, rule files, notices.
+    Injected,
+    /// The model said it.
+    Assistant,
+    /// The model called a tool with it.
+    Call,
+    /// A tool returned it.
+    Tool,
+}
+
+impl Origin {
+    /// Every origin.
+    pub const ALL: &'static [Self] = &[Self::User, Self::Injected, Self::Assistant, Self::Call, Self::Tool];
+
+    /// The name shown to models and kept in the archive.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::User => "user",
+            Self::Injected => "injected",
+            Self::Assistant => "assistant",
+            Self::Call => "call",
+            Self::Tool => "tool",
+        }
+    }
+}
+
+/// What a host's log says about a message, beside the message itself.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Provenance {
+    /// The host's own id of the message, if it is unique and stable.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub host_id: Option<String>,
+    /// Whether the host wrote the whole message, whatever its role says.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub injected: bool,
+    /// When it was written, in seconds since 1970.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub time: Option<u64>,
+    /// What the request that produced this reply measured.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub usage: Option<Usage>,
+    /// Fields of the host's record that have no place in the wire message, as a JSON object.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub extra: Option<String>,
+}
+
+/// One element of a request's list: its exact JSON, and what a [`Codec`](crate::Codec) read in it. Cheap to clone.
+#[derive(Clone, Debug)]
+pub struct Message {
+    body: Arc<Body>,
+    provenance: Option<Arc<Provenance>>,
+}
+
+#[derive(Debug)]
+struct Body {
+    format: Format,
+    raw: String,
+    role: Role,
+    items: Vec<Item>,
+    fingerprints: OnceLock<Vec<Fingerprint>>,
+}
+
+static NO_PROVENANCE: Provenance = Provenance { host_id: None, injected: false, time: None, usage: None, extra: None };
+
+impl Message {
+    /// A message whose JSON `raw` reads as `items`. Codecs call this.
+    pub fn new(format: Format, raw: impl Into<String>, role: Role, items: Vec<Item>) -> Self {
+        let body = Body { format, raw: raw.into(), role, items, fingerprints: OnceLock::new() };
+        Self { body: Arc::new(body), provenance: None }
+    }
+
+    /// The same message with what its log says about it.
+    #[must_use]
+    pub fn with_provenance(mut self, provenance: Provenance) -> Self {
+        self.provenance = (provenance != NO_PROVENANCE).then(|| Arc::new(provenance));
+        self
+    }
+
+    /// The format of [`raw`](Self::raw).
+    pub fn format(&self) -> Format {
+        self.body.format
+    }
+
+    /// The JSON, with every field and block that it came with.
+    pub fn raw(&self) -> &str {
+        &self.body.raw
+    }
+
+    /// Who it is from on the wire.
+    pub fn role(&self) -> Role {
+        self.body.role
+    }
+
+    /// Its parts, in order.
+    pub fn items(&self) -> &[Item] {
+        &self.body.items
+    }
+
+    /// What its log says about it.
+    pub fn provenance(&self) -> &Provenance {
+        self.provenance.as_deref().unwrap_or(&NO_PROVENANCE)
+    }
+
+    /// The identity of each item that has one. Reasoning and blank text have none.
+    pub fn fingerprints(&self) -> &[Fingerprint] {
+        let of_items = || self.items().iter().filter_map(|item| Fingerprint::of(self.role(), item)).collect();
+        self.body.fingerprints.get_or_init(of_items)
+    }
+
+    /// Its calls.
+    pub fn calls(&self) -> impl Iterator<Item = &Call> {
+        self.items().iter().filter_map(|item| if let Item::Call(call) = item { Some(call) } else { None })
+    }
+
+    /// Its tool results.
+    pub fn results(&self) -> impl Iterator<Item = &ToolResult> {
+        self.items().iter().filter_map(|item| if let Item::Result(result) = item { Some(result) } else { None })
+    }
+
+    /// Its text outside calls, results and reasoning, each part with whose words it is.
+    pub fn texts(&self) -> impl Iterator<Item = (&str, Origin)> {
+        let speaker = match self.role() {
+            Role::Assistant => Origin::Assistant,
+            Role::Tool => Origin::Tool,
+            Role::User if !self.provenance().injected => Origin::User,
+            Role::User | Role::System => Origin::Injected,
+        };
+        let blocks = self.items().iter().filter_map(|item| if let Item::Text(text) = item { Some(text) } else { None });
+        blocks.flat_map(|text| text.parts()).map(move |(part, injected)| {
+            (part, if injected && speaker == Origin::User { Origin::Injected } else { speaker })
+        })
+    }
+
+    /// The parts that a person typed.
+    pub fn typed(&self) -> impl Iterator<Item = &str> {
+        self.texts().filter(|(_, origin)| *origin == Origin::User).map(|(part, _)| part)
+    }
+
+    /// Whose message it is, on the whole. It is the user's as soon as they typed or attached any of it.
+    pub fn origin(&self) -> Origin {
+        let attached = || self.role() == Role::User && !self.provenance().injected && self.texts().next().is_none();
+        match self.role() {
+            Role::Assistant => Origin::Assistant,
+            _ if self.typed().next().is_some() => Origin::User,
+            _ if self.results().next().is_some() => Origin::Tool,
+            _ if attached() => Origin::User,
+            _ => Origin::Injected,
+        }
+    }
+}
+
+/// Messages are equal when their JSON is, byte for byte.
+impl PartialEq for Message {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.body, &other.body) || (self.format() == other.format() && self.raw() == other.raw())
+    }
+}
+
+/// An archived message.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Original {
+    /// What `history_read` takes.
+    pub reference: Reference,
+    /// The message as it came.
+    pub message: Message,
+    /// Its size, by [`TokenCounter::message`](crate::TokenCounter::message).
+    pub tokens: usize,
+}
+
+impl Original {
+    /// An archived message of this size.
+    pub fn new(reference: Reference, message: Message, tokens: usize) -> Self {
+        Self { reference, message, tokens }
+    }
+}
+
+impl AsRef<Message> for Message {
+    fn as_ref(&self) -> &Message {
+        self
+    }
+}
+
+impl AsRef<Message> for Original {
+    fn as_ref(&self) -> &Message {
+        &self.message
+    }
+}

@@ -1,0 +1,1 @@
+//! Archives, compacts and searches an LLM agent's history.

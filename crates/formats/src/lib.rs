@@ -1,0 +1,1 @@
+//! Reads, converts, repairs and checks LLM requests and agents' logs.

@@ -1,0 +1,77 @@
+use serde::{Deserialize, Serialize};
+use throughline_core::{Edit, Original, Pin, TokenCounter};
+
+/// Work that a policy remembers between compactions of one session. Plans are the same with it or without.
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct Memo {}
+
+/// All that a policy decides from.
+#[derive(Clone, Copy)]
+#[non_exhaustive]
+pub struct Brief<'a> {
+    /// The current branch from its root, as it came: it may hold orphan results and dead calls.
+    pub history: &'a [Original],
+    /// The tokens that the plan may take. The leading instructions and tools are already paid for.
+    pub budget: usize,
+    /// Counts tokens.
+    pub counter: &'a dyn TokenCounter,
+    /// The pins that hold here, oldest first.
+    pub pins: &'a [Pin],
+    /// What the user wants kept above all.
+    pub focus: Option<&'a str>,
+    /// The working folder, where a log names it.
+    pub folder: Option<&'a str>,
+    /// The git branch, where a log names it.
+    pub branch: Option<&'a str>,
+    /// Work from earlier compactions of this session.
+    pub memo: Option<&'a Memo>,
+}
+
+impl<'a> Brief<'a> {
+    /// A history to bring within a budget.
+    pub fn new(history: &'a [Original], budget: usize, counter: &'a dyn TokenCounter) -> Self {
+        Self { history, budget, counter, pins: &[], focus: None, folder: None, branch: None, memo: None }
+    }
+}
+
+/// One message of a compacted context.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Part {
+    /// A user-role message that stands for what is left out.
+    Checkpoint(String),
+    /// The message at `index` of the history, with these edits, which may be none.
+    Kept {
+        /// Its index in [`Brief::history`].
+        index: usize,
+        /// How it is shortened.
+        edits: Vec<Edit>,
+    },
+}
+
+/// What one part of a compacted context costs.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Section {
+    /// Its name, such as `excerpts` or `tail`.
+    pub name: String,
+    /// Its size.
+    pub tokens: usize,
+}
+
+impl Section {
+    /// A section of this size.
+    pub fn new(name: impl Into<String>, tokens: usize) -> Self {
+        Self { name: name.into(), tokens }
+    }
+}
+
+/// A compacted context, as a value.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Plan {
+    /// Its messages in order. Kept ones ascend, and are whole rounds.
+    pub parts: Vec<Part>,
+    /// Where its tokens go.
+    pub sections: Vec<Section>,
+}

@@ -1,0 +1,1 @@
+//! Full-text search over an agent's archived history.

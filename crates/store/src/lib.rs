@@ -1,0 +1,1 @@
+//! Throughline's archive on SQLite, on PostgreSQL and in memory.

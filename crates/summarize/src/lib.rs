@@ -1,0 +1,1 @@
+//! Model clients, and summarizers that cannot harm a compaction.

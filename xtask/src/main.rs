@@ -1,0 +1,2 @@
+//! Evaluation, benchmarks and other chores.
+fn main() {}
