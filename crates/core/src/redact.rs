@@ -1,11 +1,91 @@
-use std::{borrow::Cow, sync::LazyLock};
+//! Hiding secrets. The scanner is written by hand, since compiling a regex for these shapes takes longer than a search.
 
-use regex::Regex;
+mod named;
+#[cfg(test)]
+mod tests;
+mod tokens;
 
-static SECRET: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"(?-u:\b)(?:sk-|ghp_)[A-Za-z0-9_-]{20,}").expect("a valid pattern"));
+use std::{borrow::Cow, ops::Range};
 
-/// Replaces secrets of known shapes with `[redacted]`. Entropy is never a reason: a commit's SHA survives.
+const MARK: &str = "[redacted]";
+/// Hiding one secret can complete the shape of another around it.
+const MAX_PASSES: usize = 4;
+
+/// Replaces secrets of known shapes with `[redacted]`: tokens with an issuer's prefix, JSON web tokens, private keys,
+/// credentials in addresses and headers, and values assigned to names such as `password`, in JSON strings too.
+/// Entropy is never a reason: a commit's SHA survives.
+///
+/// Redact a whole text before cutting it, since a cut can part a secret from what gives it away.
 pub fn redact(text: &str) -> Cow<'_, str> {
-    SECRET.replace_all(text, "[redacted]")
+    let mut text = Cow::Borrowed(text);
+    for _ in 0..MAX_PASSES {
+        let Some(hidden) = hide(&text) else { break };
+        text = Cow::Owned(hidden);
+    }
+    text
+}
+
+/// The text without its secrets, if it has any.
+fn hide(text: &str) -> Option<String> {
+    let (mut hidden, mut copied, mut at) = (String::new(), 0, 0);
+    let bytes = text.as_bytes();
+    while at < bytes.len() {
+        if let Some(secret) = secret_at(bytes, at) {
+            hidden.push_str(&text[copied..text.floor_char_boundary(secret.start)]);
+            hidden.push_str(MARK);
+            copied = text.ceil_char_boundary(secret.end);
+            at = copied;
+        } else {
+            at += step(&bytes[at..]);
+        }
+    }
+    (copied > 0).then(|| hidden + &text[copied..])
+}
+
+/// The secret that starts at `at`, or that is announced there.
+fn secret_at(text: &[u8], at: usize) -> Option<Range<usize>> {
+    let rest = &text[at..];
+    match rest[0] {
+        b':' if rest.starts_with(b"://") => tokens::in_url(text, at),
+        b':' | b'=' => named::assigned(text, at),
+        b'-' if rest.starts_with(b"-----BEGIN ") => tokens::private_key(text, at),
+        b'-' if at > 0 && text[at - 1] == b' ' => named::flagged(text, at),
+        b'B' if rest.starts_with(b"Bearer ") => named::borne(text, at),
+        b'A'..=b'Z' | b'a'..=b'z' => tokens::issued(text, at),
+        _ => None,
+    }
+}
+
+/// How far it is to the next place where a word can start. Escapes end in a letter or digit, yet part words.
+fn step(text: &[u8]) -> usize {
+    match text {
+        [b'\\', b'n' | b'r' | b't', ..] => 2,
+        [b'%', b'2' | b'3', b'0' | b'2' | b'A' | b'D', ..] => 3,
+        [b'[', b'0'..=b'9', ..] => {
+            let colour = 1 + run(&text[1..], |byte| byte.is_ascii_digit() || byte == b';');
+            colour + usize::from(text.get(colour) == Some(&b'm'))
+        }
+        _ => run(text, |byte| byte.is_ascii_alphanumeric()).max(1),
+    }
+}
+
+/// How many bytes at the start belong.
+fn run(text: &[u8], belongs: impl Fn(u8) -> bool) -> usize {
+    text.iter().position(|&byte| !belongs(byte)).unwrap_or(text.len())
+}
+
+fn is_word(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-')
+}
+
+/// Nothing, a variable to expand, or a secret that is hidden already.
+fn is_placeholder(value: &[u8]) -> bool {
+    match value {
+        [] | [b'<' | b'{', ..] | [b'%', b'(' | b's', ..] | [b'*', b'*', ..] | [b'.', b'.', b'.', ..] => true,
+        [b'$', name @ ..] => {
+            let name = &name[..run(name, is_word)];
+            !name.iter().any(u8::is_ascii_digit) || !name.iter().any(u8::is_ascii_lowercase)
+        }
+        _ => value.starts_with(MARK.as_bytes()),
+    }
 }

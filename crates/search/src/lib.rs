@@ -1,1 +1,12 @@
 //! Full-text search over an agent's archived history.
+
+mod analysis;
+mod bundle;
+mod index;
+mod passage;
+mod rank;
+mod segment;
+mod shelf;
+mod upkeep;
+
+pub use index::TantivyIndex;

@@ -1,0 +1,214 @@
+//! Secrets that the name before them gives away.
+
+use std::ops::Range;
+
+use super::{is_placeholder, is_word, run};
+
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    /// Chosen by a person, so it may be short, or a plain word.
+    Password,
+    /// Made by a machine.
+    Token,
+    /// A scheme, then credentials.
+    Authorization,
+    /// Pairs, up to the end of the line.
+    Cookie,
+}
+
+/// How a value is given, which says how likely a bare word is the secret itself.
+#[derive(Clone, Copy, PartialEq)]
+enum Style {
+    /// `name=value`
+    Variable,
+    /// `name: value`
+    Field,
+    /// `name = value`, and whatever else a variable's name or prose could follow.
+    Code,
+}
+
+/// How the names of secrets end, without regard to case, `_` and `-`.
+#[rustfmt::skip]
+const NAMES: &[(&str, Kind)] = &[
+    ("password", Kind::Password), ("passwd", Kind::Password), ("passphrase", Kind::Password),
+    ("dbpass", Kind::Password), ("smtppass", Kind::Password), ("mysqlpwd", Kind::Password),
+    ("secret", Kind::Token), ("token", Kind::Token), ("credential", Kind::Token), ("credentials", Kind::Token),
+    ("apikey", Kind::Token), ("secretkey", Kind::Token), ("accesskey", Kind::Token), ("privatekey", Kind::Token),
+    ("accountkey", Kind::Token), ("authkey", Kind::Token), ("signingkey", Kind::Token), ("masterkey", Kind::Token),
+    ("encryptionkey", Kind::Token), ("licensekey", Kind::Token), ("subscriptionkey", Kind::Token),
+    ("secretkeybase", Kind::Token), ("clientkeydata", Kind::Token), ("amzsignature", Kind::Token),
+    ("auth", Kind::Token), ("authorization", Kind::Authorization), ("cookie", Kind::Cookie),
+];
+/// What stands after a secret's name in a declaration.
+const NOT_VALUES: &[&str] = &[
+    "string",
+    "text",
+    "bytes",
+    "bool",
+    "boolean",
+    "true",
+    "false",
+    "null",
+    "none",
+    "undefined",
+    "required",
+    "optional",
+];
+const SCHEMES: &[&str] = &["bearer ", "basic ", "token ", "bot ", "apikey ", "negotiate "];
+const MAX_NAME: usize = 24;
+/// How much of a value is looked at to judge it. This keeps the scan linear.
+const SAMPLE: usize = 96;
+const MAX_QUOTED: usize = 8_192;
+
+/// The secret that the `=` or `:` at `at` assigns.
+pub(super) fn assigned(text: &[u8], at: usize) -> Option<Range<usize>> {
+    let padding = text[..at].iter().rev().take(SAMPLE).take_while(|byte| b" \t\"'\\]`*".contains(byte)).count();
+    let kind = kind_of(&text[..at - padding])?;
+    let operator = match text[at..] {
+        [b'=', b'=', ..] | [b':', b':', ..] => return None,
+        [b':', b'=', ..] | [b'=', b'>', ..] => 2,
+        _ => 1,
+    };
+    let start = at + operator + run(&text[at + operator..], |byte| matches!(byte, b' ' | b'\t'));
+    // Code puts spaces around `=`; a shell, an address and YAML do not.
+    let style = match text[at] {
+        b':' if operator == 1 => Style::Field,
+        b'=' if padding == 0 && start == at + 1 => Style::Variable,
+        _ => Style::Code,
+    };
+    value(text, start, kind, style)
+}
+
+/// The secret after the command-line flag that starts at `at`.
+pub(super) fn flagged(text: &[u8], at: usize) -> Option<Range<usize>> {
+    let end = at + run(&text[at..text.len().min(at + SAMPLE)], is_word);
+    let rest = text[end..].strip_prefix(b" ").filter(|rest| !rest.starts_with(b"-"))?;
+    if !matches!(&text[at..end], b"-u" | b"--user") {
+        return value(text, end + 1, kind_of(&text[at..end])?, Style::Code);
+    }
+    let quote = run(rest, |byte| b"\\\"'".contains(&byte));
+    let user = run(&rest[quote..], |byte| is_word(byte) || b".@".contains(&byte));
+    let password = rest[quote + user..].strip_prefix(b":")?;
+    let start = text.len() - password.len();
+    // `1000:1000` is a user and a group.
+    value(text, start, Kind::Password, Style::Code).filter(|found| !text[found.clone()].iter().all(u8::is_ascii_digit))
+}
+
+/// The token after the `Bearer ` that starts at `at`.
+pub(super) fn borne(text: &[u8], at: usize) -> Option<Range<usize>> {
+    value(text, at + "Bearer ".len(), Kind::Token, Style::Code).filter(|found| found.len() >= 16)
+}
+
+fn kind_of(before: &[u8]) -> Option<Kind> {
+    let mut name = [0; MAX_NAME];
+    let mut start = MAX_NAME;
+    for &byte in before.iter().rev().take(MAX_NAME).take_while(|&&byte| is_word(byte) || byte == b' ') {
+        if byte.is_ascii_alphanumeric() {
+            start -= 1;
+            name[start] = byte.to_ascii_lowercase();
+        }
+    }
+    let fits = |ending: &[u8]| ending.last() == name.last() && name.ends_with(ending);
+    NAMES.iter().find(|(ending, _)| fits(ending.as_bytes())).map(|&(_, kind)| kind)
+}
+
+fn value(text: &[u8], start: usize, kind: Kind, style: Style) -> Option<Range<usize>> {
+    let escapes = run(&text[start..], |byte| byte == b'\\');
+    let quote = text.get(start + escapes).copied().filter(|byte| b"\"'`".contains(byte));
+    let start = if quote.is_some() { start + escapes + 1 } else { start };
+    let rest = &text[start..];
+    let length = match (kind, quote) {
+        (Kind::Authorization, _) => return authorization(text, start),
+        (Kind::Cookie, _) => cookies(rest),
+        (_, Some(quote)) => quoted(rest, quote, escapes).filter(|&length| is_literal_secret(&rest[..length], kind)),
+        (_, None) => bare(rest, kind, style),
+    };
+    Some(start..start + length?)
+}
+
+fn authorization(text: &[u8], start: usize) -> Option<Range<usize>> {
+    let opens =
+        |scheme: &&&str| text[start..].get(..scheme.len()).is_some_and(|it| it.eq_ignore_ascii_case(scheme.as_bytes()));
+    let Some(scheme) = SCHEMES.iter().find(opens) else {
+        return bare(&text[start..], Kind::Token, Style::Code).map(|length| start..start + length);
+    };
+    let start = start + scheme.len();
+    let length = run(&text[start..], |byte| is_word(byte) || b".~+/=".contains(&byte));
+    (length >= 6 && !is_plain_word(&text[start..start + length])).then_some(start..start + length)
+}
+
+fn cookies(text: &[u8]) -> Option<usize> {
+    let name = run(text, |byte| is_word(byte) || byte == b'.');
+    let first = text[name..].strip_prefix(b"=").filter(|first| name > 0 && !is_placeholder(first))?;
+    Some(name + 1 + run(first, |byte| byte >= b' ' && !b"\"'`\\".contains(&byte)))
+}
+
+/// The length of a string whose opening quote stood behind `escapes` backslashes.
+fn quoted(text: &[u8], quote: u8, escapes: usize) -> Option<usize> {
+    let mut backslashes = 0;
+    for (at, &byte) in text.iter().enumerate().take(MAX_QUOTED) {
+        // Each level of escaping doubles the backslashes that belong to the string itself.
+        if byte == quote && backslashes % (2 * escapes + 2) <= escapes {
+            return Some(at - backslashes % (2 * escapes + 2));
+        } else if byte == b'\n' {
+            return None;
+        }
+        backslashes = if byte == b'\\' { backslashes + 1 } else { 0 };
+    }
+    None
+}
+
+fn is_literal_secret(value: &[u8], kind: Kind) -> bool {
+    // In `"password: " + name + "."` the quote closes a string rather than opening one.
+    if is_placeholder(value) || b" ,);".contains(&value[0]) || is_declaration(value) {
+        return false;
+    }
+    match kind {
+        Kind::Password => value.len() >= 3,
+        _ => value.len() >= 6 && !value.contains(&b' ') && !is_plain_word(value) && !is_location(value),
+    }
+}
+
+fn bare(text: &[u8], kind: Kind, style: Style) -> Option<usize> {
+    let ends: &[u8] = if kind == Kind::Password { b"\"'`\\,;&)}" } else { b"\"'`\\,;&)}]>|" };
+    let belongs = |byte: u8| byte.is_ascii_graphic() && !ends.contains(&byte) || byte >= 0x80 && kind == Kind::Password;
+    let value = &text[..run(&text[..text.len().min(SAMPLE)], belongs)];
+    let is_code = value.iter().any(|byte| b"([<".contains(byte)) || value.windows(2).any(|pair| pair == b"::");
+    if is_placeholder(value) || is_code || is_declaration(value) || is_location(value) {
+        return None;
+    }
+    let after = &text[value.len()..];
+    let has_digit = value.iter().any(u8::is_ascii_digit);
+    let is_name = !value[0].is_ascii_digit() && value.iter().all(|&byte| is_word(byte) || b".?!".contains(&byte));
+    let is_argument = is_name && matches!(after.first(), Some(b',' | b')' | b'}'));
+    let is_member = is_name && value.contains(&b'.') && !has_digit;
+    let ends_line = matches!(after.first(), None | Some(b'\n' | b'\r' | b'\\' | b'"' | b'\'' | b'&'));
+    let is_whole_setting = style == Style::Variable && !is_argument || style == Style::Field && ends_line;
+    let is_secret = match kind {
+        _ if is_member => false,
+        Kind::Password if has_digit => value.len() >= 4,
+        Kind::Password => value.len() >= 4 && is_whole_setting,
+        _ if value.iter().all(u8::is_ascii_digit) => value.len() >= 16,
+        _ if has_digit => value.len() >= if is_argument || style == Style::Code { 12 } else { 6 },
+        _ => value.len() >= 16 && is_whole_setting && !value.contains(&b'_'),
+    };
+    is_secret.then(|| run(text, belongs))
+}
+
+/// A type, or a variable that is itself named like a secret.
+fn is_declaration(value: &[u8]) -> bool {
+    let is_variable = value.iter().all(|&byte| byte.is_ascii_alphabetic() || byte == b'_');
+    let is_cased_like_code = value.contains(&b'_') || value.iter().any(u8::is_ascii_uppercase);
+    NOT_VALUES.iter().any(|word| value.eq_ignore_ascii_case(word.as_bytes()))
+        || is_variable && is_cased_like_code && kind_of(value).is_some()
+}
+
+fn is_plain_word(value: &[u8]) -> bool {
+    value.len() < 16 && value[1..].iter().all(u8::is_ascii_lowercase) || value == b"same-origin"
+}
+
+/// Where a secret is kept is no secret.
+fn is_location(value: &[u8]) -> bool {
+    let is_path = value.starts_with(b"/") && value.iter().filter(|byte| byte.is_ascii_uppercase()).count() < 4;
+    is_path || [&b"./"[..], b"~/", b"../", b"http:", b"https:"].iter().any(|start| value.starts_with(start))
+}

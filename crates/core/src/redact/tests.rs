@@ -1,0 +1,122 @@
+use proptest::{prelude::*, test_runner::RngSeed};
+
+use super::*;
+
+const SHA: &str = "9fceb02d0ae598e95dc970b74767f19372d61af8";
+const RANDOM: &str = "Zq8vL2mXw4Rt7YbN1cKd5HsJ9gFa3PeU6oTi";
+
+/// `SECRET` marks the place of the secret, in the text itself and in that text as a JSON string.
+#[track_caller]
+fn assert_hidden(template: &str, secret: &str) {
+    let (text, expected) = (template.replace("SECRET", secret), template.replace("SECRET", MARK));
+    assert_eq!(redact(&text), expected);
+    let escaped = |text: &str| serde_json::to_string(&format!("first\n{text}\nlast")).unwrap();
+    assert_eq!(redact(&escaped(&text)), escaped(&expected));
+}
+
+#[test]
+fn fault_17_tokens_are_known_by_their_prefix() {
+    let prefixes = "sk- sk-ant-api03- sk-proj- ghp_ github_pat_ glpat- xoxb- sk_live_ AIza ya29. npm_ hf_ gsk_";
+    for prefix in prefixes.split(' ') {
+        for template in ["SECRET", "use SECRET.", "-SECRET", "${KEY:-SECRET}", "\u{1b}[1;32mSECRET", "鍵はSECRETです"]
+        {
+            assert_hidden(template, &format!("{prefix}{RANDOM}"));
+        }
+    }
+    assert_hidden("id SECRET", &format!("AKIA{}", "Q7".repeat(8)));
+    assert_hidden("got SECRET back", &format!("eyJ{RANDOM}.eyJ{RANDOM}.{RANDOM}"));
+}
+
+#[test]
+fn values_are_known_by_their_name() {
+    let templates = [
+        "token=SECRET",
+        "export GITHUB_TOKEN=SECRET && make",
+        "aws_secret_access_key = SECRET",
+        "api_key: SECRET",
+        "API key: SECRET",
+        r#"{"clientSecret": "SECRET", "id": 4}"#,
+        "config['api-key'] = 'SECRET'",
+        "apiKey := \"SECRET\"",
+        "https://example.com/?access_token=SECRET&page=2",
+        "deploy --token SECRET --force",
+        "curl -H \"Authorization: Bearer SECRET\" -s",
+        "authorization: Basic SECRET",
+        "send Bearer SECRET",
+        "curl -u admin:SECRET -s",
+        "https://SECRET@example.com/repo.git",
+        "https://hooks.slack.com/services/SECRET",
+    ];
+    for template in templates {
+        assert_hidden(template, SHA);
+        assert_hidden(template, RANDOM);
+    }
+    assert_hidden("Cookie: SECRET", "sid=abc; theme=dark");
+}
+
+#[test]
+fn passwords_may_be_short_or_plain() {
+    assert_hidden("DB_PASSWORD=SECRET", "swordfish");
+    assert_hidden("PGPASSWORD=SECRET psql", "swordfish");
+    assert_hidden("  password: SECRET", "contraseña");
+    assert_hidden("Server=db;Password=SECRET;", "hunter2");
+    assert_hidden(r#"password = "SECRET""#, r#"correct \"horse\" battery"#);
+    assert_hidden("postgres://app:SECRET@db:5432/app", "p@ss");
+}
+
+#[test]
+fn private_keys_go_even_when_cut_short() {
+    let body = format!("\n{RANDOM}\n{RANDOM}");
+    assert_hidden("-----BEGIN RSA PRIVATE KEY-----SECRET-----END RSA PRIVATE KEY-----", &format!("{body}\nAb==\n"));
+    assert_hidden("-----BEGIN OPENSSH PRIVATE KEY-----SECRET\n(cut short)", &body);
+}
+
+#[test]
+fn ordinary_text_and_code_survive() {
+    let texts = [
+        &format!("commit {SHA}"),
+        &format!("sha256={SHA} cache_key: {RANDOM}"),
+        "token = next_token()",
+        "max_tokens=4096 max_token=4096",
+        "let token = tokens[0];",
+        "token: Token, password: String,",
+        "password: string",
+        "connect(password=password, token=self.token)",
+        "const apiKey = process.env.API_KEY;",
+        "if token == other { Token::Ident }",
+        "TOKEN=$GITHUB_TOKEN PASSWORD=${PASSWORD} api_key: <your key>",
+        "token: ${{ secrets.TOKEN }}",
+        "Authorization: Bearer $TOKEN",
+        "Unexpected token: identifier",
+        "Wrong password: try again",
+        "print(\"password: \" + name + \".\")",
+        "credentials: 'include'",
+        "private_key: /etc/ssl/server1.key",
+        "npm_config_global_prefix_for_this_user sk-learn-compatible-estimators task-0123456789abcdefghij",
+        "ssh://git@example.com:22/repo http://localhost:8080/@scope",
+        "docker run -u 1000:1000 --password-stdin image",
+        "starts_with(\"-----BEGIN PRIVATE KEY-----\")",
+    ];
+    for text in texts {
+        assert_eq!(redact(text), text);
+    }
+}
+
+#[test]
+fn near_misses_without_end_finish() {
+    for piece in ["token=", "eyJ-", "sk-a-", "a://", "-----BEGIN PRIVATE KEY-----", "secret:\"", " -u", "=", "[1", "\\"]
+    {
+        assert!(!redact(&piece.repeat(1_000_000 / piece.len())).is_empty());
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 2_000, rng_seed: RngSeed::Fixed(17), failure_persistence: None, ..Default::default() })]
+    #[test]
+    fn redacting_twice_changes_nothing(
+        text in "(token|password|cookie|Authorization|Bearer |ghp_|eyJ|a1b2c3d4e5f6|://|-----BEGIN PRIVATE KEY-----| -u |[-=:@ \"'\\\\\n.é$(x]){0,24}"
+    ) {
+        let once = redact(&text);
+        prop_assert_eq!(redact(&once), once.as_ref());
+    }
+}

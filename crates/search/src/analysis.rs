@@ -1,0 +1,211 @@
+//! From text to terms. Passages and queries go through the same steps.
+
+use std::{borrow::Cow, ops::Range};
+
+use rustc_hash::FxHashMap;
+use tantivy::tokenizer::{Language, RawTokenizer, Stemmer, TextAnalyzer};
+use unicode_normalization::{UnicodeNormalization, char::is_combining_mark};
+
+/// Longer words are known by their start. A SHA-256 just fits.
+const MAX_WORD: usize = 64;
+/// Git's usual abbreviation.
+const SHORT_HASH: usize = 7;
+
+/// Turns words into terms, and remembers them: most words of a history are repeats.
+#[derive(Default)]
+pub(crate) struct Analyzer {
+    known: FxHashMap<Box<str>, Range<usize>>,
+    terms: String,
+    stemmers: Vec<(Language, TextAnalyzer)>,
+}
+
+impl Analyzer {
+    /// The terms of one of [`words`], each followed by a space.
+    pub fn terms(&mut self, word: &str) -> &str {
+        if let Some(range) = self.known.get(word) {
+            return &self.terms[range.clone()];
+        }
+        let start = self.terms.len();
+        self.analyze(word);
+        self.known.insert(word.into(), start..self.terms.len());
+        &self.terms[start..]
+    }
+
+    /// The terms of a text, each followed by a space.
+    pub fn line(&mut self, text: &str) -> String {
+        let mut line = String::with_capacity(text.len() + text.len() / 2);
+        words(text).for_each(|(_, word)| line.push_str(self.terms(word)));
+        line
+    }
+
+    fn analyze(&mut self, word: &str) {
+        if word.starts_with(is_unspaced) {
+            let folded: String = word.nfkc().filter(|letter| !letter.is_whitespace()).collect();
+            let first = folded.chars().next().map_or(0, char::len_utf8);
+            self.push(&folded[..first]);
+            if first < folded.len() {
+                self.push(&folded);
+            }
+        } else if let Some(number) = word.strip_prefix('#') {
+            self.push(&fold(word));
+            self.analyze(number);
+        } else if is_hash(word) {
+            let hash = word.to_ascii_lowercase();
+            self.push(&hash[..SHORT_HASH]);
+            if hash.len() > SHORT_HASH {
+                self.push(&hash[..hash.len().min(MAX_WORD)]);
+            }
+        } else {
+            self.analyze_name(word);
+        }
+    }
+
+    /// A name counts as a whole, however its parts are joined, and by each part.
+    fn analyze_name(&mut self, word: &str) {
+        let parts = parts(word);
+        if parts.len() > 1 {
+            self.push_stem(&fold(&parts.concat()));
+        }
+        // Base64 and random ids fall into crumbs, which mean nothing.
+        let is_noise = parts.len() > 5 && word.len() < parts.len() * 3 && !word.contains(['-', '_']);
+        for part in parts.iter().filter(|_| !is_noise) {
+            if is_hash(part) { self.analyze(part) } else { self.push_stem(&fold(part)) }
+        }
+    }
+
+    fn push_stem(&mut self, word: &str) {
+        let word = &word[..word.floor_char_boundary(MAX_WORD)];
+        let language = match word.chars().next_back() {
+            Some('a'..='z') if word.len() > 2 => Language::English,
+            Some('\u{370}'..='\u{3ff}') => Language::Greek,
+            Some('\u{400}'..='\u{4ff}') => Language::Russian,
+            Some('\u{600}'..='\u{6ff}') => Language::Arabic,
+            _ => return self.push(word),
+        };
+        let at = self.stemmers.iter().position(|(known, _)| *known == language).unwrap_or_else(|| {
+            let stemmer = TextAnalyzer::builder(RawTokenizer::default()).filter(Stemmer::new(language)).build();
+            self.stemmers.push((language, stemmer));
+            self.stemmers.len() - 1
+        });
+        let mut stream = self.stemmers[at].1.token_stream(word);
+        let stem = stream.next().map(|token| token.text.as_str()).filter(|stem| !stem.is_empty());
+        self.terms.extend([stem.unwrap_or(word), " "]);
+    }
+
+    fn push(&mut self, term: &str) {
+        if !term.is_empty() {
+            self.terms.extend([term, " "]);
+        }
+    }
+}
+
+/// The words of a text, each with its offset. In scripts without spaces a word is a character with the next one.
+pub(crate) fn words(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    let mut at = 0;
+    std::iter::from_fn(move || {
+        loop {
+            let start = at;
+            let first = text[start..].chars().next()?;
+            at += first.len_utf8();
+            if is_unspaced(first) {
+                let second = text[at..].chars().next().filter(|&next| is_unspaced(next));
+                return Some((start, &text[start..at + second.map_or(0, char::len_utf8)]));
+            }
+            if is_letter(first) || first == '#' && text[at..].starts_with(|next: char| next.is_ascii_digit()) {
+                at += rest_of_word(&text[at..]);
+                return Some((start, &text[start..at]));
+            }
+            if is_pictograph(first) {
+                return Some((start, &text[start..at]));
+            }
+        }
+    })
+}
+
+fn rest_of_word(text: &str) -> usize {
+    let mut end = 0;
+    let mut previous = 'a';
+    for (at, letter) in text.char_indices() {
+        if is_letter(letter) {
+            end = at + letter.len_utf8();
+        } else if !(letter == '_' || letter == '-' && previous != '-' || letter == '.' && is_within_number(text, at)) {
+            break;
+        }
+        previous = letter;
+    }
+    end
+}
+
+/// Whether the dot at `at` is one of a version, an address or a decimal.
+fn is_within_number(text: &str, at: usize) -> bool {
+    let is_digit = |at: usize| text.as_bytes().get(at).is_some_and(u8::is_ascii_digit);
+    is_digit(at + 1) && (at == 0 || is_digit(at - 1))
+}
+
+fn is_letter(letter: char) -> bool {
+    if letter.is_ascii() {
+        return letter.is_ascii_alphanumeric();
+    }
+    let is_selector = matches!(letter, '\u{fe00}'..='\u{fe0f}');
+    (letter.is_alphanumeric() || is_combining_mark(letter) && !is_selector) && !is_unspaced(letter)
+}
+
+/// Thai, Lao, Burmese, Khmer, kana, Han and Hangul, whose words are not set apart or carry their particles.
+pub(crate) fn is_unspaced(letter: char) -> bool {
+    matches!(u32::from(letter), 0xe00..=0xeff | 0x1000..=0x109f | 0x1780..=0x17ff | 0x3005 | 0x3041..=0x30fa
+        | 0x30fc..=0x30ff | 0x3400..=0x9fff | 0xac00..=0xd7af | 0xf900..=0xfaff | 0xff66..=0xff9f | 0x20000..=0x323af)
+}
+
+fn is_pictograph(letter: char) -> bool {
+    matches!(u32::from(letter), 0x2600..=0x27bf | 0x1f300..=0x1faff)
+}
+
+fn is_hash(word: &str) -> bool {
+    word.len() >= SHORT_HASH && word.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
+/// The parts of a name in snake, kebab or camel case.
+fn parts(word: &str) -> Vec<&str> {
+    let mut parts = Vec::new();
+    for piece in word.split(['_', '-']).filter(|piece| !piece.is_empty()) {
+        let (mut start, mut previous) = (0, ' ');
+        let mut letters = if is_hash(piece) { "" } else { piece }.char_indices().peekable();
+        while let Some((at, letter)) = letters.next() {
+            let opens_word = letters.peek().is_some_and(|&(next, after)| after.is_lowercase() && &piece[next..] != "s");
+            let is_hump = letter.is_uppercase() && (previous.is_lowercase() || at > 0 && opens_word);
+            let meets_digit =
+                letter.is_numeric() && previous.is_alphabetic() || letter.is_alphabetic() && previous.is_numeric();
+            if is_hump || meets_digit {
+                parts.push(&piece[start..at]);
+                start = at;
+            }
+            previous = letter;
+        }
+        parts.push(&piece[start..]);
+    }
+    parts
+}
+
+/// Lower case, without accents and vowel points.
+fn fold(word: &str) -> Cow<'_, str> {
+    if word.is_ascii() {
+        let has_capital = word.bytes().any(|byte| byte.is_ascii_uppercase());
+        return if has_capital { word.to_ascii_lowercase().into() } else { word.into() };
+    }
+    let mut folded = String::with_capacity(word.len());
+    for letter in word.nfkd().flat_map(char::to_lowercase) {
+        match letter {
+            '\u{300}'..='\u{36f}' | '\u{591}'..='\u{5c7}' | '\u{64b}'..='\u{65f}' | ' ' => {}
+            'ß' => folded.push_str("ss"),
+            'æ' => folded.push_str("ae"),
+            'œ' => folded.push_str("oe"),
+            'ø' => folded.push('o'),
+            'ł' => folded.push('l'),
+            'đ' => folded.push('d'),
+            'ı' => folded.push('i'),
+            'ς' => folded.push('σ'),
+            _ => folded.push(letter),
+        }
+    }
+    folded.into()
+}

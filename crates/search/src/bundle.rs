@@ -1,0 +1,96 @@
+//! The files of a tantivy index as one checksummed file, so that one rename commits them.
+//!
+//! Each entry is the length of its name and of its content (32 bits, little-endian), the name and the content. A CRC-32
+//! of all entries ends the file.
+
+use std::path::{Path, PathBuf};
+
+use std::{io, sync::Arc};
+use tantivy::{
+    Directory, Index,
+    directory::{
+        FileHandle, OwnedBytes, RamDirectory, WatchCallback, WatchHandle, WritePtr,
+        error::{DeleteError, OpenReadError, OpenWriteError},
+    },
+};
+
+/// Packs an index that was written to `directory`.
+pub(crate) fn pack(index: &Index, directory: &RamDirectory) -> tantivy::Result<OwnedBytes> {
+    let mut packed = Vec::with_capacity(directory.total_mem_usage() + 1_024);
+    for path in index.directory().list_managed_files() {
+        let (name, content) = (path.to_string_lossy(), directory.open_read(&path)?.read_bytes()?);
+        for length in [name.len(), content.len()] {
+            packed.extend(u32::try_from(length).map_err(io::Error::other)?.to_le_bytes());
+        }
+        packed.extend_from_slice(name.as_bytes());
+        packed.extend_from_slice(&content);
+    }
+    packed.extend(crc32fast::hash(&packed).to_le_bytes());
+    Ok(OwnedBytes::new(packed))
+}
+
+/// A packed index, as a read-only directory.
+#[derive(Clone, Debug)]
+pub(crate) struct Bundle(Arc<[(PathBuf, OwnedBytes)]>);
+
+impl Bundle {
+    /// `None` if it is damaged.
+    pub fn open(packed: &OwnedBytes) -> Option<Self> {
+        let (entries, checksum) = packed.split_last_chunk()?;
+        if crc32fast::hash(entries) != u32::from_le_bytes(*checksum) {
+            return None;
+        }
+        let length = |at: usize| usize::try_from(u32::from_le_bytes(*entries.get(at..)?.first_chunk()?)).ok();
+        let (mut files, mut at) = (Vec::new(), 0);
+        while at < entries.len() {
+            let start = (at + 8).checked_add(length(at)?)?;
+            let end = start.checked_add(length(at + 4)?).filter(|&end| end <= entries.len())?;
+            files.push((str::from_utf8(&entries[at + 8..start]).ok()?.into(), packed.slice(start..end)));
+            at = end;
+        }
+        Some(Self(files.into()))
+    }
+
+    fn file(&self, path: &Path) -> Result<&OwnedBytes, OpenReadError> {
+        let found = self.0.iter().find(|(name, _)| name == path).map(|(_, content)| content);
+        found.ok_or_else(|| OpenReadError::FileDoesNotExist(path.into()))
+    }
+}
+
+impl Directory for Bundle {
+    fn get_file_handle(&self, path: &Path) -> Result<Arc<dyn FileHandle>, OpenReadError> {
+        Ok(Arc::new(self.file(path)?.clone()))
+    }
+
+    fn exists(&self, path: &Path) -> Result<bool, OpenReadError> {
+        Ok(self.file(path).is_ok())
+    }
+
+    fn atomic_read(&self, path: &Path) -> Result<Vec<u8>, OpenReadError> {
+        Ok(self.file(path)?.to_vec())
+    }
+
+    fn delete(&self, path: &Path) -> Result<(), DeleteError> {
+        Err(DeleteError::IoError { io_error: Arc::new(read_only()), filepath: path.into() })
+    }
+
+    fn open_write(&self, path: &Path) -> Result<WritePtr, OpenWriteError> {
+        Err(OpenWriteError::wrap_io_error(read_only(), path.into()))
+    }
+
+    fn atomic_write(&self, _: &Path, _: &[u8]) -> io::Result<()> {
+        Err(read_only())
+    }
+
+    fn sync_directory(&self) -> io::Result<()> {
+        Ok(())
+    }
+
+    fn watch(&self, _: WatchCallback) -> tantivy::Result<WatchHandle> {
+        Ok(WatchHandle::empty())
+    }
+}
+
+fn read_only() -> io::Error {
+    io::ErrorKind::ReadOnlyFilesystem.into()
+}

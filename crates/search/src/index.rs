@@ -1,0 +1,107 @@
+//! The index as the engine sees it: the asynchronous edge around the blocking work.
+
+use std::{path::PathBuf, sync::Arc};
+
+use async_trait::async_trait;
+use rayon::prelude::*;
+use throughline_core::{Archive, ArchiveId, Error, ErrorKind, Hit, Query, RecoveryIndex, Reference, Result};
+
+use crate::{
+    rank::{self, Indexed},
+    segment::{Segment, Span},
+    shelf::Shelf,
+    upkeep,
+};
+
+/// A full-text index of each archive. Any number of processes may share its folder, and clones share its state.
+#[derive(Clone)]
+pub struct TantivyIndex {
+    shelf: Arc<Shelf>,
+}
+
+impl TantivyIndex {
+    /// An index in `dir`. Nothing is read or made until it is used.
+    pub fn open(dir: impl Into<PathBuf>) -> Self {
+        Self { shelf: Arc::new(Shelf::Disk(dir.into())) }
+    }
+
+    /// An index that lasts as long as this value and its clones.
+    pub fn in_memory() -> Self {
+        Self { shelf: Arc::new(Shelf::Memory(Default::default())) }
+    }
+
+    async fn blocking<T: Send + 'static>(&self, work: impl FnOnce(&Shelf) -> T + Send + 'static) -> Result<T> {
+        let shelf = self.shelf.clone();
+        // A panic's message may quote text, so it is not passed on.
+        let done = tokio::task::spawn_blocking(move || work(&shelf)).await;
+        done.map_err(|_| Error::new(ErrorKind::Index, "the search index stopped unexpectedly; `maintain` rebuilds it"))
+    }
+
+    /// Segments for what the archive holds after the watermark.
+    async fn index_rest(&self, archive: &dyn Archive, after: Reference) -> Result<Vec<Segment>> {
+        let (id, span) = (archive.id(), Span { after, upto: archive.newest() });
+        if span.upto <= after {
+            return Ok(Vec::new());
+        }
+        let mut documents = archive.documents(after).await?;
+        documents.retain(|document| after < document.reference && document.reference <= span.upto);
+        // The archive may have been forgotten meanwhile: the watermark moves only as far as was read.
+        let Some(upto) = documents.last().map(|document| document.reference) else { return Ok(Vec::new()) };
+        let built = self.blocking(move |shelf| {
+            let segments = upkeep::build(Span { after, upto }, &documents)?;
+            // What cannot be kept, on a full or read-only disk, is built again when it is next needed.
+            let _ = upkeep::keep(shelf, id, &segments);
+            Ok(segments)
+        });
+        built.await?.map_err(failed)
+    }
+}
+
+#[async_trait]
+impl RecoveryIndex for TantivyIndex {
+    async fn catch_up(&self, archive: Arc<dyn Archive>) -> Result<()> {
+        let (id, newest) = (archive.id(), archive.newest());
+        let watermark = self.blocking(move |shelf| {
+            let watermark = upkeep::chain(shelf.spans(id)).last().map(|span| span.upto).unwrap_or_default();
+            (watermark < newest && shelf.writer(id).is_ok_and(|writer| writer.is_some())).then_some(watermark)
+        });
+        if let Some(watermark) = watermark.await? {
+            self.index_rest(archive.as_ref(), watermark).await?;
+        }
+        Ok(())
+    }
+
+    async fn search(&self, archives: &[Arc<dyn Archive>], query: &Query) -> Result<Vec<Hit>> {
+        let (archives, query) = (archives.to_vec(), query.clone());
+        let loaded = self.blocking(move |shelf| {
+            let load = |archive: Arc<dyn Archive>| Indexed { segments: upkeep::load(shelf, archive.id()), archive };
+            if archives.len() < rank::PARALLEL_FROM {
+                archives.into_iter().map(load).collect::<Vec<_>>()
+            } else {
+                archives.into_par_iter().map(load).collect()
+            }
+        });
+        let mut loaded = loaded.await?;
+        for Indexed { archive, segments } in &mut loaded {
+            let watermark = segments.last().map(|segment| segment.span.upto).unwrap_or_default();
+            segments.extend(self.index_rest(archive.as_ref(), watermark).await?);
+        }
+        self.blocking(move |_| rank::search(&loaded, &query)).await?.map_err(failed)
+    }
+
+    async fn remove(&self, archive: ArchiveId) -> Result<()> {
+        self.blocking(move |shelf| shelf.remove(archive)).await?.map_err(not_removed)
+    }
+
+    async fn clear(&self) -> Result<()> {
+        self.blocking(Shelf::clear).await?.map_err(not_removed)
+    }
+}
+
+fn failed(cause: tantivy::TantivyError) -> Error {
+    Error::new(ErrorKind::Index, "the search index failed; `maintain` rebuilds it").because(cause)
+}
+
+fn not_removed(cause: std::io::Error) -> Error {
+    Error::new(ErrorKind::Index, "the search index cannot be removed; check its folder's permissions").because(cause)
+}
