@@ -81,12 +81,20 @@ pub struct Hit {
     pub text: String,
     /// How well it matches, against other hits of the same search.
     pub score: f32,
+    /// How sure it is, from 0 to 1, that the query means this passage. Unlike the score it compares across searches.
+    pub certainty: f32,
+    /// Whether the model sees these words already.
+    pub in_view: bool,
+    /// For a result, or a later part of a call: the start of that call, redacted and on one line.
+    pub call: Option<String>,
+    /// When it was written, in seconds since 1970, where its log says so.
+    pub time: Option<u64>,
 }
 
 impl Hit {
     /// A hit.
     pub fn new(archive: ArchiveId, reference: Reference, origin: Origin, text: String, score: f32) -> Self {
-        Self { archive, reference, origin, text, score }
+        Self { archive, reference, origin, text, score, certainty: 0.0, in_view: false, call: None, time: None }
     }
 }
 
@@ -98,6 +106,15 @@ pub trait RecoveryIndex: Send + Sync {
 
     /// The best admitted passages, best first, from all that the archives hold, indexed yet or not.
     async fn search(&self, archives: &[Arc<dyn Archive>], query: &Query) -> Result<Vec<Hit>>;
+
+    /// Which of a few texts outside any archive, such as pins, match a query: their indices, best first.
+    fn rank(&self, texts: &[&str], query: &str) -> Vec<usize> {
+        let query = query.to_lowercase();
+        let matches = |text: String| query.split_whitespace().filter(|word| text.contains(word)).count();
+        let mut found: Vec<_> = texts.iter().map(|text| matches(text.to_lowercase())).enumerate().collect();
+        found.sort_by_key(|&(_, matches)| std::cmp::Reverse(matches));
+        found.into_iter().take_while(|&(_, matches)| matches > 0).map(|(at, _)| at).collect()
+    }
 
     /// Drops one archive's index.
     async fn remove(&self, archive: ArchiveId) -> Result<()>;

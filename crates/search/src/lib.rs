@@ -3,6 +3,7 @@
 mod analysis;
 mod bundle;
 mod index;
+mod o200k;
 mod passage;
 mod rank;
 mod segment;
@@ -10,3 +11,4 @@ mod shelf;
 mod upkeep;
 
 pub use index::TantivyIndex;
+pub use o200k::QuickO200k;

@@ -1,0 +1,50 @@
+//! Lays out the o200k vocabulary and its classes of characters as tables that need no loading.
+
+#[path = "src/o200k/layout.rs"]
+mod layout;
+
+use std::{env, error::Error, fmt::Write, fs, path::PathBuf};
+
+use layout::{SLOTS, Slot, probe};
+use regex_syntax::hir::{Class, HirKind};
+
+const CLASSES: [(&str, &str); 6] = [
+    ("Upper", r"[\p{Lu}\p{Lt}]"),
+    ("Lower", r"\p{Ll}"),
+    ("Caseless", r"[\p{Lm}\p{Lo}]"),
+    ("Mark", r"\p{M}"),
+    ("Number", r"\p{N}"),
+    ("Space", r"\s"),
+];
+
+fn main() -> Result<(), Box<dyn Error>> {
+    println!("cargo::rerun-if-changed=src/o200k/layout.rs");
+    let out = PathBuf::from(env::var_os("OUT_DIR").ok_or("OUT_DIR is not set")?);
+
+    let vocabulary = &bpe_openai::o200k_base().bpe;
+    let (mut slots, mut bytes) = (vec![Slot::default(); SLOTS], Vec::new());
+    for rank in 0..u32::try_from(vocabulary.num_tokens())? {
+        let token = vocabulary.token_bytes(rank);
+        let (tag, mut places) = probe(token);
+        let free = places.find(|&at| slots[at].length == 0).ok_or("the table is full")?;
+        slots[free] = Slot { tag, rank, offset: bytes.len(), length: token.len() };
+        assert_eq!(Slot::decode(slots[free].encode()), slots[free], "a field overflows");
+        bytes.extend_from_slice(token);
+    }
+    fs::write(out.join("o200k.slots"), slots.iter().flat_map(|slot| slot.encode()).collect::<Vec<_>>())?;
+    fs::write(out.join("o200k.bytes"), bytes)?;
+
+    let mut ranges = Vec::new();
+    for (name, pattern) in CLASSES {
+        let HirKind::Class(Class::Unicode(class)) = regex_syntax::parse(pattern)?.into_kind() else {
+            return Err(format!("{pattern} is not a class").into());
+        };
+        ranges.extend(class.iter().map(|range| (u32::from(range.start()), u32::from(range.end()), name)));
+    }
+    ranges.sort_unstable();
+    let mut table = String::new();
+    for (first, last, name) in ranges {
+        writeln!(table, "({first}, {last}, Class::{name}),")?;
+    }
+    Ok(fs::write(out.join("classes.rs"), format!("&[{table}]"))?)
+}

@@ -1,0 +1,3 @@
+//! The index, through its public interface.
+
+mod tokens;

@@ -1,0 +1,21 @@
+use proptest::{prelude::*, test_runner::RngSeed};
+use throughline_core::{O200k, TokenCounter};
+use throughline_search::QuickO200k;
+
+#[test]
+fn code_and_long_runs_count_as_in_the_reference() {
+    let runs = ["a", "=", " ", "\n", "数", "É", "ab ", "7"].map(|piece| piece.repeat(1_500));
+    for text in runs.iter().map(String::as_str).chain([include_str!("../../src/analysis.rs"), ""]) {
+        assert_eq!(QuickO200k.count(text), O200k.count(text));
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 5_000, rng_seed: RngSeed::Fixed(9), failure_persistence: None, ..Default::default() })]
+    #[test]
+    fn any_text_counts_as_in_the_reference(
+        text in "(the|ing|HTTP|'s|'LL|'ſ|[a-zA-Z0-9]|[ -/]|[ \t\r\n\u{a0}\u{85}\u{2028}]|[\u{301}\u{94d}ǅʰ数あकЖж²٣]|\\PC|.){0,40}"
+    ) {
+        prop_assert_eq!(QuickO200k.count(&text), O200k.count(&text));
+    }
+}
