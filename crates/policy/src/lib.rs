@@ -1,7 +1,16 @@
 //! Pure decisions: when to compact, where to cut, what to keep, and how a checkpoint reads.
 
+mod clip;
+mod excerpt;
+mod frame;
 mod plan;
 mod policy;
+mod recent;
+mod shrink;
+mod tail;
 
-pub use plan::{Brief, Memo, Part, Plan, Section};
+pub use clip::clip;
+pub use excerpt::supplement;
+pub use frame::is_checkpoint;
+pub use plan::{Brief, Memo, Part, Plan, Section, SummarySlot};
 pub use policy::Policy;

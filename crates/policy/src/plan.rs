@@ -1,3 +1,5 @@
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 use throughline_core::{Edit, Original, Pin, TokenCounter};
 
@@ -24,6 +26,8 @@ pub struct Brief<'a> {
     pub folder: Option<&'a str>,
     /// The git branch, where a log names it.
     pub branch: Option<&'a str>,
+    /// A model's summary of the region that [`Policy::summary_slot`](crate::Policy::summary_slot) names.
+    pub summary: Option<&'a str>,
     /// Work from earlier compactions of this session.
     pub memo: Option<&'a Memo>,
 }
@@ -31,8 +35,18 @@ pub struct Brief<'a> {
 impl<'a> Brief<'a> {
     /// A history to bring within a budget.
     pub fn new(history: &'a [Original], budget: usize, counter: &'a dyn TokenCounter) -> Self {
-        Self { history, budget, counter, pins: &[], focus: None, folder: None, branch: None, memo: None }
+        Self { history, budget, counter, pins: &[], focus: None, folder: None, branch: None, summary: None, memo: None }
     }
+}
+
+/// What a model may summarize for a plan.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct SummarySlot {
+    /// The messages of [`Brief::history`] that will be folded.
+    pub region: Range<usize>,
+    /// The room for the summary. A longer one is cut.
+    pub max_tokens: usize,
 }
 
 /// One message of a compacted context.

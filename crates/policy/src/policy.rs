@@ -2,7 +2,7 @@ use std::{fmt, str::FromStr};
 
 use throughline_core::{Error, ErrorKind, Result};
 
-use crate::{Brief, Plan};
+use crate::{Brief, Plan, SummarySlot, excerpt, recent, tail::Outline};
 
 /// What a compaction keeps.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -31,8 +31,27 @@ impl Policy {
     }
 
     /// Decides what to keep, or fails with [`ErrorKind::CannotFit`] and names what cannot shrink.
-    pub fn plan(self, _brief: &Brief<'_>) -> Result<Plan> {
-        Err(Error::new(ErrorKind::CannotFit, "not written yet"))
+    /// A history that fits is kept as it is.
+    pub fn plan(self, brief: &Brief<'_>) -> Result<Plan> {
+        let outline = Outline::of(brief);
+        if let Some(whole) = outline.whole() {
+            return Ok(outline.plan(whole, None));
+        }
+        match self {
+            Self::Excerpt => excerpt::plan(&outline),
+            Self::Mask => recent::mask(&outline),
+            Self::Tail => recent::tail(&outline),
+        }
+    }
+
+    /// What [`plan`](Self::plan) will fold, whatever [`Brief::summary`] says, and the room for a summary of it.
+    /// `None` where a summary would not be used.
+    pub fn summary_slot(self, brief: &Brief<'_>) -> Option<SummarySlot> {
+        let outline = Outline::of(brief);
+        match self {
+            Self::Excerpt if outline.whole().is_none() => excerpt::summary_slot(&outline),
+            _ => None,
+        }
     }
 }
 

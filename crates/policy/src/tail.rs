@@ -1,0 +1,202 @@
+//! The messages that stay as messages: the newest request, the newest round, and as many rounds before it as a policy
+//! wants.
+
+use std::ops::Range;
+
+use throughline_core::{Error, ErrorKind, Origin, Pairing, Result, Role, rounds};
+
+use crate::{
+    Brief, Part, Plan, Section, frame,
+    shrink::{Kept, Limits, shrink, text_cost},
+};
+
+/// What a repair adds: the stub of a dead call, or the message that lets a list start with the user.
+const REPAIR_TOKENS: usize = 32;
+/// No text is worth trying at more bytes than this for each token of room.
+const MAX_BYTES_PER_TOKEN: usize = 8;
+
+/// The shape of a history.
+pub(crate) struct Outline<'a> {
+    pub brief: Brief<'a>,
+    pub pairing: Pairing,
+    rounds: Vec<Range<usize>>,
+    /// The newest message that the user typed or attached.
+    request: Option<usize>,
+    /// For each call without a result, its message, ascending.
+    unanswered: Vec<usize>,
+}
+
+/// The end of a history, as it will be sent.
+#[derive(Clone, Debug)]
+pub(crate) struct Tail {
+    /// The first message of its oldest round. What comes before is folded.
+    pub start: usize,
+    /// Its cost, with the request and room for repairs.
+    pub tokens: usize,
+    /// The newest request, where that is older than `start`.
+    request: Option<Kept>,
+    /// The limit on what the user typed in that request.
+    request_limit: usize,
+    newest_first: Vec<Kept>,
+}
+
+impl<'a> Outline<'a> {
+    pub fn of(brief: &Brief<'a>) -> Self {
+        let pairing = Pairing::of(brief.history);
+        let unanswered = pairing.exchanges.iter().filter(|pair| pair.result.is_none());
+        Self {
+            brief: *brief,
+            rounds: rounds(brief.history),
+            request: brief.history.iter().rposition(|original| original.message.origin() == Origin::User),
+            unanswered: unanswered.map(|pair| pair.call.message).collect(),
+            pairing,
+        }
+    }
+
+    /// The whole history, where that fits.
+    pub fn whole(&self) -> Option<Tail> {
+        let mut tail = self.tail_from(self.brief.history.len(), Limits::WHOLE, usize::MAX);
+        while let Some(round) = self.round_before(&tail) {
+            if !self.extend(&mut tail, round, |_| Limits::WHOLE, self.brief.budget) {
+                return None;
+            }
+        }
+        Some(tail)
+    }
+
+    /// The least that must stay: the newest request and the newest reply with all that follows it. Their results and
+    /// texts shrink to bring them within `wanted` tokens; the request shrinks only to fit the budget.
+    pub fn newest(&self, wanted: usize) -> Result<Tail> {
+        let Brief { history, budget, counter, .. } = self.brief;
+        let last = self.rounds.last().map_or(0, |round| round.start);
+        let is_reply = |round: &&Range<usize>| history[round.start].message.role() == Role::Assistant;
+        let reply = self.rounds.iter().rfind(is_reply).map_or(last, |round| round.start);
+        let is_open = self.unanswered.last().is_some_and(|&call| call >= last);
+        let may_fold = !is_open && self.request != Some(last);
+        // A round whose calls take most of the budget gives way to the request. A smaller one makes the request shrink.
+        let is_bulky = || self.tail_from(last, Limits::all(0), 0).tokens > budget / 2;
+        let note = text_cost(&frame::one_line(history), counter);
+
+        for request_limit in [usize::MAX, 0] {
+            for start in [reply, last, history.len()] {
+                if start == history.len() && !(may_fold && (request_limit == 0 || is_bulky())) {
+                    continue;
+                }
+                let least = self.tail_from(start, Limits::all(0), request_limit);
+                let room = match budget.checked_sub(if start == 0 { 0 } else { note }) {
+                    Some(room) if least.tokens <= room => room,
+                    _ if least.tokens <= budget && self.starts_with_user(&least) => budget,
+                    _ => continue,
+                };
+                return Ok(if request_limit == 0 {
+                    // The request cannot be whole anyway, so it leaves room for what came before it.
+                    largest(least, wanted.max(room / 2).min(room), |bytes| {
+                        self.tail_from(start, Limits::all(bytes), bytes)
+                    })
+                } else {
+                    let wanted = wanted.saturating_add(least.tokens).min(room);
+                    largest(least, wanted, |bytes| self.tail_from(start, Limits::all(bytes), usize::MAX))
+                });
+            }
+        }
+        let least = self.tail_from(if may_fold { history.len() } else { last }, Limits::all(0), 0);
+        let needed = least.tokens + if least.start == 0 || self.starts_with_user(&least) { 0 } else { note };
+        let what = if is_open {
+            "the newest round's calls, which are still open and cannot shrink,"
+        } else {
+            "the references to the newest request and to what is left out"
+        };
+        let message = format!("{what} need {needed} tokens but {budget} are available; raise the budget");
+        Err(Error::new(ErrorKind::CannotFit, message))
+    }
+
+    /// The newest round that is still folded.
+    pub fn round_before(&self, tail: &Tail) -> Option<Range<usize>> {
+        self.rounds[..self.rounds.partition_point(|round| round.start < tail.start)].last().cloned()
+    }
+
+    /// Adds the round before the tail, each message within its limits, if the tail then takes at most `room` tokens.
+    pub fn extend(&self, tail: &mut Tail, round: Range<usize>, limits: impl Fn(usize) -> Limits, room: usize) -> bool {
+        let Brief { history, counter, .. } = self.brief;
+        let apart = tail.request.as_ref().filter(|request| round.contains(&request.index));
+        let mut tokens = tail.tokens - apart.map_or(0, |request| request.tokens) + self.repairs(&round);
+        let mut kept = Vec::with_capacity(round.len());
+        for index in round.clone().rev() {
+            let typed = if self.request == Some(index) { tail.request_limit } else { limits(index).typed };
+            kept.push(shrink(history, index, Limits { typed, ..limits(index) }, counter));
+            tokens += kept[kept.len() - 1].tokens;
+            if tokens > room {
+                return false;
+            }
+        }
+        tail.request.take_if(|request| round.contains(&request.index));
+        tail.newest_first.append(&mut kept);
+        (tail.start, tail.tokens) = (round.start, tokens);
+        true
+    }
+
+    /// The plan of this tail after a checkpoint, or else after one line on what is left out, where that fits.
+    pub fn plan(&self, tail: Tail, checkpoint: Option<(String, Vec<Section>)>) -> Plan {
+        let Brief { history, budget, counter, .. } = self.brief;
+        let one_line = || {
+            let text = frame::one_line(&history[..tail.start]);
+            let tokens = text_cost(&text, counter);
+            (tail.tokens + tokens <= budget).then(|| (text, vec![Section::new("frame", tokens)]))
+        };
+        let checkpoint = if tail.start == 0 { None } else { checkpoint.or_else(one_line) };
+        let (text, mut sections) = checkpoint.map_or((None, Vec::new()), |(text, sections)| (Some(text), sections));
+        sections.extend(tail.request.iter().map(|request| Section::new("request", request.tokens)));
+        sections.push(Section::new("tail", tail.newest_first.iter().map(|kept| kept.tokens).sum()));
+        let kept = tail.kept().map(|kept| Part::Kept { index: kept.index, edits: kept.edits.clone() });
+        Plan { parts: text.map(Part::Checkpoint).into_iter().chain(kept).collect(), sections }
+    }
+
+    fn tail_from(&self, start: usize, limits: Limits, request_limit: usize) -> Tail {
+        let Brief { history, counter, .. } = self.brief;
+        let of_request = Limits { typed: request_limit, ..limits };
+        let apart = Limits { results: None, injected: 0, ..of_request };
+        let request = self.request.filter(|&index| index < start).map(|index| shrink(history, index, apart, counter));
+        let limits_at = |index| if self.request == Some(index) { of_request } else { limits };
+        let newest_first: Vec<_> =
+            (start..history.len()).rev().map(|index| shrink(history, index, limits_at(index), counter)).collect();
+        let tokens = request.iter().chain(&newest_first).map(|kept| kept.tokens).sum::<usize>();
+        Tail { start, tokens: tokens + self.repairs(&(start..history.len())), request, request_limit, newest_first }
+    }
+
+    /// What repairs will add to these messages. Calls of the last round may stay open.
+    fn repairs(&self, messages: &Range<usize>) -> usize {
+        let end = messages.end.min(self.rounds.last().map_or(0, |round| round.start));
+        let before = |index| self.unanswered.partition_point(|&call| call < index);
+        let first = self.brief.history[messages.clone()].first().filter(|_| messages.start == 0);
+        let needs_opening = first.is_some_and(|first| first.message.role() != Role::User);
+        (before(end).saturating_sub(before(messages.start)) + usize::from(needs_opening)) * REPAIR_TOKENS
+    }
+
+    fn starts_with_user(&self, tail: &Tail) -> bool {
+        tail.kept().next().is_some_and(|first| self.brief.history[first.index].message.origin() == Origin::User)
+    }
+}
+
+impl Tail {
+    /// Its messages in order.
+    pub fn kept(&self) -> impl Iterator<Item = &Kept> {
+        self.request.iter().chain(self.newest_first.iter().rev())
+    }
+}
+
+/// The tail with about the largest limit in bytes that keeps it within `room`, or else `least`.
+fn largest(least: Tail, room: usize, with_limit: impl Fn(usize) -> Tail) -> Tail {
+    let whole = with_limit(usize::MAX);
+    if whole.tokens <= room {
+        return whole;
+    }
+    let (mut best, mut fits, mut fails) = (least, 0, room.saturating_mul(MAX_BYTES_PER_TOKEN));
+    while fails - fits > 16.max(fits / 16) {
+        let bytes = fits.midpoint(fails);
+        match with_limit(bytes) {
+            tail if tail.tokens <= room => (best, fits) = (tail, bytes),
+            _ => fails = bytes,
+        }
+    }
+    best
+}

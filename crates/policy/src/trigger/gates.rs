@@ -1,0 +1,294 @@
+use std::{fmt, str::FromStr};
+
+use serde::{Deserialize, Serialize};
+use throughline_core::{Error, ErrorKind, Result};
+
+use super::window::LARGE_WINDOW;
+
+const SAFETY_NET_PERCENT: usize = 85;
+const ROT_FLOOR_PERCENT: usize = 50;
+const ROT_CEILING_PERCENT: usize = 80;
+const ROT_ADVISE: u8 = 40;
+const ROT_COMPACT: u8 = 60;
+/// A compaction must free this much of the context, or it only spoils the cache.
+const WORTHWHILE_PERCENT: usize = 10;
+
+/// The rule for when to compact.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Trigger {
+    /// Never below 50% of the window, always from 80%, and between them when the agent's work decays.
+    #[default]
+    Rot,
+    /// At 50% of the window, or 75% for windows under 512K.
+    Threshold,
+    /// As soon as the saved cache reads pay for rewriting the cache.
+    Economy,
+}
+
+/// What the provider's cache costs, as multiples of the price of plain input.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Prices {
+    /// Reading a cached token.
+    pub cache_read: f64,
+    /// Writing a token to the cache.
+    pub cache_write: f64,
+    /// How long an unused cache lives, in seconds.
+    pub cache_lifetime: u64,
+}
+
+impl Default for Prices {
+    fn default() -> Self {
+        Self { cache_read: 0.1, cache_write: 1.25, cache_lifetime: 300 }
+    }
+}
+
+/// What a trigger decides from. Sizes are in the model's own tokens, as well as we know them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Situation {
+    /// The size of the request if nothing is compacted.
+    pub tokens: usize,
+    /// The model's window.
+    pub window: usize,
+    /// The instructions and tools.
+    pub fixed: usize,
+    /// The size after a compaction.
+    pub target: usize,
+    /// See [`rot_score`](crate::rot_score).
+    pub rot: u8,
+    /// Whether the provider refused the last request as too long.
+    pub overflowed: bool,
+    /// The tokens above `target`, summed over the requests since the last compaction.
+    pub carried: usize,
+    /// The seconds since the last request, if there was one.
+    pub idle: Option<u64>,
+}
+
+/// Whether to compact.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Verdict {
+    /// No.
+    Healthy,
+    /// Not yet, but something is amiss.
+    Advise,
+    /// Yes.
+    Compact,
+}
+
+/// The rule that gave a verdict.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Gate {
+    /// None fired.
+    None,
+    /// The caller asked for a budget, and the history is over it.
+    Budget,
+    /// The provider refused the last request as too long.
+    Overflow,
+    /// The context fills 85% of the window.
+    SafetyNet,
+    /// The context fills 80% of the window.
+    Ceiling,
+    /// The rot score.
+    Rot,
+    /// The threshold.
+    Threshold,
+    /// The saved cache reads.
+    Economy,
+    /// A compaction was due, but would free too little.
+    Breaker,
+}
+
+/// A verdict, with the gate that gave it and its numbers.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Decision {
+    /// Whether to compact.
+    pub verdict: Verdict,
+    /// The rule that said so.
+    pub gate: Gate,
+    /// The size of the request before any compaction.
+    pub tokens: usize,
+    /// The window that it was held against.
+    pub window: usize,
+    /// The rot score, from 0 to 100.
+    pub rot: u8,
+    /// Why, in words.
+    pub reason: String,
+}
+
+impl Situation {
+    /// A decision with this situation's numbers.
+    pub fn decision(&self, verdict: Verdict, gate: Gate, reason: impl Into<String>) -> Decision {
+        Decision { verdict, gate, tokens: self.tokens, window: self.window, rot: self.rot, reason: reason.into() }
+    }
+
+    fn fills(&self, percent: usize) -> bool {
+        self.tokens.saturating_mul(100) >= self.window.saturating_mul(percent)
+    }
+
+    fn by_size(&self, gate: Gate, percent: usize) -> Option<Decision> {
+        let reason = || format!("the context fills at least {percent}% of the window");
+        self.fills(percent).then(|| self.decision(Verdict::Compact, gate, reason()))
+    }
+
+    fn by_rot(&self) -> Option<Decision> {
+        let (verdict, mark) = match self.rot {
+            ROT_COMPACT.. => (Verdict::Compact, ROT_COMPACT),
+            ROT_ADVISE.. => (Verdict::Advise, ROT_ADVISE),
+            _ => return None,
+        };
+        let reason = || format!("the rot score has reached {mark}: calls fail to run or repeat themselves");
+        self.fills(ROT_FLOOR_PERCENT).then(|| self.decision(verdict, Gate::Rot, reason()))
+    }
+
+    /// Rent or buy: once the surplus has cost as much to read as a rewrite would, rewriting is the cheaper course.
+    fn by_price(&self, prices: &Prices) -> Option<Decision> {
+        let reads = self.carried as f64 * prices.cache_read;
+        let rewrite = self.target.saturating_sub(self.fixed) as f64 * (prices.cache_write - prices.cache_read);
+        let reason = if self.idle.is_some_and(|idle| idle > prices.cache_lifetime) {
+            "the cache has expired, so a rewrite costs nothing extra".to_owned()
+        } else if reads >= rewrite {
+            format!("reading the surplus has cost {reads:.0} input tokens, and a rewrite costs {rewrite:.0}")
+        } else {
+            return None;
+        };
+        self.frees_enough().then(|| self.decision(Verdict::Compact, Gate::Economy, reason))
+    }
+
+    fn frees_enough(&self) -> bool {
+        self.tokens.saturating_sub(self.target).saturating_mul(100) >= self.tokens.max(1) * WORTHWHILE_PERCENT
+    }
+
+    /// It looks ahead instead of counting past compactions, so one that worked can never trip it.
+    fn breaker(&self) -> Option<Decision> {
+        let Self { tokens, target, fixed, .. } = *self;
+        let reason = format!(
+            "a compaction would free under {WORTHWHILE_PERCENT}% ({tokens} tokens to {target}, of which {fixed} are \
+             instructions and tools); shorten those, lower the budget or use a larger window"
+        );
+        (!self.frees_enough() && !self.fills(100)).then(|| self.decision(Verdict::Advise, Gate::Breaker, reason))
+    }
+}
+
+impl Trigger {
+    /// Every trigger.
+    pub const ALL: &'static [Self] = &[Self::Rot, Self::Threshold, Self::Economy];
+
+    /// Its name on the command line.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Rot => "rot",
+            Self::Threshold => "threshold",
+            Self::Economy => "economy",
+        }
+    }
+
+    /// The share of a window, in percent, at which [`Threshold`](Self::Threshold) fires.
+    pub fn threshold_percent(window: usize) -> usize {
+        if window < LARGE_WINDOW { 75 } else { 50 }
+    }
+
+    /// Whether to compact now.
+    pub fn decide(self, now: &Situation, prices: &Prices) -> Decision {
+        if now.overflowed {
+            return now.decision(Verdict::Compact, Gate::Overflow, "the provider refused the last request as too long");
+        }
+        let due = now.by_size(Gate::SafetyNet, SAFETY_NET_PERCENT).or_else(|| match self {
+            Self::Rot => now.by_size(Gate::Ceiling, ROT_CEILING_PERCENT).or_else(|| now.by_rot()),
+            Self::Threshold => now.by_size(Gate::Threshold, Self::threshold_percent(now.window)),
+            Self::Economy => now.by_price(prices),
+        });
+        match due {
+            Some(due) if due.verdict == Verdict::Compact => now.breaker().unwrap_or(due),
+            Some(advice) => advice,
+            None => now.decision(Verdict::Healthy, Gate::None, "no gate fired"),
+        }
+    }
+}
+
+impl FromStr for Trigger {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        Self::ALL.iter().copied().find(|trigger| trigger.name() == name).ok_or_else(|| {
+            Error::new(ErrorKind::Usage, format!("unknown trigger {name:?}; use rot, threshold or economy"))
+        })
+    }
+}
+
+impl fmt::Display for Trigger {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(self.name())
+    }
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(formatter)
+    }
+}
+
+impl fmt::Display for Gate {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(formatter)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn at(tokens: usize, rot: u8) -> Situation {
+        Situation { tokens, window: 200_000, fixed: 10_000, target: 35_000, rot, ..Situation::default() }
+    }
+
+    fn outcome(trigger: Trigger, now: Situation) -> String {
+        let decision = trigger.decide(&now, &Prices::default());
+        format!("{} {}", decision.verdict, decision.gate)
+    }
+
+    #[test]
+    fn rot_counts_only_between_half_and_four_fifths() {
+        assert_eq!(outcome(Trigger::Rot, at(99_999, 100)), "healthy none");
+        assert_eq!(outcome(Trigger::Rot, at(100_000, 39)), "healthy none");
+        assert_eq!(outcome(Trigger::Rot, at(100_000, 40)), "advise rot");
+        assert_eq!(outcome(Trigger::Rot, at(100_000, 60)), "compact rot");
+        assert_eq!(outcome(Trigger::Rot, at(160_000, 0)), "compact ceiling");
+    }
+
+    #[test]
+    fn the_threshold_is_lower_in_a_large_window() {
+        assert_eq!(outcome(Trigger::Threshold, at(149_999, 100)), "healthy none");
+        assert_eq!(outcome(Trigger::Threshold, at(150_000, 0)), "compact threshold");
+        assert_eq!(outcome(Trigger::Threshold, Situation { window: 512_000, ..at(256_000, 0) }), "compact threshold");
+    }
+
+    #[test]
+    fn economy_waits_until_the_reads_pay_or_the_cache_is_gone() {
+        assert_eq!(outcome(Trigger::Economy, Situation { carried: 287_000, ..at(60_000, 0) }), "healthy none");
+        assert_eq!(outcome(Trigger::Economy, Situation { carried: 288_000, ..at(60_000, 0) }), "compact economy");
+        assert_eq!(outcome(Trigger::Economy, Situation { idle: Some(301), ..at(45_000, 0) }), "compact economy");
+        assert_eq!(outcome(Trigger::Economy, Situation { idle: Some(301), ..at(36_000, 0) }), "healthy none");
+    }
+
+    #[test]
+    fn the_safety_net_and_an_overflow_hold_under_every_trigger() {
+        for &trigger in Trigger::ALL {
+            assert_eq!(outcome(trigger, at(170_000, 0)), "compact safety_net");
+            assert_eq!(outcome(trigger, Situation { overflowed: true, ..at(1_000, 0) }), "compact overflow");
+        }
+    }
+
+    #[test]
+    fn fault_23_the_breaker_stops_a_compaction_that_frees_too_little() {
+        let now = Situation { fixed: 155_000, target: 160_000, ..at(165_000, 0) };
+        assert_eq!(outcome(Trigger::Rot, now), "advise breaker");
+        assert!(Trigger::Rot.decide(&now, &Prices::default()).reason.contains("155000 are instructions and tools"));
+    }
+}

@@ -1,0 +1,9 @@
+//! When to compact, and to what size.
+
+mod gates;
+mod rot;
+mod window;
+
+pub use gates::{Decision, Gate, Prices, Situation, Trigger, Verdict};
+pub use rot::rot_score;
+pub use window::{DEFAULT_WINDOW, default_budget, window_holding, window_of};

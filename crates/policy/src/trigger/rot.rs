@@ -1,0 +1,150 @@
+use std::collections::HashSet;
+
+use throughline_core::{Call, Item, Message, Pairing, Place, ToolResult, text};
+
+/// The score looks at the calls of this many of the latest replies that made any.
+const REPLIES: usize = 10;
+const POINTS_UNRUNNABLE: usize = 15;
+const POINTS_SAME_CALL: usize = 12;
+const POINTS_SAME_ERROR: usize = 10;
+/// A host says why it could not run a call at the start of the result. Further on, the words are the program's.
+const VERDICT_BYTES: usize = 300;
+
+const UNRUNNABLE: &[&str] = &[
+    "<tool_use_error>",
+    "inputvalidationerror",
+    "invalid arguments",
+    "invalid json",
+    "invalid tool",
+    "failed to parse function arguments",
+    "missing required",
+    "no such tool",
+    "unknown tool",
+    "tool not found",
+    "unsupported call",
+    "command not found",
+    "no such file or directory",
+    "file does not exist",
+    "file not found",
+    "string to replace not found",
+    "could not find the exact text",
+    "verification failed",
+];
+const REFUSED_BY_USER: &[&str] = &["user doesn't want", "rejected by user", "interrupted by user", "aborted by user"];
+const TEST_WORDS: &[&str] = &["test", "spec", "jest"];
+const EDITING_TOOLS: &[&str] = &["edit", "write_file", "patch", "replace", "create", "insert"];
+const EDITING_COMMANDS: &[&str] =
+    &["sed -i", "apply_patch", "cat >", "tee ", "git apply", "git checkout", "git commit", "install", "mv ", "rm "];
+/// Asking again is what these are for.
+const POLLING: &[&str] = &["wait", "poll", "sleep", "stdin", "output"];
+
+/// How far the agent's latest work has decayed, from 0 to 100: calls that could not run, identical calls with no edit
+/// between, and the same error again and again. A test that runs and fails scores nothing.
+pub fn rot_score(messages: &[impl AsRef<Message>]) -> u8 {
+    let messages = &messages[start_of_latest_replies(messages)..];
+    let item = |place: Place| &messages[place.message].as_ref().items()[place.item];
+    let (mut calls_since_edit, mut errors, mut points) = (HashSet::new(), HashSet::new(), 0);
+    for exchange in Pairing::of(messages).exchanges {
+        let (Item::Call(call), Some(Item::Result(result))) = (item(exchange.call), exchange.result.map(item)) else {
+            continue;
+        };
+        let opening = text::head(result.text.trim(), VERDICT_BYTES).to_lowercase();
+        if mentions(&opening, REFUSED_BY_USER) {
+            continue;
+        }
+        let failed = failed(result, &opening);
+        let unrunnable = failed && mentions(&opening, UNRUNNABLE);
+        let test_ran = !unrunnable && mentions(&format!("{} {}", call.name, call.arguments), TEST_WORDS) && !edits(call);
+        if unrunnable {
+            points += POINTS_UNRUNNABLE;
+        }
+        if failed && !test_ran && !errors.insert(gist(&result.text)) {
+            points += POINTS_SAME_ERROR;
+        }
+        if !polls(call) && !calls_since_edit.insert((&call.name, &call.arguments)) {
+            points += POINTS_SAME_CALL;
+        } else if edits(call) && !failed {
+            calls_since_edit.retain(|seen| *seen == (&call.name, &call.arguments));
+        }
+    }
+    points.min(100) as u8
+}
+
+fn start_of_latest_replies(messages: &[impl AsRef<Message>]) -> usize {
+    let calls_in = |at: usize| messages[at].as_ref().calls().next().is_some();
+    let starts = (0..messages.len()).rev().filter(|&at| calls_in(at) && (at == 0 || !calls_in(at - 1)));
+    starts.take(REPLIES).last().unwrap_or(0)
+}
+
+fn mentions(text: &str, phrases: &[&str]) -> bool {
+    phrases.iter().any(|phrase| text.contains(phrase))
+}
+
+fn failed(result: &ToolResult, opening: &str) -> bool {
+    let exit_code = ["exit code", "exited with code", "\"exit_code\":", "returncode>"].iter().find_map(|label| {
+        opening.split_once(label).and_then(|(_, rest)| rest.trim_start_matches([' ', ':']).chars().next())
+    });
+    let first_line = opening.lines().next().unwrap_or_default();
+    result.is_error
+        || exit_code.is_some_and(|digit| ('1'..='9').contains(&digit))
+        || ["error", "{\"error\"", "fatal", "traceback"].iter().any(|start| opening.starts_with(start))
+        || (exit_code.is_none() && mentions(first_line, UNRUNNABLE))
+}
+
+fn edits(call: &Call) -> bool {
+    let name = call.name.to_lowercase();
+    name == "write" || mentions(&name, EDITING_TOOLS) || mentions(&call.arguments, EDITING_COMMANDS)
+}
+
+fn polls(call: &Call) -> bool {
+    mentions(&call.name.to_lowercase(), POLLING) || call.arguments.contains("sleep ")
+}
+
+/// The end of an error without its digits, which differ from run to run.
+fn gist(error: &str) -> String {
+    text::tail(error.trim(), VERDICT_BYTES).chars().filter(|letter| !letter.is_ascii_digit()).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use throughline_core::{Format, Role};
+
+    use super::*;
+
+    fn score(exchanges: &[(&str, &str, &str)]) -> u8 {
+        let pair = |(name, arguments, output): &(&str, &str, &str)| {
+            let call = Item::Call(Call::new("a", *name, *arguments));
+            let result = Item::Result(ToolResult::new("a", *output));
+            [(Role::Assistant, call), (Role::Tool, result)]
+                .map(|(role, item)| Message::new(Format::Chat, "{}", role, vec![item]))
+        };
+        rot_score(&exchanges.iter().flat_map(pair).collect::<Vec<_>>())
+    }
+
+    #[test]
+    fn a_test_that_runs_and_fails_between_edits_is_not_rot() {
+        let test = ("bash", "cargo test", "Exit code 101\ntest parses_dates ... FAILED");
+        let edits = ["1", "2", "3", "4", "5"].map(|change| [("edit", change, "ok"), test]);
+        assert_eq!(score(edits.as_flattened()), 0);
+    }
+
+    #[test]
+    fn calls_that_cannot_run_are_rot() {
+        let broken = ["a", "b", "c"].map(|path| ("read", path, "Error: invalid arguments: missing required `path`"));
+        assert_eq!(score(&broken), 3 * 15 + 2 * 10);
+    }
+
+    #[test]
+    fn the_same_call_with_no_edit_between_is_rot_but_polling_is_not() {
+        assert_eq!(score(&[("read", "main.rs", "fn main() {}"); 6]), 60);
+        assert_eq!(score(&[("wait_for_job", "7", "still running"); 6]), 0);
+    }
+
+    #[test]
+    fn old_rot_is_forgotten() {
+        let files: Vec<String> = (0..10).map(|number| format!("file{number}.rs")).collect();
+        let mut exchanges = vec![("frob", "{}", "Error: no such tool"); 5];
+        exchanges.extend(files.iter().map(|file| ("read", file.as_str(), "text")));
+        assert_eq!(score(&exchanges), 0);
+    }
+}
