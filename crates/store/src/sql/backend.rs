@@ -1,0 +1,92 @@
+use std::time::Duration;
+
+use async_trait::async_trait;
+use throughline_core::{Error, ErrorKind};
+
+use super::wire::Wire;
+
+/// What a transaction may do.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Access {
+    /// Read one snapshot.
+    Read,
+    /// Write, perhaps beside other writers.
+    Write,
+    /// Write while nobody else does.
+    SoleWrite,
+}
+
+/// Why a database refused.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Trouble {
+    /// Someone else holds a lock.
+    Locked,
+    /// The server is away, perhaps for a moment.
+    Unreachable,
+    /// There is no room left.
+    Full,
+    /// Its files are not what it wrote.
+    Damaged,
+    Other,
+}
+
+/// The SQL and the limits in which the databases differ.
+pub(crate) struct Dialect {
+    /// Starts a transaction of each kind.
+    pub(crate) begin_read: &'static str,
+    pub(crate) begin_write: &'static str,
+    pub(crate) begin_sole_write: &'static str,
+    /// Counts the tables named `throughline_version`.
+    pub(crate) count_version_tables: &'static str,
+    /// Runs outside a transaction on opening, once the database is known not to be newer.
+    pub(crate) prepare: Option<&'static str>,
+    /// Words of the shared schema, and what they are here.
+    pub(crate) schema_words: &'static [(&'static str, &'static str)],
+    /// What this database adds to each migration.
+    pub(crate) migrations: [&'static str; super::schema::VERSION],
+    /// Gives the archive's size in bytes.
+    pub(crate) size: &'static str,
+    /// Rewrites the files without what was deleted.
+    pub(crate) vacuum: &'static str,
+    /// The most connections that one store opens.
+    pub(crate) connections: u32,
+    /// For a server, how long a statement may stay unanswered. A server takes several writers at once, and its answer
+    /// to a commit can be lost.
+    pub(crate) server_timeout: Option<Duration>,
+    /// How long calls are retried while the database is locked or away.
+    pub(crate) patience: Duration,
+}
+
+/// A kind of database, and where one is.
+#[async_trait]
+pub(crate) trait Backend: Send + Sync {
+    fn dialect(&self) -> &'static Dialect;
+
+    /// Names it in errors, without any password.
+    fn name(&self) -> String;
+
+    /// A connection, which keeps [`connect_alone`](Self::connect_alone) from succeeding while it is open.
+    async fn connect(&self) -> sqlx::Result<Box<dyn Wire>>;
+
+    /// The only connection, or soon an error that is [`Trouble::Locked`].
+    async fn connect_alone(&self) -> sqlx::Result<Box<dyn Wire>>;
+
+    fn trouble(&self, error: &sqlx::Error) -> Trouble;
+
+    fn explain(&self, error: sqlx::Error) -> Error {
+        let what = match self.trouble(&error) {
+            Trouble::Locked => "is locked by another process; try again when that has finished",
+            Trouble::Unreachable => "cannot be reached; check that the server runs, and the store's URL",
+            Trouble::Full => "cannot be written, and the disk may be full; free some space and try again",
+            Trouble::Damaged => "is damaged or is no database; restore it from a backup, or move it away to start anew",
+            Trouble::Other => "cannot be used; check its settings and permissions",
+        };
+        Error::new(ErrorKind::Storage, format!("{} {what}", self.name())).because(error)
+    }
+
+    /// Whether trying again may help.
+    fn is_passing(&self, error: &Error) -> bool {
+        let cause = std::error::Error::source(error).and_then(|source| source.downcast_ref());
+        cause.is_some_and(|cause| matches!(self.trouble(cause), Trouble::Locked | Trouble::Unreachable))
+    }
+}

@@ -1,0 +1,96 @@
+//! A session's originals and views, and the commit that adds to them.
+
+use std::ops::RangeInclusive;
+
+use throughline_core::{ArchiveId, Commit, Node, RecordScope, Reference, Result, View, ViewId};
+
+use super::{
+    block::{self, Block},
+    link::Link,
+    packing::{Packer, Unpacker, damaged, from_json, to_json},
+    records, sessions,
+};
+use crate::rules;
+
+/// A commit, compressed before any lock is taken.
+pub(crate) struct Packed<'a> {
+    commit: &'a Commit,
+    blocks: Vec<Block>,
+    views: Vec<(ViewId, Vec<u8>)>,
+    records: records::Packed<'a>,
+}
+
+impl<'a> Packed<'a> {
+    pub(crate) fn new(commit: &'a Commit) -> Result<Self> {
+        let packer = &mut Packer::new()?;
+        let views =
+            commit.views.iter().map(|view| Ok((view.id, packer.pack(&to_json(view)?)?))).collect::<Result<_>>()?;
+        let blocks = block::encode(&commit.nodes, packer)?;
+        Ok(Self { commit, blocks, views, records: records::Packed::new(&commit.records)? })
+    }
+}
+
+pub(crate) async fn commit(link: &mut Link<'_>, packed: &Packed<'_>) -> Result<()> {
+    let Commit { session, marks, .. } = packed.commit;
+    let archive = session.archive;
+    sessions::advance(link, session).await?;
+
+    let sql = "SELECT (SELECT coalesce(max(newest), 0) FROM throughline_blocks WHERE archive = $1), \
+        (SELECT coalesce(max(id), 0) FROM throughline_views WHERE archive = $1)";
+    for row in link.query(sql, &[archive.into()]).await? {
+        rules::check_numbers(packed.commit, Reference(row.number(0)?), ViewId(row.number(1)?))?;
+    }
+
+    insert_blocks(link, archive, &packed.blocks).await?;
+    let views = packed.views.iter().map(|(id, body)| [archive.into(), id.0.into(), body[..].into()]).collect();
+    link.insert("throughline_views (archive, id, body)", "", views).await?;
+    records::write(link, &RecordScope::Session(archive), &packed.records).await?;
+    let marks = marks.iter().map(|mark| [mark.0[..].into(), archive.into()]).collect();
+    link.insert("throughline_marks (mark, archive)", "ON CONFLICT DO NOTHING", marks).await
+}
+
+pub(super) async fn insert_blocks(link: &mut Link<'_>, archive: ArchiveId, blocks: &[Block]) -> Result<()> {
+    let rows = blocks
+        .iter()
+        .map(|block| [archive.into(), block.newest.0.into(), block.directory[..].into(), block.body[..].into()])
+        .collect();
+    link.insert("throughline_blocks (archive, newest, directory, body)", "", rows).await
+}
+
+pub(crate) async fn nodes(
+    link: &mut Link<'_>,
+    archive: ArchiveId,
+    range: &RangeInclusive<Reference>,
+) -> Result<Vec<Node>> {
+    let sql = "SELECT directory, body FROM throughline_blocks WHERE archive = $1 AND newest >= $2 AND newest <= \
+        coalesce((SELECT min(newest) FROM throughline_blocks WHERE archive = $1 AND newest >= $3), $3) ORDER BY newest";
+    let rows = link.query(sql, &[archive.into(), range.start().0.into(), range.end().0.into()]).await?;
+    let (mut unpacker, mut nodes) = (Unpacker::default(), Vec::new());
+    for row in rows {
+        for (_, node) in block::decode(row.bytes(0)?, row.bytes(1)?, &mut unpacker, |at| range.contains(&at)) {
+            nodes.push(node?);
+        }
+    }
+    Ok(nodes)
+}
+
+pub(crate) async fn links(link: &mut Link<'_>, archive: ArchiveId) -> Result<Vec<(Reference, Reference)>> {
+    let sql = "SELECT directory FROM throughline_blocks WHERE archive = $1 ORDER BY newest";
+    let mut links = Vec::new();
+    for row in link.query(sql, &[archive.into()]).await? {
+        links.extend(block::links(row.bytes(0)?));
+    }
+    Ok(links)
+}
+
+pub(crate) async fn views(
+    link: &mut Link<'_>,
+    archive: ArchiveId,
+    range: &RangeInclusive<ViewId>,
+) -> Result<Vec<View>> {
+    let sql = "SELECT body FROM throughline_views WHERE archive = $1 AND id >= $2 AND id <= $3 ORDER BY id";
+    let rows = link.query(sql, &[archive.into(), range.start().0.into(), range.end().0.into()]).await?;
+    let mut unpacker = Unpacker::default();
+    let mut view = |body| from_json(&unpacker.unpack(body).ok_or_else(|| damaged("a view"))?, "a view");
+    rows.iter().map(|row| view(row.bytes(0)?)).collect()
+}

@@ -1,0 +1,134 @@
+use std::{
+    fs::{DirBuilder, OpenOptions},
+    io,
+    path::{Path, PathBuf},
+    sync::Mutex,
+    time::Duration,
+};
+
+use async_trait::async_trait;
+use sqlx::{ConnectOptions, sqlite::SqliteConnectOptions};
+use throughline_core::{Error, ErrorKind, Result};
+
+use crate::sql::{
+    backend::{Backend, Dialect, Trouble},
+    database::Database,
+    impl_store,
+    wire::{Connection, Wire},
+};
+
+const DIALECT: Dialect = Dialect {
+    begin_read: "BEGIN",
+    begin_write: "BEGIN IMMEDIATE",
+    begin_sole_write: "BEGIN IMMEDIATE",
+    count_version_tables: "SELECT count(*) FROM sqlite_schema WHERE name = 'throughline_version'",
+    // A connection holds its shared lock from its first read in this mode.
+    prepare: Some("PRAGMA journal_mode = WAL; PRAGMA schema_version"),
+    schema_words: &[],
+    migrations: [""],
+    size: "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size",
+    vacuum: "VACUUM; PRAGMA wal_checkpoint(TRUNCATE)",
+    connections: 4,
+    server_timeout: None,
+    patience: Duration::from_secs(60),
+};
+
+const SETTINGS: &str = "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA journal_size_limit = 1048576; \
+    PRAGMA wal_autocheckpoint = 256; PRAGMA schema_version";
+
+/// The archive in one SQLite file, which several processes on one machine can share.
+#[derive(Debug)]
+pub struct SqliteStore(Database);
+
+impl SqliteStore {
+    /// Opens the file, or creates it and its folders, private to the user. It waits while another process runs
+    /// [`maintain`](throughline_core::Store::maintain).
+    pub async fn open(path: &Path) -> Result<Self> {
+        let path = std::path::absolute(path).and_then(create_privately).map_err(|cause| {
+            let message =
+                format!("the archive {} cannot be created; choose a folder that you can write", path.display());
+            Error::new(ErrorKind::Storage, message).because(cause)
+        })?;
+        Database::open(Sqlite { path }).await.map(Self)
+    }
+}
+
+impl_store!(SqliteStore);
+
+/// SQLite gives its other files the mode of this one.
+fn create_privately(path: PathBuf) -> io::Result<PathBuf> {
+    // Closing a file drops all of the process's locks on it, so no other store here may be using it yet.
+    static CREATING: Mutex<()> = Mutex::new(());
+    let _alone = CREATING.lock();
+    let (mut folders, mut file) = (DirBuilder::new(), OpenOptions::new());
+    #[cfg(unix)]
+    {
+        std::os::unix::fs::DirBuilderExt::mode(&mut folders, 0o700);
+        std::os::unix::fs::OpenOptionsExt::mode(&mut file, 0o600);
+    }
+    if !path.exists() {
+        folders.recursive(true).create(path.parent().unwrap_or(&path))?;
+        file.append(true).create(true).open(&path)?;
+    }
+    Ok(path)
+}
+
+/// Names the file by a URI, which can hold any path: one that is not UTF-8, or has `?` or `%` in it.
+pub(crate) fn options(path: &Path, parameters: &str) -> SqliteConnectOptions {
+    let escaped: String = path.as_os_str().as_encoded_bytes().iter().map(|byte| format!("%{byte:02x}")).collect();
+    SqliteConnectOptions::new().filename(format!("file:{escaped}?{parameters}")).disable_statement_logging()
+}
+
+struct Sqlite {
+    path: PathBuf,
+}
+
+impl Sqlite {
+    async fn connect_with(&self, wait: Duration, settings: &str) -> sqlx::Result<Box<dyn Wire>> {
+        let mut wire = Connection::<sqlx::Sqlite>(options(&self.path, "").busy_timeout(wait).connect().await?);
+        match wire.script(settings).await {
+            Ok(_) => Ok(Box::new(wire)),
+            Err(error) => {
+                Box::new(wire).close().await;
+                Err(error)
+            }
+        }
+    }
+}
+
+#[async_trait]
+impl Backend for Sqlite {
+    fn dialect(&self) -> &'static Dialect {
+        &DIALECT
+    }
+
+    fn name(&self) -> String {
+        format!("the archive {}", self.path.display())
+    }
+
+    async fn connect(&self) -> sqlx::Result<Box<dyn Wire>> {
+        self.connect_with(DIALECT.patience, SETTINGS).await
+    }
+
+    /// With a write-ahead log every open connection holds a shared lock on the file, even an idle one.
+    async fn connect_alone(&self) -> sqlx::Result<Box<dyn Wire>> {
+        let settings = format!("PRAGMA locking_mode = EXCLUSIVE; {SETTINGS}; BEGIN EXCLUSIVE; COMMIT");
+        self.connect_with(Duration::from_secs(1), &settings).await
+    }
+
+    fn trouble(&self, error: &sqlx::Error) -> Trouble {
+        const BUSY: u32 = 5;
+        const IO: u32 = 10;
+        const CORRUPT: u32 = 11;
+        const FULL: u32 = 13;
+        const PROTOCOL: u32 = 15;
+        const NOT_A_DATABASE: u32 = 26;
+        let code = error.as_database_error().and_then(|error| error.code()?.parse::<u32>().ok());
+        match code.map(|extended| extended & 0xFF) {
+            Some(BUSY | PROTOCOL) => Trouble::Locked,
+            Some(IO | FULL) => Trouble::Full,
+            Some(CORRUPT | NOT_A_DATABASE) => Trouble::Damaged,
+            _ => Trouble::Other,
+        }
+    }
+}
