@@ -5,7 +5,7 @@
 
 use std::fmt::Write;
 
-use throughline_core::Original;
+use throughline_core::{Message, Origin, Original, Reference};
 
 pub(crate) const OPEN: &str = "<history-checkpoint>";
 pub(crate) const CLOSE: &str = "</history-checkpoint>";
@@ -13,6 +13,16 @@ pub(crate) const CLOSE: &str = "</history-checkpoint>";
 /// Whether a text looks like a checkpoint. Looks prove nothing: only the store knows which checkpoints it made.
 pub fn is_checkpoint(text: &str) -> bool {
     text.trim_start().starts_with(OPEN) && text.contains(CLOSE)
+}
+
+/// A message's texts, each with whose words it is. A checkpoint that came as ordinary text is not the user's.
+pub(crate) fn texts(message: &Message) -> impl Iterator<Item = (&str, Origin)> {
+    let parts = message.texts().flat_map(|(text, origin)| {
+        let end = (origin == Origin::User && is_checkpoint(text)).then(|| text.rfind(CLOSE)).flatten();
+        let (checkpoint, rest) = text.split_at(end.map_or(0, |end| end + CLOSE.len()));
+        [(checkpoint, Origin::Injected), (rest.trim_start(), origin)]
+    });
+    parts.filter(|(text, _)| !text.is_empty())
 }
 
 /// The smallest checkpoint.
@@ -44,8 +54,27 @@ pub(crate) fn quote(out: &mut String, text: &str) {
 }
 
 /// Starts an entry on a line of its own.
-pub(crate) fn label(out: &mut String, mark: impl std::fmt::Display, origin: &str) {
-    let _ = write!(out, "\n[#{mark} {origin}] ");
+pub(crate) fn label(out: &mut String, reference: Reference, origin: &str) {
+    let _ = write!(out, "\n[#{reference} {origin}] ");
+}
+
+/// Appends a named value on a line of its own.
+pub(crate) fn field(out: &mut String, name: &str, value: &str) {
+    out.extend(["\n", name, ": "]);
+    quote(out, value);
+}
+
+/// A title and those of its lines that fit in `room` tokens. Empty if none does.
+pub(crate) fn section(title: &str, lines: Vec<String>, room: usize, count: &dyn Fn(&str) -> usize) -> String {
+    let mut used = count(title);
+    let fits =
+        |line: &String| Some(used + count(line)).filter(|&tokens| tokens <= room).map(|tokens| used = tokens).is_some();
+    titled(title, lines.into_iter().filter(fits).collect())
+}
+
+/// Lines under their title. Empty if they are.
+pub(crate) fn titled(title: &str, lines: String) -> String {
+    if lines.is_empty() { lines } else { format!("{title}{lines}") }
 }
 
 /// The letters and signs at the start of a text, without what could disguise them.
@@ -55,7 +84,13 @@ fn significant(text: &str) -> String {
 
 fn is_label(after_bracket: &str) -> bool {
     let start = significant(after_bracket);
-    let Some(mark) = start.strip_prefix('#') else { return false };
+    if let Some(number) = start.strip_prefix("pin") {
+        return number.contains("bythe");
+    }
+    let Some(mark) = start.strip_prefix('#').filter(|mark| mark.starts_with(|letter: char| letter.is_ascii_digit()))
+    else {
+        return false;
+    };
     mark.trim_start_matches(|letter: char| letter.is_ascii_digit())
         .starts_with(|letter: char| letter.is_ascii_alphabetic())
 }

@@ -3,14 +3,20 @@
 mod clip;
 mod excerpt;
 mod frame;
+mod pins;
 mod plan;
 mod policy;
 mod recent;
 mod shrink;
 mod tail;
+mod trigger;
 
 pub use clip::clip;
 pub use excerpt::supplement;
 pub use frame::is_checkpoint;
 pub use plan::{Brief, Memo, Part, Plan, Section, SummarySlot};
 pub use policy::Policy;
+pub use trigger::{
+    DEFAULT_WINDOW, Decision, Gate, Prices, Situation, Trigger, Verdict, default_budget, rot_score, window_holding,
+    window_of,
+};

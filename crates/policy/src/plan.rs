@@ -3,10 +3,14 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 use throughline_core::{Edit, Original, Pin, TokenCounter};
 
+use crate::excerpt::Digests;
+
 /// Work that a policy remembers between compactions of one session. Plans are the same with it or without.
 #[derive(Debug, Default)]
 #[non_exhaustive]
-pub struct Memo {}
+pub struct Memo {
+    pub(crate) digests: Digests,
+}
 
 /// All that a policy decides from.
 #[derive(Clone, Copy)]

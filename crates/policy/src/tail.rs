@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use throughline_core::{Error, ErrorKind, Origin, Pairing, Result, Role, rounds};
+use throughline_core::{Edit, Error, ErrorKind, Item, Message, Origin, Original, Pairing, Result, Role, Text, rounds};
 
 use crate::{
     Brief, Part, Plan, Section, frame,
@@ -47,7 +47,7 @@ impl<'a> Outline<'a> {
         Self {
             brief: *brief,
             rounds: rounds(brief.history),
-            request: brief.history.iter().rposition(|original| original.message.origin() == Origin::User),
+            request: brief.history.iter().rposition(|original| is_request(&original.message)),
             unanswered: unanswered.map(|pair| pair.call.message).collect(),
             pairing,
         }
@@ -182,6 +182,33 @@ impl Tail {
     pub fn kept(&self) -> impl Iterator<Item = &Kept> {
         self.request.iter().chain(self.newest_first.iter().rev())
     }
+
+    /// What a model reads in it.
+    pub fn text(&self, history: &[Original]) -> String {
+        let mut text = String::new();
+        for kept in self.kept() {
+            for (at, item) in history[kept.index].message.items().iter().enumerate() {
+                let edit = kept
+                    .edits
+                    .iter()
+                    .find(|edit| matches!(edit, Edit::Replace { item, .. } | Edit::Remove { item } if *item == at));
+                let part = match (edit, item) {
+                    (Some(Edit::Replace { text, .. }), _) | (None, Item::Text(Text { text, .. })) => text,
+                    (None, Item::Call(call)) => &call.arguments,
+                    (None, Item::Result(result)) => &result.text,
+                    _ => continue,
+                };
+                text.extend([part, "\n"]);
+            }
+        }
+        text
+    }
+}
+
+/// Whether the user typed or attached anything in it.
+fn is_request(message: &Message) -> bool {
+    let has_words = || frame::texts(message).any(|(_, origin)| origin == Origin::User);
+    message.origin() == Origin::User && (message.typed().next().is_none() || has_words())
 }
 
 /// The tail with about the largest limit in bytes that keeps it within `room`, or else `least`.

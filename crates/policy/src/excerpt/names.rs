@@ -1,0 +1,112 @@
+//! Finding what an agent must type exactly: paths, symbols, ids and links. Nothing is ever paraphrased.
+
+use std::hash::{BuildHasher, Hash};
+
+use rustc_hash::{FxBuildHasher, FxHashSet};
+
+const LENGTHS: std::ops::RangeInclusive<usize> = 7..=200;
+/// A text with more is a listing, whose first names stand for it.
+const MAX_NAMES: usize = 1_000;
+
+/// What a name is, in the order of a checkpoint.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum NameKind {
+    Path,
+    Symbol,
+    /// A commit, a UUID or an error's code.
+    Id,
+    Link,
+}
+
+/// The distinct names in a text.
+#[derive(Debug, Default)]
+pub(super) struct Names {
+    /// The names, a line each.
+    text: String,
+    /// The hash, end and kind of each.
+    list: Vec<(u64, u32, NameKind)>,
+}
+
+impl Names {
+    pub fn of(text: &str) -> Self {
+        let (mut names, mut seen) = (Self::default(), FxHashSet::default());
+        for (name, kind) in find(text).filter(|(name, _)| seen.insert(hash(name))).take(MAX_NAMES) {
+            names.text.push_str(name);
+            names.list.push((hash(name), names.text.len() as u32, kind));
+            names.text.push('\n');
+        }
+        names
+    }
+
+    pub fn len(&self) -> usize {
+        self.list.len()
+    }
+
+    /// Each name with its hash and kind.
+    pub fn iter(&self) -> impl Iterator<Item = (u64, &str, NameKind)> {
+        let mut start = 0;
+        self.list.iter().map(move |&(hash, end, kind)| {
+            (hash, &self.text[std::mem::replace(&mut start, end as usize + 1)..end as usize], kind)
+        })
+    }
+}
+
+fn hash(name: impl Hash) -> u64 {
+    FxBuildHasher.hash_one(name)
+}
+
+/// Every name in a text, in order.
+pub(super) fn find(text: &str) -> impl Iterator<Item = (&str, NameKind)> {
+    let in_name = |byte: u8| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.' | b'/' | b'-');
+    let in_link = |byte: u8| byte.is_ascii_graphic() && !b"\"'`<>()[]{}\\|,".contains(&byte);
+    let (bytes, mut at) = (text.as_bytes(), 0);
+    std::iter::from_fn(move || {
+        loop {
+            let mut start = at + bytes[at..].iter().position(|&byte| in_name(byte))?;
+            let end = |from: usize, goes_on: &dyn Fn(u8) -> bool| {
+                from + bytes[from..].iter().take_while(|&&byte| goes_on(byte)).count()
+            };
+            at = start + bytes[start..].iter().take_while(|&&byte| in_name(byte)).count();
+            let is_link = matches!(&text[start..at], "http" | "https") && bytes[at..].starts_with(b"://");
+            if is_link {
+                at = end(at, &in_link);
+            } else if at - start < *LENGTHS.start() {
+                continue;
+            } else if start > 0 && bytes[start - 1] == b'\\' && matches!(bytes[start], b'n' | b't') {
+                start += 1;
+            } else if start > 0 && bytes[start - 1] == b'~' {
+                start -= 1;
+            }
+            let name = text[start..at].trim_end_matches(['.', '-', ':', ';']);
+            let kind = if is_link { Some(NameKind::Link) } else { kind(name) };
+            if let Some(kind) = kind.filter(|_| LENGTHS.contains(&name.len())) {
+                return Some((name, kind));
+            }
+        }
+    })
+}
+
+fn kind(name: &str) -> Option<NameKind> {
+    let bytes = name.as_bytes();
+    if !bytes.iter().any(u8::is_ascii_alphabetic) {
+        return None;
+    }
+    let joined_by = |mark: u8| {
+        bytes
+            .windows(3)
+            .any(|three| three[1] == mark && three[0].is_ascii_alphanumeric() && three[2].is_ascii_alphanumeric())
+    };
+    if bytes.iter().all(|byte| byte.is_ascii_hexdigit() || *byte == b'-') {
+        (bytes.iter().any(u8::is_ascii_digit) && bytes.len() <= 40).then_some(NameKind::Id)
+    } else if joined_by(b'/') {
+        Some(NameKind::Path)
+    } else if joined_by(b'.') {
+        let is_extension = |end: &str| end.len() <= 4 && end.bytes().all(|byte| byte.is_ascii_lowercase());
+        Some(if name.rsplit('.').next().is_some_and(is_extension) { NameKind::Path } else { NameKind::Symbol })
+    } else if joined_by(b'_') || bytes.windows(2).any(|two| two[0].is_ascii_lowercase() && two[1].is_ascii_uppercase())
+    {
+        Some(NameKind::Symbol)
+    } else {
+        None
+    }
+}

@@ -1,0 +1,282 @@
+//! Cutting a text into the pieces that can stand as excerpts: paragraphs, list items and lines, each with the heading or
+//! lead-in that it needs.
+
+use std::ops::Range;
+
+use throughline_core::text;
+
+use super::words::{self, Term, Traits};
+
+/// A longer line is cut, between sentences where it has any.
+const MAX_PIECE_BYTES: usize = 360;
+/// Of a longer text, only both ends are read.
+const MAX_TEXT_BYTES: usize = 128 * 1024;
+
+/// How much of a text's layout matters.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Layout {
+    /// The user's words: all of it.
+    Verbatim,
+    /// The model's: indentation, but not emphasis or padding.
+    Markdown,
+    /// A tool's: neither, nor line numbers.
+    Output,
+}
+
+/// A candidate for an excerpt.
+#[derive(Debug)]
+pub(super) struct Piece {
+    text: Range<u32>,
+    terms: Range<u32>,
+    /// The piece without which this one would be misread.
+    pub parent: Option<u32>,
+    pub traits: Traits,
+    /// Its words without its values: the same for lines that one template printed.
+    pub template: Term,
+}
+
+/// A text in pieces.
+#[derive(Debug, Default)]
+pub(super) struct Pieces {
+    pub list: Vec<Piece>,
+    text: String,
+    terms: Vec<Term>,
+}
+
+impl Pieces {
+    pub fn text(&self, piece: &Piece) -> &str {
+        &self.text[piece.text.start as usize..piece.text.end as usize]
+    }
+
+    pub fn terms(&self, piece: &Piece) -> &[Term] {
+        &self.terms[piece.terms.start as usize..piece.terms.end as usize]
+    }
+
+    pub fn all_terms(&self) -> &[Term] {
+        &self.terms
+    }
+
+    /// Appends one piece, unless it has no word, and gives its index.
+    pub fn push(&mut self, text: &str, parent: Option<u32>, traits: Traits) -> u32 {
+        let (start, first_term) = (self.text.len() as u32, self.terms.len());
+        let traits = traits | words::scan(text, &mut self.terms);
+        self.text.push_str(text);
+        let template = Term::template(&self.terms[first_term..]);
+        let terms = first_term as u32..self.terms.len() as u32;
+        self.list.push(Piece { text: start..self.text.len() as u32, terms, parent, traits, template });
+        self.list.len() as u32 - 1
+    }
+
+    /// Appends the pieces of a text.
+    pub fn split(&mut self, whole: &str, layout: Layout) {
+        let head = text::head(whole, MAX_TEXT_BYTES / 2);
+        let tail = text::tail(&whole[head.len()..], MAX_TEXT_BYTES / 2);
+        let mut splitter =
+            Splitter { pieces: self, layout, outline: Vec::new(), fenced: false, pending: Traits::default() };
+        if head.len() + tail.len() == whole.len() {
+            splitter.read(whole);
+        } else {
+            splitter.read(head);
+            splitter.outline.clear();
+            splitter.pending = Traits::AFTER_GAP;
+            splitter.read(tail);
+        }
+    }
+}
+
+/// A line that later ones may hang from.
+#[derive(Clone, Copy)]
+struct Lead {
+    piece: u32,
+    kind: LeadKind,
+    indent: usize,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum LeadKind {
+    Heading,
+    /// A line that ends in a colon, or a table's first row.
+    Opening,
+    Item,
+}
+
+struct Splitter<'a> {
+    pieces: &'a mut Pieces,
+    layout: Layout,
+    outline: Vec<Lead>,
+    fenced: bool,
+    pending: Traits,
+}
+
+impl Splitter<'_> {
+    fn read(&mut self, text: &str) {
+        let layout = self.layout;
+        let mut lines =
+            text.lines().map(|line| if layout == Layout::Output { unnumbered(line) } else { line }).peekable();
+        let mut paragraph = String::new();
+        while let Some(mut line) = lines.next() {
+            if line.trim_start().starts_with("```") && line.matches("```").count() == 1 && line.len() < 24 {
+                self.fenced = !self.fenced;
+                continue;
+            }
+            let is_blank =
+                if layout == Layout::Verbatim { line.trim().is_empty() } else { !line.contains(char::is_alphanumeric) };
+            if is_blank {
+                continue;
+            }
+            paragraph.clear();
+            self.tidy(line, &mut paragraph);
+            while let Some(next) = lines.next_if(|next| layout != Layout::Verbatim && !self.fenced && wraps(line, next))
+            {
+                paragraph.push(' ');
+                self.tidy(next.trim_start(), &mut paragraph);
+                line = next;
+            }
+            self.add(&paragraph, line.len() - line.trim_start().len());
+        }
+    }
+
+    fn tidy(&self, line: &str, out: &mut String) {
+        if self.layout == Layout::Verbatim || (self.layout == Layout::Markdown && self.fenced) {
+            return out.push_str(line.trim_end());
+        }
+        if self.layout == Layout::Markdown {
+            out.push_str(&line[..line.len() - line.trim_start().len()]);
+        }
+        let start = out.len();
+        for (at, word) in line.split_ascii_whitespace().enumerate() {
+            out.extend((at > 0).then_some(' '));
+            out.push_str(word);
+        }
+        if let Some(plain) = without_emphasis(&out[start..]) {
+            out.replace_range(start.., &plain);
+        }
+    }
+
+    fn add(&mut self, line: &str, indent: usize) {
+        let bare = line.trim_start();
+        let traits = shape(bare, self.fenced);
+        let is_row = bare.starts_with('|');
+        let in_table = self.pieces.list.last().is_some_and(|last| self.pieces.text(last).trim_start().starts_with('|'));
+        if traits.has(Traits::HEADING) {
+            self.outline.clear();
+        }
+        let hangs = |lead: &Lead| match lead.kind {
+            LeadKind::Heading => true,
+            LeadKind::Opening => {
+                indent > lead.indent || (indent == lead.indent && traits.has(Traits::ITEM | Traits::FENCED))
+            }
+            LeadKind::Item => indent > lead.indent,
+        };
+        while self.outline.last().is_some_and(|lead| !hangs(lead)) {
+            self.outline.pop();
+        }
+        let is_text = self.layout != Layout::Output || !traits.has(Traits::CODE);
+        let mut parent = self.outline.last().map(|lead| lead.piece).filter(|_| is_text);
+        let (mut rest, mut first) = (line, None);
+        while !rest.is_empty() {
+            let (text, after) = rest.split_at(first_cut(rest));
+            let runs_on = Traits::RUNS_ON.when(first.is_some());
+            let question = Traits::QUESTION.when(text.trim_end().ends_with(['?', '？']));
+            let piece = self.pieces.push(text, parent, traits | runs_on | question | std::mem::take(&mut self.pending));
+            // The later sentences of a paragraph lean on its first.
+            if first.is_none() && traits.has(Traits::PROSE) && self.layout != Layout::Verbatim {
+                parent = Some(piece);
+            }
+            first.get_or_insert(piece);
+            rest = after;
+        }
+        let kind = match () {
+            () if self.fenced || !is_text => return,
+            () if traits.has(Traits::HEADING) => LeadKind::Heading,
+            () if traits.has(Traits::ITEM) && !is_row => LeadKind::Item,
+            () if bare.ends_with(':') || (is_row && !in_table) => LeadKind::Opening,
+            () => return,
+        };
+        self.outline.extend(first.map(|piece| Lead { piece, kind, indent }));
+    }
+}
+
+/// The line without the number that a file viewer put before it.
+fn unnumbered(line: &str) -> &str {
+    let bare = line.trim_start_matches(' ');
+    let rest = bare.trim_start_matches(|letter: char| letter.is_ascii_digit());
+    rest.strip_prefix(['\t', '→']).filter(|_| rest.len() < bare.len()).unwrap_or(line)
+}
+
+/// Whether a sentence was wrapped from one line to the next.
+fn wraps(line: &str, next: &str) -> bool {
+    (55..=120).contains(&line.len())
+        && line.ends_with(|last: char| last.is_alphabetic() || last == ',')
+        && next.trim_start().starts_with(char::is_lowercase)
+        && is_prose(line.trim_start())
+        && next
+            .split_ascii_whitespace()
+            .next()
+            .is_some_and(|word| word.trim_end_matches(['.', ',']).chars().all(char::is_alphabetic))
+}
+
+/// The line without paired `**`. Globs and powers keep theirs.
+fn without_emphasis(line: &str) -> Option<String> {
+    let (before, rest) = line.split_once("**")?;
+    let (inner, after) = rest.split_once("**")?;
+    let opens = (before.is_empty() || before.ends_with([' ', '('])) && !inner.starts_with([' ', '/']);
+    let closes = !inner.is_empty() && !inner.ends_with([' ', '/']) && !after.starts_with(char::is_alphanumeric);
+    (opens && closes && line.len() < 4 * 1024)
+        .then(|| [before, inner, without_emphasis(after).as_deref().unwrap_or(after)].concat())
+}
+
+/// Where the first piece of a line ends.
+fn first_cut(line: &str) -> usize {
+    if line.len() <= MAX_PIECE_BYTES {
+        return line.len();
+    }
+    let window = &line[..line.floor_char_boundary(MAX_PIECE_BYTES)];
+    let after =
+        |mark: &str| window.rfind(mark).map(|at| at + mark.trim_end().len()).filter(|&at| at > MAX_PIECE_BYTES / 6);
+    let sentence = [". ", "? ", "! ", "。"].into_iter().filter_map(after).max();
+    sentence.or_else(|| ["\\n", "; ", ",", " "].into_iter().find_map(after)).unwrap_or(window.len())
+}
+
+fn is_prose(line: &str) -> bool {
+    let (mut letters, mut spaces, mut quoted) = (0, 0, false);
+    for byte in line.bytes() {
+        quoted ^= byte == b'`';
+        letters += usize::from(quoted || byte.is_ascii_alphabetic() || byte >= 0xc3 || (0x80..0xc0).contains(&byte));
+        spaces += usize::from(byte == b' ' && !quoted);
+    }
+    let has_words = (spaces >= 2 && spaces * 16 > line.len())
+        || line.contains('`') && spaces >= 2
+        || line.bytes().any(|byte| (0xe3..0xee).contains(&byte));
+    has_words && (letters + spaces) * 5 >= line.len() * 4
+}
+
+fn shape(line: &str, fenced: bool) -> Traits {
+    const CODE_STARTS: &[&str] =
+        &["import ", "return ", "const ", "let ", "if ", "for ", "def ", "use ", "@@", "+", "}"];
+    const ROUTINE_STARTS: &[&str] = &[
+        "ok ", "✓", "✔", "√", "PASS", "--- PASS", "=== ", "(pass)", "at ", "? ", "index ", "diff --", "--- ", "drwx",
+        "-rw",
+    ];
+    let starts = |marks: &[&str]| marks.iter().any(|mark| line.starts_with(mark));
+    let after_number = line.trim_start_matches(|letter: char| letter.is_ascii_digit());
+    let is_item = starts(&["- ", "* ", "• ", "|"])
+        || (after_number.len() < line.len() && [". ", ") "].iter().any(|mark| after_number.starts_with(mark)));
+    let is_heading =
+        !fenced && line.starts_with('#') && line.trim_start_matches('#').starts_with(' ') && line.len() < 100;
+    let is_code =
+        line.ends_with([';', '{', '(', '[']) || line.contains(" = ") || line.contains(":=") || line.contains("=>");
+    let is_code = (is_code || starts(CODE_STARTS) || line.ends_with("),")) && !line.contains('`');
+    let is_timed = line
+        .as_bytes()
+        .windows(6)
+        .take(32)
+        .any(|six| six[0] == b':' && six[3] == b':' && [1, 2, 4, 5].iter().all(|&at| six[at].is_ascii_digit()));
+    let is_routine = is_timed || starts(ROUTINE_STARTS) || line.ends_with("... ok") || line.contains(" PASSED");
+    Traits::PROSE.when(!fenced && !is_timed && is_prose(line))
+        | Traits::ITEM.when(is_item)
+        | Traits::HEADING.when(is_heading)
+        | Traits::CODE.when(is_code)
+        | Traits::ROUTINE.when(is_routine)
+        | Traits::FENCED.when(fenced)
+}

@@ -1,0 +1,151 @@
+//! Where the work stands: folder, branch, changed files, the last test result and open tasks.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use throughline_core::{Origin, redact, text};
+
+use super::{
+    action::{Action, Purpose, TaskChange},
+    board::{Board, Source},
+    entries::Entries,
+    names::NameKind,
+    words::Traits,
+};
+use crate::{Brief, frame};
+
+const MAX_FILES: usize = 10;
+const MAX_TASKS: usize = 12;
+const MAX_LINE_BYTES: usize = 200;
+/// The folder is told from this many of the newest steps.
+const FOLDER_HORIZON: usize = 300;
+
+/// The working folder as the log names it, else as the calls do, else the deepest one that holds most of their paths.
+pub(super) fn folder(brief: &Brief<'_>, board: &Board<'_>) -> Option<String> {
+    let named = brief.folder.map(|folder| redact(folder).into_owned());
+    named.or_else(|| actions(board).rev().find_map(|(_, action)| action.folder.clone())).or_else(|| {
+        let calls = actions(board).rev().take(FOLDER_HORIZON).flat_map(|(source, _)| source.passage.names.iter());
+        let paths: Vec<_> = calls
+            .filter(|(_, name, kind)| *kind == NameKind::Path && name.starts_with('/'))
+            .map(|name| name.1)
+            .collect();
+        let mut counts: FxHashMap<&str, usize> = FxHashMap::default();
+        for path in &paths {
+            let is_folder = !path.rsplit('/').next().is_some_and(|name| name.contains('.'));
+            let ends = path.match_indices('/').map(|(end, _)| end).chain(is_folder.then_some(path.len()));
+            ends.filter(|&end| end > 0).for_each(|end| *counts.entry(&path[..end]).or_default() += 1);
+        }
+        let common = counts.into_iter().filter(|(_, count)| *count >= 3 && count * 4 >= paths.len() * 3);
+        common.map(|(folder, _)| folder).max_by_key(|folder| (folder.len(), *folder)).map(str::to_owned)
+    })
+}
+
+/// The lines of the state, the most needed first.
+pub(super) fn lines(brief: &Brief<'_>, board: &Board<'_>, folder: Option<&str>, entries: &Entries<'_>) -> Vec<String> {
+    let fields = [
+        ("Folder ($PWD)", folder.map(str::to_owned)),
+        ("Branch", brief.branch.map(|branch| redact(branch).into_owned()).or_else(|| branch(board))),
+        ("Tasks left open", tasks(board)),
+        ("Last test run", last_test(board).map(|test| entries.shorten(&test).into_owned())),
+        ("Files changed, latest first", changed(board).map(|files| entries.shorten(&files).into_owned())),
+    ];
+    let line = |(title, value): (&str, Option<String>)| {
+        let mut line = String::new();
+        frame::field(&mut line, title, &value?);
+        Some(line)
+    };
+    fields.into_iter().filter_map(line).collect()
+}
+
+fn actions<'a>(board: &'a Board<'a>) -> impl DoubleEndedIterator<Item = (&'a Source<'a>, &'a Action)> {
+    board.sources.iter().filter_map(|source| Some((source, source.passage.action.as_ref()?)))
+}
+
+fn texts<'a>(source: &Source<'a>) -> impl DoubleEndedIterator<Item = (&'a str, Traits)> {
+    let pieces = &source.passage.pieces;
+    pieces.list.iter().map(|piece| (pieces.text(piece), piece.traits))
+}
+
+/// The branch that git last named.
+fn branch(board: &Board<'_>) -> Option<String> {
+    let named = |line: &str| {
+        let marks = ["On branch ", "Switched to a new branch ", "Switched to branch "];
+        let committed = || {
+            let (branch, commit) = line.strip_prefix('[')?.split_once("] ")?.0.split_once(' ')?;
+            (commit.len() >= 7 && commit.bytes().all(|byte| byte.is_ascii_hexdigit())).then_some(branch)
+        };
+        let branch = marks.iter().find_map(|mark| line.strip_prefix(mark)).or_else(committed)?;
+        (!branch.contains(' ')).then(|| branch.trim_matches('\'').to_owned())
+    };
+    let runs = board
+        .sources
+        .iter()
+        .rev()
+        .filter(|source| source.origin() == Origin::Tool && source.purpose == Some(Purpose::Run));
+    runs.take(FOLDER_HORIZON).find_map(|source| {
+        texts(source)
+            .rev()
+            .find_map(|(line, _)| named(line))
+            .map(|branch| format!("{branch} (as of #{})", source.reference))
+    })
+}
+
+fn changed(board: &Board<'_>) -> Option<String> {
+    let succeeded = |source: &Source<'_>| source.partner.is_some_and(|result| !board.sources[result].passage.failed);
+    let mut seen = FxHashSet::default();
+    let paths = actions(board).rev().filter(|(source, _)| succeeded(source)).flat_map(|(_, action)| &action.changed);
+    let paths: Vec<_> =
+        paths.filter(|path| seen.insert(*path)).map(|path| text::tail(path, MAX_LINE_BYTES).to_owned()).collect();
+    listed(paths, MAX_FILES, " ")
+}
+
+fn last_test(board: &Board<'_>) -> Option<String> {
+    let mut tests = actions(board).rev().filter(|(_, action)| action.purpose == Purpose::Test);
+    let (call, result) = tests.find_map(|(call, _)| Some((call, &board.sources[call.partner?])))?;
+    let is_verdict = |(_, traits): &(&str, Traits)| {
+        traits.has(Traits::OUTCOME | Traits::FAILURE) && !traits.has(Traits::ROUTINE | Traits::CODE)
+    };
+    let mut verdict: Vec<_> = texts(result).rev().take(12).filter(is_verdict).take(2).collect();
+    if verdict.is_empty() {
+        verdict.extend(texts(result).next_back());
+    }
+    let verdict: Vec<_> = verdict.iter().rev().map(|(line, _)| text::head(line, MAX_LINE_BYTES)).collect();
+    let failed = if result.passage.failed { " (failed)" } else { "" };
+    Some(format!("#{} {}{failed} → … {}", result.reference, texts(call).next()?.0, verdict.join(" … ")))
+}
+
+fn tasks(board: &Board<'_>) -> Option<String> {
+    let (mut tasks, mut as_of) = (Vec::<(Option<&str>, &str, &str)>::new(), None);
+    for (source, change) in actions(board).filter_map(|(source, action)| Some((source, action.tasks.as_ref()?))) {
+        match change {
+            TaskChange::List(list) => tasks = list.iter().map(|(task, status)| (None, &**task, &**status)).collect(),
+            TaskChange::Add(task) => {
+                let reply = source.partner.and_then(|result| texts(&board.sources[result]).next());
+                let id = reply.and_then(|(line, _)| {
+                    line.split(|letter: char| !letter.is_ascii_digit()).find(|id| !id.is_empty())
+                });
+                tasks.retain(|task| task.0 != id);
+                tasks.extend(id.map(|id| (Some(id), &**task, "pending")));
+            }
+            TaskChange::Status { id, status } => {
+                tasks.iter_mut().filter(|task| task.0 == Some(id)).for_each(|task| task.2 = status);
+                tasks.retain(|task| is_open(task.2));
+            }
+        }
+        as_of = Some(source.reference);
+    }
+    let open = tasks.iter().filter(|task| is_open(task.2));
+    let open =
+        open.map(|(_, task, status)| format!("{} ({})", text::head(task, MAX_LINE_BYTES), text::head(status, 20)));
+    Some(format!("as of #{}: {}", as_of?, listed(open.collect(), MAX_TASKS, "; ")?))
+}
+
+fn is_open(status: &str) -> bool {
+    !["completed", "done", "cancelled", "deleted"].contains(&status)
+}
+
+fn listed(mut items: Vec<String>, most: usize, separator: &str) -> Option<String> {
+    if items.len() > most {
+        let more = items.split_off(most).len();
+        items.push(format!("and {more} more"));
+    }
+    (!items.is_empty()).then(|| items.join(separator))
+}
