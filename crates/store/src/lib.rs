@@ -3,6 +3,8 @@
 
 #[cfg(feature = "conformance")]
 pub mod conformance;
+#[cfg(feature = "sqlite")]
+pub mod hermes;
 mod memory;
 #[cfg(feature = "postgres")]
 mod postgres;

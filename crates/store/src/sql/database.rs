@@ -47,8 +47,9 @@ impl Database {
             permits: Semaphore::new(connections),
             writers: Semaphore::new(if dialect.server_timeout.is_some() { connections } else { 1 }),
         };
+        let mut first_failure = None;
         while let Err(error) = database.migrate().await {
-            database.pause_after(error).await?;
+            database.pause_after(error, &mut first_failure).await?;
         }
         Ok(database)
     }
@@ -71,6 +72,7 @@ impl Database {
         let receipt = (writes && self.backend.dialect().server_timeout.is_some()).then(Receipt::new);
         // The result of an attempt whose commit was sent and not confirmed.
         let mut unconfirmed = None;
+        let mut first_failure = None;
         loop {
             let attempt = async {
                 let mut link = self.link().await?;
@@ -92,7 +94,7 @@ impl Database {
             };
             match attempt.await {
                 Ok(result) => return Ok(result),
-                Err(error) => self.pause_after(error).await?,
+                Err(error) => self.pause_after(error, &mut first_failure).await?,
             }
         }
     }
@@ -148,7 +150,7 @@ impl Database {
     }
 
     /// Waits before another attempt, or gives the error back if there should be none.
-    async fn pause_after(&self, error: Error) -> Result<()> {
+    async fn pause_after(&self, error: Error, first_failure: &mut Option<Instant>) -> Result<()> {
         if !self.backend.is_passing(&error) {
             return Err(error);
         }
@@ -159,7 +161,7 @@ impl Database {
                 // They went down with the one that failed.
                 state.idle.clear();
             }
-            state.failing_since.get_or_insert_with(Instant::now).elapsed()
+            first_failure.get_or_insert(*state.failing_since.get_or_insert_with(Instant::now)).elapsed()
         };
         if failing_for > dialect.patience {
             return Err(error);

@@ -3,6 +3,7 @@
 #![cfg(all(feature = "sqlite", feature = "postgres"))]
 
 mod both;
+mod hermes;
 mod place;
 mod postgres;
 mod sqlite;
