@@ -22,6 +22,7 @@ pub(crate) enum Trouble {
     /// Someone else holds a lock.
     Locked,
     /// The server is away, perhaps for a moment.
+    #[cfg_attr(not(feature = "postgres"), expect(dead_code))]
     Unreachable,
     /// There is no room left.
     Full,
