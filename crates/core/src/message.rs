@@ -136,6 +136,13 @@ impl Message {
         self.body.fingerprints.get_or_init(of_items)
     }
 
+    /// Takes the fingerprints that were stored with this message, to spare hashing it again.
+    pub fn recall_fingerprints(&self, stored: &[u8]) {
+        if let Some(fingerprints) = Fingerprint::decode(stored) {
+            self.body.fingerprints.get_or_init(|| fingerprints);
+        }
+    }
+
     /// Its calls.
     pub fn calls(&self) -> impl Iterator<Item = &Call> {
         self.items().iter().filter_map(|item| if let Item::Call(call) = item { Some(call) } else { None })

@@ -15,6 +15,17 @@ pub enum PinScope {
     User,
 }
 
+impl PinScope {
+    /// `session`, `project` or `user`.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Session(_) => "session",
+            Self::Project(_) => "project",
+            Self::User => "user",
+        }
+    }
+}
+
 /// Who made a pin.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]

@@ -97,10 +97,14 @@ pub struct Session {
     pub branch: Option<String>,
     /// How many originals it holds itself.
     pub messages: u64,
-    /// Its newest original, which is the leaf of its current branch.
+    /// Its newest original.
     pub newest: Reference,
+    /// The end of its current branch.
+    pub leaf: Reference,
     /// Its newest view.
     pub newest_view: ViewId,
+    /// The view of its latest compaction.
+    pub compaction: Option<ViewId>,
     /// The key of the record that holds its current instructions and tools.
     pub preamble: Option<String>,
     /// When it began, in seconds since 1970.
@@ -122,7 +126,9 @@ impl Session {
             branch: None,
             messages: 0,
             newest: Reference::default(),
+            leaf: Reference::default(),
             newest_view: ViewId::default(),
+            compaction: None,
             preamble: None,
             created: now,
             updated: now,
@@ -132,8 +138,8 @@ impl Session {
     /// The same new session, going on from where `parent` stands.
     #[must_use]
     pub fn child_of(self, parent: &Self) -> Self {
-        let Self { archive, newest, newest_view, .. } = *parent;
+        let Self { archive, newest, leaf, newest_view, compaction, .. } = *parent;
         let link = Parent { key: parent.key.clone(), archive, newest, newest_view };
-        Self { parent: Some(link), newest, newest_view, project: parent.project.clone(), ..self }
+        Self { parent: Some(link), newest, leaf, newest_view, compaction, project: parent.project.clone(), ..self }
     }
 }

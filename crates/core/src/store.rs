@@ -74,6 +74,15 @@ pub enum RecordScope {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Mark(pub [u8; 16]);
 
+impl Mark {
+    /// The mark of any bytes.
+    pub fn of(bytes: &[u8]) -> Self {
+        let mut mark = [0; 16];
+        blake3::Hasher::new().update(bytes).finalize_xof().fill(&mut mark);
+        Self(mark)
+    }
+}
+
 /// One atomic change to a session.
 #[derive(Clone, Debug)]
 #[non_exhaustive]

@@ -58,7 +58,10 @@ impl Entry {
 
     /// Each message as an original, numbered from 1, for work without an archive.
     pub fn numbered(messages: &[Message]) -> Vec<Self> {
-        (1..).zip(messages).map(|(at, message)| Self::new(EntryKind::Original, Reference(at), message.clone())).collect()
+        (1..)
+            .zip(messages)
+            .map(|(at, message)| Self::new(EntryKind::Original, Reference(at), message.clone()))
+            .collect()
     }
 
     /// This entry, or a part of it, in another shape.

@@ -54,7 +54,8 @@ pub fn rot_score(messages: &[impl AsRef<Message>]) -> u8 {
         }
         let failed = failed(result, &opening);
         let unrunnable = failed && mentions(&opening, UNRUNNABLE);
-        let test_ran = !unrunnable && mentions(&format!("{} {}", call.name, call.arguments), TEST_WORDS) && !edits(call);
+        let test_ran =
+            !unrunnable && mentions(&format!("{} {}", call.name, call.arguments), TEST_WORDS) && !edits(call);
         if unrunnable {
             points += POINTS_UNRUNNABLE;
         }

@@ -1,0 +1,174 @@
+//! Finds what an incoming list shares with the archive, and appends only the rest.
+
+mod cursor;
+mod marks;
+mod matching;
+
+use throughline_core::{Codec, Edit, Entry, EntryKind, Item, Message, Reference};
+
+use crate::ledger::{Ledger, Step};
+use cursor::{Incoming, Position, identified_items};
+use matching::Match;
+
+pub(crate) use marks::{marks_to_find, marks_to_keep, name_of};
+
+/// An incoming list, placed in the archive.
+pub(crate) struct Aligned {
+    /// Each incoming message, with the originals that it stands for.
+    pub mirror: Vec<Entry>,
+    /// The original that the list ends on.
+    pub leaf: Reference,
+    /// Whether it brought a checkpoint that this session never made.
+    pub foreign_checkpoint: bool,
+}
+
+/// If the list continues this session and does not merely start like it: how many of its items are known, and whether
+/// they reach the end of the current branch.
+pub(crate) fn continuation(ledger: &Ledger, messages: &[Message]) -> Option<(usize, bool)> {
+    let matched = matching::longest(ledger, &Incoming::new(messages));
+    let reaches_leaf = matched.steps.last().is_some_and(|step| step.covers == ledger.session.leaf);
+    (reaches_leaf || matched.is_telling()).then_some((matched.end.unit, reaches_leaf))
+}
+
+/// Aligns a list and appends what is new. With `after`, the list is known to follow that original.
+pub(crate) fn align(ledger: &mut Ledger, codec: &dyn Codec, messages: &[Message], after: Option<Reference>) -> Aligned {
+    let incoming = Incoming::new(messages);
+    let matched = match after {
+        Some(after) => matching::following(ledger, &incoming, after),
+        None => matching::longest(ledger, &incoming),
+    };
+    let start = after.unwrap_or_default();
+    let mut aligned = Aligned {
+        mirror: mirror(&incoming, &matched, start),
+        leaf: matched.steps.last().map_or(start, |step| step.covers),
+        foreign_checkpoint: false,
+    };
+    let end = matched.end;
+    if !incoming.is_between_messages(end)
+        && let Some(begun) = aligned.mirror.pop()
+    {
+        let rest = remainder(&incoming, end, codec).map(|rest| aligned.take(ledger, codec, &rest));
+        aligned.mirror.push(rest.map_or(begun.clone(), |rest| begun.merged(&rest, begun.message.clone())));
+    }
+    for message in &messages[aligned.mirror.len()..] {
+        let entry = aligned.take(ledger, codec, message);
+        aligned.mirror.push(entry);
+    }
+    aligned
+}
+
+/// The entries of the messages that the match covers, wholly or in part.
+fn mirror(incoming: &Incoming<'_>, matched: &Match<'_>, start: Reference) -> Vec<Entry> {
+    let mut entries: Vec<Entry> = Vec::with_capacity(incoming.messages.len());
+    let mut at = Position::default();
+    let as_sent = |step: &Step, message: &Message| {
+        let mut entry = step.entry.clone();
+        entry.message = message.clone();
+        if is_alike(&step.entry.message, message) { entry } else { step.entry.rewritten(message.clone()) }
+    };
+    for step in &matched.steps {
+        let from = at;
+        at = incoming.past(from, &step.entry.message).unwrap_or(from);
+        let next = incoming.message_at(from);
+        if at == from {
+            let unclaimed = incoming.messages.get(entries.len()..next).and_then(<[Message]>::first);
+            entries.extend(unclaimed.map(|message| as_sent(step, message)));
+            continue;
+        }
+        for (index, message) in incoming.messages.iter().enumerate().take(incoming.messages_begun(at)).skip(next) {
+            while entries.len() < index {
+                // Reasoning or a blank that the archive lacks: it has no identity, so it forks nothing.
+                let before = entries.last().map_or(start, |entry| entry.last);
+                entries.push(Entry::new(EntryKind::Edited, before, incoming.messages[entries.len()].clone()));
+            }
+            match entries.get_mut(index) {
+                Some(begun) => *begun = begun.merged(&step.entry, message.clone()),
+                None => entries.push(as_sent(step, message)),
+            }
+        }
+    }
+    entries
+}
+
+/// Whether two messages differ at most in what no model sees: key order, cache markers, string against block form.
+pub(crate) fn is_alike(a: &Message, b: &Message) -> bool {
+    let same_item = |(a, b): (&Item, &Item)| match (a, b) {
+        (Item::Call(a), Item::Call(b)) => a == b || (a.id == b.id && a.arguments_object() == b.arguments_object()),
+        _ => a == b,
+    };
+    a == b
+        || ((a.format(), a.role(), a.items().len()) == (b.format(), b.role(), b.items().len())
+            && a.fingerprints() == b.fingerprints()
+            && a.items().iter().zip(b.items()).all(same_item))
+}
+
+/// What is left of the message within which the match ends.
+fn remainder(incoming: &Incoming<'_>, at: Position, codec: &dyn Codec) -> Option<Message> {
+    let (next, rest_of_text) = incoming.next_item(at);
+    let mut edits: Vec<Edit> = (0..next).map(|item| Edit::Remove { item }).collect();
+    edits.extend(rest_of_text.map(|text| Edit::Replace { item: next, text: text.to_owned() }));
+    codec.edit(&incoming.messages[incoming.message_at(at)], &edits)
+}
+
+impl Aligned {
+    /// Archives a message that follows the match, without any part that we wrote ourselves.
+    fn take(&mut self, ledger: &mut Ledger, codec: &dyn Codec, message: &Message) -> Entry {
+        if let Some(known) = known_without_identity(ledger, self.leaf, message) {
+            self.leaf = known;
+            return Entry::new(EntryKind::Original, known, message.clone());
+        }
+        let (kind, originals) = match message.fingerprints().iter().find_map(|item| ledger.author_of(item)) {
+            Some(ours) => (ours.kind.max(EntryKind::Edited), originals_behind(ledger, codec, message, ours)),
+            None => {
+                self.foreign_checkpoint |= message.texts().any(|(text, _)| throughline_policy::is_checkpoint(text));
+                (EntryKind::Original, vec![message.clone()])
+            }
+        };
+        let mut first = None;
+        for original in originals {
+            self.leaf = ledger.append(self.leaf, original);
+            first.get_or_insert(self.leaf);
+        }
+        let mut entry = Entry::new(kind, self.leaf, message.clone());
+        entry.first = first.unwrap_or(self.leaf);
+        entry
+    }
+}
+
+/// A message of bare reasoning has no fingerprint, so it is known by its place and its bytes.
+fn known_without_identity(ledger: &Ledger, after: Reference, message: &Message) -> Option<Reference> {
+    if !message.fingerprints().is_empty() {
+        return None;
+    }
+    let same_json = |known: &Message| {
+        let value = |message: &Message| serde_json::from_str::<serde_json::Value>(message.raw()).ok();
+        known.fingerprints().is_empty() && (known == message || value(known) == value(message))
+    };
+    let children = ledger.tree.children(ledger.index_of(after)).iter().map(|&at| &ledger.tree.steps()[at].entry);
+    children.rev().find(|child| same_json(&child.message)).map(|child| child.last)
+}
+
+/// The true messages behind one that holds words of ours, as when a client edits something before a stub.
+fn originals_behind(ledger: &Ledger, codec: &dyn Codec, message: &Message, ours: &Entry) -> Vec<Message> {
+    if matches!(ours.kind, EntryKind::Stub | EntryKind::Recall) && ours.message.fingerprints() == message.fingerprints()
+    {
+        let shown = |source: &&Message| {
+            source.results().all(|result| message.results().any(|stub| stub.call_id == result.call_id))
+        };
+        return ledger.sources(ours).into_iter().filter(shown).cloned().collect();
+    }
+    let undo = |((item, content), print): ((usize, &Item), _)| {
+        let author = ledger.author_of(print)?;
+        let whole = match content {
+            Item::Result(stub) if author.kind == EntryKind::Stub => {
+                let mut results = ledger.sources(author).into_iter().flat_map(Message::results);
+                results.find(|result| result.call_id == stub.call_id)
+            }
+            _ if author.kind == EntryKind::Stub => return None,
+            _ => None,
+        };
+        Some(whole.map_or(Edit::Remove { item }, |result| Edit::Replace { item, text: result.text.clone() }))
+    };
+    let edits: Vec<Edit> = identified_items(message).zip(message.fingerprints()).filter_map(undo).collect();
+    codec.edit(message, &edits).into_iter().collect()
+}

@@ -1,0 +1,120 @@
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use throughline_core::{Mark, Record, RecordScope, Reference, Result, SessionKey, Transcript};
+
+use crate::{
+    Address, Engine,
+    address::Destination,
+    intake::{FOREIGN_CHECKPOINT, intake},
+};
+
+/// How far a log was read.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Bookmark {
+    /// The session that the log went into.
+    pub session: SessionKey,
+    /// The original that the part already read ends on.
+    pub leaf: Reference,
+    /// The reader's own note of its place.
+    pub cursor: String,
+}
+
+/// A history to archive.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Ingest {
+    /// The history, or with `resumes`, its new part.
+    pub transcript: Transcript,
+    /// Its session.
+    pub address: Address,
+    /// The bookmark that the reader went on from.
+    pub resumes: Option<Bookmark>,
+    /// The log's name, such as its full path, and the reader's cursor at its end: the next [`Bookmark`].
+    pub read_to: Option<(String, String)>,
+}
+
+impl Ingest {
+    /// A whole history.
+    pub fn new(transcript: Transcript, address: Address) -> Self {
+        Self { transcript, address, resumes: None, read_to: None }
+    }
+}
+
+/// What [`Engine::ingest`] did.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Ingested {
+    /// The session that the history went into.
+    pub session: SessionKey,
+    /// How many originals were new.
+    pub archived: u64,
+    /// How many the session now holds itself.
+    pub messages: u64,
+    /// The original that the history ends on.
+    pub leaf: Reference,
+    /// What else the user should know.
+    pub notes: Vec<String>,
+}
+
+fn bookmark_key(log: &str) -> String {
+    format!("log/{}", &blake3::hash(log.as_bytes()).to_hex()[..32])
+}
+
+impl Engine {
+    /// Archives what is new in a history. It is indexed by [`index`](Self::index), or else by the next search.
+    pub async fn ingest(&self, ingest: Ingest) -> Result<Ingested> {
+        let destination = match &ingest.resumes {
+            Some(bookmark) => Destination { key: bookmark.session.clone(), parent: None },
+            None => self.destination(&ingest.address, &ingest.transcript).await?,
+        };
+        let ingest = Arc::new(ingest);
+        match &ingest.resumes {
+            Some(Bookmark { leaf, .. })
+                if ingest.transcript.messages.is_empty() && ingest.transcript.abandoned.is_empty() =>
+            {
+                let messages = self.session(&Address::from(&destination.key)).await?.messages;
+                let notes = ingest.transcript.notes.clone();
+                Ok(Ingested { session: destination.key, archived: 0, messages, leaf: *leaf, notes })
+            }
+            _ => crate::until_committed(|| self.try_ingest(ingest.clone(), &destination)).await,
+        }
+    }
+
+    /// Where the last [`ingest`](Self::ingest) of this log, into a session that fits the address, stopped.
+    pub async fn bookmark(&self, address: &Address, log: &str) -> Result<Option<Bookmark>> {
+        let key = bookmark_key(log);
+        let fits = |wanted: &Option<String>, name: &String| wanted.as_ref().is_none_or(|wanted| wanted == name);
+        for (_, session) in self.store.marked(&address.caller, &[Mark::of(key.as_bytes())], 8).await? {
+            if fits(&address.host, &session.key.host) && fits(&address.id, &session.key.id) {
+                let records = self.store.records(&RecordScope::Session(session.archive), &key).await?;
+                return Ok(records.first().and_then(|record| serde_json::from_str(&record.value).ok()));
+            }
+        }
+        Ok(None)
+    }
+
+    async fn try_ingest(&self, ingest: Arc<Ingest>, destination: &Destination) -> Result<Ingested> {
+        let now = crate::now();
+        let mut ledger = self.hold(&destination.key, destination.parent.as_ref(), now).await?;
+        let (codec, before) = (self.codec.clone(), ledger.session.messages);
+        let (mut ledger, ingested) = crate::blocking(move || {
+            let after = ingest.resumes.as_ref().map(|bookmark| bookmark.leaf);
+            let aligned = intake(&mut ledger, &*codec, &ingest.transcript, &ingest.address, after);
+            let (session, messages) = (ledger.session.key.clone(), ledger.session.messages);
+            if let Some((log, cursor)) = &ingest.read_to {
+                let bookmark = Bookmark { session: session.clone(), leaf: aligned.leaf, cursor: cursor.clone() };
+                let key = bookmark_key(log);
+                ledger.add_marks(vec![Mark::of(key.as_bytes())]);
+                ledger.add_record(Record::new(key, crate::to_json(&bookmark)));
+            }
+            let mut notes = ingest.transcript.notes.clone();
+            notes.extend(aligned.foreign_checkpoint.then(|| FOREIGN_CHECKPOINT.to_owned()));
+            Ok((ledger, Ingested { session, archived: messages - before, messages, leaf: aligned.leaf, notes }))
+        })
+        .await?;
+        self.save(&mut ledger, now).await?;
+        Ok(ingested)
+    }
+}

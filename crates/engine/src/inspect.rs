@@ -1,0 +1,61 @@
+use throughline_core::{Entry, Original, Reference, Result, Session, ViewId};
+use throughline_policy::{Decision, Section};
+
+use crate::{Address, Engine};
+
+/// One request that was prepared.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct SentRequest {
+    /// Its view.
+    pub view: ViewId,
+    /// The original that its history ended on.
+    pub leaf: Reference,
+    /// When, in seconds since 1970.
+    pub time: u64,
+    /// Whether it was compacted, and why.
+    pub decision: Decision,
+    /// Our count of what was sent, instructions and tools included.
+    pub tokens: usize,
+    /// Where a compaction's tokens went. Empty for any other request.
+    pub sections: Vec<Section>,
+}
+
+/// A session's current branch and what was made of it. Nothing in it is redacted.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Inspection {
+    /// The session.
+    pub session: Session,
+    /// The branch, from its root.
+    pub originals: Vec<Original>,
+    /// The requests on that branch, oldest first.
+    pub requests: Vec<SentRequest>,
+    /// What the last of them held, each message with its size.
+    pub context: Vec<(Entry, usize)>,
+}
+
+impl Engine {
+    /// Everything that a page about a session needs.
+    pub async fn inspect(&self, address: &Address) -> Result<Inspection> {
+        let mut ledger = self.hold(&self.session(address).await?.key, None, 0).await?;
+        let (counter, leaf) = (self.counter.clone(), address.branch.unwrap_or(ledger.session.leaf));
+        crate::blocking(move || {
+            let originals = ledger.originals(leaf, &*counter);
+            let on_branch = |leaf| originals.binary_search_by_key(&leaf, |original| original.reference).is_ok();
+            let requests = ledger.views.iter().filter(|view| on_branch(view.leaf)).map(|view| SentRequest {
+                view: view.id,
+                leaf: view.leaf,
+                time: view.stamp.time,
+                decision: view.stamp.decision.clone(),
+                tokens: view.stamp.tokens,
+                sections: view.stamp.sections.clone(),
+            });
+            let sent = ledger.view_before(leaf).map(|view| ledger.steps_of(&ledger.views[view])).unwrap_or_default();
+            let context =
+                sent.iter().map(|step| (step.entry.clone(), ledger.size_of(&step.entry, &*counter))).collect();
+            Ok(Inspection { session: ledger.session.clone(), requests: requests.collect(), context, originals })
+        })
+        .await
+    }
+}

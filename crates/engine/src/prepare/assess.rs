@@ -1,0 +1,122 @@
+//! The window, the budget, and whether a draft must be compacted.
+
+use throughline_core::{Reference, Role};
+use throughline_policy::{
+    DEFAULT_WINDOW, Decision, Gate, Situation, Verdict, default_budget, rot_score, window_holding, window_of,
+};
+
+use super::{Work, draft::Draft};
+use crate::ledger::Measured;
+
+/// A decision, with the sizes that follow from it in our own count.
+pub(super) struct Assessment {
+    pub decision: Decision,
+    /// What a compaction aims for.
+    pub budget: usize,
+    /// The most that is still worth trying when that cannot be met.
+    pub last_resort: usize,
+    /// The latest usage that holds for the draft.
+    pub measured: Option<Measured>,
+}
+
+impl Work {
+    /// The user's setting, else one observed, else a well-known model's.
+    pub(super) fn window(&self) -> usize {
+        let transcript = &self.request.transcript;
+        let assumed = || {
+            let listed = transcript.model.as_deref().and_then(window_of).unwrap_or(DEFAULT_WINDOW);
+            let logged = transcript.messages.iter().filter_map(|message| message.provenance().usage);
+            let earlier = self.previous().and_then(|view| view.stamp.measured).map(|measured| measured.reported);
+            let accepted = logged.chain(self.feedback.usage).map(|usage| usage.input).chain(earlier).max();
+            accepted.filter(|&accepted| accepted > listed).map_or(listed, window_holding)
+        };
+        self.request.settings.window.or(transcript.window).or(self.model.window).unwrap_or_else(assumed).max(1)
+    }
+
+    /// The most characters of a new result: in a small window, about a quarter of it.
+    pub(super) fn cap(&self) -> Option<usize> {
+        self.request.settings.result_cap.map(|cap| cap.min(self.window()))
+    }
+
+    pub(super) fn assess(&self, draft: &Draft) -> Assessment {
+        let (settings, fixed, window) = (&self.request.settings, self.fixed, self.window());
+        let ratio = self.model.ratio.unwrap_or(1.0);
+        let theirs = |ours: usize| (ours as f64 * ratio) as usize;
+        let counted = fixed + draft.tokens();
+        let from = |Measured { reported, counted: then }| (reported + theirs(counted)).saturating_sub(theirs(then));
+        let measured = self.measured(draft);
+        let tokens = match (measured, self.logged_usage(draft)) {
+            (Some(measured), _) => from(measured),
+            // The host measured what was left after its own compaction, but the log stands for the whole history.
+            (None, Some(logged)) if !self.request.transcript.host_summaries.is_empty() => {
+                from(logged).max(theirs(counted))
+            }
+            (None, Some(logged)) => from(logged),
+            (None, None) => theirs(counted),
+        };
+        let overflow = self.feedback.overflow.filter(|_| draft.extends);
+        let limit = overflow.and_then(|overflow| overflow.window).map_or(window, |named| named.min(window));
+        let mut room = ((limit as f64 / ratio) as usize).saturating_sub(fixed);
+        if overflow.is_some() {
+            room = room.min(draft.tokens());
+        }
+        let wanted = settings.budget.unwrap_or_else(|| default_budget(fixed, window));
+        let budget = match (settings.trigger, settings.budget) {
+            (None, _) => wanted,
+            (Some(_), Some(_)) => wanted.min(fixed + room / 4 * 3),
+            (Some(_), None) => wanted.min(fixed + room / 2),
+        };
+        let since = draft.compacted_at.unwrap_or_default();
+        let mut now = Situation::default();
+        (now.tokens, now.window, now.fixed, now.target) = (tokens, window, theirs(fixed), theirs(budget));
+        now.rot = rot_score(&draft.entries[draft.entries.partition_point(|entry| entry.last <= since)..]);
+        now.overflowed = overflow.is_some();
+        now.carried = theirs(carried(draft, since, budget.saturating_sub(fixed)));
+        now.idle = self.last_request_time(draft).map(|time| self.time.saturating_sub(time));
+        let decision = match settings.trigger {
+            Some(trigger) => trigger.decide(&now, &settings.prices),
+            None if counted > budget => now.decision(Verdict::Compact, Gate::Budget, "the history is over the budget"),
+            None => now.decision(Verdict::Healthy, Gate::None, "the history is within the budget"),
+        };
+        Assessment { decision, budget, last_resort: fixed + room / 10 * 9, measured }
+    }
+
+    /// Usage belongs to the request that it measured, so a compaction leaves it behind.
+    fn measured(&self, draft: &Draft) -> Option<Measured> {
+        let stamp = &self.previous().filter(|_| draft.extends)?.stamp;
+        let reported = self.feedback.usage.map(|usage| usage.input).filter(|&reported| reported > 0);
+        let measured = reported.map(|reported| Measured { reported, counted: stamp.tokens }).or(stamp.measured);
+        measured.filter(|_| stamp.model == self.request.transcript.model)
+    }
+
+    /// The last usage in a log, unless the host or we compacted after it.
+    fn logged_usage(&self, draft: &Draft) -> Option<Measured> {
+        let transcript = &self.request.transcript;
+        let since = transcript.host_summaries.last().map_or(0, |summary| summary.after);
+        let (usage, reply) = self.aligned.mirror.get(since..)?.iter().rev().find_map(|entry| {
+            entry.message.provenance().usage.filter(|usage| usage.input > 0).map(|usage| (usage, entry.first))
+        })?;
+        let before = draft.entries.iter().zip(&draft.sizes).filter(|(entry, _)| entry.last < reply);
+        let counted = self.fixed + before.map(|(_, size)| size).sum::<usize>();
+        draft.compacted_at.is_none().then_some(Measured { reported: usage.input, counted })
+    }
+
+    fn last_request_time(&self, draft: &Draft) -> Option<u64> {
+        let replies = self.request.transcript.messages.iter().rev().filter(|message| message.role() == Role::Assistant);
+        let logged = replies.take(1).find_map(|message| message.provenance().time);
+        self.previous().filter(|_| draft.extends).map(|view| view.stamp.time).max(logged)
+    }
+}
+
+/// The tokens above `target` that each request since the compaction at `since` carried, this one included.
+fn carried(draft: &Draft, since: Reference, target: usize) -> usize {
+    let (mut size, mut carried, mut replying) = (0_usize, 0, false);
+    for (entry, tokens) in draft.entries.iter().zip(&draft.sizes) {
+        let was_replying = std::mem::replace(&mut replying, entry.message.role() == Role::Assistant);
+        if replying && !was_replying && entry.first > since {
+            carried += size.saturating_sub(target);
+        }
+        size += tokens;
+    }
+    carried + size.saturating_sub(target)
+}

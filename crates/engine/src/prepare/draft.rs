@@ -1,0 +1,169 @@
+//! What a request looks like if nothing is compacted.
+
+use rustc_hash::FxHashMap;
+use throughline_core::{Codec, Edit, Entry, EntryKind, Item, Reference, Repair, Role};
+use throughline_policy::Section;
+
+use super::Work;
+use crate::{
+    align::is_alike,
+    feedback::reply_name,
+    ledger::{Ledger, Sent},
+};
+
+/// A valid list that could be sent.
+#[derive(Default)]
+pub(super) struct Draft {
+    pub entries: Vec<Entry>,
+    /// The tokens of each entry.
+    pub sizes: Vec<usize>,
+    /// How many entries the previous view already has.
+    pub inherited: usize,
+    pub repairs: Vec<Repair>,
+    pub capped: usize,
+    pub recalled: usize,
+    /// The leaf of the compaction that it is or extends.
+    pub compacted_at: Option<Reference>,
+    /// Whether it goes on from the previous view, so that what was measured for that holds.
+    pub extends: bool,
+    /// Empty unless it is itself a compaction.
+    pub sections: Vec<Section>,
+}
+
+impl Draft {
+    pub fn tokens(&self) -> usize {
+        self.sizes.iter().sum()
+    }
+}
+
+fn checkpoint_of<'a>(mut entries: impl Iterator<Item = &'a Entry>) -> Option<Reference> {
+    entries.find(|entry| entry.kind == EntryKind::Checkpoint).map(|entry| entry.last)
+}
+
+impl Work {
+    pub(super) fn previous(&self) -> Option<&Sent> {
+        self.previous.map(|at| &self.ledger.views[at])
+    }
+
+    /// The client's list, or where we last sent something else in its place, that and what came since.
+    pub(super) fn extension(&mut self, cap: Option<usize>) -> Draft {
+        let mirror = &self.aligned.mirror;
+        let sent: Vec<&Entry> =
+            self.previous().iter().flat_map(|view| self.ledger.steps_of(view)).map(|step| &step.entry).collect();
+        let client_is_ahead = checkpoint_of(mirror.iter()) > checkpoint_of(sent.iter().copied());
+        // Without a trigger, input that fits comes back as it is, whatever an earlier budget made of it.
+        let binding = |view: &&Sent| self.request.settings.trigger.is_some() || view.stamp.compacted_at.is_none();
+        let standing_in = self.previous().filter(|view| !view.stamp.verbatim && !client_is_ahead).filter(binding);
+        let mut entries = match standing_in {
+            Some(view) => {
+                let since =
+                    self.ledger.branch(self.aligned.leaf).map(|step| &step.entry).filter(|new| new.last > view.leaf);
+                as_the_client_has_them(sent.iter().copied().chain(since), mirror)
+            }
+            None => mirror.clone(),
+        };
+        let start = |entry: &Entry| (entry.first, entry.kind == EntryKind::Checkpoint);
+        let extends = sent.first().map(|first| start(first)) == entries.first().map(start);
+        let sent_through =
+            self.previous().filter(|view| standing_in.is_some() || view.stamp.verbatim).map(|view| view.leaf);
+        let first_new = entries.iter().rposition(|entry| Some(entry.first) <= sent_through).map_or(0, |last| last + 1);
+        self.restore_hidden_rounds(&mut entries, first_new);
+        let compacted_at = match self.previous() {
+            Some(view) if extends => view.stamp.compacted_at,
+            _ => checkpoint_of(entries.iter()),
+        };
+        Draft { compacted_at, extends, ..self.finish(entries, first_new, cap, None) }
+    }
+
+    /// Puts the model's true reply in place of the one that the client was handed.
+    fn restore_hidden_rounds(&self, entries: &mut Vec<Entry>, first_new: usize) {
+        if self.feedback.replies.is_empty() {
+            return;
+        }
+        let reply_len = entries[first_new..].iter().take_while(|entry| entry.message.role() == Role::Assistant).count();
+        let shown = &entries[first_new..first_new + reply_len];
+        let name = reply_name(shown.iter().map(|entry| &entry.message));
+        let actual = self.feedback.replies.iter().find(|(known, _)| *known == name);
+        let (Some((_, actual)), Some(first), Some(last)) = (actual, shown.first(), shown.last()) else { return };
+        let hidden = actual.iter().map(|(format, raw)| {
+            let mut entry = Entry::new(EntryKind::Hidden, last.last, self.engine.codec.parse(*format, raw).ok()?);
+            entry.first = first.first;
+            Some(entry)
+        });
+        if let Some(hidden) = hidden.collect::<Option<Vec<_>>>() {
+            entries.splice(first_new..first_new + reply_len, hidden);
+        }
+    }
+
+    /// Caps the results from `first_new` on, makes the list valid, and measures it.
+    pub(super) fn finish(
+        &mut self,
+        mut entries: Vec<Entry>,
+        first_new: usize,
+        cap: Option<usize>,
+        edited_from: Option<usize>,
+    ) -> Draft {
+        let codec = &*self.engine.codec;
+        let capped: Vec<usize> = (first_new..entries.len())
+            .filter(|&at| cap.is_some_and(|cap| cap_results(&mut entries[at], cap, codec)))
+            .collect();
+        let adapted = codec.adapt(entries, self.request.format(), edited_from.or(capped.first().copied()));
+        let (inherited, sizes) = self.measure(&adapted.entries);
+        Draft {
+            entries: adapted.entries,
+            sizes,
+            inherited,
+            repairs: adapted.repairs,
+            capped: capped.len(),
+            ..Draft::default()
+        }
+    }
+
+    /// How many entries the previous view already has, and the size of each.
+    pub(super) fn measure(&mut self, entries: &[Entry]) -> (usize, Vec<usize>) {
+        let counter = &*self.engine.counter;
+        self.ledger.count_originals(entries, counter);
+        let ledger: &Ledger = &self.ledger;
+        let sent = self.previous().map(|view| ledger.steps_of(view)).unwrap_or_default();
+        let same = |(step, entry): &(&&crate::ledger::Step, &Entry)| {
+            let known = &step.entry;
+            (known.kind, known.first, known.last) == (entry.kind, entry.first, entry.last)
+                && (entry.kind == EntryKind::Original || is_alike(&known.message, &entry.message))
+        };
+        let inherited = sent.iter().zip(entries).take_while(same).count();
+        let size = |(at, entry): (usize, &Entry)| match sent.get(at) {
+            Some(step) if at < inherited && entry.kind != EntryKind::Original => step.size(counter),
+            _ => ledger.size_of(entry, counter),
+        };
+        (inherited, entries.iter().enumerate().map(size).collect())
+    }
+}
+
+/// Takes the client's present copy of each untouched original, since its cache markers move from request to request.
+pub(super) fn as_the_client_has_them<'a>(entries: impl Iterator<Item = &'a Entry>, mirror: &'a [Entry]) -> Vec<Entry> {
+    let is_original = |entry: &&Entry| entry.kind == EntryKind::Original;
+    let present: FxHashMap<Reference, &Entry> =
+        mirror.iter().filter(is_original).map(|entry| (entry.last, entry)).collect();
+    entries
+        .map(|entry| {
+            Some(entry).filter(is_original).and_then(|_| present.get(&entry.last).copied()).unwrap_or(entry).clone()
+        })
+        .collect()
+}
+
+/// Cuts each result that is longer than `cap` characters, and says whether there was one.
+fn cap_results(entry: &mut Entry, cap: usize, codec: &dyn Codec) -> bool {
+    let clip = |(item, content): (usize, &Item)| {
+        let Item::Result(result) = content else { return None };
+        let (bytes, _) = (result.text.len() > cap).then(|| result.text.char_indices().nth(cap))??;
+        Some(Edit::Replace { item, text: throughline_policy::clip(&result.text, bytes, entry.last)? })
+    };
+    // A stub is already as short as its policy wanted, and its own reference must stay in view.
+    if entry.kind > EntryKind::Edited {
+        return false;
+    }
+    let edits: Vec<Edit> = entry.message.items().iter().enumerate().filter_map(clip).collect();
+    let Some(message) = (!edits.is_empty()).then(|| codec.edit(&entry.message, &edits)).flatten() else { return false };
+    (entry.kind, entry.message) = (EntryKind::Stub, message);
+    true
+}

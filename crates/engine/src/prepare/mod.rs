@@ -1,0 +1,207 @@
+//! The main job: align, archive, decide, compact, commit.
+
+mod assess;
+mod attach;
+mod compact;
+mod conclude;
+mod draft;
+
+use std::{sync::Arc, time::Instant};
+
+use throughline_core::{Error, ErrorKind, Result};
+use throughline_policy::{Decision, Gate, Verdict};
+
+use crate::{
+    Engine, Prepared, Request,
+    address::Destination,
+    align::Aligned,
+    feedback::{Feedback, ModelFacts},
+    intake::intake,
+    ledger::Held,
+    preamble,
+    recall::RECALL_TOKENS,
+};
+use assess::Assessment;
+use draft::Draft;
+
+/// One request on its way through a session's ledger.
+struct Work {
+    engine: Engine,
+    request: Arc<Request>,
+    ledger: Held,
+    time: u64,
+    messages_at_start: u64,
+    aligned: Aligned,
+    /// The tokens of the instructions and tools, and those that the caller reserved.
+    fixed: usize,
+    /// The index in the ledger of the view that this request goes on from.
+    previous: Option<usize>,
+    feedback: Feedback,
+    model: ModelFacts,
+    notes: Vec<String>,
+}
+
+impl Engine {
+    /// Archives a history and gives what to send in its place: itself, the last output and what came since, or a
+    /// new compaction. Nothing is left out of the output before it is in the archive.
+    pub async fn prepare(&self, request: Request) -> Result<Prepared> {
+        let started = Instant::now();
+        let request = Arc::new(acceptable(request)?);
+        let destination = self.destination(&request.address, &request.transcript).await?;
+        let mut prepared = crate::until_committed(|| self.try_prepare(&request, &destination)).await?;
+        prepared.report.milliseconds = u64::try_from(started.elapsed().as_millis()).unwrap_or(u64::MAX);
+        Ok(prepared)
+    }
+
+    /// The decision that [`prepare`](Self::prepare) would take. It stores nothing.
+    pub async fn status(&self, request: Request) -> Result<Decision> {
+        let request = Arc::new(acceptable(request)?);
+        let destination = self.destination(&request.address, &request.transcript).await?;
+        let (_, (_, assessment)) = self.informed(&request, &destination).await?.on_thread(Work::assessed).await?;
+        Ok(assessment.decision)
+    }
+
+    /// For when the store has failed: the last view that this engine remembers and all that came since. It archives
+    /// nothing, so it leaves nothing out, and fails with [`ErrorKind::CannotFit`] if that exceeds the window.
+    pub async fn prepare_unarchived(&self, request: Request) -> Result<Prepared> {
+        let request = Arc::new(acceptable(request)?);
+        let key = self.remembered_destination(&request.address, &request.transcript).await;
+        let mut work = self.begin(&request, self.ledgers.remembered(&key, crate::now()).await).await?;
+        work.model.window = work.previous().map(|view| view.stamp.decision.window);
+        let (_, prepared) = work.on_thread(Work::unarchived).await?;
+        Ok(prepared)
+    }
+
+    async fn try_prepare(&self, request: &Arc<Request>, destination: &Destination) -> Result<Prepared> {
+        let work = self.informed(request, destination).await?;
+        let (mut work, (mut draft, mut assessment)) = work.on_thread(Work::assessed).await?;
+        if assessment.decision.verdict == Verdict::Compact {
+            let pins = self.pins_of_ledger(&work.ledger, work.aligned.leaf).await?;
+            (work, (draft, assessment)) = work.on_thread(move |work| work.compacted(draft, assessment, &pins)).await?;
+        }
+        let compacted = assessment.decision.verdict == Verdict::Compact;
+        let bounded = compacted || request.settings.trigger.is_none();
+        match work.attach_recall(&mut draft, if bounded { assessment.budget } else { assessment.last_resort }).await {
+            Err(error) if error.kind() == ErrorKind::Index => work.notes.push(format!("nothing was recalled: {error}")),
+            attached => attached?,
+        }
+        let (mut work, prepared) = work.on_thread(move |work| Ok(work.conclude(draft, assessment))).await?;
+        if !request.dry_run {
+            self.save(&mut work.ledger, work.time).await?;
+            let reported = ModelFacts { window: request.transcript.window.or(work.model.window), ..work.model };
+            self.learn(&work.ledger.session, request.transcript.model.as_deref(), work.model, reported).await?;
+            if compacted {
+                self.index_in_background(&work.ledger.lineage);
+            }
+        }
+        Ok(prepared)
+    }
+
+    /// The request aligned, with what the store knows about its last view and its model.
+    async fn informed(&self, request: &Arc<Request>, destination: &Destination) -> Result<Work> {
+        let ledger = self.hold(&destination.key, destination.parent.as_ref(), request.time.unwrap_or_else(crate::now));
+        let mut work = self.begin(request, ledger.await?).await?;
+        if let Some(view) = work.previous().map(|view| view.id) {
+            let holder = work.ledger.lineage.iter().find(|ancestor| ancestor.newest_view >= view);
+            work.feedback =
+                self.feedback(holder.map_or(work.ledger.session.archive, |holder| holder.archive), view).await?;
+        }
+        work.model = self.model_facts(&work.ledger.session, request.transcript.model.as_deref()).await?;
+        Ok(work)
+    }
+
+    async fn begin(&self, request: &Arc<Request>, mut ledger: Held) -> Result<Work> {
+        let (engine, request) = (self.clone(), request.clone());
+        crate::blocking(move || {
+            let messages_at_start = ledger.session.messages;
+            let aligned = intake(&mut ledger, &*engine.codec, &request.transcript, &request.address, None);
+            let version = preamble::key(&request.transcript.preamble).unwrap_or_default();
+            let fixed = match ledger.fixed.take() {
+                Some((known, tokens)) if known == version => tokens,
+                _ => preamble::size(&request.transcript.preamble, &*engine.counter),
+            };
+            ledger.fixed = Some((version, fixed));
+            Ok(Work {
+                time: request.time.unwrap_or_else(crate::now),
+                fixed: fixed + request.settings.reserved,
+                previous: ledger.view_before(aligned.leaf),
+                feedback: Feedback::default(),
+                model: ModelFacts::default(),
+                notes: Vec::new(),
+                engine,
+                request,
+                ledger,
+                messages_at_start,
+                aligned,
+            })
+        })
+        .await
+    }
+}
+
+fn acceptable(request: Request) -> Result<Request> {
+    let problem = if request.transcript.held_by_provider {
+        "the provider holds this request's earlier history, so it cannot be compacted; send it as it is"
+    } else if request.transcript.messages.is_empty() {
+        "there are no messages after the instructions, so there is nothing to compact"
+    } else {
+        return Ok(request);
+    };
+    Err(Error::new(ErrorKind::Input, problem))
+}
+
+impl Work {
+    async fn on_thread<T: Send + 'static>(
+        mut self,
+        step: impl FnOnce(&mut Self) -> Result<T> + Send + 'static,
+    ) -> Result<(Self, T)> {
+        crate::blocking(move || step(&mut self).map(|result| (self, result))).await
+    }
+
+    fn assessed(&mut self) -> Result<(Draft, Assessment)> {
+        let draft = self.extension(self.cap());
+        let assessment = self.assess(&draft);
+        Ok((draft, assessment))
+    }
+
+    /// A budget that we chose ourselves is an aim: rather than stop the agent, we settle for more, or for none.
+    fn compacted(
+        &mut self,
+        draft: Draft,
+        mut assessment: Assessment,
+        pins: &[throughline_core::Pin],
+    ) -> Result<(Draft, Assessment)> {
+        let recall_room =
+            self.new_prompt().map_or(0, |_| RECALL_TOKENS).min(assessment.budget.saturating_sub(self.fixed) / 8);
+        let settings = &self.request.settings;
+        let negotiable = settings.trigger.is_some() && settings.budget.is_none();
+        let refusal = match self.compact(assessment.budget - recall_room, pins) {
+            Err(error) if negotiable && error.kind() == ErrorKind::CannotFit => error,
+            compacted => return Ok((compacted?, assessment)),
+        };
+        let Decision { gate, tokens, window, .. } = assessment.decision;
+        if gate == Gate::Overflow || tokens >= window {
+            assessment.budget = assessment.last_resort.max(assessment.budget);
+            return Ok((self.compact(assessment.budget, pins)?, assessment));
+        }
+        let decision = &mut assessment.decision;
+        (decision.verdict, decision.gate, decision.reason) = (Verdict::Advise, Gate::Breaker, refusal.to_string());
+        Ok((draft, assessment))
+    }
+
+    fn unarchived(&mut self) -> Result<Prepared> {
+        let draft = self.extension(None);
+        let mut assessment = self.assess(&draft);
+        let decision = &mut assessment.decision;
+        if decision.tokens > decision.window {
+            let Decision { tokens, window, .. } = decision;
+            let message = format!("{tokens} tokens exceed the window of {window}, and nothing can be archived now");
+            return Err(Error::new(ErrorKind::CannotFit, message));
+        }
+        if decision.verdict == Verdict::Compact {
+            (decision.verdict, decision.reason) =
+                (Verdict::Advise, "a compaction is due, but the store has failed".into());
+        }
+        Ok(self.conclude(draft, assessment))
+    }
+}

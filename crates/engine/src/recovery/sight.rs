@@ -1,0 +1,98 @@
+use rustc_hash::{FxHashMap, FxHashSet};
+use throughline_core::{Entry, EntryKind, Message, Reference, Result, Session};
+
+use crate::{
+    Engine,
+    ledger::{Ancestor, Ledger},
+};
+
+/// What the model that searches can see already, and what it may find.
+#[derive(Default)]
+pub(crate) struct Sight {
+    /// The end of its branch.
+    pub leaf: Reference,
+    /// The originals on its branch, where that is known.
+    pub branch: Option<FxHashSet<Reference>>,
+    /// Whether other branches are out of its reach.
+    pub confined: bool,
+    /// The checkpoint, and other text of ours that it sees.
+    pub shown: String,
+    /// The originals that it sees whole.
+    whole: FxHashSet<Reference>,
+    /// It also sees all that came after this original.
+    since: Option<Reference>,
+}
+
+impl Sight {
+    /// From a list that is about to be sent.
+    pub fn of_entries(ledger: &Ledger, leaf: Reference, entries: &[Entry]) -> Self {
+        let branch = Some(ledger.branch(leaf).map(|step| step.entry.last).collect());
+        let mut sight = Self { leaf, branch, confined: true, ..Self::default() };
+        entries.iter().for_each(|entry| sight.add(entry.kind, entry.first, entry.last, Some(&entry.message)));
+        sight
+    }
+
+    fn add(&mut self, kind: EntryKind, first: Reference, last: Reference, message: Option<&Message>) {
+        if matches!(kind, EntryKind::Original | EntryKind::Edited | EntryKind::Recall) {
+            self.whole.extend((first.0..=last.0).map(Reference));
+        }
+        for (text, _) in message
+            .filter(|_| matches!(kind, EntryKind::Checkpoint | EntryKind::Recall))
+            .into_iter()
+            .flat_map(Message::texts)
+        {
+            self.shown.extend([text, "\n"]);
+        }
+    }
+
+    pub fn is_on_branch(&self, reference: Reference) -> bool {
+        self.branch.as_ref().is_none_or(|branch| branch.contains(&reference))
+    }
+
+    pub fn admits(&self, reference: Reference) -> bool {
+        !self.confined || self.is_on_branch(reference)
+    }
+
+    pub fn sees(&self, reference: Reference) -> bool {
+        (self.whole.contains(&reference) || self.since.is_some_and(|since| reference > since))
+            && self.is_on_branch(reference)
+    }
+}
+
+impl Engine {
+    /// From the store, reading no more than the tree's shape and the latest compaction.
+    pub(crate) async fn sight(
+        &self,
+        session: &Session,
+        lineage: &[Ancestor],
+        branch: Option<Reference>,
+    ) -> Result<Sight> {
+        let leaf = branch.unwrap_or(session.leaf);
+        let ancestors = Some(self.ancestors(lineage, leaf).await?);
+        let mut sight = Sight { leaf, branch: ancestors, confined: branch.is_some(), ..Sight::default() };
+        let holder = session.compaction.and_then(|id| Some((id, lineage.iter().find(|held| held.newest_view >= id)?)));
+        let Some((id, holder)) = holder else { return Ok(sight) };
+        if let Some(view) =
+            self.store.views(holder.archive, id..=id).await?.pop().filter(|view| sight.is_on_branch(view.leaf))
+        {
+            sight.since = Some(view.leaf);
+            for entry in &view.entries {
+                let raw =
+                    entry.raw.as_ref().filter(|_| entry.kind > EntryKind::Edited && entry.kind != EntryKind::Stub);
+                let message = raw.map(|raw| self.codec.parse(view.format, raw)).transpose()?;
+                sight.add(entry.kind, entry.first, entry.last, message.as_ref());
+            }
+        }
+        Ok(sight)
+    }
+
+    /// `leaf` and all that comes before it.
+    pub(crate) async fn ancestors(&self, lineage: &[Ancestor], leaf: Reference) -> Result<FxHashSet<Reference>> {
+        let mut parents = FxHashMap::default();
+        for ancestor in lineage {
+            let links = self.store.links(ancestor.archive).await?;
+            parents.extend(links.into_iter().filter(|(reference, _)| *reference <= ancestor.newest));
+        }
+        Ok(std::iter::successors(Some(leaf), |at| parents.get(at).copied().filter(|parent| parent < at)).collect())
+    }
+}
