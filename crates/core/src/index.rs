@@ -79,6 +79,12 @@ pub struct Hit {
     pub origin: Origin,
     /// The passage, redacted and otherwise verbatim.
     pub text: String,
+    /// The byte of the passage around which it matches best.
+    pub focus: usize,
+    /// Whether it starts within a line.
+    pub cut_before: bool,
+    /// Whether it ends within a line.
+    pub cut_after: bool,
     /// How well it matches, against other hits of the same search.
     pub score: f32,
     /// How sure it is, from 0 to 1, that the query means this passage. Unlike the score it compares across searches.
@@ -94,7 +100,20 @@ pub struct Hit {
 impl Hit {
     /// A hit.
     pub fn new(archive: ArchiveId, reference: Reference, origin: Origin, text: String, score: f32) -> Self {
-        Self { archive, reference, origin, text, score, certainty: 0.0, in_view: false, call: None, time: None }
+        Self {
+            archive,
+            reference,
+            origin,
+            text,
+            focus: 0,
+            cut_before: false,
+            cut_after: false,
+            score,
+            certainty: 0.0,
+            in_view: false,
+            call: None,
+            time: None,
+        }
     }
 }
 

@@ -3,7 +3,6 @@
 use std::{path::PathBuf, sync::Arc};
 
 use async_trait::async_trait;
-use rayon::prelude::*;
 use throughline_core::{Archive, ArchiveId, Error, ErrorKind, Hit, Query, RecoveryIndex, Reference, Result};
 
 use crate::{
@@ -73,20 +72,23 @@ impl RecoveryIndex for TantivyIndex {
 
     async fn search(&self, archives: &[Arc<dyn Archive>], query: &Query) -> Result<Vec<Hit>> {
         let (archives, query) = (archives.to_vec(), query.clone());
-        let loaded = self.blocking(move |shelf| {
-            let load = |archive: Arc<dyn Archive>| Indexed { segments: upkeep::load(shelf, archive.id()), archive };
-            if archives.len() < rank::PARALLEL_FROM {
-                archives.into_iter().map(load).collect::<Vec<_>>()
-            } else {
-                archives.into_par_iter().map(load).collect()
-            }
-        });
-        let mut loaded = loaded.await?;
+        let mut loaded = self
+            .blocking(move |shelf| {
+                rank::each(&archives, |archive| Indexed {
+                    segments: upkeep::load(shelf, archive.id()),
+                    archive: archive.clone(),
+                })
+            })
+            .await?;
         for Indexed { archive, segments } in &mut loaded {
             let watermark = segments.last().map(|segment| segment.span.upto).unwrap_or_default();
             segments.extend(self.index_rest(archive.as_ref(), watermark).await?);
         }
         self.blocking(move |_| rank::search(&loaded, &query)).await?.map_err(failed)
+    }
+
+    fn rank(&self, texts: &[&str], query: &str) -> Vec<usize> {
+        rank::loose(texts, query)
     }
 
     async fn remove(&self, archive: ArchiveId) -> Result<()> {

@@ -189,6 +189,16 @@ impl Segment {
         Ok(())
     }
 
+    /// The terms of its passages that begin with `start`.
+    pub fn terms_from(&self, start: &str) -> tantivy::Result<Vec<String>> {
+        let mut stream = self.fields[BODY.field_id() as usize].terms().range().ge(start).into_stream()?;
+        let mut terms = Vec::new();
+        while stream.advance() && stream.key().starts_with(start.as_bytes()) {
+            terms.push(String::from_utf8_lossy(stream.key()).into_owned());
+        }
+        Ok(terms)
+    }
+
     pub fn texts(&self) -> tantivy::Result<Texts> {
         Ok(Texts(self.reader.get_store_reader(2)?))
     }

@@ -1,0 +1,150 @@
+//! The second stage: the best passages are read, scored again, and chosen so that each adds something.
+
+use throughline_core::{Hit, Query};
+
+use super::{
+    scan::{Passages, Scored},
+    seen::{Seen, Shingles},
+    terms::{Match, Matcher, Term},
+    window::{self, SLACK},
+};
+use crate::segment::{Segment, Texts};
+
+/// The bytes shown of the first hit. Later hits narrow towards `NARROWEST`, so that more of them fit.
+const WIDEST: usize = 460;
+const NARROWEST: usize = 280;
+const NARROWING: usize = 45;
+
+/// What terms in the query's order add, and the factor for the whole query word for word.
+const IN_ORDER: f32 = 0.3;
+const VERBATIM: f32 = 2.0;
+/// What a passage loses when all of it is in view, and when all of it is in better hits.
+const SEEN_LOSS: f32 = 0.6;
+const REPEAT_LOSS: f32 = 0.8;
+/// From this share of its words on, a passage counts as in view.
+const MOSTLY: f32 = 0.8;
+/// A hit with less than this share of the best score is not worth its tokens.
+const WEAKEST: f32 = 0.2;
+/// How many times the surprise that singles out one passage makes a match certain.
+const TELLING: f32 = 1.5;
+
+/// What is left of the score of a passage of which this share is in view.
+pub(super) fn unseen(share: f32) -> f32 {
+    1.0 - SEEN_LOSS * share * share
+}
+
+/// A hit, with the text around it and its window still open.
+pub(super) struct Candidate {
+    hit: Hit,
+    shingles: Shingles,
+}
+
+/// Reads passages for one query.
+pub(super) struct Reader<'a> {
+    terms: &'a [Term],
+    matcher: Matcher<'a>,
+    /// The whole query in lower case, if it has several terms.
+    phrase: Option<String>,
+    shown: Seen,
+    /// The surprise at which a match singles out one passage among all.
+    telling: f32,
+    open: Option<(&'a Segment, Texts)>,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(query: &Query, terms: &'a [Term], passages: usize) -> Self {
+        let mut shown = Seen::default();
+        shown.add(&Shingles::of(&query.shown));
+        let phrase = (terms.len() > 1).then(|| query.text.trim().trim_matches(['"', '`', '\'']).to_lowercase());
+        let telling = TELLING * (passages as f32 + 1.0).ln();
+        Self { terms, matcher: Matcher::new(terms), phrase, shown, telling, open: None }
+    }
+
+    /// Fastest in the order of the history.
+    pub fn read(&mut self, passages: &Passages<'a>, scored: Scored) -> tantivy::Result<Candidate> {
+        let (segment, number) = passages.locate(scored.passage);
+        let texts = match &mut self.open {
+            Some((open, texts)) if std::ptr::eq(*open, segment) => texts,
+            other => &mut other.insert((segment, segment.texts()?)).1,
+        };
+        let row = passages.rows[scored.passage];
+        let mut text = if row.shape.continues { texts.get(number - 1)?.text } else { String::new() };
+        let stored = texts.get(number)?;
+        let own = text.len()..text.len() + stored.text.len();
+        text += &stored.text;
+        if passages.rows.get(scored.passage + 1).is_some_and(|next| next.shape.continues) {
+            text += &texts.get(number + 1)?.text;
+        }
+
+        let reach = WIDEST / 2 + SLACK;
+        let from = text.floor_char_boundary(own.start.saturating_sub(reach));
+        let mut matches = self.matcher.matches(&text[from..text.ceil_char_boundary(own.end + reach)]);
+        matches.iter_mut().for_each(|found| found.at += from);
+        let focus = text.floor_char_boundary(window::focus(self.terms, &matches, own));
+        let window = window::around(&text, focus, WIDEST);
+        matches.retain(|found| window.contains(&found.at));
+
+        let shingles = Shingles::of(&text[window.clone()]);
+        let seen = if row.in_view { 1.0 } else { self.shown.share(&shingles) };
+        let is_verbatim = self.phrase.as_ref().is_some_and(|phrase| text[window].to_lowercase().contains(phrase));
+        let relevance = scored.relevance + IN_ORDER * window::in_order(self.terms, &matches);
+        let score = relevance * scored.prior * unseen(seen) * if is_verbatim { VERBATIM } else { 1.0 };
+
+        let (archive, origin) = (passages.indexed.archive.id(), row.shape.source.origin());
+        let mut hit = Hit::new(archive, segment.reference(number), origin, text, score);
+        matches.extend(self.matcher.matches(&stored.call));
+        hit.certainty = self.certainty(&matches);
+        hit.focus = focus;
+        hit.in_view = seen >= MOSTLY;
+        hit.call = Some(stored.call).filter(|call| !call.is_empty());
+        hit.time = stored.time;
+        Ok(Candidate { hit, shingles })
+    }
+
+    /// The share of the query that matched, less where that could be chance.
+    fn certainty(&self, matches: &[Match]) -> f32 {
+        let matched = self.terms.iter().enumerate().filter(|(at, _)| matches.iter().any(|found| found.term == *at));
+        let surprise: f32 = matched.map(|(_, term)| term.surprise()).sum();
+        surprise / self.terms.iter().map(Term::surprise).sum::<f32>() * (surprise / self.telling).min(1.0)
+    }
+}
+
+/// The best hits, each the best once those before it are known. Of equals, the later candidate goes first.
+pub(super) fn choose(mut candidates: Vec<Candidate>, limit: usize) -> Vec<Hit> {
+    let best = candidates.iter().map(|candidate| candidate.hit.score).fold(0.0, f32::max);
+    candidates.retain(|candidate| candidate.hit.score >= best * WEAKEST || candidate.hit.in_view);
+    // A candidate's worth only falls as hits are chosen, so it is looked at again only when it comes to the top.
+    let mut worths: Vec<f32> = candidates.iter().map(|candidate| candidate.hit.score).collect();
+    let (mut hits, mut said) = (Vec::<Hit>::new(), Seen::default());
+    while let Some(at) =
+        (0..worths.len()).max_by(|&a, &b| worths[a].total_cmp(&worths[b])).filter(|_| hits.len() < limit)
+    {
+        let worth = candidates[at].hit.score * (1.0 - REPEAT_LOSS * said.share(&candidates[at].shingles).powi(4));
+        if worth < worths[at] {
+            worths[at] = worth;
+            continue;
+        }
+        worths.remove(at);
+        let width = WIDEST.saturating_sub(NARROWING * hits.len()).max(NARROWEST);
+        let mut hit = narrowed(candidates.remove(at).hit, width);
+        let repeats = |earlier: &Hit| {
+            (earlier.archive, earlier.origin) == (hit.archive, hit.origin) && earlier.text.contains(&hit.text)
+        };
+        if !hit.text.is_empty() && !hits.iter().any(repeats) {
+            hit.score = worth;
+            said.add(&Shingles::of(&hit.text));
+            hits.push(hit);
+        }
+    }
+    hits
+}
+
+fn narrowed(mut hit: Hit, width: usize) -> Hit {
+    let window = window::around(&hit.text, hit.focus, width);
+    let is_wordy = |rest: Option<&str>| rest.is_some_and(|rest| !rest.trim().is_empty());
+    hit.cut_before = is_wordy(hit.text[..window.start].rsplit('\n').next());
+    hit.cut_after = is_wordy(hit.text[window.end..].split('\n').next());
+    hit.focus = hit.focus.clamp(window.start, window.end) - window.start;
+    hit.text = hit.text[window].to_owned();
+    hit
+}

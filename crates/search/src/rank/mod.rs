@@ -1,0 +1,116 @@
+//! Ranking. Statistics are taken over the admitted passages of all archives at once, so a score depends on neither
+//! segments nor on how far an index has come.
+
+mod candidate;
+mod scan;
+mod seen;
+mod terms;
+mod window;
+
+use std::sync::Arc;
+
+use rayon::prelude::*;
+use throughline_core::{Archive, Hit, Query};
+
+use crate::segment::{BODY, Segment};
+use candidate::Reader;
+use scan::{Passages, Scored};
+use terms::{Matcher, Term};
+
+/// From how many archives on it pays to start threads.
+const PARALLEL_FROM: usize = 8;
+/// How many passages are read beyond the hits that were asked for.
+const SPARE_CANDIDATES: usize = 32;
+
+/// An archive, with segments for all of it.
+pub(crate) struct Indexed {
+    pub archive: Arc<dyn Archive>,
+    pub segments: Vec<Segment>,
+}
+
+/// Does the same for each archive, on all cores where there are many.
+pub(crate) fn each<'a, A: Sync, T: Send>(archives: &'a [A], work: impl Fn(&'a A) -> T + Sync + Send) -> Vec<T> {
+    if archives.len() < PARALLEL_FROM {
+        archives.iter().map(work).collect()
+    } else {
+        archives.par_iter().map(work).collect()
+    }
+}
+
+pub(crate) fn search(archives: &[Indexed], query: &Query) -> tantivy::Result<Vec<Hit>> {
+    let archives = each(archives, Passages::of);
+    let passages = archives.iter().flat_map(|archive| &archive.rows).filter(|row| row.admitted).count();
+    let terms = weighed(&query.text, passages, |term| {
+        each(&archives, |archive| Ok(archive.postings(BODY, term)?.len())).into_iter().sum::<tantivy::Result<_>>()
+    })?;
+
+    let wanted = query.limit.saturating_add(SPARE_CANDIDATES);
+    let mut best = Vec::new();
+    for found in each(&archives, |archive| {
+        archive.scores(&terms).map(|scored| best_of(scored.into_iter().map(|it| (archive, it)).collect(), wanted))
+    }) {
+        best.extend(found?);
+    }
+    let mut best = best_of(best, wanted);
+    if best.is_empty() {
+        return Ok(Vec::new());
+    }
+    best.sort_by_cached_key(age);
+    let mut reader = Reader::new(query, &terms, passages);
+    let candidates = best.into_iter().map(|(archive, scored)| reader.read(archive, scored));
+    Ok(candidate::choose(candidates.collect::<tantivy::Result<_>>()?, query.limit))
+}
+
+/// The indices of the texts that match, best first.
+pub(crate) fn loose(texts: &[&str], query: &str) -> Vec<usize> {
+    let has = |term: &Term| {
+        let mut matcher = Matcher::new(std::slice::from_ref(term));
+        texts.iter().map(|text| !matcher.matches(text).is_empty()).collect::<Vec<_>>()
+    };
+    let count = |term: &Term| Ok::<_, std::convert::Infallible>(has(term).into_iter().filter(|&has| has).count());
+    let Ok(terms) = weighed(query, texts.len(), count);
+    let mut scores = vec![0.0; texts.len()];
+    for term in terms.iter().filter(|term| term.suffices()) {
+        scores.iter_mut().zip(has(term)).filter(|&(_, has)| has).for_each(|(score, _)| *score += term.worth());
+    }
+    let mut matching: Vec<_> = (0..texts.len()).filter(|&at| scores[at] > 0.0).collect();
+    matching.sort_by(|&a, &b| f32::total_cmp(&scores[b], &scores[a]));
+    matching
+}
+
+/// The terms of a query, given how many of the `passages` have each.
+fn weighed<E>(query: &str, passages: usize, having: impl Fn(&Term) -> Result<usize, E>) -> Result<Vec<Term>, E> {
+    let mut terms = terms::parse(query);
+    for term in &mut terms {
+        let mut count = having(term)?;
+        if let Some(wider) = term.widened().filter(|_| count == 0) {
+            count = having(&wider)?;
+            if count > 0 {
+                *term = wider;
+            }
+        }
+        term.found_in(count, passages);
+    }
+    Ok(terms)
+}
+
+type Found<'a, 'b> = (&'b Passages<'a>, Scored);
+
+/// Of equal scores the newer wins, since it may correct the older.
+fn best_of<'a, 'b>(mut found: Vec<Found<'a, 'b>>, wanted: usize) -> Vec<Found<'a, 'b>> {
+    let score = |(archive, scored): &Found<'_, '_>| {
+        scored.relevance * scored.prior * candidate::unseen(archive.rows[scored.passage].in_view.into())
+    };
+    if found.len() > wanted {
+        found.select_nth_unstable_by(wanted, |a, b| score(b).total_cmp(&score(a)).then_with(|| age(b).cmp(&age(a))));
+        found.truncate(wanted);
+        found.shrink_to_fit();
+    }
+    found
+}
+
+/// References run on through a lineage, so this is the order of time within one.
+fn age((archive, scored): &Found<'_, '_>) -> impl Ord + use<> {
+    let (segment, number) = archive.locate(scored.passage);
+    (segment.reference(number), archive.indexed.archive.id(), scored.passage)
+}

@@ -1,0 +1,160 @@
+//! The first stage: every admitted passage of an archive is scored from the postings alone.
+
+use tantivy::{DocId, schema::Field};
+use throughline_core::{Origin, Reference};
+
+use super::{Indexed, terms::Term};
+use crate::{
+    passage::Source,
+    segment::{BODY, CALL_TERMS, REQUEST_TERMS, Segment, Shape},
+};
+
+// BM25's constants. A passage's usual length is fixed rather than measured, so that archives compare.
+const SATURATION: f32 = 0.5;
+const LENGTH_WEIGHT: f32 = 0.4;
+const USUAL_LENGTH: f32 = 90.0;
+
+// What a term counts for, in occurrences, when it stands in the passage's call, in its request, or close by.
+const IN_CALL: f32 = 0.5;
+const IN_REQUEST: f32 = 0.1;
+const NEARBY: f32 = 0.2;
+/// What is left of `NEARBY` with each passage further away.
+const FADING: f32 = 0.85;
+const FADED: f32 = 0.002;
+
+/// A passage is worth less the longer its text is: one of the 100 passages of a dump, 0.44 of a short message.
+const BULK_POWER: f32 = -0.18;
+/// For the user's words, when the query names the user.
+const NAMED_ORIGIN: f32 = 1.3;
+
+fn prior(source: Source) -> f32 {
+    match source {
+        Source::User | Source::Assistant => 1.1,
+        Source::Call | Source::Tool => 1.0,
+        Source::Injected => 0.9,
+        Source::Reasoning => 0.7,
+    }
+}
+
+/// An archive's passages, numbered through its segments, so that nothing depends on where those were cut.
+pub(super) struct Passages<'a> {
+    pub indexed: &'a Indexed,
+    pub rows: Vec<Row>,
+    /// The number of each segment's first passage.
+    starts: Vec<usize>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Row {
+    pub shape: Shape,
+    pub admitted: bool,
+    pub in_view: bool,
+}
+
+/// A passage that matches.
+#[derive(Clone, Copy)]
+pub(super) struct Scored {
+    pub passage: usize,
+    /// How well its words match.
+    pub relevance: f32,
+    /// How likely such a passage is to be wanted, whatever its words.
+    pub prior: f32,
+}
+
+impl<'a> Passages<'a> {
+    pub fn of(indexed: &'a Indexed) -> Self {
+        let (mut starts, mut rows) = (Vec::new(), Vec::new());
+        let (mut known, mut admitted, mut in_view) = (Reference::default(), false, false);
+        for segment in &indexed.segments {
+            starts.push(rows.len());
+            rows.extend((0..segment.len()).map(|passage| {
+                let reference = segment.reference(passage);
+                if reference != known {
+                    (known, admitted) = (reference, indexed.archive.admits(reference));
+                    in_view = indexed.archive.in_view(reference);
+                }
+                Row { shape: segment.shape(passage), admitted, in_view }
+            }));
+        }
+        Self { indexed, rows, starts }
+    }
+
+    /// The segment that holds a passage, and its number there.
+    pub fn locate(&self, passage: usize) -> (&'a Segment, DocId) {
+        let at = self.starts.partition_point(|&start| start <= passage) - 1;
+        (&self.indexed.segments[at], (passage - self.starts[at]) as DocId)
+    }
+
+    /// The admitted passages that have the term, ascending, each with how often it does.
+    pub fn postings(&self, field: Field, term: &Term) -> tantivy::Result<Vec<(usize, u32)>> {
+        let mut found = Vec::new();
+        for (segment, start) in self.indexed.segments.iter().zip(&self.starts) {
+            let mut visit = |passage, count| found.push((start + passage as usize, count));
+            if !term.is_start {
+                segment.postings(field, &term.text, visit)?;
+            } else if field == BODY {
+                for form in segment.terms_from(&term.text)? {
+                    segment.postings(field, &form, |passage, _| visit(passage, 1))?;
+                }
+            }
+        }
+        found.retain(|&(passage, _)| self.rows[passage].admitted);
+        found.sort_unstable();
+        found.dedup();
+        Ok(found)
+    }
+
+    /// BM25, in which a term also counts for a part where it stands around the passage rather than in it.
+    pub fn scores(&self, terms: &[Term]) -> tantivy::Result<Vec<Scored>> {
+        let length = self.rows.len();
+        let (mut relevance, mut matches) = (vec![0.0_f32; length], vec![false; length]);
+        let mut counts = vec![0.0_f32; length];
+        for term in terms {
+            let own = self.postings(BODY, term)?;
+            if own.is_empty() {
+                continue;
+            }
+            spread(&own, &mut counts);
+            for (passage, count) in own {
+                let relative_length = self.rows[passage].shape.length as f32 / USUAL_LENGTH;
+                counts[passage] += count as f32 / (1.0 - LENGTH_WEIGHT + LENGTH_WEIGHT * relative_length);
+                matches[passage] |= term.suffices();
+            }
+            for (passage, _) in self.postings(CALL_TERMS, term)? {
+                counts[passage] += IN_CALL;
+                matches[passage] |= term.suffices();
+            }
+            for (passage, _) in self.postings(REQUEST_TERMS, term)? {
+                counts[passage] += IN_REQUEST;
+            }
+            let worth = term.worth() * (SATURATION + 1.0);
+            for (relevance, count) in relevance.iter_mut().zip(&mut counts) {
+                *relevance += worth * *count / (*count + SATURATION);
+                *count = 0.0;
+            }
+        }
+
+        let names_user = terms.iter().any(|term| term.text == Origin::User.name());
+        let (mut scored, mut start) = (Vec::new(), 0);
+        for text in self.rows.chunk_by(|_, next| next.shape.continues) {
+            let source = text[0].shape.source;
+            let named = if names_user && source == Source::User { NAMED_ORIGIN } else { 1.0 };
+            let prior = prior(source) * named * (text.len() as f32).powf(BULK_POWER);
+            let matching = (start..start + text.len()).filter(|&passage| matches[passage]);
+            scored.extend(matching.map(|passage| Scored { passage, relevance: relevance[passage], prior }));
+            start += text.len();
+        }
+        Ok(scored)
+    }
+}
+
+/// Gives each passage what is left of the nearest one that has the term.
+fn spread(having: &[(usize, u32)], counts: &mut [f32]) {
+    let fading = || std::iter::successors(Some(NEARBY), |count| Some(count * FADING).filter(|&count| count > FADED));
+    for &(passage, _) in having {
+        let (before, after) = counts.split_at_mut(passage);
+        let raise = |(count, left): (&mut f32, f32)| (*count < left).then(|| *count = left);
+        after.iter_mut().zip(fading()).try_for_each(raise);
+        before.iter_mut().rev().zip(fading().skip(1)).try_for_each(raise);
+    }
+}

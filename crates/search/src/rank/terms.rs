@@ -1,0 +1,142 @@
+//! A query's terms, what each is worth, and where they stand in a text.
+
+use rustc_hash::FxHashMap;
+
+use crate::analysis::{Analyzer, is_unspaced, words};
+
+/// Of a pasted page, only the start is a query.
+const MAX_TERMS: usize = 128;
+const MAX_QUERY: usize = 16 << 10;
+
+// What a term weighs, where a plain word weighs 1.
+const STOP_WORD: f32 = 0.1;
+const LONE_CHARACTER: f32 = 0.3;
+const WHOLE_NAME: f32 = 0.8;
+const PART_OF_NAME: f32 = 0.7;
+const OTHER_FORM: f32 = 0.5;
+/// Below 1, since a rare word of a question is often rare by chance: the history says it in other words.
+const RARITY_POWER: f32 = 0.7;
+
+/// English function words. Rarity alone would overrate them, since code and logs seldom hold them.
+const STOP_WORDS: &str = "a about after again all also am an and any are as at be because been before being both but by \
+    can could did do does doing during each for from had has have having he her here him his how i if in into is it its \
+    just me more most my no nor not of off on once only or other our out over own s same she should so some such t than \
+    that the their them then there these they this those through to too under until up very was we were what when where \
+    which while who whom whose why will with would you your";
+
+pub(super) struct Term {
+    pub text: String,
+    /// Whether it stands for every term that begins with it.
+    pub is_start: bool,
+    weight: f32,
+    /// Its inverse document frequency.
+    rarity: f32,
+}
+
+impl Term {
+    /// Notes that `having` of all `passages` have it.
+    pub fn found_in(&mut self, having: usize, passages: usize) {
+        self.rarity = ((passages as f32 + 1.0) / (having as f32 + 0.5)).ln();
+    }
+
+    /// What it adds to a score.
+    pub fn worth(&self) -> f32 {
+        self.weight * self.rarity.powf(RARITY_POWER)
+    }
+
+    /// How unlikely a passage is to have it by chance, in nats.
+    pub fn surprise(&self) -> f32 {
+        self.weight * self.rarity
+    }
+
+    /// Whether a passage that has nothing else of the query is a match.
+    pub fn suffices(&self) -> bool {
+        self.weight > LONE_CHARACTER
+    }
+
+    /// Stands in for a word that no passage has: all that begins nearly as it does, which covers the endings of
+    /// languages without a stemmer, and a word or hash typed in part.
+    pub fn widened(&self) -> Option<Self> {
+        let letters = self.text.chars().count();
+        let is_word = self.text.chars().all(char::is_alphabetic);
+        let kept = if is_word { letters.saturating_sub(3).max(5) } else { letters };
+        let text = self.text.chars().take(kept).collect();
+        (letters >= 5 && self.suffices()).then_some(Self { text, is_start: true, weight: OTHER_FORM, rarity: 0.0 })
+    }
+
+    fn is(&self, term: &str) -> bool {
+        if self.is_start { term.starts_with(&self.text) } else { term == self.text }
+    }
+}
+
+/// The distinct terms of a query, in its order.
+pub(super) fn parse(query: &str) -> Vec<Term> {
+    let (mut terms, mut analyzer) = (Vec::<Term>::new(), Analyzer::default());
+    for (_, word) in words(&query[..query.floor_char_boundary(MAX_QUERY)]) {
+        let is_stop_word = STOP_WORDS.split(' ').any(|stop| stop.eq_ignore_ascii_case(word));
+        let line: Vec<_> = analyzer.terms(word).split_whitespace().collect();
+        for (at, &text) in line.iter().enumerate() {
+            let weight = match (at, word.starts_with(is_unspaced)) {
+                _ if is_stop_word => STOP_WORD,
+                (0, true) => LONE_CHARACTER,
+                (_, true) => 1.0,
+                _ if line.len() == 1 => 1.0,
+                (0, false) => WHOLE_NAME,
+                (_, false) => PART_OF_NAME,
+            };
+            match terms.iter().position(|term| term.text == text) {
+                Some(known) => terms[known].weight = terms[known].weight.max(weight),
+                None if terms.len() < MAX_TERMS => {
+                    terms.push(Term { text: text.into(), is_start: false, weight, rarity: 0.0 });
+                }
+                None => {}
+            }
+        }
+    }
+    // A query of nothing but slight terms means them.
+    if !terms.iter().any(Term::suffices) {
+        terms.iter_mut().for_each(|term| term.weight = OTHER_FORM);
+    }
+    terms
+}
+
+/// A term of the query in a text.
+pub(super) struct Match {
+    /// The byte in the middle of its word.
+    pub at: usize,
+    /// How many words come before it.
+    pub word: usize,
+    /// Its index among the query's terms.
+    pub term: usize,
+}
+
+/// Finds a query's terms in texts.
+pub(super) struct Matcher<'a> {
+    terms: &'a [Term],
+    analyzer: Analyzer,
+    known: FxHashMap<Box<str>, Vec<usize>>,
+}
+
+impl<'a> Matcher<'a> {
+    pub fn new(terms: &'a [Term]) -> Self {
+        Self { terms, analyzer: Analyzer::default(), known: FxHashMap::default() }
+    }
+
+    pub fn matches(&mut self, text: &str) -> Vec<Match> {
+        let mut found = Vec::new();
+        for (word, (start, letters)) in words(text).enumerate() {
+            // Stemming is most of the work, and leaves the start of a plain word as it is.
+            let is_plain = letters.len() > 5 && letters.bytes().all(|byte| byte.is_ascii_lowercase());
+            if is_plain && !self.terms.iter().any(|term| term.text.starts_with(&letters[..2])) {
+                continue;
+            }
+            if !self.known.contains_key(letters) {
+                let line = self.analyzer.terms(letters).split_whitespace();
+                let terms = line.filter_map(|term| self.terms.iter().position(|wanted| wanted.is(term)));
+                self.known.insert(letters.into(), terms.collect());
+            }
+            found.extend(self.known[letters].iter().map(|&term| Match { at: start + letters.len() / 2, word, term }));
+        }
+        found
+    }
+}
