@@ -1,0 +1,83 @@
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand};
+
+use crate::commands::{archive, compact, convert, ingest, pin, recover, upkeep};
+
+const EXAMPLES: &str = "\
+Examples:
+  throughline compact history.json --session demo --budget 8000 > context.json
+  throughline search --session demo 'why did the migration fail'
+  throughline read --session demo 42
+
+Results go to stdout and notes to stderr. Exit codes: 0 done, 1 failed, 2 usage, 3 cannot fit.";
+
+/// Lets an LLM agent work for ever in a finite context
+#[derive(Parser)]
+#[command(name = "throughline", version, after_help = EXAMPLES)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub global: Global,
+}
+
+#[derive(Args, Clone)]
+#[command(next_help_heading = "Global options")]
+pub struct Global {
+    /// Where the archive and its index live [default: the platform's data folder]
+    #[arg(long, global = true, env = "THROUGHLINE_HOME", value_name = "DIR")]
+    pub home: Option<PathBuf>,
+    /// The archive: postgres://..., sqlite:PATH or memory: [default: SQLite in the home]
+    #[arg(
+        long,
+        global = true,
+        env = "THROUGHLINE_STORE",
+        hide_env_values = true,
+        hide_default_value = true,
+        value_name = "URL"
+    )]
+    pub store: Option<String>,
+    /// The namespace of session ids [default: the log's host, else "default"]
+    #[arg(long, global = true, env = "THROUGHLINE_HOST", value_name = "NAME")]
+    pub host: Option<String>,
+    /// A TOML file of settings [default: config.toml in the home, else in the platform's configuration folder]
+    #[arg(long, global = true, env = "THROUGHLINE_CONFIG", value_name = "FILE")]
+    pub config: Option<PathBuf>,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Archive a history, then print its compacted context
+    Compact(compact::Compact),
+    /// Show a history's size and health, and whether to compact it
+    Status(compact::Status),
+    /// Archive files or folders of logs
+    Ingest(ingest::Ingest),
+    /// Search the archive, and print what the model would get
+    Search(recover::Search),
+    /// Print one original, a page at a time
+    Read(recover::Read),
+    /// Run a recovery tool, with the same JSON as MCP and RPC
+    Tool(recover::Tool),
+    /// Print a session's whole original history
+    Export(archive::Export),
+    /// List the archived sessions
+    Sessions(archive::Sessions),
+    /// Print a history in another format; store nothing
+    Convert(convert::Convert),
+    /// List what a provider would refuse in a history; store nothing
+    Check(convert::Check),
+    /// Keep facts and standing rules in every checkpoint
+    #[command(subcommand)]
+    Pin(pin::Pin),
+    /// Remove a session, or all older than an age
+    Forget(upkeep::Forget),
+    /// Reclaim space, verify digests and rebuild the index; needs exclusive access
+    Maintain,
+    /// Print a completion script for a shell
+    #[command(
+        after_help = "Example:\n  throughline completions bash > ~/.local/share/bash-completion/completions/throughline"
+    )]
+    Completions { shell: clap_complete::Shell },
+}

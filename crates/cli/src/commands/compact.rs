@@ -1,0 +1,113 @@
+use std::{path::PathBuf, time::Instant};
+
+use anyhow::{Context, Result};
+use clap::Args;
+use throughline_core::Format;
+use throughline_engine::{Report, Request};
+
+use crate::{
+    args::Global,
+    input, output,
+    settings::{self, SettingsArgs},
+};
+
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  throughline compact request.json --budget 8000 > smaller.json
+  throughline compact session.jsonl --to openai-chat --report report.json
+  throughline compact - --session demo --if-needed --window 64k < request.json")]
+pub struct Compact {
+    /// A request, a list of messages or an agent's log; - for stdin
+    file: PathBuf,
+    /// The session [default: the log's own, else the one that the history continues, else a new one]
+    #[arg(long, value_name = "ID")]
+    session: Option<String>,
+    /// The session that a new one goes on from
+    #[arg(long, value_name = "ID")]
+    parent: Option<String>,
+    /// Print a bare list in this format [default: the input's own format and envelope]
+    #[arg(long, value_name = "FORMAT", value_parser = settings::format())]
+    to: Option<Format>,
+    /// Let the trigger decide, as in an agent's loop
+    #[arg(long)]
+    if_needed: bool,
+    /// Write the figures, the repairs and the tokens of each section as JSON
+    #[arg(long, value_name = "FILE")]
+    report: Option<PathBuf>,
+    /// Print the result, but store nothing
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    settings: SettingsArgs,
+}
+
+#[derive(Args)]
+#[command(after_help = "Example:\n  throughline status session.jsonl --window 200k --json")]
+pub struct Status {
+    /// A request, a list of messages or an agent's log; - for stdin
+    file: PathBuf,
+    /// The session [default: the log's own, else the one that the history continues]
+    #[arg(long, value_name = "ID")]
+    session: Option<String>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    settings: SettingsArgs,
+}
+
+impl Compact {
+    pub async fn run(self, global: &Global) -> Result<()> {
+        let started = Instant::now();
+        let transcript = input::transcript(&self.file)?;
+        let spinner = output::spinner("compacting");
+        let engine = if self.dry_run { global.engine_for_reading().await? } else { global.engine().await? };
+        let mut request = Request::new(transcript, global.address(self.session.as_deref()));
+        request.settings = if self.if_needed { self.settings.when_needed() } else { self.settings.now() };
+        (request.address.parent, request.to, request.dry_run) = (self.parent.clone(), self.to, self.dry_run);
+        let prepared = engine.prepare(request).await.with_context(|| input::name(&self.file))?;
+        let body = prepared.body()?;
+        let mut report = prepared.report;
+        if let Err(error) = engine.settle().await {
+            report.notes.push(format!("the index is behind, and the next search catches up: {error:#}"));
+        }
+        drop(spinner);
+        report.milliseconds = started.elapsed().as_millis().try_into()?;
+        if let Some(path) = &self.report {
+            let json = serde_json::to_string_pretty(&report)? + "\n";
+            std::fs::write(path, json).with_context(|| format!("cannot write the report to {}", path.display()))?;
+        }
+        output::line(body)?;
+        self.tell(&report);
+        Ok(())
+    }
+
+    fn tell(&self, report: &Report) {
+        output::notes(&report.notes);
+        output::repairs(&report.repairs);
+        if self.if_needed {
+            let decision = &report.decision;
+            output::note(format_args!("{} (gate {}): {}", decision.verdict, decision.gate, decision.reason));
+        }
+        output::note(format_args!("{report}{}", if self.dry_run { " (dry run: nothing stored)" } else { "" }));
+    }
+}
+
+impl Status {
+    pub async fn run(self, global: &Global) -> Result<()> {
+        let transcript = input::transcript(&self.file)?;
+        output::notes(&transcript.notes);
+        let request =
+            Request::new(transcript, global.address(self.session.as_deref())).with(self.settings.when_needed());
+        let engine = global.engine_for_reading().await?;
+        let decision = engine.status(request).await.with_context(|| input::name(&self.file))?;
+        if self.json {
+            return output::json(&decision);
+        }
+        let (tokens, window) = (decision.tokens, decision.window);
+        output::line(format_args!("{}: {} (gate {})", decision.verdict, decision.reason, decision.gate))?;
+        let percent = tokens.saturating_mul(100) / window;
+        Ok(output::line(format_args!("{tokens} of {window} tokens ({percent}%), rot {} of 100", decision.rot))?)
+    }
+}

@@ -1,0 +1,108 @@
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+    process::ExitCode,
+};
+
+use anyhow::{Context, Result, bail};
+use clap::Args;
+use throughline_engine::{Address, Engine, Ingested};
+
+use crate::{args::Global, failure::usage, input, logs, output};
+
+/// In a folder, only these are taken for logs.
+const LOG_ENDINGS: &[&str] = &[".jsonl", ".json", ".traj", "state.db"];
+
+#[derive(Args)]
+#[command(after_help = "\
+A log that grew is read only from where the last run stopped.
+
+Examples:
+  throughline ingest session.jsonl
+  throughline ingest ~/.claude/projects ~/.codex/sessions ~/.hermes/state.db")]
+pub struct Ingest {
+    /// Logs, folders of logs, or Hermes' state.db; - for stdin
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// The session [default: each log's own, else the one that it continues, else a new one]
+    #[arg(long, value_name = "ID")]
+    session: Option<String>,
+    /// The session that a new one goes on from
+    #[arg(long, value_name = "ID")]
+    parent: Option<String>,
+}
+
+impl Ingest {
+    /// One bad file does not stop the others, but it fails the command.
+    pub async fn run(self, global: &Global) -> Result<ExitCode> {
+        let mut files = Vec::new();
+        for path in &self.paths {
+            files.extend(logs_in(path).with_context(|| input::name(path))?);
+        }
+        if self.session.is_some() && files.len() > self.paths.len() {
+            return Err(usage("--session would put a whole folder of logs into one session; leave it out"));
+        }
+        let (engine, mut address) = (global.engine().await?, global.address(self.session.as_deref()));
+        address.parent = self.parent;
+        let size = |file: &PathBuf| file.metadata().map_or(0, |metadata| metadata.len());
+        let bar = output::bar(files.iter().map(size).sum());
+        let mut code = ExitCode::SUCCESS;
+        for file in &files {
+            bar.set_message(input::name(file));
+            match archive(&engine, &address, file).await {
+                Ok(sessions) => bar.suspend(|| sessions.iter().for_each(|ingested| tell(file, ingested))),
+                Err(error) => {
+                    bar.suspend(|| output::note(format_args!("error: {error:#}")));
+                    code = ExitCode::FAILURE;
+                }
+            }
+            bar.inc(size(file));
+        }
+        Ok(code)
+    }
+}
+
+async fn archive(engine: &Engine, address: &Address, file: &Path) -> Result<Vec<Ingested>> {
+    let mut sessions = if input::is_stdin(file) || !file.is_file() {
+        vec![engine.ingest(throughline_engine::Ingest::new(input::transcript(file)?, address.clone())).await?]
+    } else {
+        logs::ingest(engine, address, file).await.with_context(|| input::name(file))?
+    };
+    for ingested in sessions.iter_mut().filter(|ingested| ingested.archived > 0) {
+        if let Err(error) = engine.index(&Address::from(&ingested.session)).await {
+            ingested.notes.push(format!("the index is behind, and the next search catches up: {error:#}"));
+        }
+    }
+    Ok(sessions)
+}
+
+/// The archiving goes on even if nobody reads this.
+fn tell(file: &Path, Ingested { session, archived, messages, notes, .. }: &Ingested) {
+    output::notes(notes);
+    let (name, id, host) = (input::name(file), output::one_line(&session.id), &session.host);
+    output::line(format_args!("{name}: session {id} ({host}): {archived} new messages, {messages} in all")).ok();
+}
+
+/// The path itself, or a folder's logs: each level before the next, so that a session comes before its subagents.
+fn logs_in(path: &Path) -> Result<Vec<PathBuf>> {
+    if !path.is_dir() {
+        return Ok(vec![path.to_owned()]);
+    }
+    let (mut folders, mut logs) = (vec![path.to_owned()], BTreeSet::new());
+    while let Some(folder) = folders.pop() {
+        for entry in std::fs::read_dir(&folder).with_context(|| format!("cannot list {}", folder.display()))? {
+            let entry = entry?;
+            let name = entry.file_name().to_string_lossy().to_lowercase();
+            // A link to a folder is not followed, since it could lead in a circle.
+            if entry.file_type()?.is_dir() {
+                folders.push(entry.path());
+            } else if LOG_ENDINGS.iter().any(|ending| name.ends_with(ending)) && !name.starts_with("._") {
+                logs.insert((entry.path().components().count(), name.starts_with("agent-"), entry.path()));
+            }
+        }
+    }
+    if logs.is_empty() {
+        bail!("holds no logs; their names end in {}", LOG_ENDINGS.join(", "));
+    }
+    Ok(logs.into_iter().map(|(.., path)| path).collect())
+}

@@ -1,0 +1,53 @@
+//! One module for each group of commands.
+
+pub mod archive;
+pub mod compact;
+pub mod convert;
+pub mod ingest;
+pub mod pin;
+pub mod recover;
+pub mod upkeep;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::CommandFactory;
+
+use crate::{
+    args::{Cli, Command},
+    output,
+};
+
+pub fn run(cli: Cli) -> Result<ExitCode> {
+    let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build()?;
+    let outcome = runtime.block_on(dispatch(cli));
+    // A read of stdin that is still waiting must not hold the process.
+    runtime.shutdown_background();
+    outcome
+}
+
+async fn dispatch(Cli { command, global }: Cli) -> Result<ExitCode> {
+    match command {
+        Command::Check(check) => return check.run(),
+        Command::Ingest(ingest) => return ingest.run(&global).await,
+        Command::Tool(tool) => return tool.run(&global).await,
+        Command::Compact(compact) => compact.run(&global).await,
+        Command::Status(status) => status.run(&global).await,
+        Command::Search(search) => search.run(&global).await,
+        Command::Read(read) => read.run(&global).await,
+        Command::Export(export) => export.run(&global).await,
+        Command::Sessions(sessions) => sessions.run(&global).await,
+        Command::Convert(convert) => convert.run(),
+        Command::Pin(pin) => pin.run(&global).await,
+        Command::Forget(forget) => forget.run(&global).await,
+        Command::Maintain => upkeep::maintain(&global).await,
+        Command::Completions { shell } => completions(shell),
+    }?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn completions(shell: clap_complete::Shell) -> Result<()> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "throughline", &mut script);
+    Ok(output::text(&String::from_utf8(script)?)?)
+}

@@ -1,0 +1,116 @@
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use clap::{Args, Subcommand};
+use serde_json::json;
+use throughline_core::Author;
+use throughline_engine::{Address, PinReach};
+
+use crate::{args::Global, failure::usage, output};
+
+#[derive(Subcommand)]
+#[command(after_help = "\
+Examples:
+  throughline pin add --session demo 'The staging database is read-only.'
+  throughline pin add 'Run the linter before every commit.' --project
+  throughline pin add --user 'Never push to main.'
+  throughline pin remove 3")]
+pub enum Pin {
+    /// Add a pin, and print its id
+    Add {
+        /// The fact or rule, word for word
+        text: String,
+        #[command(flatten)]
+        place: Place,
+    },
+    /// List the pins that hold in a session, or in this folder
+    List {
+        #[command(flatten)]
+        place: Place,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Remove a pin
+    Remove {
+        /// Its id
+        id: u64,
+        #[command(flatten)]
+        place: Place,
+    },
+}
+
+#[derive(Args)]
+#[group(multiple = false)]
+pub struct Place {
+    /// In one session
+    #[arg(long, value_name = "ID")]
+    session: Option<String>,
+    /// In every session that works in this folder [default: the current one]
+    #[arg(long, value_name = "DIR", num_args = 0..=1, default_missing_value = ".")]
+    project: Option<PathBuf>,
+    /// In all your sessions
+    #[arg(long)]
+    user: bool,
+}
+
+impl Place {
+    fn address(&self, global: &Global) -> Result<Address> {
+        let mut address = global.address(self.session.as_deref());
+        if let Some(folder) = &self.project {
+            // A log from another machine may name a folder that is not here.
+            let full = folder.canonicalize().or_else(|_| std::path::absolute(folder)).context("--project")?;
+            address.project = Some(full.to_string_lossy().into_owned());
+        }
+        Ok(address)
+    }
+
+    fn reach(&self) -> Result<PinReach> {
+        match self {
+            Self { session: Some(_), .. } => Ok(PinReach::Session),
+            Self { project: Some(_), .. } => Ok(PinReach::Project),
+            Self { user: true, .. } => Ok(PinReach::User),
+            _ => Err(usage("say where the pin holds: --session ID, --project or --user")),
+        }
+    }
+}
+
+impl Pin {
+    pub async fn run(self, global: &Global) -> Result<()> {
+        match self {
+            Self::Add { text, place } => {
+                let (address, reach) = (place.address(global)?, place.reach()?);
+                Ok(output::line(global.engine().await?.pin(&address, reach, Author::User, &text, None).await?)?)
+            }
+            Self::List { place, json } => list(&place, json, global).await,
+            Self::Remove { id, place } => {
+                global.engine_for_reading().await?.unpin(&place.address(global)?, Author::User, id).await?;
+                output::note(format_args!("removed pin {id}"));
+                Ok(())
+            }
+        }
+    }
+}
+
+async fn list(place: &Place, as_json: bool, global: &Global) -> Result<()> {
+    let mut address = place.address(global)?;
+    address.project.take_if(|_| place.user);
+    let pins = global.engine_for_reading().await?.pins(&address).await?;
+    if as_json {
+        let pin = |pin: &throughline_core::Pin| json!({"id": pin.id, "scope": pin.scope.name(), "author": pin.author, "text": pin.text});
+        return output::json(&pins.iter().map(pin).collect::<Vec<_>>());
+    }
+    if pins.is_empty() {
+        output::note("no pins hold here; a session's own are listed with --session ID");
+    }
+    for pin in pins {
+        let author = if pin.author == Author::User { "user" } else { "agent" };
+        output::line(format_args!(
+            "{}\t{}\tby the {author}\t{}",
+            pin.id,
+            pin.scope.name(),
+            output::one_line(&pin.text)
+        ))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,118 @@
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Args;
+use throughline_core::Reference;
+use throughline_engine::{Address, Reach};
+
+use crate::{
+    args::Global,
+    failure::{exit_code, usage},
+    output, settings,
+};
+
+#[derive(Args)]
+#[command(after_help = "\
+Any text is a valid query. Finding nothing is no error.
+
+Examples:
+  throughline search --session demo 'why did the migration fail'
+  throughline search --all --json src/billing/invoice.rs
+  throughline search --session demo -- --no-verify")]
+pub struct Search {
+    /// Words, a question, a path, an id or an error message
+    #[arg(required = true)]
+    query: Vec<String>,
+    /// Search this session and those that it goes on from
+    #[arg(long, value_name = "ID", conflicts_with = "all")]
+    session: Option<String>,
+    /// Search every session, which is also the default
+    #[arg(long)]
+    all: bool,
+    /// The most tokens in the answer [default: 2000]
+    #[arg(long, value_name = "N", value_parser = settings::tokens)]
+    max_tokens: Option<usize>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Args)]
+#[command(after_help = "Example:\n  throughline read --session demo 42 --offset 300")]
+pub struct Read {
+    /// The message's number, as a checkpoint or a search shows it
+    #[arg(value_name = "REF")]
+    reference: Reference,
+    /// The session
+    #[arg(long, value_name = "ID")]
+    session: String,
+    /// How many lines to skip
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    offset: usize,
+}
+
+#[derive(Args)]
+#[command(after_help = r#"Examples:
+  throughline tool history_search --session demo --args '{"query": "staging port"}'
+  throughline tool history_read --session demo --args '{"reference": 42}'
+  throughline tool history_pin --session demo --args '{"text": "Never push to main."}'"#)]
+pub struct Tool {
+    /// history_search, history_read or history_pin
+    name: String,
+    /// Its arguments
+    #[arg(long, value_name = "JSON", default_value = "{}")]
+    args: String,
+    /// The session [default: the only one of this folder]
+    #[arg(long, value_name = "ID")]
+    session: Option<String>,
+}
+
+impl Search {
+    pub async fn run(self, global: &Global) -> Result<()> {
+        let engine = global.engine_for_reading().await?;
+        let mut search = throughline_engine::Search::new(self.query.join(" "));
+        search.max_tokens = self.max_tokens.unwrap_or(search.max_tokens);
+        search.reach = if self.session.is_some() { Reach::Session } else { Reach::All };
+        let found = engine.search(&global.address(self.session.as_deref()), &search).await?;
+        if self.json {
+            return output::json(&found);
+        }
+        if found.text.is_empty() {
+            output::note("no match");
+        }
+        Ok(output::text(&found.text)?)
+    }
+}
+
+impl Read {
+    pub async fn run(self, global: &Global) -> Result<()> {
+        let engine = global.engine_for_reading().await?;
+        let page = engine.read(&global.address(Some(&self.session)), self.reference, self.offset).await?;
+        output::text(&page.text)?;
+        match page.next_offset {
+            Some(next) => {
+                let session = shlex::try_quote(&self.session)?;
+                let command = format!("throughline read --session {session} {} --offset {next}", self.reference);
+                output::note(format_args!(
+                    "lines {} to {next} of {}; go on with: {command}",
+                    page.offset + 1,
+                    page.lines
+                ));
+            }
+            None if !page.text.ends_with('\n') => output::text("\n")?,
+            None => {}
+        }
+        Ok(())
+    }
+}
+
+impl Tool {
+    pub async fn run(self, global: &Global) -> Result<ExitCode> {
+        let arguments = serde_json::from_str(&self.args)
+            .map_err(|cause| usage(format!("--args is not JSON ({cause}); give an object, in single quotes")))?;
+        let address: Address = global.address(self.session.as_deref());
+        let reply = global.engine().await?.tool(&address, &self.name, &arguments).await;
+        output::json(&reply.json)?;
+        Ok(reply.failure.map_or(ExitCode::SUCCESS, exit_code))
+    }
+}

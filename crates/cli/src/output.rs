@@ -1,0 +1,72 @@
+//! Results go to stdout; notes and progress go to stderr.
+
+use std::{
+    fmt::Display,
+    io::{self, Write},
+    time::Duration,
+};
+
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use throughline_core::Repair;
+
+/// More than this many repairs are summed up, since the report has them all.
+const REPAIRS_SHOWN: usize = 5;
+
+/// Prints exactly this text.
+pub fn text(text: &str) -> io::Result<()> {
+    let mut stdout = io::stdout().lock();
+    stdout.write_all(text.as_bytes())?;
+    stdout.flush()
+}
+
+pub fn line(line: impl Display) -> io::Result<()> {
+    text(&format!("{line}\n"))
+}
+
+pub fn json(value: &impl serde::Serialize) -> anyhow::Result<()> {
+    Ok(line(serde_json::to_string(value)?)?)
+}
+
+/// A closed stderr must not stop the work.
+pub fn note(note: impl Display) {
+    writeln!(io::stderr(), "{note}").ok();
+}
+
+pub fn notes(notes: &[String]) {
+    notes.iter().for_each(|text| note(format_args!("note: {text}")));
+}
+
+pub fn repairs(repairs: &[Repair]) {
+    for repair in repairs.iter().take(REPAIRS_SHOWN) {
+        note(format_args!("repaired #{}: {}", repair.reference, repair.detail));
+    }
+    if repairs.len() > REPAIRS_SHOWN {
+        note(format_args!("and {} more repairs", repairs.len() - REPAIRS_SHOWN));
+    }
+}
+
+/// Shown only on a terminal, and gone when it is dropped.
+pub fn spinner(doing: &'static str) -> ProgressBar {
+    progress(ProgressBar::new_spinner().with_message(doing), "{spinner} {msg} {elapsed}")
+}
+
+/// A bar over this many bytes. Shown only on a terminal, and gone when it is dropped.
+pub fn bar(bytes: u64) -> ProgressBar {
+    progress(ProgressBar::new(bytes), "{bar:30} {bytes}/{total_bytes} {wide_msg}")
+}
+
+fn progress(bar: ProgressBar, template: &str) -> ProgressBar {
+    if bar.is_hidden() {
+        return bar;
+    }
+    let style = ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
+    let bar = bar.with_style(style).with_finish(ProgressFinish::AndClear);
+    bar.enable_steady_tick(Duration::from_millis(120));
+    bar
+}
+
+/// Text from a log or a model, made safe for one line of a terminal.
+pub fn one_line(text: &str) -> String {
+    let escaped = |letter: char| if letter.is_control() { letter.escape_default().to_string() } else { letter.into() };
+    text.chars().map(escaped).collect()
+}

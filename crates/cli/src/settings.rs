@@ -1,0 +1,99 @@
+//! The flags that say how to compact, shared by every command that does.
+
+use clap::{
+    Args,
+    builder::{BoolishValueParser, PossibleValuesParser, TypedValueParser},
+};
+use throughline_core::Format;
+use throughline_engine::{Policy, Settings, Trigger};
+
+#[derive(Args, Clone)]
+#[command(next_help_heading = "Compaction")]
+pub struct SettingsArgs {
+    /// The most tokens in the output [default: instructions and tools, plus a quarter of the window up to 25K]
+    #[arg(long, env = "THROUGHLINE_BUDGET", value_name = "N", value_parser = tokens)]
+    budget: Option<usize>,
+    /// The model's window in tokens [default: an observed or well-known one, else 200K]
+    #[arg(long, env = "THROUGHLINE_WINDOW", value_name = "N", value_parser = window)]
+    window: Option<usize>,
+    /// What a compaction keeps
+    #[arg(long, env = "THROUGHLINE_POLICY", default_value_t, value_parser = one_of(Policy::ALL, Policy::name))]
+    policy: Policy,
+    /// When a compaction is needed
+    #[arg(long, env = "THROUGHLINE_TRIGGER", default_value_t, value_parser = one_of(Trigger::ALL, Trigger::name))]
+    trigger: Trigger,
+    /// What to keep above all
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    focus: Option<String>,
+    /// The most characters shown of a new tool result; 0 for no cap [default: 100000, less in a small window]
+    #[arg(long, env = "THROUGHLINE_RESULT_CAP", value_name = "N", value_parser = tokens)]
+    result_cap: Option<usize>,
+    /// Attach archived passages that a new user message points to [default: on, but off for a plain `compact`]
+    #[arg(long, env = "THROUGHLINE_RECALL", value_name = "on|off", value_parser = BoolishValueParser::new(), hide_possible_values = true)]
+    recall: Option<bool>,
+    /// The price of reading a cached token, against 1 for plain input [default: 0.1]
+    #[arg(long, env = "THROUGHLINE_CACHE_READ_PRICE", value_name = "RATIO", value_parser = price)]
+    cache_read_price: Option<f64>,
+    /// The price of writing a token to the cache, against 1 for plain input [default: 1.25]
+    #[arg(long, env = "THROUGHLINE_CACHE_WRITE_PRICE", value_name = "RATIO", value_parser = price)]
+    cache_write_price: Option<f64>,
+    /// How long the provider keeps an unused cache [default: 300]
+    #[arg(long, env = "THROUGHLINE_CACHE_LIFETIME", value_name = "SECONDS")]
+    cache_lifetime: Option<u64>,
+}
+
+impl SettingsArgs {
+    /// For an agent's loop, where the trigger decides.
+    pub fn when_needed(&self) -> Settings {
+        let mut settings = self.over(Settings::default());
+        settings.trigger = Some(self.trigger);
+        settings
+    }
+
+    /// For a compaction that is wanted now.
+    pub fn now(&self) -> Settings {
+        self.over(Settings::within(None))
+    }
+
+    fn over(&self, mut settings: Settings) -> Settings {
+        (settings.budget, settings.window, settings.policy) = (self.budget, self.window, self.policy);
+        settings.focus.clone_from(&self.focus);
+        settings.result_cap = self.result_cap.or(settings.result_cap).filter(|&cap| cap > 0);
+        settings.recall = self.recall.unwrap_or(settings.recall);
+        let prices = &mut settings.prices;
+        prices.cache_read = self.cache_read_price.unwrap_or(prices.cache_read);
+        prices.cache_write = self.cache_write_price.unwrap_or(prices.cache_write);
+        prices.cache_lifetime = self.cache_lifetime.unwrap_or(prices.cache_lifetime);
+        settings
+    }
+}
+
+pub fn format() -> impl TypedValueParser<Value = Format> {
+    one_of(Format::ALL, Format::name)
+}
+
+/// A parser of names that help and shell completions can list.
+pub fn one_of<T>(all: &'static [T], name: fn(T) -> &'static str) -> impl TypedValueParser<Value = T>
+where
+    T: Copy + Send + Sync,
+{
+    let named = move |given: String| all.iter().copied().find(|&value| name(value) == given).ok_or("unknown name");
+    PossibleValuesParser::new(all.iter().copied().map(name)).try_map(named)
+}
+
+/// `25000`, `25_000`, `25k` or `1m`.
+pub fn tokens(text: &str) -> Result<usize, &'static str> {
+    let text = text.trim().replace('_', "").to_ascii_lowercase();
+    let scaled = |suffix, scale| text.strip_suffix(suffix).map(|digits| (digits, scale));
+    let (digits, scale) = scaled('k', 1_000).or_else(|| scaled('m', 1_000_000)).unwrap_or((&text, 1));
+    let number = digits.parse::<u32>().ok().and_then(|number| number.checked_mul(scale));
+    number.map(|number| number as usize).ok_or("give a whole number below 4 billion, such as 25000 or 25k")
+}
+
+fn window(text: &str) -> Result<usize, &'static str> {
+    tokens(text).and_then(|window| if window > 0 { Ok(window) } else { Err("a window cannot be 0") })
+}
+
+fn price(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|price: &f64| price.is_finite() && *price >= 0.0).ok_or("give a number, 0 or more")
+}
