@@ -1,0 +1,123 @@
+//! Drops results that answer nothing, and gives calls ids that the format accepts.
+
+use std::collections::{HashMap, HashSet};
+
+use throughline_core::{EntryKind, Exchange, Format, Item, Pairing, Place, RepairKind};
+
+use super::{Adapter, Piece};
+use crate::wire::edit;
+
+/// The longest id that OpenAI takes in Chat and in Responses.
+const LONGEST_CHAT_ID: usize = 40;
+const LONGEST_RESPONSES_ID: usize = 64;
+/// A new id leaves room for a number.
+const STEM_CHARS: usize = 32;
+
+fn id_at(pieces: &[Piece], place: Place) -> &str {
+    match &pieces[place.message].message().items()[place.item] {
+        Item::Call(call) => &call.id,
+        Item::Result(result) => &result.call_id,
+        _ => "",
+    }
+}
+
+fn is_plain(character: char) -> bool {
+    character.is_ascii_alphanumeric() || matches!(character, '_' | '-')
+}
+
+fn stem(id: &str) -> String {
+    let id = if id.is_empty() { "call" } else { id };
+    id.chars().take(STEM_CHARS).map(|character| if is_plain(character) { character } else { '_' }).collect()
+}
+
+/// Gives a call that was renamed while still open the result that arrives under its old id.
+fn adopt_orphans(pieces: &[Piece], pairing: &mut Pairing) {
+    if pairing.orphans.is_empty() {
+        return;
+    }
+    let mut open: HashMap<&str, Vec<&mut Exchange>> = HashMap::new();
+    for exchange in pairing.exchanges.iter_mut().rev() {
+        if exchange.result.is_none()
+            && pieces[exchange.call.message].entry.kind != EntryKind::Original
+            && let Some((stem, number)) = id_at(pieces, exchange.call).rsplit_once('_')
+            && number.parse::<u32>().is_ok()
+        {
+            open.entry(stem).or_default().push(exchange);
+        }
+    }
+    pairing.orphans.retain(|&orphan| {
+        let calls = open.get_mut(&*stem(id_at(pieces, orphan)));
+        let exchange = calls.and_then(|calls| calls.pop_if(|exchange| exchange.call < orphan));
+        exchange.map(|exchange| exchange.result = Some(orphan)).is_none()
+    });
+}
+
+impl Adapter {
+    pub(super) fn settle_ids(&mut self, pieces: Vec<Piece>) -> Vec<Piece> {
+        let mut pairing = Pairing::of(&pieces);
+        adopt_orphans(&pieces, &mut pairing);
+        let renames = self.renames(&pieces, &pairing);
+        if renames.is_empty() && pairing.orphans.is_empty() {
+            return pieces;
+        }
+        let orphans: HashSet<Place> = pairing.orphans.into_iter().collect();
+        let settle = |(message, mut piece): (usize, Piece)| {
+            if let Some(renamed) = renames.get(&message).and_then(|ids| edit::with_ids(piece.message(), ids)) {
+                if piece.has_calls() {
+                    self.repair(RepairKind::CallId, &piece, "renamed a call whose id was repeated or malformed");
+                }
+                piece = piece.rewritten(renamed);
+            }
+            let is_orphan = |item| orphans.contains(&Place { message, item });
+            if !(0..piece.message().items().len()).any(is_orphan) {
+                return Some(piece);
+            }
+            self.repair(RepairKind::OrphanResult, &piece, "left out a result that answers no call");
+            edit::without(piece.message(), |item, _| is_orphan(item)).map(|rest| piece.rewritten(rest))
+        };
+        pieces.into_iter().enumerate().filter_map(settle).collect()
+    }
+
+    /// The new ids in each message. A name depends only on the calls before it, so a longer list keeps it.
+    fn renames(&self, pieces: &[Piece], pairing: &Pairing) -> HashMap<usize, Vec<(usize, String)>> {
+        let mut answers: Vec<_> = pairing.exchanges.iter().filter_map(|pair| Some(pair.result?.message)).collect();
+        answers.sort_unstable();
+        // Ids must differ within a scope: the whole list for Anthropic, elsewhere the calls that wait together.
+        let scope = |at: usize| match self.format {
+            Format::Anthropic => (0, 0),
+            Format::Chat if !pieces[at].converted => (1, at),
+            _ => (2, answers.partition_point(|&answer| answer < at)),
+        };
+        let mut renames: HashMap<_, Vec<_>> = HashMap::new();
+        let (mut scopes, mut made, mut numbers) = (HashMap::new(), HashSet::new(), HashMap::new());
+        for &Exchange { call, result } in &pairing.exchanges {
+            let (old, scope) = (id_at(pieces, call), scope(call.message));
+            let repeated = scopes.insert(old, scope) == Some(scope) || made.contains(old);
+            let mut new = None;
+            if repeated || !self.accepts(old, pieces[call.message].converted) {
+                let stem = stem(old);
+                let number = numbers.entry(stem.clone()).or_insert(1_usize);
+                let next = || {
+                    *number += 1;
+                    format!("{stem}_{number}")
+                };
+                new = std::iter::repeat_with(next).find(|id| !scopes.contains_key(id.as_str()));
+                made.extend(new.clone());
+            }
+            let id = new.as_deref().unwrap_or(old);
+            for place in [call].into_iter().chain(result).filter(|&place| id_at(pieces, place) != id) {
+                renames.entry(place.message).or_default().push((place.item, id.to_owned()));
+            }
+        }
+        renames
+    }
+
+    fn accepts(&self, id: &str, converted: bool) -> bool {
+        !id.is_empty()
+            && match self.format {
+                Format::Anthropic => id.chars().all(is_plain),
+                Format::Responses => !converted || id.len() <= LONGEST_RESPONSES_ID,
+                _ => !converted || id.len() <= LONGEST_CHAT_ID,
+            }
+    }
+}

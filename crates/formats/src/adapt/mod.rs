@@ -1,0 +1,118 @@
+//! Makes any history a list that a provider accepts, in passes that each mend one kind of fault.
+
+mod blocks;
+mod edges;
+mod ids;
+mod reasoning;
+mod rounds;
+
+use throughline_core::{Adapted, Entry, EntryKind, Format, Message, Repair, RepairKind, Role};
+
+pub(crate) use self::reasoning::without_stored;
+use crate::wire::translate::translate;
+
+/// An entry on its way through the passes.
+#[derive(Clone)]
+struct Piece {
+    entry: Entry,
+    /// The index of the entry that it came from.
+    source: usize,
+    /// Whether it came in another format, so that it has no shape of its own to keep.
+    converted: bool,
+}
+
+impl Piece {
+    fn message(&self) -> &Message {
+        &self.entry.message
+    }
+
+    fn is_reply(&self) -> bool {
+        self.message().role() == Role::Assistant
+    }
+
+    fn has_calls(&self) -> bool {
+        self.message().calls().next().is_some()
+    }
+
+    fn has_results(&self) -> bool {
+        self.message().results().next().is_some()
+    }
+
+    fn rewritten(&self, message: Message) -> Self {
+        Self { entry: self.entry.rewritten(message), ..*self }
+    }
+
+    /// A message that a repair adds after this one.
+    fn followed_by(&self, message: Message) -> Self {
+        Self { entry: Entry::new(EntryKind::Repair, self.entry.last, message), ..*self }
+    }
+}
+
+impl AsRef<Message> for Piece {
+    fn as_ref(&self) -> &Message {
+        self.message()
+    }
+}
+
+struct Adapter {
+    format: Format,
+    repairs: Vec<Repair>,
+    /// The first entry whose prefix is no longer what the provider signed.
+    edited_from: usize,
+}
+
+impl Adapter {
+    /// Records a repair that changes what the model reads.
+    fn repair(&mut self, kind: RepairKind, piece: &Piece, detail: &str) {
+        self.edited_from = self.edited_from.min(piece.source);
+        self.report(kind, piece, detail);
+    }
+
+    fn report(&mut self, kind: RepairKind, piece: &Piece, detail: &str) {
+        self.repairs.push(Repair::new(kind, piece.entry.first, detail));
+    }
+
+    fn convert(&mut self, pieces: Vec<Piece>) -> Vec<Piece> {
+        let mut out = Vec::with_capacity(pieces.len());
+        for piece in pieces {
+            if !piece.converted {
+                out.push(piece);
+                continue;
+            }
+            let translated = translate(piece.message(), self.format, false);
+            if translated.lossy {
+                self.repair(RepairKind::Block, &piece, "turned a block that this format lacks into text");
+            }
+            out.extend(translated.messages.into_iter().map(|message| piece.rewritten(message)));
+        }
+        out
+    }
+}
+
+pub(crate) fn adapt(entries: Vec<Entry>, format: Format, edited_from: Option<usize>) -> Adapted {
+    let mut adapter = Adapter { format, repairs: Vec::new(), edited_from: edited_from.unwrap_or(usize::MAX) };
+    let piece = |(source, entry): (usize, Entry)| Piece { converted: entry.message.format() != format, source, entry };
+    let pieces: Vec<_> = entries.into_iter().enumerate().map(piece).collect();
+    let Some(first) = pieces.first().cloned() else { return Adapted::default() };
+
+    let pieces = adapter.unlink_cut_reasoning(pieces);
+    let pieces = adapter.settle_ids(pieces);
+    let pieces = pieces.into_iter().filter_map(|piece| adapter.mend_blocks(piece)).collect();
+    let pieces = adapter.convert(pieces);
+    let mut pieces = adapter.arrange(pieces);
+    // Removing reasoning can empty a message and so change what stands at an edge, which is a repair in its turn.
+    loop {
+        let before = adapter.repairs.len();
+        pieces = adapter.remove_reasoning(pieces);
+        pieces = adapter.mend_provider_blocks(pieces);
+        pieces = adapter.mend_edges(pieces, &first);
+        if adapter.repairs.len() == before {
+            break;
+        }
+    }
+    let mut adapted = Adapted::default();
+    adapted.entries = adapter.join_replies(pieces).into_iter().map(|piece| piece.entry).collect();
+    adapted.repairs = adapter.repairs;
+    adapted.repairs.sort_by_key(|repair| repair.reference);
+    adapted
+}

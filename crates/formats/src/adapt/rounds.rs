@@ -1,0 +1,179 @@
+//! Puts each reply's results directly after it, and joins what a format wants in one message.
+
+use throughline_core::{Exchange, Format, Item, Pairing, RepairKind};
+
+use super::{Adapter, Piece};
+use crate::{
+    injected::OUR_NOTICE,
+    json::{self, Object},
+    wire::{self, Layout, Part, edit, translate},
+};
+
+impl Adapter {
+    /// For each piece, the index of the last piece of its reply.
+    fn reply_ends(&self, pieces: &[Piece]) -> Vec<usize> {
+        let mut ends: Vec<usize> = (0..pieces.len()).collect();
+        for at in (1..pieces.len()).rev() {
+            let (before, after) = (&pieces[at - 1], &pieces[at]);
+            if before.is_reply()
+                && after.is_reply()
+                && (self.format != Format::Chat || (before.converted && after.converted))
+            {
+                ends[at - 1] = ends[at];
+            }
+        }
+        ends
+    }
+
+    /// Splits each Anthropic message whose results are not all in their place, so that they can move one by one.
+    fn split_results(&mut self, pieces: Vec<Piece>) -> Vec<Piece> {
+        let (ends, mut astray) = (self.reply_ends(&pieces), vec![false; pieces.len()]);
+        for Exchange { call, result } in Pairing::of(&pieces).exchanges {
+            let Some(result) = result else { continue };
+            let items = pieces[result.message].message().items();
+            let leads = result.item == 0 || matches!(items[result.item - 1], Item::Result(_));
+            astray[result.message] |= items.len() > 1 && !(leads && result.message == ends[call.message] + 1);
+        }
+        let mut out = Vec::with_capacity(pieces.len());
+        for (piece, astray) in pieces.into_iter().zip(astray) {
+            let Some(layout) = astray.then(|| Layout::of(piece.message())).flatten() else {
+                out.push(piece);
+                continue;
+            };
+            self.repair(RepairKind::Moved, &piece, "put a message's results directly after their calls");
+            let results = layout.blocks().filter(|block| block.kind() == "tool_result").map(std::slice::from_ref);
+            let results = results.map(|block| wire::build(self.format, &wire::message(self.format, "user", block)));
+            let rest = edit::without(piece.message(), |_, item| matches!(item, Item::Result(_)));
+            out.extend(results.chain(rest).map(|message| piece.rewritten(wire::succeed(piece.message(), message))));
+        }
+        out
+    }
+
+    pub(super) fn arrange(&mut self, pieces: Vec<Piece>) -> Vec<Piece> {
+        let mut pieces = if self.format == Format::Anthropic { self.split_results(pieces) } else { pieces };
+        let (ends, exchanges) = (self.reply_ends(&pieces), Pairing::of(&pieces).exchanges);
+        let last_speaker =
+            pieces.iter().rposition(|piece| piece.message().items().len() > piece.message().results().count());
+        let mut rounds = exchanges.chunk_by(|one, next| ends[one.call.message] == ends[next.call.message]).peekable();
+        let (mut order, mut placed) = (Vec::with_capacity(pieces.len()), vec![false; pieces.len()]);
+        for at in 0..pieces.len() {
+            if placed[at] {
+                continue;
+            }
+            order.push(vec![at]);
+            let Some(round) = rounds.next_if(|round| ends[round[0].call.message] == at) else { continue };
+            let mut answers: Vec<_> = round.iter().filter_map(|pair| Some(pair.result?.message)).collect();
+            answers.sort_unstable();
+            answers.dedup();
+            self.report_move(&pieces, at, &answers, &placed);
+            answers.iter().for_each(|&answer| placed[answer] = true);
+            for &Exchange { call, result } in round {
+                let mut result = result.map(|result| result.message);
+                if result.is_none() && last_speaker > Some(at) {
+                    result = Some(pieces.len());
+                    answers.push(pieces.len());
+                    pieces.push(self.stub(&pieces[call.message], call.item, &pieces[at]));
+                }
+                if let Some(result) = result.filter(|_| self.format == Format::Responses) {
+                    self.match_kinds(&mut pieces, call.message, result);
+                }
+            }
+            order.push(answers);
+        }
+        let mut pieces: Vec<_> = pieces.into_iter().map(Some).collect();
+        let mut out = Vec::with_capacity(pieces.len());
+        for group in order {
+            let group = group.into_iter().filter_map(|at| pieces[at].take());
+            if self.format == Format::Anthropic { out.extend(self.join(group.collect())) } else { out.extend(group) }
+        }
+        out
+    }
+
+    fn report_move(&mut self, pieces: &[Piece], reply: usize, answers: &[usize], placed: &[bool]) {
+        // Pictures that left a result in a conversion are in no one's way.
+        let left_result = |at: usize| pieces[at].converted && pieces[at].source == pieces[at - 1].source;
+        let mut between = reply + 1..answers.last().copied().unwrap_or(0);
+        if let Some(at) = between.find(|&at| !placed[at] && answers.binary_search(&at).is_err() && !left_result(at)) {
+            self.repair(RepairKind::Moved, &pieces[at], "moved a message inside a round after the round's results");
+        }
+    }
+
+    /// The answer to a call that never got one.
+    fn stub(&mut self, caller: &Piece, item: usize, reply_end: &Piece) -> Piece {
+        self.report(RepairKind::DeadCall, caller, "answered a call that has no result with a stub");
+        self.edited_from = self.edited_from.min(reply_end.source + 1);
+        let id = if let Item::Call(call) = &caller.message().items()[item] { &*call.id } else { "" };
+        let content = json::quote(&format!("{OUR_NOTICE}no result was recorded for this call]"));
+        let stub = wire::build(self.format, &translate::result_message(self.format, id, content, true));
+        Piece { converted: true, ..reply_end.followed_by(stub) }
+    }
+
+    /// A Responses result must be of its call's kind. Where it cannot be, both become a function's.
+    fn match_kinds(&mut self, pieces: &mut [Piece], call: usize, result: usize) {
+        let kind = |at: usize| Object::parse(pieces[at].message().raw()).map(|fields| fields.kind().into_owned());
+        let (Some(called), Some(answered)) = (kind(call), kind(result)) else { return };
+        let wanted = format!("{called}_output");
+        match (&*called, &*answered) {
+            ("tool_search_call", "tool_search_output") | ("local_shell_call", "function_call_output") => return,
+            _ if answered == wanted => return,
+            _ if translate::holds_text(&wanted) && translate::holds_text(&answered) => {
+                let message =
+                    edit::with_fields(pieces[result].message(), |fields| fields.set("type", json::quote(&wanted)));
+                pieces[result] = pieces[result].rewritten(message);
+            }
+            _ => {
+                for at in [call, result] {
+                    if let Some(message) = translate::translate(pieces[at].message(), self.format, false).messages.pop()
+                    {
+                        pieces[at] = pieces[at].rewritten(message);
+                    }
+                }
+            }
+        }
+        if !pieces[result].converted {
+            self.repair(RepairKind::Block, &pieces[result], "made a result and its call of the same kind");
+        }
+    }
+
+    /// Joins the messages of a reply where its calls require it, or where only a log or a conversion split it.
+    pub(super) fn join_replies(&mut self, pieces: Vec<Piece>) -> Vec<Piece> {
+        if self.format == Format::Responses {
+            return pieces;
+        }
+        let (mut out, mut reply, mut calls) = (Vec::with_capacity(pieces.len()), Vec::<Piece>::new(), false);
+        for piece in pieces {
+            let continues = |last: &Piece| {
+                last.is_reply() && piece.is_reply() && (calls || (self.is_loose(last) && self.is_loose(&piece)))
+            };
+            if !reply.last().is_some_and(continues) {
+                out.extend(self.join(std::mem::take(&mut reply)));
+                calls = false;
+            }
+            calls |= piece.has_calls();
+            reply.push(piece);
+        }
+        out.extend(self.join(reply));
+        out
+    }
+
+    /// Whether the bounds of this message are not a client's own.
+    fn is_loose(&self, piece: &Piece) -> bool {
+        piece.converted || (self.format == Format::Anthropic && piece.message().provenance().host_id.is_some())
+    }
+
+    /// One message for several, results first. Anthropic reads neighbours of a role as one, so signatures hold.
+    fn join(&mut self, mut pieces: Vec<Piece>) -> Option<Piece> {
+        let [first, rest @ ..] = &pieces[..] else { return None };
+        let Some(mut layout) = (!rest.is_empty()).then(|| Layout::of(first.message())).flatten() else {
+            return pieces.drain(..).next();
+        };
+        if !rest.iter().all(|piece| self.is_loose(piece)) {
+            self.report(RepairKind::Moved, first, "joined messages, so that results directly follow their calls");
+        }
+        layout.parts.extend(rest.iter().filter_map(|piece| Layout::of(piece.message())).flat_map(|next| next.parts));
+        layout.parts.sort_by_cached_key(|part| !matches!(part, Part::Block(block) if block.kind() == "tool_result"));
+        let message = layout.close(first.message())?;
+        let entry = rest.iter().fold(first.entry.clone(), |entry, piece| entry.merged(&piece.entry, message.clone()));
+        Some(Piece { entry, ..*first })
+    }
+}

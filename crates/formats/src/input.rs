@@ -1,0 +1,112 @@
+//! Files as people save them: encodings, limits, and errors that name a line.
+
+use std::{borrow::Cow, fmt};
+
+use throughline_core::{Error, ErrorKind, Result};
+
+use crate::{MAX_LOG_BYTES, MAX_NESTING, MAX_RECORD_BYTES, json};
+
+/// JSON text, and the line of its file on which it starts.
+#[derive(Clone, Copy)]
+pub(crate) struct Input<'a> {
+    pub text: &'a str,
+    pub first_line: usize,
+}
+
+impl<'a> Input<'a> {
+    pub fn new(text: &'a str) -> Self {
+        Self { text, first_line: 1 }
+    }
+
+    /// Where a slice of the text starts.
+    pub fn offset(&self, part: &str) -> usize {
+        (part.as_ptr() as usize).saturating_sub(self.text.as_ptr() as usize).min(self.text.len())
+    }
+
+    pub fn line(&self, offset: usize) -> usize {
+        self.first_line + lines(&self.text.as_bytes()[..offset])
+    }
+
+    /// An error on the line where `part` starts.
+    pub fn error(&self, part: &str, cause: impl fmt::Display) -> Error {
+        error_at(self.line(self.offset(part)), cause)
+    }
+
+    /// An error in the JSON that starts at `part`. serde's own words can quote the input, so only those on syntax pass.
+    pub fn syntax_error(&self, part: &str, error: &serde_json::Error) -> Error {
+        let words = error.to_string();
+        let cause = match words.split_once(" at line ") {
+            _ if error.is_eof() => "the JSON is cut off; save the file again, whole".into(),
+            Some((cause, _)) if error.is_syntax() => format!("not valid JSON ({cause})"),
+            _ => "expected a JSON object here".into(),
+        };
+        error_at(self.line(self.offset(part)) + error.line().saturating_sub(1), cause)
+    }
+
+    pub fn check_nesting(&self, part: &str) -> Result<()> {
+        let Some(at) = json::too_deep(part, MAX_NESTING) else { return Ok(()) };
+        Err(self.error(&part[at..], format_args!("the JSON nests deeper than the limit of {MAX_NESTING} levels")))
+    }
+
+    pub fn check_record_size(&self, record: &str) -> Result<()> {
+        if record.len() <= MAX_RECORD_BYTES {
+            return Ok(());
+        }
+        Err(self
+            .error(record, format_args!("a record is over the limit of {} MiB; shorten it", MAX_RECORD_BYTES >> 20)))
+    }
+}
+
+fn lines(bytes: &[u8]) -> usize {
+    memchr::memchr_iter(b'\n', bytes).count()
+}
+
+fn error_at(line: usize, cause: impl fmt::Display) -> Error {
+    Error::new(ErrorKind::Input, format!("line {line}: {cause}"))
+}
+
+pub(crate) fn check_size(bytes: u64) -> Result<()> {
+    if bytes <= MAX_LOG_BYTES {
+        return Ok(());
+    }
+    Err(Error::new(ErrorKind::Input, format!("the input is over the limit of {} GiB; split it", MAX_LOG_BYTES >> 30)))
+}
+
+/// How to read a unit, if the bytes are UTF-16. JSON starts with ASCII, so this shows without a byte order mark too.
+pub(crate) fn utf16_order(bytes: &[u8]) -> Option<fn([u8; 2]) -> u16> {
+    match bytes {
+        [0xFF, 0xFE, ..] | [1..=0x7F, 0, ..] => Some(u16::from_le_bytes),
+        [0xFE, 0xFF, ..] | [0, 1..=0x7F, ..] => Some(u16::from_be_bytes),
+        _ => None,
+    }
+}
+
+/// The text of a file, or of the part of a UTF-8 file that starts on `first_line`, where every byte keeps its offset.
+pub(crate) fn decode<'a>(bytes: &'a [u8], first_line: usize, notes: &mut Vec<String>) -> Result<Cow<'a, str>> {
+    let text = match utf16_order(bytes) {
+        Some(order) => {
+            let units = bytes.as_chunks().0.iter().map(|&unit| order(unit));
+            char::decode_utf16(units).map(|unit| unit.unwrap_or(char::REPLACEMENT_CHARACTER)).collect()
+        }
+        None => Cow::Borrowed(utf8(bytes, first_line)?),
+    };
+    let Cow::Owned(mended) = json::mend_surrogates(&text) else { return Ok(text) };
+    let same = text.bytes().zip(mended.bytes()).take_while(|(old, new)| old == new).count();
+    let line = first_line + lines(&text.as_bytes()[..same]);
+    notes.push(format!("line {line}: a lone surrogate escape was read as U+FFFD, as is any later one"));
+    Ok(mended.into())
+}
+
+/// A character that is half written at the very end is left for the next read.
+pub(crate) fn utf8(bytes: &[u8], first_line: usize) -> Result<&str> {
+    std::str::from_utf8(bytes).or_else(|error| {
+        let valid = &bytes[..error.valid_up_to()];
+        let whole = std::str::from_utf8(valid).ok().filter(|_| error.error_len().is_none());
+        whole.ok_or_else(|| error_at(first_line + lines(valid), "the text is not UTF-8 or UTF-16; save it as UTF-8"))
+    })
+}
+
+/// Skips space and byte order marks, which appending to a file can leave between records.
+pub(crate) fn skip_space(text: &str) -> &str {
+    text.trim_start_matches([' ', '\t', '\r', '\n', '\u{feff}'])
+}

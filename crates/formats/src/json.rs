@@ -1,0 +1,241 @@
+//! JSON read one level at a time. Values that we do not touch stay text, so they come out as they came in.
+
+use std::{borrow::Cow, fmt};
+
+use serde::{
+    Deserialize, Deserializer,
+    de::{MapAccess, Visitor},
+};
+use serde_json::value::RawValue;
+
+/// A JSON object whose values are still JSON text, in their order.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Object<'a>(Vec<(Cow<'a, str>, Cow<'a, str>)>);
+
+impl<'a> Object<'a> {
+    pub fn parse(json: &'a str) -> Option<Self> {
+        json.trim_start().starts_with('{').then(|| serde_json::from_str(json).ok())?
+    }
+
+    /// An object that starts with this `type`.
+    pub fn of_kind(kind: &str) -> Self {
+        Self::default().with_text("type", kind)
+    }
+
+    /// A field's JSON. A null counts as missing.
+    pub fn get(&self, key: &str) -> Option<&str> {
+        self.0.iter().rfind(|(name, _)| name == key).map(|(_, json)| &**json).filter(|json| *json != "null")
+    }
+
+    /// Like [`get`](Self::get) for a field as it was read, which outlives the object.
+    pub fn source(&self, key: &str) -> Option<&'a str> {
+        match self.0.iter().rfind(|(name, _)| name == key)? {
+            (_, Cow::Borrowed(json)) if *json != "null" => Some(json),
+            _ => None,
+        }
+    }
+
+    pub fn has(&self, key: &str) -> bool {
+        self.get(key).is_some()
+    }
+
+    pub fn text(&self, key: &str) -> Option<Cow<'_, str>> {
+        self.get(key).and_then(text)
+    }
+
+    /// A field's text, or an empty one.
+    pub fn word(&self, key: &str) -> Cow<'_, str> {
+        self.text(key).unwrap_or_default()
+    }
+
+    /// A field's text, unless it is empty.
+    pub fn name(&self, key: &str) -> Option<String> {
+        self.text(key).filter(|name| !name.is_empty()).map(Cow::into_owned)
+    }
+
+    pub fn kind(&self) -> Cow<'_, str> {
+        self.word("type")
+    }
+
+    pub fn flag(&self, key: &str) -> bool {
+        self.get(key) == Some("true")
+    }
+
+    pub fn number(&self, key: &str) -> Option<usize> {
+        self.get(key)?.parse().ok()
+    }
+
+    /// A nested object, or an empty one.
+    pub fn object(&self, key: &str) -> Object<'_> {
+        self.get(key).and_then(Object::parse).unwrap_or_default()
+    }
+
+    /// A nested list of objects, or an empty one.
+    pub fn objects(&self, key: &str) -> Vec<Object<'_>> {
+        self.get(key).and_then(objects).unwrap_or_default()
+    }
+
+    /// Sets a field to this JSON, in its old place if it had one.
+    pub fn set(&mut self, key: &'a str, json: impl Into<Cow<'a, str>>) {
+        match self.0.iter_mut().rfind(|(name, _)| name == key) {
+            Some((_, value)) => *value = json.into(),
+            None => self.0.push((key.into(), json.into())),
+        }
+    }
+
+    pub fn with(mut self, key: &'a str, json: impl Into<Cow<'a, str>>) -> Self {
+        self.set(key, json);
+        self
+    }
+
+    pub fn with_text(self, key: &'a str, text: &str) -> Self {
+        self.with(key, quote(text))
+    }
+
+    pub fn remove(&mut self, key: &str) {
+        self.0.retain(|(name, _)| name != key);
+    }
+
+    /// Takes out the fields that `pick` names.
+    pub fn take(&mut self, pick: impl Fn(&str) -> bool) -> Self {
+        Self(self.0.extract_if(.., |(name, _)| pick(name)).collect())
+    }
+
+    pub fn fields(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.iter().map(|(key, json)| (&**key, &**json))
+    }
+
+    pub fn into_owned(self) -> Object<'static> {
+        Object(self.0.into_iter().map(|(key, json)| (key.into_owned().into(), json.into_owned().into())).collect())
+    }
+
+    pub fn json(&self) -> String {
+        let mut out = String::with_capacity(self.fields().map(|(key, json)| key.len() + json.len() + 4).sum());
+        out.push('{');
+        for (key, json) in self.fields() {
+            out.extend([if out.len() > 1 { "," } else { "" }, &quote(key), ":", json]);
+        }
+        out.push('}');
+        out
+    }
+}
+
+#[derive(Deserialize)]
+struct Borrowed<'a>(#[serde(borrow)] Cow<'a, str>);
+
+impl<'de> Deserialize<'de> for Object<'de> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Fields;
+        impl<'de> Visitor<'de> for Fields {
+            type Value = Object<'de>;
+
+            fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+                formatter.write_str("an object")
+            }
+
+            fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
+                let mut fields = Vec::with_capacity(4);
+                while let Some((Borrowed(key), value)) = map.next_entry::<_, &RawValue>()? {
+                    fields.push((key, value.get().into()));
+                }
+                Ok(Object(fields))
+            }
+        }
+        deserializer.deserialize_map(Fields)
+    }
+}
+
+/// The text of a JSON string. A lone surrogate reads as U+FFFD.
+pub(crate) fn text(json: &str) -> Option<Cow<'_, str>> {
+    let inner = json.strip_prefix('"')?.strip_suffix('"')?;
+    if memchr::memchr(b'\\', inner.as_bytes()).is_none() {
+        return Some(inner.into());
+    }
+    serde_json::from_str::<String>(json).or_else(|_| serde_json::from_str(&mend_surrogates(json))).ok().map(Cow::Owned)
+}
+
+pub(crate) fn objects(json: &str) -> Option<Vec<Object<'_>>> {
+    json.starts_with('[').then(|| serde_json::from_str(json).ok())?
+}
+
+/// The JSON of each element of a list.
+pub(crate) fn elements(json: &str) -> serde_json::Result<Vec<&str>> {
+    Ok(serde_json::from_str::<Vec<&RawValue>>(json)?.into_iter().map(RawValue::get).collect())
+}
+
+pub(crate) fn quote(text: &str) -> String {
+    serde_json::to_string(text).expect("a string always serializes")
+}
+
+pub(crate) fn list<T: AsRef<str>>(elements: impl IntoIterator<Item = T>) -> String {
+    let mut out = String::from("[");
+    for element in elements {
+        out.extend([if out.len() > 1 { "," } else { "" }, element.as_ref()]);
+    }
+    out.push(']');
+    out
+}
+
+pub(crate) fn list_of(objects: &[Object<'_>]) -> String {
+    list(objects.iter().map(Object::json))
+}
+
+/// The index just past the string that opens at `start`.
+fn string_end(json: &[u8], start: usize) -> usize {
+    for quote in memchr::memchr_iter(b'"', &json[start + 1..]).map(|at| start + 1 + at) {
+        if json[..quote].iter().rev().take_while(|&&byte| byte == b'\\').count() % 2 == 0 {
+            return quote + 1;
+        }
+    }
+    json.len()
+}
+
+/// Valid JSON without spacing or needless escapes. Numbers keep their digits.
+pub(crate) fn compact(json: &str) -> String {
+    let (mut out, mut rest) = (String::with_capacity(json.len()), json);
+    while let Some(start) = rest.find('"') {
+        out.extend(rest[..start].split_ascii_whitespace());
+        let (string, after) = rest[start..].split_at(string_end(rest.as_bytes(), start) - start);
+        match (string.contains("\\u") || string.contains("\\/")).then(|| text(string)).flatten() {
+            Some(text) => out.push_str(&quote(&text)),
+            None => out.push_str(string),
+        }
+        rest = after;
+    }
+    out.extend(rest.split_ascii_whitespace());
+    out
+}
+
+/// Where the JSON first nests deeper than `limit`.
+pub(crate) fn too_deep(json: &str, limit: usize) -> Option<usize> {
+    let (json, mut at, mut depth) = (json.as_bytes(), 0, 0_usize);
+    while let Some(byte) = json.get(at) {
+        match byte {
+            b'"' => at = string_end(json, at) - 1,
+            b'[' | b'{' if depth == limit => return Some(at),
+            b'[' | b'{' => depth += 1,
+            b']' | b'}' => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        at += 1;
+    }
+    None
+}
+
+/// Puts `\ufffd` for each escape of a lone surrogate, which moves no other byte. Borrowed means that there was none.
+pub(crate) fn mend_surrogates(json: &str) -> Cow<'_, str> {
+    let unit = |at: usize| u16::from_str_radix(json.get(at..at + 6)?.strip_prefix("\\u")?, 16).ok();
+    let (mut mended, mut paired) = (Cow::Borrowed(json), None);
+    for at in memchr::memmem::find_iter(json.as_bytes(), "\\u") {
+        let Some(first @ 0xD800..=0xDFFF) = unit(at) else { continue };
+        if paired == Some(at) || json[..at].bytes().rev().take_while(|&byte| byte == b'\\').count() % 2 == 1 {
+            continue;
+        }
+        if first < 0xDC00 && matches!(unit(at + 6), Some(0xDC00..=0xDFFF)) {
+            paired = Some(at + 6);
+        } else {
+            mended.to_mut().replace_range(at..at + 6, "\\ufffd");
+        }
+    }
+    mended
+}

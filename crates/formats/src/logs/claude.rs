@@ -1,0 +1,186 @@
+//! Claude Code's logs. Each record is one message, so a reply that is still being written never changes an earlier one.
+
+use std::collections::HashMap;
+
+use serde::{Deserialize, Serialize};
+use throughline_core::{Abandoned, Format, Message, Origin, Result};
+
+use super::{
+    Stop,
+    hashes::Hashes,
+    history::{History, update},
+    provenance,
+    queue::Queue,
+};
+use crate::{json::Object, reply, wire};
+
+/// Fields that are read elsewhere, repeat on every record, or repeat an output.
+const ROUTINE: &[&str] = &[
+    "type",
+    "message",
+    "uuid",
+    "parentUuid",
+    "timestamp",
+    "sessionId",
+    "cwd",
+    "gitBranch",
+    "version",
+    "userType",
+    "isSidechain",
+    "isMeta",
+    "slug",
+    "entrypoint",
+    "toolUseResult",
+    "requestId",
+    "promptId",
+    "sourceToolAssistantUUID",
+    "content",
+    "operation",
+    "attachment",
+];
+
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Claude {
+    seen: Hashes,
+    /// The parents of the prompts on the current branch and on abandoned ones.
+    prompted: Hashes,
+    /// For the prompts of this part: the parent, and how many messages come before.
+    #[serde(skip)]
+    prompts: Vec<(String, usize)>,
+    /// The abandoned branch that each record of an inline sidechain is in.
+    #[serde(skip)]
+    sidechains: HashMap<String, usize>,
+    queue: Queue,
+    /// Whether this is a subagent's own file, once a message has shown it.
+    is_subagent: Option<bool>,
+}
+
+impl Claude {
+    pub fn record(&mut self, record: &Object<'_>, history: &mut History) -> Result<(), Stop> {
+        let kind = record.kind();
+        let is_message = matches!(&*kind, "user" | "assistant") && record.has("message");
+        if is_message && self.is_subagent.is_none() {
+            let agent = record.name("agentId").filter(|_| record.flag("isSidechain"));
+            self.is_subagent = Some(agent.is_some());
+            history.session = agent.map(|agent| format!("agent-{agent}"));
+        }
+        let is_read = is_message || matches!(&*kind, "queue-operation" | "system" | "attachment");
+        if is_read && self.is_repeat(record, is_message) {
+            return Ok(());
+        }
+        if record.flag("isSidechain") && self.is_subagent != Some(true) {
+            return self.sidechain(record, is_message, history);
+        }
+        if is_message || history.session.is_none() {
+            self.session(record, history)?;
+            update(&mut history.folder, record.name("cwd"));
+            update(&mut history.branch, record.name("gitBranch"));
+        }
+        let queued = match &*kind {
+            _ if is_message => return self.message(record, history),
+            "queue-operation" => self.queue.operate(record)?,
+            "attachment" => {
+                let attachment = record.object("attachment");
+                let prompt = attachment.get("prompt").filter(|_| attachment.kind() == "queued_command");
+                prompt.filter(|prompt| self.queue.is_news(prompt)).map(String::from)
+            }
+            "system" if record.word("subtype") == "compact_boundary" => {
+                history.summary("");
+                None
+            }
+            _ => None,
+        };
+        if let Some(content) = queued {
+            history.messages.push(message(record, "user", &Object::default().with("content", content))?);
+        }
+        Ok(())
+    }
+
+    fn is_repeat(&mut self, record: &Object<'_>, is_message: bool) -> bool {
+        match record.name("uuid") {
+            Some(uuid) if is_message || record.has("compactMetadata") || record.object("attachment").has("prompt") => {
+                !self.seen.insert(&uuid)
+            }
+            _ => false,
+        }
+    }
+
+    /// A resumed session's file can start with its parent's records, so the last id is its own.
+    fn session(&self, record: &Object<'_>, history: &mut History) -> Result<(), Stop> {
+        let Some(id) = record.name("sessionId") else { return Ok(()) };
+        if self.is_subagent == Some(true) {
+            history.parent = Some(id);
+        } else if history.session.as_ref() != Some(&id) {
+            if history.resumed && history.session.is_some() {
+                return Err(Stop::NeedsAll);
+            }
+            history.parent = history.session.replace(id);
+        }
+        Ok(())
+    }
+
+    fn message(&mut self, record: &Object<'_>, history: &mut History) -> Result<(), Stop> {
+        let body = record.object("message");
+        if record.flag("isCompactSummary") {
+            history.summary(wire::block::result("", body.get("content")).text);
+            return Ok(());
+        }
+        let message = message(record, &record.kind(), &body)?;
+        update(&mut history.model, body.name("model").filter(|model| model != SYNTHETIC));
+        if record.kind() == "user" && message.results().next().is_none() {
+            self.queue.saw_prompt(body.get("content").unwrap_or_default());
+            if message.origin() == Origin::User && record.fields().any(|(key, _)| key == "parentUuid") {
+                self.prompt(format!("{} {}", record.word("sessionId"), record.word("parentUuid")), history)?;
+            }
+        }
+        history.messages.push(message);
+        Ok(())
+    }
+
+    /// A prompt with the same parent as an earlier one takes its place.
+    fn prompt(&mut self, parent: String, history: &mut History) -> Result<(), Stop> {
+        if !self.prompted.insert(&parent) {
+            match self.prompts.iter().rposition(|(known, _)| *known == parent) {
+                Some(at) => {
+                    history.rewind(self.prompts[at].1);
+                    self.prompts.truncate(at);
+                    self.sidechains.clear();
+                }
+                None if history.resumed => return Err(Stop::NeedsAll),
+                None => {}
+            }
+        }
+        self.prompts.push((parent, history.messages.len()));
+        Ok(())
+    }
+
+    fn sidechain(&mut self, record: &Object<'_>, is_message: bool, history: &mut History) -> Result<(), Stop> {
+        let branch = match self.sidechains.get(&*record.word("parentUuid")) {
+            Some(branch) => *branch,
+            None if history.resumed && record.has("parentUuid") => return Err(Stop::NeedsAll),
+            None => {
+                history.abandoned.push(Abandoned::new(history.messages.len(), Vec::new()));
+                history.abandoned.len() - 1
+            }
+        };
+        self.sidechains.extend(record.name("uuid").map(|uuid| (uuid, branch)));
+        if is_message {
+            history.abandoned[branch].messages.push(message(record, &record.kind(), &record.object("message"))?);
+        }
+        Ok(())
+    }
+}
+
+/// The model of replies that the host wrote itself.
+const SYNTHETIC: &str = "<synthetic>";
+
+fn message(record: &Object<'_>, role: &str, body: &Object<'_>) -> Result<Message> {
+    let fields = Object::default().with_text("role", role).with("content", body.get("content").unwrap_or("[]"));
+    let mut provenance = provenance(record, &record.clone().take(|key| !ROUTINE.contains(&key)));
+    let synthetic = body.word("model") == SYNTHETIC;
+    provenance.host_id = record.name("uuid");
+    provenance.injected = synthetic || record.flag("isMeta");
+    provenance.usage =
+        body.get("usage").filter(|_| !synthetic).and_then(|usage| reply::usage_in(Format::Anthropic, usage));
+    Ok(wire::parse(Format::Anthropic, &fields.json())?.with_provenance(provenance))
+}

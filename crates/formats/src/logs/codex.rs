@@ -1,0 +1,144 @@
+//! Codex's logs, and their 2025 form: a header, then bare items.
+
+use serde::{Deserialize, Serialize};
+use throughline_core::{Format, Item, Origin, Role, Usage};
+
+use super::{
+    Stop,
+    history::{History, update},
+    provenance,
+};
+use crate::{
+    injected,
+    json::Object,
+    wire::{self, block},
+};
+
+/// The items of the 2025 form, which share their place with records of other types.
+const EARLY_ITEMS: &[&str] =
+    &["message", "reasoning", "function_call", "local_shell_call", "custom_tool_call", "web_search_call"];
+
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Codex {
+    /// A fork copies its parent's header after its own.
+    has_header: bool,
+}
+
+pub(super) fn is_early_header(record: &Object<'_>) -> bool {
+    record.has("id") && record.has("timestamp") && !record.has("role")
+}
+
+impl Codex {
+    pub fn record(&mut self, record: &Object<'_>, history: &mut History) -> Result<(), Stop> {
+        let payload = || record.object("payload");
+        match &*record.kind() {
+            "response_item" => item(record, payload(), history)?,
+            "event_msg" => event(&payload(), history)?,
+            "session_meta" => self.header(&payload(), history),
+            "" if is_early_header(record) => self.header(record, history),
+            "turn_context" => {
+                let context = payload();
+                update(&mut history.model, context.name("model"));
+                update(&mut history.folder, context.name("cwd"));
+            }
+            "compacted" => history.summary(payload().word("message")),
+            kind if !record.has("payload") && EARLY_ITEMS.contains(&kind.trim_end_matches("_output")) => {
+                item(record, record.clone(), history)?;
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn header(&mut self, header: &Object<'_>, history: &mut History) {
+        if std::mem::replace(&mut self.has_header, true) {
+            return;
+        }
+        let spawner = || header.object("source").object("subagent").object("thread_spawn").name("parent_thread_id");
+        history.session = header.name("id");
+        history.parent = header.name("forked_from_id").or_else(spawner);
+        history.folder = header.name("cwd");
+        history.branch = header.object("git").name("branch");
+        if let Some(text) = header.object("base_instructions").name("text").or_else(|| header.name("instructions")) {
+            let system = Object::default().with_text("role", "system").with_text("content", &text);
+            history.base_instructions.push(wire::build(Format::Responses, &system));
+        }
+    }
+}
+
+fn item(record: &Object<'_>, mut item: Object<'_>, history: &mut History) -> Result<(), Stop> {
+    // Ids name replies that the provider never stored.
+    let mut rest = item.take(|key| matches!(key, "id" | "timestamp") || key.starts_with("internal_"));
+    rest.remove("timestamp");
+    let mut provenance = provenance(record, &rest);
+    match &*item.kind().into_owned() {
+        "" | "ghost_snapshot" | "other" => return Ok(()),
+        "compaction" | "compaction_summary" => {
+            history.summary("");
+            return Ok(());
+        }
+        "reasoning" if item.word("encrypted_content").contains(crate::SCRUBBED) => item.remove("encrypted_content"),
+        "agent_message" => {
+            let text = block::result("", item.get("content")).text;
+            item = wire::message(Format::Responses, "user", &[block::text(Format::Responses, Role::User, &text)]);
+            provenance.injected = true;
+        }
+        "function_call_output" => {
+            if let Some(content) = item.object("output").get("content").map(String::from) {
+                item.set("output", content);
+            }
+        }
+        _ => {}
+    }
+    for key in ["content", "encrypted_content"] {
+        if !item.has(key) {
+            item.remove(key);
+        }
+    }
+    let message = wire::parse(Format::Responses, &item.json())?;
+    provenance.injected |= message.role() == Role::System;
+    match message.items() {
+        [Item::Reasoning(reasoning)] if reasoning.text.is_empty() && !item.has("encrypted_content") => {}
+        [Item::Text(text)] if message.role() == Role::User && injected::is_summary(&text.text) => {
+            history.summary(&*text.text)
+        }
+        _ => history.messages.push(message.with_provenance(provenance)),
+    }
+    Ok(())
+}
+
+fn event(event: &Object<'_>, history: &mut History) -> Result<(), Stop> {
+    match &*event.kind() {
+        "task_started" => update(&mut history.window, event.number("model_context_window")),
+        "token_count" => {
+            let info = event.object("info");
+            update(&mut history.window, info.number("model_context_window"));
+            measure(&info.object("last_token_usage"), history);
+        }
+        "thread_rolled_back" => {
+            let Some(skipped) = event.number("num_turns").and_then(|turns| turns.checked_sub(1)) else { return Ok(()) };
+            let mut prompts =
+                (0..history.messages.len()).rev().filter(|&at| history.messages[at].origin() == Origin::User);
+            match prompts.nth(skipped) {
+                None if history.resumed => return Err(Stop::NeedsAll),
+                first => history.rewind(first.unwrap_or(0)),
+            }
+        }
+        _ => {}
+    }
+    Ok(())
+}
+
+/// Puts a request's usage on the reply that it produced. The figures are repeated later, and the first count.
+fn measure(counts: &Object<'_>, history: &mut History) {
+    let count = |key| counts.number(key).unwrap_or(0);
+    let reply = history.messages.iter_mut().rev().find(|message| message.role() == Role::Assistant);
+    let Some(reply) = reply.filter(|reply| reply.provenance().usage.is_none() && count("input_tokens") > 0) else {
+        return;
+    };
+    let mut usage = Usage::new(count("input_tokens"), count("output_tokens"));
+    usage.cache_read = count("cached_input_tokens");
+    let mut provenance = reply.provenance().clone();
+    provenance.usage = Some(usage);
+    *reply = reply.clone().with_provenance(provenance);
+}

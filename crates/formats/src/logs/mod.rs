@@ -1,0 +1,151 @@
+//! Hosts' logs of one JSON record a line.
+
+mod claude;
+mod codex;
+pub(crate) mod cursor;
+mod hashes;
+mod history;
+mod pi;
+mod queue;
+mod records;
+
+use std::time::UNIX_EPOCH;
+
+use serde::{Deserialize, Serialize};
+use throughline_core::{Error, Provenance, Result, Transcript};
+
+use self::{claude::Claude, codex::Codex, history::History, pi::Pi, records::Record};
+use crate::{input::Input, json::Object, request};
+
+/// A record's field above this size repeats an output or a file, and is no leftover.
+const LARGEST_LEFTOVER: usize = 4096;
+
+/// Why a record was not read.
+enum Stop {
+    Invalid(Error),
+    /// It reaches back before the cursor, so the log must be read from its start.
+    NeedsAll,
+}
+
+impl From<Error> for Stop {
+    fn from(error: Error) -> Self {
+        Self::Invalid(error)
+    }
+}
+
+/// What a host's reader remembers between records. Its stored form holds no conversation text.
+#[derive(Serialize, Deserialize)]
+enum Reader {
+    Claude(Claude),
+    Codex(Codex),
+    Pi(Pi),
+}
+
+impl Reader {
+    fn for_record(record: &Object<'_>) -> Option<Self> {
+        match &*record.kind() {
+            "session_meta" | "response_item" | "turn_context" if record.has("payload") => {
+                Some(Self::Codex(Codex::default()))
+            }
+            "" if record.has("record_type") || codex::is_early_header(record) => Some(Self::Codex(Codex::default())),
+            "session" if record.has("id") => Some(Self::Pi(Pi::default())),
+            "message" if record.has("message") => Some(Self::Pi(Pi::default())),
+            "user" | "assistant" if record.has("message") => Some(Self::Claude(Claude::default())),
+            "summary" | "file-history-snapshot" | "queue-operation" | "permission-mode" => {
+                Some(Self::Claude(Claude::default()))
+            }
+            _ => (record.has("sessionId") && record.has("uuid")).then(|| Self::Claude(Claude::default())),
+        }
+    }
+
+    fn host(&self) -> &'static str {
+        match self {
+            Self::Claude(_) => "claude-code",
+            Self::Codex(_) => "codex",
+            Self::Pi(_) => "pi",
+        }
+    }
+}
+
+/// How far a log was read, and what reading on needs.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Progress {
+    /// The end of the last whole record.
+    offset: u64,
+    line: usize,
+    reader: Reader,
+    history: History,
+}
+
+/// Reads a log from its start.
+pub(crate) fn read(input: Input<'_>) -> Result<(Transcript, Option<Progress>)> {
+    let (records, note) = records::split(input)?;
+    let Some(reader) = records.iter().find_map(|record| Reader::for_record(&record.fields)) else {
+        if !records.iter().any(|record| record.fields.has("role")) {
+            let cause = "not a known transcript; expected `messages` or `input`, or a log of Claude Code, Codex or pi";
+            return Err(input.error(records.first().map_or(input.text, |record| record.raw), cause));
+        }
+        let elements: Vec<_> = records.iter().map(|record| record.raw).collect();
+        let mut transcript = request::list(input, request::detect(&elements, &Object::default()), &elements)?;
+        transcript.notes.extend(note);
+        return Ok((transcript, None));
+    };
+    let progress = Progress { offset: 0, line: 1, reader, history: History::default() };
+    let read = progress.advance(input, &records, note)?;
+    let (transcript, progress) = read.expect("a log that is read from its start has no earlier part");
+    Ok((transcript, Some(progress)))
+}
+
+impl Progress {
+    /// Reads the records that follow. `None` if they need the earlier part.
+    fn advance(
+        mut self,
+        input: Input<'_>,
+        records: &[Record<'_>],
+        note: Option<String>,
+    ) -> Result<Option<(Transcript, Self)>> {
+        for Record { raw, fields } in records {
+            let read = match &mut self.reader {
+                Reader::Claude(reader) => reader.record(fields, &mut self.history),
+                Reader::Codex(reader) => reader.record(fields, &mut self.history),
+                Reader::Pi(reader) => reader.record(fields, &mut self.history),
+            };
+            match read {
+                Ok(()) => {}
+                Err(Stop::NeedsAll) => return Ok(None),
+                Err(Stop::Invalid(cause)) => return Err(input.error(raw, cause)),
+            }
+        }
+        let end = records.last().map_or(0, |last| input.offset(last.raw) + last.raw.len());
+        (self.offset, self.line) = (self.offset + end as u64, input.line(end));
+        let format = match &self.reader {
+            Reader::Claude(_) => throughline_core::Format::Anthropic,
+            Reader::Codex(_) => throughline_core::Format::Responses,
+            Reader::Pi(reader) => reader.format(),
+        };
+        let mut transcript = self.history.finish(format);
+        transcript.host = Some(self.reader.host().into());
+        transcript.notes.extend(note);
+        Ok(Some((transcript, self)))
+    }
+}
+
+/// A provenance with the record's time and these leftovers.
+fn provenance(record: &Object<'_>, rest: &Object<'_>) -> Provenance {
+    let mut provenance = Provenance::default();
+    let time = humantime::parse_rfc3339_weak(&record.word("timestamp")).ok();
+    provenance.time = time.and_then(|time| time.duration_since(UNIX_EPOCH).ok()).map(|time| time.as_secs());
+    provenance.extra = leftovers(rest);
+    provenance
+}
+
+/// The small fields that say something, as a JSON object.
+pub(crate) fn leftovers(rest: &Object<'_>) -> Option<String> {
+    let says_something = |json: &str| json.len() <= LARGEST_LEFTOVER && !matches!(json, "null" | "[]" | "{}");
+    let kept = rest
+        .fields()
+        .filter(|(_, json)| says_something(json))
+        .map(|(key, json)| format!("{}:{json}", crate::json::quote(key)));
+    let kept = kept.collect::<Vec<_>>().join(",");
+    (!kept.is_empty()).then(|| crate::json::compact(&format!("{{{kept}}}")))
+}

@@ -1,0 +1,175 @@
+//! pi's logs. Its messages have a shape of their own, and are written in the format of the session's first provider.
+
+use std::collections::HashMap;
+
+use serde::{Deserialize, Serialize};
+use throughline_core::{Format, Role, Usage};
+
+use super::{
+    Stop,
+    hashes::Hashes,
+    history::{History, update},
+    provenance,
+};
+use crate::{
+    json::{self, Object},
+    wire::{self, block, translate},
+};
+
+const ANTHROPIC: Format = Format::Anthropic;
+const LEFTOVERS: &[&str] = &["stopReason", "errorMessage", "exitCode", "cancelled", "truncated", "customType"];
+
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Pi {
+    format: Option<Format>,
+    /// Later logs form a tree: these are the newest entry, and all of them.
+    leaf: Option<String>,
+    seen: Hashes,
+    /// How many messages of this part lead up to and include each entry on the current branch.
+    #[serde(skip)]
+    path: Vec<(String, usize)>,
+    #[serde(skip)]
+    places: HashMap<String, usize>,
+}
+
+impl Pi {
+    pub fn format(&self) -> Format {
+        self.format.unwrap_or(ANTHROPIC)
+    }
+
+    pub fn record(&mut self, record: &Object<'_>, history: &mut History) -> Result<(), Stop> {
+        let kind = record.kind();
+        let id = record.name("id").filter(|_| kind != "session");
+        if id.as_ref().is_some_and(|id| !self.seen.insert(id)) {
+            return Ok(());
+        }
+        if let Some(parent) = record.name("parentId").filter(|parent| Some(parent) != self.leaf.as_ref()) {
+            self.branch_from(&parent, history)?;
+        }
+        match &*kind {
+            "session" if history.session.is_none() => {
+                history.session = record.name("id");
+                history.folder = record.name("cwd");
+                history.parent =
+                    record.name("branchedFrom").or_else(|| record.name("parentSession")).map(|path| session_in(&path));
+                self.provider(record, history);
+            }
+            "model_change" => self.provider(record, history),
+            "compaction" | "branch_summary" => history.summary(record.word("summary")),
+            "message" => self.message(record, &record.object("message"), history)?,
+            "custom_message" => self.message(record, record, history)?,
+            _ => {}
+        }
+        if let Some(id) = id {
+            self.places.insert(id.clone(), self.path.len());
+            self.path.push((id.clone(), history.messages.len()));
+            self.leaf = Some(id);
+        }
+        Ok(())
+    }
+
+    fn branch_from(&mut self, parent: &str, history: &mut History) -> Result<(), Stop> {
+        match self.places.get(parent).copied().filter(|&at| self.path.get(at).is_some_and(|(id, _)| id == parent)) {
+            Some(at) => {
+                history.rewind(self.path[at].1);
+                self.path.truncate(at + 1);
+            }
+            None if history.resumed && self.seen.contains(parent) => return Err(Stop::NeedsAll),
+            None => {}
+        }
+        Ok(())
+    }
+
+    fn provider(&mut self, record: &Object<'_>, history: &mut History) {
+        update(&mut history.model, record.name("modelId"));
+        self.format = self.format.or(record.text("provider").map(|provider| match &*provider {
+            "anthropic" | "amazon-bedrock" => ANTHROPIC,
+            "openai" | "openai-codex" | "azure-openai-responses" => Format::Responses,
+            _ => Format::Chat,
+        }));
+    }
+
+    fn message(&mut self, record: &Object<'_>, body: &Object<'_>, history: &mut History) -> Result<(), Stop> {
+        let format = *self.format.get_or_insert(ANTHROPIC);
+        let mut provenance = provenance(record, &body.clone().take(|key| LEFTOVERS.contains(&key)));
+        provenance.host_id = record.name("id");
+        let signs = body.text("api").is_none_or(|api| api == "anthropic-messages");
+        let content = || match body.get("content") {
+            Some(text) if text.starts_with('"') => text.to_owned(),
+            _ => json::list(
+                body.objects("content").iter().filter_map(|part| wire_block(part, signs)).map(|block| block.json()),
+            ),
+        };
+        let said = |role: &str| Object::default().with_text("role", role).with("content", content());
+        let fields = match &*body.word("role") {
+            "user" => said("user"),
+            "assistant" => {
+                update(&mut history.model, body.name("model"));
+                provenance.usage = usage(&body.object("usage"));
+                said("assistant")
+            }
+            "toolResult" => {
+                translate::result_message(ANTHROPIC, &body.word("toolCallId"), content(), body.flag("isError"))
+            }
+            "bashExecution" => {
+                provenance.injected = true;
+                let (command, output) = (body.word("command"), body.word("output"));
+                let text = format!("<user_shell_command>\n$ {command}\n{output}\n</user_shell_command>");
+                wire::message(ANTHROPIC, "user", &[block::text(ANTHROPIC, Role::User, &text)])
+            }
+            _ => {
+                provenance.injected = true;
+                said("user")
+            }
+        };
+        let message = wire::parse(ANTHROPIC, &fields.json())?;
+        // A reply that was aborted before its first word is not part of the conversation.
+        if message.items().is_empty() {
+            return Ok(());
+        }
+        let messages =
+            if format == ANTHROPIC { vec![message] } else { translate::translate(&message, format, false).messages };
+        for message in messages {
+            history.messages.push(message.with_provenance(provenance.clone()));
+            provenance.host_id = None;
+        }
+        Ok(())
+    }
+}
+
+/// The id in the name of a session's file, `<time>_<id>.jsonl`.
+fn session_in(path: &str) -> String {
+    path.rsplit(['/', '\\', '_']).next().unwrap_or(path).trim_end_matches(".jsonl").into()
+}
+
+fn usage(counts: &Object<'_>) -> Option<Usage> {
+    let [input, output, read, write] =
+        ["input", "output", "cacheRead", "cacheWrite"].map(|key| counts.number(key).unwrap_or(0));
+    let mut usage = Usage::new(input.saturating_add(read).saturating_add(write), output);
+    (usage.cache_read, usage.cache_write) = (read, write);
+    (usage.input > 0).then_some(usage)
+}
+
+/// A block in Anthropic's spelling. Reasoning has one only if Anthropic signed it.
+fn wire_block(part: &Object<'_>, signs: bool) -> Option<Object<'static>> {
+    let field = |key| part.get(key).unwrap_or("\"\"").to_owned();
+    Some(match &*part.kind() {
+        "text" => Object::of_kind("text").with("text", field("text")),
+        "image" => {
+            let source = Object::of_kind("base64").with("media_type", field("mimeType")).with("data", field("data"));
+            Object::of_kind("image").with("source", source.json())
+        }
+        "toolCall" => {
+            let call = Object::of_kind("tool_use").with("id", field("id")).with("name", field("name"));
+            call.with("input", part.get("arguments").unwrap_or("{}").to_owned())
+        }
+        "thinking" if !signs || part.name("thinkingSignature").is_none() => return None,
+        "thinking" if part.flag("redacted") => {
+            Object::of_kind("redacted_thinking").with("data", field("thinkingSignature"))
+        }
+        "thinking" => Object::of_kind("thinking")
+            .with("thinking", field("thinking"))
+            .with("signature", field("thinkingSignature")),
+        _ => part.clone().into_owned(),
+    })
+}

@@ -1,0 +1,62 @@
+//! Tells what a file is, and reads it.
+
+use throughline_core::{Error, ErrorKind, Result, Transcript};
+
+use crate::{
+    input::{self, Input},
+    json::{self, Object},
+    logs::{self, Progress},
+    request, trajectory,
+};
+
+/// Reads a request, a bare list or a host's log. The encoding and the format are told from the content.
+///
+/// An error names the line and the cause. What could be worked around is in [`Transcript::notes`].
+pub fn read(bytes: &[u8]) -> Result<Transcript> {
+    read_whole(bytes).map(|(transcript, _)| transcript)
+}
+
+/// A transcript, and for a log how far it was read.
+pub(crate) fn read_whole(bytes: &[u8]) -> Result<(Transcript, Option<Progress>)> {
+    input::check_size(bytes.len() as u64)?;
+    let mut notes = Vec::new();
+    let text = input::decode(bytes, 1, &mut notes)?;
+    let input = Input::new(&text);
+    let start = input::skip_space(&text);
+    let (mut transcript, progress) = match start.chars().next() {
+        None => {
+            return Err(Error::new(
+                ErrorKind::Input,
+                "the input is empty; expected a request, a list of messages or a log",
+            ));
+        }
+        Some('{') if !is_request(start) => logs::read(input)?,
+        // A carriage return can only be spacing, and would otherwise stay in the messages' JSON.
+        Some('{' | '[') if text.contains('\r') => (document(Input::new(&text.replace('\r', "")))?, None),
+        Some('{' | '[') => (document(input)?, None),
+        Some(_) => return Err(input.error(start, "not JSON; expected a request, a list of messages or a log")),
+    };
+    transcript.notes.splice(0..0, notes);
+    Ok((transcript, progress))
+}
+
+/// Whether the first value is a request rather than a record. A broken one is a request too, for its error's sake.
+fn is_request(json: &str) -> bool {
+    let first = serde_json::Deserializer::from_str(json).into_iter::<Object<'_>>().next();
+    let Some(Ok(first)) = first else { return true };
+    !first.has("type") && ["messages", "input", "history", "previous_response_id"].iter().any(|key| first.has(key))
+}
+
+fn document(input: Input<'_>) -> Result<Transcript> {
+    let json = input::skip_space(input.text);
+    input.check_nesting(json)?;
+    if json.starts_with('[') {
+        let elements = json::elements(json).map_err(|error| input.syntax_error(json, &error))?;
+        return request::list(input, request::detect(&elements, &Object::default()), &elements);
+    }
+    let fields: Object<'_> = serde_json::from_str(json).map_err(|error| input.syntax_error(json, &error))?;
+    match trajectory::host(&fields) {
+        Some(host) => trajectory::read(input, host, &fields),
+        None => request::whole(input, None, fields),
+    }
+}

@@ -1,0 +1,127 @@
+//! Requests and bare lists of the three wire formats.
+
+use throughline_core::{Format, Message, Result, Role, Transcript};
+
+use crate::{
+    input::{self, Input},
+    json::{self, Object},
+    wire,
+};
+
+pub(crate) fn list_key(format: Format) -> &'static str {
+    if format == Format::Responses { "input" } else { "messages" }
+}
+
+/// The JSON of a request's top-level instructions, unless they say nothing.
+pub(crate) fn field_instruction<'a>(format: Format, request: &'a Object<'_>) -> Option<&'a str> {
+    let json = match format {
+        Format::Anthropic => request.get("system"),
+        Format::Responses => request.get("instructions").filter(|json| json.starts_with('"')),
+        _ => None,
+    };
+    json.filter(|json| !matches!(*json, "\"\"" | "[]"))
+}
+
+/// Reads the body of a request in a known format. Each message keeps its JSON byte for byte.
+pub fn read_request(format: Format, body: &[u8]) -> Result<Transcript> {
+    input::check_size(body.len() as u64)?;
+    let input = Input::new(input::utf8(body, 1)?);
+    let json = input::skip_space(input.text);
+    input.check_nesting(json)?;
+    let request = serde_json::from_str(json).map_err(|error| input.syntax_error(json, &error))?;
+    whole(input, Some(format), request)
+}
+
+/// Reads a request, and without `format` tells it from the content.
+pub(crate) fn whole(input: Input<'_>, format: Option<Format>, request: Object<'_>) -> Result<Transcript> {
+    let format = format.or((!request.has("messages")).then_some(Format::Responses));
+    let key = format.map_or("messages", list_key);
+    let held = request.has("previous_response_id") || request.has("conversation");
+    let mut transcript = match (request.source(key), format) {
+        (Some(text), Some(Format::Responses)) if text.starts_with('"') => {
+            let message = Object::default().with_text("role", "user").with("content", text);
+            Transcript::new(Format::Responses, vec![wire::build(Format::Responses, &message)])
+        }
+        (None, Some(Format::Responses)) if held || request.has("prompt") => {
+            Transcript::new(Format::Responses, Vec::new())
+        }
+        (Some(json), _) if json.starts_with('[') => {
+            let elements = json::elements(json).map_err(|error| input.syntax_error(json, &error))?;
+            list(input, format.unwrap_or_else(|| detect(&elements, &request)), &elements)?
+        }
+        (json, _) => {
+            return Err(input.error(json.unwrap_or(input.text), format_args!("the request needs a list under `{key}`")));
+        }
+    };
+    let format = transcript.format;
+    if let Some(content) = field_instruction(format, &request) {
+        let message = Object::default().with_text("role", "system").with("content", content).json();
+        let message = wire::parse(format, &message)
+            .map_err(|_| input.error(content, "`system` must be a string or a list of blocks"))?;
+        transcript.preamble.instructions.insert(0, message);
+    }
+    transcript.preamble.tools = request.get("tools").filter(|tools| tools.starts_with('[')).map(String::from);
+    transcript.model = request.name("model");
+    transcript.held_by_provider |= held && format == Format::Responses;
+    transcript.envelope = Some(request.with(key, "[]").json());
+    Ok(transcript)
+}
+
+pub(crate) fn list(input: Input<'_>, format: Format, elements: &[&str]) -> Result<Transcript> {
+    let parse = |(at, raw): (usize, &&str)| {
+        input.check_record_size(raw)?;
+        wire::parse(format, raw).map_err(|error| input.error(raw, format_args!("message {}: {error}", at + 1)))
+    };
+    Ok(with_instructions(format, elements.iter().enumerate().map(parse).collect::<Result<_>>()?))
+}
+
+/// A transcript whose leading system messages are its preamble, as is a provider's own compaction that opens it:
+/// nobody else can read that, so it must stay first and whole.
+pub(crate) fn with_instructions(format: Format, mut messages: Vec<Message>) -> Transcript {
+    let mut fixed = messages.iter().take_while(|message| message.role() == Role::System).count();
+    let is_compaction = |message: &Message| message.items().len() == 1 && wire::has_opaque(message, "compaction");
+    let is_user = |message: &Message| message.role() == Role::User;
+    match (format, &messages[fixed..]) {
+        (Format::Anthropic, [first, next, ..]) if is_compaction(first) && is_user(next) => fixed += 1,
+        (Format::Responses, rest) => {
+            let opening = rest.iter().take_while(|message| matches!(message.role(), Role::User | Role::System)).count();
+            fixed += rest[..opening].iter().rposition(is_compaction).map_or(0, |at| at + 1);
+        }
+        _ => {}
+    }
+    let instructions = messages.drain(..fixed).collect();
+    let mut transcript = Transcript::new(format, messages);
+    transcript.preamble.instructions = instructions;
+    transcript.held_by_provider = transcript.messages.iter().any(|message| wire::has_opaque(message, "item_reference"));
+    transcript
+}
+
+/// The format of a list, by the first thing in it that only one format has, and else by its request.
+pub(crate) fn detect(elements: &[&str], request: &Object<'_>) -> Format {
+    let messages = || elements.iter().filter_map(|raw| Object::parse(raw));
+    if let Some(format) = messages().find_map(|message| telltale(&message)) {
+        return format;
+    }
+    let has_schema = request.objects("tools").iter().any(|tool| tool.has("input_schema"));
+    if has_schema || ["system", "anthropic_version", "stop_sequences"].iter().any(|key| request.has(key)) {
+        return Format::Anthropic;
+    }
+    let is_item = |message: Object<'_>| message.kind() == "message" && message.text("content").is_some();
+    if !request.has("messages") && messages().any(is_item) { Format::Responses } else { Format::Chat }
+}
+
+fn telltale(message: &Object<'_>) -> Option<Format> {
+    if !message.has("role") {
+        return message.has("type").then_some(Format::Responses);
+    }
+    if message.word("role") == "tool" || message.has("tool_calls") || message.has("reasoning_content") {
+        return Some(Format::Chat);
+    }
+    message.objects("content").iter().find_map(|block| match &*block.kind() {
+        "input_text" | "output_text" | "input_image" | "input_file" => Some(Format::Responses),
+        "image_url" | "input_audio" | "file" => Some(Format::Chat),
+        "thinking" if block.text("thinking").is_none() => None,
+        "image" | "document" | "thinking" | "redacted_thinking" | "compaction" => Some(Format::Anthropic),
+        kind => (kind.ends_with("tool_use") || kind.ends_with("tool_result")).then_some(Format::Anthropic),
+    })
+}

@@ -1,0 +1,96 @@
+//! Agents that save one JSON document around a Chat list: mini-swe-agent, SWE-agent and Hermes.
+
+use throughline_core::{Format, HostSummary, Message, Origin, Provenance, Result, Role, Transcript};
+
+use crate::{
+    injected,
+    input::Input,
+    json::{self, Object},
+    logs::leftovers,
+    reply, request, wire,
+};
+
+const WIRE_FIELDS: &[&str] = &["role", "content", "name", "tool_calls", "tool_call_id", "reasoning_content", "refusal"];
+const CALL_FIELDS: &[&str] = &["id", "type", "function", "custom", "extra_content"];
+/// Fields that say again what the message says.
+const REPEATS: &[&str] = &["extra", "thought", "action", "tool_call_ids", "provider_specific_fields"];
+
+pub(crate) fn host(document: &Object<'_>) -> Option<&'static str> {
+    let has_any = |keys: &[&str]| keys.iter().any(|key| document.has(key));
+    if !document.has("messages") {
+        document.has("history").then_some("swe-agent")
+    } else if document.word("trajectory_format").starts_with("mini-swe") || document.object("info").has("mini_version")
+    {
+        Some("mini-swe-agent")
+    } else {
+        let saved = document.has("session_id") && has_any(&["platform", "session_start", "system_prompt"]);
+        (saved || document.has("scrubbed_at")).then_some("hermes")
+    }
+}
+
+pub(crate) fn read(input: Input<'_>, host: &str, document: &Object<'_>) -> Result<Transcript> {
+    let list = document.get("messages").or(document.get("history")).unwrap_or_default();
+    let records = json::elements(list).map_err(|_| input.error(list, "the messages must be a list"))?;
+    let (mut messages, mut summaries, mut acting) = (Vec::new(), Vec::new(), false);
+    for (at, raw) in records.into_iter().enumerate() {
+        input.check_record_size(raw)?;
+        let record = Object::parse(raw).unwrap_or_default();
+        // Once SWE-agent acts, what comes back in the user's role is its environment speaking.
+        let observed = acting && record.word("message_type") == "observation";
+        let message = message(&record, observed)
+            .map_err(|error| input.error(raw, format_args!("message {}: {error}", at + 1)))?;
+        acting |= message.role() == Role::Assistant && !record.flag("is_demo");
+        match record.text("content") {
+            Some(text) if injected::is_summary(&text) && message.origin() == Origin::Injected => {
+                summaries.push((messages.len(), text.into_owned()));
+            }
+            _ => messages.push(message),
+        }
+    }
+    let mut transcript = request::with_instructions(Format::Chat, messages);
+    let fixed = transcript.preamble.instructions.len();
+    transcript.host_summaries =
+        summaries.into_iter().map(|(at, text)| HostSummary::new(at.saturating_sub(fixed), text)).collect();
+    if let Some(prompt) = document.name("system_prompt").filter(|_| fixed == 0) {
+        let system = Object::default().with_text("role", "system").with_text("content", &prompt);
+        transcript.preamble.instructions.push(wire::build(Format::Chat, &system));
+    }
+    transcript.host = Some(host.into());
+    transcript.session = document.name("session_id");
+    transcript.parent = document.name("parent_session_id");
+    transcript.model =
+        document.name("model").or_else(|| document.object("info").object("config").object("model").name("model_name"));
+    transcript.window = document.number("context_length").or_else(|| document.word("context_length").parse().ok());
+    Ok(transcript)
+}
+
+fn message(record: &Object<'_>, observed: bool) -> Result<Message> {
+    let mut rest = record.clone();
+    let mut fields = rest.take(|key| WIRE_FIELDS.contains(&key));
+    rest.take(|key| REPEATS.contains(&key));
+    let mut provenance = Provenance::default();
+    provenance.injected = observed && record.word("role") == "user";
+    if record.word("role") == "exit" {
+        fields.set("role", "\"user\"");
+        provenance.injected = true;
+    }
+    let ids = record.get("tool_call_ids").and_then(|ids| json::elements(ids).ok());
+    if let Some(id) = ids.and_then(|ids| ids.first().copied()) {
+        fields.set("tool_call_id", id);
+    }
+    match record.get("tool_calls").map(json::objects) {
+        Some(Some(mut calls)) if !calls.is_empty() => {
+            fields.set(
+                "tool_calls",
+                json::list(calls.iter_mut().map(|call| call.take(|key| CALL_FIELDS.contains(&key)).json())),
+            );
+        }
+        Some(None) => {}
+        _ => fields.remove("tool_calls"),
+    }
+    let extra = record.object("extra");
+    provenance.usage = extra.object("response").get("usage").and_then(|usage| reply::usage_in(Format::Chat, usage));
+    provenance.time = extra.get("timestamp").and_then(|time| time.parse::<f64>().ok()).map(|time| time as u64);
+    provenance.extra = leftovers(&rest);
+    Ok(wire::parse(Format::Chat, &json::compact(&fields.json()))?.with_provenance(provenance))
+}

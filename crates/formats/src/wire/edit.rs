@@ -1,0 +1,117 @@
+//! Changes to one message that keep the rest of its JSON.
+
+use throughline_core::{Edit, Format, Item, Message, Role};
+
+use super::{Layout, Part, block, translate};
+use crate::json::{self, Object};
+
+pub(crate) fn edit(message: &Message, edits: &[Edit]) -> Option<Message> {
+    let Some(mut layout) = Layout::of(message).filter(|_| !edits.is_empty()) else {
+        return (!message.items().is_empty()).then(|| message.clone());
+    };
+    let mut removed = vec![false; layout.parts.len()];
+    for edit in edits {
+        match edit {
+            Edit::Replace { item, text } if *item < removed.len() => {
+                replace(&mut layout, *item, &message.items()[*item], text)
+            }
+            Edit::Remove { item } if *item < removed.len() => removed[*item] = true,
+            _ => {}
+        }
+    }
+    let mut removed = removed.into_iter();
+    layout.parts.retain(|_| removed.next() == Some(false));
+    for edit in edits {
+        if let Edit::Append(text) = edit {
+            append(&mut layout, message, text);
+        }
+    }
+    layout.close(message)
+}
+
+/// The message without the items that `unwanted` picks.
+pub(crate) fn without(message: &Message, unwanted: impl Fn(usize, &Item) -> bool) -> Option<Message> {
+    let picked = message.items().iter().enumerate().filter(|(at, item)| unwanted(*at, item));
+    edit(message, &picked.map(|(item, _)| Edit::Remove { item }).collect::<Vec<_>>())
+}
+
+/// The message with its own fields changed.
+pub(crate) fn with_fields<'a>(message: &'a Message, change: impl FnOnce(&mut Object<'a>)) -> Message {
+    let Some(mut fields) = Object::parse(message.raw()) else { return message.clone() };
+    change(&mut fields);
+    super::parse(message.format(), &fields.json()).map_or_else(|_| message.clone(), |new| super::succeed(message, new))
+}
+
+/// The message with new ids for the calls and results at these indexes.
+pub(crate) fn with_ids(message: &Message, ids: &[(usize, String)]) -> Option<Message> {
+    let mut layout = Layout::of(message)?;
+    for (item, id) in ids {
+        let (fields, key) = match &mut layout.parts[*item] {
+            Part::Block(block) if layout.role == Role::User => (block, "tool_use_id"),
+            Part::Block(call) | Part::ToolCall(call) => (call, "id"),
+            _ if layout.format == Format::Chat => (&mut layout.fields, "tool_call_id"),
+            _ => (&mut layout.fields, "call_id"),
+        };
+        fields.set(key, json::quote(id));
+    }
+    layout.close(message)
+}
+
+fn replace(layout: &mut Layout<'_>, at: usize, item: &Item, text: &str) {
+    let (format, role) = (layout.format, layout.role);
+    let mut plain = block::text(format, role, text);
+    match (&mut layout.parts[at], item) {
+        (_, Item::Call(_) | Item::Reasoning(_)) => {}
+        (Part::Block(block), Item::Result(_)) => block.set("content", json::quote(text)),
+        (Part::Block(block), Item::Text(_)) if block.has("text") => {
+            // These point into the old text.
+            block.take(|key| matches!(key, "citations" | "annotations" | "logprobs"));
+            block.set("text", json::quote(text));
+        }
+        (Part::Block(block), _) => {
+            if let Some(marker) = block.get("cache_control") {
+                plain.set("cache_control", marker.to_owned());
+            }
+            *block = plain;
+        }
+        (Part::Whole, Item::Result(result)) => set_output(layout, &result.call_id, json::quote(text)),
+        (Part::Whole, _) => {
+            layout.fields = super::message(format, translate::role_name(role), &[]);
+            layout.parts[at] = Part::Block(plain);
+        }
+        (part, _) => *part = Part::Block(plain),
+    }
+}
+
+/// A result of a kind that holds no text becomes a function's; adapting then turns its call to match.
+fn set_output(layout: &mut Layout<'_>, call_id: &str, output: String) {
+    if layout.format == Format::Responses && !translate::holds_text(&layout.fields.kind()) {
+        layout.fields = Object::of_kind("function_call_output").with_text("call_id", call_id);
+    }
+    layout.fields.set(layout.output_key(), output);
+}
+
+fn append(layout: &mut Layout<'_>, old: &Message, text: &str) {
+    let (format, role) = (layout.format, layout.role);
+    let added = block::text(format, role, text);
+    match (&layout.parts[..], old.results().next()) {
+        ([Part::Whole], Some(result)) => {
+            let output = layout.fields.get(layout.output_key());
+            let typed = |blocks: &Vec<Object<'_>>| blocks.iter().all(|block| block.has("type"));
+            let output = match output.and_then(json::objects).filter(typed) {
+                Some(blocks) => json::list_of(&[blocks, vec![added]].concat()),
+                None => {
+                    json::quote(&format!("{}\n{text}", output.and_then(json::text).unwrap_or((&result.text).into())))
+                }
+            };
+            set_output(layout, &result.call_id, output);
+        }
+        // A call, reasoning or opaque item of Responses has no place for text.
+        ([Part::Whole], None) => {}
+        ([], _) if !old.items().is_empty() && (role == Role::Tool || !layout.fields.has("role")) => {
+            layout.fields = super::message(format, translate::role_name(role), &[]);
+            layout.parts.push(Part::Block(added));
+        }
+        _ => layout.parts.push(Part::Block(added)),
+    }
+}

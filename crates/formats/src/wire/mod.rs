@@ -1,0 +1,56 @@
+//! Single messages of the three wire formats: reading, changing and converting them.
+
+pub(crate) mod block;
+pub(crate) mod edit;
+mod image;
+mod layout;
+mod opaque;
+pub(crate) mod translate;
+
+use throughline_core::{Error, ErrorKind, Format, Item, Message, Result, Role};
+
+pub(crate) use self::{
+    image::Picture,
+    layout::{Layout, Part},
+    opaque::describe,
+};
+use crate::json::Object;
+
+pub(crate) fn parse(format: Format, raw: &str) -> Result<Message> {
+    let layout = Layout::open(format, raw).map_err(|cause| Error::new(ErrorKind::Input, cause))?;
+    Ok(Message::new(format, raw, layout.role, layout.items()))
+}
+
+/// Reads a message that we put together from valid parts.
+pub(crate) fn build(format: Format, fields: &Object<'_>) -> Message {
+    parse(format, &fields.json()).expect("a message built from valid parts is valid")
+}
+
+/// `message` in the place of `old`, with what the log said about it.
+pub(crate) fn succeed(old: &Message, message: Message) -> Message {
+    message.with_provenance(old.provenance().clone())
+}
+
+/// A message of these content blocks. Outside Responses, a single text is written as a string.
+pub(crate) fn message(format: Format, role: &str, blocks: &[Object<'_>]) -> Object<'static> {
+    let start = if format == Format::Responses { Object::of_kind("message") } else { Object::default() };
+    start.with_text("role", role).with("content", block::content(format, blocks))
+}
+
+pub(crate) fn user_text(format: Format, text: &str) -> Message {
+    let blocks = [block::text(format, Role::User, text)];
+    let mut fields = message(format, "user", &blocks);
+    if format == Format::Anthropic {
+        // A block can take a cache marker later without changing its form.
+        fields.set("content", crate::json::list_of(&blocks));
+    }
+    build(format, &fields)
+}
+
+pub(crate) fn is_blank(item: &Item) -> bool {
+    matches!(item, Item::Text(text) if text.text.trim().is_empty())
+}
+
+pub(crate) fn has_opaque(message: &Message, kind: &str) -> bool {
+    message.items().iter().any(|item| matches!(item, Item::Opaque(opaque) if opaque.kind == kind))
+}

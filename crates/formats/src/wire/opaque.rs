@@ -1,0 +1,52 @@
+//! Blocks that are carried along unread.
+
+use serde_json::Value;
+use throughline_core::Opaque;
+
+use crate::{injected::OUR_NOTICE, json::Object};
+
+/// Fields that clients drop or move freely.
+const VOLATILE: &[&str] = &["cache_control", "id", "status"];
+const UNREADABLE: &[&str] = &["type", "id", "tool_use_id", "call_id", "media_type", "signature"];
+/// A word longer than this is encoded bytes.
+const LONGEST_WORD: usize = 512;
+/// Rough allowances, since only the provider can open these: a PDF page is about 64K characters and 2K tokens.
+const FILE_CHARS_PER_TOKEN: usize = 32;
+const ENCRYPTED_CHARS_PER_TOKEN: usize = 8;
+
+pub(crate) fn item(kind: &str, block: &Object<'_>) -> Opaque {
+    let mut stable = block.clone();
+    stable.take(|key| VOLATILE.contains(&key));
+    let json = stable.json();
+    let identity = serde_json::from_str(&crate::json::mend_surrogates(&json)).unwrap_or(Value::String(json));
+    let (mut words, mut extra_tokens) = (Vec::new(), 0);
+    gather("", &identity, &mut words, &mut extra_tokens);
+    words.dedup();
+    let mut opaque = Opaque::new(kind, words.join("\n"), &identity);
+    opaque.extra_tokens = extra_tokens;
+    opaque
+}
+
+fn gather<'a>(key: &str, value: &'a Value, words: &mut Vec<&'a str>, extra_tokens: &mut usize) {
+    match value {
+        Value::String(_) if UNREADABLE.contains(&key) => {}
+        Value::String(text) if key.starts_with("encrypted") => *extra_tokens += text.len() / ENCRYPTED_CHARS_PER_TOKEN,
+        Value::String(text) if is_encoded(text) => *extra_tokens += text.len() / FILE_CHARS_PER_TOKEN,
+        Value::String(text) if !text.is_empty() => words.push(text),
+        Value::Array(values) => values.iter().for_each(|value| gather(key, value, words, extra_tokens)),
+        Value::Object(fields) => fields.iter().for_each(|(key, value)| gather(key, value, words, extra_tokens)),
+        _ => {}
+    }
+}
+
+fn is_encoded(text: &str) -> bool {
+    text.len() > LONGEST_WORD && text.as_bytes()[..LONGEST_WORD].iter().all(u8::is_ascii_graphic) && !text.contains(' ')
+}
+
+/// The text that stands for a block where the block itself cannot.
+pub(crate) fn describe(opaque: &Opaque) -> String {
+    match opaque.text.trim() {
+        "" => format!("{OUR_NOTICE}{} left out]", opaque.kind),
+        text => format!("[{}] {text}", opaque.kind),
+    }
+}

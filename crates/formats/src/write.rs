@@ -1,0 +1,81 @@
+//! Puts instructions and messages into a request or a bare list.
+
+use throughline_core::{Error, ErrorKind, Format, Message, Result, Role, Transcript};
+
+use crate::{
+    adapt, cache,
+    json::{self, Object},
+    request::{field_instruction, list_key},
+    wire::{self, Layout, block, translate::translate},
+};
+
+pub(crate) fn write(source: &Transcript, messages: &[Message], to: Option<Format>) -> Result<String> {
+    let format = to.unwrap_or(source.format);
+    if let Some(other) = messages.iter().map(Message::format).find(|other| *other != format) {
+        return Err(Error::new(
+            ErrorKind::Usage,
+            format!("cannot write a message of {other} as {format}; adapt the list first"),
+        ));
+    }
+    let envelope = source.envelope.as_deref().filter(|_| to.is_none());
+    let not_an_object = || Error::new(ErrorKind::Input, "the request's envelope is not a JSON object");
+    let envelope = envelope.map(|json| Object::parse(json).ok_or_else(not_an_object)).transpose()?;
+    let in_field = envelope.as_ref().is_some_and(|envelope| field_instruction(format, envelope).is_some());
+    let mut leading = instructions(source, format);
+
+    let messages = match format {
+        Format::Responses if envelope.as_ref().is_some_and(|envelope| envelope.get("store") == Some("false")) => {
+            adapt::without_stored(messages)
+        }
+        Format::Responses => messages.to_vec(),
+        _ if format != source.format => cache::settle(&[], messages.to_vec(), cache::MAX_MARKERS),
+        _ => {
+            let room = cache::MAX_MARKERS.saturating_sub(cache::fixed_markers(source, envelope.is_some()));
+            cache::settle(&source.messages, messages.to_vec(), room)
+        }
+    };
+
+    let mut request = envelope;
+    if format == Format::Anthropic {
+        let system: Vec<_> = leading.extract_if(.., |message| message.role() == Role::System).collect();
+        if to.is_some() || system.len() > usize::from(in_field) {
+            request.get_or_insert_default().set("system", system_field(&system));
+        }
+    } else if in_field && !leading.is_empty() {
+        leading.remove(0);
+    }
+    let list = json::list(leading.iter().chain(&messages).map(Message::raw));
+    Ok(match request {
+        Some(request) => request.with(list_key(format), list).json(),
+        None => list,
+    })
+}
+
+/// The instructions that are printed, in `format`.
+fn instructions(source: &Transcript, format: Format) -> Vec<Message> {
+    let printed = source.preamble.instructions.iter().filter(|_| !source.preamble.unprinted);
+    let in_format = |message: &Message| match message.format() == format {
+        true => vec![message.clone()],
+        false => translate(message, format, true).messages,
+    };
+    let mut instructions: Vec<_> = printed.flat_map(in_format).collect();
+    if format != source.format {
+        // A provider's own summary may have been a reply, but here it opens the conversation.
+        for message in instructions.iter_mut().filter(|message| message.role() == Role::Assistant) {
+            let texts: Vec<_> = message.texts().map(|(text, _)| text).collect();
+            *message = wire::user_text(format, &texts.join("\n"));
+        }
+    }
+    instructions
+}
+
+fn system_field(system: &[Message]) -> String {
+    let layouts: Vec<_> = system.iter().filter_map(Layout::of).collect();
+    let says_something = |block: &&Object<'_>| block::words(block).is_none_or(|words| !words.trim().is_empty());
+    let blocks: Vec<_> = layouts.iter().flat_map(Layout::blocks).filter(says_something).cloned().collect();
+    match &layouts[..] {
+        _ if blocks.is_empty() => json::quote(""),
+        [only] if only.parts.len() == blocks.len() => only.fields.get("content").unwrap_or("\"\"").into(),
+        _ => json::list_of(&blocks),
+    }
+}
