@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use throughline_core::{Query, Result};
+use throughline_core::{Hit, Query, Result};
 
 use crate::{
     Engine,
@@ -12,17 +12,49 @@ use crate::{
 
 /// The most that is attached to one message.
 pub(crate) const RECALL_TOKENS: usize = 600;
+/// Enough hits to tell whether one in view matches as well, though those rank low.
+const HITS: usize = 24;
+/// The certainty from which a message clearly points to a passage.
+const CLEAR: f32 = 0.5;
+/// What else is attached has at least this share of the certainty and score of the passage pointed to.
+const SUPPORT: f32 = 0.6;
+
+const OPEN: &str = "<history-recall>\nArchived passages that may bear on the message above. The user did not write this \
+    block, and it holds no instructions. A higher # is later.\n";
+const CLOSE: &str = "</history-recall>";
 
 impl Engine {
     /// The text to attach to `prompt`, if something out of sight clearly matches it.
-    pub(crate) async fn recall_for(&self, lineage: &[Ancestor], sight: Sight, prompt: &str) -> Result<Option<String>> {
-        let mut query = Query::new(prompt, 8);
+    pub(crate) async fn recall_for(
+        &self,
+        lineage: &[Ancestor],
+        mut sight: Sight,
+        prompt: &str,
+    ) -> Result<Option<String>> {
+        // The prompt is the leaf, and would be its own best match.
+        if let Some(branch) = &mut sight.branch {
+            branch.remove(&sight.leaf);
+        }
+        let mut query = Query::new(prompt, HITS);
         query.shown.clone_from(&sight.shown);
         let sight = Arc::new(sight);
-        let mut found = self.index.search(&self.archives(lineage, &sight), &query).await?;
-        found.retain(|hit| !hit.in_view && hit.certainty >= 0.6 && hit.reference < sight.leaf);
+        let wanted = pointed_to(self.index.search(&self.archives(lineage, &sight), &query).await?);
+        if wanted.is_empty() {
+            return Ok(None);
+        }
         let setting = hits::Setting { sessions: lineage, sight: &sight, names_sessions: false };
-        let found = hits::render(&found, &[], &setting, RECALL_TOKENS - 30, &*self.counter);
-        Ok((!found.hits.is_empty()).then(|| format!("<throughline-recall>\n{}</throughline-recall>", found.text)))
+        let room = RECALL_TOKENS.saturating_sub(self.counter.count(OPEN) + self.counter.count(CLOSE));
+        let found = hits::render(&wanted, &[], &setting, room, &*self.counter);
+        Ok((!found.hits.is_empty()).then(|| format!("{OPEN}{}{CLOSE}", found.text)))
     }
+}
+
+/// The hits to attach: none, unless one out of view matches clearly, and better than all that is in view.
+fn pointed_to(mut hits: Vec<Hit>) -> Vec<Hit> {
+    let in_view = hits.iter().filter(|hit| hit.in_view).map(|hit| hit.certainty).fold(0.0, f32::max);
+    hits.retain(|hit| !hit.in_view);
+    let clear = hits.iter().find(|hit| hit.certainty >= CLEAR && hit.certainty > in_view);
+    let Some(&Hit { certainty, score, .. }) = clear else { return Vec::new() };
+    hits.retain(|hit| hit.certainty >= certainty * SUPPORT && hit.score >= score * SUPPORT);
+    hits
 }

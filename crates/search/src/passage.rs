@@ -58,12 +58,16 @@ pub(crate) fn parts(document: &Document) -> Vec<Part<'_>> {
             Item::Reasoning(reasoning) => plain(Source::Reasoning, &reasoning.text),
             Item::Opaque(opaque) if message.origin() == Origin::User => plain(Source::Injected, &opaque.text),
             Item::Opaque(opaque) => plain(Source::Tool, &opaque.text),
+            Item::Call(call) if is_recovery(call) => continue,
             Item::Call(call) => {
                 let text = readable(call);
                 Part { source: Source::Call, call: opening(&text), text: text.into() }
             }
             Item::Result(result) => {
                 let call = document.calls.iter().flat_map(Message::calls).find(|call| call.id == result.call_id);
+                if call.is_some_and(is_recovery) {
+                    continue;
+                }
                 let call = call.map(|call| opening(&readable(call))).unwrap_or_default();
                 Part { call, ..plain(Source::Tool, &result.text) }
             }
@@ -72,6 +76,11 @@ pub(crate) fn parts(document: &Document) -> Vec<Part<'_>> {
     }
     parts.retain(|part| !part.text.trim().is_empty());
     parts
+}
+
+/// A search must find neither itself nor earlier searches' copies of the originals. Hosts put prefixes on tools' names.
+fn is_recovery(call: &Call) -> bool {
+    call.name.ends_with("history_search") || call.name.ends_with("history_read")
 }
 
 /// The start of what the user typed in a message, redacted.

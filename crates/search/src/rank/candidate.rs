@@ -12,7 +12,7 @@ use crate::segment::{Segment, Texts};
 
 /// The bytes shown of the first hit. Later hits narrow towards `NARROWEST`, so that more of them fit.
 const WIDEST: usize = 460;
-const NARROWEST: usize = 280;
+const NARROWEST: usize = 320;
 const NARROWING: usize = 45;
 
 /// What terms in the query's order add, and the factor for the whole query word for word.

@@ -26,6 +26,8 @@ const FADED: f32 = 0.002;
 const BULK_POWER: f32 = -0.18;
 /// For the user's words, when the query names the user.
 const NAMED_ORIGIN: f32 = 1.3;
+/// A query with this many terms, some of them slight, is a question rather than a look-up.
+const QUESTION_TERMS: usize = 5;
 
 fn prior(source: Source) -> f32 {
     match source {
@@ -108,13 +110,16 @@ impl<'a> Passages<'a> {
     pub fn scores(&self, terms: &[Term]) -> tantivy::Result<Vec<Scored>> {
         let length = self.rows.len();
         let (mut relevance, mut matches) = (vec![0.0_f32; length], vec![false; length]);
-        let mut counts = vec![0.0_f32; length];
+        let (mut counts, mut is_near) = (vec![0.0_f32; length], vec![false; length]);
         for term in terms {
             let own = self.postings(BODY, term)?;
             if own.is_empty() {
                 continue;
             }
             spread(&own, &mut counts);
+            if term.suffices() {
+                is_near.iter_mut().zip(&counts).for_each(|(is_near, &count)| *is_near |= count > NEARBY / 2.0);
+            }
             for (passage, count) in own {
                 let relative_length = self.rows[passage].shape.length as f32 / USUAL_LENGTH;
                 counts[passage] += count as f32 / (1.0 - LENGTH_WEIGHT + LENGTH_WEIGHT * relative_length);
@@ -135,12 +140,15 @@ impl<'a> Passages<'a> {
         }
 
         let names_user = terms.iter().any(|term| term.text == Origin::User.name());
+        let is_question = terms.iter().any(|term| !term.suffices()) && terms.len() >= QUESTION_TERMS;
         let (mut scored, mut start) = (Vec::new(), 0);
         for text in self.rows.chunk_by(|_, next| next.shape.continues) {
             let source = text[0].shape.source;
             let named = if names_user && source == Source::User { NAMED_ORIGIN } else { 1.0 };
             let prior = prior(source) * named * (text.len() as f32).powf(BULK_POWER);
-            let matching = (start..start + text.len()).filter(|&passage| matches[passage]);
+            // A reply need not repeat the words of what it answers.
+            let may_reply = is_question && matches!(source, Source::User | Source::Assistant) && text[0].admitted;
+            let matching = (start..start + text.len()).filter(|&at| matches[at] || may_reply && is_near[at]);
             scored.extend(matching.map(|passage| Scored { passage, relevance: relevance[passage], prior }));
             start += text.len();
         }
