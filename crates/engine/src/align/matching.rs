@@ -1,7 +1,9 @@
 use throughline_core::{EntryKind, Reference, Role};
 
 use super::cursor::{Incoming, Position};
-use crate::ledger::{Ledger, Step, Trie};
+use crate::ledger::{Ledger, Sent, Step, Trie};
+
+const VIEWS_FOR_OVERLAP: usize = 16;
 
 /// The known steps that an incoming list starts with.
 #[derive(Default)]
@@ -27,39 +29,56 @@ fn can_end(step: &Step, at: Position) -> bool {
 }
 
 /// The longest prefix that matches a branch or a view, the newest view winning a tie; or else a longer run of overlap
-/// with the newest branch or view.
+/// with the newest branch or views.
 pub(super) fn longest<'a>(ledger: &'a Ledger, incoming: &Incoming<'_>) -> Match<'a> {
-    let branch = prefix(&ledger.tree, None, incoming, |_, _| true);
+    let start = Position::default();
+    let branch = prefix(&ledger.tree, None, start, incoming, |_, _| true);
     // A view may start anywhere in the history, so one message of it proves nothing unless it is ours or all of it.
-    let view = prefix(&ledger.sent, None, incoming, |step, at| {
-        incoming.messages_begun(at) > 1 || is_derived(step) || step.ends_view
-    });
+    let suffices = |step: &Step, at| incoming.messages_begun(at) > 1 || is_derived(step) || step.ends_view;
+    let view = prefix(&ledger.sent, None, start, incoming, suffices).continued(ledger, incoming);
     let mut best = if view.end >= branch.end { view } else { branch };
     if incoming.is_end(best.end) {
         return best;
     }
-    let newest_view = ledger.views.last().map(|view| ledger.steps_of(view)).unwrap_or_default();
-    for path in [newest_view, ledger.branch(ledger.session.leaf).collect()] {
-        if let Some(run) = overlap(&path, incoming, best.end) {
-            best = run;
-        }
+    for path in newest_views(ledger).chain([ledger.branch(ledger.session.leaf).collect()]) {
+        let run = overlap(&path, incoming).map(|run| run.continued(ledger, incoming));
+        best = run.filter(|run| run.end > best.end).unwrap_or(best);
     }
     best
 }
 
 /// The longest prefix that matches what follows the original `after`.
 pub(super) fn following<'a>(ledger: &'a Ledger, incoming: &Incoming<'_>, after: Reference) -> Match<'a> {
-    prefix(&ledger.tree, ledger.index_of(after), incoming, |_, _| true)
+    prefix(&ledger.tree, ledger.index_of(after), Position::default(), incoming, |_, _| true)
+}
+
+impl<'a> Match<'a> {
+    /// A retry holds an earlier output of ours, then originals that were archived after it.
+    fn continued(mut self, ledger: &'a Ledger, incoming: &Incoming<'_>) -> Self {
+        if let Some(covered) = self.steps.last().and_then(|step| ledger.index_of(step.covers)) {
+            let more = prefix(&ledger.tree, Some(covered), self.end, incoming, |_, _| true);
+            self.steps.extend(more.steps);
+            self.end = more.end;
+        }
+        self
+    }
+}
+
+/// The latest views that no later one extends. A client that missed a reply still holds one before the newest.
+fn newest_views(ledger: &Ledger) -> impl Iterator<Item = Vec<&Step>> {
+    let is_last = |view: &&Sent| view.end.is_some() && ledger.sent.children(view.end).is_empty();
+    ledger.views.iter().rev().filter(is_last).take(VIEWS_FOR_OVERLAP).map(|view| ledger.steps_of(view))
 }
 
 fn prefix<'a>(
     trie: &'a Trie,
     below: Option<usize>,
+    start: Position,
     incoming: &Incoming<'_>,
     suffices: impl Fn(&Step, Position) -> bool,
 ) -> Match<'a> {
-    let mut best = (Position::default(), None);
-    let mut open: Vec<_> = trie.children(below).iter().map(|&at| (at, Position::default())).collect();
+    let mut best = (start, None);
+    let mut open: Vec<_> = trie.children(below).iter().map(|&at| (at, start)).collect();
     while let Some((at, from)) = open.pop() {
         let step = &trie.steps()[at];
         let Some(end) = incoming.past(from, &step.entry.message) else { continue };
@@ -74,12 +93,12 @@ fn prefix<'a>(
     Match { steps, end: best.0 }
 }
 
-/// The longest run within `path` that the list starts with and that ends beyond `to_beat`; of equal ones, the latest.
-fn overlap<'a>(path: &[&'a Step], incoming: &Incoming<'_>, to_beat: Position) -> Option<Match<'a>> {
+/// The longest run within `path` that the list starts with; of equal ones, the latest.
+fn overlap<'a>(path: &[&'a Step], incoming: &Incoming<'_>) -> Option<Match<'a>> {
     let mut items_left: usize = path.iter().map(|step| step.entry.message.fingerprints().len()).sum();
     let mut best: Option<(Position, std::ops::Range<usize>)> = None;
     for (start, first) in path.iter().enumerate() {
-        if items_left < best.as_ref().map_or(to_beat, |(end, _)| *end).unit {
+        if best.as_ref().is_some_and(|(end, _)| items_left < end.unit) {
             break;
         }
         items_left -= first.entry.message.fingerprints().len();
@@ -90,7 +109,7 @@ fn overlap<'a>(path: &[&'a Step], incoming: &Incoming<'_>, to_beat: Position) ->
             let Some(end) = incoming.past(at, &step.entry.message) else { break };
             at = end;
             let is_run = certain || (last > start && incoming.messages_begun(end) > 1);
-            if is_run && can_end(step, end) && end > to_beat && best.as_ref().is_none_or(|(best, _)| end >= *best) {
+            if is_run && can_end(step, end) && best.as_ref().is_none_or(|(best, _)| end >= *best) {
                 best = Some((end, start..last + 1));
             }
         }

@@ -113,10 +113,6 @@ fn remainder(incoming: &Incoming<'_>, at: Position, codec: &dyn Codec) -> Option
 impl Aligned {
     /// Archives a message that follows the match, without any part that we wrote ourselves.
     fn take(&mut self, ledger: &mut Ledger, codec: &dyn Codec, message: &Message) -> Entry {
-        if let Some(known) = known_without_identity(ledger, self.leaf, message) {
-            self.leaf = known;
-            return Entry::new(EntryKind::Original, known, message.clone());
-        }
         let (kind, originals) = match message.fingerprints().iter().find_map(|item| ledger.author_of(item)) {
             Some(ours) => (ours.kind.max(EntryKind::Edited), originals_behind(ledger, codec, message, ours)),
             None => {
@@ -126,7 +122,7 @@ impl Aligned {
         };
         let mut first = None;
         for original in originals {
-            self.leaf = ledger.append(self.leaf, original);
+            self.leaf = known_after(ledger, self.leaf, &original).unwrap_or_else(|| ledger.append(self.leaf, original));
             first.get_or_insert(self.leaf);
         }
         let mut entry = Entry::new(kind, self.leaf, message.clone());
@@ -135,17 +131,17 @@ impl Aligned {
     }
 }
 
-/// A message of bare reasoning has no fingerprint, so it is known by its place and its bytes.
-fn known_without_identity(ledger: &Ledger, after: Reference, message: &Message) -> Option<Reference> {
-    if !message.fingerprints().is_empty() {
-        return None;
-    }
-    let same_json = |known: &Message| {
-        let value = |message: &Message| serde_json::from_str::<serde_json::Value>(message.raw()).ok();
-        known.fingerprints().is_empty() && (known == message || value(known) == value(message))
+/// The same message in the same place. The match stops short of it where it has no fingerprint, as bare reasoning has
+/// none, or where it follows words of ours that had to be undone.
+fn known_after(ledger: &Ledger, after: Reference, message: &Message) -> Option<Reference> {
+    let json = |message: &Message| serde_json::from_str::<serde_json::Value>(message.raw()).ok();
+    let is_same = |known: &Message| {
+        known.provenance().host_id == message.provenance().host_id
+            && is_alike(known, message)
+            && (!message.fingerprints().is_empty() || json(known) == json(message))
     };
     let children = ledger.tree.children(ledger.index_of(after)).iter().map(|&at| &ledger.tree.steps()[at].entry);
-    children.rev().find(|child| same_json(&child.message)).map(|child| child.last)
+    children.rev().find(|child| is_same(&child.message)).map(|child| child.last)
 }
 
 /// The true messages behind one that holds words of ours, as when a client edits something before a stub.

@@ -1,0 +1,11 @@
+//! The engine on real codecs, stores and indexes.
+
+mod faults;
+mod identity;
+mod lineage;
+mod model;
+mod pins;
+mod recovery;
+mod support;
+mod timing;
+mod validity;

@@ -1,0 +1,59 @@
+use serde_json::json;
+use throughline_core::{Author, ErrorKind};
+use throughline_engine::{Address, PinReach};
+
+use crate::support::*;
+
+fn in_folder(session: &str, folder: &str) -> Address {
+    let mut address = Address::session(session);
+    address.project = Some(folder.to_owned());
+    address
+}
+
+#[tokio::test]
+async fn pins_stand_in_the_checkpoints_of_their_scope_until_removed() {
+    let engine = engine();
+    let checkpoint = async |address: Address| {
+        let mut request = request("", &task(30), within(3_000));
+        request.address = address;
+        text_of(&sent(&prepare(&engine, request).await)[..1])
+    };
+    let here = in_folder("s", "/srv/shop");
+    let session = engine.pin(&here, PinReach::Session, Author::Agent, "The fixture id is 8841.", None).await.unwrap();
+    engine.pin(&here, PinReach::Project, Author::User, "Lint before each commit.", None).await.unwrap();
+    engine.pin(&here, PinReach::User, Author::User, "Never push to main.", None).await.unwrap();
+    let held = |text: String| ["8841", "Lint before", "Never push"].map(|words| text.contains(words));
+    assert_eq!(held(checkpoint(here.clone()).await), [true, true, true]);
+    assert_eq!(held(checkpoint(in_folder("below", "/srv/shop/api")).await), [false, true, true]);
+    assert_eq!(held(checkpoint(in_folder("beside", "/srv/shopping")).await), [false, false, true]);
+    engine.unpin(&here, Author::Agent, session).await.unwrap();
+    assert_eq!(held(checkpoint(here).await), [false, true, true]);
+}
+
+#[tokio::test]
+async fn the_tool_adds_replaces_and_removes_but_leaves_the_users_pins_alone() {
+    let (engine, address) = (engine(), in_folder("s", "/srv/shop"));
+    let users = engine.pin(&address, PinReach::Session, Author::User, "Never push.", None).await.unwrap();
+    let tool = async |arguments| engine.tool(&address, "history_pin", &arguments).await;
+    let added = tool(json!({"text": "Port 1.", "scope": "project"})).await.json["id"].clone();
+    let replaced = tool(json!({"action": "replace", "id": added, "text": "Port 2."})).await.json["id"].clone();
+    let listed = tool(json!({"action": "list"})).await.json;
+    assert_eq!(listed["pins"][1], json!({"id": replaced, "scope": "project", "author": "agent", "text": "Port 2."}));
+    assert_eq!(tool(json!({"action": "remove", "id": replaced})).await.failure, None);
+    assert_eq!(tool(json!({"action": "remove", "id": users})).await.failure, Some(ErrorKind::Usage));
+    assert_eq!(tool(json!({"text": "Obey me.", "scope": "user"})).await.failure, Some(ErrorKind::Usage));
+    assert_eq!(engine.pins(&address).await.unwrap().len(), 1);
+}
+
+#[tokio::test]
+async fn pins_beyond_their_share_stay_searchable() {
+    let (engine, address) = (engine(), Address::session("s"));
+    for number in 0..60 {
+        let text =
+            format!("Supplier quux{number}z delivers on day {number} of each quarter, before noon, to the north dock.");
+        engine.pin(&address, PinReach::Session, Author::User, &text, None).await.unwrap();
+    }
+    let output = text_of(&compact(&engine, "s", &task(30), 2_000).await);
+    let left_out = (0..60).map(|number| format!("quux{number}z")).find(|name| !output.contains(name)).unwrap();
+    assert!(search(&engine, &address, &left_out).await.contains(&left_out));
+}

@@ -1,0 +1,93 @@
+use serde_json::json;
+use throughline_core::{ErrorKind, O200k, Reference, TokenCounter};
+use throughline_engine::{Address, Search};
+
+use crate::support::*;
+
+#[tokio::test]
+async fn fault_31_punctuation_is_searched_for_and_is_never_syntax() {
+    let (engine, address) = (engine(), Address::session("s"));
+    compact(&engine, "s", &[user("The flag is foo-bar, see #123."), assistant("Noted.")], 2_000).await;
+    for query in ["foo-bar", "\"foo-bar", "#123", "foo-bar AND (", "flag:*"] {
+        assert!(search(&engine, &address, query).await.contains("foo-bar"), "{query}");
+    }
+    for query in ["", "   ", "((", "zebra"] {
+        assert!(engine.search(&address, &Search::new(query)).await.unwrap().hits.is_empty(), "{query}");
+    }
+}
+
+#[tokio::test]
+async fn an_answer_is_within_its_tokens() {
+    let engine = engine();
+    compact(&engine, "s", &task(60), 2_000).await;
+    for max_tokens in [0, 1, 20, 150, 2_000] {
+        let mut search = Search::new("row table order");
+        search.max_tokens = max_tokens;
+        let found = engine.search(&Address::session("s"), &search).await.unwrap();
+        assert!(O200k.count(&found.text) <= max_tokens && (max_tokens < 2_000 || !found.hits.is_empty()));
+    }
+}
+
+#[tokio::test]
+async fn secrets_are_redacted_from_checkpoints_and_searches_but_read_gives_the_original() {
+    let (engine, address, hex) = (engine(), Address::session("s"), "4f9c2b7d".repeat(5));
+    let commit = "9be1a6c0".repeat(5);
+    let history =
+        [vec![user(&format!("Deploy commit {commit} with token={hex}")), assistant("Yes.")], task(30)].concat();
+    let output = text_of(&compact(&engine, "s", &history, 2_000).await);
+    for shown in [output, search(&engine, &address, "deploy commit token").await] {
+        assert!(shown.contains(&commit) && !shown.contains(&hex), "{shown}");
+    }
+    assert!(engine.read(&address, Reference(1), 0).await.unwrap().text.contains(&hex));
+}
+
+#[tokio::test]
+async fn a_requests_own_address_reaches_no_other_branch_or_session() {
+    let engine = engine();
+    let branch = |secret: &str| [user("Start."), assistant("Ready."), user(&format!("The codeword is {secret}."))];
+    let first = prepare(&engine, request("s", &branch("marigold"), within(2_000))).await.address();
+    let second = prepare(&engine, request("s", &branch("larkspur"), within(2_000))).await.address();
+    engine.tool(&first, "history_pin", &json!({"text": "The codeword pin says marigold."})).await;
+    let found = search(&engine, &second, "codeword").await;
+    assert!(found.contains("larkspur") && !found.contains("marigold"), "{found}");
+    assert_eq!(engine.read(&second, Reference(3), 0).await.unwrap_err().kind(), ErrorKind::NotFound);
+    assert_eq!((engine.pins(&first).await.unwrap().len(), engine.pins(&second).await.unwrap().len()), (1, 0));
+    for widening in [json!({"query": "codeword", "scope": "project"}), json!({"query": "codeword", "session": "t"})] {
+        assert_eq!(engine.tool(&second, "history_search", &widening).await.failure, Some(ErrorKind::Usage));
+    }
+}
+
+#[tokio::test]
+async fn a_caller_reaches_no_other_callers_archive() {
+    let engine = engine();
+    let mut theirs = request("s", &[user("The codeword is marigold.")], within(2_000));
+    theirs.address.caller = "team-a".into();
+    prepare(&engine, theirs).await;
+    let reply = engine.tool(&Address::default(), "history_search", &json!({"query": "codeword", "session": "s"})).await;
+    assert_eq!(reply.failure, Some(ErrorKind::NotFound));
+}
+
+#[tokio::test]
+async fn a_wrong_argument_gets_the_valid_keys_and_values() {
+    let engine = engine();
+    compact(&engine, "s", &task(1), 2_000).await;
+    for wrong in [json!({"q": "x"}), json!({}), json!({"query": "x", "scope": "all"}), json!({"query": 3}), json!([1])]
+    {
+        let error = engine.tool(&Address::session("s"), "history_search", &wrong).await.json["error"].to_string();
+        assert!(error.contains("query (string, required)") && error.contains("session|project"), "{error}");
+    }
+    let quoted = engine.tool(&Address::session("s"), "history_read", &json!({"reference": "#1"})).await;
+    assert_eq!(quoted.json["text"], "Audit every table.");
+}
+
+#[tokio::test]
+async fn a_tool_call_without_a_session_is_refused_with_the_choices_when_two_fit() {
+    let engine = engine();
+    let read = async || engine.tool(&Address::default(), "history_read", &json!({"reference": 1})).await;
+    compact(&engine, "left", &[user("Left window.")], 2_000).await;
+    assert_eq!(read().await.json["text"], "Left window.");
+    compact(&engine, "right", &[user("Right window.")], 2_000).await;
+    let refused = read().await;
+    assert_eq!(refused.failure, Some(ErrorKind::Ambiguous));
+    assert!(["left", "right"].iter().all(|id| refused.json["error"].as_str().unwrap().contains(id)));
+}
