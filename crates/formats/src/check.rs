@@ -165,7 +165,8 @@ impl Checker<'_> {
         let mut waiting = HashSet::new();
         for (at, message) in self.source.messages.iter().enumerate().filter(|_| self.source.format == Format::Anthropic)
         {
-            if message.role() != Role::Assistant && message.results().next().is_none() && !waiting.is_empty() {
+            let speaks = message.items().iter().any(|item| !matches!(item, Item::Result(_)));
+            if message.role() != Role::Assistant && speaks && !waiting.is_empty() {
                 waiting.clear();
                 self.fault(FaultKind::DeadCall, at - 1, "a server tool's call has no result");
             }

@@ -43,8 +43,9 @@ impl<'a> Input<'a> {
         error_at(self.line(self.offset(part)) + error.line().saturating_sub(1), cause)
     }
 
-    pub fn check_nesting(&self, part: &str) -> Result<()> {
-        let Some(at) = json::too_deep(part, MAX_NESTING) else { return Ok(()) };
+    /// `part` stands inside this many levels.
+    pub fn check_nesting(&self, part: &str, levels: usize) -> Result<()> {
+        let Some(at) = json::too_deep(part, MAX_NESTING - levels) else { return Ok(()) };
         Err(self.error(&part[at..], format_args!("the JSON nests deeper than the limit of {MAX_NESTING} levels")))
     }
 

@@ -17,6 +17,14 @@ impl<'a> Object<'a> {
         json.trim_start().starts_with('{').then(|| serde_json::from_str(json).ok())?
     }
 
+    /// An object and the elements of its list under `key`, in one pass. The object is left with an empty list.
+    pub fn parse_around(json: &'a str, key: &str) -> Option<(Self, Vec<&'a str>)> {
+        let (mut deserializer, mut list) = (serde_json::Deserializer::from_str(json), None);
+        let object = deserializer.deserialize_map(Fields { apart: Some((key, &mut list)) }).ok()?;
+        deserializer.end().ok()?;
+        Some((object, list?.into_iter().map(RawValue::get).collect()))
+    }
+
     /// An object that starts with this `type`.
     pub fn of_kind(kind: &str) -> Self {
         Self::default().with_text("type", kind)
@@ -125,23 +133,35 @@ struct Borrowed<'a>(#[serde(borrow)] Cow<'a, str>);
 
 impl<'de> Deserialize<'de> for Object<'de> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct Fields;
-        impl<'de> Visitor<'de> for Fields {
-            type Value = Object<'de>;
+        deserializer.deserialize_map(Fields { apart: None })
+    }
+}
 
-            fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-                formatter.write_str("an object")
-            }
+struct Fields<'de, 'list> {
+    /// The key of a list to read apart, and where its elements go.
+    apart: Option<(&'list str, &'list mut Option<Vec<&'de RawValue>>)>,
+}
 
-            fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
-                let mut fields = Vec::with_capacity(4);
-                while let Some((Borrowed(key), value)) = map.next_entry::<_, &RawValue>()? {
-                    fields.push((key, value.get().into()));
+impl<'de> Visitor<'de> for Fields<'de, '_> {
+    type Value = Object<'de>;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self::Value, A::Error> {
+        let mut fields = Vec::with_capacity(4);
+        while let Some(Borrowed(key)) = map.next_key()? {
+            let json = match &mut self.apart {
+                Some((apart, list)) if *apart == key => {
+                    **list = Some(map.next_value()?);
+                    "[]"
                 }
-                Ok(Object(fields))
-            }
+                _ => map.next_value::<&RawValue>()?.get(),
+            };
+            fields.push((key, json.into()));
         }
-        deserializer.deserialize_map(Fields)
+        Ok(Object(fields))
     }
 }
 
@@ -208,6 +228,8 @@ pub(crate) fn compact(json: &str) -> String {
 
 /// Where the JSON first nests deeper than `limit`.
 pub(crate) fn too_deep(json: &str, limit: usize) -> Option<usize> {
+    // Most texts hold too few brackets to be worth a closer look.
+    memchr::memchr2_iter(b'[', b'{', json.as_bytes()).nth(limit)?;
     let (json, mut at, mut depth) = (json.as_bytes(), 0, 0_usize);
     while let Some(byte) = json.get(at) {
         match byte {

@@ -49,7 +49,7 @@ fn is_request(json: &str) -> bool {
 
 fn document(input: Input<'_>) -> Result<Transcript> {
     let json = input::skip_space(input.text);
-    input.check_nesting(json)?;
+    input.check_nesting(json, 0)?;
     if json.starts_with('[') {
         let elements = json::elements(json).map_err(|error| input.syntax_error(json, &error))?;
         return request::list(input, request::detect(&elements, &Object::default()), &elements);

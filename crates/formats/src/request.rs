@@ -27,7 +27,12 @@ pub fn read_request(format: Format, body: &[u8]) -> Result<Transcript> {
     input::check_size(body.len() as u64)?;
     let input = Input::new(input::utf8(body, 1)?);
     let json = input::skip_space(input.text);
-    input.check_nesting(json)?;
+    if let Some((request, elements)) = Object::parse_around(json, list_key(format)) {
+        request.fields().try_for_each(|(_, field)| input.check_nesting(field, 1))?;
+        elements.iter().try_for_each(|raw| input.check_nesting(raw, 2))?;
+        return enclose(input, list(input, format, &elements)?, request);
+    }
+    input.check_nesting(json, 0)?;
     let request = serde_json::from_str(json).map_err(|error| input.syntax_error(json, &error))?;
     whole(input, Some(format), request)
 }
@@ -36,13 +41,12 @@ pub fn read_request(format: Format, body: &[u8]) -> Result<Transcript> {
 pub(crate) fn whole(input: Input<'_>, format: Option<Format>, request: Object<'_>) -> Result<Transcript> {
     let format = format.or((!request.has("messages")).then_some(Format::Responses));
     let key = format.map_or("messages", list_key);
-    let held = request.has("previous_response_id") || request.has("conversation");
-    let mut transcript = match (request.source(key), format) {
+    let transcript = match (request.source(key), format) {
         (Some(text), Some(Format::Responses)) if text.starts_with('"') => {
             let message = Object::default().with_text("role", "user").with("content", text);
             Transcript::new(Format::Responses, vec![wire::build(Format::Responses, &message)])
         }
-        (None, Some(Format::Responses)) if held || request.has("prompt") => {
+        (None, Some(Format::Responses)) if names_history(&request) || request.has("prompt") => {
             Transcript::new(Format::Responses, Vec::new())
         }
         (Some(json), _) if json.starts_with('[') => {
@@ -53,6 +57,15 @@ pub(crate) fn whole(input: Input<'_>, format: Option<Format>, request: Object<'_
             return Err(input.error(json.unwrap_or(input.text), format_args!("the request needs a list under `{key}`")));
         }
     };
+    enclose(input, transcript, request)
+}
+
+fn names_history(request: &Object<'_>) -> bool {
+    request.has("previous_response_id") || request.has("conversation")
+}
+
+/// Adds what the request says around its list.
+fn enclose(input: Input<'_>, mut transcript: Transcript, request: Object<'_>) -> Result<Transcript> {
     let format = transcript.format;
     if let Some(content) = field_instruction(format, &request) {
         let message = Object::default().with_text("role", "system").with("content", content).json();
@@ -62,8 +75,8 @@ pub(crate) fn whole(input: Input<'_>, format: Option<Format>, request: Object<'_
     }
     transcript.preamble.tools = request.get("tools").filter(|tools| tools.starts_with('[')).map(String::from);
     transcript.model = request.name("model");
-    transcript.held_by_provider |= held && format == Format::Responses;
-    transcript.envelope = Some(request.with(key, "[]").json());
+    transcript.held_by_provider |= names_history(&request) && format == Format::Responses;
+    transcript.envelope = Some(request.with(list_key(format), "[]").json());
     Ok(transcript)
 }
 

@@ -54,9 +54,10 @@ pub(crate) fn write(source: &Transcript, messages: &[Message], to: Option<Format
 /// The instructions that are printed, in `format`.
 fn instructions(source: &Transcript, format: Format) -> Vec<Message> {
     let printed = source.preamble.instructions.iter().filter(|_| !source.preamble.unprinted);
-    let in_format = |message: &Message| match message.format() == format {
-        true => vec![message.clone()],
-        false => translate(message, format, true).messages,
+    let mut leading = true;
+    let in_format = |message: &Message| {
+        leading &= message.role() == Role::System;
+        if message.format() == format { vec![message.clone()] } else { translate(message, format, leading).messages }
     };
     let mut instructions: Vec<_> = printed.flat_map(in_format).collect();
     if format != source.format {

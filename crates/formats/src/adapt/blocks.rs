@@ -59,6 +59,10 @@ impl Adapter {
         }
         let (mut waiting, mut stray) = (HashMap::new(), HashSet::new());
         for (at, piece) in pieces.iter().enumerate() {
+            // Only a turn that is paused, or waits for the client's tools, may leave a server's call open.
+            if !piece.is_reply() && !piece.is_only_results() && !waiting.is_empty() {
+                stray.extend(std::mem::take(&mut waiting).into_values());
+            }
             let has_opaque = piece.message().items().iter().any(|item| matches!(item, Item::Opaque(_)));
             let Some(layout) = has_opaque.then(|| Layout::of(piece.message())).flatten() else { continue };
             for (item, block) in layout.blocks().enumerate() {
@@ -72,9 +76,6 @@ impl Adapter {
                 }
             }
         }
-        // A paused turn still waits for its server tools.
-        let turn = pieces.iter().rposition(|piece| !piece.is_reply() && !piece.has_results()).unwrap_or(0);
-        stray.extend(waiting.into_values().filter(|(at, _)| *at < turn));
         for (at, piece) in pieces.iter_mut().enumerate().filter(|_| !stray.is_empty()) {
             let as_text = |(item, content): (usize, &Item)| match content {
                 Item::Opaque(opaque) if stray.contains(&(at, item)) => {
@@ -148,6 +149,10 @@ fn mend_result<'a>(format: Format, result: &mut Object<'a>, key: &'a str) -> Opt
         None if content.map_or(format == Format::Anthropic, |json| json.starts_with('"')) => return None,
         None => json::quote(&block::result("", content).text),
     };
+    if mended == "[]" {
+        // Anthropic refuses an error that says nothing.
+        result.remove("is_error");
+    }
     result.set(key, mended);
     Some(mend)
 }

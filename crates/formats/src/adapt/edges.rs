@@ -45,12 +45,13 @@ impl Adapter {
     }
 
     fn starts_well(&self, pieces: &[Piece]) -> bool {
+        if self.format == Format::Responses {
+            return !pieces.is_empty();
+        }
         let Some(first) = pieces.iter().map(Piece::message).find(|message| message.role() != Role::System) else {
             return false;
         };
         let compacted = matches!(first.items().first(), Some(Item::Opaque(opaque)) if opaque.kind == "compaction");
-        first.role() == Role::User
-            || self.format == Format::Responses
-            || (self.format == Format::Anthropic && compacted)
+        first.role() == Role::User || (self.format == Format::Anthropic && compacted)
     }
 }

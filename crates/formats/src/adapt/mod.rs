@@ -34,8 +34,8 @@ impl Piece {
         self.message().calls().next().is_some()
     }
 
-    fn has_results(&self) -> bool {
-        self.message().results().next().is_some()
+    fn is_only_results(&self) -> bool {
+        self.message().results().count() == self.message().items().len()
     }
 
     fn rewritten(&self, message: Message) -> Self {

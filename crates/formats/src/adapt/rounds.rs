@@ -52,8 +52,7 @@ impl Adapter {
     pub(super) fn arrange(&mut self, pieces: Vec<Piece>) -> Vec<Piece> {
         let mut pieces = if self.format == Format::Anthropic { self.split_results(pieces) } else { pieces };
         let (ends, exchanges) = (self.reply_ends(&pieces), Pairing::of(&pieces).exchanges);
-        let last_speaker =
-            pieces.iter().rposition(|piece| piece.message().items().len() > piece.message().results().count());
+        let last_speaker = pieces.iter().rposition(|piece| !piece.is_only_results());
         let mut rounds = exchanges.chunk_by(|one, next| ends[one.call.message] == ends[next.call.message]).peekable();
         let (mut order, mut placed) = (Vec::with_capacity(pieces.len()), vec![false; pieces.len()]);
         for at in 0..pieces.len() {

@@ -139,13 +139,12 @@ fn provenance(record: &Object<'_>, rest: &Object<'_>) -> Provenance {
     provenance
 }
 
-/// The small fields that say something, as a JSON object.
+/// The small fields that say something, and reasoning that cannot be sent, as a JSON object.
 pub(crate) fn leftovers(rest: &Object<'_>) -> Option<String> {
-    let says_something = |json: &str| json.len() <= LARGEST_LEFTOVER && !matches!(json, "null" | "[]" | "{}");
-    let kept = rest
-        .fields()
-        .filter(|(_, json)| says_something(json))
-        .map(|(key, json)| format!("{}:{json}", crate::json::quote(key)));
+    let says_something = |(key, json): &(&str, &str)| {
+        (json.len() <= LARGEST_LEFTOVER || *key == "reasoning") && !matches!(*json, "null" | "[]" | "{}")
+    };
+    let kept = rest.fields().filter(says_something).map(|(key, json)| format!("{}:{json}", crate::json::quote(key)));
     let kept = kept.collect::<Vec<_>>().join(",");
     (!kept.is_empty()).then(|| crate::json::compact(&format!("{{{kept}}}")))
 }

@@ -91,14 +91,18 @@ impl Pi {
 
     fn message(&mut self, record: &Object<'_>, body: &Object<'_>, history: &mut History) -> Result<(), Stop> {
         let format = *self.format.get_or_insert(ANTHROPIC);
-        let mut provenance = provenance(record, &body.clone().take(|key| LEFTOVERS.contains(&key)));
+        let signs = format == ANTHROPIC && body.text("api").is_none_or(|api| api == "anthropic-messages");
+        let mut parts = body.objects("content");
+        let unsendable =
+            |part: &mut Object<'_>| part.kind() == "thinking" && !(signs && part.name("thinkingSignature").is_some());
+        let reasoning: Vec<_> =
+            parts.extract_if(.., unsendable).filter_map(|part| part.get("thinking").map(String::from)).collect();
+        let rest = body.clone().take(|key| LEFTOVERS.contains(&key)).with("reasoning", json::list(reasoning));
+        let mut provenance = provenance(record, &rest);
         provenance.host_id = record.name("id");
-        let signs = body.text("api").is_none_or(|api| api == "anthropic-messages");
         let content = || match body.get("content") {
             Some(text) if text.starts_with('"') => text.to_owned(),
-            _ => json::list(
-                body.objects("content").iter().filter_map(|part| wire_block(part, signs)).map(|block| block.json()),
-            ),
+            _ => json::list(parts.iter().map(|part| wire_block(part).json())),
         };
         let said = |role: &str| Object::default().with_text("role", role).with("content", content());
         let fields = match &*body.word("role") {
@@ -150,10 +154,10 @@ fn usage(counts: &Object<'_>) -> Option<Usage> {
     (usage.input > 0).then_some(usage)
 }
 
-/// A block in Anthropic's spelling. Reasoning has one only if Anthropic signed it.
-fn wire_block(part: &Object<'_>, signs: bool) -> Option<Object<'static>> {
+/// A block in Anthropic's spelling.
+fn wire_block(part: &Object<'_>) -> Object<'static> {
     let field = |key| part.get(key).unwrap_or("\"\"").to_owned();
-    Some(match &*part.kind() {
+    match &*part.kind() {
         "text" => Object::of_kind("text").with("text", field("text")),
         "image" => {
             let source = Object::of_kind("base64").with("media_type", field("mimeType")).with("data", field("data"));
@@ -163,7 +167,6 @@ fn wire_block(part: &Object<'_>, signs: bool) -> Option<Object<'static>> {
             let call = Object::of_kind("tool_use").with("id", field("id")).with("name", field("name"));
             call.with("input", part.get("arguments").unwrap_or("{}").to_owned())
         }
-        "thinking" if !signs || part.name("thinkingSignature").is_none() => return None,
         "thinking" if part.flag("redacted") => {
             Object::of_kind("redacted_thinking").with("data", field("thinkingSignature"))
         }
@@ -171,5 +174,5 @@ fn wire_block(part: &Object<'_>, signs: bool) -> Option<Object<'static>> {
             .with("thinking", field("thinking"))
             .with("signature", field("thinkingSignature")),
         _ => part.clone().into_owned(),
-    })
+    }
 }

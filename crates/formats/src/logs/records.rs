@@ -20,26 +20,30 @@ pub(super) fn split(input: Input<'_>) -> Result<(Vec<Record<'_>>, Option<String>
         let fields = match stream.next() {
             None => return Ok((records, None)),
             Some(Ok(fields)) => fields,
-            Some(Err(error)) if !rest.contains('\n') && rest.starts_with('{') && is_cut_off(rest, &error) => {
+            Some(Err(_)) if is_cut_off(rest) && rest.contains('\n') => {
+                return Err(input.error(rest, "the record is cut off; mend or remove this line"));
+            }
+            Some(Err(_)) if is_cut_off(rest) => {
                 input.check_record_size(rest)?;
                 let line = input.line(input.offset(rest));
                 return Ok((records, Some(format!("line {line}: the last record is half written and was left out"))));
-            }
-            // The parser notices a record that was cut short only on a later line.
-            Some(Err(error)) if error.line() > 1 && !rest.starts_with("{\n") && !rest.starts_with("{\r") => {
-                return Err(input.error(rest, "the record is cut off; mend or remove this line"));
             }
             Some(Err(error)) => return Err(input.syntax_error(rest, &error)),
         };
         let (raw, after) = rest.split_at(stream.byte_offset());
         input.check_record_size(raw)?;
-        input.check_nesting(raw)?;
+        input.check_nesting(raw, 0)?;
         records.push(Record { raw, fields });
         rest = skip_space(after);
     }
 }
 
-/// A number that stops after its sign, point or exponent is reported as malformed rather than as cut off.
-fn is_cut_off(record: &str, error: &serde_json::Error) -> bool {
-    error.is_eof() || (error.column() >= record.len() && record.ends_with(['-', '+', '.', 'e', 'E']))
+/// Whether the first line starts a record and ends too soon. A brace alone on its line opens an indented record.
+fn is_cut_off(text: &str) -> bool {
+    let line = text.lines().next().unwrap_or_default().trim_end();
+    // A number that stops after its sign, point or exponent would count as malformed.
+    let whole_numbers = line.trim_end_matches(['-', '+', '.', 'e', 'E']);
+    (line != "{" || line == text)
+        && serde_json::from_str::<Object<'_>>(whole_numbers).is_err_and(|error| error.is_eof())
+        && line.starts_with('{')
 }
