@@ -223,6 +223,9 @@ impl Checker<'_> {
                 }
                 _ => true,
             };
+            if matches!(item, Item::Call(call) if call.name.is_empty()) {
+                self.fault(FaultKind::Block, at, "a call names no tool");
+            }
             if !sound_arguments {
                 self.fault(FaultKind::Arguments, at, "a call's arguments are not a JSON object");
             }

@@ -52,6 +52,9 @@ fn document(input: Input<'_>) -> Result<Transcript> {
     input.check_nesting(json, 0)?;
     if json.starts_with('[') {
         let elements = json::elements(json).map_err(|error| input.syntax_error(json, &error))?;
+        if let Some(log) = logs::read_gathered(input, &elements)? {
+            return Ok(log);
+        }
         return request::list(input, request::detect(&elements, &Object::default()), &elements);
     }
     let fields: Object<'_> = serde_json::from_str(json).map_err(|error| input.syntax_error(json, &error))?;

@@ -31,7 +31,10 @@ impl Adapter {
         let fields = &mut layout.fields;
         layout.parts.retain_mut(|part| {
             match (part, items.next()) {
-                (part, Some(Item::Call(call))) => mends.extend(mend_arguments(part, fields, call)),
+                (part, Some(Item::Call(call))) => {
+                    mends.extend(mend_arguments(part, fields, call));
+                    mends.extend(call.name.is_empty().then(|| give_name(part, fields)));
+                }
                 _ if piece.converted => {}
                 (Part::Block(_), Some(item)) if wire::is_blank(item) && !blank_is_fine => {
                     mends.push(BLANK);
@@ -110,6 +113,19 @@ fn mend_arguments<'a>(part: &mut Part<'a>, fields: &mut Object<'a>, call: &Call)
         _ => return None,
     }
     Some(ARGUMENTS)
+}
+
+fn give_name<'a>(part: &mut Part<'a>, fields: &mut Object<'a>) -> Mend {
+    const NAME: &str = "\"unnamed\"";
+    match part {
+        Part::Block(block) => block.set("name", NAME),
+        Part::ToolCall(call) => {
+            let key = if call.has("custom") { "custom" } else { "function" };
+            call.set(key, call.object(key).with("name", NAME).json());
+        }
+        _ => fields.set("name", NAME),
+    }
+    (RepairKind::Block, "named a call that names no tool")
 }
 
 /// Respells a block of another format, and puts text for one that has no spelling here.

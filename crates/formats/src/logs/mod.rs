@@ -90,10 +90,28 @@ pub(crate) fn read(input: Input<'_>) -> Result<(Transcript, Option<Progress>)> {
         transcript.notes.extend(note);
         return Ok((transcript, None));
     };
-    let progress = Progress { offset: 0, line: 1, reader, history: History::default() };
-    let read = progress.advance(input, &records, note)?;
-    let (transcript, progress) = read.expect("a log that is read from its start has no earlier part");
+    let (transcript, progress) = from_start(reader, input, &records, note)?;
     Ok((transcript, Some(progress)))
+}
+
+/// Reads a log whose records were gathered into one JSON list. `None` if the list is no log.
+pub(crate) fn read_gathered(input: Input<'_>, elements: &[&str]) -> Result<Option<Transcript>> {
+    let records = elements.iter().filter_map(|&raw| Some(Record { raw, fields: Object::parse(raw)? }));
+    // A list of messages shows itself at once, by a role.
+    let mut opening = records.clone().take_while(|record| !record.fields.has("role"));
+    let Some(reader) = opening.find_map(|record| Reader::for_record(&record.fields)) else { return Ok(None) };
+    elements.iter().try_for_each(|raw| input.check_record_size(raw))?;
+    Ok(Some(from_start(reader, input, &records.collect::<Vec<_>>(), None)?.0))
+}
+
+fn from_start(
+    reader: Reader,
+    input: Input<'_>,
+    records: &[Record<'_>],
+    note: Option<String>,
+) -> Result<(Transcript, Progress)> {
+    let progress = Progress { offset: 0, line: 1, reader, history: History::default() };
+    Ok(progress.advance(input, records, note)?.expect("a log that is read from its start has no earlier part"))
 }
 
 impl Progress {

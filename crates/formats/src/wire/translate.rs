@@ -114,8 +114,8 @@ impl Writer<'_> {
 
     fn call(&mut self, call: &Call) {
         let arguments = block::arguments_json(call);
-        let name = if call.name.is_empty() { "unnamed" } else { &call.name };
-        let named = |fields: Object<'static>| fields.with_text("name", name);
+
+        let named = |fields: Object<'static>| fields.with_text("name", &call.name);
         match self.format {
             Format::Anthropic => {
                 let block = named(Object::of_kind("tool_use").with_text("id", &call.id));

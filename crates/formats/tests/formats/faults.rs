@@ -49,6 +49,17 @@ fn fault_06_arguments_stay_valid_json() {
 }
 
 #[test]
+fn a_call_without_a_name_gets_one() {
+    let source = transcript(
+        &json!([user("go"), {"role": "assistant", "tool_calls": [{"id": "a", "function": {"arguments": "{}"}}]}]),
+    );
+    assert_eq!(throughline_formats::check(&source).len(), 1);
+    for &format in Format::ALL {
+        assert_eq!(converted(&source, format).1, [RepairKind::Block]);
+    }
+}
+
+#[test]
 fn fault_08_no_second_system_message() {
     let system = |text| json!({"role": "system", "content": text});
     let (list, _) = converted(&transcript(&json!([system("a"), user("b"), assistant("c"), system("d")])), Format::Chat);

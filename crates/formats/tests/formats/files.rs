@@ -34,7 +34,8 @@ fn blank_lines_joined_records_and_unknown_types_make_no_difference() {
     for clean in samples::all() {
         let novel = "{\"type\":\"novel\",\"input\":1}\n";
         let unknown = novel.to_owned() + &clean.replace('\n', &format!("\n{novel}"));
-        for variant in [clean.replace('\n', "\n \n\n"), clean.replace('\n', ""), unknown] {
+        let gathered = format!("[{}]", clean.trim_end().replace('\n', ","));
+        for variant in [clean.replace('\n', "\n \n\n"), clean.replace('\n', ""), gathered, unknown] {
             assert_eq!(result(variant.as_bytes()), result(clean.as_bytes()));
         }
     }
