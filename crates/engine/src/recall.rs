@@ -15,7 +15,7 @@ pub(crate) const RECALL_TOKENS: usize = 600;
 /// Enough hits to tell whether one in view matches as well, though those rank low.
 const HITS: usize = 24;
 /// The certainty from which a message clearly points to a passage.
-const CLEAR: f32 = 0.5;
+const CLEAR: f32 = 0.55;
 /// What else is attached has at least this share of the certainty and score of the passage pointed to.
 const SUPPORT: f32 = 0.6;
 

@@ -3,9 +3,10 @@
 use throughline_core::{Hit, Query};
 
 use super::{
+    certainty::Certainty,
     scan::{Passages, Scored},
     seen::{Seen, Shingles},
-    terms::{Match, Matcher, Term},
+    terms::{Matcher, Term},
     window::{self, SLACK},
 };
 use crate::segment::{Segment, Texts};
@@ -25,8 +26,6 @@ const REPEAT_LOSS: f32 = 0.8;
 const MOSTLY: f32 = 0.8;
 /// A hit with less than this share of the best score is not worth its tokens.
 const WEAKEST: f32 = 0.2;
-/// How many times the surprise that singles out one passage makes a match certain.
-const TELLING: f32 = 1.5;
 
 /// What is left of the score of a passage of which this share is in view.
 pub(super) fn unseen(share: f32) -> f32 {
@@ -46,8 +45,7 @@ pub(super) struct Reader<'a> {
     /// The whole query in lower case, if it has several terms.
     phrase: Option<String>,
     shown: Seen,
-    /// The surprise at which a match singles out one passage among all.
-    telling: f32,
+    certainty: Certainty,
     open: Option<(&'a Segment, Texts)>,
 }
 
@@ -56,8 +54,8 @@ impl<'a> Reader<'a> {
         let mut shown = Seen::default();
         shown.add(&Shingles::of(&query.shown));
         let phrase = (terms.len() > 1).then(|| query.text.trim().trim_matches(['"', '`', '\'']).to_lowercase());
-        let telling = TELLING * (passages as f32 + 1.0).ln();
-        Self { terms, matcher: Matcher::new(terms), phrase, shown, telling, open: None }
+        let certainty = Certainty::new(terms, &query.shown, passages);
+        Self { terms, matcher: Matcher::new(terms), phrase, shown, certainty, open: None }
     }
 
     /// Fastest in the order of the history.
@@ -93,19 +91,12 @@ impl<'a> Reader<'a> {
         let (archive, origin) = (passages.indexed.archive.id(), row.shape.source.origin());
         let mut hit = Hit::new(archive, segment.reference(number), origin, text, score);
         matches.extend(self.matcher.matches(&stored.call));
-        hit.certainty = self.certainty(&matches);
+        hit.certainty = self.certainty.of(&matches);
         hit.focus = focus;
         hit.in_view = seen >= MOSTLY;
         hit.call = Some(stored.call).filter(|call| !call.is_empty());
         hit.time = stored.time;
         Ok(Candidate { hit, shingles })
-    }
-
-    /// The share of the query that matched, less where that could be chance.
-    fn certainty(&self, matches: &[Match]) -> f32 {
-        let matched = self.terms.iter().enumerate().filter(|(at, _)| matches.iter().any(|found| found.term == *at));
-        let surprise: f32 = matched.map(|(_, term)| term.surprise()).sum();
-        surprise / self.terms.iter().map(Term::surprise).sum::<f32>() * (surprise / self.telling).min(1.0)
     }
 }
 
@@ -128,7 +119,8 @@ pub(super) fn choose(mut candidates: Vec<Candidate>, limit: usize) -> Vec<Hit> {
         let width = WIDEST.saturating_sub(NARROWING * hits.len()).max(NARROWEST);
         let mut hit = narrowed(candidates.remove(at).hit, width);
         let repeats = |earlier: &Hit| {
-            (earlier.archive, earlier.origin) == (hit.archive, hit.origin) && earlier.text.contains(&hit.text)
+            let is_within = earlier.reference == hit.reference && earlier.text.contains(&hit.text);
+            (earlier.archive, earlier.origin) == (hit.archive, hit.origin) && (is_within || earlier.text == hit.text)
         };
         if !hit.text.is_empty() && !hits.iter().any(repeats) {
             hit.score = worth;

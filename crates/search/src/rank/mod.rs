@@ -2,6 +2,7 @@
 //! segments nor on how far an index has come.
 
 mod candidate;
+mod certainty;
 mod scan;
 mod seen;
 mod terms;

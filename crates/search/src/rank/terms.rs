@@ -31,11 +31,18 @@ pub(super) struct Term {
     weight: f32,
     /// Its inverse document frequency.
     rarity: f32,
+    /// Whether no passage has it.
+    pub is_absent: bool,
 }
 
 impl Term {
+    fn new(text: String, weight: f32) -> Self {
+        Self { text, is_start: false, weight, rarity: 0.0, is_absent: false }
+    }
+
     /// Notes that `having` of all `passages` have it.
     pub fn found_in(&mut self, having: usize, passages: usize) {
+        self.is_absent = having == 0;
         self.rarity = ((passages as f32 + 1.0) / (having as f32 + 0.5)).ln();
     }
 
@@ -61,7 +68,7 @@ impl Term {
         let is_word = self.text.chars().all(char::is_alphabetic);
         let kept = if is_word { letters.saturating_sub(3).max(5) } else { letters };
         let text = self.text.chars().take(kept).collect();
-        (letters >= 5 && self.suffices()).then_some(Self { text, is_start: true, weight: OTHER_FORM, rarity: 0.0 })
+        (letters >= 5 && self.suffices()).then_some(Self { is_start: true, ..Self::new(text, OTHER_FORM) })
     }
 
     fn is(&self, term: &str) -> bool {
@@ -87,7 +94,7 @@ pub(super) fn parse(query: &str) -> Vec<Term> {
             match terms.iter().position(|term| term.text == text) {
                 Some(known) => terms[known].weight = terms[known].weight.max(weight),
                 None if terms.len() < MAX_TERMS => {
-                    terms.push(Term { text: text.into(), is_start: false, weight, rarity: 0.0 });
+                    terms.push(Term::new(text.into(), weight));
                 }
                 None => {}
             }

@@ -1,3 +1,7 @@
 //! The index, through its public interface.
 
+mod finding;
+mod history;
+mod keeping;
+mod ranking;
 mod tokens;

@@ -1,0 +1,132 @@
+use proptest::{prelude::*, test_runner::RngSeed};
+use throughline_core::{Origin, RecoveryIndex};
+use throughline_search::TantivyIndex;
+
+use crate::history::{History, references};
+
+/// Each text is the best hit for each of its queries, among all the texts.
+async fn assert_found(cases: &[(&str, &[&str])]) {
+    let history = cases.iter().fold(History::of_rounds(5), |history, (text, _)| history.assistant(text));
+    let index = TantivyIndex::in_memory();
+    for (text, queries) in cases {
+        for query in *queries {
+            let hits = history.search_in(&index, query).await;
+            assert_eq!(hits.first().map(|hit| hit.text.as_str()), Some(*text), "for {query}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn fault_31_identifiers_are_found_whole_and_in_part() {
+    let sha = "9fceb02d0ae598e95dc970b74767f19372d61af8";
+    assert_found(&[
+        (&format!("commit {sha}"), &[sha, "9fceb02", "9FCEB02D0AE5", "9fceb0"]),
+        ("[main 4be1c07] tidy up", &["4be1c07", "4be1c07aa1b2c3d4e5f60718293a4b5c6d7e8f90"]),
+        (
+            "edited src/billing/invoice_total.rs",
+            &["src/billing/invoice_total.rs", "billing", "invoice_total.rs", "invoices"],
+        ),
+        (r"saved C:\Users\Shared\ledger.xlsx", &["ledger.xlsx", r"Shared\ledger"]),
+        (
+            "call parseHTTPResponse here",
+            &["parseHTTPResponse", "parse_http_response", "http response", "PARSEHTTPRESPONSE"],
+        ),
+        ("fixes #123", &["#123"]),
+        ("123 files", &["123 files"]),
+        ("use foo-bar now", &["foo-bar", "\"foo-bar\"", "foobar"]),
+        ("bar foo", &["bar foo"]),
+        ("error[E0502]: cannot borrow `*self`", &["error[E0502]: cannot borrow `*self`", "e0502"]),
+        ("listening on 10.0.3.17:8443", &["10.0.3.17", "8443"]),
+        ("listening on 10.0.17.3", &["10.0.17.3"]),
+        ("needs v2.14.1 or later", &["2.14.1", "v2.14.1"]),
+        ("to be or not to be", &["to be or not"]),
+    ])
+    .await;
+}
+
+#[tokio::test]
+async fn conversation_is_found_in_any_script() {
+    assert_found(&[
+        ("数据库迁移失败了，因为磁盘已满", &["迁移", "磁盘", "数据库为什么失败？", "盘"]),
+        ("来週の会議はキャンセルされました", &["会議", "キャンセル"]),
+        ("데이터베이스를 다시 시작했습니다", &["데이터베이스"]),
+        ("พรุ่งนี้มีประชุมตอนเช้า", &["ประชุม"]),
+        ("Réservé au Café de l'Étoile", &["cafe etoile", "CAFÉ", "cafe\u{301}"]),
+        ("Die Rechnungen liegen in der Hauptstraße", &["Rechnung", "hauptstrasse"]),
+        ("terminé las migraciones", &["migración"]),
+        ("Мы обсудили новую квартиру", &["КВАРТИРА"]),
+        ("Ο ΚΑΙΡΟΣ είναι καλός", &["καιρός"]),
+        ("ذهبت إلى المَدْرَسَة", &["المدرسة"]),
+        ("कल परीक्षा है", &["परीक्षा"]),
+        ("shipped 🚀", &["🚀"]),
+    ])
+    .await;
+}
+
+#[tokio::test]
+async fn a_query_that_matches_nothing_has_no_hits() {
+    for query in ["", "  ", "zeppelin", "where is the zeppelin", "((\"*", "\0"] {
+        assert_eq!(History::of_rounds(5).search(query).await, [], "for {query}");
+    }
+    assert_eq!(History::default().search("anything").await, []);
+    assert_eq!(History::default().user(" ").search("anything").await, []);
+}
+
+#[tokio::test]
+async fn a_call_reads_as_text_and_finds_its_result() {
+    let arguments = r#"{"lines": ["first\nsecond \"quoted\""], "path": "notes.txt"}"#;
+    let history = History::default().call("write", arguments, "done");
+    let hits = history.search("notes.txt").await;
+    assert_eq!(hits[0].text, "write path: notes.txt\nlines: first\nsecond \"quoted\"");
+    assert_eq!((hits[0].origin, hits[1].origin, hits[1].text.as_str()), (Origin::Call, Origin::Tool, "done"));
+    assert!(hits[1].call.as_ref().unwrap().starts_with("write path: notes.txt"));
+}
+
+#[tokio::test]
+async fn earlier_searches_are_not_found() {
+    let history = History::default().user("the walrus is in bay 4");
+    let history = history.call("mcp__memory__history_search", r#"{"query": "walrus"}"#, "[#1 user] a walrus");
+    assert_eq!(references(&history.search("walrus").await), [1]);
+}
+
+#[tokio::test]
+async fn fault_17_secrets_are_neither_found_nor_shown() {
+    let secret = "Zq8vL2mXw4Rt7YbN1cKd5HsJ9gFa3PeU6oTi";
+    let key = format!("-----BEGIN PRIVATE KEY-----\n{}-----END PRIVATE KEY-----", format!("{secret}\n").repeat(60));
+    let arguments = format!(r#"{{"site": "deploy", "password": "open sesame", "env": {{"API_KEY": "{secret}"}}}}"#);
+    let history = History::default().user(&format!("deploy with token={secret}")).call("login", &arguments, &key);
+    let hits = history.search("deploy private key").await;
+    assert_eq!(hits.len(), 3);
+    assert!(!format!("{hits:?}").contains(&secret[..8]) && !format!("{hits:?}").contains("sesame"));
+    assert_eq!(history.search(secret).await, []);
+}
+
+#[tokio::test]
+async fn a_match_within_a_giant_line_is_shown_in_a_small_window() {
+    let line = format!("{0},needle_4711,{0}", "x".repeat(5_000_000));
+    let hits = History::default().run("cat blob", &line).search("needle_4711").await;
+    assert!(hits[0].text.contains("needle_4711") && hits[0].text.len() < 600);
+    assert!(hits[0].cut_before && hits[0].cut_after);
+}
+
+#[test]
+fn loose_texts_rank_by_the_same_terms() {
+    let texts = ["the staging port is 8443", "never push to main", "Deploys go to staging-eu on Fridays"];
+    assert_eq!(TantivyIndex::in_memory().rank(&texts, "when is the staging deploy?"), [2, 0]);
+    assert!(TantivyIndex::in_memory().rank(&texts, "the zeppelin").is_empty());
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 300, rng_seed: RngSeed::Fixed(31), failure_persistence: None, ..Default::default() })]
+    #[test]
+    fn fault_32_any_text_is_a_query_and_hits_are_verbatim(text in "(\\PC|[-_#.1aB \r\n]|日本){0,700}", query in "\\PC{0,30}") {
+        let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
+        let (history, index) = (History::default().assistant(&text), TantivyIndex::in_memory());
+        for query in [&query, &text] {
+            for hit in runtime.block_on(history.search_in(&index, query)) {
+                prop_assert!(text.contains(&hit.text) && hit.text.is_char_boundary(hit.focus));
+                prop_assert!(hit.score > 0.0 && (0.0..=1.0).contains(&hit.certainty));
+            }
+        }
+    }
+}
