@@ -7,6 +7,7 @@ mod address;
 mod align;
 mod export;
 mod feedback;
+mod hosted;
 mod ingest;
 mod inspect;
 mod intake;
@@ -25,7 +26,7 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use throughline_core::{Codec, Error, ErrorKind, O200k, RecoveryIndex, Result, Store, TokenCounter};
+use throughline_core::{Codec, Error, ErrorKind, O200k, RecoveryIndex, Result, Store, Summarizer, TokenCounter};
 use tokio::task::JoinSet;
 
 pub use address::Address;
@@ -34,7 +35,7 @@ pub use ingest::{Bookmark, Ingest, Ingested};
 pub use inspect::{Inspection, SentRequest};
 pub use pins::PinReach;
 pub use recovery::{Found, FoundPassage, Page, Reach, Search, ToolReply, ToolSpec};
-pub use report::Report;
+pub use report::{Report, SummaryReport};
 pub use request::{Prepared, Request, Settings, ViewRef};
 pub use throughline_policy::{Decision, Gate, Policy, Prices, Section, Trigger, Verdict};
 
@@ -48,6 +49,7 @@ pub struct Engine {
     index: Arc<dyn RecoveryIndex>,
     codec: Arc<dyn Codec>,
     counter: Arc<dyn TokenCounter>,
+    summaries: Option<Arc<prepare::Summaries>>,
     ledgers: Arc<ledger::Ledgers>,
     indexing: Arc<Mutex<JoinSet<Result<()>>>>,
 }
@@ -55,7 +57,14 @@ pub struct Engine {
 impl Engine {
     /// An engine that counts o200k tokens and calls no model.
     pub fn new(store: Arc<dyn Store>, index: Arc<dyn RecoveryIndex>, codec: Arc<dyn Codec>) -> Self {
-        Self { store, index, codec, counter: Arc::new(O200k), ledgers: Arc::default(), indexing: Arc::default() }
+        let (counter, summaries) = (Arc::new(O200k), None);
+        Self { store, index, codec, counter, summaries, ledgers: Arc::default(), indexing: Arc::default() }
+    }
+
+    /// The same engine, adding a model's summary to each checkpoint.
+    #[must_use]
+    pub fn with_summarizer(self, summarizer: Arc<dyn Summarizer>) -> Self {
+        Self { summaries: Some(Arc::new(prepare::Summaries::new(summarizer))), ..self }
     }
 
     /// The same engine, counting in another vocabulary.

@@ -1,7 +1,7 @@
 use std::fmt;
 
 use serde::Serialize;
-use throughline_core::{Repair, ViewId};
+use throughline_core::{Repair, Spent, ViewId};
 use throughline_policy::{Decision, Section};
 
 pub(crate) const REPORT_VERSION: u32 = 1;
@@ -42,12 +42,34 @@ pub struct Report {
     pub recalled: usize,
     /// Where the output's tokens go.
     pub sections: Vec<Section>,
+    /// What became of the summary, where a summarizer is set and this compaction had a use for one.
+    pub summary: Option<SummaryReport>,
     /// What it took to make the output valid.
     pub repairs: Vec<Repair>,
     /// What else the user should know.
     pub notes: Vec<String>,
     /// How long it took.
     pub milliseconds: u64,
+}
+
+/// What became of a model's summary.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct SummaryReport {
+    /// Whether the checkpoint holds a summary.
+    pub used: bool,
+    /// Whether that is a stored one, unchanged.
+    pub reused: bool,
+    /// Why no new summary could be had.
+    pub failure: Option<String>,
+    /// Whether `excerpt` stood in for a policy that needs a summary.
+    pub fell_back: bool,
+    /// What the model calls cost, failed ones included.
+    pub spent: Spent,
+    /// The lines removed because the history does not bear them out.
+    pub lines_removed: usize,
+    /// The lines removed for lack of room.
+    pub lines_trimmed: usize,
 }
 
 /// One line: messages and tokens before and after, and the time.

@@ -29,6 +29,8 @@ pub struct Settings {
     pub focus: Option<String>,
     /// Tokens that the caller will add to the request, such as tools of its own.
     pub reserved: usize,
+    /// Whether a failed summary fails the compaction, which otherwise goes on without it.
+    pub strict: bool,
 }
 
 impl Default for Settings {
@@ -43,6 +45,7 @@ impl Default for Settings {
             recall: true,
             focus: None,
             reserved: 0,
+            strict: false,
         }
     }
 }

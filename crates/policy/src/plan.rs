@@ -1,7 +1,7 @@
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
-use throughline_core::{Edit, Original, Pin, TokenCounter};
+use throughline_core::{Edit, Original, Pin, SummaryStyle, TokenCounter};
 
 use crate::excerpt::Digests;
 
@@ -34,12 +34,26 @@ pub struct Brief<'a> {
     pub summary: Option<&'a str>,
     /// Work from earlier compactions of this session.
     pub memo: Option<&'a Memo>,
+    /// The model's window, by which `lean`, `legacy` and `handoff` size their parts.
+    pub window: usize,
 }
 
 impl<'a> Brief<'a> {
     /// A history to bring within a budget.
     pub fn new(history: &'a [Original], budget: usize, counter: &'a dyn TokenCounter) -> Self {
-        Self { history, budget, counter, pins: &[], focus: None, folder: None, branch: None, summary: None, memo: None }
+        let (focus, folder, branch, summary, memo) = (None, None, None, None, None);
+        Self {
+            history,
+            budget,
+            counter,
+            pins: &[],
+            focus,
+            folder,
+            branch,
+            summary,
+            memo,
+            window: crate::DEFAULT_WINDOW,
+        }
     }
 }
 
@@ -51,6 +65,16 @@ pub struct SummarySlot {
     pub region: Range<usize>,
     /// The room for the summary. A longer one is cut.
     pub max_tokens: usize,
+    /// What the summary is for.
+    pub style: SummaryStyle,
+    /// A longer tool result is cleared before the model reads it.
+    pub max_result_bytes: Option<usize>,
+}
+
+impl SummarySlot {
+    pub(crate) fn new(region: Range<usize>, max_tokens: usize) -> Self {
+        Self { region, max_tokens, style: SummaryStyle::default(), max_result_bytes: None }
+    }
 }
 
 /// One message of a compacted context.

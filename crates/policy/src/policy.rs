@@ -2,7 +2,12 @@ use std::{fmt, str::FromStr};
 
 use throughline_core::{Error, ErrorKind, Result};
 
-use crate::{Brief, Plan, SummarySlot, excerpt, recent, tail::Outline};
+use crate::{
+    Brief, Plan, SummarySlot, default_budget, excerpt,
+    peers::{self, Peer},
+    recent,
+    tail::Outline,
+};
 
 /// What a compaction keeps.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -11,6 +16,12 @@ pub enum Policy {
     /// A checkpoint of verbatim excerpts and anchors, then the latest rounds.
     #[default]
     Excerpt,
+    /// Hermes' design: a model's summary and log if there is one, anchors, the user's messages, and a short tail.
+    Lean,
+    /// The first three messages, a model's summary of the middle, and a long tail.
+    Legacy,
+    /// Codex's design: the latest user messages and a model's summary.
+    Handoff,
     /// The last 10 tool results; older ones become stubs; then the oldest rounds go.
     Mask,
     /// The newest whole rounds.
@@ -19,14 +30,36 @@ pub enum Policy {
 
 impl Policy {
     /// Every policy.
-    pub const ALL: &'static [Self] = &[Self::Excerpt, Self::Mask, Self::Tail];
+    pub const ALL: &'static [Self] = &[Self::Excerpt, Self::Lean, Self::Legacy, Self::Handoff, Self::Mask, Self::Tail];
 
     /// Its name on the command line.
     pub fn name(self) -> &'static str {
         match self {
             Self::Excerpt => "excerpt",
+            Self::Lean => "lean",
+            Self::Legacy => "legacy",
+            Self::Handoff => "handoff",
             Self::Mask => "mask",
             Self::Tail => "tail",
+        }
+    }
+
+    /// Whether it rests on a model's summary. Without [`Brief::summary`], such a policy plans as `excerpt` does.
+    pub fn needs_model(self) -> bool {
+        matches!(self, Self::Legacy | Self::Handoff)
+    }
+
+    /// The budget where the user sets none: [`default_budget`], or for another compactor's design its own size.
+    pub fn default_budget(self, fixed: usize, window: usize) -> usize {
+        self.peer().map_or_else(|| default_budget(fixed, window), |peer| fixed + peers::natural_size(peer, window))
+    }
+
+    fn peer(self) -> Option<Peer> {
+        match self {
+            Self::Lean => Some(Peer::Lean),
+            Self::Legacy => Some(Peer::Legacy),
+            Self::Handoff => Some(Peer::Handoff),
+            _ => None,
         }
     }
 
@@ -39,6 +72,9 @@ impl Policy {
         }
         match self {
             Self::Excerpt => excerpt::plan(&outline),
+            Self::Lean => peers::plan(Peer::Lean, &outline),
+            Self::Legacy => peers::plan(Peer::Legacy, &outline),
+            Self::Handoff => peers::plan(Peer::Handoff, &outline),
             Self::Mask => recent::mask(&outline),
             Self::Tail => recent::tail(&outline),
         }
@@ -49,8 +85,9 @@ impl Policy {
     pub fn summary_slot(self, brief: &Brief<'_>) -> Option<SummarySlot> {
         let outline = Outline::of(brief);
         match self {
-            Self::Excerpt if outline.whole().is_none() => excerpt::summary_slot(&outline),
-            _ => None,
+            _ if outline.whole().is_some() => None,
+            Self::Excerpt => excerpt::summary_slot(&outline),
+            _ => peers::summary_slot(self.peer()?, &outline),
         }
     }
 }

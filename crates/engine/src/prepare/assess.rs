@@ -1,9 +1,7 @@
 //! The window, the budget, and whether a draft must be compacted.
 
 use throughline_core::{Reference, Role};
-use throughline_policy::{
-    DEFAULT_WINDOW, Decision, Gate, Situation, Verdict, default_budget, rot_score, window_holding, window_of,
-};
+use throughline_policy::{DEFAULT_WINDOW, Decision, Gate, Situation, Verdict, rot_score, window_holding, window_of};
 
 use super::{Work, draft::Draft};
 use crate::ledger::Measured;
@@ -60,7 +58,7 @@ impl Work {
         if overflow.is_some() {
             room = room.min(draft.tokens());
         }
-        let wanted = settings.budget.unwrap_or_else(|| default_budget(fixed, window));
+        let wanted = settings.budget.unwrap_or_else(|| settings.policy.default_budget(fixed, window));
         let budget = match (settings.trigger, settings.budget) {
             (None, _) => wanted,
             (Some(_), Some(_)) => wanted.min(fixed + room / 4 * 3),

@@ -14,7 +14,7 @@ const TRIES: u32 = 8;
 impl Work {
     /// The whole branch, compacted so that the request takes at most `budget` tokens.
     pub(super) fn compact(&mut self, budget: usize, pins: &[Pin]) -> Result<Draft> {
-        let fixed = self.fixed;
+        let (fixed, window) = (self.fixed, self.window());
         let Some(room) = budget.checked_sub(fixed).filter(|&room| room > 0) else {
             let message = format!(
                 "the instructions and tools cannot shrink, and take {fixed} tokens of a budget of {budget}; \
@@ -29,7 +29,10 @@ impl Work {
             let mut brief = Brief::new(&history, allowance, &*counter);
             (brief.pins, brief.focus, brief.memo) = (pins, request.settings.focus.as_deref(), Some(&self.ledger.memo));
             (brief.folder, brief.branch) = (request.transcript.folder.as_deref(), request.transcript.branch.as_deref());
-            let plan = request.settings.policy.plan(&brief).map_err(|error| match fixed {
+            brief.window = window;
+            let (policy, summary) = self.desk.choose(&request, &brief);
+            brief.summary = summary.as_deref();
+            let plan = policy.plan(&brief).map_err(|error| match fixed {
                 0 => error,
                 _ => error.within(format_args!("after {fixed} tokens of instructions and tools")),
             })?;

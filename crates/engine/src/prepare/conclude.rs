@@ -26,7 +26,7 @@ impl Work {
         notes.extend(self.aligned.foreign_checkpoint.then(|| FOREIGN_CHECKPOINT.to_owned()));
         notes.append(&mut self.notes);
         let session = self.ledger.session.key.clone();
-        let report = Report {
+        let mut report = Report {
             version: REPORT_VERSION,
             host: session.host.clone(),
             session: session.id.clone(),
@@ -43,10 +43,12 @@ impl Work {
             capped: draft.capped,
             recalled: draft.recalled,
             sections: self.sections(&draft),
+            summary: None,
             repairs: draft.repairs,
             notes,
             milliseconds: 0,
         };
+        self.desk.tell(&mut report);
         let messages =
             if unchanged { incoming.clone() } else { draft.entries.into_iter().map(|entry| entry.message).collect() };
         let (view, abridged, codec) =

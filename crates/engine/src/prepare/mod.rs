@@ -5,6 +5,7 @@ mod attach;
 mod compact;
 mod conclude;
 mod draft;
+mod summary;
 
 use std::{sync::Arc, time::Instant};
 
@@ -23,6 +24,8 @@ use crate::{
 };
 use assess::Assessment;
 use draft::Draft;
+pub(crate) use summary::Summaries;
+use summary::{Desk, Earlier, Pass};
 
 /// One request on its way through a session's ledger.
 struct Work {
@@ -38,6 +41,7 @@ struct Work {
     previous: Option<usize>,
     feedback: Feedback,
     model: ModelFacts,
+    desk: Desk,
     notes: Vec<String>,
 }
 
@@ -46,9 +50,16 @@ impl Engine {
     /// new compaction. Nothing is left out of the output before it is in the archive.
     pub async fn prepare(&self, request: Request) -> Result<Prepared> {
         let started = Instant::now();
+        self.supports(request.settings.policy)?;
         let request = Arc::new(acceptable(request)?);
         let destination = self.destination(&request.address, &request.transcript).await?;
-        let mut prepared = crate::until_committed(|| self.try_prepare(&request, &destination)).await?;
+        let mut earlier = Earlier::default();
+        let mut prepared = loop {
+            match crate::until_committed(|| self.try_prepare(&request, &destination, &earlier)).await? {
+                Pass::Done(prepared) => break *prepared,
+                Pass::Needs(job, archived) => self.summarize(&destination.key, *job, archived, &mut earlier).await,
+            }
+        };
         prepared.report.milliseconds = u64::try_from(started.elapsed().as_millis()).unwrap_or(u64::MAX);
         Ok(prepared)
     }
@@ -72,12 +83,16 @@ impl Engine {
         Ok(prepared)
     }
 
-    async fn try_prepare(&self, request: &Arc<Request>, destination: &Destination) -> Result<Prepared> {
-        let work = self.informed(request, destination).await?;
+    async fn try_prepare(&self, request: &Arc<Request>, destination: &Destination, earlier: &Earlier) -> Result<Pass> {
+        let work = Work { desk: Desk::after(earlier), ..self.informed(request, destination).await? };
         let (mut work, (mut draft, mut assessment)) = work.on_thread(Work::assessed).await?;
         if assessment.decision.verdict == Verdict::Compact {
             let pins = self.pins_of_ledger(&work.ledger, work.aligned.leaf).await?;
+            work.read_summaries().await?;
             (work, (draft, assessment)) = work.on_thread(move |work| work.compacted(draft, assessment, &pins)).await?;
+            if let Some(needs) = work.pending_job().await? {
+                return Ok(needs);
+            }
         }
         let compacted = assessment.decision.verdict == Verdict::Compact;
         let bounded = compacted || request.settings.trigger.is_none();
@@ -94,7 +109,7 @@ impl Engine {
                 self.index_in_background(&work.ledger.lineage);
             }
         }
-        Ok(prepared)
+        Ok(Pass::Done(Box::new(prepared)))
     }
 
     /// The request aligned, with what the store knows about its last view and its model.
@@ -127,6 +142,7 @@ impl Engine {
                 previous: ledger.view_before(aligned.leaf),
                 feedback: Feedback::default(),
                 model: ModelFacts::default(),
+                desk: Desk::default(),
                 notes: Vec::new(),
                 engine,
                 request,
@@ -184,6 +200,7 @@ impl Work {
             assessment.budget = assessment.last_resort.max(assessment.budget);
             return Ok((self.compact(assessment.budget, pins)?, assessment));
         }
+        self.desk.withdraw();
         let decision = &mut assessment.decision;
         (decision.verdict, decision.gate, decision.reason) = (Verdict::Advise, Gate::Breaker, refusal.to_string());
         Ok((draft, assessment))

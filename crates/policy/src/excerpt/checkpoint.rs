@@ -3,13 +3,12 @@
 use throughline_core::redact;
 
 use super::{
-    anchors::Anchors,
+    anchors,
     board::Board,
-    choose::{Chooser, Seen},
+    choose::Chooser, seen::Seen,
     digest::Digests,
     entries::Entries,
-    state, words,
-    worth::Worth,
+    state, words::{self, Traits}, worth,
 };
 use crate::{Section, frame, pins, tail::Outline};
 
@@ -20,7 +19,7 @@ pub(super) struct Order<'a> {
     /// What the model will see beside it.
     pub beside: &'a str,
     /// Its first and last words.
-    pub frame: [String; 2],
+    pub frame: [&'a str; 2],
     /// A model's summary, and the most tokens that it may take.
     pub summary: Option<(&'a str, usize)>,
     /// The most tokens that it may take.
@@ -28,20 +27,24 @@ pub(super) struct Order<'a> {
     /// The most characters that it may take.
     pub max_chars: usize,
     /// What anchors may take of the room that pins, state and summary leave.
-    pub anchor_share: f32,
+    pub anchor_percent: usize,
     /// Whether only the user's words are excerpted.
     pub only_typed: bool,
 }
 
 const EXCERPTS: &str = "\n## Excerpts";
-const ANCHORS: &str = "\n## Exact names not shown above, the working set first";
+/// Sections are counted apart. Where two meet, the whole may count a token more.
+const SEAM_TOKENS: usize = 8;
+/// The most that the user's words take of the excerpts' room, before they compete with the rest.
+const TYPED_PERCENT: usize = 80;
 const MAX_ANCHOR_TOKENS: usize = 6_000;
 
 /// The text and its sections. `None` if the frame alone is too large.
 pub(super) fn write(outline: &Outline<'_>, order: &Order<'_>) -> Option<(String, Vec<Section>)> {
-    let (brief, [opening, closing]) = (&outline.brief, &order.frame);
+    let (brief, [opening, closing]) = (&outline.brief, order.frame);
     let count = |text: &str| brief.counter.count(text);
-    let mut room = order.room.checked_sub(count(opening) + count(closing) + count(EXCERPTS) + count(ANCHORS))?;
+    let frame_tokens = count(opening) + count(closing);
+    let mut room = order.room.checked_sub(frame_tokens + SEAM_TOKENS)?;
     let digests = brief.memo.map_or(&Digests::default(), |memo| &memo.digests).of(brief.history);
     let board = Board::new(outline, &digests, order.folded);
     let folder = state::folder(brief, &board);
@@ -58,59 +61,67 @@ pub(super) fn write(outline: &Outline<'_>, order: &Order<'_>) -> Option<(String,
 
     let mut view = [order.beside, &pins, &state, &summary].join("\n");
     let focus = brief.focus.map(|focus| words::terms(throughline_core::text::head(focus, 1_000))).unwrap_or_default();
-    let worth = Worth::new(&board, &focus, !summary.is_empty());
+    let worth = worth::of_pieces(&board, &focus, !summary.is_empty());
     let mut chooser = Chooser::new(&board, &entries, &worth, Seen::of(&view), brief.counter);
-    let for_excerpts = room - ((room as f32 * order.anchor_share) as usize).min(MAX_ANCHOR_TOKENS);
-    chooser.fill(if order.only_typed { for_excerpts } else { for_excerpts * 4 / 5 }, |id| worth.is_typed[id]);
-    if !order.only_typed {
+    let for_excerpts = room - (room * order.anchor_percent / 100).min(MAX_ANCHOR_TOKENS);
+    let is_typed = |id| board.piece(id).traits.has(Traits::TYPED);
+    if order.only_typed {
+        chooser.fill(for_excerpts, is_typed);
+    } else {
+        chooser.fill(for_excerpts * TYPED_PERCENT / 100, is_typed);
         chooser.fill(for_excerpts, |_| true);
     }
+    let fixed = [opening, &pins, &state, &summary, closing].map(|text: &str| text.chars().count());
+    let mut left = Room { tokens: room, chars: order.max_chars.checked_sub(fixed.iter().sum())? };
     let mut bundles = chooser.bundles;
-    let excerpts_of = |bundles: &[(Vec<usize>, usize)]| {
-        let mut text = String::new();
-        entries.write(&mut text, bundles.iter().flat_map(|(pieces, _)| pieces).copied().collect());
-        frame::titled(EXCERPTS, text)
-    };
-    let mut excerpts = excerpts_of(&bundles);
-    let mut excerpt_tokens = count(&excerpts);
+    let (excerpts, excerpt_tokens) = left.fit(&mut bundles, |bundle| bundle.tokens, &count, |bundles| {
+        let mut lines = String::new();
+        entries.write(&mut lines, bundles.iter().flat_map(|bundle| &bundle.pieces).copied().collect());
+        frame::titled(EXCERPTS, lines)
+    });
     view.push_str(&excerpts);
-    let for_anchors = (room + count(EXCERPTS)).saturating_sub(excerpt_tokens).min(MAX_ANCHOR_TOKENS);
-    let mut anchors = Anchors::rank(&board, &view, for_anchors, brief.counter);
+    let mut ranked = anchors::rank(&board, &view, left.tokens.min(MAX_ANCHOR_TOKENS), brief.counter);
+    let (names, name_tokens) = left.fit(&mut ranked, |anchor| anchor.tokens, &count, anchors::section);
 
-    // Parts were counted apart, and the whole may count otherwise. What was chosen last goes first.
-    loop {
-        let names = frame::titled(ANCHORS, anchors.lines());
-        let text = [opening, &pins, &state, &excerpts, &names, &summary, closing].map(String::as_str).concat();
-        let tokens = count(&text);
-        let extra_chars = text.chars().count().saturating_sub(order.max_chars);
-        let excess = tokens.saturating_sub(order.room).max(extra_chars.div_ceil(6));
-        if excess == 0 {
-            let parts = [("pins", &pins), ("state", &state), ("anchors", &names), ("summary", &summary)];
-            let mut sections = Vec::from(parts.map(|(name, text)| Section::new(name, count(text))));
-            sections.insert(2, Section::new("excerpts", excerpt_tokens));
-            let frame = tokens.saturating_sub(sections.iter().map(|section| section.tokens).sum());
-            sections.push(Section::new("frame", frame));
-            sections.retain(|section| section.tokens > 0);
-            return Some((text, sections));
-        }
-        if names.is_empty() && excerpts.is_empty() {
-            return None;
-        }
-        let mut excess = anchors.shed(excess);
-        if excess > 0 {
-            while excess > 0
-                && let Some((_, tokens)) = bundles.pop()
-            {
-                excess = excess.saturating_sub(tokens);
+    let sizes = [
+        ("pins", count(&pins)),
+        ("state", count(&state)),
+        ("excerpts", excerpt_tokens),
+        ("anchors", name_tokens),
+        ("summary", count(&summary)),
+        ("frame", frame_tokens),
+    ];
+    let sections = sizes.into_iter().filter(|(_, tokens)| *tokens > 0).map(|(name, tokens)| Section::new(name, tokens));
+    Some(([opening, &pins, &state, &excerpts, &names, &summary, closing].concat(), sections.collect()))
+}
+
+/// What is left of a checkpoint's room.
+struct Room {
+    tokens: usize,
+    chars: usize,
+}
+
+impl Room {
+    /// Writes as many of the ranked items as fit, and takes their room. Their own `tokens` are only near the truth.
+    fn fit<T>(&mut self, ranked: &mut Vec<T>, tokens: impl Fn(&T) -> usize, count: &dyn Fn(&str) -> usize, write: impl Fn(&[T]) -> String) -> (String, usize) {
+        const MOST_CHARS_PER_TOKEN: usize = 6;
+        loop {
+            let text = write(ranked);
+            let (used, chars) = (count(&text), text.chars().count());
+            let mut excess = used.saturating_sub(self.tokens).max(chars.saturating_sub(self.chars).div_ceil(MOST_CHARS_PER_TOKEN));
+            if excess == 0 || ranked.is_empty() {
+                (self.tokens, self.chars) = (self.tokens.saturating_sub(used), self.chars.saturating_sub(chars));
+                return (text, used);
             }
-            excerpts = excerpts_of(&bundles);
-            excerpt_tokens = count(&excerpts);
+            while excess > 0 && let Some(least) = ranked.pop() {
+                excess = excess.saturating_sub(tokens(&least));
+            }
         }
     }
 }
 
 /// The summary's section, cut to its room by whole lines where it can be.
-fn summary(text: &str, room: usize, count: &dyn Fn(&str) -> usize) -> String {
+pub(crate) fn summary(text: &str, room: usize, count: &dyn Fn(&str) -> usize) -> String {
     let text = redact(text.trim());
     let mut kept = throughline_core::text::head(&text, room.saturating_mul(8));
     while !kept.is_empty() {

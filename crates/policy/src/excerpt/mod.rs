@@ -11,6 +11,8 @@ mod digest;
 mod entries;
 mod names;
 mod needs;
+mod pieces;
+mod seen;
 mod split;
 mod state;
 mod words;
@@ -19,7 +21,10 @@ mod worth;
 use throughline_core::{Result, text};
 
 use self::checkpoint::Order;
-pub(crate) use self::digest::Digests;
+pub(crate) use self::{
+    checkpoint::{anchor_section, summary},
+    digest::Digests,
+};
 use crate::{
     Brief, Plan, SummarySlot, frame,
     shrink::{Limits, text_cost},
@@ -50,14 +55,14 @@ pub(crate) fn plan(outline: &Outline<'_>) -> Result<Plan> {
     let order = Order {
         folded: tail.start,
         beside: &tail.text(brief.history),
-        frame: [format!("{}\n{introduction}", frame::OPEN), format!("\n{footer}\n{}", frame::CLOSE)],
+        frame: [&format!("{}\n{introduction}", frame::OPEN), &format!("\n{footer}\n{}", frame::CLOSE)],
         summary: brief
             .summary
             .zip(slot(brief, &tail))
             .map(|(text, slot)| (text, slot.max_tokens * 11 / 10 + SUMMARY_FRAME_TOKENS)),
         room,
         max_chars: usize::MAX,
-        anchor_share: k!(ANCHOR_SHARE, 0.12),
+        anchor_percent: k!(ANCHOR_SHARE, 5.0) as usize,
         only_typed: false,
     };
     let checkpoint = checkpoint::write(outline, &order).map(|(text, mut sections)| {
@@ -74,7 +79,7 @@ pub(crate) fn summary_slot(outline: &Outline<'_>) -> Option<SummarySlot> {
 fn slot(brief: &Brief<'_>, tail: &Tail) -> Option<SummarySlot> {
     let max_tokens = ((brief.budget - tail.tokens) / 5).min(*SUMMARY_TOKENS.end());
     (tail.start > 0 && SUMMARY_TOKENS.contains(&max_tokens))
-        .then_some(SummarySlot { region: 0..tail.start, max_tokens })
+        .then_some(SummarySlot::new(0..tail.start, max_tokens))
 }
 
 /// Rounds stay whole while the checkpoint has all the room that it can use. Otherwise the tail gets a share of the
@@ -83,8 +88,12 @@ fn tail(outline: &Outline<'_>) -> Result<Tail> {
     let Brief { history, budget, .. } = outline.brief;
     let mut folded: usize = history.iter().map(|original| original.tokens).sum();
     let spare = |folded: usize| budget.saturating_sub((folded / 3).max(budget / 5));
-    let share = (budget as f32 * k!(TAIL, 0.1)) as usize + budget.saturating_sub(LARGE_BUDGET) / 2;
-    let mut tail = outline.newest((budget / 4).max(share))?;
+    let share = (budget as f32 * k!(TAIL, 0.08)) as usize + budget.saturating_sub(LARGE_BUDGET) / 2;
+    let mut tail = outline.newest(budget / 3)?;
+    if tail.kept().any(|kept| kept.index >= tail.start && !kept.edits.is_empty()) {
+        // What cannot be whole must be read again anyway.
+        tail = outline.newest(share.max(budget / 8).max(spare(folded)))?;
+    }
     folded -= history[tail.start..].iter().map(|original| original.tokens).sum::<usize>();
     let bytes = (budget as f32 * k!(TAIL_BYTES, 0.03)) as usize;
     let shrunk = Limits { results: Some(bytes), injected: bytes, ..Limits::WHOLE };
@@ -113,11 +122,11 @@ Every earlier message is archived: history_search {"query": "..."} finds it and 
     let mut order = Order {
         folded: brief.history.len(),
         beside: text::head(host_summary, 1 << 20),
-        frame: [opening.to_owned(), closing.to_owned()],
+        frame: [opening, closing],
         summary: None,
         room: brief.budget.min(max_chars / 3),
         max_chars,
-        anchor_share: k!(SUPP_SHARE, 0.6),
+        anchor_percent: 55,
         only_typed: true,
     };
     while !brief.history.is_empty() || !brief.pins.is_empty() {

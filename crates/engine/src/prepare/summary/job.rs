@@ -1,0 +1,116 @@
+//! One model call, made while nothing is locked.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex, PoisonError, Weak},
+};
+
+use throughline_core::{
+    Error, ErrorKind, Meter, Original, Result, SessionKey, Spent, Summarizer, SummaryRequest, TokenCounter, redact,
+};
+use throughline_policy::{SummarySlot, Vetted, summary_input, vet_summary};
+use tokio::{sync::OnceCell, time::Instant};
+
+use super::spans::{self, Chain, Span};
+
+/// A summary that a plan needs and nobody has written.
+pub(in crate::prepare) struct Job {
+    /// The key of its record.
+    pub(super) key: String,
+    pub(super) name: String,
+    pub(super) slot: SummarySlot,
+    pub(super) region: Vec<Original>,
+    pub(super) focus: Option<String>,
+    /// The stored summary of the most of the region.
+    pub(super) earlier: Option<Chain>,
+}
+
+/// How a job went.
+#[derive(Clone)]
+pub(super) struct Outcome {
+    /// The summary and its newest span, or why there is none.
+    pub written: std::result::Result<(Chain, Vetted), String>,
+    pub spent: Spent,
+}
+
+/// A summarizer, and its calls that are under way. Identical requests share one.
+pub(crate) struct Summaries {
+    pub(super) summarizer: Arc<dyn Summarizer>,
+    flights: Mutex<HashMap<(SessionKey, String), Weak<OnceCell<Outcome>>>>,
+}
+
+impl Summaries {
+    pub(crate) fn new(summarizer: Arc<dyn Summarizer>) -> Self {
+        Self { summarizer, flights: Mutex::default() }
+    }
+
+    /// The job's outcome. It stays on offer to identical requests for as long as it is held.
+    pub(super) async fn run(
+        &self,
+        session: &SessionKey,
+        job: Job,
+        counter: Arc<dyn TokenCounter>,
+        started: Instant,
+    ) -> Arc<OnceCell<Outcome>> {
+        let flight = self.flight((session.clone(), job.key.clone()));
+        let fly = || async {
+            let meter = Meter::default();
+            let written = self.write(job, &meter, counter, started).await;
+            Outcome { written: written.map_err(|error| reason(&error)), spent: meter.spent() }
+        };
+        flight.get_or_init(fly).await;
+        flight
+    }
+
+    fn flight(&self, key: (SessionKey, String)) -> Arc<OnceCell<Outcome>> {
+        let mut flights = self.flights.lock().unwrap_or_else(PoisonError::into_inner);
+        flights.retain(|_, flight| flight.strong_count() > 0);
+        let flight = flights.get(&key).and_then(Weak::upgrade).unwrap_or_default();
+        flights.insert(key, Arc::downgrade(&flight));
+        flight
+    }
+
+    async fn write(
+        &self,
+        job: Job,
+        meter: &Meter,
+        counter: Arc<dyn TokenCounter>,
+        started: Instant,
+    ) -> Result<(Chain, Vetted)> {
+        let (job, (mut kept, mut request)) =
+            crate::blocking(move || Ok(job.request()).map(|asked| (job, asked))).await?;
+        request.meter = meter.clone();
+        let deadline = self.summarizer.deadline();
+        let answer =
+            tokio::time::timeout(deadline.saturating_sub(started.elapsed()), self.summarizer.summarize(&request));
+        let late = |_| Error::new(ErrorKind::Model, format!("timed out: no summary came within {deadline:?}"));
+        let summary = answer.await.map_err(late)??;
+        crate::blocking(move || {
+            let vetted = vet_summary(&summary, &request, &job.region, &*counter)?;
+            kept.push(Span { end: job.region.len(), text: vetted.text.clone(), tokens: counter.count(&vetted.text) });
+            Ok((Chain::new(job.name, job.slot.max_tokens, kept), vetted))
+        })
+        .await
+    }
+}
+
+impl Job {
+    /// The spans that stay, and the request for the one that follows them.
+    fn request(&self) -> (Vec<Span>, SummaryRequest) {
+        let (earlier, room) = (self.earlier.as_ref(), self.slot.max_tokens);
+        let (kept, room) = earlier.map_or((0, room), |chain| chain.keep(&self.region, room));
+        let (kept, replaced) = earlier.map_or(&[][..], |chain| &chain.spans).split_at(kept);
+        let new = &self.region[earlier.map_or(0, Chain::end)..];
+        let mut request = SummaryRequest::new(summary_input(new, &self.slot), room);
+        request.background = (!kept.is_empty()).then(|| spans::text(kept, &self.region));
+        request.earlier = replaced.iter().map(|span| span.text.clone()).collect();
+        (request.focus, request.style) = (self.focus.as_deref().map(|focus| redact(focus).into()), self.slot.style);
+        (kept.to_vec(), request)
+    }
+}
+
+/// One short line without secrets, whoever wrote the summarizer.
+fn reason(error: &Error) -> String {
+    let text = redact(&format!("{error:#}")).replace(char::is_control, " ");
+    throughline_core::text::head(&text, 500).to_owned()
+}

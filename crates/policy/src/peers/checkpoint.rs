@@ -1,0 +1,92 @@
+//! The checkpoint of a peer's design.
+
+use throughline_core::{Origin, Original, redact};
+
+use super::{Cut, Peer};
+use crate::{Section, clip, excerpt, frame, pins, shrink::text_cost, tail::Outline};
+
+const INTRODUCTION: &str = "A record of the earlier conversation, not a request. The user's standing rules still hold.";
+const TYPED: &str = "\n## The user's messages, verbatim";
+const LEAN_MESSAGE_BYTES: usize = 4_000;
+/// A message is not worth showing in less room.
+const MIN_MESSAGE_TOKENS: usize = 60;
+const TRIES: usize = 4;
+
+/// The text and its sections. `None` where it does not fit. The summary comes with its room.
+pub(super) fn write(
+    peer: Peer,
+    outline: &Outline<'_>,
+    cut: &Cut,
+    summary: Option<(&str, usize)>,
+) -> Option<(String, Vec<Section>)> {
+    let (brief, folded) = (&outline.brief, &outline.brief.history[..cut.tail.start]);
+    let count = |text: &str| brief.counter.count(text);
+    let opening = format!("{}\n{INTRODUCTION}", frame::OPEN);
+    let closing = format!("\n{}\n{}", frame::footer(folded, "mostly left out here"), frame::CLOSE);
+    let mut room = cut.room.checked_sub(text_cost(&opening, brief.counter) + count(&closing))?;
+    // Parts are counted apart, and the whole may count otherwise.
+    for _ in 0..TRIES {
+        let pins = pins::section(brief.pins, room / 4, brief.counter);
+        let mut left = room.saturating_sub(count(&pins));
+        let summary = summary.map(|(text, most)| excerpt::summary(text, (most * 11 / 10 + 20).min(left), &count));
+        let summary = summary.unwrap_or_default();
+        left = left.saturating_sub(count(&summary));
+        let in_view = |index| cut.tail.kept().next().is_some_and(|request| request.index == index);
+        let unseen = folded.iter().enumerate().filter(|(index, _)| !in_view(*index)).map(|(_, original)| original);
+        let limit = if peer == Peer::Lean { LEAN_MESSAGE_BYTES } else { usize::MAX };
+        let typed = typed(unseen, limit, cut.sizes.typed.min(left), &count);
+        let anchors = match cut.sizes.anchors.min(left.saturating_sub(count(&typed))) {
+            0 => String::new(),
+            room => {
+                let view = [cut.tail.text(brief.history).as_str(), &pins, &summary, &typed].join("\n");
+                excerpt::anchor_section(outline, folded.len(), &view, room)
+            }
+        };
+        let parts = match peer {
+            Peer::Lean => [("pins", pins), ("summary", summary), ("anchors", anchors), ("excerpts", typed)],
+            _ => [("pins", pins), ("excerpts", typed), ("anchors", anchors), ("summary", summary)],
+        };
+        let text = format!("{opening}{}{closing}", parts.iter().map(|(_, text)| text.as_str()).collect::<String>());
+        let tokens = text_cost(&text, brief.counter);
+        if tokens <= cut.room {
+            let mut sections: Vec<_> = parts.iter().map(|(name, text)| Section::new(*name, count(text))).collect();
+            sections.push(Section::new("frame", tokens.saturating_sub(sections.iter().map(|part| part.tokens).sum())));
+            sections.retain(|section| section.tokens > 0);
+            return Some((text, sections));
+        }
+        room = room.checked_sub(2 * (tokens - cut.room))?;
+    }
+    None
+}
+
+/// The latest of the user's messages that fit, in order of time. The oldest of them may be shortened to fit.
+fn typed<'a>(
+    folded: impl DoubleEndedIterator<Item = &'a Original>,
+    max_bytes: usize,
+    room: usize,
+    count: &dyn Fn(&str) -> usize,
+) -> String {
+    let (mut left, mut entries) = (room.saturating_sub(count(TYPED)), Vec::new());
+    for original in folded.rev() {
+        let texts = frame::texts(&original.message).filter(|(_, origin)| *origin == Origin::User);
+        let words = texts.map(|(text, _)| redact(text)).collect::<Vec<_>>().join("\n");
+        if words.is_empty() {
+            continue;
+        }
+        let mut bytes = max_bytes.min(words.len());
+        let fitting = loop {
+            let mut entry = String::new();
+            frame::label(&mut entry, original.reference, Origin::User.name());
+            frame::quote(&mut entry, clip(&words, bytes, original.reference).as_deref().unwrap_or(&words));
+            match count(&entry) {
+                tokens if tokens <= left => break Some((entry, tokens)),
+                _ if left < MIN_MESSAGE_TOKENS || bytes == 0 => break None,
+                tokens => bytes = bytes * left / tokens * 19 / 20,
+            }
+        };
+        let Some((entry, tokens)) = fitting else { break };
+        left -= tokens;
+        entries.push(entry);
+    }
+    frame::titled(TYPED, entries.into_iter().rev().collect())
+}

@@ -1,0 +1,152 @@
+//! Other compactors' designs, inside our frame and our promises.
+
+mod checkpoint;
+mod sizes;
+
+use throughline_core::{Result, SummaryStyle, rounds};
+
+use self::sizes::Sizes;
+pub(crate) use self::sizes::natural_size;
+use crate::{
+    Part, Plan, Section, SummarySlot, excerpt, frame,
+    shrink::{Kept, Limits, shrink},
+    tail::{Outline, Tail},
+};
+
+/// `lean` keeps the results of this many rounds whole, and of older ones only short results.
+const LEAN_WHOLE_ROUNDS: usize = 6;
+const LEAN_RESULT_BYTES: usize = 1_500;
+const LEGACY_HEAD_MESSAGES: usize = 3;
+const LEGACY_TAIL_MESSAGES: usize = 20;
+const LEGACY_RESULT_BYTES: usize = 200;
+/// Less room than this holds no useful summary.
+const MIN_SUMMARY_TOKENS: usize = 100;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Peer {
+    Lean,
+    Legacy,
+    Handoff,
+}
+
+/// The messages that stay, whatever the summary says.
+struct Cut {
+    head: Vec<Kept>,
+    tail: Tail,
+    sizes: Sizes,
+    /// The room for the checkpoint.
+    room: usize,
+}
+
+/// A design that rests on a summary gives way to `excerpt` where there is none.
+pub(crate) fn plan(peer: Peer, outline: &Outline<'_>) -> Result<Plan> {
+    let cut = Cut::of(peer, outline)?;
+    let summary = outline.brief.summary.zip(cut.slot(peer)).map(|(text, slot)| (text, slot.max_tokens));
+    if summary.is_none() && peer != Peer::Lean {
+        return excerpt::plan(outline);
+    }
+    let checkpoint = checkpoint::write(peer, outline, &cut, summary);
+    let mut plan = outline.plan(cut.tail, checkpoint);
+    if !cut.head.is_empty() {
+        plan.parts.retain(|part| !matches!(part, Part::Kept { index, .. } if *index < cut.head.len()));
+        plan.sections.insert(0, Section::new("head", tokens(&cut.head)));
+        plan.parts.splice(..0, cut.head.into_iter().map(|kept| Part::Kept { index: kept.index, edits: kept.edits }));
+    }
+    Ok(plan)
+}
+
+pub(crate) fn summary_slot(peer: Peer, outline: &Outline<'_>) -> Option<SummarySlot> {
+    Cut::of(peer, outline).ok()?.slot(peer)
+}
+
+impl Cut {
+    fn of(peer: Peer, outline: &Outline<'_>) -> Result<Self> {
+        let budget = outline.brief.budget;
+        let sizes = Sizes::of(peer, outline.brief.window).within(budget);
+        let mut tail = outline.newest(sizes.tail)?;
+        let spare = budget.saturating_sub(tail.tokens + sizes.checkpoint());
+        let head =
+            if peer == Peer::Legacy { head(outline, &tail, spare.min(sizes.head + sizes.reserve)) } else { Vec::new() };
+        match peer {
+            Peer::Lean => lean_tail(outline, &mut tail, sizes.tail),
+            Peer::Legacy => {
+                let most = budget.saturating_sub(tokens(&head) + sizes.checkpoint());
+                legacy_tail(outline, &mut tail, head.len(), sizes.tail.min(most), most);
+            }
+            Peer::Handoff => {}
+        }
+        Ok(Self { room: budget.saturating_sub(tail.tokens + tokens(&head)), head, tail, sizes })
+    }
+
+    fn slot(&self, peer: Peer) -> Option<SummarySlot> {
+        let region = self.head.len()..self.tail.start;
+        let max_tokens = self.sizes.summary.min(self.room.saturating_sub(sizes::FRAME_TOKENS) * 3 / 4);
+        let style = match peer {
+            Peer::Lean => SummaryStyle::WithLog,
+            Peer::Legacy => SummaryStyle::Structured,
+            Peer::Handoff => SummaryStyle::Handoff,
+        };
+        let max_result_bytes = (peer == Peer::Legacy).then_some(LEGACY_RESULT_BYTES);
+        (!region.is_empty() && max_tokens >= MIN_SUMMARY_TOKENS).then_some(SummarySlot {
+            region,
+            max_tokens,
+            style,
+            max_result_bytes,
+        })
+    }
+}
+
+fn tokens(messages: &[Kept]) -> usize {
+    messages.iter().map(|kept| kept.tokens).sum()
+}
+
+/// The first messages, to the end of their round, as far as they fit and leave something to summarize.
+fn head(outline: &Outline<'_>, tail: &Tail, room: usize) -> Vec<Kept> {
+    let (history, mut head) = (outline.brief.history, Vec::new());
+    let limits = Limits { results: Some(LEGACY_RESULT_BYTES), ..Limits::WHOLE };
+    for round in rounds(&history[..tail.start]).into_iter().take_while(|round| round.start < LEGACY_HEAD_MESSAGES) {
+        let kept: Vec<_> = round.clone().map(|index| shrink(history, index, limits, outline.brief.counter)).collect();
+        if round.end == tail.start || tokens(&head) + tokens(&kept) > room || poses(outline, &round) {
+            break;
+        }
+        head.extend(kept);
+    }
+    head
+}
+
+fn lean_tail(outline: &Outline<'_>, tail: &mut Tail, room: usize) {
+    let history = outline.brief.history;
+    let has_results = |round: &std::ops::Range<usize>| {
+        history[round.clone()].iter().any(|original| original.message.results().next().is_some())
+    };
+    let whole_from = rounds(history).into_iter().rev().filter(has_results).nth(LEAN_WHOLE_ROUNDS - 1);
+    let whole_from = whole_from.map_or(0, |round| round.start);
+    let limits = |index: usize| {
+        let is_long = history[index].message.results().any(|result| result.text.len() > LEAN_RESULT_BYTES);
+        if index < whole_from && is_long { Limits { results: Some(0), ..Limits::WHOLE } } else { Limits::WHOLE }
+    };
+    while outline
+        .round_before(tail)
+        .is_some_and(|round| !poses(outline, &round) && outline.extend(tail, round, limits, room))
+    {}
+}
+
+/// Whole rounds up to `wanted` tokens. To reach its least number of messages it may take `most`, and clear results.
+fn legacy_tail(outline: &Outline<'_>, tail: &mut Tail, head: usize, wanted: usize, most: usize) {
+    let cleared = Limits { results: Some(LEGACY_RESULT_BYTES), ..Limits::WHOLE };
+    while let Some(round) = outline.round_before(tail).filter(|round| round.start > head && !poses(outline, round)) {
+        let is_short = outline.brief.history.len() - tail.start < LEGACY_TAIL_MESSAGES;
+        let mut extend = |limits, room| outline.extend(tail, round.clone(), |_| limits, room);
+        if !(extend(Limits::WHOLE, wanted)
+            || is_short && (extend(Limits::WHOLE, wanted.midpoint(most)) || extend(cleared, most)))
+        {
+            break;
+        }
+    }
+}
+
+/// A checkpoint that came as ordinary text would pose as ours if it stayed a message.
+fn poses(outline: &Outline<'_>, round: &std::ops::Range<usize>) -> bool {
+    let mut texts = outline.brief.history[round.clone()].iter().flat_map(|original| original.message.texts());
+    texts.any(|(text, _)| frame::is_checkpoint(text))
+}

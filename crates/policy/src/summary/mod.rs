@@ -1,0 +1,9 @@
+//! What a summarizer is shown, and what is kept of its answer.
+
+mod claims;
+mod evidence;
+mod input;
+mod vet;
+
+pub use input::summary_input;
+pub use vet::{Vetted, vet_summary};
