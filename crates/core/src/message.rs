@@ -78,6 +78,7 @@ pub struct Provenance {
 pub struct Message {
     body: Arc<Body>,
     provenance: Option<Arc<Provenance>>,
+    sound: bool,
 }
 
 #[derive(Debug)]
@@ -95,7 +96,19 @@ impl Message {
     /// A message whose JSON `raw` reads as `items`. Codecs call this.
     pub fn new(format: Format, raw: impl Into<String>, role: Role, items: Vec<Item>) -> Self {
         let body = Body { format, raw: raw.into(), role, items, fingerprints: OnceLock::new() };
-        Self { body: Arc::new(body), provenance: None }
+        Self { body: Arc::new(body), provenance: None, sound: false }
+    }
+
+    /// Notes that its codec found no fault within it, which spares reading its JSON again for each request.
+    #[must_use]
+    pub fn with_sound(mut self, sound: bool) -> Self {
+        self.sound = sound;
+        self
+    }
+
+    /// Whether its codec found no fault within it. Its place in a list can still be wrong.
+    pub fn is_sound(&self) -> bool {
+        self.sound
     }
 
     /// The same message with what its log says about it.

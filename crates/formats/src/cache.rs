@@ -1,5 +1,8 @@
 //! Keeps `cache_control` markers in force and within the provider's limit.
 
+use std::sync::LazyLock;
+
+use memchr::memmem::Finder;
 use throughline_core::{Item, Message, Transcript};
 
 use crate::{
@@ -11,7 +14,8 @@ pub(crate) const MAX_MARKERS: usize = 4;
 const KEY: &str = "cache_control";
 
 fn may_be_marked(json: &str) -> bool {
-    memchr::memmem::find(json.as_bytes(), b"\"cache_control\"").is_some()
+    static FINDER: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(KEY));
+    FINDER.find(json.as_bytes()).is_some()
 }
 
 /// The markers on an object and on the blocks in it, in order.

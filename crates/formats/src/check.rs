@@ -258,7 +258,7 @@ impl Checker<'_> {
     fn block(&mut self, at: usize, role: Role, block: &Object<'_>, may_be_blank: bool) {
         if block::is_misplaced(self.format, role, &block.kind()) {
             self.fault(FaultKind::Block, at, "a block is of a type that this format or role lacks");
-        } else if !may_be_blank && block::words(block).is_some_and(|words| words.trim().is_empty()) {
+        } else if !may_be_blank && block::is_blank(block) {
             self.fault(FaultKind::Blank, at, "a text block is blank");
         } else if Picture::of(block).is_some_and(|picture| picture.is_damaged()) {
             self.fault(FaultKind::Block, at, "a picture's bytes are damaged");

@@ -20,7 +20,7 @@ impl<'a> Input<'a> {
 
     /// Where a slice of the text starts.
     pub fn offset(&self, part: &str) -> usize {
-        (part.as_ptr() as usize).saturating_sub(self.text.as_ptr() as usize).min(self.text.len())
+        json::offset(self.text, part)
     }
 
     pub fn line(&self, offset: usize) -> usize {

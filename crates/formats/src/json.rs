@@ -17,12 +17,23 @@ impl<'a> Object<'a> {
         json.trim_start().starts_with('{').then(|| serde_json::from_str(json).ok())?
     }
 
-    /// An object and the elements of its list under `key`, in one pass. The object is left with an empty list.
-    pub fn parse_around(json: &'a str, key: &str) -> Option<(Self, Vec<&'a str>)> {
+    /// An object and the objects in its list under `key`, each with its JSON, in one pass. The first is left with an
+    /// empty list. `None` also where the list holds an empty object, or one whose first key has an escape.
+    pub fn parse_around(json: &'a str, key: &str) -> Option<(Self, Vec<(&'a str, Self)>)> {
         let (mut deserializer, mut list) = (serde_json::Deserializer::from_str(json), None);
         let object = deserializer.deserialize_map(Fields { apart: Some((key, &mut list)) }).ok()?;
         deserializer.end().ok()?;
-        Some((object, list?.into_iter().map(RawValue::get).collect()))
+        let with_json = |element: Self| Some((element.span(json)?, element));
+        Some((object, list?.into_iter().map(with_json).collect::<Option<_>>()?))
+    }
+
+    /// The part of `json` that this object was read from: the braces around its first key and its last value.
+    fn span(&self, json: &'a str) -> Option<&'a str> {
+        let ((Cow::Borrowed(key), _), (_, Cow::Borrowed(value))) = (self.0.first()?, self.0.last()?) else {
+            return None;
+        };
+        let (start, end) = (offset(json, key), offset(json, value) + value.len());
+        json.get(json[..start].rfind('{')?..=end + json[end..].find('}')?)
     }
 
     /// An object that starts with this `type`.
@@ -118,7 +129,8 @@ impl<'a> Object<'a> {
     }
 
     pub fn json(&self) -> String {
-        let mut out = String::with_capacity(self.fields().map(|(key, json)| key.len() + json.len() + 4).sum());
+        let mut out =
+            String::with_capacity(self.fields().map(|(key, json)| key.len() + json.len() + 4).sum::<usize>() + 2);
         out.push('{');
         for (key, json) in self.fields() {
             out.extend([if out.len() > 1 { "," } else { "" }, &quote(key), ":", json]);
@@ -139,7 +151,7 @@ impl<'de> Deserialize<'de> for Object<'de> {
 
 struct Fields<'de, 'list> {
     /// The key of a list to read apart, and where its elements go.
-    apart: Option<(&'list str, &'list mut Option<Vec<&'de RawValue>>)>,
+    apart: Option<(&'list str, &'list mut Option<Vec<Object<'de>>>)>,
 }
 
 impl<'de> Visitor<'de> for Fields<'de, '_> {
@@ -165,6 +177,11 @@ impl<'de> Visitor<'de> for Fields<'de, '_> {
     }
 }
 
+/// Where a slice of `text` starts.
+pub(crate) fn offset(text: &str, part: &str) -> usize {
+    (part.as_ptr() as usize).saturating_sub(text.as_ptr() as usize).min(text.len())
+}
+
 /// The text of a JSON string. A lone surrogate reads as U+FFFD.
 pub(crate) fn text(json: &str) -> Option<Cow<'_, str>> {
     let inner = json.strip_prefix('"')?.strip_suffix('"')?;
@@ -172,6 +189,14 @@ pub(crate) fn text(json: &str) -> Option<Cow<'_, str>> {
         return Some(inner.into());
     }
     serde_json::from_str::<String>(json).or_else(|_| serde_json::from_str(&mend_surrogates(json))).ok().map(Cow::Owned)
+}
+
+/// An object's `type`. It usually comes first, and then the rest need not be read.
+pub(crate) fn kind(json: &str) -> Option<String> {
+    match json.strip_prefix(r#"{"type":""#).and_then(|rest| rest.split_once('"')) {
+        Some((kind, _)) if !kind.contains('\\') => Some(kind.into()),
+        _ => Object::parse(json)?.name("type"),
+    }
 }
 
 pub(crate) fn objects(json: &str) -> Option<Vec<Object<'_>>> {
@@ -188,7 +213,9 @@ pub(crate) fn quote(text: &str) -> String {
 }
 
 pub(crate) fn list<T: AsRef<str>>(elements: impl IntoIterator<Item = T>) -> String {
-    let mut out = String::from("[");
+    let elements: Vec<_> = elements.into_iter().collect();
+    let mut out = String::with_capacity(2 + elements.iter().map(|element| element.as_ref().len() + 1).sum::<usize>());
+    out.push('[');
     for element in elements {
         out.extend([if out.len() > 1 { "," } else { "" }, element.as_ref()]);
     }

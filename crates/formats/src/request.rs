@@ -29,8 +29,12 @@ pub fn read_request(format: Format, body: &[u8]) -> Result<Transcript> {
     let json = input::skip_space(input.text);
     if let Some((request, elements)) = Object::parse_around(json, list_key(format)) {
         request.fields().try_for_each(|(_, field)| input.check_nesting(field, 1))?;
-        elements.iter().try_for_each(|raw| input.check_nesting(raw, 2))?;
-        return enclose(input, list(input, format, &elements)?, request);
+        let read = |(at, (raw, fields))| {
+            input.check_nesting(raw, 2)?;
+            element(input, at, raw, || wire::read(format, raw, fields))
+        };
+        let messages = elements.into_iter().enumerate().map(read).collect::<Result<_>>()?;
+        return enclose(input, with_instructions(format, messages), request);
     }
     input.check_nesting(json, 0)?;
     let request = serde_json::from_str(json).map_err(|error| input.syntax_error(json, &error))?;
@@ -81,11 +85,19 @@ fn enclose(input: Input<'_>, mut transcript: Transcript, request: Object<'_>) ->
 }
 
 pub(crate) fn list(input: Input<'_>, format: Format, elements: &[&str]) -> Result<Transcript> {
-    let parse = |(at, raw): (usize, &&str)| {
-        input.check_record_size(raw)?;
-        wire::parse(format, raw).map_err(|error| input.error(raw, format_args!("message {}: {error}", at + 1)))
-    };
+    let parse = |(at, raw): (usize, &&str)| element(input, at, raw, || wire::parse(format, raw));
     Ok(with_instructions(format, elements.iter().enumerate().map(parse).collect::<Result<_>>()?))
+}
+
+/// Reads one element of a list within the limits, and says where it is if that fails.
+pub(crate) fn element(
+    input: Input<'_>,
+    at: usize,
+    raw: &str,
+    read: impl FnOnce() -> Result<Message>,
+) -> Result<Message> {
+    input.check_record_size(raw)?;
+    read().map_err(|error| input.error(raw, format_args!("message {}: {error}", at + 1)))
 }
 
 /// A transcript whose leading system messages are its preamble, as is a provider's own compaction that opens it:

@@ -33,12 +33,10 @@ pub(crate) fn read(input: Input<'_>, host: &str, document: &Object<'_>) -> Resul
     let records = json::elements(list).map_err(|_| input.error(list, "the messages must be a list"))?;
     let (mut messages, mut summaries, mut acting) = (Vec::new(), Vec::new(), false);
     for (at, raw) in records.into_iter().enumerate() {
-        input.check_record_size(raw)?;
         let record = Object::parse(raw).unwrap_or_default();
         // Once SWE-agent acts, what comes back in the user's role is its environment speaking.
         let observed = acting && record.word("message_type") == "observation";
-        let message = message(&record, observed)
-            .map_err(|error| input.error(raw, format_args!("message {}: {error}", at + 1)))?;
+        let message = request::element(input, at, raw, || message(&record, observed))?;
         acting |= message.role() == Role::Assistant && !record.flag("is_demo");
         match record.text("content") {
             Some(text) if injected::is_summary(&text) && message.origin() == Origin::Injected => {

@@ -72,8 +72,9 @@ fn instructions(source: &Transcript, format: Format) -> Vec<Message> {
 
 fn system_field(system: &[Message]) -> String {
     let layouts: Vec<_> = system.iter().filter_map(Layout::of).collect();
-    let says_something = |block: &&Object<'_>| block::words(block).is_none_or(|words| !words.trim().is_empty());
-    let blocks: Vec<_> = layouts.iter().flat_map(Layout::blocks).filter(says_something).cloned().collect();
+
+    let blocks: Vec<_> =
+        layouts.iter().flat_map(Layout::blocks).filter(|block| !block::is_blank(block)).cloned().collect();
     match &layouts[..] {
         _ if blocks.is_empty() => json::quote(""),
         [only] if only.parts.len() == blocks.len() => only.fields.get("content").unwrap_or("\"\"").into(),

@@ -5,7 +5,7 @@ use throughline_core::{Exchange, Format, Item, Pairing, RepairKind};
 use super::{Adapter, Piece};
 use crate::{
     injected::OUR_NOTICE,
-    json::{self, Object},
+    json,
     wire::{self, Layout, Part, edit, translate},
 };
 
@@ -109,7 +109,7 @@ impl Adapter {
 
     /// A Responses result must be of its call's kind. Where it cannot be, both become a function's.
     fn match_kinds(&mut self, pieces: &mut [Piece], call: usize, result: usize) {
-        let kind = |at: usize| Object::parse(pieces[at].message().raw()).map(|fields| fields.kind().into_owned());
+        let kind = |at: usize| json::kind(pieces[at].message().raw());
         let (Some(called), Some(answered)) = (kind(call), kind(result)) else { return };
         let wanted = format!("{called}_output");
         match (&*called, &*answered) {

@@ -44,6 +44,14 @@ pub(crate) fn words(block: &Object<'_>) -> Option<String> {
     }
 }
 
+pub(crate) fn is_blank(block: &Object<'_>) -> bool {
+    // Most texts show at their first byte that they say something, and need no decoding.
+    let starts_with_word =
+        |json: &str| json.as_bytes().get(1).is_some_and(|byte| byte.is_ascii_graphic() && !b"\\\"".contains(byte));
+    !block.get("text").is_some_and(|json| json.starts_with('"') && starts_with_word(json))
+        && words(block).is_some_and(|words| words.trim().is_empty())
+}
+
 pub(crate) fn text_item(role: Role, words: String) -> Item {
     let mut text = Text::new(words);
     if role == Role::User {

@@ -33,8 +33,7 @@ pub(crate) struct Layout<'a> {
 }
 
 impl<'a> Layout<'a> {
-    pub fn open(format: Format, raw: &'a str) -> Result<Self, &'static str> {
-        let fields = Object::parse(raw).ok_or("a message must be a JSON object")?;
+    pub fn open(format: Format, fields: Object<'a>) -> Result<Self, &'static str> {
         let (role, whole) = role(format, &fields)?;
         let parts = if whole { vec![Part::Whole] } else { parts(format, role, &fields)? };
         Ok(Self { format, role, fields, parts })
@@ -42,7 +41,9 @@ impl<'a> Layout<'a> {
 
     /// Opens a message that this codec read. `None` for one that was made some other way.
     pub fn of(message: &'a Message) -> Option<Self> {
-        Self::open(message.format(), message.raw()).ok().filter(|layout| layout.parts.len() == message.items().len())
+        Self::open(message.format(), Object::parse(message.raw())?)
+            .ok()
+            .filter(|layout| layout.parts.len() == message.items().len())
     }
 
     pub fn items(&self) -> Vec<Item> {

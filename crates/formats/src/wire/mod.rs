@@ -4,6 +4,7 @@ pub(crate) mod block;
 pub(crate) mod edit;
 mod image;
 mod layout;
+mod mend;
 mod opaque;
 pub(crate) mod translate;
 
@@ -12,13 +13,22 @@ use throughline_core::{Error, ErrorKind, Format, Item, Message, Result, Role};
 pub(crate) use self::{
     image::Picture,
     layout::{Layout, Part},
+    mend::mend,
     opaque::describe,
 };
 use crate::json::Object;
 
 pub(crate) fn parse(format: Format, raw: &str) -> Result<Message> {
-    let layout = Layout::open(format, raw).map_err(|cause| Error::new(ErrorKind::Input, cause))?;
-    Ok(Message::new(format, raw, layout.role, layout.items()))
+    let fields = Object::parse(raw).ok_or_else(|| Error::new(ErrorKind::Input, "a message must be a JSON object"))?;
+    read(format, raw, fields)
+}
+
+/// Reads a message whose fields are already split out of `raw`.
+pub(crate) fn read<'a>(format: Format, raw: &'a str, fields: Object<'a>) -> Result<Message> {
+    let mut layout = Layout::open(format, fields).map_err(|cause| Error::new(ErrorKind::Input, cause))?;
+    let items = layout.items();
+    let sound = mend(&mut layout, &items, false).is_empty();
+    Ok(Message::new(format, raw, layout.role, items).with_sound(sound))
 }
 
 /// Reads a message that we put together from valid parts.

@@ -99,6 +99,16 @@ fn limits_are_exact_and_named() {
 }
 
 #[test]
+fn a_requests_messages_keep_their_bytes() {
+    let spaced = "{ \"role\" : \"user\",\n\"content\":\"}{\", \"x\": {\"y\":{}}\r\n}";
+    for raws in [[spaced, r#"{"{":1,"role":"user","n":1.50 }"#], [spaced, r#"{"\u0072ole":"user"}"#]] {
+        let request =
+            read_request(Format::Chat, format!("{{\"messages\": [ {} ] }}", raws.join(" , ")).as_bytes()).unwrap();
+        assert_eq!(request.messages.iter().map(|message| message.raw()).collect::<Vec<_>>(), raws);
+    }
+}
+
+#[test]
 fn formats_are_told_from_the_content() {
     for (json, format) in [
         (json!([user("a"), {"role": "assistant", "content": [text("b")]}]), Format::Chat),
