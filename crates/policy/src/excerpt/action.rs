@@ -129,6 +129,7 @@ fn in_general(name: &str, object: &Map<String, Value>) -> String {
     let (mut line, mut body) = (name.to_owned(), String::new());
     for (key, value) in object {
         match value {
+            Value::String(path) if PATH_KEYS.contains(&key.as_str()) => line.extend([" ", path]),
             Value::String(text) if text.len() <= 160 && !text.contains('\n') => line.extend([" ", key, "=", text]),
             Value::Number(number) if key.to_ascii_lowercase().ends_with("id") => {
                 line.extend([" ", key, "=", &number.to_string()])

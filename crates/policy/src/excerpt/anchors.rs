@@ -11,90 +11,88 @@ use super::{
 };
 use crate::frame;
 
-/// What tools returned longer ago than this many steps is not looked at.
-const RESULT_HORIZON: usize = 400;
+/// From longer ago than this many steps, only what the agent or the user named among few others counts.
+const HORIZON: usize = 400;
+const FEW_NAMES: usize = 20;
 const KINDS: [(NameKind, &str); 4] =
-    [(NameKind::Path, "Paths"), (NameKind::Symbol, "Symbols"), (NameKind::Id, "Ids"), (NameKind::Link, "Links")];
+    [(NameKind::Path, "Paths"), (NameKind::Symbol, "Names"), (NameKind::Id, "Ids"), (NameKind::Link, "Links")];
 const KIND_TOKENS: usize = 3;
 
-/// Names in the order of their worth for each token.
-pub(super) struct Anchors<'a> {
-    ranked: Vec<(&'a str, NameKind, usize)>,
+const TITLE: &str = "\n## Exact names not shown above, the working set first";
+
+pub(super) struct Anchor<'a> {
+    name: &'a str,
+    kind: NameKind,
+    heat: f32,
+    pub tokens: usize,
 }
 
-impl<'a> Anchors<'a> {
-    /// The best names that `view` does not hold, up to `room` tokens.
-    pub fn rank(board: &Board<'a>, view: &str, room: usize, counter: &dyn TokenCounter) -> Self {
-        let mut heat: FxHashMap<u64, (f32, &str, NameKind)> = FxHashMap::default();
-        for source in
-            board.sources.iter().filter(|source| source.origin() != Origin::Tool || source.age < RESULT_HORIZON)
-        {
-            let weight = weight(source);
-            for (hash, name, kind) in source.passage.names.iter() {
-                let is_listed = matches!(source.origin(), Origin::Tool | Origin::Injected);
-                let by_kind = match kind {
-                    NameKind::Path if is_listed => k!(A_LPATH, 1.0),
-                    NameKind::Path => k!(A_PATH, 2.0),
-                    NameKind::Symbol => 1.0,
-                    _ if is_listed => k!(A_LID, 0.5),
-                    _ => k!(A_ID, 1.5),
-                };
-                heat.entry(hash).or_insert((0.0, name, kind)).0 += weight * by_kind;
-            }
-        }
-        let by_density = |a: &(f32, &str, NameKind, usize), b: &(f32, &str, NameKind, usize)| {
-            let density = |one: &(f32, &str, NameKind, usize)| one.0 / (one.3 as f32).powf(k!(A_COST, 1.0));
-            density(b).total_cmp(&density(a)).then(a.1.cmp(b.1))
-        };
-        let shown: FxHashSet<_> = names::find(view).map(|(name, _)| name).collect();
-        let unseen = heat.into_values().filter(|(heat, name, _)| *heat > 0.0 && !shown.contains(name));
-        let mut best: Vec<_> = unseen.map(|(heat, name, kind)| (heat, name, kind, name.len() / 5 + 1)).collect();
-        if best.len() > room / 2 {
-            best.select_nth_unstable_by(room / 2, by_density);
-            best.truncate(room / 2);
-        }
-        best.iter_mut().for_each(|(_, name, _, tokens)| *tokens = counter.count(&format!(" {name}")));
-        best.sort_unstable_by(by_density);
-
-        // A name that is a part of a longer one in view needs no place of its own.
-        let mut known = shown.into_iter().collect::<Vec<_>>().join(" ");
-        let (mut ranked, mut used) = (Vec::<(&str, NameKind, usize)>::new(), KINDS.len() * KIND_TOKENS);
-        for (_, name, kind, tokens) in best {
-            if used + tokens > room || memmem::find(known.as_bytes(), name.as_bytes()).is_some() {
-                continue;
-            }
-            if name.len() > 12 {
-                let parts = ranked.extract_if(.., |(part, ..)| part.len() < name.len() && name.contains(*part));
-                used -= parts.map(|(.., tokens)| tokens).sum::<usize>();
-            }
-            known.extend([" ", name]);
-            ranked.push((name, kind, tokens));
-            used += tokens;
-        }
-        Self { ranked }
+/// The best names that `view` does not hold, up to `room` tokens, best first.
+pub(super) fn rank<'a>(board: &Board<'a>, view: &str, room: usize, counter: &dyn TokenCounter) -> Vec<Anchor<'a>> {
+    let by_density = |a: &Anchor<'_>, b: &Anchor<'_>| {
+        let density = |anchor: &Anchor<'_>| anchor.heat / (anchor.tokens as f32 + k!(A_COST, 1.0));
+        density(b).total_cmp(&density(a)).then(a.name.cmp(b.name))
+    };
+    let shown: FxHashSet<_> = names::find(view).map(|(name, _)| name).collect();
+    let mut best: Vec<_> = heat(board).filter(|anchor| anchor.heat > 0.0 && !shown.contains(anchor.name)).collect();
+    if best.len() > room / 2 {
+        best.select_nth_unstable_by(room / 2, by_density);
+        best.truncate(room / 2);
     }
+    best.iter_mut().for_each(|anchor| anchor.tokens = counter.count(&format!(" {}", anchor.name)));
+    best.sort_unstable_by(by_density);
 
-    /// Drops the least of them, for at least this many tokens, and gives how many are still to be found.
-    pub fn shed(&mut self, mut tokens: usize) -> usize {
-        while tokens > 0
-            && let Some((.., dropped)) = self.ranked.pop()
-        {
-            tokens = tokens.saturating_sub(dropped.max(1));
+    // A name that is a part of a longer one in view needs no place of its own.
+    let mut known = shown.into_iter().collect::<Vec<_>>().join(" ");
+    let (mut ranked, mut used) = (Vec::<Anchor<'_>>::new(), counter.count(TITLE) + KINDS.len() * KIND_TOKENS);
+    for anchor in best {
+        if used + anchor.tokens > room || memmem::find(known.as_bytes(), anchor.name.as_bytes()).is_some() {
+            continue;
         }
-        tokens
+        if anchor.kind == NameKind::Path {
+            let parts = ranked.extract_if(.., |part| anchor.name.ends_with(part.name));
+            used -= parts.map(|part| part.tokens).sum::<usize>();
+        }
+        known.extend([" ", anchor.name]);
+        used += anchor.tokens;
+        ranked.push(anchor);
     }
+    ranked
+}
 
-    /// A line for each kind of name.
-    pub fn lines(&self) -> String {
-        let mut out = String::new();
-        for (kind, title) in KINDS {
-            let names: Vec<_> = self.ranked.iter().filter(|anchor| anchor.1 == kind).map(|anchor| anchor.0).collect();
-            if !names.is_empty() {
-                frame::field(&mut out, title, &names.join(" "));
-            }
+/// A line for each kind of name.
+pub(super) fn section(anchors: &[Anchor<'_>]) -> String {
+    let mut lines = String::new();
+    for (kind, title) in KINDS {
+        let names: Vec<_> = anchors.iter().filter(|anchor| anchor.kind == kind).map(|anchor| anchor.name).collect();
+        if !names.is_empty() {
+            frame::field(&mut lines, title, &names.join(" "));
         }
-        out
     }
+    frame::titled(TITLE, lines)
+}
+
+/// Every name, with the sum of what its mentions add, in no order.
+fn heat<'a>(board: &Board<'a>) -> impl Iterator<Item = Anchor<'a>> {
+    let mut anchors: FxHashMap<u64, Anchor<'a>> = FxHashMap::default();
+    for source in &board.sources {
+        let is_listed = matches!(source.origin(), Origin::Tool | Origin::Injected);
+        if source.age > HORIZON && (is_listed || source.passage.names.len() > FEW_NAMES) {
+            continue;
+        }
+        let weight = weight(source);
+        for (hash, name, kind) in source.passage.names.iter() {
+            let (by_kind, kind) = match kind {
+                NameKind::Words => (k!(A_WORDS, 0.3), NameKind::Symbol),
+                NameKind::Path if !is_listed => (k!(A_PATH, 2.5), kind),
+                NameKind::Id | NameKind::Link => (if is_listed { 0.5 } else { 2.0 }, kind),
+                _ => (1.0, kind),
+            };
+            anchors.entry(hash).or_insert(Anchor { name, kind, heat: 0.0, tokens: name.len() / 5 + 1 }).heat +=
+                weight * by_kind;
+        }
+    }
+    anchors.into_values()
 }
 
 /// What one mention adds. Recent use counts most, and the agent's own use more than a listing.

@@ -5,10 +5,13 @@ use throughline_core::redact;
 use super::{
     anchors,
     board::Board,
-    choose::Chooser, seen::Seen,
+    choose::Chooser,
     digest::Digests,
     entries::Entries,
-    state, words::{self, Traits}, worth,
+    seen::Seen,
+    state,
+    words::{self, Traits},
+    worth,
 };
 use crate::{Section, frame, pins, tail::Outline};
 
@@ -74,11 +77,16 @@ pub(super) fn write(outline: &Outline<'_>, order: &Order<'_>) -> Option<(String,
     let fixed = [opening, &pins, &state, &summary, closing].map(|text: &str| text.chars().count());
     let mut left = Room { tokens: room, chars: order.max_chars.checked_sub(fixed.iter().sum())? };
     let mut bundles = chooser.bundles;
-    let (excerpts, excerpt_tokens) = left.fit(&mut bundles, |bundle| bundle.tokens, &count, |bundles| {
-        let mut lines = String::new();
-        entries.write(&mut lines, bundles.iter().flat_map(|bundle| &bundle.pieces).copied().collect());
-        frame::titled(EXCERPTS, lines)
-    });
+    let (excerpts, excerpt_tokens) = left.fit(
+        &mut bundles,
+        |bundle| bundle.tokens,
+        &count,
+        |bundles| {
+            let mut lines = String::new();
+            entries.write(&mut lines, bundles.iter().flat_map(|bundle| &bundle.pieces).copied().collect());
+            frame::titled(EXCERPTS, lines)
+        },
+    );
     view.push_str(&excerpts);
     let mut ranked = anchors::rank(&board, &view, left.tokens.min(MAX_ANCHOR_TOKENS), brief.counter);
     let (names, name_tokens) = left.fit(&mut ranked, |anchor| anchor.tokens, &count, anchors::section);
@@ -103,17 +111,26 @@ struct Room {
 
 impl Room {
     /// Writes as many of the ranked items as fit, and takes their room. Their own `tokens` are only near the truth.
-    fn fit<T>(&mut self, ranked: &mut Vec<T>, tokens: impl Fn(&T) -> usize, count: &dyn Fn(&str) -> usize, write: impl Fn(&[T]) -> String) -> (String, usize) {
+    fn fit<T>(
+        &mut self,
+        ranked: &mut Vec<T>,
+        tokens: impl Fn(&T) -> usize,
+        count: &dyn Fn(&str) -> usize,
+        write: impl Fn(&[T]) -> String,
+    ) -> (String, usize) {
         const MOST_CHARS_PER_TOKEN: usize = 6;
         loop {
             let text = write(ranked);
             let (used, chars) = (count(&text), text.chars().count());
-            let mut excess = used.saturating_sub(self.tokens).max(chars.saturating_sub(self.chars).div_ceil(MOST_CHARS_PER_TOKEN));
+            let mut excess =
+                used.saturating_sub(self.tokens).max(chars.saturating_sub(self.chars).div_ceil(MOST_CHARS_PER_TOKEN));
             if excess == 0 || ranked.is_empty() {
                 (self.tokens, self.chars) = (self.tokens.saturating_sub(used), self.chars.saturating_sub(chars));
                 return (text, used);
             }
-            while excess > 0 && let Some(least) = ranked.pop() {
+            while excess > 0
+                && let Some(least) = ranked.pop()
+            {
                 excess = excess.saturating_sub(tokens(&least));
             }
         }
@@ -135,4 +152,13 @@ pub(crate) fn summary(text: &str, room: usize, count: &dyn Fn(&str) -> usize) ->
         kept = throughline_core::text::head(kept, kept.len() * room / tokens);
     }
     String::new()
+}
+
+/// The anchor index alone, for another policy's checkpoint: names that `view` does not hold, in `room` tokens.
+pub(crate) fn anchor_section(outline: &Outline<'_>, folded: usize, view: &str, room: usize) -> String {
+    let brief = &outline.brief;
+    let digests = brief.memo.map_or(&Digests::default(), |memo| &memo.digests).of(brief.history);
+    let mut ranked = anchors::rank(&Board::new(outline, &digests, folded), view, room, brief.counter);
+    let count = |text: &str| brief.counter.count(text);
+    Room { tokens: room, chars: usize::MAX }.fit(&mut ranked, |anchor| anchor.tokens, &count, anchors::section).0
 }

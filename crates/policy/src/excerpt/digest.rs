@@ -11,20 +11,23 @@ use throughline_core::{Item, Message, Origin, Original, ToolResult, redact};
 use super::{
     action::{self, Action},
     names::Names,
-    split::{Layout, Pieces},
+    pieces::Pieces,
+    split::{Layout, first_cut, split},
     words::Traits,
+    worth::weigh,
 };
 use crate::frame;
 
 /// A call's first line stands over its result, up to this length.
-const HEADLINE_BYTES: usize = 140;
+const HEADLINE_BYTES: usize = 110;
+const MAX_LINE_PIECES: usize = 64;
 
 /// One text, call or result, redacted.
 #[derive(Debug)]
 pub(super) struct Passage {
     pub origin: Origin,
     /// For a call or result, its index among the message's items.
-    pub item: usize,
+    pub item: Option<usize>,
     /// The length of its text.
     pub bytes: usize,
     /// For a call, the first piece is its headline.
@@ -62,12 +65,12 @@ impl Digests {
 
 /// Reasoning is left out: it is not carried between formats, and it is where abandoned ideas stand.
 fn digest(message: &Message) -> Digest {
-    let mut passages: Vec<_> = frame::texts(message).map(|(text, origin)| of_text(text, origin, 0)).collect();
+    let mut passages: Vec<_> = frame::texts(message).map(|(text, origin)| of_text(text, origin, None)).collect();
     for (at, item) in message.items().iter().enumerate() {
         match item {
             Item::Call(call) => passages.push(of_call(action::read(call), at)),
             Item::Result(result) => {
-                passages.push(Passage { failed: failed(result), ..of_text(&result.text, Origin::Tool, at) })
+                passages.push(Passage { failed: failed(result), ..of_text(&result.text, Origin::Tool, Some(at)) })
             }
             _ => {}
         }
@@ -75,7 +78,7 @@ fn digest(message: &Message) -> Digest {
     passages.into()
 }
 
-fn of_text(text: &str, origin: Origin, item: usize) -> Passage {
+fn of_text(text: &str, origin: Origin, item: Option<usize>) -> Passage {
     let plain = without_escapes(text);
     let text = redact(&plain);
     let layout = match origin {
@@ -84,23 +87,37 @@ fn of_text(text: &str, origin: Origin, item: usize) -> Passage {
         _ => Layout::Output,
     };
     let mut pieces = Pieces::default();
-    pieces.split(&text, layout);
+    split(&mut pieces, &text, layout);
+    weigh(&mut pieces, origin);
     Passage { origin, item, bytes: text.len(), pieces, names: Names::of(&text), action: None, failed: false }
 }
 
 fn of_call(reading: action::Reading, item: usize) -> Passage {
     let shown = redact(&reading.shown);
     let line = shown.lines().next().unwrap_or_default();
+
     let window = &line[..line.floor_char_boundary(HEADLINE_BYTES)];
     let word_end = window.rfind(' ').filter(|&end| window.len() < line.len() && end > HEADLINE_BYTES / 2);
     let (headline, body) = shown.split_at(word_end.unwrap_or(window.len()));
     let mut pieces = Pieces::default();
     pieces.push(headline, None, Traits::default());
-    pieces.split(body, Layout::Output);
+    let (mut rest, body) = body.split_at(line.len() - headline.len());
+    // A command's line is never tidied, since its spaces may matter.
+    while !rest.is_empty() && pieces.list.len() < MAX_LINE_PIECES {
+        let (piece, after) = rest.split_at(first_cut(rest));
+        pieces.push(piece, None, Traits::RUNS_ON);
+        rest = after;
+    }
+    if rest.is_empty() {
+        split(&mut pieces, body, Layout::Output);
+    } else {
+        pieces.push(" …", None, Traits::RUNS_ON);
+    }
+    weigh(&mut pieces, Origin::Call);
     let names = Names::of(&redact(&reading.arguments));
     Passage {
         origin: Origin::Call,
-        item,
+        item: Some(item),
         bytes: shown.len(),
         pieces,
         names,

@@ -52,7 +52,7 @@ impl<'a> Entries<'a> {
 
     fn write_source(&self, body: &mut String, pieces: &[usize]) {
         let (board, source) = (self.board, self.board.source(pieces[0]));
-        let mut next = source.first;
+        let mut next = source.ids.start;
         for (at, &id) in pieces.iter().enumerate() {
             let traits = board.piece(id).traits;
             let text = self.text(id);
@@ -65,7 +65,7 @@ impl<'a> Entries<'a> {
             }
             next = id + 1;
         }
-        if next < source.ids().end {
+        if next < source.ids.start + source.passage.pieces.list.len() {
             body.push_str(" …");
         }
         if source.origin() == Origin::Call {

@@ -78,8 +78,7 @@ pub(crate) fn summary_slot(outline: &Outline<'_>) -> Option<SummarySlot> {
 
 fn slot(brief: &Brief<'_>, tail: &Tail) -> Option<SummarySlot> {
     let max_tokens = ((brief.budget - tail.tokens) / 5).min(*SUMMARY_TOKENS.end());
-    (tail.start > 0 && SUMMARY_TOKENS.contains(&max_tokens))
-        .then_some(SummarySlot::new(0..tail.start, max_tokens))
+    (tail.start > 0 && SUMMARY_TOKENS.contains(&max_tokens)).then_some(SummarySlot::new(0..tail.start, max_tokens))
 }
 
 /// Rounds stay whole while the checkpoint has all the room that it can use. Otherwise the tail gets a share of the

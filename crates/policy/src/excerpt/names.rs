@@ -7,12 +7,16 @@ use rustc_hash::{FxBuildHasher, FxHashSet};
 const LENGTHS: std::ops::RangeInclusive<usize> = 7..=200;
 /// A text with more is a listing, whose first names stand for it.
 const MAX_NAMES: usize = 1_000;
+const EXTENSIONS: &str = "rs go py js jsx mjs ts tsx java kt c h cc cpp cs rb php swift sh sql html css vue json jsonl yaml yml \
+    toml xml ini conf lock md txt csv tf proto pdf png";
 
 /// What a name is, in the order of a checkpoint.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum NameKind {
     Path,
     Symbol,
+    /// Plain words joined by a dot or slash, which are often guessable or no name at all.
+    Words,
     /// A commit, a UUID or an error's code.
     Id,
     Link,
@@ -78,6 +82,7 @@ pub(super) fn find(text: &str) -> impl Iterator<Item = (&str, NameKind)> {
                 start -= 1;
             }
             let name = text[start..at].trim_end_matches(['.', '-', ':', ';']);
+            let name = if name.contains('/') { name } else { name.trim_start_matches("...") };
             let kind = if is_link { Some(NameKind::Link) } else { kind(name) };
             if let Some(kind) = kind.filter(|_| LENGTHS.contains(&name.len())) {
                 return Some((name, kind));
@@ -98,15 +103,18 @@ fn kind(name: &str) -> Option<NameKind> {
     };
     if bytes.iter().all(|byte| byte.is_ascii_hexdigit() || *byte == b'-') {
         (bytes.iter().any(u8::is_ascii_digit) && bytes.len() <= 40).then_some(NameKind::Id)
-    } else if joined_by(b'/') {
+    } else if name.rsplit_once('.').is_some_and(|(_, extension)| EXTENSIONS.split(' ').any(|known| known == extension))
+    {
         Some(NameKind::Path)
-    } else if joined_by(b'.') {
-        let is_extension = |end: &str| end.len() <= 4 && end.bytes().all(|byte| byte.is_ascii_lowercase());
-        Some(if name.rsplit('.').next().is_some_and(is_extension) { NameKind::Path } else { NameKind::Symbol })
+    } else if joined_by(b'/') {
+        let is_two_words = name.split_once('/').is_some_and(|(one, other)| {
+            [one, other].iter().all(|word| !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_alphabetic()))
+        });
+        Some(if is_two_words { NameKind::Words } else { NameKind::Path })
     } else if joined_by(b'_') || bytes.windows(2).any(|two| two[0].is_ascii_lowercase() && two[1].is_ascii_uppercase())
     {
         Some(NameKind::Symbol)
     } else {
-        None
+        joined_by(b'.').then_some(NameKind::Words)
     }
 }

@@ -5,14 +5,19 @@ use throughline_core::Origin;
 
 use super::{
     action::Purpose,
-    board::Board,
+    board::{Board, Source},
     words::{Term, Traits},
 };
 
 /// A reply of at most this many words says nothing alone.
 const SHORT_REPLY_TERMS: usize = 4;
-/// How many statements are compared for each word, newest first.
-const MAX_COMPARED: usize = 32;
+/// The question that it answers is among this many last pieces.
+const PROPOSAL_PIECES: usize = 8;
+/// A revision is looked for by this many of a piece's rarest words, among this many of the newest statements for each.
+const KEY_TERMS: usize = 5;
+const MAX_COMPARED: usize = 24;
+/// What a file held or an edit wrote is no statement, unless it is this short.
+const SHORT_BYTES: usize = 400;
 const NONE: u32 = u32::MAX;
 
 pub(super) struct Needs<'a> {
@@ -26,32 +31,41 @@ pub(super) struct Needs<'a> {
 impl<'a> Needs<'a> {
     pub fn new(board: &'a Board<'a>) -> Self {
         let mut needs = Self { board, newest: vec![NONE; Term::SLOTS], links: Vec::new() };
-        let is_news =
-            |purpose| !matches!(purpose, Some(Purpose::Look | Purpose::Recall | Purpose::Plan | Purpose::Write));
-        let sources =
-            board.sources[..board.folded].iter().filter(|source| is_news(source.purpose) || source.passage.bytes < 400);
-        for id in sources.flat_map(|source| source.ids()).filter(|&id| is_statement(board, id)) {
-            for term in board.terms(id) {
-                let newest = &mut needs.newest[term.slot()];
-                if needs.links.get(*newest as usize).is_none_or(|link| link.0 != id as u32) {
-                    needs.links.push((id as u32, *newest));
-                    *newest = needs.links.len() as u32 - 1;
-                }
+        let is_news = |source: &&Source<'_>| match source.purpose {
+            Some(Purpose::Recall | Purpose::Plan) => false,
+            Some(Purpose::Look | Purpose::Write) => source.passage.bytes < SHORT_BYTES,
+            _ => true,
+        };
+        for source in board.sources[..board.folded].iter().filter(is_news) {
+            let statements = source
+                .ids
+                .clone()
+                .zip(source.pieces())
+                .filter(|(_, piece)| is_statement(source.origin(), piece.traits));
+            for (id, piece) in statements {
+                source.passage.pieces.terms(piece).iter().for_each(|term| needs.link(*term, id as u32));
             }
         }
         needs
+    }
+
+    fn link(&mut self, term: Term, statement: u32) {
+        let newest = &mut self.newest[term.slot()];
+        if self.links.get(*newest as usize).is_none_or(|link| link.0 != statement) {
+            self.links.push((statement, *newest));
+            *newest = self.links.len() as u32 - 1;
+        }
     }
 
     /// The pieces that give this one its context.
     pub fn context(&self, id: usize) -> [Option<usize>; 2] {
         let (board, owner) = (self.board, self.board.owner(id));
         let source = &board.sources[owner];
-        let parent = board.piece(id).parent.map(|parent| source.first + parent as usize);
-        match source.origin() {
-            Origin::Call | Origin::Tool => {
-                let entry = &board.sources[board.entry(owner)];
-                [parent, Some(entry.first).filter(|&headline| entry.origin() == Origin::Call && headline != id)]
-            }
+        let parent = board.piece(id).parent.map(|at| at as usize).filter(|&at| !board.is_boilerplate(source, at));
+        let parent = parent.map(|at| source.ids.start + at);
+        let entry = &board.sources[board.entry(owner)];
+        match entry.origin() {
+            Origin::Call => [parent, Some(entry.ids.start)],
             Origin::User if source.passage.pieces.all_terms().len() <= SHORT_REPLY_TERMS => self.proposal(id),
             _ => [parent, None],
         }
@@ -63,74 +77,93 @@ impl<'a> Needs<'a> {
         let before =
             board.sources[..board.owner(reply)].iter().rev().find(|source| source.origin() != Origin::Injected);
         let Some(said) = before.filter(|source| source.origin() == Origin::Assistant) else { return [None; 2] };
-        let question = said.ids().rev().take(8).find(|&id| board.piece(id).traits.has(Traits::QUESTION));
-        let is_choice = board
-            .text(reply)
-            .split(|letter: char| !letter.is_alphanumeric())
-            .next()
-            .is_some_and(|word| word.len() == 1);
-        let is_picked = |id: &usize| {
-            board.terms(*id).iter().take(2).any(|term| Some(term) == board.terms(reply).first())
-                && board.piece(*id).traits.has(Traits::ITEM | Traits::HEADING)
-                || board.terms(*id).first() == board.terms(reply).first()
+        let newest_first = || said.ids.clone().rev();
+        let question = newest_first().take(PROPOSAL_PIECES).find(|&id| board.piece(id).traits.has(Traits::QUESTION));
+        let choice = first_word(board.text(reply)).filter(|word| word.len() == 1);
+        let is_picked = |text: &str, choice: &str| {
+            let option = text.trim_start_matches(|sign: char| !sign.is_alphanumeric());
+            let option = option.strip_prefix("Option ").unwrap_or(option);
+            first_word(option)
+                .is_some_and(|word| word.eq_ignore_ascii_case(choice) && !option[1..].starts_with(char::is_whitespace))
         };
-        let option = said.ids().rev().find(is_picked).filter(|_| is_choice);
-        [question.or(said.ids().next_back().filter(|_| option.is_none())), option]
+        let option = choice.and_then(|choice| newest_first().find(|&id| is_picked(board.text(id), choice)));
+        [question.or_else(|| newest_first().next().filter(|_| option.is_none())), option]
     }
 
     /// The newest later statement that corrects this piece, or says the same with another value.
     pub fn revision(&self, id: usize) -> Option<usize> {
         let board = self.board;
         let traits = board.piece(id).traits;
-        let is_dialogue = matches!(board.source(id).origin(), Origin::User | Origin::Assistant);
-        if !traits.has(Traits::PROSE) || !(is_dialogue || traits.has(Traits::VALUE)) {
+        let is_claim = match board.source(id).origin() {
+            Origin::User => traits.has(Traits::TYPED),
+            Origin::Assistant => traits.has(Traits::PROSE | Traits::VALUE),
+            origin => is_statement(origin, traits),
+        };
+        if !is_claim {
             return None;
         }
         let mut terms = board.terms(id).to_vec();
-        terms.sort_unstable_by(|a, b| board.rarity(*b).total_cmp(&board.rarity(*a)).then(a.slot().cmp(&b.slot())));
+        terms.sort_unstable_by(|a, b| board.rarity(*b).total_cmp(&board.rarity(*a)).then(a.cmp(b)));
         terms.dedup();
         let later = |term: &Term| {
-            let chain = std::iter::successors(self.links.get(self.newest[term.slot()] as usize), |link| {
-                self.links.get(link.1 as usize)
-            });
-            chain.map(|link| link.0 as usize).take_while(|&other| other > id).take(MAX_COMPARED)
+            let link = |at: u32| self.links.get(at as usize);
+            let chain = std::iter::successors(link(self.newest[term.slot()]), move |newer| link(newer.1));
+            chain.map(|link| link.0 as usize).take_while(|&other| other >= board.source(id).ids.end).take(MAX_COMPARED)
         };
-        let mut others: Vec<_> =
-            terms.iter().take(6).flat_map(later).filter(|&other| board.owner(other) != board.owner(id)).collect();
+        let mut others: Vec<_> = terms.iter().take(KEY_TERMS).flat_map(later).collect();
         others.sort_unstable();
-        others.dedup();
-        others.into_iter().rev().find(|&other| self.revises(other, id, &terms))
+        // A statement is compared if it shares the rarest word, or two of the others.
+        let rarest = terms.iter().find(|term| !term.is_value());
+        let runs = others.chunk_by(|a, b| a == b).rev();
+        let mut likely = runs.filter(|run| {
+            run.len() > 1
+                || board.piece(run[0]).traits.has(Traits::REVISION)
+                || rarest.is_some_and(|term| board.terms(run[0]).contains(term))
+        });
+        likely.find(|run| self.revises(run[0], id, &terms)).map(|run| run[0])
     }
 
+    /// Whether the two share enough of their rarer words. A word of correction, or another value, lowers the bar.
     fn revises(&self, later: usize, earlier: usize, terms: &[Term]) -> bool {
         let board = self.board;
-        // Only people and the model take back what the user said.
-        if board.source(earlier).origin() == Origin::User && board.source(later).origin() != Origin::User {
+        let is_users = board.source(earlier).origin() == Origin::User;
+        if is_users && board.source(later).origin() != Origin::User {
             return false;
         }
         let theirs = board.terms(later);
-        let weight = |terms: &mut dyn Iterator<Item = &Term>| {
-            terms.filter(|term| !term.is_value()).map(|term| board.rarity(*term)).sum::<f32>()
-        };
-        let shared = weight(&mut terms.iter().filter(|term| theirs.contains(term)));
-        let (own, other) = (weight(&mut terms.iter()), weight(&mut theirs.iter()));
-        let has_other_value = terms.iter().any(|term| term.is_value())
-            && theirs.iter().any(|term| term.is_value() && !terms.contains(term));
-        if board.piece(later).traits.has(Traits::REVISION) {
-            let names_value =
-                terms.iter().any(|term| term.is_value() && board.rarity(*term) > 0.5 && theirs.contains(term));
-            let needed = if has_other_value { 0.3 } else { 0.45 };
-            (names_value && has_other_value) || (shared >= 0.5 && shared >= needed * own.min(other))
-        } else {
-            has_other_value && shared >= 0.5 && shared >= 0.75 * own.max(other)
+        let weight = |term: &Term| if term.is_value() { 0.0 } else { board.rarity(*term) };
+        let shared: f32 = terms.iter().filter(|term| theirs.contains(term)).map(weight).sum();
+        let (own, other): (f32, f32) = (terms.iter().map(weight).sum(), theirs.iter().map(weight).sum());
+        let mut values = terms.iter().filter(|term| term.is_value());
+        let has_new_value =
+            values.clone().next().is_some() && theirs.iter().any(|term| term.is_value() && !terms.contains(term));
+        let corrects = board.piece(later).traits.has(Traits::REVISION);
+        if corrects && has_new_value && values.any(|value| board.rarity(*value) > 0.4 && theirs.contains(value)) {
+            return true;
         }
+        let needed = match (corrects, has_new_value) {
+            (true, true) => 0.3 * own.min(other),
+            (true, false) => 0.45 * own.min(other),
+            // The user's later word on the same matter always counts.
+            (false, _) if is_users && board.piece(later).wording != board.piece(earlier).wording => {
+                0.5 * own.min(other)
+            }
+            (false, true) => 0.7 * own.max(other),
+            (false, false) => return false,
+        };
+        shared >= needed.max(0.3)
     }
 }
 
-/// A sentence that could take back an earlier one.
-fn is_statement(board: &Board<'_>, id: usize) -> bool {
-    let traits = board.piece(id).traits;
-    let is_dialogue = matches!(board.source(id).origin(), Origin::User | Origin::Assistant);
-    let says = traits.has(Traits::VALUE) || (is_dialogue && traits.has(Traits::REVISION));
-    says && traits.has(Traits::PROSE) && !traits.has(Traits::CODE | Traits::ROUTINE)
+fn first_word(text: &str) -> Option<&str> {
+    text.split(|sign: char| !sign.is_alphanumeric()).next()
+}
+
+/// Whether it is a sentence that could take back an earlier one.
+fn is_statement(origin: Origin, traits: Traits) -> bool {
+    match origin {
+        Origin::User => traits.has(Traits::TYPED) && !traits.has(Traits::QUESTION),
+        Origin::Assistant => traits.has(Traits::VALUE | Traits::REVISION) && !traits.has(Traits::FENCED),
+        _ => traits.has(Traits::VALUE) && traits.has(Traits::PROSE) && !traits.has(Traits::CODE | Traits::ROUTINE),
+    }
 }

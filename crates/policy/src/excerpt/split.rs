@@ -1,14 +1,15 @@
 //! Cutting a text into the pieces that can stand as excerpts: paragraphs, list items and lines, each with the heading or
 //! lead-in that it needs.
 
-use std::ops::Range;
-
 use throughline_core::text;
 
-use super::words::{self, Term, Traits};
+use super::{pieces::Pieces, words::Traits};
 
 /// A longer line is cut, between sentences where it has any.
 const MAX_PIECE_BYTES: usize = 360;
+const MIN_SENTENCE_BYTES: usize = 50;
+const MAX_BLOCK_BYTES: usize = 160;
+const MAX_TITLE_BYTES: usize = 100;
 /// Of a longer text, only both ends are read.
 const MAX_TEXT_BYTES: usize = 128 * 1024;
 
@@ -23,64 +24,18 @@ pub(super) enum Layout {
     Output,
 }
 
-/// A candidate for an excerpt.
-#[derive(Debug)]
-pub(super) struct Piece {
-    text: Range<u32>,
-    terms: Range<u32>,
-    /// The piece without which this one would be misread.
-    pub parent: Option<u32>,
-    pub traits: Traits,
-    /// Its words without its values: the same for lines that one template printed.
-    pub template: Term,
-}
-
-/// A text in pieces.
-#[derive(Debug, Default)]
-pub(super) struct Pieces {
-    pub list: Vec<Piece>,
-    text: String,
-    terms: Vec<Term>,
-}
-
-impl Pieces {
-    pub fn text(&self, piece: &Piece) -> &str {
-        &self.text[piece.text.start as usize..piece.text.end as usize]
-    }
-
-    pub fn terms(&self, piece: &Piece) -> &[Term] {
-        &self.terms[piece.terms.start as usize..piece.terms.end as usize]
-    }
-
-    pub fn all_terms(&self) -> &[Term] {
-        &self.terms
-    }
-
-    /// Appends one piece, unless it has no word, and gives its index.
-    pub fn push(&mut self, text: &str, parent: Option<u32>, traits: Traits) -> u32 {
-        let (start, first_term) = (self.text.len() as u32, self.terms.len());
-        let traits = traits | words::scan(text, &mut self.terms);
-        self.text.push_str(text);
-        let template = Term::template(&self.terms[first_term..]);
-        let terms = first_term as u32..self.terms.len() as u32;
-        self.list.push(Piece { text: start..self.text.len() as u32, terms, parent, traits, template });
-        self.list.len() as u32 - 1
-    }
-
-    /// Appends the pieces of a text.
-    pub fn split(&mut self, whole: &str, layout: Layout) {
-        let head = text::head(whole, MAX_TEXT_BYTES / 2);
-        let tail = text::tail(&whole[head.len()..], MAX_TEXT_BYTES / 2);
-        let mut splitter =
-            Splitter { pieces: self, layout, outline: Vec::new(), fenced: false, pending: Traits::default() };
-        if head.len() + tail.len() == whole.len() {
-            splitter.read(whole);
-        } else {
-            splitter.read(head);
-            splitter.outline.clear();
-            splitter.pending = Traits::AFTER_GAP;
-            splitter.read(tail);
-        }
+/// Appends the pieces of a text.
+pub(super) fn split(pieces: &mut Pieces, whole: &str, layout: Layout) {
+    let head = text::head(whole, MAX_TEXT_BYTES / 2);
+    let tail = text::tail(&whole[head.len()..], MAX_TEXT_BYTES / 2);
+    let mut splitter = Splitter { pieces, layout, outline: Vec::new(), fenced: false, pending: Traits::default() };
+    if head.len() + tail.len() == whole.len() {
+        splitter.read(whole);
+    } else {
+        splitter.read(head);
+        splitter.outline.clear();
+        splitter.pending = Traits::AFTER_GAP;
+        splitter.read(tail);
     }
 }
 
@@ -95,7 +50,7 @@ struct Lead {
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum LeadKind {
     Heading,
-    /// A line that ends in a colon, or a table's first row.
+    /// A line that introduces a list or a block, or a table's first row.
     Opening,
     Item,
 }
@@ -124,6 +79,7 @@ impl Splitter<'_> {
             if is_blank {
                 continue;
             }
+            let indent = line.len() - line.trim_start().len();
             paragraph.clear();
             self.tidy(line, &mut paragraph);
             while let Some(next) = lines.next_if(|next| layout != Layout::Verbatim && !self.fenced && wraps(line, next))
@@ -132,7 +88,17 @@ impl Splitter<'_> {
                 self.tidy(next.trim_start(), &mut paragraph);
                 line = next;
             }
-            self.add(&paragraph, line.len() - line.trim_start().len());
+            // The model's blocks are examples and schemas, whose lines mean little apart.
+            let in_block = layout == Layout::Markdown && self.fenced;
+            while let Some(next) = lines.next_if(|next| {
+                in_block
+                    && paragraph.len() + next.len() < MAX_BLOCK_BYTES
+                    && !next.trim().is_empty()
+                    && !next.contains("```")
+            }) {
+                paragraph.extend(["\n", next.trim_end()]);
+            }
+            self.add(&paragraph, indent);
         }
     }
 
@@ -173,27 +139,31 @@ impl Splitter<'_> {
         }
         let is_text = self.layout != Layout::Output || !traits.has(Traits::CODE);
         let mut parent = self.outline.last().map(|lead| lead.piece).filter(|_| is_text);
-        let (mut rest, mut first) = (line, None);
+        let by_sentence = traits.has(Traits::PROSE) && self.layout != Layout::Verbatim;
+        let (mut rest, mut first, mut last) = (line, None, 0);
         while !rest.is_empty() {
-            let (text, after) = rest.split_at(first_cut(rest));
+            let (text, after) =
+                rest.split_at(first_sentence(rest).filter(|_| by_sentence).unwrap_or_else(|| first_cut(rest)));
             let runs_on = Traits::RUNS_ON.when(first.is_some());
-            let question = Traits::QUESTION.when(text.trim_end().ends_with(['?', '？']));
-            let piece = self.pieces.push(text, parent, traits | runs_on | question | std::mem::take(&mut self.pending));
+            let ending = Traits::QUESTION.when(text.ends_with(['?', '？'])) | Traits::LEAD_IN.when(text.ends_with(':'));
+            let piece = self.pieces.push(text, parent, traits | runs_on | ending | std::mem::take(&mut self.pending));
             // The later sentences of a paragraph lean on its first.
-            if first.is_none() && traits.has(Traits::PROSE) && self.layout != Layout::Verbatim {
+            if first.is_none() && by_sentence {
                 parent = Some(piece);
             }
             first.get_or_insert(piece);
-            rest = after;
+            (rest, last) = (after, piece);
         }
         let kind = match () {
             () if self.fenced || !is_text => return,
             () if traits.has(Traits::HEADING) => LeadKind::Heading,
             () if traits.has(Traits::ITEM) && !is_row => LeadKind::Item,
             () if bare.ends_with(':') || (is_row && !in_table) => LeadKind::Opening,
+            () if self.layout == Layout::Markdown && !is_row && bare.len() < MAX_TITLE_BYTES => LeadKind::Opening,
             () => return,
         };
-        self.outline.extend(first.map(|piece| Lead { piece, kind, indent }));
+        let piece = if kind == LeadKind::Opening { last } else { first.unwrap_or(last) };
+        self.outline.push(Lead { piece, kind, indent });
     }
 }
 
@@ -226,8 +196,21 @@ fn without_emphasis(line: &str) -> Option<String> {
         .then(|| [before, inner, without_emphasis(after).as_deref().unwrap_or(after)].concat())
 }
 
+/// Where the first sentence ends, unless it is very short or long, or the next one qualifies it.
+fn first_sentence(line: &str) -> Option<usize> {
+    const QUALIFIERS: &[&str] =
+        &["But ", "However", "Unless", "Except", "Actually", "Instead", "That ", "This ", "It ", "So "];
+    let starts_anew = |next: &str| {
+        next.starts_with(|first: char| first.is_uppercase() || first == '`')
+            && !QUALIFIERS.iter().any(|word| next.starts_with(word))
+    };
+    let window = line.as_bytes().get(MIN_SENTENCE_BYTES..line.len().min(MAX_PIECE_BYTES))?;
+    let mut ends = memchr::memchr_iter(b'.', window).map(|at| MIN_SENTENCE_BYTES + at + 1);
+    ends.find(|&end| line[end..].strip_prefix(' ').is_some_and(starts_anew))
+}
+
 /// Where the first piece of a line ends.
-fn first_cut(line: &str) -> usize {
+pub(super) fn first_cut(line: &str) -> usize {
     if line.len() <= MAX_PIECE_BYTES {
         return line.len();
     }
@@ -262,8 +245,10 @@ fn shape(line: &str, fenced: bool) -> Traits {
     let after_number = line.trim_start_matches(|letter: char| letter.is_ascii_digit());
     let is_item = starts(&["- ", "* ", "• ", "|"])
         || (after_number.len() < line.len() && [". ", ") "].iter().any(|mark| after_number.starts_with(mark)));
-    let is_heading =
-        !fenced && line.starts_with('#') && line.trim_start_matches('#').starts_with(' ') && line.len() < 100;
+    let is_heading = !fenced
+        && line.starts_with('#')
+        && line.trim_start_matches('#').starts_with(' ')
+        && line.len() < MAX_TITLE_BYTES;
     let is_code =
         line.ends_with([';', '{', '(', '[']) || line.contains(" = ") || line.contains(":=") || line.contains("=>");
     let is_code = (is_code || starts(CODE_STARTS) || line.ends_with("),")) && !line.contains('`');

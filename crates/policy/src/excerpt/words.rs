@@ -3,7 +3,7 @@
 use std::ops::{BitOr, BitOrAssign};
 
 /// A word, known by a hash of its lower case. Words that collide only blur a score.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Term(u32);
 
 impl Term {
@@ -29,9 +29,9 @@ impl Term {
         Self((self.0.rotate_left(13) ^ next.0).wrapping_mul(0x9e37_79b1))
     }
 
-    /// One term for all of these, whatever their values.
-    pub fn template(terms: &[Self]) -> Self {
-        terms.iter().filter(|term| !term.is_value()).fold(Self(2), |all, term| all.then(*term))
+    /// One term for all of these.
+    pub fn of_all<'a>(terms: impl IntoIterator<Item = &'a Self>) -> Self {
+        terms.into_iter().fold(Self(2), |all, term| all.then(*term))
     }
 
     fn of(word: &[u8], is_value: bool) -> Self {
@@ -76,6 +76,21 @@ impl Traits {
     pub const AFTER_GAP: Self = Self(1 << 14);
     /// It is an item of a list or a row of a table.
     pub const ITEM: Self = Self(1 << 15);
+
+    /// It holds more than one number or id.
+    pub const VALUES: Self = Self(1 << 16);
+    /// It holds a commit's hash, or the like.
+    pub const HASH: Self = Self(1 << 17);
+    pub const PATH: Self = Self(1 << 18);
+    pub const LINK: Self = Self(1 << 19);
+    /// It names something exactly: in backticks, or as a command's flag.
+    pub const LITERAL: Self = Self(1 << 20);
+
+    /// It ends in a colon, and says little without what follows.
+    pub const LEAD_IN: Self = Self(1 << 21);
+
+    /// The user typed it, as against pasted it.
+    pub const TYPED: Self = Self(1 << 22);
 
     /// Whether it has any of these.
     pub fn has(self, traits: Self) -> bool {
@@ -132,12 +147,26 @@ pub(super) fn scan(text: &str, terms: &mut Vec<Term>) -> Traits {
             terms.push(Term::of(word, is_value));
             let is_part = start > 0 && matches!(bytes[start - 1], b'_' | b'.' | b'/' | b'-');
             if is_value {
-                traits |= Traits::VALUE;
+                let is_hash = (7..=40).contains(&word.len())
+                    && word.iter().all(u8::is_ascii_hexdigit)
+                    && word.iter().any(u8::is_ascii_alphabetic);
+                // The number of a list's item or of a line is no value.
+                let is_place = word.iter().all(u8::is_ascii_digit)
+                    && matches!(bytes.get(at), Some(b'.' | b':' | b'-' | b')'))
+                    && (previous.is_empty() || bytes[start - 1] == b':');
+                traits |= (Traits::VALUE | Traits::VALUES.when(traits.has(Traits::VALUE))).when(!is_place)
+                    | Traits::HASH.when(is_hash);
             } else if !is_part {
                 traits |= cue(previous, word);
             }
             previous = word;
         } else {
+            traits |= match &bytes[at..] {
+                [b'`', ..] | [b' ', b'-', b'-', b'a'..=b'z', ..] => Traits::LITERAL,
+                [b':', b'/', b'/', ..] => Traits::LINK,
+                [b'/', b'a'..=b'z' | b'A'..=b'Z', ..] => Traits::PATH,
+                _ => Traits::default(),
+            };
             at += 1;
         }
     }
@@ -171,6 +200,8 @@ fn cue(previous: &[u8], word: &[u8]) -> Traits {
         | b"reverted" | b"superseded" | b"disregard" | b"meant" | b"sorry" | b"incorrect" | b"outdated" => {
             Traits::REVISION
         }
+        b"right" if after(&["re", "absolutely"]) => Traits::REVISION,
+        b"catch" if after(&["good"]) => Traits::REVISION,
         b"longer" if after(&["no"]) => Traits::REVISION,
         b"out" if after(&["turns", "turned", "ruled"]) => Traits::REVISION,
         b"that" if after(&["scratch", "forget"]) => Traits::REVISION,
