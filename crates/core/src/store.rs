@@ -170,7 +170,8 @@ pub trait Store: Send + Sync {
     /// and gives the keys of those removed. It never vacuums.
     ///
     /// Their descendants keep their own nodes and pins, but lose their views and records, which quote the forgotten
-    /// text. Their `revision` and `generation` rise, their `preamble` is cleared, and so is a child's `parent`.
+    /// text. Their `revision` and `generation` rise, their `preamble` and `compaction` are cleared, and so is a
+    /// child's `parent`.
     async fn forget(&self, sessions: &[Session]) -> Result<Vec<SessionKey>>;
 
     /// Verifies digests and reclaims space, so that forgotten text is in no file. Without exclusive access it

@@ -31,5 +31,6 @@ pub(crate) fn disinherit(session: &mut Session, is_forgotten: impl Fn(ArchiveId)
     session.revision += 1;
     session.generation += 1;
     session.preamble = None;
+    session.compaction = None;
     session.parent.take_if(|parent| is_forgotten(parent.archive));
 }

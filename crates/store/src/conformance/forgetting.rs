@@ -15,6 +15,7 @@ pub(super) async fn run(stores: Stores<'_>) {
 async fn fill(stores: Stores<'_>, session: Session) -> Session {
     let mut commit = with_nodes(&session, 2);
     commit.session.preamble = Some("preamble".to_owned());
+    commit.session.compaction = Some(commit.session.newest_view);
     commit.records.push(Record::new("preamble", "{}"));
     commit.marks.push(MARK);
     let session = stores.commit(commit).await;
@@ -71,7 +72,8 @@ async fn descendants_lose_what_quotes_it(stores: Stores<'_>) {
         assert_eq!((found.nodes, found.views, found.records), (nodes, Vec::new(), Vec::new()));
         let after = found.session.unwrap();
         assert!(after.revision > before.revision && after.generation > before.generation);
-        assert_eq!((&after.parent, &after.preamble, after.newest), (link, &None, before.newest));
+        assert_eq!((&after.parent, after.newest), (link, before.newest));
+        assert_eq!((&after.preamble, after.compaction), (&None, None));
         assert_eq!(stores.reader.pins("descendants", &[after.archive]).await.unwrap().len(), 1);
         assert_fails(stores.writer.commit(&with_nodes(before, 1)).await, ErrorKind::Conflict);
         stores.commit(with_nodes(&after, 1)).await;

@@ -51,11 +51,17 @@ pub(crate) struct Dialect {
     pub(crate) vacuum: &'static str,
     /// The most connections that one store opens.
     pub(crate) connections: u32,
-    /// For a server, how long a statement may stay unanswered. A server takes several writers at once, and its answer
-    /// to a commit can be lost.
+    /// For a server, how long a statement may stay unanswered.
     pub(crate) server_timeout: Option<Duration>,
     /// How long calls are retried while the database is locked or away.
     pub(crate) patience: Duration,
+}
+
+impl Dialect {
+    /// A server takes several writers at once, and its answer to a commit can be lost.
+    pub(crate) fn is_server(&self) -> bool {
+        self.server_timeout.is_some()
+    }
 }
 
 /// A kind of database, and where one is.

@@ -45,7 +45,7 @@ impl Database {
             backend: Box::new(backend),
             state: Mutex::default(),
             permits: Semaphore::new(connections),
-            writers: Semaphore::new(if dialect.server_timeout.is_some() { connections } else { 1 }),
+            writers: Semaphore::new(if dialect.is_server() { connections } else { 1 }),
         };
         let mut first_failure = None;
         while let Err(error) = database.migrate().await {
@@ -69,7 +69,7 @@ impl Database {
         let writes = access != Access::Read;
         let _turn = if writes { self.writers.acquire().await.ok() } else { None };
         let _permit = self.permits.acquire().await;
-        let receipt = (writes && self.backend.dialect().server_timeout.is_some()).then(Receipt::new);
+        let receipt = (writes && self.backend.dialect().is_server()).then(Receipt::new);
         // The result of an attempt whose commit was sent and not confirmed.
         let mut unconfirmed = None;
         let mut first_failure = None;
@@ -145,6 +145,9 @@ impl Database {
             let mut state = self.state();
             state.idle.push(link.wire);
             state.failing_since = None;
+        } else if !self.backend.dialect().is_server() {
+            // Merely dropped, it would close in the background, and a process that exits now would leave files behind.
+            link.wire.close().await;
         }
         outcome
     }
@@ -157,7 +160,7 @@ impl Database {
         let dialect = self.backend.dialect();
         let failing_for = {
             let mut state = self.state();
-            if dialect.server_timeout.is_some() {
+            if dialect.is_server() {
                 // They went down with the one that failed.
                 state.idle.clear();
             }
@@ -184,7 +187,7 @@ async fn close(wires: Vec<Box<dyn Wire>>) {
 /// SQLite's last connection folds the write-ahead log into the database. A process that exits must wait for that.
 impl Drop for Database {
     fn drop(&mut self) {
-        if self.backend.dialect().server_timeout.is_none() {
+        if !self.backend.dialect().is_server() {
             let idle = std::mem::take(&mut self.state().idle);
             // On a thread of its own, since executors cannot nest.
             let closing = std::thread::Builder::new().spawn(|| futures::executor::block_on(close(idle)));

@@ -39,9 +39,9 @@ pub(super) async fn migrate(link: &mut Link<'_>) -> Result<()> {
     }
     link.script(dialect.begin_sole_write).await?;
     // Another process may have got there first.
-    for step in version(link).await?..VERSION {
+    for (step, migration) in MIGRATIONS.into_iter().enumerate().skip(version(link).await?) {
         let translate = |sql: String, &(word, here): &(&str, &str)| sql.replace(word, here);
-        let shared = dialect.schema_words.iter().fold(MIGRATIONS[step].to_owned(), translate);
+        let shared = dialect.schema_words.iter().fold(migration.to_owned(), translate);
         let own = dialect.migrations[step];
         link.script(&format!("{shared} {own} UPDATE throughline_version SET version = {}", step + 1)).await?;
     }

@@ -1,6 +1,7 @@
 use std::{fs, path::Path};
 
-use throughline_core::{Author, ErrorKind, Pin, PinScope, Store};
+use serde_json::Value;
+use throughline_core::{Author, EntryKind, ErrorKind, Pin, PinScope, RecordScope, Reference, Store, ViewId};
 use throughline_store::{SqliteStore, open};
 
 use crate::{EVERYTHING, append, new_session, place::Place};
@@ -88,4 +89,32 @@ async fn after_upkeep_forgotten_text_is_in_no_file() {
     store.remove_pin("", id).await.unwrap();
     assert!(store.maintain().await.unwrap().reclaimed_bytes > 200_000);
     assert_eq!(texts.map(|text| found(text)), [false; 3]);
+}
+
+/// Never regenerate the fixture of a released format to make this pass: add a migration.
+#[tokio::test]
+async fn an_archive_of_format_1_opens() {
+    let place = Place::sqlite().await;
+    fs::write(place.file(), include_bytes!("../fixtures/format-1.db")).unwrap();
+    let store = place.open().await;
+    let [second, first] = &store.sessions("", None).await.unwrap()[..] else { panic!("it has two sessions") };
+    assert_eq!((&*first.key.id, &*second.key.id), ("first", "second"));
+    assert_eq!(second.parent.as_ref().unwrap().archive, first.archive);
+
+    let history: Vec<Value> = serde_json::from_str(include_str!("../fixtures/history.json")).unwrap();
+    let nodes = store.nodes(first.archive, EVERYTHING).await.unwrap();
+    let messages: Vec<Value> = nodes.iter().map(|node| serde_json::from_str(&node.raw).unwrap()).collect();
+    assert_eq!(messages, history[1..]);
+    assert_eq!(store.links(second.archive).await.unwrap(), [(Reference(9), Reference(8))]);
+    let records = store.records(&RecordScope::Session(first.archive), first.preamble.as_ref().unwrap()).await.unwrap();
+    assert!(records[0].value.contains("invoicing service"));
+    let views = store.views(first.archive, ViewId(1)..=first.newest_view).await.unwrap();
+    assert!(views[0].entries.iter().any(|entry| entry.kind == EntryKind::Checkpoint && entry.raw.is_some()));
+    let pins = store.pins("", &[first.archive]).await.unwrap();
+    let texts: Vec<_> = pins.iter().map(|pin| &pin.text).collect();
+    assert_eq!(texts, ["Never push to main.", "The staging database is read-only."]);
+
+    store.commit(&append(second, ["more"])).await.unwrap();
+    let report = store.maintain().await.unwrap();
+    assert_eq!((report.verified, report.damaged), (10, Vec::new()));
 }

@@ -47,7 +47,9 @@ class Conversation:
             for _ in range(self.random.randrange(4)):
                 call = self.random.choice(["call_0", f"call_{self.random.getrandbits(40)}"])
                 function = {"name": "terminal", "arguments": json.dumps({"command": "make " * 150})}
-                self.say(role="assistant", content="", tool_calls=[{"id": call, "type": "function", "function": function}])
+                self.say(
+                    role="assistant", content="", tool_calls=[{"id": call, "type": "function", "function": function}]
+                )
                 self.say(role="tool", content=f"output {self.random.randrange(3)}\n" * 80, tool_call_id=call)
             self.say(role="assistant", content=self.random.choice(["Done.", f"found {self.random.random()}"]))
 
