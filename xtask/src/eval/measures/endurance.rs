@@ -1,0 +1,98 @@
+//! All transcripts as one history, compacted again and again. Each output, with what came since, is the next input.
+
+use anyhow::Result;
+use throughline_core::{Codec, Entry, Format, Message, Origin, Role, TokenCounter};
+use throughline_formats::Formats;
+use throughline_search::QuickO200k;
+
+use super::{exams, planted};
+use crate::eval::{
+    evidence::Normal,
+    plant::plant,
+    record::{Compaction, Measure, Row},
+    subject::Subject,
+    trial::{Contender, Trial, chat},
+};
+
+/// Names the row that stands for the whole history.
+pub const CHAIN: &str = "(all, chained)";
+const ATTEMPTS: usize = 60;
+const FEWEST_COMPACTIONS: usize = 50;
+const PLANTS: usize = 48;
+
+pub async fn run(subjects: &[Subject], contender: Contender, seed: u64) -> Result<Vec<Row>> {
+    let (history, plants) = plant(&chained(subjects), &[Origin::User], PLANTS, seed);
+    let sizes: Vec<usize> = history.iter().map(|message| QuickO200k.message(message)).collect();
+    let (trial, mut context, mut from) = (Trial::new(), Vec::new(), 0);
+    let mut chain = Row::new(Measure::Endurance, contender.arm(), CHAIN);
+    for to in stops(&history, &sizes, contender.size()) {
+        context.extend_from_slice(&history[std::mem::replace(&mut from, to)..to]);
+        let prepared = trial.prepare(Trial::request(chat(context), contender.settings())).await?;
+        let report = &prepared.report;
+        if report.compacted {
+            chain.compactions.push(Compaction(sizes[..to].iter().sum(), report.tokens_after, report.milliseconds));
+        }
+        context = prepared.messages;
+    }
+    if chain.compactions.len() < FEWEST_COMPACTIONS {
+        chain.invalidate(format!("only {} compactions fired, of {FEWEST_COMPACTIONS} needed", chain.compactions.len()));
+        return Ok(vec![chain]);
+    }
+    let view = Normal::of(&context);
+    planted::score(&plants, &view, Some(&trial), &mut chain).await?;
+    let (mut rows, mut age) = (vec![chain], 0);
+    for subject in subjects.iter().rev() {
+        let mut row = Row::new(Measure::Endurance, contender.arm(), &subject.name);
+        row.add("age", age as f64);
+        exams::sit(&subject.exam, &view, Some(&trial), &mut row).await?;
+        age += subject.tokens();
+        rows.push(row);
+    }
+    Ok(rows)
+}
+
+/// One valid list: a call that a transcript left open gets a stub, and an id that another has used is renamed.
+fn chained(subjects: &[Subject]) -> Vec<Message> {
+    let all: Vec<Message> = subjects.iter().flat_map(|subject| subject.chat.iter().cloned()).collect();
+    Formats.adapt(Entry::numbered(&all), Format::Chat, None).entries.into_iter().map(|entry| entry.message).collect()
+}
+
+/// Where to compact: between rounds, evenly by tokens from where the budget is full, and at the end.
+fn stops(history: &[Message], sizes: &[usize], budget: usize) -> Vec<usize> {
+    let step = sizes.iter().sum::<usize>().saturating_sub(budget) / ATTEMPTS;
+    let (mut stops, mut tokens) = (Vec::new(), 0);
+    for (at, (message, size)) in history.iter().zip(sizes).enumerate() {
+        if message.role() != Role::Tool && tokens > budget + step * (stops.len() + 1) {
+            stops.push(at);
+        }
+        tokens += size;
+    }
+    stops.push(history.len());
+    stops
+}
+
+#[cfg(test)]
+mod tests {
+    use throughline_engine::Policy;
+
+    use super::*;
+    use crate::eval::generate::{Genre, generate};
+
+    #[test]
+    fn a_chain_with_repeated_ids_and_an_open_call_is_valid() {
+        let whole = generate(Genre::Coding, 3_000, 1);
+        let open = whole.chat.iter().rposition(|message| message.calls().next().is_some()).unwrap();
+        let cut_short = Subject::new("open", chat(whole.chat[..=open].to_vec()), Vec::new());
+        let expected = cut_short.chat.len() + 1 + whole.chat.len();
+        let chain = chained(&[cut_short, whole]);
+        assert_eq!(chain.len(), expected);
+        assert!(throughline_formats::check(&chat(chain)).is_empty());
+    }
+
+    #[tokio::test]
+    async fn too_few_compactions_are_not_scored() {
+        let contender = Contender { policy: Policy::Tail, budget: Some(25_000) };
+        let rows = run(&[generate(Genre::Coding, 3_000, 1)], contender, 1).await.unwrap();
+        assert!(rows[0].invalid.as_ref().unwrap().starts_with("only 0 compactions") && rows[0].figures.is_empty());
+    }
+}

@@ -1,0 +1,182 @@
+//! `cargo xtask eval`: how much evidence the production engine keeps, and at what cost. See docs/evaluation.md.
+
+mod evidence;
+mod gate;
+pub mod generate;
+mod measures;
+mod plant;
+mod record;
+mod report;
+mod stats;
+pub mod subject;
+mod trial;
+
+use std::{
+    path::{Path, PathBuf},
+    time::SystemTime,
+};
+
+use anyhow::{Context, Result, bail, ensure};
+use clap::{Args, ValueEnum};
+use rayon::prelude::*;
+use throughline_engine::Policy;
+
+use self::{
+    generate::{Genre, generate},
+    measures::Design,
+    record::{Measure, Run, Source, TranscriptSize},
+    subject::{Log, Subject},
+};
+
+const HEADLINE_BUDGET: usize = 25_000;
+const GENERATED: [Genre; 4] = [Genre::Coding, Genre::Coding, Genre::Coding, Genre::Conversation];
+
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  cargo xtask eval
+  cargo xtask eval my-logs/
+  cargo xtask eval --corpus ../shared/corpus --only exams,next-use --policies excerpt --budgets 25k
+  cargo xtask eval --corpus ../shared/corpus --gate docs/eval/results.json
+  cargo xtask eval --from docs/eval/results.json --out docs/eval")]
+pub struct Eval {
+    /// Your own logs, or folders of them [default: generated histories]
+    #[arg(value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// A folder with transcripts in long/ and their exams in exams/
+    #[arg(long, value_name = "DIR", conflicts_with = "paths")]
+    corpus: Option<PathBuf>,
+    /// The measures [default: all, or next-use for your own logs]
+    #[arg(long, value_name = "MEASURES", value_delimiter = ',')]
+    only: Vec<Measure>,
+    /// The policies [default: all that need no model]
+    #[arg(long, value_delimiter = ',')]
+    policies: Vec<Policy>,
+    /// The budgets of exams and next use. Other measures take the one nearest to 25k
+    #[arg(long, value_delimiter = ',', value_parser = tokens, default_value = "5k,10k,15k,25k,50k")]
+    budgets: Vec<usize>,
+    /// Only the transcripts whose names contain one of these
+    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
+    transcripts: Vec<String>,
+    /// Seeds the generated histories and the planted details
+    #[arg(long, default_value_t = 1)]
+    seed: u64,
+    /// The size of each generated history
+    #[arg(long, value_parser = tokens, default_value = "200k", conflicts_with_all = ["paths", "corpus"])]
+    generated_tokens: usize,
+    /// Where results.json and its reports go [default: a new folder under target/eval]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Measure nothing, and take the figures from this run
+    #[arg(long, value_name = "FILE")]
+    #[arg(conflicts_with_all = ["paths", "corpus", "only", "policies", "budgets", "transcripts", "seed"])]
+    from: Option<PathBuf>,
+    /// Fail if a figure is worse than in this run
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["policies", "budgets", "transcripts"])]
+    gate: Option<PathBuf>,
+    /// Fail unless the default policy is within a point of these figures from another scorer
+    #[arg(long, value_name = "FILE")]
+    cross_check: Option<PathBuf>,
+}
+
+impl Eval {
+    pub async fn run(self) -> Result<()> {
+        let baseline = self.gate.as_deref().map(Run::read).transpose()?;
+        let read =
+            |path: &Path| std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()));
+        let outside = self.cross_check.as_deref().map(read).transpose()?;
+        let run = match &self.from {
+            Some(path) => Run::read(path)?,
+            None => self.measure().await?,
+        };
+        let out = self.out.unwrap_or_else(new_folder);
+        let summary = report::write(&run, &out).with_context(|| format!("cannot write to {}", out.display()))?;
+        println!("{summary}");
+        eprintln!("wrote results.json, results.md and results.html in {}", out.display());
+        if let Some(baseline) = baseline {
+            pass("the gate", &gate::regressions(&run, &baseline)?)?;
+        }
+        if let Some(outside) = outside {
+            pass("the cross-check", &gate::disagreements(&run, &outside)?)?;
+        }
+        Ok(())
+    }
+
+    async fn measure(&self) -> Result<Run> {
+        let (source, subjects) = self.subjects()?;
+        let design = self.design(source)?;
+        let size =
+            |it: &Subject| TranscriptSize { name: it.name.clone(), tokens: it.tokens(), questions: it.exam.len() };
+        let profile = if cfg!(debug_assertions) { "dev" } else { "release" };
+        Ok(Run {
+            version: record::VERSION,
+            source,
+            seed: self.seed,
+            budget: design.budget,
+            machine: format!("{} {} cores, {profile} profile", cores(), std::env::consts::ARCH),
+            measures: design.measures.clone(),
+            transcripts: subjects.iter().map(size).collect(),
+            rows: measures::run(design, subjects).await?,
+        })
+    }
+
+    fn design(&self, source: Source) -> Result<Design> {
+        let usual = if source == Source::Logs { &[Measure::NextUse] } else { Measure::value_variants() };
+        let measures = if self.only.is_empty() { usual } else { &self.only };
+        let mut budgets = self.budgets.clone();
+        budgets.sort_unstable();
+        budgets.dedup();
+        if let Some(policy) = self.policies.iter().find(|policy| policy.needs_model()) {
+            bail!("{policy} rests on a model's summary, which evidence kept cannot judge; leave it out of --policies");
+        }
+        let chosen = |it: &Policy| !it.needs_model() && (self.policies.is_empty() || self.policies.contains(it));
+        Ok(Design {
+            measures: Measure::value_variants().iter().copied().filter(|it| measures.contains(it)).collect(),
+            policies: Policy::ALL.iter().copied().filter(chosen).collect(),
+            budget: budgets.iter().copied().min_by_key(|it| it.abs_diff(HEADLINE_BUDGET)).context("give a budget")?,
+            budgets,
+            seed: self.seed,
+        })
+    }
+
+    fn subjects(&self) -> Result<(Source, Vec<Subject>)> {
+        let chosen = |name: &str| self.transcripts.is_empty() || self.transcripts.iter().any(|it| name.contains(it));
+        let read = |logs: Vec<Log>| logs.par_iter().filter(|log| chosen(&log.name)).map(Log::read).collect::<Vec<_>>();
+        let (source, subjects): (_, Vec<Subject>) = match &self.corpus {
+            Some(corpus) => (Source::Corpus, read(Log::of_corpus(corpus)?).into_iter().collect::<Result<_>>()?),
+            None if self.paths.is_empty() => {
+                let history = |(at, genre)| generate(genre, self.generated_tokens, self.seed.wrapping_add(at));
+                (Source::Generated, (0..).zip(GENERATED).map(history).filter(|it| chosen(&it.name)).collect())
+            }
+            None => {
+                let readable = |log: Result<Subject>| log.inspect_err(|error| eprintln!("skipped: {error:#}")).ok();
+                (Source::Logs, read(Log::under(&self.paths)?).into_iter().filter_map(readable).collect())
+            }
+        };
+        ensure!(!subjects.is_empty(), "there is no transcript to measure; check the path and --transcripts");
+        Ok((source, subjects))
+    }
+}
+
+fn pass(check: &str, failures: &[String]) -> Result<()> {
+    if !failures.is_empty() {
+        bail!("{check} failed:\n  {}", failures.join("\n  "));
+    }
+    eprintln!("{check} passed");
+    Ok(())
+}
+
+fn tokens(text: &str) -> Result<usize, &'static str> {
+    let (digits, unit) = text.strip_suffix(['k', 'K']).map_or((text, 1), |digits| (digits, 1_000));
+    let tokens = digits.parse::<usize>().ok().and_then(|number| number.checked_mul(unit));
+    tokens.filter(|&tokens| tokens > 0).ok_or("expected a number of tokens, such as 8000 or 25k")
+}
+
+fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}
+
+fn new_folder() -> PathBuf {
+    let time = humantime::format_rfc3339_millis(SystemTime::now()).to_string().replace(':', "");
+    Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name("target").join("eval").join(time)
+}

@@ -1,0 +1,61 @@
+//! A run's reports. They are made from its JSON alone.
+
+mod html;
+mod markdown;
+mod plot;
+mod sections;
+mod table;
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use self::{plot::Plot, table::Table};
+use super::record::Run;
+
+const TITLE: &str = "Evaluation results";
+
+/// A part of a report. Its text is plain, and each format escapes it.
+enum Block {
+    Heading(&'static str),
+    Text(String),
+    Table(Table),
+    Plot(Plot),
+}
+
+/// Writes the run and its reports into `folder`, and gives a summary for the console.
+pub fn write(run: &Run, folder: &Path) -> Result<String> {
+    let blocks = sections::all(run);
+    std::fs::create_dir_all(folder)?;
+    std::fs::write(folder.join("results.json"), run.to_json()?)?;
+    std::fs::write(folder.join("results.md"), markdown::page(&blocks))?;
+    std::fs::write(folder.join("results.html"), html::page(&blocks))?;
+    let mut summary = Vec::new();
+    for block in &blocks {
+        match block {
+            Block::Heading(heading) => summary.push(format!("== {heading}")),
+            Block::Text(text) => summary.push(text.replace(char::is_control, " ")),
+            Block::Table(table) => summary.push(table.aligned()),
+            Block::Plot(plot) => std::fs::write(folder.join(plot.file), plot.svg())?,
+        }
+    }
+    Ok(summary.join("\n\n"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::eval::record::tests::run_scoring;
+
+    #[test]
+    fn names_stay_text_in_every_format() {
+        let name = "<b>x</b> | [a](b) &amp;\n# c";
+        let mut run = run_scoring(&[(name, 70), ("plain", 80)]);
+        run.rows[1].arm.name = name.into();
+        run.machine = name.into();
+        let blocks = sections::all(&run);
+        let (html, markdown) = (html::page(&blocks), markdown::page(&blocks));
+        assert!(html.contains("&lt;b&gt;x&lt;/b&gt; | [a](b) &amp;amp;") && !html.contains("<b>"));
+        assert!(markdown.contains(r"| \<b\>x\</b\> \| \[a\](b) \&amp; \# c |") && !markdown.contains("\n# c"));
+    }
+}
