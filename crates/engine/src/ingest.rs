@@ -58,8 +58,10 @@ pub struct Ingested {
     pub notes: Vec<String>,
 }
 
-fn bookmark_key(log: &str) -> String {
-    format!("log/{}", &blake3::hash(log.as_bytes()).to_hex()[..32])
+/// One log can go into several sessions, each under the name that it was asked for.
+fn bookmark_key(address: &Address, log: &str) -> String {
+    let names = crate::to_json(&(&address.host, &address.id, log));
+    format!("log/{}", &blake3::hash(names.as_bytes()).to_hex()[..32])
 }
 
 impl Engine {
@@ -72,7 +74,9 @@ impl Engine {
         let ingest = Arc::new(ingest);
         match &ingest.resumes {
             Some(Bookmark { leaf, .. })
-                if ingest.transcript.messages.is_empty() && ingest.transcript.abandoned.is_empty() =>
+                if ingest.transcript.messages.is_empty()
+                    && ingest.transcript.abandoned.is_empty()
+                    && ingest.transcript.host_summaries.is_empty() =>
             {
                 let messages = self.session(&Address::from(&destination.key)).await?.messages;
                 let notes = ingest.transcript.notes.clone();
@@ -82,17 +86,14 @@ impl Engine {
         }
     }
 
-    /// Where the last [`ingest`](Self::ingest) of this log, into a session that fits the address, stopped.
+    /// Where the last [`ingest`](Self::ingest) of this log at this address stopped.
     pub async fn bookmark(&self, address: &Address, log: &str) -> Result<Option<Bookmark>> {
-        let key = bookmark_key(log);
-        let fits = |wanted: &Option<String>, name: &String| wanted.as_ref().is_none_or(|wanted| wanted == name);
-        for (_, session) in self.store.marked(&address.caller, &[Mark::of(key.as_bytes())], 8).await? {
-            if fits(&address.host, &session.key.host) && fits(&address.id, &session.key.id) {
-                let records = self.store.records(&RecordScope::Session(session.archive), &key).await?;
-                return Ok(records.first().and_then(|record| serde_json::from_str(&record.value).ok()));
-            }
-        }
-        Ok(None)
+        let key = bookmark_key(address, log);
+        let Some((_, session)) = self.store.marked(&address.caller, &[Mark::of(key.as_bytes())], 1).await?.pop() else {
+            return Ok(None);
+        };
+        let records = self.store.records(&RecordScope::Session(session.archive), &key).await?;
+        Ok(records.first().and_then(|record| serde_json::from_str(&record.value).ok()))
     }
 
     async fn try_ingest(&self, ingest: Arc<Ingest>, destination: &Destination) -> Result<Ingested> {
@@ -102,10 +103,11 @@ impl Engine {
         let (mut ledger, ingested) = crate::blocking(move || {
             let after = ingest.resumes.as_ref().map(|bookmark| bookmark.leaf);
             let aligned = intake(&mut ledger, &*codec, &ingest.transcript, &ingest.address, after);
+            crate::hosted::note_compaction(&mut ledger, &ingest.transcript, &aligned.mirror, after.unwrap_or_default());
             let (session, messages) = (ledger.session.key.clone(), ledger.session.messages);
             if let Some((log, cursor)) = &ingest.read_to {
                 let bookmark = Bookmark { session: session.clone(), leaf: aligned.leaf, cursor: cursor.clone() };
-                let key = bookmark_key(log);
+                let key = bookmark_key(&ingest.address, log);
                 ledger.add_marks(vec![Mark::of(key.as_bytes())]);
                 ledger.add_record(Record::new(key, crate::to_json(&bookmark)));
             }

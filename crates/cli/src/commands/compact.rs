@@ -9,6 +9,7 @@ use crate::{
     args::Global,
     input, output,
     settings::{self, SettingsArgs},
+    summarizer::SummarizerArgs,
 };
 
 #[derive(Args)]
@@ -40,6 +41,8 @@ pub struct Compact {
     dry_run: bool,
     #[command(flatten)]
     settings: SettingsArgs,
+    #[command(flatten)]
+    summarizer: SummarizerArgs,
 }
 
 #[derive(Args)]
@@ -61,11 +64,17 @@ impl Compact {
     pub async fn run(self, global: &Global) -> Result<()> {
         let started = Instant::now();
         let transcript = input::transcript(&self.file)?;
+        if transcript.held_by_provider {
+            output::line(throughline_formats::convert(&transcript, self.to)?.json)?;
+            output::note("the provider holds this request's earlier history, so nothing was archived or compacted");
+            return Ok(());
+        }
         let spinner = output::spinner("compacting");
         let engine = if self.dry_run { global.engine_for_reading().await? } else { global.engine().await? };
         let mut request = Request::new(transcript, global.address(self.session.as_deref()));
         request.settings = if self.if_needed { self.settings.when_needed() } else { self.settings.now() };
         (request.address.parent, request.to, request.dry_run) = (self.parent.clone(), self.to, self.dry_run);
+        let engine = self.summarizer.equip(engine, &mut request.settings, output::status_of(&spinner))?;
         let prepared = engine.prepare(request).await.with_context(|| input::name(&self.file))?;
         let body = prepared.body()?;
         let mut report = prepared.report;
@@ -86,6 +95,7 @@ impl Compact {
     fn tell(&self, report: &Report) {
         output::notes(&report.notes);
         output::repairs(&report.repairs);
+        report.summary.iter().for_each(output::note);
         if self.if_needed {
             let decision = &report.decision;
             output::note(format_args!("{} (gate {}): {}", decision.verdict, decision.gate, decision.reason));

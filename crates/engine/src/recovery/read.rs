@@ -1,7 +1,5 @@
-use std::borrow::Cow;
-
 use serde::Serialize;
-use throughline_core::{Error, ErrorKind, Item, Message, Origin, Reference, Result};
+use throughline_core::{Error, ErrorKind, Message, Origin, Reference, Result};
 
 use crate::{Address, Engine, ledger::parse_node};
 
@@ -50,7 +48,7 @@ impl Engine {
 }
 
 fn page(reference: Reference, message: &Message, offset: usize) -> Result<Page> {
-    let whole = readable(message);
+    let whole = message.readable();
     let lines: Vec<&str> = whole.split_inclusive('\n').flat_map(wrapped).collect();
     if offset > 0 && offset >= lines.len() {
         let problem = format!("message #{reference} has {} lines; give an offset below that", lines.len());
@@ -73,36 +71,9 @@ fn wrapped(mut line: &str) -> impl Iterator<Item = &str> {
     })
 }
 
-/// A message of one text or one result reads as exactly that, so that a stub's offset counts its lines.
-fn readable(message: &Message) -> String {
-    let labelled = message.items().len() > 1;
-    let parts = message.items().iter().filter_map(|item| match item {
-        Item::Text(text) => Some(Cow::from(&text.text)),
-        Item::Result(result) => {
-            let label = if labelled { format!("[result of {}]\n", result.call_id) } else { String::new() };
-            Some(format!("{label}{}{}", result.text, "\n[image]".repeat(result.images.len())).into())
-        }
-        Item::Call(call) => {
-            let argument = |(name, value): (String, serde_json::Value)| match value {
-                serde_json::Value::String(text) => format!("\n{name}: {text}"),
-                other => format!("\n{name}: {other}"),
-            };
-            let arguments: String = call.arguments_object().into_iter().map(argument).collect();
-            Some(format!("[call {} of {}]{arguments}", call.id, call.name).into())
-        }
-        Item::Reasoning(reasoning) if !reasoning.text.is_empty() => {
-            Some(format!("[reasoning]\n{}", reasoning.text).into())
-        }
-        Item::Image(_) => Some("[image]".into()),
-        Item::Opaque(opaque) => Some(format!("[{}]\n{}", opaque.kind, opaque.text).into()),
-        _ => None,
-    });
-    parts.collect::<Vec<_>>().join("\n")
-}
-
 #[cfg(test)]
 mod tests {
-    use throughline_core::{Format, Role, ToolResult};
+    use throughline_core::{Format, Item, Role, ToolResult};
 
     use super::*;
 

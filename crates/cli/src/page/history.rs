@@ -1,0 +1,74 @@
+//! Every original, with what is still in view told apart from what is only archived.
+
+use std::collections::{HashMap, HashSet};
+
+use throughline_core::{EntryKind, Original, Reference, redact, text};
+use throughline_engine::Inspection;
+
+use super::html::{Escaped, Grouped};
+
+const PREVIEW_BYTES: usize = 160;
+/// A line counts as quoted when every run of this many of its bytes is. A shorter one would match by chance.
+const RUN: usize = 12;
+
+const CONTROLS: &str = "<div class=\"controls\">\
+    <input id=\"words\" type=\"search\" placeholder=\"Filter by text\" aria-label=\"Filter by text\">\
+    <select id=\"fate\" aria-label=\"Filter by what was kept\"><option value=\"\">all messages\
+    <option value=\"kept\">kept whole<option value=\"excerpted\">excerpted<option value=\"archived\">archived only</select>\
+    <output id=\"count\"></output></div>\
+    <p class=\"legend\"><span><mark>Marked lines</mark> stand in the context; the others can be searched and read.</span></p>";
+
+/// Our own text in the context, as the runs of bytes that it holds. Spacing is ignored, since excerpts tidy it.
+struct Quotes(HashSet<[u8; RUN]>);
+
+fn unspaced(text: &str) -> Vec<u8> {
+    text.bytes().filter(|byte| !byte.is_ascii_whitespace()).collect()
+}
+
+impl Quotes {
+    fn of(texts: impl Iterator<Item = String>) -> Self {
+        let all: Vec<u8> = texts.flat_map(|text| unspaced(&redact(&text))).collect();
+        Self(all.array_windows().copied().collect())
+    }
+
+    fn hold(&self, line: &str) -> bool {
+        let line = unspaced(line);
+        line.len() >= RUN && line.array_windows::<RUN>().all(|run| self.0.contains(run))
+    }
+}
+
+pub fn render(inspection: &Inspection) -> String {
+    let entries = || inspection.context.iter().map(|(entry, _)| entry);
+    let is_whole = |kind| !matches!(kind, EntryKind::Checkpoint | EntryKind::Stub);
+    let standing = entries().filter(|entry| !matches!(entry.kind, EntryKind::Checkpoint | EntryKind::Repair));
+    let kinds: HashMap<Reference, EntryKind> =
+        standing.flat_map(|entry| (entry.first.0..=entry.last.0).map(|at| (Reference(at), entry.kind))).collect();
+    let quotes = Quotes::of(entries().filter(|entry| !is_whole(entry.kind)).map(|entry| entry.message.readable()));
+    let sent_through = inspection.requests.last().map(|request| request.leaf);
+    let kept = |reference| Some(reference) > sent_through || kinds.get(&reference).copied().is_some_and(is_whole);
+    let rows: String =
+        inspection.originals.iter().map(|original| row(original, kept(original.reference), &quotes)).collect();
+    format!("{CONTROLS}<div id=\"history\">{rows}</div>")
+}
+
+fn row(original: &Original, kept: bool, quotes: &Quotes) -> String {
+    let readable = original.message.readable();
+    let whole = redact(&readable);
+    let (mut body, mut fate) = (String::new(), if kept { "kept" } else { "archived" });
+    for line in whole.split_inclusive('\n') {
+        if !kept && quotes.hold(line) {
+            fate = "excerpted";
+            body += &format!("<mark>{}</mark>", Escaped(line));
+        } else {
+            body += &Escaped(line).to_string();
+        }
+    }
+    format!(
+        "<details class=\"{fate}\"><summary><b>#{}</b><em>{fate}</em><u>{}</u><span>{}</span><small>{}</small></summary>\
+         <pre>\n{body}</pre></details>\n",
+        original.reference,
+        original.message.origin().name(),
+        Escaped(text::head(whole.trim_start(), PREVIEW_BYTES)),
+        Grouped(original.tokens),
+    )
+}

@@ -1,0 +1,45 @@
+use crate::support::*;
+
+#[test]
+fn a_flag_beats_a_variable_which_beats_the_file() {
+    let scratch = Scratch::new();
+    scratch.write(".config/throughline/config.toml", "window = 11000\nresult_cap = 0");
+    let window = |variable: Option<&str>, flags: &[&str]| {
+        let mut command = scratch.command(&["status", &example(), "--json"]);
+        command.args(flags).envs(variable.map(|value| ("THROUGHLINE_WINDOW", value)));
+        command.args(["--config", ".config/throughline/config.toml"]);
+        run(&mut command, "").json()["window"].clone()
+    };
+    assert_eq!(
+        [window(None, &[]), window(Some("22k"), &[]), window(Some("22k"), &["--window", "33000"])],
+        [11_000, 22_000, 33_000]
+    );
+}
+
+#[test]
+fn the_files_home_and_host_are_used_and_a_relative_home_is_beside_the_file() {
+    let scratch = Scratch::new();
+    scratch.write("settings/mine.toml", "home = \"data\"\nhost = \"laptop\"");
+    let configured = |arguments: &[&str]| {
+        run(
+            scratch.command(arguments).env_remove("THROUGHLINE_HOME").env("THROUGHLINE_CONFIG", "settings/mine.toml"),
+            "",
+        )
+    };
+    configured(&["ingest", &example()]).ok();
+    assert_eq!(configured(&["sessions", "--json"]).json()[0]["host"], "laptop");
+    assert!(scratch.path("settings/data/archive.db").exists());
+}
+
+#[test]
+fn a_wrong_file_is_named_with_its_fault_but_never_quoted() {
+    let scratch = Scratch::new();
+    scratch.write("home/config.toml", "budgit = 5");
+    scratch.run(&["sessions"]).fails(2, &["config.toml", "budgit", "budget"]);
+    scratch.write("home/config.toml", "budget = \"plenty\"");
+    scratch.run(&["status", &example()]).fails(2, &["budget", "whole number"]);
+    scratch.write("home/config.toml", "\nstore = postgres://u:hunter2@db/x");
+    let ran = scratch.run(&["sessions"]);
+    assert!(!ran.stderr.contains("hunter2"));
+    ran.fails(2, &["config.toml", "line 2"]);
+}

@@ -1,0 +1,58 @@
+use crate::support::*;
+
+#[test]
+fn a_folder_is_archived_once_and_one_bad_file_stops_no_other() {
+    let scratch = Scratch::new();
+    scratch.write("logs/a/one.jsonl", log("one", &["The kiln runs at 940 degrees.", "Noted."]));
+    scratch.write("logs/broken.jsonl", "{]\n{]\n");
+    scratch.write("logs/notes.txt", "not a log");
+    scratch.write("logs/two.jsonl", log("two", &["The kiln was replaced.", "Noted."]));
+    for new in ["2 new", "0 new"] {
+        let ran = scratch.run(&["ingest", "logs"]);
+        assert_eq!(ran.stdout.matches(new).count(), 2, "{ran:?}");
+        ran.fails(1, &["broken.jsonl"]);
+    }
+    let found = scratch.run(&["search", "--all", "--json", "kiln"]).json();
+    let mut sessions: Vec<_> = found["hits"].as_array().unwrap().iter().map(|hit| hit["session"].to_string()).collect();
+    sessions.sort();
+    sessions.dedup();
+    assert_eq!(sessions, ["\"one\"", "\"two\""]);
+    assert!(!scratch.run(&["search", "--session", "two", "kiln"]).ok().stdout.contains("940"));
+}
+
+#[test]
+fn a_log_that_grew_is_read_only_from_where_it_stopped() {
+    let scratch = Scratch::new();
+    let texts: Vec<String> = (0..200).map(|turn| format!("Turn {turn} says {}", "more ".repeat(200))).collect();
+    let turns: Vec<&str> = texts.iter().map(String::as_str).collect();
+    scratch.write("log.jsonl", log("s", &turns[..198]));
+    scratch.run(&["ingest", "log.jsonl"]).ok();
+    // A reader that went through the old part again would stumble here.
+    scratch.write("log.jsonl", log("s", &turns).replacen("Turn 99 says", "Turn 99\"says", 1));
+    assert!(scratch.run(&["ingest", "log.jsonl"]).ok().stdout.contains("2 new messages, 200 in all"));
+    scratch.write("whole.jsonl", log("s", &turns));
+    assert_eq!(
+        scratch.run(&["export", "--session", "s"]).json(),
+        scratch.run(&["convert", "whole.jsonl", "--to", "anthropic"]).json()
+    );
+    assert!(scratch.run(&["ingest", "whole.jsonl"]).ok().stdout.contains("0 new messages"));
+}
+
+#[test]
+fn a_log_once_archived_under_another_name_still_goes_to_its_own_session() {
+    let scratch = Scratch::new();
+    scratch.write("log.jsonl", log("own", &["Hello.", "Hi."]));
+    scratch.run(&["ingest", "log.jsonl", "--session", "other"]).ok();
+    assert!(scratch.run(&["ingest", "log.jsonl"]).ok().stdout.contains("session own (claude-code): 2 new"));
+}
+
+#[test]
+fn an_id_needs_its_host_only_when_two_hosts_have_it() {
+    let scratch = Scratch::new();
+    scratch.write("log.jsonl", log("s", &["From the log.", "Hi."]));
+    scratch.run(&["ingest", "log.jsonl"]).ok();
+    assert_eq!(scratch.run(&["read", "--session", "s", "1"]).ok().stdout, "From the log.\n");
+    scratch.run(&["ingest", &example(), "--session", "s", "--host", "mine"]).ok();
+    scratch.run(&["read", "--session", "s", "1"]).fails(2, &["claude-code, mine", "--host"]);
+    assert!(scratch.run(&["read", "--session", "s", "--host", "mine", "1"]).ok().stdout.starts_with("Some invoices"));
+}

@@ -1,0 +1,10 @@
+//! The binary, used as people use it.
+
+mod compacting;
+mod configuration;
+mod corpus;
+mod files;
+mod ingesting;
+mod looking_after;
+mod page;
+mod support;
