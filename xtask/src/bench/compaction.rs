@@ -1,0 +1,74 @@
+//! The first compaction of a long log, and a further one.
+
+use std::{path::Path, process::Command, sync::Arc, time::Instant};
+
+use anyhow::{Result, ensure};
+use throughline_core::Format;
+use throughline_engine::{Address, Engine, Request, Settings};
+use throughline_formats::{Formats, read_request};
+use throughline_search::{QuickO200k, TantivyIndex};
+use throughline_store::SqliteStore;
+
+use super::{
+    histories::{Source, as_list, as_log},
+    product::{Product, peak_memory, timed},
+    table::{Table, in_turns, median, milliseconds_since},
+};
+
+const TOKENS: usize = 500_000;
+const NEW_TOKENS: usize = 20_000;
+
+pub fn cold(product: &Product, source: &Source, table: &mut Table) -> Result<()> {
+    let log = product.write("long.jsonl", &as_log("long", &source.take(TOKENS))?)?;
+    product.write("longer.jsonl", &as_log("longer", &source.take(10 * TOKENS))?)?;
+    let compact = |home: &str, log| product.command(home, &["compact", log, "--budget", "25000"]);
+    let [floor, long, longer] = in_turns(7, |run| {
+        let floor = timed(Command::new(std::env::current_exe()?).args(["bench", "--floor"]).arg(&log))?;
+        let long = timed(&mut compact(&format!("cold-{run}"), "long.jsonl"))?;
+        Ok([floor.0, long.0, timed(&mut compact(&format!("colder-{run}"), "longer.jsonl"))?.0])
+    })?;
+    table.ratio("`compact`, 500K tokens, empty home", "ms", long, ("the floor", floor), 1.5);
+    if let Some(peak) = peak_memory(&mut compact("cold-memory", "long.jsonl"))? {
+        table.ratio("Its peak memory", "MB", peak, ("the limit", 250.0), 1.0);
+    }
+    table.ratio("The same, 5M tokens", "ms", longer, ("500K tokens", long), 11.0);
+    Ok(())
+}
+
+/// From the request's bytes to the bytes to send. Indexing goes on in the background, and is shown apart.
+pub async fn warm(product: &Product, source: &Source, hermes: Option<&Path>, table: &mut Table) -> Result<()> {
+    let histories = [TOKENS, TOKENS + NEW_TOKENS].map(|tokens| as_list(&source.take(tokens)));
+    let bodies = histories.each_ref().map(|list| format!(r#"{{"messages":{list}}}"#));
+    let (mut answered, mut indexed) = (Vec::new(), Vec::new());
+    for run in 0..7 {
+        let home = product.path(&format!("warm-{run}"));
+        let store = Arc::new(SqliteStore::open(&home.join("archive.db")).await?);
+        let index = Arc::new(TantivyIndex::open(home.join("index")));
+        let engine = Engine::new(store, index, Arc::new(Formats)).with_counter(Arc::new(QuickO200k));
+        let compact = async |body: &str| {
+            let start = Instant::now();
+            let request = Request::new(read_request(Format::Chat, body.as_bytes())?, Address::session("warm"));
+            let prepared = engine.prepare(request.with(Settings::within(Some(25_000)))).await?;
+            ensure!(prepared.report.compacted && !prepared.body()?.is_empty(), "nothing was compacted");
+            let answered = milliseconds_since(start);
+            engine.settle().await?;
+            anyhow::Ok((answered, milliseconds_since(start)))
+        };
+        compact(&bodies[0]).await?;
+        let times = compact(&bodies[1]).await?;
+        answered.push(times.0);
+        indexed.push(times.1);
+    }
+    let (work, answered) = ("A further compaction, 20K new tokens on 500K", median(answered));
+    match hermes {
+        Some(python) => {
+            let mut command = Command::new(python);
+            command.env_clear().env("HOME", product.path("hermes")).env("HERMES_HOME", product.path("hermes"));
+            command.args(["-c", include_str!("hermes.py")]).arg(product.write("warm.json", &histories[1])?);
+            table.ratio(work, "ms", answered, ("Hermes, model stubbed", timed(&mut command)?.1.trim().parse()?), 1.0);
+        }
+        None => table.figure(work, &format!("{answered:.1} ms; no --hermes to compare with")),
+    }
+    table.figure("The same, until its index has caught up", &format!("{:.1} ms", median(indexed)));
+    Ok(())
+}

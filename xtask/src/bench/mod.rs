@@ -1,0 +1,84 @@
+//! `cargo xtask bench`: speed, memory and size, each against a floor measured in the same run. See docs/performance.md.
+
+mod compaction;
+mod floor;
+mod histories;
+mod lookups;
+mod product;
+mod proxy;
+mod table;
+
+use std::{path::PathBuf, process::Command};
+
+use anyhow::{Result, ensure};
+use clap::{Args, ValueEnum};
+
+use crate::chores::{cargo, run, target_folder};
+use histories::Source;
+use product::Product;
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum Part {
+    /// `compact` into an empty home: time, memory, growth
+    Cold,
+    /// A further compaction on a warm engine, against Hermes
+    Warm,
+    /// The time that the proxy adds, and its throughput
+    Proxy,
+    /// `search` and a hook, in small and large homes
+    Lookups,
+    /// The archive and index on disk
+    Disk,
+}
+
+#[derive(Args)]
+pub struct Bench {
+    /// Take the histories from this corpus [default: generated ones]
+    #[arg(long, value_name = "DIR")]
+    corpus: Option<PathBuf>,
+    /// A Python that has hermes-agent 0.19.0 [default: none, and that comparison is left out]
+    #[arg(long, value_name = "PYTHON")]
+    hermes: Option<PathBuf>,
+    /// A scratch PostgreSQL database, for the proxy's throughput [default: none, and that figure is left out]
+    #[arg(long, value_name = "URL")]
+    postgres: Option<String>,
+    /// Measure only these
+    #[arg(long, value_delimiter = ',')]
+    only: Vec<Part>,
+    /// Do the floor's work on this log, in the folder that holds it. It runs as a process of its own, as `compact` does.
+    #[arg(long, hide = true)]
+    floor: Option<PathBuf>,
+}
+
+impl Bench {
+    pub async fn run(self) -> Result<()> {
+        if cfg!(debug_assertions) {
+            run(cargo().args(["build", "--release", "--workspace", "--bins"]))?;
+            return run(Command::new(target_folder()?.join("release/xtask")).args(std::env::args_os().skip(1)));
+        }
+        if let Some(log) = &self.floor {
+            return floor::work(log);
+        }
+        let (product, source) = (Product::beside_this_program()?, Source::new(self.corpus.as_deref())?);
+        let wanted = |part| self.only.is_empty() || self.only.contains(&part);
+        println!("{} histories, {} cores; medians\n", source.name(), std::thread::available_parallelism()?);
+        let mut table = table::Table::begin();
+        if wanted(Part::Cold) {
+            compaction::cold(&product, &source, &mut table)?;
+        }
+        if wanted(Part::Warm) {
+            compaction::warm(&product, &source, self.hermes.as_deref(), &mut table).await?;
+        }
+        if wanted(Part::Proxy) {
+            proxy::measure(&product, &source, self.postgres.as_deref(), &mut table).await?;
+        }
+        if wanted(Part::Lookups) {
+            lookups::measure(&product, &source, &mut table)?;
+        }
+        if wanted(Part::Disk) {
+            lookups::disk(&product, &source, &mut table)?;
+        }
+        ensure!(table.missed() == 0, "{} targets were missed", table.missed());
+        Ok(())
+    }
+}

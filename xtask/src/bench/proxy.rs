@@ -1,0 +1,143 @@
+//! The proxy process in front of an upstream that answers at once.
+
+use std::{
+    io::{BufRead, BufReader},
+    process::{Child, Stdio},
+    time::{Instant, SystemTime},
+};
+
+use anyhow::{Context, Result};
+use axum::{Json, Router, body::Bytes, extract::DefaultBodyLimit};
+use serde_json::json;
+
+use super::{
+    floor::parse_and_hash,
+    histories::{Source, as_list},
+    product::Product,
+    table::{Table, in_turns, milliseconds_since},
+};
+
+const CLIENTS: usize = 16;
+const TURNS: usize = 40;
+
+struct Proxy {
+    process: Child,
+    url: String,
+}
+
+impl Proxy {
+    fn start(product: &Product, home: &str, upstream: &str, flags: &[&str]) -> Result<Self> {
+        let mut command =
+            product.command(home, &["proxy", "--upstream", upstream, "--listen", "127.0.0.1:0", "--log", "off"]);
+        let mut proxy = Self { process: command.args(flags).stderr(Stdio::piped()).spawn()?, url: String::new() };
+        let mut line = String::new();
+        BufReader::new(proxy.process.stderr.as_mut().context("stderr is piped")?).read_line(&mut line)?;
+        proxy.url =
+            line.trim().strip_prefix("listening on ").with_context(|| format!("the proxy said: {line}"))?.into();
+        Ok(proxy)
+    }
+}
+
+impl Drop for Proxy {
+    fn drop(&mut self) {
+        self.process.kill().and_then(|()| self.process.wait()).ok();
+    }
+}
+
+/// A client that adds one tool round to its history for each request.
+struct Conversation {
+    agent: ureq::Agent,
+    session: String,
+    messages: String,
+    rounds: usize,
+}
+
+impl Conversation {
+    fn new(history: &str, name: &str) -> Result<Self> {
+        // A PostgreSQL database may have seen an earlier run.
+        let session = format!("{name}-{}", SystemTime::UNIX_EPOCH.elapsed()?.as_micros());
+        let agent = ureq::Agent::config_builder().proxy(None).build().into();
+        Ok(Self { agent, session, messages: history.trim_end_matches(']').to_owned(), rounds: 0 })
+    }
+
+    fn next_body(&mut self) -> String {
+        self.rounds += 1;
+        let (id, round) = (format!("bench_{}", self.rounds), self.rounds);
+        let function =
+            json!({"name": "bash", "arguments": json!({"command": format!("make step{round}")}).to_string()});
+        let call = json!({"role": "assistant", "tool_calls": [{"id": id, "type": "function", "function": function}]});
+        let output: String = (0..40).map(|line| format!("compiled unit {line} of step {round}\n")).collect();
+        self.messages += &format!(",{call},{}", json!({"role": "tool", "tool_call_id": id, "content": output}));
+        format!(r#"{{"model":"bench","messages":{}]}}"#, self.messages)
+    }
+
+    fn post(&self, origin: &str, body: &str) -> Result<f64> {
+        let start = Instant::now();
+        let request =
+            self.agent.post(format!("{origin}/v1/chat/completions")).header("x-throughline-session", &self.session);
+        request.content_type("application/json").send(body)?.body_mut().read_to_vec()?;
+        Ok(milliseconds_since(start))
+    }
+}
+
+pub async fn measure(product: &Product, source: &Source, postgres: Option<&str>, table: &mut Table) -> Result<()> {
+    let answer = async |_: Bytes| {
+        let choice = json!({"index": 0, "finish_reason": "stop", "message": {"role": "assistant", "content": "Done."}});
+        Json(
+            json!({"object": "chat.completion", "choices": [choice], "usage": {"prompt_tokens": 900, "completion_tokens": 2}}),
+        )
+    };
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await?;
+    let upstream = format!("http://{}", listener.local_addr()?);
+    tokio::spawn(
+        axum::serve(listener, Router::new().fallback(answer).layer(DefaultBodyLimit::disable())).into_future(),
+    );
+    tokio::task::block_in_place(|| {
+        for (state, window) in [("passed on whole", "1m"), ("after a compaction", "200k")] {
+            let proxy = Proxy::start(product, &format!("proxy-{window}"), &upstream, &["--window", window])?;
+            let (added, floor) = latency(&proxy, &upstream, &as_list(&source.take(200_000)))?;
+            table.ratio(&format!("The proxy adds, 200K tokens {state}"), "ms", added, ("parse and hash", floor), 5.0);
+        }
+        for (name, store) in [("SQLite", Some("sqlite:throughput.db")), ("PostgreSQL", postgres)] {
+            let measured = match store {
+                Some(store) => {
+                    let proxy = Proxy::start(product, name, &upstream, &["--store", store])?;
+                    format!("{:.0} requests a second", throughput(&proxy, &as_list(&source.take(20_000)))?)
+                }
+                None => "not measured without --postgres".to_owned(),
+            };
+            table.figure(&format!("The proxy on {name}, {CLIENTS} conversations of 20K to 35K tokens"), &measured);
+        }
+        Ok(())
+    })
+}
+
+/// The time through the proxy less the time straight to the upstream, and the floor.
+fn latency(proxy: &Proxy, upstream: &str, history: &str) -> Result<(f64, f64)> {
+    let mut client = Conversation::new(history, "long")?;
+    let [through, direct, floor] = in_turns(61, |_| {
+        let body = client.next_body();
+        let start = Instant::now();
+        parse_and_hash(&body)?;
+        let floor = milliseconds_since(start);
+        Ok([client.post(&proxy.url, &body)?, client.post(upstream, &body)?, floor])
+    })?;
+    Ok((through - direct, floor))
+}
+
+fn throughput(proxy: &Proxy, history: &str) -> Result<f64> {
+    let talk = |number: usize| {
+        let mut client = Conversation::new(history, &format!("client-{number}"))?;
+        for _ in 0..TURNS {
+            let body = client.next_body();
+            client.post(&proxy.url, &body)?;
+        }
+        anyhow::Ok(())
+    };
+    let start = Instant::now();
+    std::thread::scope(|scope| {
+        let clients: Vec<_> = (0..CLIENTS).map(|number| scope.spawn(move || talk(number))).collect();
+        clients.into_iter().try_for_each(|client| client.join().ok().context("a client panicked")?)
+    })?;
+    Ok((CLIENTS * TURNS) as f64 / start.elapsed().as_secs_f64())
+}
