@@ -1,0 +1,70 @@
+//! What is forgotten leaves the files, and what is kept is private.
+
+use std::{fs, os::unix::fs::PermissionsExt};
+
+use crate::{
+    history::needle,
+    home::{Backend, Home, assert_refused, files, succeeded, tree},
+};
+
+on_both!(forgotten_text_leaves_every_file, upkeep_says_when_it_is_not_alone, the_home_is_private);
+
+const ZSTD_FRAME: [u8; 4] = [0x28, 0xB5, 0x2F, 0xFD];
+
+/// Whether any file has the text, as it is or in a zstd frame, even one that is cut short.
+fn holds(home: &Home, text: &str) -> bool {
+    let has = |bytes: &[u8]| bytes.windows(text.len()).any(|window| window == text.as_bytes());
+    let unpacked = |frame: &[u8]| {
+        let mut bytes = Vec::new();
+        zstd::stream::copy_decode(frame, &mut bytes).ok();
+        bytes
+    };
+    files(&home.path()).into_iter().map(|file| fs::read(file).unwrap()).any(|bytes| {
+        let mut frames = (0..bytes.len()).map(|at| &bytes[at..]).filter(|rest| rest.starts_with(&ZSTD_FRAME));
+        has(&bytes) || frames.any(|frame| has(&unpacked(frame)))
+    })
+}
+
+fn forgotten_text_leaves_every_file(backend: &Backend) {
+    let home = backend.home();
+    let pin = "the vault opens with quince-lantern";
+    home.compact("kept", 10);
+    let id = home.run(&["pin", "add", "--user", pin]);
+    assert!(home.compact("gone", 10).contains(pin));
+    let (gone, kept) = (needle("gone", 9), needle("kept", 9));
+    assert!(holds(&home, &gone) && holds(&home, &kept));
+    assert_eq!(holds(&home, pin), home.store.is_none());
+
+    home.run(&["forget", "--session", "gone"]);
+    home.run(&["pin", "remove", id.trim()]);
+    assert!(!home.finds(&["--all"], "gone", 9));
+    home.run(&["maintain"]);
+    assert!((0..10).all(|turn| !holds(&home, &needle("gone", turn))));
+    assert!(!holds(&home, pin));
+    assert!(holds(&home, &kept));
+    assert_eq!((home.archived_turns("gone"), home.archived_turns("kept")), (0, 10));
+    home.assert_finds("kept", 3);
+}
+
+fn upkeep_says_when_it_is_not_alone(backend: &Backend) {
+    let home = backend.home();
+    home.compact("other", 10);
+    let idle = home.hold_open("s", 3);
+    home.run(&["forget", "--session", "other"]);
+    assert_refused(&home.command(&["maintain"]).output().unwrap(), "exclusive access");
+    succeeded(idle.finish(5));
+    assert!(home.run(&["maintain"]).contains("verified 20 messages"));
+}
+
+fn the_home_is_private(backend: &Backend) {
+    let home = backend.home();
+    succeeded(home.compaction_after("umask 0", "s", 10).output().unwrap());
+    succeeded(home.command_after("umask 0", &["maintain"]).output().unwrap());
+    let running = home.hold_open("s", 11);
+    let paths = tree(&home.path());
+    assert!(paths.iter().any(|path| path.is_file()));
+    for path in paths {
+        assert_eq!(path.metadata().unwrap().permissions().mode() & 0o077, 0, "{}", path.display());
+    }
+    succeeded(running.finish(11));
+}
