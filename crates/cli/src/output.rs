@@ -50,6 +50,15 @@ pub fn spinner(doing: &'static str) -> ProgressBar {
     progress(ProgressBar::new_spinner().with_message(doing), "{spinner} {msg} {elapsed}")
 }
 
+/// Shows what is being done beside a spinner, or as a note where there is no terminal.
+pub fn status_of(spinner: &ProgressBar) -> impl Fn(&str) + use<> {
+    let spinner = spinner.downgrade();
+    move |doing| match spinner.upgrade().filter(|spinner| !spinner.is_hidden()) {
+        Some(spinner) => spinner.set_message(doing.to_owned()),
+        None => note(doing),
+    }
+}
+
 /// A bar over this many bytes. Shown only on a terminal, and gone when it is dropped.
 pub fn bar(bytes: u64) -> ProgressBar {
     progress(ProgressBar::new(bytes), "{bar:30} {bytes}/{total_bytes} {wide_msg}")

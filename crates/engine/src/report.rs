@@ -72,6 +72,22 @@ pub struct SummaryReport {
     pub lines_trimmed: usize,
 }
 
+/// One line: whether there is a summary, and what it cost.
+impl fmt::Display for SummaryReport {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (Spent { requests, input, output, .. }, removed) = (self.spent, self.lines_removed);
+        let state = match (self.used, self.reused) {
+            (false, _) => "none",
+            (true, true) => "reused",
+            (true, false) => "written",
+        };
+        write!(
+            formatter,
+            "summary: {state}; requests {requests}, tokens in {input}, out {output}; ungrounded lines removed {removed}"
+        )
+    }
+}
+
 /// One line: messages and tokens before and after, and the time.
 impl fmt::Display for Report {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {

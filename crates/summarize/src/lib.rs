@@ -1,1 +1,31 @@
-//! Model clients, and summarizers that cannot harm a compaction.
+//! Model clients, and a [`Summarizer`](throughline_core::Summarizer) on them.
+//!
+//! A [`Client`] sends one prompt to Chat Completions, Responses, Anthropic Messages or a command. A
+//! [`ModelSummarizer`] fits a region of any size to its window.
+
+mod chunks;
+mod client;
+mod command;
+mod config;
+mod http;
+mod prompt;
+mod retry;
+mod summarizer;
+mod wire;
+
+pub use client::{Client, Completion, Prompt};
+pub use config::{Adapter, Config};
+pub use summarizer::ModelSummarizer;
+
+use throughline_core::{Error, ErrorKind};
+
+/// No reply is read beyond this.
+const MAX_REPLY_BYTES: usize = 16 << 20;
+
+fn failure(message: impl Into<String>) -> Error {
+    Error::new(ErrorKind::Model, message)
+}
+
+fn misuse(message: impl Into<String>) -> Error {
+    Error::new(ErrorKind::Usage, message)
+}

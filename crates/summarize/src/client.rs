@@ -1,0 +1,167 @@
+use std::{fmt, sync::Arc, time::Duration};
+
+use throughline_core::{Error, Format, Meter, O200k, Overflow, Result, TokenCounter, Usage};
+use tokio::time::Instant;
+
+use crate::{Adapter, Config, command::Program, failure, http::Endpoint, misuse};
+
+/// A longer deadline would overflow the clock.
+const MAX_TIMEOUT: Duration = Duration::from_secs(365 * 86_400);
+
+/// One question to a model.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Prompt {
+    /// The instructions.
+    pub system: String,
+    /// The user-role message.
+    pub user: String,
+    /// The most tokens of the reply, reasoning included.
+    pub max_tokens: usize,
+}
+
+impl Prompt {
+    /// A prompt.
+    pub fn new(system: impl Into<String>, user: impl Into<String>, max_tokens: usize) -> Self {
+        Self { system: system.into(), user: user.into(), max_tokens }
+    }
+}
+
+/// A model's reply.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Completion {
+    /// Its text, without reasoning.
+    pub text: String,
+    /// What the server measured, or else our own count.
+    pub usage: Usage,
+    /// Whether it ended in any way but normally.
+    pub cut_off: bool,
+}
+
+/// A reply as a transport reads it.
+pub(crate) struct Reply {
+    pub text: String,
+    pub usage: Option<Usage>,
+    pub cut_off: bool,
+}
+
+/// Why there is no reply.
+pub(crate) enum Refusal {
+    /// A shorter prompt may succeed.
+    TooLong(Overflow),
+    Failed(Error),
+}
+
+impl From<Error> for Refusal {
+    fn from(error: Error) -> Self {
+        Self::Failed(error)
+    }
+}
+
+/// What the requests for one completion or summary share.
+pub(crate) struct Errand<'a> {
+    pub deadline: Instant,
+    pub meter: &'a Meter,
+    pub progress: &'a (dyn Fn(&str) + Send + Sync),
+}
+
+enum Transport {
+    Http(Box<Endpoint>),
+    Command(Program),
+}
+
+/// Sends prompts to one model, and retries what is worth retrying. Cheap to clone.
+#[derive(Clone)]
+pub struct Client {
+    transport: Arc<Transport>,
+    name: String,
+    timeout: Duration,
+}
+
+impl Client {
+    /// Checks the configuration. Nothing is contacted or started before the first prompt.
+    pub fn new(config: Config) -> Result<Self> {
+        if config.timeout.is_zero() {
+            return Err(misuse("the summarizer's timeout must be above 0"));
+        }
+        let http = |format| Endpoint::new(format, &config).map(|endpoint| Transport::Http(Box::new(endpoint)));
+        let transport = match config.adapter {
+            Adapter::OpenAi => http(Format::Chat)?,
+            Adapter::Responses => http(Format::Responses)?,
+            Adapter::Anthropic => http(Format::Anthropic)?,
+            Adapter::Command => Transport::Command(Program::new(config.command.as_deref().unwrap_or_default())?),
+        };
+        let name = match &transport {
+            Transport::Http(endpoint) => endpoint.name(),
+            Transport::Command(program) => program.name(),
+        };
+        Ok(Self { transport: Arc::new(transport), name, timeout: config.timeout.min(MAX_TIMEOUT) })
+    }
+
+    /// Tells this model from others. It holds no secret.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The model's reply, within the timeout. Every request is noted in `meter`, failed ones too.
+    pub async fn complete(&self, prompt: &Prompt, meter: &Meter) -> Result<Completion> {
+        let errand = Errand { deadline: Instant::now() + self.timeout, meter, progress: &|_| {} };
+        self.call(prompt, &errand).await.map_err(|refusal| match refusal {
+            Refusal::Failed(error) => error,
+            Refusal::TooLong(Overflow { window: Some(window), .. }) => {
+                failure(format!("the prompt is too long for the model's window of {window} tokens"))
+            }
+            Refusal::TooLong(_) => failure("the prompt is too long for the model"),
+        })
+    }
+
+    pub(crate) fn timeout(&self) -> Duration {
+        self.timeout
+    }
+
+    pub(crate) async fn call(&self, prompt: &Prompt, errand: &Errand<'_>) -> Result<Completion, Refusal> {
+        let reply = async {
+            match &*self.transport {
+                Transport::Http(endpoint) => endpoint.send(prompt, errand).await,
+                Transport::Command(program) => Ok(program.run(prompt).await.inspect_err(|_| errand.unanswered())?),
+            }
+        };
+        let Reply { text, usage, cut_off } =
+            tokio::time::timeout_at(errand.deadline, reply).await.map_err(|_| {
+                errand.unanswered();
+                failure(format!("timed out: the model did not answer within {:?}", self.timeout))
+            })??;
+        let sent = || O200k.count(&prompt.system) + O200k.count(&prompt.user);
+        let usage = usage.unwrap_or_else(|| Usage::new(sent(), O200k.count(&text)));
+        errand.meter.add(usage);
+        if is_a_window(usage.input) && sent() > usage.input / 4 * 5 {
+            return Err(Refusal::TooLong(Overflow::new(Some(usage.input), None)));
+        }
+        Ok(Completion { text: without_reasoning(&text).to_owned(), usage, cut_off })
+    }
+}
+
+impl Errand<'_> {
+    /// Notes a request that brought no reply.
+    pub fn unanswered(&self) {
+        self.meter.add(Usage::default());
+    }
+}
+
+impl fmt::Debug for Client {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Client").field("name", &self.name).finish_non_exhaustive()
+    }
+}
+
+/// Ollama cuts a long prompt to its window without a word. The only sign is a count of about a power of two.
+fn is_a_window(tokens: usize) -> bool {
+    (11..=20).any(|power| tokens.abs_diff(1 << power) <= 16)
+}
+
+/// Local models put their reasoning at the start of the text.
+fn without_reasoning(text: &str) -> &str {
+    let answer = |thought| str::split_once(thought, "</think>").map_or("", |(_, answer)| answer);
+    text.trim_start().strip_prefix("<think>").map_or(text, answer).trim()
+}

@@ -1,0 +1,98 @@
+use std::{fmt, str::FromStr, time::Duration};
+
+use throughline_core::{Error, Result};
+
+/// The variable whose key goes before a provider's own.
+const KEY_VARIABLE: &str = "THROUGHLINE_SUMMARIZER_KEY";
+
+/// How a model is reached.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Adapter {
+    /// Chat Completions, also as Ollama, vLLM, llama.cpp and OpenRouter serve it.
+    OpenAi,
+    /// OpenAI's Responses.
+    Responses,
+    /// Anthropic Messages.
+    Anthropic,
+    /// A program that reads the prompt on stdin and writes the reply to stdout.
+    Command,
+}
+
+impl Adapter {
+    /// Every adapter.
+    pub const ALL: &'static [Self] = &[Self::OpenAi, Self::Responses, Self::Anthropic, Self::Command];
+
+    /// Its name on the command line.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::OpenAi => "openai",
+            Self::Responses => "responses",
+            Self::Anthropic => "anthropic",
+            Self::Command => "command",
+        }
+    }
+
+    /// The variable from which its provider's SDK reads a key.
+    pub(crate) fn key_variable(self) -> Option<&'static str> {
+        match self {
+            Self::OpenAi | Self::Responses => Some("OPENAI_API_KEY"),
+            Self::Anthropic => Some("ANTHROPIC_API_KEY"),
+            Self::Command => None,
+        }
+    }
+}
+
+impl FromStr for Adapter {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        let unknown =
+            || crate::misuse(format!("unknown adapter {name:?}; use openai, responses, anthropic or command"));
+        Self::ALL.iter().copied().find(|adapter| adapter.name() == name).ok_or_else(unknown)
+    }
+}
+
+/// Which model to call, and how.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Config {
+    /// How it is reached.
+    pub adapter: Adapter,
+    /// The base URL, as the provider's SDK takes it. By default the provider's own.
+    pub url: Option<String>,
+    /// The model's name. A server with one model may need none.
+    pub model: Option<String>,
+    /// For [`Adapter::Command`]: a program and its arguments, split as a shell would, but run without one.
+    pub command: Option<String>,
+    /// The API key.
+    pub key: Option<String>,
+    /// The one deadline of a completion or a summary, retries included. 10 minutes by default.
+    pub timeout: Duration,
+}
+
+impl Config {
+    /// The defaults of an adapter.
+    pub fn new(adapter: Adapter) -> Self {
+        Self { adapter, url: None, model: None, command: None, key: None, timeout: Duration::from_secs(600) }
+    }
+
+    /// Takes the key from `THROUGHLINE_SUMMARIZER_KEY`, else from `OPENAI_API_KEY` or `ANTHROPIC_API_KEY`, whichever
+    /// suits the adapter. An empty `THROUGHLINE_SUMMARIZER_KEY` means that no key is sent.
+    #[must_use]
+    pub fn with_key_from_env(self) -> Self {
+        let read = |own| [KEY_VARIABLE, own].into_iter().find_map(|name| std::env::var(name).ok());
+        Self { key: self.adapter.key_variable().and_then(read), ..self }
+    }
+}
+
+/// A key, a URL and a command may all hold a secret.
+impl fmt::Debug for Config {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter
+            .debug_struct("Config")
+            .field("adapter", &self.adapter)
+            .field("model", &self.model)
+            .finish_non_exhaustive()
+    }
+}
