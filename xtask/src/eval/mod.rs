@@ -9,6 +9,8 @@ mod record;
 mod report;
 mod stats;
 pub mod subject;
+#[cfg(test)]
+mod tests;
 mod trial;
 
 use std::{

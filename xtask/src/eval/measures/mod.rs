@@ -1,9 +1,12 @@
 //! The measures. Each gives rows of figures, and starts from an empty archive.
 
+mod cost;
 mod endurance;
 mod exams;
+mod hooks;
 mod next_use;
 mod planted;
+mod recall;
 
 use std::sync::Arc;
 
@@ -12,7 +15,9 @@ use futures::{StreamExt, TryStreamExt, stream};
 use throughline_engine::Policy;
 
 pub use self::{
+    cost::BASELINE,
     endurance::CHAIN,
+    hooks::SUMMARY_ALONE,
     planted::{DEPTHS, ORIGINS},
 };
 use super::{
@@ -52,7 +57,7 @@ pub async fn run(design: Design, subjects: Vec<Subject>) -> Result<Vec<Row>> {
         jobs.extend((0..parts).map(|part| (measure, part)));
     }
     // The longest jobs start first, so that no core is left with one of them at the end.
-    jobs.sort_by_key(|&(measure, _)| measure != Measure::Endurance);
+    jobs.sort_by_key(|&(measure, _)| !matches!(measure, Measure::Endurance | Measure::Cost));
     let shared = Arc::new((design, subjects));
     let start = |(measure, part)| {
         let shared = shared.clone();
@@ -66,18 +71,16 @@ pub async fn run(design: Design, subjects: Vec<Subject>) -> Result<Vec<Row>> {
 
 async fn job(measure: Measure, part: usize, design: &Design, subjects: &[Subject]) -> Result<Vec<Row>> {
     let started = std::time::Instant::now();
-    let (name, rows) = if measure == Measure::Endurance {
-        let contender = design.contenders(&[design.budget])[part];
-        (contender.policy.name(), endurance::run(subjects, contender, design.seed).await)
-    } else {
-        let subject = &subjects[part];
-        let rows = match measure {
-            Measure::Exams => exams::run(subject, design).await,
-            Measure::NextUse => next_use::run(subject, design).await,
-            Measure::Planted => planted::run(subject, design).await,
-            _ => Ok(Vec::new()),
-        };
-        (subject.name.as_str(), rows)
+    let contender = || design.contenders(&[design.budget])[part];
+    let name = if measure == Measure::Endurance { contender().policy.name() } else { &subjects[part].name };
+    let rows = match measure {
+        Measure::Exams => exams::run(&subjects[part], design).await,
+        Measure::NextUse => next_use::run(&subjects[part], design).await,
+        Measure::Planted => planted::run(&subjects[part], design).await,
+        Measure::Endurance => endurance::run(subjects, contender(), design.seed).await,
+        Measure::Recall => recall::run(&subjects[part], design).await,
+        Measure::Hooks => hooks::run(&subjects[part], design).await,
+        Measure::Cost => cost::run(&subjects[part]).await,
     };
     eprintln!("{measure}: {name}, {:.1} s", started.elapsed().as_secs_f64());
     rows.with_context(|| format!("{measure}: {name}"))

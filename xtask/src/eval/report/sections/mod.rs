@@ -2,6 +2,7 @@
 
 mod endurance;
 mod kept;
+mod live;
 
 use std::collections::BTreeMap;
 
@@ -18,6 +19,9 @@ pub fn all(run: &Run) -> Vec<Block> {
         kept::by_transcript,
         kept::planted,
         endurance::section,
+        live::recall,
+        live::hooks,
+        live::cost,
         invalid,
     ];
     sections.iter().flat_map(|section| section(run)).collect()

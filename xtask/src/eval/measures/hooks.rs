@@ -1,0 +1,83 @@
+//! Next use at the places where Claude Code really compacted: its summary alone, and with what our hook adds.
+
+use anyhow::{Context, Result};
+use serde_json::{Value, json};
+use throughline_core::{HostSummary, TokenCounter, Transcript};
+use throughline_engine::{Ingest, Policy};
+use throughline_search::QuickO200k;
+use throughline_server::hook::{Event, Host};
+
+use super::{Design, next_use::Needs};
+use crate::eval::{
+    evidence::visible_text,
+    record::{Arm, Measure, Row},
+    subject::Subject,
+    trial::{Contender, Trial},
+};
+
+pub const SUMMARY_ALONE: &str = "host's summary alone";
+
+pub async fn run(subject: &Subject, design: &Design) -> Result<Vec<Row>> {
+    let log = &subject.transcript;
+    let contender = Contender { policy: Policy::default(), budget: Some(design.budget) };
+    let row = |arm| Row::new(Measure::Hooks, arm, &subject.name);
+    let (mut alone, mut whole) = (row(Arm::new(SUMMARY_ALONE, None)), row(contender.arm()));
+    let with_hook = |&host: &Host| (host, row(Arm::new(format!("summary and {} hook", host.name()), None)));
+    let mut hooked: Vec<_> = Host::ALL.iter().map(with_hook).collect();
+    let is_claudes = log.host.as_deref() == Some(Host::ClaudeCode.name());
+    for summary in log.host_summaries.iter().filter(|summary| is_claudes && !summary.text.is_empty()) {
+        let Some(needs) = Needs::at(&subject.chat, subject.chat_length(summary.after)) else { continue };
+        let score = |row: &mut Row, view: &str| {
+            row.add("next use", needs.share_in(view));
+            row.add("tokens", QuickO200k.count(view) as f64);
+        };
+        let mut before = Transcript::new(log.format, log.messages[..summary.after].to_vec());
+        (before.folder, before.branch) = (log.folder.clone(), log.branch.clone());
+        // Where the history fits the budget there is nothing to compare with, and the place counts for no arm.
+        let Some(ours) = Trial::new().compact(before.clone(), contender, &mut row(contender.arm())).await? else {
+            continue;
+        };
+        score(&mut whole, &visible_text(&ours.messages));
+        score(&mut alone, &summary.text);
+        for (host, row) in &mut hooked {
+            // Codex's logs hold no readable summary, so its hook cannot leave out what the summary already says.
+            let readable = if *host == Host::ClaudeCode { summary.text.as_str() } else { "" };
+            before.host_summaries = vec![HostSummary::new(summary.after, readable)];
+            score(row, &format!("{}\n{}", summary.text, added_by_hook(*host, before.clone()).await?));
+        }
+    }
+    let rows = [alone].into_iter().chain(hooked.into_iter().map(|(_, row)| row)).chain([whole]);
+    Ok(rows.filter(|row| !row.figures.is_empty()).collect())
+}
+
+/// What the real hook answers when the host resumes from its compaction of this log.
+async fn added_by_hook(host: Host, log: Transcript) -> Result<String> {
+    let event = json!({"hook_event_name": "SessionStart", "source": "compact", "session_id": "trial"});
+    let event = Event::parse(event.to_string().as_bytes())?;
+    let (engine, address) = (Trial::new().engine, event.address(host));
+    engine.ingest(Ingest::new(log, address.clone())).await?;
+    let Some(reply) = event.reply(&engine, &address, false).await? else { return Ok(String::new()) };
+    let reply: Value = serde_json::from_str(&reply)?;
+    Ok(reply["hookSpecificOutput"]["additionalContext"].as_str().context("the hook's reply adds no context")?.into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::eval::generate::{Genre, generate};
+
+    #[tokio::test]
+    async fn a_hook_adds_names_that_the_summary_lost_within_its_cap() {
+        let mut subject = generate(Genre::Coding, 20_000, 1);
+        let commits = |message: &throughline_core::Message| message.calls().any(|it| it.arguments.contains("commit"));
+        let after = subject.chat.iter().rposition(commits).unwrap();
+        subject.transcript.host = Some("claude-code".into());
+        subject.transcript.host_summaries = vec![HostSummary::new(after, "Some faults were fixed.")];
+        let design = Design { measures: Vec::new(), policies: Vec::new(), budgets: Vec::new(), budget: 5_000, seed: 0 };
+        let rows = run(&subject, &design).await.unwrap();
+        assert_eq!((rows.len(), rows[0].figures["next use"].0), (4, 0.0));
+        for row in &rows[1..3] {
+            assert!(row.figures["next use"].0 > 0.0 && row.figures["tokens"].0 < 2_500.0, "{row:?}");
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! The command from end to end, on small generated histories.
+
+use clap::Parser;
+
+use super::*;
+use crate::eval::record::{Arm, CONTROL};
+
+#[derive(Parser)]
+struct Command {
+    #[command(flatten)]
+    eval: Eval,
+}
+
+async fn eval(flags: &str, paths: &[&Path]) -> Result<()> {
+    let words = ["eval"].into_iter().chain(flags.split(' ')).map(Path::new).chain(paths.iter().copied());
+    Command::try_parse_from(words)?.eval.run().await
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_generated_run_is_scored_reported_and_gated() {
+    let folder = tempfile::tempdir().unwrap();
+    let (first, second) = (folder.path().join("first"), folder.path().join("second"));
+    let flags = "--generated-tokens 25k --budgets 4k --policies excerpt,tail --transcripts coding-1,conversation --out";
+    eval(flags, &[&first]).await.unwrap();
+
+    let json = first.join("results.json");
+    let mut run = Run::read(&json).unwrap();
+    let figure = |measure, arm: Arm, name| run.find(measure, &arm).unwrap().mean(name).unwrap();
+    let at_4k = |policy| Arm::new(policy, Some(4_000));
+    assert_eq!(figure(Measure::Exams, Arm::new(CONTROL, None), "closed-book"), 1.0);
+    assert!(
+        figure(Measure::Exams, at_4k("tail"), "closed-book") < figure(Measure::Exams, at_4k("tail"), "with search")
+    );
+    for (measure, name) in [(Measure::Exams, "closed-book"), (Measure::Planted, "kept"), (Measure::Endurance, "kept")] {
+        assert!(figure(measure, at_4k("excerpt"), name) > figure(measure, at_4k("tail"), name), "{measure}");
+    }
+    assert!(figure(Measure::Recall, at_4k("excerpt"), "supplied") > 0.0);
+
+    eval("--from", &[&json, Path::new("--out"), &second]).await.unwrap();
+    for file in ["results.md", "results.html", "recall.svg", "endurance.svg"] {
+        assert_eq!(std::fs::read(first.join(file)).unwrap(), std::fs::read(second.join(file)).unwrap(), "{file}");
+    }
+    assert!(std::fs::read_to_string(first.join("results.md")).unwrap().contains("These histories are generated"));
+
+    let worse = folder.path().join("worse.json");
+    run.rows[0].figures.get_mut("closed-book").unwrap().0 = 0.0;
+    std::fs::write(&worse, run.to_json().unwrap()).unwrap();
+    let gated = async |run: &Path| eval("--out", &[&second, "--from".as_ref(), run, "--gate".as_ref(), &json]).await;
+    gated(&json).await.unwrap();
+    assert!(gated(&worse).await.unwrap_err().to_string().contains("closed-book went from"));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn own_logs_get_next_use_and_an_unreadable_one_is_skipped() {
+    let folder = tempfile::tempdir().unwrap();
+    let (logs, out) = (folder.path().join("logs"), folder.path().join("out"));
+    std::fs::create_dir(&logs).unwrap();
+    std::fs::write(logs.join("broken.json"), "{").unwrap();
+    assert!(eval("--out", &[&out, &logs]).await.unwrap_err().to_string().contains("no transcript"));
+
+    let log = throughline_formats::convert(&generate(Genre::Coding, 30_000, 1).transcript, None).unwrap();
+    std::fs::write(logs.join("mine.json"), log.json).unwrap();
+    eval("--budgets 3k --policies excerpt --out", &[&out, &logs]).await.unwrap();
+    let run = Run::read(&out.join("results.json")).unwrap();
+    assert_eq!((run.source, run.rows.len(), run.rows[0].transcript.as_str()), (Source::Logs, 1, "mine"));
+    assert!(run.rows[0].figures["next use"].1 > 0);
+}
