@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
 
-use crate::commands::{archive, compact, convert, ingest, pin, recover, upkeep};
+use crate::commands::{archive, compact, convert, hook, ingest, install, mcp, pin, proxy, recover, report, rpc, upkeep};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -28,14 +28,15 @@ pub struct Global {
     /// Where the archive and its index live [default: the platform's data folder]
     #[arg(long, global = true, env = "THROUGHLINE_HOME", value_name = "DIR")]
     pub home: Option<PathBuf>,
-    /// The archive: postgres://..., sqlite:PATH or memory: [default: SQLite in the home]
+    /// The archive: postgres://..., sqlite:PATH or memory:, or @FILE that holds one [default: SQLite in the home]
     #[arg(
         long,
         global = true,
         env = "THROUGHLINE_STORE",
         hide_env_values = true,
         hide_default_value = true,
-        value_name = "URL"
+        value_name = "URL",
+        value_parser = store_url
     )]
     pub store: Option<String>,
     /// The namespace of session ids [default: the log's host, else "default"]
@@ -44,6 +45,11 @@ pub struct Global {
     /// A TOML file of settings [default: config.toml in the home, else in the platform's configuration folder]
     #[arg(long, global = true, env = "THROUGHLINE_CONFIG", value_name = "FILE")]
     pub config: Option<PathBuf>,
+}
+
+/// A URL in a file keeps its password out of settings and process lists.
+fn store_url(given: &str) -> std::io::Result<String> {
+    given.strip_prefix('@').map_or(Ok(given.to_owned()), |file| Ok(std::fs::read_to_string(file)?.trim().to_owned()))
 }
 
 #[derive(Subcommand)]
@@ -62,6 +68,8 @@ pub enum Command {
     Tool(recover::Tool),
     /// Print a session's whole original history
     Export(archive::Export),
+    /// Write a page that shows what a session's compactions saved and kept
+    Report(report::Report),
     /// List the archived sessions
     Sessions(archive::Sessions),
     /// Print a history in another format; store nothing
@@ -75,6 +83,20 @@ pub enum Command {
     Forget(upkeep::Forget),
     /// Reclaim space, verify digests and rebuild the index; needs exclusive access
     Maintain,
+    /// Compact any agent's requests on their way to its model
+    Proxy(proxy::Proxy),
+    /// Set Throughline up in Hermes, Claude Code or Codex
+    Install(install::Install),
+    /// Take Throughline out of an agent, and restore what it replaced
+    Uninstall(install::Uninstall),
+    /// Check the store, the index and each installation
+    Doctor,
+    /// Serve the recovery tools to an MCP client on stdio
+    Mcp(mcp::Mcp),
+    /// Serve the whole engine as JSON lines on stdio
+    Rpc(rpc::Rpc),
+    /// Answer a hook of Claude Code or Codex, read from stdin
+    Hook(hook::Hook),
     /// Print a completion script for a shell
     #[command(
         after_help = "Example:\n  throughline completions bash > ~/.local/share/bash-completion/completions/throughline"

@@ -5,6 +5,7 @@
 
 mod address;
 mod align;
+mod deadline;
 mod export;
 mod feedback;
 mod hosted;

@@ -3,9 +3,16 @@
 pub mod archive;
 pub mod compact;
 pub mod convert;
+pub mod doctor;
+pub mod hook;
 pub mod ingest;
+pub mod install;
+pub mod mcp;
 pub mod pin;
+pub mod proxy;
 pub mod recover;
+pub mod report;
+pub mod rpc;
 pub mod upkeep;
 
 use std::process::ExitCode;
@@ -31,16 +38,24 @@ async fn dispatch(Cli { command, global }: Cli) -> Result<ExitCode> {
         Command::Check(check) => return check.run(),
         Command::Ingest(ingest) => return ingest.run(&global).await,
         Command::Tool(tool) => return tool.run(&global).await,
+        Command::Doctor => return doctor::run(&global).await,
         Command::Compact(compact) => compact.run(&global).await,
         Command::Status(status) => status.run(&global).await,
         Command::Search(search) => search.run(&global).await,
         Command::Read(read) => read.run(&global).await,
+        Command::Report(report) => report.run(&global).await,
         Command::Export(export) => export.run(&global).await,
         Command::Sessions(sessions) => sessions.run(&global).await,
         Command::Convert(convert) => convert.run(),
         Command::Pin(pin) => pin.run(&global).await,
         Command::Forget(forget) => forget.run(&global).await,
         Command::Maintain => upkeep::maintain(&global).await,
+        Command::Proxy(proxy) => proxy.run(&global).await,
+        Command::Install(install) => install.run(&global),
+        Command::Uninstall(uninstall) => uninstall.run(),
+        Command::Mcp(mcp) => mcp.run(&global).await,
+        Command::Rpc(rpc) => rpc.run(&global).await,
+        Command::Hook(hook) => hook.run(&global).await,
         Command::Completions { shell } => completions(shell),
     }?;
     Ok(ExitCode::SUCCESS)

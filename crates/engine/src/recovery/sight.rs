@@ -32,6 +32,11 @@ impl Sight {
         sight
     }
 
+    /// From a host's own compaction: it sees `shown`, and all on its branch that came after `since`.
+    pub fn of_all_after(since: Reference, branch: FxHashSet<Reference>, shown: String) -> Self {
+        Self { branch: Some(branch), confined: true, shown, since: Some(since), ..Self::default() }
+    }
+
     fn add(&mut self, kind: EntryKind, first: Reference, last: Reference, message: Option<&Message>) {
         if matches!(kind, EntryKind::Original | EntryKind::Edited | EntryKind::Recall) {
             self.whole.extend((first.0..=last.0).map(Reference));

@@ -1,0 +1,74 @@
+use anyhow::Result;
+use clap::Args;
+
+use crate::{
+    args::Global,
+    failure::usage,
+    install::{self, Agent, Files, Launch},
+    output,
+};
+
+const USUAL_PROXY: &str = "http://127.0.0.1:8787";
+
+#[derive(Args)]
+#[command(after_help = "\
+The installed commands use the --home, --store and --config given here. Run it again after an upgrade.
+
+Examples:
+  throughline install claude-code --dry-run
+  throughline install hermes
+  throughline install codex --proxy")]
+pub struct Install {
+    /// The agent
+    agent: Agent,
+    /// Point the agent at a running `throughline proxy`, in place of hooks or a plugin
+    #[arg(long, value_name = "URL", num_args = 0..=1, default_missing_value = USUAL_PROXY)]
+    proxy: Option<String>,
+    /// Print what would change, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
+#[derive(Args)]
+#[command(after_help = "The archive stays.\n\nExample:\n  throughline uninstall claude-code")]
+pub struct Uninstall {
+    /// The agent
+    agent: Agent,
+    /// Print what would change, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
+impl Install {
+    pub fn run(self, global: &Global) -> Result<()> {
+        let proxy = self.proxy.as_deref().map(install::origin);
+        if proxy.is_some_and(|url| install::authority(url).is_none()) {
+            return Err(usage(format!("--proxy takes the proxy's address, such as {USUAL_PROXY}")));
+        }
+        let launch = Launch::of(global, &self.agent.folder()?)?;
+        let (files, notes) = install::install(self.agent, &launch, proxy)?;
+        finish(files, self.dry_run, &format!("{} is set up already", self.agent.name()))?;
+        output::notes(&notes);
+        Ok(())
+    }
+}
+
+impl Uninstall {
+    pub fn run(self) -> Result<()> {
+        finish(install::uninstall(self.agent)?, self.dry_run, &format!("nothing is installed in {}", self.agent.name()))
+    }
+}
+
+fn finish(files: Files, dry_run: bool, if_unchanged: &str) -> Result<()> {
+    let changes = files.changes();
+    if !dry_run {
+        files.save()?;
+    }
+    changes.iter().try_for_each(output::line)?;
+    match (changes.is_empty(), dry_run) {
+        (true, _) => output::note(if_unchanged),
+        (false, true) => output::note("dry run: nothing was changed"),
+        (false, false) => output::note("done; the agent picks this up when it next starts"),
+    }
+    Ok(())
+}

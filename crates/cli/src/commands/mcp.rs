@@ -1,0 +1,22 @@
+use anyhow::Result;
+use clap::Args;
+
+use crate::args::Global;
+
+#[derive(Args)]
+#[command(after_help = r#"An MCP client starts this in the project's folder.
+
+Example, in a client's settings:
+  {"mcpServers": {"throughline": {"command": "throughline", "args": ["mcp"]}}}"#)]
+pub struct Mcp {
+    /// The session of calls that name none [default: the only one of this folder]
+    #[arg(long, value_name = "ID")]
+    session: Option<String>,
+}
+
+impl Mcp {
+    pub async fn run(self, global: &Global) -> Result<()> {
+        let (engine, address) = (global.engine().await?, global.address(self.session.as_deref()));
+        Ok(throughline_server::mcp::serve(engine, address, tokio::io::stdin(), tokio::io::stdout()).await?)
+    }
+}

@@ -1,0 +1,170 @@
+//! Where each agent keeps its settings, and what we add to them.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use clap::ValueEnum;
+use serde_json::{Value, json};
+use throughline_core::redact;
+use throughline_server::hook::EVENTS;
+
+use super::{Files, Launch, step::Step};
+
+const NAME: &str = "throughline";
+const SKILL: &str = include_str!("skill.md");
+/// `hermes` links to the plugin's source, which `cargo package` copies in.
+const HERMES_PLUGIN: &[(&str, &str)] = &[
+    ("plugin.yaml", include_str!("hermes/plugin.yaml")),
+    ("__init__.py", include_str!("hermes/__init__.py")),
+    ("client.py", include_str!("hermes/client.py")),
+    ("engine.py", include_str!("hermes/engine.py")),
+    ("hooks.py", include_str!("hermes/hooks.py")),
+    ("messages.py", include_str!("hermes/messages.py")),
+];
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Agent {
+    Hermes,
+    ClaudeCode,
+    Codex,
+}
+
+fn variable(name: &str) -> Option<PathBuf> {
+    std::path::absolute(std::env::var_os(name)?).ok()
+}
+
+fn in_user_home(name: &str) -> Result<PathBuf> {
+    Ok(dirs::home_dir().context("this system names no home folder; set HOME")?.join(name))
+}
+
+impl Agent {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Hermes => "hermes",
+            Self::ClaudeCode => "claude-code",
+            Self::Codex => "codex",
+        }
+    }
+
+    pub fn folder(self) -> Result<PathBuf> {
+        let (moved_by, usual) = match self {
+            Self::Hermes => ("HERMES_HOME", ".hermes"),
+            Self::ClaudeCode => ("CLAUDE_CONFIG_DIR", ".claude"),
+            Self::Codex => ("CODEX_HOME", ".codex"),
+        };
+        variable(moved_by).map_or_else(|| in_user_home(usual), Ok)
+    }
+
+    fn settings(self) -> Result<PathBuf> {
+        Ok(self.folder()?.join(match self {
+            Self::Hermes => "config.yaml",
+            Self::ClaudeCode => "settings.json",
+            Self::Codex => "config.toml",
+        }))
+    }
+
+    /// What to do to the user's own files, and what else the user must know.
+    pub(super) fn steps(
+        self,
+        launch: &Launch,
+        proxy: Option<&str>,
+        files: &mut Files,
+    ) -> Result<(Vec<Step>, Vec<String>)> {
+        let (folder, settings) = (self.folder()?, files.document(&self.settings()?)?);
+        let (mut steps, notes) = match proxy {
+            Some(proxy) => self.through_proxy(launch, proxy, &settings)?,
+            None => {
+                (self.natively(launch)?, self.switched_off(&settings).into_iter().chain(self.last_step()).collect())
+            }
+        };
+        // The proxy names its own sessions.
+        let namespace: &[&str] = if proxy.is_some() { &[] } else { &["--host", self.name()] };
+        let skill = SKILL.replace("{command}", &launch.line(namespace)?);
+        steps.push(Step::file(folder.join("skills").join(NAME).join("SKILL.md"), &skill));
+        steps.extend(launch.store_file.iter().map(|(path, url)| Step::file(path.clone(), url)));
+        Ok((steps, notes))
+    }
+
+    fn natively(self, launch: &Launch) -> Result<Vec<Step>> {
+        let (folder, settings) = (self.folder()?, self.settings()?);
+        let server = json!({"command": launch.program, "args": launch.arguments(&["--host", self.name(), "mcp"])});
+        let mut steps = Vec::new();
+        match self {
+            Self::ClaudeCode => {
+                let state = variable("CLAUDE_CONFIG_DIR").map_or_else(|| in_user_home(""), Ok)?.join(".claude.json");
+                steps.extend(self.hooks(&settings, launch)?);
+                steps.push(Step::set(&state, &["mcpServers", NAME], server));
+            }
+            Self::Codex => {
+                steps.extend(self.hooks(&folder.join("hooks.json"), launch)?);
+                steps.push(Step::set(&settings, &["mcp_servers", NAME], server));
+            }
+            Self::Hermes => {
+                let plugin = folder.join("plugins").join(NAME);
+                steps.extend(HERMES_PLUGIN.iter().map(|(name, text)| Step::file(plugin.join(name), text)));
+                steps.push(Step::file(plugin.join("command.json"), &format!("{}\n", json!(launch.command(&["rpc"])))));
+                steps.push(Step::set(&settings, &["context", "engine"], json!(NAME)));
+                steps.push(Step::append(&settings, &["plugins", "enabled"], json!(NAME)));
+            }
+        }
+        Ok(steps)
+    }
+
+    fn hooks(self, file: &Path, launch: &Launch) -> Result<Vec<Step>> {
+        let command = launch.line(&["hook", self.name()])?;
+        // The hook gives up by itself before the host would report a timeout.
+        let group = |seconds: u64| json!({"hooks": [{"type": "command", "command": command, "timeout": seconds + 2}]});
+        Ok(EVENTS.iter().map(|(event, limit)| Step::append(file, &["hooks", event], group(limit.as_secs()))).collect())
+    }
+
+    fn through_proxy(self, launch: &Launch, proxy: &str, settings: &Value) -> Result<(Vec<Step>, Vec<String>)> {
+        let (file, versioned) = (self.settings()?, format!("{proxy}/v1"));
+        let own_provider =
+            settings["model_provider"].as_str().filter(|name| settings["model_providers"][name].is_object());
+        let (keys, url, usual) = match (self, own_provider) {
+            (Self::ClaudeCode, _) => (vec!["env", "ANTHROPIC_BASE_URL"], proxy, "https://api.anthropic.com"),
+            (Self::Codex, name) => {
+                (vec!["model_providers", name.unwrap_or(NAME), "base_url"], &*versioned, "https://api.openai.com")
+            }
+            (Self::Hermes, _) if settings["model"].is_object() => (vec!["model", "base_url"], &*versioned, "URL"),
+            (Self::Hermes, _) => {
+                bail!("{} has no model section to point at the proxy; run `hermes model`", file.display())
+            }
+        };
+        let mut steps = vec![Step::set(&file, &keys, json!(url))];
+        if matches!((self, own_provider), (Self::Codex, None)) {
+            let provider = [
+                ("name", json!("Throughline")),
+                ("wire_api", json!("responses")),
+                ("requires_openai_auth", json!(true)),
+            ];
+            steps.extend(provider.map(|(key, value)| Step::set(&file, &["model_providers", NAME, key], value)));
+            steps.push(Step::set(&file, &["model_provider"], json!(NAME)));
+        }
+        let before = keys.iter().fold(settings, |table, key| &table[key]).as_str();
+        let upstream = redact(before.filter(|&before| !before.is_empty() && before != url).unwrap_or(usual));
+        let listen = super::authority(proxy).unwrap_or_default();
+        let start = launch.line(&["proxy", "--listen", &listen, "--upstream", super::origin(&upstream)])?;
+        Ok((steps, vec![format!("{} now works only while the proxy runs: {start}", self.name())]))
+    }
+
+    fn last_step(self) -> Option<String> {
+        matches!(self, Self::Codex)
+            .then(|| "Codex runs new hooks only once you trust them: open /hooks in it".to_owned())
+    }
+
+    /// The user's own setting that keeps a native installation from running.
+    fn switched_off(self, settings: &Value) -> Option<String> {
+        let is_ours = |plugins: &Vec<Value>| plugins.contains(&json!(NAME));
+        let (off, setting) = match self {
+            Self::Hermes => (settings["plugins"]["disabled"].as_array().is_some_and(is_ours), "plugins.disabled"),
+            Self::ClaudeCode => (settings["disableAllHooks"] == true, "disableAllHooks"),
+            Self::Codex => (settings["features"]["hooks"] == false, "features.hooks"),
+        };
+        off.then(|| format!("{setting} in the settings of {} switches Throughline off; change it", self.name()))
+    }
+
+    pub(super) fn obstacle(self, files: &mut Files) -> Result<Option<String>> {
+        Ok(self.switched_off(&files.document(&self.settings()?)?))
+    }
+}

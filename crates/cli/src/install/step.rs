@@ -1,0 +1,158 @@
+//! One change to the user's files, and how it is taken back.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::{Files, document::Edit};
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Step {
+    file: PathBuf,
+    action: Action,
+    keys: Vec<String>,
+    value: Value,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Action {
+    /// The value is the whole file's text.
+    Write,
+    Set,
+    /// The value joins a list.
+    Append,
+}
+
+/// A step that was taken.
+#[derive(Serialize, Deserialize)]
+pub struct Done {
+    pub step: Step,
+    /// How many of the keys led to a table or list of the user's. The rest are ours.
+    found: usize,
+    /// What stood at the first key that is ours, or in the file: one value or none.
+    replaced: Vec<Value>,
+    /// The file's text, where it had no settings, and `None` where it had some or did not exist.
+    blank: Option<String>,
+    created: bool,
+}
+
+fn at<'a>(document: &'a Value, keys: &[String]) -> Option<&'a Value> {
+    keys.iter().try_fold(document, |table, key| table.get(key))
+}
+
+impl Step {
+    pub fn file(file: PathBuf, text: &str) -> Self {
+        Self { file, action: Action::Write, keys: Vec::new(), value: text.into() }
+    }
+
+    pub fn set(file: &Path, keys: &[&str], value: Value) -> Self {
+        Self { file: file.to_owned(), action: Action::Set, keys: keys.iter().map(|&key| key.into()).collect(), value }
+    }
+
+    pub fn append(file: &Path, keys: &[&str], value: Value) -> Self {
+        Self { action: Action::Append, ..Self::set(file, keys, value) }
+    }
+
+    pub fn place(&self) -> String {
+        let keys = if self.keys.is_empty() { String::new() } else { format!("{} in ", self.keys.join(".")) };
+        format!("{keys}{}", self.file.display())
+    }
+
+    pub fn holds(&self, files: &mut Files) -> Result<bool> {
+        if self.action == Action::Write {
+            return Ok(files.read(&self.file)?.as_deref() == self.value.as_str());
+        }
+        Ok(match (self.action, at(&files.document(&self.file)?, &self.keys)) {
+            (Action::Append, Some(Value::Array(items))) => items.iter().any(|item| includes(item, &self.value)),
+            (Action::Set, Some(value)) => includes(value, &self.value),
+            _ => false,
+        })
+    }
+
+    pub fn apply(self, files: &mut Files) -> Result<Done> {
+        let text = files.read(&self.file)?;
+        let mut done =
+            Done { found: 0, replaced: Vec::new(), blank: None, created: text.is_none(), step: self.clone() };
+        if self.action == Action::Write {
+            done.replaced.extend(text.map(Value::from).filter(|text| *text != self.value));
+            files.write(&self.file, self.value.as_str().map(str::to_owned))?;
+            return Ok(done);
+        }
+        let (document, depth) = (files.document(&self.file)?, self.keys.len());
+        done.blank = text.filter(|_| document == json!({}));
+        done.found =
+            (1..depth).take_while(|&keys| at(&document, &self.keys[..keys]).is_some_and(Value::is_object)).count();
+        let (first_own, is_leaf) = (&self.keys[..=done.found], done.found + 1 == depth);
+        match (at(&document, first_own), self.action) {
+            (Some(Value::Array(_)), Action::Append) if is_leaf => {
+                done.found = depth;
+                if !self.holds(files)? {
+                    files.edit(&self.file, &self.keys, &Edit::Push(self.value))?;
+                }
+                return Ok(done);
+            }
+            (known @ (None | Some(Value::Null)), _) => done.replaced.extend(known.cloned()),
+            // What we would write is ours, also when its receipt was lost.
+            (Some(known), Action::Set) if is_leaf && *known == self.value => {}
+            (Some(known), Action::Set) if is_leaf => done.replaced.push(known.clone()),
+            _ => {
+                let (keys, file) = (first_own.join("."), self.file.display());
+                bail!(
+                    "nothing was changed, since {keys} in {file} is not a {}; fix it",
+                    if is_leaf { "list" } else { "table" }
+                )
+            }
+        }
+        let leaf = if self.action == Action::Append { json!([self.value]) } else { self.value.clone() };
+        let nested = self.keys[first_own.len()..].iter().rfold(leaf, |value, key| json!({key: value}));
+        files.edit(&self.file, first_own, &Edit::Set(nested))?;
+        Ok(done)
+    }
+}
+
+/// Agents add their own keys to an entry, and users tune a hook's timeout. It is ours all the same.
+fn includes(found: &Value, ours: &Value) -> bool {
+    match (found, ours) {
+        (Value::Object(found), Value::Object(ours)) => {
+            ours.iter().all(|(key, ours)| key == "timeout" || found.get(key).is_some_and(|found| includes(found, ours)))
+        }
+        (Value::Array(found), Value::Array(ours)) => {
+            found.len() == ours.len() && found.iter().zip(ours).all(|(found, ours)| includes(found, ours))
+        }
+        _ => found == ours,
+    }
+}
+
+impl Done {
+    pub fn undo(&self, files: &mut Files) -> Result<()> {
+        let Step { file, action, keys, value } = &self.step;
+        if *action == Action::Write {
+            return files.write(file, self.replaced.first().and_then(Value::as_str).map(str::to_owned));
+        }
+        if !self.step.holds(files)? {
+            return Ok(());
+        }
+        let document = files.document(file)?;
+        let items = at(&document, keys).and_then(Value::as_array).filter(|_| *action == Action::Append);
+        if let Some(items) = items.filter(|items| items.len() > 1 || self.found == keys.len()) {
+            let ours = items.iter().position(|item| includes(item, value)).unwrap_or_default();
+            return files.edit(file, keys, &Edit::Pull(ours));
+        }
+        // The tables that we made go too, unless the user has put more in them.
+        let holds_only_ours = |&depth: &usize| {
+            at(&document, &keys[..depth]).and_then(Value::as_object).is_some_and(|table| table.len() == 1)
+        };
+        let depth = (self.found + 1..keys.len()).rev().take_while(holds_only_ours).last().unwrap_or(keys.len());
+        let replaced = self.replaced.first().filter(|_| depth == self.found + 1);
+        files.edit(file, &keys[..depth], &replaced.cloned().map_or(Edit::Remove, Edit::Set))?;
+        let words =
+            |text: &Option<String>| text.as_deref().unwrap_or_default().replace(['{', '}', ' ', '\t', '\n'], "");
+        if (self.created || self.blank.is_some()) && words(&files.read(file)?) == words(&self.blank) {
+            files.write(file, self.blank.clone())?;
+        }
+        Ok(())
+    }
+}

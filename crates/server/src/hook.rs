@@ -1,0 +1,158 @@
+//! The hooks of Claude Code and Codex: what an event asks for, and what to answer. The caller archives the log.
+
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use serde::Deserialize;
+use serde_json::json;
+use throughline_core::{Error, ErrorKind, Format, Result, Transcript};
+use throughline_engine::{Address, Engine, Ingest};
+
+/// Claude Code takes 10,000 characters, and Codex 2,500 tokens of four bytes each. Both put a file's path in place of more.
+const MAX_REPLY_BYTES: usize = 10_000;
+/// Codex's limit, less the line that names the session.
+const SUPPLEMENT_TOKENS: usize = 2_400;
+/// Leaves room for that line, the envelope and the usual escapes.
+const SUPPLEMENT_CHARS: usize = 9_300;
+const MAX_ID_BYTES: usize = 200;
+
+/// An agent that runs hooks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Host {
+    /// Claude Code.
+    ClaudeCode,
+    /// Codex CLI.
+    Codex,
+}
+
+impl Host {
+    /// Every host.
+    pub const ALL: &'static [Self] = &[Self::ClaudeCode, Self::Codex];
+
+    /// Its name, which is also the namespace of its sessions.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::ClaudeCode => "claude-code",
+            Self::Codex => "codex",
+        }
+    }
+}
+
+/// The events to subscribe to, each with the time after which a hook should give up rather than hold its host.
+pub const EVENTS: &[(&str, Duration)] = &[
+    (SESSION_START, Duration::from_secs(15)),
+    (PROMPT, USUAL_LIMIT),
+    (BEFORE_COMPACTION, Duration::from_secs(25)),
+    ("SessionEnd", Duration::from_millis(1_400)),
+];
+const SESSION_START: &str = "SessionStart";
+const PROMPT: &str = "UserPromptSubmit";
+const BEFORE_COMPACTION: &str = "PreCompact";
+const USUAL_LIMIT: Duration = Duration::from_secs(5);
+
+/// What a host tells a hook.
+#[derive(Clone, Debug, Deserialize)]
+pub struct Event {
+    hook_event_name: String,
+    session_id: String,
+    transcript_path: Option<PathBuf>,
+    cwd: Option<String>,
+    agent_id: Option<String>,
+    source: Option<String>,
+    prompt: Option<String>,
+}
+
+impl Event {
+    /// Reads what the host wrote to the hook's stdin.
+    pub fn parse(input: &[u8]) -> Result<Self> {
+        let wrong = |problem: String| Error::new(ErrorKind::Input, problem);
+        let event: Self = serde_json::from_str(&throughline_formats::decode(input)?).map_err(|cause| {
+            let (line, column) = (cause.line(), cause.column());
+            wrong(format!("line {line}, column {column}: an event is JSON with hook_event_name and session_id"))
+        })?;
+        if event.session_id.trim().is_empty() || event.session_id.len() > MAX_ID_BYTES {
+            return Err(wrong(format!("the event's session_id must have 1 to {MAX_ID_BYTES} bytes")));
+        }
+        Ok(event)
+    }
+
+    /// How long this event may take.
+    pub fn time_limit(&self) -> Duration {
+        EVENTS.iter().find(|(name, _)| *name == self.hook_event_name).map_or(USUAL_LIMIT, |&(_, limit)| limit)
+    }
+
+    /// Whether the log may not exist yet, or never: hosts write it with the first prompt.
+    pub fn may_precede_log(&self) -> bool {
+        self.hook_event_name != BEFORE_COMPACTION && !self.follows_compaction()
+    }
+
+    fn follows_compaction(&self) -> bool {
+        self.source.as_deref() == Some("compact")
+    }
+
+    /// The conversation's log, unless the host keeps none.
+    pub fn log(&self) -> Option<&Path> {
+        self.transcript_path.as_deref()
+    }
+
+    /// The session that the event names.
+    pub fn address(&self, host: Host) -> Address {
+        let mut address = Address::session(&self.session_id).on_host(host.name());
+        address.project.clone_from(&self.cwd);
+        address
+    }
+
+    /// Whether a subagent raised the event, by its own fields or by the first record of its log. Such an event names
+    /// the main session all the same, so its log must be archived under the log's own id, and it gets no reply.
+    pub fn is_subagents(&self, first_record: &[u8]) -> bool {
+        let descends = |log: Transcript| log.parent.as_ref() == Some(&self.session_id) && log.session != log.parent;
+        self.agent_id.as_ref().is_some_and(|id| !id.is_empty())
+            || throughline_formats::read(first_record).is_ok_and(descends)
+    }
+
+    /// The JSON to print, if there is any, once the log is archived at `address`. With `recall`, a prompt gets the
+    /// passages that it points to.
+    pub async fn reply(&self, engine: &Engine, address: &Address, recall: bool) -> Result<Option<String>> {
+        match (self.hook_event_name.as_str(), &self.prompt) {
+            (SESSION_START, _) => self.start(engine, address).await,
+            (PROMPT, Some(prompt)) if recall => {
+                let passages = match engine.recall_after_host(address, prompt).await {
+                    Err(error) if error.kind() == ErrorKind::NotFound => None,
+                    recalled => recalled?,
+                };
+                Ok(passages.map(|text| self.envelope(&text)).filter(|reply| reply.len() < MAX_REPLY_BYTES))
+            }
+            _ => Ok(None),
+        }
+    }
+
+    async fn start(&self, engine: &Engine, address: &Address) -> Result<Option<String>> {
+        // From now on the id works in the tools, and a second window on this folder makes a call without it ambiguous.
+        if engine.session(address).await.is_err_and(|error| error.kind() == ErrorKind::NotFound) {
+            engine.ingest(Ingest::new(Transcript::new(Format::Chat, Vec::new()), address.clone())).await?;
+        }
+        let introduction = format!(
+            "Throughline archives this conversation under the session id {}. The tools history_search, history_read and \
+             history_pin take that id as their session argument.",
+            json!(self.session_id)
+        );
+        let mut max_chars = if self.follows_compaction() { SUPPLEMENT_CHARS } else { 0 };
+        while max_chars > 0 {
+            let Some(facts) = engine.supplement(address, SUPPLEMENT_TOKENS, max_chars).await? else { return Ok(None) };
+            let reply = self.envelope(format!("{introduction}\n{facts}").trim_end());
+            if reply.len() < MAX_REPLY_BYTES {
+                return Ok(Some(reply));
+            }
+            // Escapes and other scripts take several bytes a character.
+            max_chars = facts.chars().count().min(max_chars) * SUPPLEMENT_CHARS / reply.len();
+        }
+        Ok(Some(self.envelope(&introduction)))
+    }
+
+    fn envelope(&self, context: &str) -> String {
+        json!({"hookSpecificOutput": {"hookEventName": self.hook_event_name, "additionalContext": context}}).to_string()
+    }
+}

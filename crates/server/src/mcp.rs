@@ -1,0 +1,78 @@
+//! The recovery tools as a Model Context Protocol server.
+
+use rmcp::{
+    ErrorData, RoleServer, ServerHandler, ServiceExt,
+    model::{
+        CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
+        PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool, ToolAnnotations,
+    },
+    service::{RequestContext, ServerInitializeError},
+};
+use serde_json::Value;
+use throughline_core::{Error, ErrorKind, Result};
+use throughline_engine::{Address, Engine, ToolSpec};
+use tokio::io::{AsyncRead, AsyncWrite};
+
+const INSTRUCTIONS: &str = "Earlier messages are archived word for word, also those that a compaction took out of view. \
+    history_search finds them and history_read returns one. Both take the conversation's session id, where it was named.";
+const WRITING_TOOL: &str = "history_pin";
+
+struct Server {
+    engine: Engine,
+    address: Address,
+}
+
+/// Serves one client until it closes its end. A call that names no session is about the one at `address`, or else the
+/// only one of its folder; where there are several, it is refused with the choices.
+pub async fn serve(
+    engine: Engine,
+    address: Address,
+    input: impl AsyncRead + Send + Unpin + 'static,
+    output: impl AsyncWrite + Send + Unpin + 'static,
+) -> Result<()> {
+    match (Server { engine, address }).serve((input, output)).await {
+        Ok(running) => match running.waiting().await {
+            Ok(_) => Ok(()),
+            Err(cause) => Err(Error::new(ErrorKind::Storage, "the MCP server stopped").because(cause)),
+        },
+        Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
+        // The cause quotes the client's message.
+        Err(_) => {
+            Err(Error::new(ErrorKind::Input, "the client did not open an MCP session; start this from an MCP client"))
+        }
+    }
+}
+
+impl ServerHandler for Server {
+    fn get_info(&self) -> ServerConfig {
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+            .with_server_info(Implementation::new("throughline", env!("CARGO_PKG_VERSION")))
+            .with_instructions(INSTRUCTIONS)
+    }
+
+    async fn list_tools(
+        &self,
+        _page: Option<PaginatedRequestParams>,
+        _context: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
+        Ok(ListToolsResult::with_all_items(ToolSpec::all().into_iter().map(tool).collect()))
+    }
+
+    async fn call_tool(
+        &self,
+        call: CallToolRequestParams,
+        _context: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let reply =
+            self.engine.tool(&self.address, &call.name, &call.arguments.map_or(Value::Null, Value::Object)).await;
+        let content = vec![ContentBlock::text(reply.json.to_string())];
+        Ok(if reply.failure.is_some() { CallToolResult::error(content) } else { CallToolResult::success(content) }
+            .into())
+    }
+}
+
+fn tool(spec: ToolSpec) -> Tool {
+    let hints = ToolAnnotations::new().read_only(spec.name != WRITING_TOOL).destructive(false).open_world(false);
+    Tool::new(spec.name, spec.description, spec.parameters.as_object().cloned().unwrap_or_default())
+        .with_annotations(hints)
+}

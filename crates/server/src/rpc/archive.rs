@@ -1,0 +1,77 @@
+//! The methods that search and look after the archive.
+
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use throughline_core::{Author, Pin, Reference, Result, Session, SessionKey};
+use throughline_engine::{Address, Engine, PinReach, Reach, Search};
+
+use super::params::Params;
+
+const SEARCH_SCOPES: &[(&str, Reach)] =
+    &[("session", Reach::Session), ("project", Reach::Project), ("all", Reach::All)];
+const PIN_SCOPES: &[(&str, PinReach)] =
+    &[("session", PinReach::Session), ("project", PinReach::Project), ("user", PinReach::User)];
+
+pub(super) async fn run(engine: &Engine, params: &Params<'_>, address: &Address) -> Result<Value> {
+    Ok(match params.method() {
+        "tool" => {
+            let arguments = params.value("arguments", "an object")?.unwrap_or_default();
+            engine.tool(address, &params.needed("name", Params::text)?, &arguments).await.json
+        }
+        "search" => {
+            let mut search = Search::new(params.needed("query", Params::text)?);
+            search.max_tokens = params.number("max_tokens")?.unwrap_or(search.max_tokens);
+            search.reach = params.choice("scope", SEARCH_SCOPES)?;
+            json!(engine.search(address, &search).await?)
+        }
+        "read" => {
+            let reference = Reference(params.needed("reference", Params::number)? as u64);
+            json!(engine.read(address, reference, params.number("offset")?.unwrap_or(0)).await?)
+        }
+        "sessions" => engine.sessions(address).await?.iter().map(session).collect(),
+        "pins" => engine.pins(address).await?.iter().map(pin).collect(),
+        "pin" => {
+            let (reach, text) = (params.choice("scope", PIN_SCOPES)?, params.needed("text", Params::text)?);
+            json!({"id": engine.pin(address, reach, Author::User, &text, None).await?})
+        }
+        "unpin" => {
+            engine.unpin(address, Author::User, params.needed("id", Params::number)? as u64).await?;
+            json!({})
+        }
+        "forget" => match (params.number("older_than")?, &address.id) {
+            (Some(seconds), None) => {
+                engine.forget_older(address, Duration::from_secs(seconds as u64)).await?.iter().map(key).collect()
+            }
+            (None, Some(_)) => json!([key(&engine.forget(address).await?)]),
+            _ => return Err(params.wrong("give either session or older_than")),
+        },
+        "maintain" => {
+            let done = engine.maintain(address).await?;
+            let damaged =
+                done.damaged.iter().map(|(of, at)| json!({"host": of.host, "session": of.id, "reference": at}));
+            json!({"verified": done.verified, "reclaimed_bytes": done.reclaimed_bytes, "damaged": damaged.collect::<Value>()})
+        }
+        _ => return Err(params.wrong("this method is not served")),
+    })
+}
+
+fn key(key: &SessionKey) -> Value {
+    json!({"host": key.host, "session": key.id})
+}
+
+fn session(session: &Session) -> Value {
+    json!({
+        "host": session.key.host,
+        "session": session.key.id,
+        "parent": session.parent.as_ref().map(|parent| &parent.key.id),
+        "project": session.project,
+        "messages": session.messages,
+        "created": session.created,
+        "updated": session.updated,
+    })
+}
+
+fn pin(pin: &Pin) -> Value {
+    json!({"id": pin.id, "scope": pin.scope.name(), "author": pin.author, "text": pin.text})
+}

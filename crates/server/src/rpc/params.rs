@@ -1,0 +1,150 @@
+//! Which keys each method takes, and how they are read.
+
+use std::{collections::BTreeMap, str::FromStr};
+
+use serde::de::DeserializeOwned;
+use serde_json::value::RawValue;
+use throughline_core::{Error, ErrorKind, Result, Transcript};
+use throughline_engine::{Address, Settings};
+
+type Keys = &'static [&'static str];
+
+const ADDRESS: Keys = &["session", "host", "project"];
+const HISTORY: Keys = &["request", "format"];
+const SETTINGS: Keys = &["policy", "budget", "window", "trigger", "result_cap", "recall", "focus", "reserved"];
+
+const METHODS: &[(&str, &[Keys])] = &[
+    ("hello", &[]),
+    ("tools", &[]),
+    ("tool", &[&["name", "arguments"], ADDRESS]),
+    ("prepare", &[HISTORY, ADDRESS, &["parent", "to", "dry_run"], SETTINGS]),
+    ("status", &[HISTORY, ADDRESS, &["parent"], SETTINGS]),
+    ("observe", &[&["view", "usage", "overflow"], ADDRESS]),
+    ("ingest", &[HISTORY, ADDRESS, &["parent"]]),
+    ("recall", &[&["prompt"], ADDRESS]),
+    ("search", &[&["query", "scope", "max_tokens"], ADDRESS]),
+    ("read", &[&["reference", "offset"], ADDRESS]),
+    ("export", &[&["to"], ADDRESS]),
+    ("sessions", &[&["host"]]),
+    ("pins", &[ADDRESS]),
+    ("pin", &[&["text", "scope"], ADDRESS]),
+    ("unpin", &[&["id"], ADDRESS]),
+    ("forget", &[&["older_than"], ADDRESS]),
+    ("maintain", &[]),
+    ("convert", &[HISTORY, &["to"]]),
+    ("check", &[HISTORY]),
+];
+
+pub(super) fn methods() -> Vec<&'static str> {
+    METHODS.iter().map(|(name, _)| *name).collect()
+}
+
+pub(super) fn usage(message: impl Into<String>) -> Error {
+    Error::new(ErrorKind::Usage, message)
+}
+
+/// A request's parameters, checked against its method's keys. A history stays unparsed until it is needed.
+pub(super) struct Params<'a> {
+    method: &'static str,
+    keys: &'static [Keys],
+    given: BTreeMap<String, &'a RawValue>,
+}
+
+impl<'a> Params<'a> {
+    pub fn of(method: &str, json: Option<&'a RawValue>) -> Result<Self> {
+        let unknown = || usage(format!("unknown method {method:?}; the methods are {}", methods().join(", ")));
+        let &(method, keys) = METHODS.iter().find(|(name, _)| *name == method).ok_or_else(unknown)?;
+        let mut params = Self { method, keys, given: BTreeMap::new() };
+        if let Some(json) = json {
+            params.given = serde_json::from_str(json.get()).map_err(|_| params.wrong("params must be an object"))?;
+        }
+        match params.given.keys().find(|key| !keys.iter().any(|group| group.contains(&key.as_str()))) {
+            Some(key) => Err(params.wrong(&format!("unknown key {key:?}"))),
+            None => Ok(params),
+        }
+    }
+
+    pub fn method(&self) -> &'static str {
+        self.method
+    }
+
+    pub fn wrong(&self, problem: &str) -> Error {
+        let keys = if self.keys.is_empty() { "nothing".to_owned() } else { self.keys.concat().join(", ") };
+        usage(format!("{problem}; {} takes {keys}", self.method))
+    }
+
+    pub fn has(&self, key: &str) -> bool {
+        self.given.contains_key(key)
+    }
+
+    /// A key's value, with `null` for none. `shape` says what would be right.
+    pub fn value<T: DeserializeOwned>(&self, key: &str, shape: &str) -> Result<Option<T>> {
+        let json = self.given.get(key).map_or("null", |json| json.get());
+        serde_json::from_str(json).map_err(|_| self.wrong(&format!("{key} must be {shape}")))
+    }
+
+    pub fn text(&self, key: &str) -> Result<Option<String>> {
+        self.value(key, "a string")
+    }
+
+    pub fn number(&self, key: &str) -> Result<Option<usize>> {
+        Ok(self.value::<u32>(key, "a whole number from 0 to 4 billion")?.map(|number| number as usize))
+    }
+
+    pub fn flag(&self, key: &str) -> Result<Option<bool>> {
+        self.value(key, "true or false")
+    }
+
+    pub fn named<T: FromStr<Err = Error>>(&self, key: &str) -> Result<Option<T>> {
+        self.text(key)?.map(|name| name.parse()).transpose()
+    }
+
+    /// One of `choices` by its name, or the first.
+    pub fn choice<T: Copy>(&self, key: &str, choices: &[(&str, T)]) -> Result<T> {
+        let given = self.text(key)?;
+        let chosen = choices.iter().find(|(name, _)| given.as_ref().is_none_or(|given| given == name));
+        chosen.map(|&(_, value)| value).ok_or_else(|| {
+            let names: Vec<_> = choices.iter().map(|&(name, _)| name).collect();
+            self.wrong(&format!("{key} must be one of {}", names.join(", ")))
+        })
+    }
+
+    /// A key that must be there, as `read` reads it.
+    pub fn needed<T>(&self, key: &str, read: impl Fn(&Self, &str) -> Result<Option<T>>) -> Result<T> {
+        read(self, key)?.ok_or_else(|| self.wrong(&format!("{key} is missing")))
+    }
+
+    pub fn transcript(&self) -> Result<Transcript> {
+        let request = self.needed("request", |_, key| Ok(self.given.get(key)))?.get().as_bytes();
+        let read = match self.named("format")? {
+            Some(format) => throughline_formats::read_request(format, request),
+            None => throughline_formats::read(request),
+        };
+        read.map_err(|error| error.within("request"))
+    }
+
+    pub fn address(&self, default: &Address) -> Result<Address> {
+        let mut address = default.clone();
+        address.id = self.text("session")?.or(address.id);
+        address.host = self.text("host")?.or(address.host);
+        address.project = self.text("project")?.or(address.project);
+        address.parent = self.text("parent")?;
+        Ok(address)
+    }
+
+    pub fn settings(&self, default: &Settings) -> Result<Settings> {
+        let mut settings = default.clone();
+        settings.policy = self.named("policy")?.unwrap_or(settings.policy);
+        settings.budget = self.number("budget")?.or(settings.budget);
+        settings.window = self.number("window")?.filter(|&window| window > 0).or(settings.window);
+        settings.trigger = match self.text("trigger")?.as_deref() {
+            Some("now") => None,
+            _ => self.named("trigger").map_err(|error| usage(format!("{error}, or now")))?.or(settings.trigger),
+        };
+        settings.result_cap = self.number("result_cap")?.or(settings.result_cap).filter(|&cap| cap > 0);
+        settings.recall = self.flag("recall")?.unwrap_or(settings.recall);
+        settings.focus = self.text("focus")?.or(settings.focus);
+        settings.reserved = self.number("reserved")?.unwrap_or(settings.reserved);
+        Ok(settings)
+    }
+}
