@@ -104,6 +104,7 @@ pub(crate) fn words(text: &str) -> impl Iterator<Item = (usize, &str)> {
     let mut at = 0;
     std::iter::from_fn(move || {
         loop {
+            at += text.as_bytes()[at..].iter().position(|&byte| !is_gap(byte))?;
             let start = at;
             let first = text[start..].chars().next()?;
             at += first.len_utf8();
@@ -122,10 +123,19 @@ pub(crate) fn words(text: &str) -> impl Iterator<Item = (usize, &str)> {
     })
 }
 
+/// Whether a byte surely starts no word.
+fn is_gap(byte: u8) -> bool {
+    byte.is_ascii() && !byte.is_ascii_alphanumeric() && byte != b'#'
+}
+
+#[inline]
 fn rest_of_word(text: &str) -> usize {
-    let mut end = 0;
-    let mut previous = 'a';
-    for (at, letter) in text.char_indices() {
+    let plain = text.bytes().take_while(u8::is_ascii_alphanumeric).count();
+    if text.as_bytes().get(plain).is_none_or(|&byte| byte.is_ascii() && !matches!(byte, b'_' | b'-' | b'.')) {
+        return plain;
+    }
+    let (mut end, mut previous) = (plain, 'a');
+    for (at, letter) in text[plain..].char_indices().map(|(at, letter)| (plain + at, letter)) {
         if is_letter(letter) {
             end = at + letter.len_utf8();
         } else if !(letter == '_' || letter == '-' && previous != '-' || letter == '.' && is_within_number(text, at)) {
@@ -142,12 +152,14 @@ fn is_within_number(text: &str, at: usize) -> bool {
     is_digit(at + 1) && (at == 0 || is_digit(at - 1))
 }
 
+#[inline]
 fn is_letter(letter: char) -> bool {
-    if letter.is_ascii() {
-        return letter.is_ascii_alphanumeric();
+    match letter {
+        ..='\x7f' => letter.is_ascii_alphanumeric(),
+        // Dashes, arrows and boxes, which fill terminals, and the selectors of emoji.
+        '\u{2000}'..='\u{206f}' | '\u{2190}'..='\u{2bff}' | '\u{fe00}'..='\u{fe0f}' => false,
+        _ => !is_unspaced(letter) && (letter.is_alphanumeric() || is_combining_mark(letter)),
     }
-    let is_selector = matches!(letter, '\u{fe00}'..='\u{fe0f}');
-    (letter.is_alphanumeric() || is_combining_mark(letter) && !is_selector) && !is_unspaced(letter)
 }
 
 /// Thai, Lao, Burmese, Khmer, kana, Han and Hangul, whose words are not set apart or carry their particles.

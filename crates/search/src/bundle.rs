@@ -3,9 +3,12 @@
 //! Each entry is the length of its name and of its content (32 bits, little-endian), the name and the content. A CRC-32
 //! of all entries ends the file.
 
-use std::path::{Path, PathBuf};
+use std::{
+    io,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
-use std::{io, sync::Arc};
 use tantivy::{
     Directory, Index,
     directory::{
@@ -14,17 +17,25 @@ use tantivy::{
     },
 };
 
-/// Packs an index that was written to `directory`.
-pub(crate) fn pack(index: &Index, directory: &RamDirectory) -> tantivy::Result<OwnedBytes> {
-    let mut packed = Vec::with_capacity(directory.total_mem_usage() + 1_024);
-    for path in index.directory().list_managed_files() {
-        let (name, content) = (path.to_string_lossy(), directory.open_read(&path)?.read_bytes()?);
+/// Packs an index that was written to `directory`, and one more file.
+pub(crate) fn pack(
+    index: &Index,
+    directory: &RamDirectory,
+    (name, more): (&str, &[u8]),
+) -> tantivy::Result<OwnedBytes> {
+    let mut packed = Vec::with_capacity(directory.total_mem_usage() + more.len() + 1_024);
+    let mut add = |name: &str, content: &[u8]| {
         for length in [name.len(), content.len()] {
             packed.extend(u32::try_from(length).map_err(io::Error::other)?.to_le_bytes());
         }
         packed.extend_from_slice(name.as_bytes());
-        packed.extend_from_slice(&content);
+        packed.extend_from_slice(content);
+        io::Result::Ok(())
+    };
+    for path in index.directory().list_managed_files() {
+        add(&path.to_string_lossy(), &directory.open_read(&path)?.read_bytes()?)?;
     }
+    add(name, more)?;
     packed.extend(crc32fast::hash(&packed).to_le_bytes());
     Ok(OwnedBytes::new(packed))
 }
@@ -51,7 +62,7 @@ impl Bundle {
         Some(Self(files.into()))
     }
 
-    fn file(&self, path: &Path) -> Result<&OwnedBytes, OpenReadError> {
+    pub fn file(&self, path: &Path) -> Result<&OwnedBytes, OpenReadError> {
         let found = self.0.iter().find(|(name, _)| name == path).map(|(_, content)| content);
         found.ok_or_else(|| OpenReadError::FileDoesNotExist(path.into()))
     }

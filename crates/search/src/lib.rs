@@ -8,6 +8,7 @@ mod passage;
 mod rank;
 mod segment;
 mod shelf;
+mod texts;
 mod upkeep;
 
 pub use index::TantivyIndex;

@@ -3,15 +3,16 @@
 mod layout;
 mod pieces;
 
+use std::{cmp::Reverse, collections::BinaryHeap};
+
 use layout::{Slot, probe};
 use throughline_core::{O200k, TokenCounter};
 
 static SLOTS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/o200k.slots"));
 static BYTES: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/o200k.bytes"));
 
-/// Merging is quadratic, so a longer run of letters, signs or spaces goes to [`O200k`], which is linear.
-const MAX_PIECE: usize = 1_024;
-const NO_TOKEN: u32 = u32::MAX;
+/// A longer run of letters, signs or spaces goes to [`O200k`], which is faster there and needs less memory.
+const MAX_PIECE: usize = 4_096;
 
 /// The same counts as [`O200k`], with no vocabulary to load: a short process can count what it prints.
 #[derive(Clone, Copy, Debug, Default)]
@@ -23,34 +24,48 @@ impl TokenCounter for QuickO200k {
     }
 
     fn count(&self, text: &str) -> usize {
-        let mut parts = Vec::new();
+        let mut scratch = Scratch::default();
         let count = |piece: &str| match piece.len() {
             1 => 1,
-            ..=MAX_PIECE if rank(piece.as_bytes()) != NO_TOKEN => 1,
-            ..=MAX_PIECE => merge(piece.as_bytes(), &mut parts),
+            ..=MAX_PIECE if rank(piece.as_bytes()).is_some() => 1,
+            ..=MAX_PIECE => merge(piece.as_bytes(), &mut scratch),
             _ => O200k.count(piece),
         };
         pieces::pieces(text).map(count).sum()
     }
 }
 
-fn rank(token: &[u8]) -> u32 {
+fn rank(token: &[u8]) -> Option<u32> {
     let (tag, places) = probe(token);
     let mut slots = places.map(|at| Slot::decode(SLOTS.as_chunks().0[at])).take_while(|slot| slot.length > 0);
     let found = slots.find(|slot| slot.tag == tag && BYTES[slot.offset..][..slot.length] == *token);
-    found.map_or(NO_TOKEN, |slot| slot.rank)
+    found.map(|slot| slot.rank)
 }
 
-/// How many tokens are left when the pair of lowest rank has been joined for as long as there is one. Each of `parts`
-/// is where a token starts, and its rank when joined with the next.
-fn merge(piece: &[u8], parts: &mut Vec<(usize, u32)>) -> usize {
-    parts.clear();
-    parts.extend((0..=piece.len()).map(|at| (at, piece.get(at..at + 2).map_or(NO_TOKEN, rank))));
-    while let Some(best) = (0..parts.len()).min_by_key(|&at| parts[at].1).filter(|&at| parts[at].1 != NO_TOKEN) {
-        parts.remove(best + 1);
-        for at in best.saturating_sub(1)..=best {
-            parts[at].1 = parts.get(at + 2).map_or(NO_TOKEN, |&(end, _)| rank(&piece[parts[at].0..end]));
-        }
+/// How many tokens are left when the pair of lowest rank has been joined for as long as there is one.
+fn merge(piece: &[u8], Scratch { ends, pairs }: &mut Scratch) -> usize {
+    let pair = |start: usize, end: Option<usize>| {
+        end.and_then(|end| rank(&piece[start..end])).map(|rank| Reverse((rank, start, end)))
+    };
+    ends.clear();
+    ends.extend((1..=piece.len()).map(Some));
+    pairs.extend((1..piece.len()).filter_map(|second| pair(second - 1, Some(second + 1))));
+    let mut tokens = piece.len();
+    while let Some(Reverse((_, start, end))) = pairs.pop() {
+        // A pair is stale once either of its tokens was joined to another.
+        let Some(second) = ends[start].filter(|&second| ends.get(second) == Some(&end)) else { continue };
+        (ends[start], ends[second], tokens) = (end, None, tokens - 1);
+        let previous = ends[..start].iter().rposition(Option::is_some);
+        pairs.extend(previous.and_then(|previous| pair(previous, end)));
+        pairs.extend(pair(start, end.and_then(|end| *ends.get(end)?)));
     }
-    parts.len() - 1
+    tokens
+}
+
+#[derive(Default)]
+struct Scratch {
+    /// For each byte that starts a token, where that token ends.
+    ends: Vec<Option<usize>>,
+    /// Neighbours that make a token: its rank, start and end.
+    pairs: BinaryHeap<Reverse<(u32, usize, Option<usize>)>>,
 }

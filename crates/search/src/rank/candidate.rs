@@ -9,7 +9,7 @@ use super::{
     terms::{Matcher, Term},
     window::{self, SLACK},
 };
-use crate::segment::{Segment, Texts};
+use crate::{segment::Segment, texts};
 
 /// The bytes shown of the first hit. Later hits narrow towards `NARROWEST`, so that more of them fit.
 const WIDEST: usize = 460;
@@ -46,14 +46,14 @@ pub(super) struct Reader<'a> {
     phrase: Option<String>,
     shown: Seen,
     certainty: Certainty,
-    open: Option<(&'a Segment, Texts)>,
+    open: Option<(&'a Segment, texts::Reader<'a>)>,
 }
 
 impl<'a> Reader<'a> {
     pub fn new(query: &Query, terms: &'a [Term], passages: usize) -> Self {
         let mut shown = Seen::default();
         shown.add(&Shingles::of(&query.shown));
-        let phrase = (terms.len() > 1).then(|| query.text.trim().trim_matches(['"', '`', '\'']).to_lowercase());
+        let phrase = (terms.len() > 1).then(|| query.text.trim().trim_matches(['"', '`', '\'']).to_ascii_lowercase());
         let certainty = Certainty::new(terms, &query.shown, passages);
         Self { terms, matcher: Matcher::new(terms), phrase, shown, certainty, open: None }
     }
@@ -66,12 +66,13 @@ impl<'a> Reader<'a> {
             other => &mut other.insert((segment, segment.texts()?)).1,
         };
         let row = passages.rows[scored.passage];
-        let mut text = if row.shape.continues { texts.get(number - 1)?.text } else { String::new() };
+        let mut text = if row.shape.continues { texts.get(number - 1)?.text.to_owned() } else { String::new() };
         let stored = texts.get(number)?;
         let own = text.len()..text.len() + stored.text.len();
-        text += &stored.text;
+        text += stored.text;
+        let (call, time) = (stored.call.to_owned(), stored.time);
         if passages.rows.get(scored.passage + 1).is_some_and(|next| next.shape.continues) {
-            text += &texts.get(number + 1)?.text;
+            text += texts.get(number + 1)?.text;
         }
 
         let reach = WIDEST / 2 + SLACK;
@@ -84,18 +85,18 @@ impl<'a> Reader<'a> {
 
         let shingles = Shingles::of(&text[window.clone()]);
         let seen = if row.in_view { 1.0 } else { self.shown.share(&shingles) };
-        let is_verbatim = self.phrase.as_ref().is_some_and(|phrase| text[window].to_lowercase().contains(phrase));
+        let is_verbatim = self.phrase.as_ref().is_some_and(|phrase| text[window].to_ascii_lowercase().contains(phrase));
         let relevance = scored.relevance + IN_ORDER * window::in_order(self.terms, &matches);
         let score = relevance * scored.prior * unseen(seen) * if is_verbatim { VERBATIM } else { 1.0 };
 
         let (archive, origin) = (passages.indexed.archive.id(), row.shape.source.origin());
         let mut hit = Hit::new(archive, segment.reference(number), origin, text, score);
-        matches.extend(self.matcher.matches(&stored.call));
+        matches.extend(self.matcher.matches(&call));
         hit.certainty = self.certainty.of(&matches);
         hit.focus = focus;
         hit.in_view = seen >= MOSTLY;
-        hit.call = Some(stored.call).filter(|call| !call.is_empty());
-        hit.time = stored.time;
+        hit.call = Some(call).filter(|call| !call.is_empty());
+        hit.time = time;
         Ok(Candidate { hit, shingles })
     }
 }

@@ -17,7 +17,7 @@ impl Certainty {
     pub fn new(terms: &[Term], shown: &str, passages: usize) -> Self {
         let whole: f32 = terms.iter().map(|term| term.surprise() * if term.is_absent { ABSENT } else { 1.0 }).sum();
         let telling = TELLING * (passages as f32 + 1.0).ln();
-        let shown = shown.to_lowercase();
+        let shown = shown.to_ascii_lowercase();
         let shares = |term: &Term| {
             let novelty = if shown.contains(&term.text) { IN_VIEW } else { 1.0 };
             (term.surprise() / whole, term.surprise() * novelty / telling)

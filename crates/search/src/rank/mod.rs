@@ -13,7 +13,7 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use throughline_core::{Archive, Hit, Query};
 
-use crate::segment::{BODY, Segment};
+use crate::segment::{Segment, Zone};
 use candidate::Reader;
 use scan::{Passages, Scored};
 use terms::{Matcher, Term};
@@ -42,7 +42,7 @@ pub(crate) fn search(archives: &[Indexed], query: &Query) -> tantivy::Result<Vec
     let archives = each(archives, Passages::of);
     let passages = archives.iter().flat_map(|archive| &archive.rows).filter(|row| row.admitted).count();
     let terms = weighed(&query.text, passages, |term| {
-        each(&archives, |archive| Ok(archive.postings(BODY, term)?.len())).into_iter().sum::<tantivy::Result<_>>()
+        each(&archives, |archive| Ok(archive.postings(Zone::Body, term)?.len())).into_iter().sum::<tantivy::Result<_>>()
     })?;
 
     let wanted = query.limit.saturating_add(SPARE_CANDIDATES);

@@ -1,12 +1,12 @@
 //! The first stage: every admitted passage of an archive is scored from the postings alone.
 
-use tantivy::{DocId, schema::Field};
+use tantivy::DocId;
 use throughline_core::{Origin, Reference};
 
 use super::{Indexed, terms::Term};
 use crate::{
     passage::Source,
-    segment::{BODY, CALL_TERMS, REQUEST_TERMS, Segment, Shape},
+    segment::{Segment, Shape, Zone},
 };
 
 // BM25's constants. A passage's usual length is fixed rather than measured, so that archives compare.
@@ -88,15 +88,15 @@ impl<'a> Passages<'a> {
     }
 
     /// The admitted passages that have the term, ascending, each with how often it does.
-    pub fn postings(&self, field: Field, term: &Term) -> tantivy::Result<Vec<(usize, u32)>> {
+    pub fn postings(&self, zone: Zone, term: &Term) -> tantivy::Result<Vec<(usize, u32)>> {
         let mut found = Vec::new();
         for (segment, start) in self.indexed.segments.iter().zip(&self.starts) {
             let mut visit = |passage, count| found.push((start + passage as usize, count));
             if !term.is_start {
-                segment.postings(field, &term.text, visit)?;
-            } else if field == BODY {
+                segment.postings(zone, &term.text, visit)?;
+            } else if zone == Zone::Body {
                 for form in segment.terms_from(&term.text)? {
-                    segment.postings(field, &form, |passage, _| visit(passage, 1))?;
+                    segment.postings(zone, &form, |passage, _| visit(passage, 1))?;
                 }
             }
         }
@@ -106,13 +106,19 @@ impl<'a> Passages<'a> {
         Ok(found)
     }
 
+    /// All passages of the texts whose first passage has the term.
+    fn texts_having(&self, zone: Zone, term: &Term) -> tantivy::Result<impl Iterator<Item = usize>> {
+        let rest = |first: usize| self.rows[first + 1..].iter().take_while(|row| row.shape.continues).count();
+        Ok(self.postings(zone, term)?.into_iter().flat_map(move |(first, _)| first..=first + rest(first)))
+    }
+
     /// BM25, in which a term also counts for a part where it stands around the passage rather than in it.
     pub fn scores(&self, terms: &[Term]) -> tantivy::Result<Vec<Scored>> {
         let length = self.rows.len();
         let (mut relevance, mut matches) = (vec![0.0_f32; length], vec![false; length]);
         let (mut counts, mut is_near) = (vec![0.0_f32; length], vec![false; length]);
         for term in terms {
-            let own = self.postings(BODY, term)?;
+            let own = self.postings(Zone::Body, term)?;
             if own.is_empty() {
                 continue;
             }
@@ -125,11 +131,11 @@ impl<'a> Passages<'a> {
                 counts[passage] += count as f32 / (1.0 - LENGTH_WEIGHT + LENGTH_WEIGHT * relative_length);
                 matches[passage] |= term.suffices();
             }
-            for (passage, _) in self.postings(CALL_TERMS, term)? {
+            for passage in self.texts_having(Zone::Call, term)? {
                 counts[passage] += IN_CALL;
                 matches[passage] |= term.suffices();
             }
-            for (passage, _) in self.postings(REQUEST_TERMS, term)? {
+            for passage in self.texts_having(Zone::Request, term)? {
                 counts[passage] += IN_REQUEST;
             }
             let worth = term.worth() * (SATURATION + 1.0);

@@ -4,8 +4,9 @@ use throughline_search::QuickO200k;
 
 #[test]
 fn code_and_long_runs_count_as_in_the_reference() {
-    let runs = ["a", "=", " ", "\n", "数", "É", "ab ", "7"].map(|piece| piece.repeat(1_500));
-    for text in runs.iter().map(String::as_str).chain([include_str!("../../src/analysis.rs"), ""]) {
+    let runs =
+        ["a", "=", " ", "\n", "数", "É", "ab ", "7"].map(|piece| [90, 1_100, 5_000].map(|times| piece.repeat(times)));
+    for text in runs.iter().flatten().map(String::as_str).chain([include_str!("../../src/analysis.rs"), ""]) {
         assert_eq!(QuickO200k.count(text), O200k.count(text));
     }
 }
