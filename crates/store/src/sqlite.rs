@@ -22,8 +22,8 @@ const DIALECT: Dialect = Dialect {
     begin_write: "BEGIN IMMEDIATE",
     begin_sole_write: "BEGIN IMMEDIATE",
     count_version_tables: "SELECT count(*) FROM sqlite_schema WHERE name = 'throughline_version'",
-    // A connection holds its shared lock from its first read in this mode.
-    prepare: Some("PRAGMA journal_mode = WAL; PRAGMA schema_version"),
+    // Small pages keep a small archive small. The closing read takes the shared lock that `connect_alone` looks for.
+    prepare: Some("PRAGMA page_size = 1024; PRAGMA journal_mode = WAL; PRAGMA schema_version"),
     schema_words: &[],
     migrations: [""],
     size: "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size",
@@ -34,7 +34,7 @@ const DIALECT: Dialect = Dialect {
 };
 
 const SETTINGS: &str = "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA journal_size_limit = 1048576; \
-    PRAGMA wal_autocheckpoint = 256; PRAGMA schema_version";
+    PRAGMA schema_version";
 
 /// The archive in one SQLite file, which several processes on one machine can share.
 #[derive(Debug)]

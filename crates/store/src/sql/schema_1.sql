@@ -13,7 +13,7 @@ CREATE TABLE throughline_sessions (
     committed BIGINT NOT NULL,
     body BLOB NOT NULL,
     UNIQUE (caller, id, host)
-) WITHOUT ROWID;
+);
 CREATE INDEX throughline_sessions_parent ON throughline_sessions (parent);
 
 -- A run of originals. The directory has each one's reference, parent and digest.
@@ -54,7 +54,7 @@ CREATE TABLE throughline_pins (
     caller BLOB NOT NULL,
     archive BLOB NOT NULL,
     body BLOB NOT NULL
-) WITHOUT ROWID;
+);
 CREATE INDEX throughline_pins_archive ON throughline_pins (archive, caller);
 
 CREATE TABLE throughline_last_pin (id BIGINT NOT NULL);
