@@ -1,7 +1,5 @@
 //! Fitting text of any size to a window.
 
-use std::borrow::Cow;
-
 use throughline_core::{O200k, TokenCounter, text};
 
 /// A piece's line break or label.
@@ -15,14 +13,14 @@ const MIN_INPUT_TOKENS: usize = 100;
 const CONTINUED: &str = "[the entry above goes on] ";
 
 /// A round, a part of one, or a summary of several.
-pub(crate) struct Piece<'a> {
-    pub text: Cow<'a, str>,
+pub(crate) struct Piece {
+    pub text: String,
     pub tokens: usize,
     pub is_summary: bool,
 }
 
-impl<'a> Piece<'a> {
-    pub fn new(text: impl Into<Cow<'a, str>>, is_summary: bool) -> Self {
+impl Piece {
+    pub fn new(text: impl Into<String>, is_summary: bool) -> Self {
         let text = text.into();
         let frame = if is_summary { LABEL_TOKENS + text.lines().count() } else { PIECE_TOKENS };
         Self { tokens: O200k.count(&text) + frame, text, is_summary }
@@ -51,12 +49,12 @@ impl<'a> Piece<'a> {
     }
 }
 
-pub(crate) fn tokens(pieces: &[Piece<'_>]) -> usize {
+pub(crate) fn tokens(pieces: &[Piece]) -> usize {
     pieces.iter().map(|piece| piece.tokens).sum()
 }
 
 /// All of the pieces, in order, in chunks of at most `room` tokens.
-pub(crate) fn pack(pieces: Vec<Piece<'_>>, room: usize) -> Vec<Vec<Piece<'_>>> {
+pub(crate) fn pack(pieces: Vec<Piece>, room: usize) -> Vec<Vec<Piece>> {
     let mut small = Vec::new();
     pieces.into_iter().for_each(|piece| piece.split(room, &mut small));
     let (mut chunks, mut used) = (Vec::<Vec<_>>::new(), 0);

@@ -30,7 +30,7 @@ pub(crate) fn instructions(request: &SummaryRequest) -> String {
 }
 
 /// The task follows the record, where a model heeds it best.
-pub(crate) fn message(background: Option<&str>, pieces: &[Piece<'_>], tokens: usize) -> String {
+pub(crate) fn message(background: Option<&str>, pieces: &[Piece], tokens: usize) -> String {
     let mut out = String::from("<history-record>");
     if let Some(text) = background {
         indented(&mut out, "[summary that stays in view: do not repeat it]", text);

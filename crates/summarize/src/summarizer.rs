@@ -93,9 +93,7 @@ impl Summarizer for ModelSummarizer {
 
 impl Run<'_> {
     async fn reduce(&self, request: &SummaryRequest) -> Result<String> {
-        let earlier = request.earlier.iter().map(|text| Piece::new(text.as_str(), true));
-        let mut pieces: Vec<_> =
-            earlier.chain(request.rounds.iter().map(|text| Piece::new(text.as_str(), false))).collect();
+        let mut pieces = pieces(request).await?;
         if pieces.is_empty() {
             return Err(failure("there is nothing to summarize"));
         }
@@ -120,10 +118,10 @@ impl Run<'_> {
     }
 
     /// Each chunk's summary in its place. A chunk that proves too long stays as it is, for the next pass.
-    async fn condense<'a>(&self, chunks: Vec<Vec<Piece<'a>>>, room: Room) -> Result<Vec<Piece<'a>>> {
+    async fn condense(&self, chunks: Vec<Vec<Piece>>, room: Room) -> Result<Vec<Piece>> {
         let (parts, window) = (chunks.len(), self.window.load(Ordering::Relaxed));
         let room = room.for_chunks(parts);
-        let condense = |(at, chunk): (usize, Vec<Piece<'a>>)| async move {
+        let condense = |(at, chunk): (usize, Vec<Piece>)| async move {
             let (part, tokens) = (format!("part {} of {parts}", at + 1), chunks::tokens(&chunk));
             if tokens <= room.summary || self.window.load(Ordering::Relaxed) < window {
                 return Ok(chunk);
@@ -132,7 +130,7 @@ impl Run<'_> {
             let Some(text) = self.ask(None, &chunk, room).await.map_err(|error| error.within(&part))? else {
                 return Ok(chunk);
             };
-            match Piece::new(redact(&text).into_owned(), true) {
+            match Piece::new(redact(&text), true) {
                 _ if is_empty(&text) => Err(failure(format!("the summary of {part} is empty"))),
                 piece if piece.tokens < tokens => Ok(vec![piece]),
                 _ if tokens <= room.input / 2 => Ok(chunk),
@@ -144,7 +142,7 @@ impl Run<'_> {
     }
 
     /// A finished summary, or `None` after narrowing the window. One that is cut off is asked for again at half the size.
-    async fn ask(&self, background: Option<&Piece<'_>>, pieces: &[Piece<'_>], room: Room) -> Result<Option<String>> {
+    async fn ask(&self, background: Option<&Piece>, pieces: &[Piece], room: Room) -> Result<Option<String>> {
         for size in [room.summary, room.summary / 2] {
             let message = prompt::message(background.map(|piece| &*piece.text), pieces, size);
             match self.client.call(&Prompt::new(&self.instructions, message, room.cap), &self.errand).await {
@@ -160,6 +158,14 @@ impl Run<'_> {
         }
         Err(failure("the summary was cut off, also at half the size"))
     }
+}
+
+/// Counting a long history is too much work for an async thread.
+async fn pieces(request: &SummaryRequest) -> Result<Vec<Piece>> {
+    let (earlier, rounds) = (request.earlier.clone(), request.rounds.clone());
+    let of = |texts: Vec<String>, is_summary| texts.into_iter().map(move |text| Piece::new(text, is_summary));
+    let counted = tokio::task::spawn_blocking(move || of(earlier, true).chain(of(rounds, false)).collect());
+    counted.await.map_err(|cause| failure("the history could not be counted").because(cause))
 }
 
 fn is_empty(summary: &str) -> bool {
