@@ -56,7 +56,9 @@ fn row(original: &Original, kept: bool, quotes: &Quotes) -> String {
     let whole = redact(&readable);
     let (mut body, mut fate) = (String::new(), if kept { "kept" } else { "archived" });
     for line in whole.split_inclusive('\n') {
-        if !kept && quotes.hold(line) {
+        // An excerpt may show an argument without its name.
+        let argument = line.split_once(": ").filter(|_| original.message.calls().next().is_some());
+        if !kept && quotes.hold(argument.map_or(line, |(_, value)| value)) {
             fate = "excerpted";
             body += &format!("<mark>{}</mark>", Escaped(line));
         } else {
