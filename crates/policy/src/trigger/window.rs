@@ -9,7 +9,6 @@ const CATALOGUE: &[(&str, usize)] = &[
     ("claude-opus-4-7", 1_000_000),
     ("claude-opus-4-8", 1_000_000),
     ("claude-sonnet-4-6", 1_000_000),
-    ("claude-opus-5", 1_000_000),
     ("claude-sonnet-5", 1_000_000),
     ("claude-fable", 1_000_000),
     ("claude-", 200_000),
@@ -17,6 +16,12 @@ const CATALOGUE: &[(&str, usize)] = &[
     ("gpt-4-1", 1_047_576),
     ("gpt-4o", 128_000),
     ("gpt-4-turbo", 128_000),
+    // GPT-5's windows less the 128K that they keep for output.
+    ("gpt-5-4-mini", 272_000),
+    ("gpt-5-4-nano", 272_000),
+    ("gpt-5-4", 922_000),
+    ("gpt-5-5", 922_000),
+    ("gpt-5-6", 922_000),
     ("gpt-5", 272_000),
     ("gpt-oss", 131_072),
     ("o1", 200_000),
@@ -24,6 +29,8 @@ const CATALOGUE: &[(&str, usize)] = &[
     ("o4", 200_000),
     ("gemini-", 1_048_576),
     ("deepseek-v4", 1_000_000),
+    ("deepseek-chat", 1_000_000),
+    ("deepseek-reasoner", 1_000_000),
     ("deepseek-", 128_000),
 ];
 
