@@ -8,6 +8,8 @@ use unicode_normalization::{UnicodeNormalization, char::is_combining_mark};
 
 /// Longer words are known by their start. A SHA-256 just fits.
 const MAX_WORD: usize = 64;
+/// Bounds memory on text that never repeats itself.
+const MAX_KNOWN: usize = 100_000;
 /// Git's usual abbreviation.
 const SHORT_HASH: usize = 7;
 
@@ -24,6 +26,10 @@ impl Analyzer {
     pub fn terms(&mut self, word: &str) -> &str {
         if let Some(range) = self.known.get(word) {
             return &self.terms[range.clone()];
+        }
+        if self.known.len() >= MAX_KNOWN {
+            self.known.clear();
+            self.terms.clear();
         }
         let start = self.terms.len();
         self.analyze(word);

@@ -19,6 +19,8 @@ enum Kind {
 /// How a value is given, which says how likely a bare word is the secret itself.
 #[derive(Clone, Copy, PartialEq)]
 enum Style {
+    /// `NAME=value`, where any sign may be part of the value.
+    Environment,
     /// `name=value`
     Variable,
     /// `name: value`
@@ -71,9 +73,11 @@ pub(super) fn assigned(text: &[u8], at: usize) -> Option<Range<usize>> {
     };
     let start = at + operator + run(&text[at + operator..], |byte| matches!(byte, b' ' | b'\t'));
     // Code puts spaces around `=`; a shell, an address and YAML do not.
+    let is_tight = padding == 0 && start == at + 1;
     let style = match text[at] {
         b':' if operator == 1 => Style::Field,
-        b'=' if padding == 0 && start == at + 1 => Style::Variable,
+        b'=' if is_tight && text[at - 1].is_ascii_uppercase() => Style::Environment,
+        b'=' if is_tight => Style::Variable,
         _ => Style::Code,
     };
     value(text, start, kind, style)
@@ -121,6 +125,7 @@ fn value(text: &[u8], start: usize, kind: Kind, style: Style) -> Option<Range<us
         (Kind::Authorization, _) => return authorization(text, start),
         (Kind::Cookie, _) => cookies(rest),
         (_, Some(quote)) => quoted(rest, quote, escapes).filter(|&length| is_literal_secret(&rest[..length], kind)),
+        (Kind::Password, None) if style == Style::Environment => environment_password(rest),
         (_, None) => bare(rest, kind, style),
     };
     Some(start..start + length?)
@@ -169,6 +174,14 @@ fn is_literal_secret(value: &[u8], kind: Kind) -> bool {
     }
 }
 
+fn environment_password(text: &[u8]) -> Option<usize> {
+    let belongs = |byte: u8| byte > b' ' && !b"\"'`\\;".contains(&byte);
+    let value = &text[..run(&text[..text.len().min(SAMPLE)], belongs)];
+    // `PASSWORD=os.getenv("X")` is code.
+    let is_call = value.ends_with(b"(") || value.ends_with(b"[") || value.ends_with(b"()");
+    (value.len() >= 3 && !(is_call || is_placeholder(value) || is_declaration(value))).then(|| run(text, belongs))
+}
+
 fn bare(text: &[u8], kind: Kind, style: Style) -> Option<usize> {
     let ends: &[u8] = if kind == Kind::Password { b"\"'`\\,;&)}" } else { b"\"'`\\,;&)}]>|" };
     let belongs = |byte: u8| byte.is_ascii_graphic() && !ends.contains(&byte) || byte >= 0x80 && kind == Kind::Password;
@@ -181,16 +194,17 @@ fn bare(text: &[u8], kind: Kind, style: Style) -> Option<usize> {
     let has_digit = value.iter().any(u8::is_ascii_digit);
     let is_name = !value[0].is_ascii_digit() && value.iter().all(|&byte| is_word(byte) || b".?!".contains(&byte));
     let is_argument = is_name && matches!(after.first(), Some(b',' | b')' | b'}'));
-    let is_member = is_name && value.contains(&b'.') && !has_digit;
+    let is_member = is_name && value.contains(&b'.') && (!has_digit || is_argument && value.len() < 32);
     let ends_line = matches!(after.first(), None | Some(b'\n' | b'\r' | b'\\' | b'"' | b'\'' | b'&'));
-    let is_whole_setting = style == Style::Variable && !is_argument || style == Style::Field && ends_line;
+    let is_whole_setting =
+        matches!(style, Style::Environment | Style::Variable) && !is_argument || style == Style::Field && ends_line;
     let is_secret = match kind {
         _ if is_member => false,
         Kind::Password if has_digit => value.len() >= 4,
         Kind::Password => value.len() >= 4 && is_whole_setting,
         _ if value.iter().all(u8::is_ascii_digit) => value.len() >= 16,
         _ if has_digit => value.len() >= if is_argument || style == Style::Code { 12 } else { 6 },
-        _ => value.len() >= 16 && is_whole_setting && !value.contains(&b'_'),
+        _ => value.len() >= 16 && is_whole_setting && !value.iter().any(|byte| b"_:".contains(byte)),
     };
     is_secret.then(|| run(text, belongs))
 }

@@ -57,6 +57,7 @@ fn values_are_known_by_their_name() {
 #[test]
 fn passwords_may_be_short_or_plain() {
     assert_hidden("DB_PASSWORD=SECRET", "swordfish");
+    assert_hidden("DB_PASSWORD=SECRET", "co(rrect.h&rse");
     assert_hidden("PGPASSWORD=SECRET psql", "swordfish");
     assert_hidden("  password: SECRET", "contraseña");
     assert_hidden("Server=db;Password=SECRET;", "hunter2");
@@ -81,6 +82,9 @@ fn ordinary_text_and_code_survive() {
         "let token = tokens[0];",
         "token: Token, password: String,",
         "password: string",
+        "or2_token: node.or2_token,",
+        "urn:ietf:params:oauth:grant-type:jwt-bearer",
+        "PASSWORD=os.getenv(\"X\")",
         "connect(password=password, token=self.token)",
         "const apiKey = process.env.API_KEY;",
         "if token == other { Token::Ident }",
@@ -114,7 +118,7 @@ proptest! {
     #![proptest_config(ProptestConfig { cases: 2_000, rng_seed: RngSeed::Fixed(17), failure_persistence: None, ..Default::default() })]
     #[test]
     fn redacting_twice_changes_nothing(
-        text in "(token|password|cookie|Authorization|Bearer |ghp_|eyJ|a1b2c3d4e5f6|://|-----BEGIN PRIVATE KEY-----| -u |[-=:@ \"'\\\\\n.é$(x]){0,24}"
+        text in "(token|password|PASSWORD=|cookie|Authorization|Bearer |ghp_|eyJ|a1b2c3d4e5f6|://|-----BEGIN PRIVATE KEY-----| -u |[-=:@ \"'\\\\\n.é$(x]){0,24}"
     ) {
         let once = redact(&text);
         prop_assert_eq!(redact(&once), once.as_ref());

@@ -6,6 +6,7 @@ mod pieces;
 use std::{cmp::Reverse, collections::BinaryHeap};
 
 use layout::{Slot, probe};
+use rustc_hash::FxHashMap;
 use throughline_core::{O200k, TokenCounter};
 
 static SLOTS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/o200k.slots"));
@@ -24,11 +25,11 @@ impl TokenCounter for QuickO200k {
     }
 
     fn count(&self, text: &str) -> usize {
-        let mut scratch = Scratch::default();
-        let count = |piece: &str| match piece.len() {
+        let (mut scratch, mut merged) = (Scratch::default(), FxHashMap::<&str, usize>::default());
+        let count = |piece| match str::len(piece) {
             1 => 1,
             ..=MAX_PIECE if rank(piece.as_bytes()).is_some() => 1,
-            ..=MAX_PIECE => merge(piece.as_bytes(), &mut scratch),
+            ..=MAX_PIECE => *merged.entry(piece).or_insert_with(|| merge(piece.as_bytes(), &mut scratch)),
             _ => O200k.count(piece),
         };
         pieces::pieces(text).map(count).sum()
