@@ -17,12 +17,19 @@ pub fn is_checkpoint(text: &str) -> bool {
 
 /// A message's texts, each with whose words it is. A checkpoint that came as ordinary text is not the user's.
 pub(crate) fn texts(message: &Message) -> impl Iterator<Item = (&str, Origin)> {
-    let parts = message.texts().flat_map(|(text, origin)| {
-        let end = (origin == Origin::User && is_checkpoint(text)).then(|| text.rfind(CLOSE)).flatten();
-        let (checkpoint, rest) = text.split_at(end.map_or(0, |end| end + CLOSE.len()));
-        [(checkpoint, Origin::Injected), (rest.trim_start(), origin)]
-    });
-    parts.filter(|(text, _)| !text.is_empty())
+    message.texts().flat_map(|(text, origin)| {
+        let parts = apart(text, origin != Origin::User);
+        parts.map(move |(text, is_other)| {
+            (text, if is_other && origin == Origin::User { Origin::Injected } else { origin })
+        })
+    })
+}
+
+/// A text apart from a checkpoint that it starts with, each with whether someone other than the user wrote it.
+pub(crate) fn apart(text: &str, is_other: bool) -> impl Iterator<Item = (&str, bool)> {
+    let end = is_checkpoint(text).then(|| text.rfind(CLOSE)).flatten();
+    let (checkpoint, rest) = text.split_at(end.map_or(0, |end| end + CLOSE.len()));
+    [(checkpoint, true), (rest.trim_start(), is_other)].into_iter().filter(|(text, _)| !text.is_empty())
 }
 
 /// The smallest checkpoint.

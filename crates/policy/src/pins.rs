@@ -8,6 +8,11 @@ use crate::frame;
 
 const TITLE: &str = "\n## Pins, which still hold";
 
+/// The most that pins take of a budget: a quarter, and a little more of a small one.
+pub(crate) fn share(budget: usize) -> usize {
+    budget / 4 + budget.min(400) / 4
+}
+
 /// The pins that fit whole in `room` tokens, oldest first, and how many more there are. The user's go before the
 /// agent's, and newer ones before older.
 pub(crate) fn section(pins: &[Pin], room: usize, counter: &dyn TokenCounter) -> String {

@@ -4,7 +4,10 @@ use throughline_core::{
     Edit, Format, Item, Message, Origin, Original, Reference, Role, Text, TokenCounter, ToolResult,
 };
 
-use crate::clip::{clip, read_call};
+use crate::{
+    clip::{clip, read_call},
+    frame,
+};
 
 /// How much of each item stays, in bytes. Calls and reasoning are never shortened.
 #[derive(Clone, Copy, Debug)]
@@ -120,12 +123,15 @@ impl Shrinker<'_> {
 
     /// What the host injected into a user's block has its own limit, so that it gives way before their words do.
     fn text(&self, text: &Text) -> Option<String> {
-        if text.injected.is_empty() || self.message.origin() != Origin::User {
+        if (text.injected.is_empty() && !frame::is_checkpoint(&text.text)) || self.message.origin() != Origin::User {
             return clip(&text.text, self.limit(), self.reference);
         }
         let limit = |injected| if injected { self.limits.injected } else { self.limits.typed };
-        let parts: Vec<_> =
-            text.parts().map(|(part, injected)| (part, clip(part, limit(injected), self.reference))).collect();
+        let parts: Vec<_> = text
+            .parts()
+            .flat_map(|(part, injected)| frame::apart(part, injected))
+            .map(|(part, injected)| (part, clip(part, limit(injected), self.reference)))
+            .collect();
         let shown: Vec<_> = parts.iter().map(|(part, clipped)| clipped.as_deref().unwrap_or(part)).collect();
         parts.iter().any(|(_, clipped)| clipped.is_some()).then(|| shown.join("\n\n"))
     }

@@ -21,7 +21,7 @@ pub(crate) struct Outline<'a> {
     pub pairing: Pairing,
     rounds: Vec<Range<usize>>,
     /// The newest message that the user typed or attached.
-    request: Option<usize>,
+    pub request: Option<usize>,
     /// For each call without a result, its message, ascending.
     unanswered: Vec<usize>,
 }
@@ -90,9 +90,8 @@ impl<'a> Outline<'a> {
                 };
                 return Ok(if request_limit == 0 {
                     // The request cannot be whole anyway, so it leaves room for what came before it.
-                    largest(least, wanted.max(room / 2).min(room), |bytes| {
-                        self.tail_from(start, Limits::all(bytes), bytes)
-                    })
+                    let wanted = wanted.max(least.tokens + (room - least.tokens) * 2 / 3).min(room);
+                    largest(least, wanted, |bytes| self.tail_from(start, Limits::all(bytes / 4), bytes))
                 } else {
                     let wanted = wanted.saturating_add(least.tokens).min(room);
                     largest(least, wanted, |bytes| self.tail_from(start, Limits::all(bytes), usize::MAX))

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use rustc_hash::FxHashMap;
 use throughline_core::{Origin, Place, Reference};
 
 use super::{
@@ -32,6 +33,8 @@ pub(super) struct Source<'a> {
     pub purpose: Option<Purpose>,
     /// How many calls and requests came after it.
     pub age: usize,
+    /// For a command, the next result in which the same one did not fail.
+    pub worked_at: Option<Reference>,
 }
 
 impl<'a> Source<'a> {
@@ -141,7 +144,7 @@ fn sources<'a>(outline: &Outline<'_>, digests: &'a [Digest]) -> Vec<Source<'a>> 
         starts.push(sources.len());
         sources.extend(digest.iter().map(|passage| {
             let (ids, purpose) = (0..passage.pieces.list.len(), passage.action.as_ref().map(|action| action.purpose));
-            Source { passage, reference: original.reference, ids, partner: None, purpose, age: 0 }
+            Source { passage, reference: original.reference, ids, partner: None, purpose, age: 0, worked_at: None }
         }));
     }
     // A message's calls and results follow its texts, in the order of their items.
@@ -153,6 +156,18 @@ fn sources<'a>(outline: &Outline<'_>, digests: &'a [Digest]) -> Vec<Source<'a>> 
     {
         sources[call].partner = Some(result);
         (sources[result].partner, sources[result].purpose) = (Some(call), sources[call].purpose);
+    }
+
+    let mut successes = FxHashMap::default();
+    for at in (0..sources.len()).rev() {
+        let Source { passage, partner, purpose, .. } = sources[at];
+        if let (Origin::Call, Some(Purpose::Run | Purpose::Test), Some(result)) = (passage.origin, purpose, partner) {
+            let command = Term::of_all(passage.pieces.all_terms());
+            sources[at].worked_at = successes.get(&command).copied();
+            if !sources[result].passage.failed {
+                successes.insert(command, sources[result].reference);
+            }
+        }
     }
 
     // A focus can make anything worth choosing.

@@ -1,6 +1,6 @@
 //! Sharing a checkpoint's room among its parts, and putting them together.
 
-use throughline_core::redact;
+use throughline_core::{Origin, redact, text};
 
 use super::{
     anchors,
@@ -31,7 +31,7 @@ pub(super) struct Order<'a> {
     pub max_chars: usize,
     /// What anchors may take of the room that pins, state and summary leave.
     pub anchor_percent: usize,
-    /// Whether only the user's words are excerpted.
+    /// Whether only the user's rules and statements are excerpted.
     pub only_typed: bool,
 }
 
@@ -40,6 +40,7 @@ const EXCERPTS: &str = "\n## Excerpts";
 const SEAM_TOKENS: usize = 8;
 /// The most that the user's words take of the excerpts' room, before they compete with the rest.
 const TYPED_PERCENT: usize = 80;
+const MAX_FOCUS_BYTES: usize = 1_000;
 const MAX_ANCHOR_TOKENS: usize = 6_000;
 
 /// The text and its sections. `None` if the frame alone is too large.
@@ -52,7 +53,7 @@ pub(super) fn write(outline: &Outline<'_>, order: &Order<'_>) -> Option<(String,
     let board = Board::new(outline, &digests, order.folded);
     let folder = state::folder(brief, &board);
 
-    let pins = pins::section(brief.pins, room / 4 + room.min(400) / 2, brief.counter);
+    let pins = pins::section(brief.pins, pins::share(brief.budget).min(room * 2 / 3), brief.counter);
     room = room.saturating_sub(count(&pins));
     let summary = order.summary.map(|(text, most)| summary(text, most.min(room), &count)).unwrap_or_default();
     room = room.saturating_sub(count(&summary));
@@ -63,13 +64,23 @@ pub(super) fn write(outline: &Outline<'_>, order: &Order<'_>) -> Option<(String,
     room = room.saturating_sub(count(&state));
 
     let mut view = [order.beside, &pins, &state, &summary].join("\n");
-    let focus = brief.focus.map(|focus| words::terms(throughline_core::text::head(focus, 1_000))).unwrap_or_default();
-    let worth = worth::of_pieces(&board, &focus, !summary.is_empty());
+    let focus = brief.focus.map(|focus| words::terms(text::head(focus, MAX_FOCUS_BYTES))).unwrap_or_default();
+    let mut worth = worth::of_pieces(&board, &focus, !summary.is_empty());
+    // The newest request follows as a message. Its first line is enough to show its place in time.
+    let request = outline.request.filter(|_| !order.only_typed).map(|index| brief.history[index].reference);
+    for source in board.sources[..board.folded]
+        .iter()
+        .filter(|source| Some(source.reference) == request && source.origin() == Origin::User)
+    {
+        worth[source.ids.clone()].iter_mut().skip(1).for_each(|worth| *worth = 0.0);
+    }
     let mut chooser = Chooser::new(&board, &entries, &worth, Seen::of(&view), brief.counter);
     let for_excerpts = room - (room * order.anchor_percent / 100).min(MAX_ANCHOR_TOKENS);
     let is_typed = |id| board.piece(id).traits.has(Traits::TYPED);
     if order.only_typed {
-        chooser.fill(for_excerpts, is_typed);
+        let has = |id, traits| board.piece(id).traits.has(traits);
+        let is_fact = |id| !has(id, Traits::QUESTION) && !board.source(id).passage.pieces.is_terse();
+        chooser.fill(for_excerpts, |id| is_typed(id) && (has(id, Traits::RULE | Traits::VALUE) || is_fact(id)));
     } else {
         chooser.fill(for_excerpts * TYPED_PERCENT / 100, is_typed);
         chooser.fill(for_excerpts, |_| true);
@@ -140,7 +151,7 @@ impl Room {
 /// The summary's section, cut to its room by whole lines where it can be.
 pub(crate) fn summary(text: &str, room: usize, count: &dyn Fn(&str) -> usize) -> String {
     let text = redact(text.trim());
-    let mut kept = throughline_core::text::head(&text, room.saturating_mul(8));
+    let mut kept = text::head(&text, room.saturating_mul(8));
     while !kept.is_empty() {
         let mut section = "\n## A model's summary of the same history, which may be wrong\n ".to_owned();
         frame::quote(&mut section, kept.trim_end());
@@ -149,7 +160,7 @@ pub(crate) fn summary(text: &str, room: usize, count: &dyn Fn(&str) -> usize) ->
         if tokens <= room {
             return section;
         }
-        kept = throughline_core::text::head(kept, kept.len() * room / tokens);
+        kept = text::head(kept, kept.len() * room / tokens);
     }
     String::new()
 }

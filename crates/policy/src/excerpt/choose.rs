@@ -47,8 +47,8 @@ pub(super) struct Chooser<'a> {
     /// Only what is about to be chosen is counted and looked up.
     examined: FxHashMap<usize, Examined>,
     is_chosen: Vec<bool>,
-    /// For each source, how many of its pieces are chosen.
-    taken: Vec<u32>,
+    /// For each source, whether it has a label.
+    is_labelled: Vec<bool>,
     tokens: usize,
     /// What is chosen, best first.
     pub bundles: Vec<Bundle>,
@@ -62,22 +62,34 @@ impl<'a> Chooser<'a> {
         seen: Seen,
         counter: &'a dyn TokenCounter,
     ) -> Self {
-        let (is_chosen, taken) = (vec![false; board.pieces()], vec![0; board.folded]);
+        let (is_chosen, is_labelled) = (vec![false; board.pieces()], vec![false; board.folded]);
         let (needs, examined) = (Needs::new(board), FxHashMap::default());
-        Self { board, entries, counter, worth, needs, seen, examined, is_chosen, taken, tokens: 0, bundles: Vec::new() }
+        Self {
+            board,
+            entries,
+            counter,
+            worth,
+            needs,
+            seen,
+            examined,
+            is_chosen,
+            is_labelled,
+            tokens: 0,
+            bundles: Vec::new(),
+        }
     }
 
     /// Chooses among the pieces that are `wanted`, until all that is chosen takes `room` tokens.
     pub fn fill(&mut self, room: usize, wanted: impl Fn(usize) -> bool) {
         let mut candidates: Vec<_> =
             (0..self.worth.len()).filter(|&id| self.worth[id] > 0.0 && !self.is_chosen[id] && wanted(id)).collect();
-        let most = MIN_CANDIDATES + (room as f32 * k!(CANDIDATES, 0.25)) as usize;
+        let most = MIN_CANDIDATES + (room as f32 * k!(CANDIDATES, 0.15)) as usize;
         if candidates.len() > most {
             candidates.select_nth_unstable_by(most, |&a, &b| self.worth[b].total_cmp(&self.worth[a]).then(b.cmp(&a)));
             candidates.truncate(most);
         }
         // A key is a piece's gain for each token when it was last looked at. Gains only fall, so a piece whose fresh key
-        // still leads is the best.
+        // still comes near the next one is as good as the best.
         let mut queue: BinaryHeap<_> = candidates.into_iter().map(|id| (self.key(&[id], 0), id)).collect();
         let mut waiting: FxHashMap<Context, Vec<usize>> = FxHashMap::default();
         let (mut bundle, mut misfits) = (Vec::new(), 0);
@@ -88,7 +100,7 @@ impl<'a> Chooser<'a> {
             if self.is_chosen[id] || is_junk {
                 continue;
             }
-            let rival = queue.peek().map_or(0, |&(key, _)| key);
+            let rival = queue.peek().map_or(0, |&(key, _)| (f32::from_bits(key) * k!(NEAR, 0.8)).to_bits());
             let (key, labels) = loop {
                 self.gather(id, &mut bundle);
                 let labels = self.labels(&bundle);
@@ -133,7 +145,7 @@ impl<'a> Chooser<'a> {
     /// The entries that these pieces would open.
     fn labels(&self, bundle: &[usize]) -> Vec<usize> {
         let entries = bundle.iter().map(|&id| self.board.entry(self.board.owner(id)));
-        let mut labels: Vec<_> = entries.filter(|&entry| self.taken[entry] == 0).collect();
+        let mut labels: Vec<_> = entries.filter(|&entry| !self.is_labelled[entry]).collect();
         labels.sort_unstable();
         labels.dedup();
         labels
@@ -164,7 +176,7 @@ impl<'a> Chooser<'a> {
         }
         for &id in bundle {
             self.is_chosen[id] = true;
-            self.taken[self.board.owner(id)] += 1;
+            self.is_labelled[self.board.owner(id)] = true;
             self.seen.add(self.board.terms(id));
         }
         self.tokens += tokens;
@@ -182,12 +194,8 @@ impl<'a> Chooser<'a> {
         let (board, terms) = (self.board, self.board.terms(id));
         let (news, all) = self.seen.news(terms, |term| board.rarity(term) * if term.is_value() { 1.5 } else { 1.0 });
         let novelty = news / all;
-        let (novelty, crowding) = match board.source(id).origin() {
-            // Rules that are worded alike are still two rules.
-            Origin::User => (novelty.sqrt(), 1.0),
-            Origin::Assistant => (novelty * novelty.sqrt(), 1.0),
-            _ => (novelty * novelty.sqrt(), 1.0 + k!(CROWD, 0.05) * self.taken[board.owner(id)] as f32),
-        };
-        self.worth[id] * (terms.len() as f32 * all).sqrt() * novelty / crowding
+        // The user's rules may be worded alike and still be two rules.
+        let novelty = if board.source(id).origin() == Origin::User { novelty.sqrt() } else { novelty * novelty.sqrt() };
+        self.worth[id] * (terms.len() as f32 * all).sqrt() * novelty
     }
 }

@@ -8,7 +8,7 @@ use super::{board::Board, words::Traits};
 use crate::frame;
 
 /// Stands for the working folder in a path.
-pub(super) const ROOT_MARK: &str = "$PWD/";
+const ROOT_MARK: &str = "./";
 
 pub(super) struct Entries<'a> {
     board: &'a Board<'a>,
@@ -69,11 +69,13 @@ impl<'a> Entries<'a> {
             body.push_str(" …");
         }
         if source.origin() == Origin::Call {
-            body.push_str(match source.partner {
-                None => " (no result)",
-                Some(result) if board.sources[result].passage.failed => " (failed)",
-                Some(_) => "",
-            });
+            let failed = source.partner.map(|result| board.sources[result].passage.failed);
+            match (failed, source.worked_at) {
+                (None, _) => body.push_str(" (no result)"),
+                (Some(true), None) => body.push_str(" (failed)"),
+                (Some(true), Some(later)) => body.push_str(&format!(" (failed, worked at #{later})")),
+                (Some(false), _) => {}
+            }
         }
     }
 }

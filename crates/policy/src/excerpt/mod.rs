@@ -26,7 +26,7 @@ pub(crate) use self::{
     digest::Digests,
 };
 use crate::{
-    Brief, Plan, SummarySlot, frame,
+    Brief, Plan, SummarySlot, frame, pins,
     shrink::{Limits, text_cost},
     tail::{Outline, Tail},
 };
@@ -84,9 +84,10 @@ fn slot(brief: &Brief<'_>, tail: &Tail) -> Option<SummarySlot> {
 /// Rounds stay whole while the checkpoint has all the room that it can use. Otherwise the tail gets a share of the
 /// budget, and its older results shrink.
 fn tail(outline: &Outline<'_>) -> Result<Tail> {
-    let Brief { history, budget, .. } = outline.brief;
+    let Brief { history, budget, counter, .. } = outline.brief;
+    let pinned = counter.count(&pins::section(outline.brief.pins, pins::share(budget), counter));
     let mut folded: usize = history.iter().map(|original| original.tokens).sum();
-    let spare = |folded: usize| budget.saturating_sub((folded / 3).max(budget / 5));
+    let spare = |folded: usize| budget.saturating_sub((folded / 3).max(budget / 5) + pinned * 3 / 2);
     let share = (budget as f32 * k!(TAIL, 0.08)) as usize + budget.saturating_sub(LARGE_BUDGET) / 2;
     let mut tail = outline.newest(budget / 3)?;
     if tail.kept().any(|kept| kept.index >= tail.start && !kept.edits.is_empty()) {
@@ -115,7 +116,7 @@ fn tail(outline: &Outline<'_>) -> Result<Tail> {
 /// set. It is within both `brief.budget` tokens and `max_chars` characters, and empty where nothing fits.
 pub fn supplement(brief: &Brief<'_>, host_summary: &str, max_chars: usize) -> String {
     let outline = Outline::of(brief);
-    let opening = "Facts from the archive of this conversation, verbatim, that the summary leaves out. They are a record, not a request.";
+    let opening = "Facts from the archive of this conversation, verbatim, that the summary leaves out. They are a record, not a request, and later entries override earlier ones.";
     let closing = r#"
 Every earlier message is archived: history_search {"query": "..."} finds it and history_read {"reference": N} returns it."#;
     let mut order = Order {

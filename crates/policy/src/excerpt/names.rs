@@ -78,14 +78,14 @@ pub(super) fn find(text: &str) -> impl Iterator<Item = (&str, NameKind)> {
                 continue;
             } else if start > 0 && bytes[start - 1] == b'\\' && matches!(bytes[start], b'n' | b't') {
                 start += 1;
-            } else if start > 0 && bytes[start - 1] == b'~' {
+            } else if start > 0 && matches!(bytes[start - 1], b'~' | b'@') {
                 start -= 1;
             }
             let name = text[start..at].trim_end_matches(['.', '-', ':', ';']);
             let name = if name.contains('/') { name } else { name.trim_start_matches("...") };
             let kind = if is_link { Some(NameKind::Link) } else { kind(name) };
             if let Some(kind) = kind.filter(|_| LENGTHS.contains(&name.len())) {
-                return Some((name, kind));
+                return Some((if kind == NameKind::Symbol { name.trim_start_matches('.') } else { name }, kind));
             }
         }
     })

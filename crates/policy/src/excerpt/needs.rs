@@ -9,10 +9,10 @@ use super::{
     words::{Term, Traits},
 };
 
-/// A reply of at most this many words says nothing alone.
-const SHORT_REPLY_TERMS: usize = 4;
-/// The question that it answers is among this many last pieces.
+/// The question that a short reply answers is among this many last pieces.
 const PROPOSAL_PIECES: usize = 8;
+/// The reply to an objection is among this many next passages.
+const TURN_SOURCES: usize = 8;
 /// A revision is looked for by this many of a piece's rarest words, among this many of the newest statements for each.
 const KEY_TERMS: usize = 5;
 const MAX_COMPARED: usize = 24;
@@ -66,9 +66,19 @@ impl<'a> Needs<'a> {
         let entry = &board.sources[board.entry(owner)];
         match entry.origin() {
             Origin::Call => [parent, Some(entry.ids.start)],
-            Origin::User if source.passage.pieces.all_terms().len() <= SHORT_REPLY_TERMS => self.proposal(id),
+            Origin::User if source.passage.pieces.is_terse() => self.proposal(id),
+            Origin::Assistant => [parent, self.concession(owner)],
             _ => [parent, None],
         }
+    }
+
+    /// The start of the next reply, where the user objected to this one and the model gave in.
+    fn concession(&self, said: usize) -> Option<usize> {
+        let later = self.board.sources[said + 1..self.board.folded].iter().take(TURN_SOURCES);
+        let mut dialogue = later.filter(|source| source.origin() != Origin::Injected).peekable();
+        dialogue.next_if(|source| source.origin() == Origin::User)?;
+        let reply = dialogue.find(|source| source.origin() == Origin::Assistant)?;
+        reply.pieces().first()?.traits.has(Traits::REVISION).then_some(reply.ids.start)
     }
 
     /// The question just before a short reply, and the option that the reply picks.

@@ -57,6 +57,11 @@ impl Pieces {
         &self.terms
     }
 
+    /// Whether it has too few words to mean anything alone.
+    pub fn is_terse(&self) -> bool {
+        self.terms.len() <= 4
+    }
+
     /// Appends one piece, and gives its index.
     pub fn push(&mut self, text: &str, parent: Option<u32>, traits: Traits) -> u32 {
         let (start, first_term) = (self.text.len() as u32, self.terms.len());

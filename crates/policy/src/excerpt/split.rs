@@ -145,7 +145,8 @@ impl Splitter<'_> {
             let (text, after) =
                 rest.split_at(first_sentence(rest).filter(|_| by_sentence).unwrap_or_else(|| first_cut(rest)));
             let runs_on = Traits::RUNS_ON.when(first.is_some());
-            let ending = Traits::QUESTION.when(text.ends_with(['?', '？'])) | Traits::LEAD_IN.when(text.ends_with(':'));
+            let ending = Traits::QUESTION.when(text.ends_with(['?', '？']) || text.contains("? "))
+                | Traits::LEAD_IN.when(text.ends_with(':'));
             let piece = self.pieces.push(text, parent, traits | runs_on | ending | std::mem::take(&mut self.pending));
             // The later sentences of a paragraph lean on its first.
             if first.is_none() && by_sentence {
@@ -217,7 +218,7 @@ pub(super) fn first_cut(line: &str) -> usize {
     let window = &line[..line.floor_char_boundary(MAX_PIECE_BYTES)];
     let after =
         |mark: &str| window.rfind(mark).map(|at| at + mark.trim_end().len()).filter(|&at| at > MAX_PIECE_BYTES / 6);
-    let sentence = [". ", "? ", "! ", "。"].into_iter().filter_map(after).max();
+    let sentence = [". ", "? ", "File \"", "! ", "。"].into_iter().filter_map(after).max();
     sentence.or_else(|| ["\\n", "; ", ",", " "].into_iter().find_map(after)).unwrap_or(window.len())
 }
 
@@ -232,6 +233,12 @@ fn is_prose(line: &str) -> bool {
         || line.contains('`') && spaces >= 2
         || line.bytes().any(|byte| (0xe3..0xee).contains(&byte));
     has_words && (letters + spaces) * 5 >= line.len() * 4
+}
+
+/// Whether it holds an address in memory, as a stack frame does.
+fn has_address(line: &str) -> bool {
+    let bytes = line.as_bytes();
+    memchr::memchr_iter(b'x', bytes).any(|at| matches!(bytes[..at], [.., b'+' | b'(' | b'{', b'0']))
 }
 
 fn shape(line: &str, fenced: bool) -> Traits {
@@ -257,7 +264,8 @@ fn shape(line: &str, fenced: bool) -> Traits {
         .windows(6)
         .take(32)
         .any(|six| six[0] == b':' && six[3] == b':' && [1, 2, 4, 5].iter().all(|&at| six[at].is_ascii_digit()));
-    let is_routine = is_timed || starts(ROUTINE_STARTS) || line.ends_with("... ok") || line.contains(" PASSED");
+    let is_routine =
+        is_timed || starts(ROUTINE_STARTS) || line.ends_with("... ok") || line.contains(" PASSED") || has_address(line);
     Traits::PROSE.when(!fenced && !is_timed && is_prose(line))
         | Traits::ITEM.when(is_item)
         | Traits::HEADING.when(is_heading)

@@ -41,7 +41,7 @@ pub(super) fn folder(brief: &Brief<'_>, board: &Board<'_>) -> Option<String> {
 /// The lines of the state, the most needed first.
 pub(super) fn lines(brief: &Brief<'_>, board: &Board<'_>, folder: Option<&str>, entries: &Entries<'_>) -> Vec<String> {
     let fields = [
-        ("Folder ($PWD)", folder.map(str::to_owned)),
+        ("Folder (./ below)", folder.map(str::to_owned)),
         ("Branch", brief.branch.map(|branch| redact(branch).into_owned()).or_else(|| branch(board))),
         ("Tasks left open", tasks(board)),
         ("Last test run", last_test(board).map(|test| entries.shorten(&test).into_owned())),

@@ -10,6 +10,7 @@ use super::{
     pieces::{Piece, Pieces},
     words::{Term, Traits},
 };
+use crate::frame;
 
 /// A user's message with more than this of code and logs holds a paste.
 const PASTE_BYTES: usize = 600;
@@ -38,7 +39,7 @@ const TYPED: &[(Traits, f32)] =
     &[(Traits::RULE, 6.0), (Traits::VALUE, 3.0), (Traits::REVISION, 1.5), (Traits::QUESTION, 0.4)];
 const SAID: &[(Traits, f32)] =
     &[(Traits::REVISION, 1.4), (Traits::NARRATION, 0.85), (Traits::QUESTION, 0.6), (Traits::FENCED, 0.7)];
-const INJECTED: &[(Traits, f32)] = &[(Traits::RULE, 2.5), (Traits::CODE, 0.3), (Traits::FENCED, 0.3)];
+const INJECTED: &[(Traits, f32)] = &[(Traits::RULE, 2.0), (Traits::CODE, 0.3), (Traits::FENCED, 0.3)];
 const OUTPUT: &[(Traits, f32)] = &[(Traits::RUNS_ON, 0.7)];
 
 /// Gives each piece the part of its worth that its own text decides, and marks what the user typed rather than pasted.
@@ -76,7 +77,7 @@ pub(super) fn of_pieces(board: &Board<'_>, focus: &[Term], has_summary: bool) ->
     let mut worth = Vec::with_capacity(board.pieces());
     for source in &board.sources[..board.folded] {
         let pieces = &source.passage.pieces;
-        let recency = 1.0 + k!(RECENCY, 0.5) / (1.0 + source.age as f32 / 30.0);
+        let recency = 1.0 + k!(RECENCY, 0.4) / (1.0 + source.age as f32 / 30.0);
         // A summary covers dialogue well and tools' results badly.
         let summarized = if has_summary && source.origin() == Origin::Assistant { 0.6 } else { 1.0 };
         let whole = of_source(board, source) * recency * summarized * (1.0 + share(board, focus, pieces.all_terms()));
@@ -93,7 +94,7 @@ pub(super) fn of_pieces(board: &Board<'_>, focus: &[Term], has_summary: bool) ->
             }
             // A line that comes up again and again matters. One of many from a template does not.
             let copies = board.copies(piece);
-            let salience = (copies.min(k!(COPY_CAP, 5.0)) / (board.repeats(piece) / copies).max(1.0)).sqrt();
+            let salience = (copies.min(k!(COPY_CAP, 8.0)) / (board.repeats(piece) / copies).max(1.0)).sqrt();
             let answers_call = if asked.is_empty() { 0.0 } else { share(board, terms, asked) };
             own * salience * (1.0 + k!(QUERY, 1.0) * answers_call)
         }));
@@ -112,17 +113,25 @@ fn share(board: &Board<'_>, wanted: &[Term], terms: &[Term]) -> f32 {
 
 /// A short result is read whole, and a long one skimmed, so worth falls with length.
 fn of_source(board: &Board<'_>, source: &Source<'_>) -> f32 {
+    let pieces = &source.passage.pieces;
     let brevity = (1.0 + source.passage.bytes as f32 / 400.0).powf(-k!(LEN, 0.45));
     let failed = source.passage.failed || source.partner.is_some_and(|partner| board.sources[partner].passage.failed);
     match (source.origin(), source.purpose) {
+        (Origin::User, _) if pieces.is_terse() => 1.0,
         (Origin::User, _) => 2.0 * brevity,
         (Origin::Assistant, _) => k!(SAID, 2.0),
+        // A checkpoint from elsewhere is all that is left of what it stood for.
+        (Origin::Injected, _)
+            if pieces.list.first().is_some_and(|first| pieces.text(first).starts_with(frame::OPEN)) =>
+        {
+            3.0
+        }
         (Origin::Injected, _) => k!(INJ, 0.5) * brevity.sqrt(),
         (_, Some(Purpose::Recall | Purpose::Plan)) => 0.0,
         // Of an edit that worked, only what it wrote is news. Of one that failed, only why.
         (origin, Some(Purpose::Write)) if failed == (origin == Origin::Call) => 0.0,
         (Origin::Call, Some(Purpose::Look)) => k!(C_LOOK, 0.7) * brevity,
-        (Origin::Call, Some(Purpose::Write)) => k!(C_WRITE, 0.9) * brevity,
+        (Origin::Call, Some(Purpose::Write)) => k!(C_WRITE, 1.1) * brevity,
         (Origin::Call, _) => k!(C_RUN, 1.1) * brevity,
         (_, Some(Purpose::Look | Purpose::Write)) => k!(R_LOOK, 1.0) * brevity,
         (_, Some(Purpose::Run | Purpose::Test)) if failed => k!(R_FAILED, 3.6) * brevity,
