@@ -58,3 +58,31 @@ fn pointed_to(mut hits: Vec<Hit>) -> Vec<Hit> {
     hits.retain(|hit| hit.certainty >= certainty * SUPPORT && hit.score >= score * SUPPORT);
     hits
 }
+
+#[cfg(test)]
+mod tests {
+    use throughline_core::{ArchiveId, Origin, Reference};
+
+    use super::*;
+
+    /// Which of these hits, each a certainty and whether it is in view, are attached.
+    fn attached(hits: &[(f32, bool)]) -> Vec<u64> {
+        let hit = |(reference, &(certainty, in_view)): (u64, &(f32, bool))| {
+            let mut hit = Hit::new(ArchiveId([0; 16]), Reference(reference), Origin::Tool, String::new(), 1.0);
+            (hit.certainty, hit.in_view) = (certainty, in_view);
+            hit
+        };
+        pointed_to((0..).zip(hits).map(hit).collect()).iter().map(|hit| hit.reference.0).collect()
+    }
+
+    #[test]
+    fn a_clear_match_comes_with_what_is_close_to_it() {
+        assert_eq!(attached(&[(0.9, false), (0.2, false), (0.7, true), (0.6, false)]), [0, 3]);
+    }
+
+    #[test]
+    fn nothing_is_attached_for_a_vague_match_or_an_answer_in_view() {
+        assert!(attached(&[(0.4, false), (0.3, false)]).is_empty());
+        assert!(attached(&[(0.8, false), (0.8, true)]).is_empty());
+    }
+}
