@@ -1,4 +1,4 @@
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use throughline_core::{Call, Item, Message, Pairing, Place, ToolResult, text};
 
@@ -39,11 +39,14 @@ const EDITING_COMMANDS: &[&str] =
 const POLLING: &[&str] = &["wait", "poll", "sleep", "stdin", "output"];
 
 /// How far the agent's latest work has decayed, from 0 to 100: calls that could not run, identical calls with no edit
-/// between, and the same error again and again. A test that runs and fails scores nothing.
+/// between, and the same error again and again. A test that runs and fails scores nothing, and neither does a call
+/// that is repeated to watch something change, or beside a call that is new.
 pub fn rot_score(messages: &[impl AsRef<Message>]) -> u8 {
     let messages = &messages[start_of_latest_replies(messages)..];
     let item = |place: Place| &messages[place.message].as_ref().items()[place.item];
-    let (mut calls_since_edit, mut errors, mut points) = (HashSet::new(), HashSet::new(), 0);
+    let (mut answers_since_edit, mut errors, mut points) = (HashMap::new(), HashSet::new(), 0);
+    // For each reply, by the message that it starts with: whether all its calls brought what was known already.
+    let mut stalled: HashMap<usize, bool> = HashMap::new();
     for exchange in Pairing::of(messages).exchanges {
         let (Item::Call(call), Some(Item::Result(result))) = (item(exchange.call), exchange.result.map(item)) else {
             continue;
@@ -62,17 +65,29 @@ pub fn rot_score(messages: &[impl AsRef<Message>]) -> u8 {
         if failed && !test_ran && !errors.insert(gist(&result.text)) {
             points += POINTS_SAME_ERROR;
         }
-        if !polls(call) && !calls_since_edit.insert((&call.name, &call.arguments)) {
-            points += POINTS_SAME_CALL;
-        } else if edits(call) && !failed {
-            calls_since_edit.retain(|seen| *seen == (&call.name, &call.arguments));
+        let before = answers_since_edit.insert((&call.name, &call.arguments), &result.text);
+        let repeats = !polls(call) && before.is_some_and(|before| steady_words(before).eq(steady_words(&result.text)));
+        let reply = (0..=exchange.call.message).rev().take_while(|&at| has_calls(&messages[at])).last();
+        *stalled.entry(reply.unwrap_or_default()).or_insert(true) &= repeats;
+        if !repeats && edits(call) && !failed {
+            answers_since_edit.retain(|seen, _| *seen == (&call.name, &call.arguments));
         }
     }
+    points += POINTS_SAME_CALL * stalled.values().filter(|&&stalled| stalled).count();
     points.min(100) as u8
 }
 
+fn has_calls(message: &impl AsRef<Message>) -> bool {
+    message.as_ref().calls().next().is_some()
+}
+
+/// The words of an output without its times, counters and ids, which differ from run to run.
+fn steady_words(output: &str) -> impl Iterator<Item = &str> {
+    output.split_whitespace().filter(|word| !word.bytes().any(|byte| byte.is_ascii_digit()))
+}
+
 fn start_of_latest_replies(messages: &[impl AsRef<Message>]) -> usize {
-    let calls_in = |at: usize| messages[at].as_ref().calls().next().is_some();
+    let calls_in = |at: usize| has_calls(&messages[at]);
     let starts = (0..messages.len()).rev().filter(|&at| calls_in(at) && (at == 0 || !calls_in(at - 1)));
     starts.take(REPLIES).last().unwrap_or(0)
 }
@@ -113,13 +128,17 @@ mod tests {
     use super::*;
 
     fn score(exchanges: &[(&str, &str, &str)]) -> u8 {
+        rot_score(&messages(exchanges))
+    }
+
+    fn messages(exchanges: &[(&str, &str, &str)]) -> Vec<Message> {
         let pair = |(name, arguments, output): &(&str, &str, &str)| {
             let call = Item::Call(Call::new("a", *name, *arguments));
             let result = Item::Result(ToolResult::new("a", *output));
             [(Role::Assistant, call), (Role::Tool, result)]
                 .map(|(role, item)| Message::new(Format::Chat, "{}", role, vec![item]))
         };
-        rot_score(&exchanges.iter().flat_map(pair).collect::<Vec<_>>())
+        exchanges.iter().flat_map(pair).collect()
     }
 
     #[test]
@@ -139,6 +158,28 @@ mod tests {
     fn the_same_call_with_no_edit_between_is_rot_but_polling_is_not() {
         assert_eq!(score(&[("read", "main.rs", "fn main() {}"); 6]), 60);
         assert_eq!(score(&[("wait_for_job", "7", "still running"); 6]), 0);
+    }
+
+    #[test]
+    fn watching_something_change_is_not_rot_but_a_new_timing_is_no_change() {
+        let states = ["queued", "fetching", "building", "linking", "testing", "done"];
+        assert_eq!(score(&states.map(|state| ("bash", "job status", state))), 0);
+        let timings = ["1", "2", "3", "4", "5", "6"].map(|run| format!("run a{run}f took 0.{run}s\nnothing to do"));
+        assert_eq!(score(&timings.each_ref().map(|output| ("bash", "make", output.as_str()))), 60);
+    }
+
+    #[test]
+    fn a_reply_stalls_only_when_none_of_its_calls_is_new() {
+        let replies = |files: [&str; 6]| {
+            let reply = |file| {
+                let mut parallel = messages(&[("bash", "git status", "clean"), ("read", file, "text")]);
+                parallel.swap(1, 2);
+                parallel
+            };
+            rot_score(&files.map(reply).concat())
+        };
+        assert_eq!(replies(["a", "b", "c", "d", "e", "f"]), 0);
+        assert_eq!(replies(["a"; 6]), 60);
     }
 
     #[test]
