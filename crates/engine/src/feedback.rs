@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use throughline_core::{
-    ArchiveId, Error, ErrorKind, Fingerprint, Format, Message, Outcome, Overflow, Record, RecordScope, Result, Session,
-    Usage, ViewId,
+    ArchiveId, Error, ErrorKind, Format, Message, Outcome, Overflow, Record, RecordScope, Result, Session, Usage,
+    ViewId,
 };
 
 use crate::{Address, Engine, ViewRef, ledger::Stamp};
@@ -28,9 +28,14 @@ pub(crate) struct ModelFacts {
     pub ratio: Option<f64>,
 }
 
+/// By its words and its calls' ids, since clients join a reply's texts, mend its arguments and drop the rest.
 pub(crate) fn reply_name<'a>(shown: impl IntoIterator<Item = &'a Message>) -> String {
-    let items: Vec<Fingerprint> = shown.into_iter().flat_map(Message::fingerprints).copied().collect();
-    blake3::hash(&Fingerprint::encode(&items)).to_hex()[..32].to_owned()
+    let (mut words, mut ids) = (String::new(), Vec::new());
+    for message in shown {
+        words.extend(message.texts().flat_map(|(text, _)| text.split_whitespace()));
+        ids.extend(message.calls().map(|call| &call.id));
+    }
+    blake3::hash(crate::to_json(&(words, ids)).as_bytes()).to_hex()[..32].to_owned()
 }
 
 fn view_prefix(view: ViewId) -> String {

@@ -29,6 +29,8 @@ pub struct Settings {
     pub focus: Option<String>,
     /// Tokens that the caller will add to the request, such as tools of its own.
     pub reserved: usize,
+    /// Whether a list that is neither compacted nor capped is still made valid. Otherwise it stays the client's own.
+    pub always_repair: bool,
     /// Whether a failed summary fails the compaction, which otherwise goes on without it.
     pub strict: bool,
 }
@@ -45,6 +47,7 @@ impl Default for Settings {
             recall: true,
             focus: None,
             reserved: 0,
+            always_repair: true,
             strict: false,
         }
     }

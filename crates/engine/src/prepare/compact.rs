@@ -36,7 +36,8 @@ impl Work {
                 0 => error,
                 _ => error.within(format_args!("after {fixed} tokens of instructions and tools")),
             })?;
-            let entries = as_the_client_has_them(self.entries_of(&plan, &history).iter(), &self.aligned.mirror);
+            let mut entries = as_the_client_has_them(self.entries_of(&plan, &history).iter(), &self.aligned.mirror);
+            self.settle_hidden_rounds(&mut entries, if tries < TRIES / 2 { room / 2 } else { 0 });
             let draft = self.finish(entries, 0, self.cap(), Some(0));
             if draft.tokens() <= room {
                 return Ok(Draft { compacted_at: Some(leaf), sections: plan.sections, ..draft });

@@ -1,13 +1,12 @@
 //! What a request looks like if nothing is compacted.
 
 use rustc_hash::FxHashMap;
-use throughline_core::{Codec, Edit, Entry, EntryKind, Item, Reference, Repair, Role};
+use throughline_core::{Codec, Edit, Entry, EntryKind, Item, Reference, Repair};
 use throughline_policy::Section;
 
 use super::Work;
 use crate::{
     align::is_alike,
-    feedback::reply_name,
     ledger::{Ledger, Sent},
 };
 
@@ -72,27 +71,14 @@ impl Work {
             Some(view) if extends => view.stamp.compacted_at,
             _ => checkpoint_of(entries.iter()),
         };
-        Draft { compacted_at, extends, ..self.finish(entries, first_new, cap, None) }
-    }
-
-    /// Puts the model's true reply in place of the one that the client was handed.
-    fn restore_hidden_rounds(&self, entries: &mut Vec<Entry>, first_new: usize) {
-        if self.feedback.replies.is_empty() {
-            return;
+        let may_stay = !self.request.settings.always_repair && self.request.to.is_none() && standing_in.is_none();
+        let own = (may_stay && entries.iter().all(|entry| entry.kind != EntryKind::Hidden)).then(|| entries.clone());
+        let mut draft = self.finish(entries, first_new, cap, None);
+        if let Some(entries) = own.filter(|_| draft.capped == 0 && !draft.repairs.is_empty()) {
+            let (inherited, sizes) = self.measure(&entries);
+            draft = Draft { entries, sizes, inherited, ..Draft::default() };
         }
-        let reply_len = entries[first_new..].iter().take_while(|entry| entry.message.role() == Role::Assistant).count();
-        let shown = &entries[first_new..first_new + reply_len];
-        let name = reply_name(shown.iter().map(|entry| &entry.message));
-        let actual = self.feedback.replies.iter().find(|(known, _)| *known == name);
-        let (Some((_, actual)), Some(first), Some(last)) = (actual, shown.first(), shown.last()) else { return };
-        let hidden = actual.iter().map(|(format, raw)| {
-            let mut entry = Entry::new(EntryKind::Hidden, last.last, self.engine.codec.parse(*format, raw).ok()?);
-            entry.first = first.first;
-            Some(entry)
-        });
-        if let Some(hidden) = hidden.collect::<Option<Vec<_>>>() {
-            entries.splice(first_new..first_new + reply_len, hidden);
-        }
+        Draft { compacted_at, extends, ..draft }
     }
 
     /// Caps the results from `first_new` on, makes the list valid, and measures it.

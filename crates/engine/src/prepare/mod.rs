@@ -5,6 +5,7 @@ mod attach;
 mod compact;
 mod conclude;
 mod draft;
+mod hidden;
 mod summary;
 
 use std::{sync::Arc, time::Instant};

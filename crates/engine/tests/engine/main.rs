@@ -5,6 +5,7 @@ mod identity;
 mod lineage;
 mod model;
 mod pins;
+mod proxied;
 mod recovery;
 mod support;
 mod timing;

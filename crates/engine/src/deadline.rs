@@ -1,0 +1,93 @@
+//! A store whose calls fail when they take too long.
+
+use std::{ops::RangeInclusive, sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+use throughline_core::{
+    ArchiveId, Commit, Error, ErrorKind, Maintenance, Mark, Node, Pin, Record, RecordScope, Reference, Result, Session,
+    SessionKey, Store, View, ViewId,
+};
+
+use crate::Engine;
+
+struct Timed {
+    store: Arc<dyn Store>,
+    limit: Duration,
+}
+
+impl Engine {
+    /// The same engine, for which a store that takes longer than `limit` over one call has failed. Forgetting and
+    /// maintenance take as long as they need.
+    #[must_use]
+    pub fn with_store_timeout(self, limit: Duration) -> Self {
+        Self { store: Arc::new(Timed { store: self.store, limit }), ..self }
+    }
+}
+
+impl Timed {
+    async fn within<T>(&self, call: impl Future<Output = Result<T>>) -> Result<T> {
+        tokio::time::timeout(self.limit, call).await.unwrap_or_else(|_| {
+            let limit = humantime::format_duration(self.limit);
+            Err(Error::new(ErrorKind::Storage, format!("the store did not answer within {limit}")))
+        })
+    }
+}
+
+#[async_trait]
+impl Store for Timed {
+    async fn session(&self, key: &SessionKey) -> Result<Option<Session>> {
+        self.within(self.store.session(key)).await
+    }
+
+    async fn sessions(&self, caller: &str, id: Option<&str>) -> Result<Vec<Session>> {
+        self.within(self.store.sessions(caller, id)).await
+    }
+
+    async fn marked(&self, caller: &str, marks: &[Mark], limit: usize) -> Result<Vec<(usize, Session)>> {
+        self.within(self.store.marked(caller, marks, limit)).await
+    }
+
+    async fn nodes(&self, archive: ArchiveId, range: RangeInclusive<Reference>) -> Result<Vec<Node>> {
+        self.within(self.store.nodes(archive, range)).await
+    }
+
+    async fn links(&self, archive: ArchiveId) -> Result<Vec<(Reference, Reference)>> {
+        self.within(self.store.links(archive)).await
+    }
+
+    async fn views(&self, archive: ArchiveId, range: RangeInclusive<ViewId>) -> Result<Vec<View>> {
+        self.within(self.store.views(archive, range)).await
+    }
+
+    async fn commit(&self, commit: &Commit) -> Result<()> {
+        self.within(self.store.commit(commit)).await
+    }
+
+    async fn records(&self, scope: &RecordScope, prefix: &str) -> Result<Vec<Record>> {
+        self.within(self.store.records(scope, prefix)).await
+    }
+
+    async fn put_record(&self, scope: &RecordScope, record: &Record) -> Result<()> {
+        self.within(self.store.put_record(scope, record)).await
+    }
+
+    async fn pins(&self, caller: &str, archives: &[ArchiveId]) -> Result<Vec<Pin>> {
+        self.within(self.store.pins(caller, archives)).await
+    }
+
+    async fn add_pin(&self, caller: &str, pin: &Pin, replaces: Option<u64>) -> Result<u64> {
+        self.within(self.store.add_pin(caller, pin, replaces)).await
+    }
+
+    async fn remove_pin(&self, caller: &str, id: u64) -> Result<bool> {
+        self.within(self.store.remove_pin(caller, id)).await
+    }
+
+    async fn forget(&self, sessions: &[Session]) -> Result<Vec<SessionKey>> {
+        self.store.forget(sessions).await
+    }
+
+    async fn maintain(&self) -> Result<Maintenance> {
+        self.store.maintain().await
+    }
+}

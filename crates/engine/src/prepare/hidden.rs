@@ -1,0 +1,60 @@
+//! Rounds that the client never saw, in the place of the reply that it was handed.
+
+use std::ops::Range;
+
+use throughline_core::{Entry, EntryKind, Item, Role};
+
+use super::Work;
+use crate::feedback::reply_name;
+
+impl Work {
+    /// Puts the model's true reply in place of the one at `first_new`.
+    pub(super) fn restore_hidden_rounds(&self, entries: &mut Vec<Entry>, first_new: usize) {
+        if let Some((shown, hidden)) = self.hidden_rounds(entries, first_new) {
+            entries.splice(shown, hidden);
+        }
+    }
+
+    /// A compaction keeps replies as the client has them, but for two things. Answers that the model has yet to read
+    /// come back, if they take at most `room`. And reasoning goes where it may have led to a call that is not there.
+    pub(super) fn settle_hidden_rounds(&self, entries: &mut Vec<Entry>, room: usize) {
+        let sent_through = self.previous().map(|view| view.leaf);
+        let first_new = entries.iter().rposition(|entry| Some(entry.first) <= sent_through).map_or(0, |last| last + 1);
+        let newest = self.hidden_rounds(entries, first_new);
+        let earlier = self.ledger.sent.steps().iter().map(|step| &step.entry);
+        let all = earlier.chain(newest.iter().flat_map(|(_, hidden)| hidden));
+        let mut spliced: Vec<_> =
+            all.filter(|entry| entry.kind == EntryKind::Hidden).map(|entry| entry.first..=entry.last).collect();
+        spliced.dedup();
+        if let Some((shown, hidden)) = newest {
+            let is_unread = hidden.last().is_some_and(|last| last.message.results().next().is_some());
+            if is_unread
+                && hidden.iter().map(|entry| self.engine.counter.message(&entry.message)).sum::<usize>() <= room
+            {
+                entries.splice(shown, hidden);
+            }
+        }
+        entries.retain(|entry| {
+            let is_reasoning = matches!(entry.message.items(), [Item::Reasoning(_)]) && entry.kind != EntryKind::Hidden;
+            !(is_reasoning && spliced.iter().any(|reply| reply.contains(&entry.last)))
+        });
+    }
+
+    /// The place of the reply at `first_new`, and the rounds that it stands for.
+    fn hidden_rounds(&self, entries: &[Entry], first_new: usize) -> Option<(Range<usize>, Vec<Entry>)> {
+        if self.feedback.replies.is_empty() {
+            return None;
+        }
+        let reply_len = entries[first_new..].iter().take_while(|entry| entry.message.role() == Role::Assistant).count();
+        let place = first_new..first_new + reply_len;
+        let shown = &entries[place.clone()];
+        let (first, last, name) = (shown.first()?, shown.last()?, reply_name(shown.iter().map(|entry| &entry.message)));
+        let (_, actual) = self.feedback.replies.iter().find(|(known, _)| *known == name)?;
+        let hidden = actual.iter().map(|(format, raw)| {
+            let mut entry = Entry::new(EntryKind::Hidden, last.last, self.engine.codec.parse(*format, raw).ok()?);
+            entry.first = first.first;
+            Some(entry)
+        });
+        Some((place, hidden.collect::<Option<_>>()?))
+    }
+}
