@@ -1,0 +1,37 @@
+//! Who is let in.
+
+use std::net::IpAddr;
+
+use axum::http::{HeaderMap, StatusCode, header, uri::Authority};
+
+use super::{AccessTokens, refusal::Refusal};
+
+const TOKEN_HEADER: &str = "x-throughline-token";
+
+/// Whether a URL's host can only mean this machine.
+pub(super) fn is_loopback(host: &str) -> bool {
+    let address = host.trim_matches(['[', ']']).parse::<IpAddr>();
+    host.eq_ignore_ascii_case("localhost") || address.is_ok_and(|address| address.to_canonical().is_loopback())
+}
+
+/// A page can post to loopback, or point its own name there. Where a token is needed, any name will do.
+pub(super) fn refuse_web_pages(headers: &HeaderMap, tokens: &AccessTokens) -> Result<(), Refusal> {
+    if headers.contains_key(header::ORIGIN) || headers.get("sec-fetch-site").is_some_and(|site| site != "none") {
+        return Err(Refusal::new(StatusCode::FORBIDDEN, "requests from web pages are refused"));
+    }
+    let is_local = |host: &[u8]| Authority::try_from(host).is_ok_and(|host| is_loopback(host.host()));
+    if tokens.is_empty() && !headers.get_all(header::HOST).iter().all(|host| is_local(host.as_bytes())) {
+        let message = "the Host header names another machine; use 127.0.0.1 or localhost, or configure access tokens";
+        return Err(Refusal::new(StatusCode::FORBIDDEN, message));
+    }
+    Ok(())
+}
+
+/// Whose request it is. Empty for the local user.
+pub(super) fn caller<'a>(headers: &HeaderMap, tokens: &'a AccessTokens) -> Result<&'a str, Refusal> {
+    if tokens.is_empty() {
+        return Ok("");
+    }
+    let caller = headers.get(TOKEN_HEADER).and_then(|token| tokens.caller(token.as_bytes()));
+    caller.ok_or_else(|| Refusal::new(StatusCode::UNAUTHORIZED, format!("send a valid access token in {TOKEN_HEADER}")))
+}

@@ -1,0 +1,76 @@
+//! Answers the model's calls of our tools.
+
+use serde_json::{Value, json};
+use throughline_core::{Call, Codec, Format, Message, text};
+use throughline_engine::Prepared;
+use throughline_formats::Formats;
+
+use super::{Shared, offer::SEARCH};
+
+/// The rounds of one turn whose calls are run.
+pub(super) const MAX_ROUNDS: usize = 4;
+const MAX_CALLS_PER_ROUND: usize = 8;
+const DEFAULT_SEARCH_TOKENS: usize = 2_000;
+/// Less than this tells the model nothing.
+const MIN_TOKENS: usize = 64;
+const BYTES_PER_TOKEN: usize = 4;
+
+const SPENT: &str = "no more lookups are possible in this turn; go on with what you have";
+
+/// What a call is answered with.
+pub(super) struct Answer {
+    call_id: String,
+    text: String,
+    failed: bool,
+}
+
+impl Answer {
+    pub fn declined(call: &Call) -> Self {
+        Self { call_id: call.id.clone(), text: json!({"error": SPENT}).to_string(), failed: true }
+    }
+}
+
+impl Shared {
+    /// Answers the calls of a turn's round, counted from 0. They take half of the `room` that is left in the window.
+    pub(super) async fn look_up(&self, prepared: &Prepared, calls: &[Call], round: usize, room: usize) -> Vec<Answer> {
+        let share = room / 2 / calls.len().clamp(1, MAX_CALLS_PER_ROUND);
+        let mut answers = Vec::with_capacity(calls.len());
+        for (at, call) in calls.iter().enumerate() {
+            let is_run = round < MAX_ROUNDS && at < MAX_CALLS_PER_ROUND && share >= MIN_TOKENS;
+            answers.push(if is_run { self.run(prepared, call, share).await } else { Answer::declined(call) });
+        }
+        answers
+    }
+
+    async fn run(&self, prepared: &Prepared, call: &Call, tokens: usize) -> Answer {
+        let mut arguments = call.arguments_object();
+        let wanted = arguments.get("max_tokens").and_then(Value::as_u64).unwrap_or(DEFAULT_SEARCH_TOKENS as u64);
+        if call.name == SEARCH && wanted > tokens as u64 {
+            arguments.insert("max_tokens".into(), tokens.into());
+        }
+        let reply = self.engine.tool(&prepared.address(), &call.name, &arguments.into()).await;
+        self.metrics.lookups.inc();
+        tracing::debug!(session = ?prepared.report.session, tool = call.name, failure = ?reply.failure, "answered a lookup");
+        let (mut text, limit) = (reply.json.to_string(), tokens.saturating_mul(BYTES_PER_TOKEN));
+        if call.name != SEARCH && text.len() > limit {
+            text = format!("{}\n[cut here, since the window is nearly full]", text::head(&text, limit));
+        }
+        Answer { call_id: call.id.clone(), text, failed: reply.failure.is_some() }
+    }
+}
+
+/// The messages that carry these answers.
+pub(super) fn results(format: Format, answers: impl IntoIterator<Item = Answer>) -> Vec<Message> {
+    let result = |Answer { call_id, text, failed }| match format {
+        Format::Anthropic => {
+            json!({"type": "tool_result", "tool_use_id": call_id, "content": text, "is_error": failed})
+        }
+        Format::Responses => json!({"type": "function_call_output", "call_id": call_id, "output": text}),
+        _ => json!({"role": "tool", "tool_call_id": call_id, "content": text}),
+    };
+    let mut results: Vec<Value> = answers.into_iter().map(result).collect();
+    if format == Format::Anthropic && !results.is_empty() {
+        results = vec![json!({"role": "user", "content": results})];
+    }
+    results.iter().filter_map(|result| Formats.parse(format, &result.to_string()).ok()).collect()
+}

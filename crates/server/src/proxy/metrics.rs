@@ -1,0 +1,80 @@
+//! Prometheus metrics. No label holds anything that a client chose.
+
+use prometheus_client::{
+    encoding::text::encode,
+    metrics::{
+        counter::Counter,
+        family::Family,
+        histogram::{Histogram, exponential_buckets},
+    },
+    registry::{Metric, Registry},
+};
+use throughline_engine::Report;
+
+pub(super) const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+
+type Labelled = Family<[(&'static str, String); 1], Counter>;
+
+pub(super) struct Metrics {
+    registry: Registry,
+    requests: Labelled,
+    compactions: Labelled,
+    retries: Labelled,
+    tokens_saved: Counter,
+    pub lookups: Counter,
+    pub store_failures: Counter,
+    pub added_latency: Histogram,
+}
+
+fn register<M: Metric + Clone>(registry: &mut Registry, name: &str, help: &str, metric: M) -> M {
+    registry.register(name, help, metric.clone());
+    metric
+}
+
+impl Default for Metrics {
+    fn default() -> Self {
+        let mut registry = Registry::with_prefix("throughline");
+        let mut labelled = |name, help| register(&mut registry, name, help, Labelled::default());
+        let requests = labelled("requests", "Requests, by how they were handled");
+        let compactions = labelled("compactions", "Compactions, by the gate that fired");
+        let retries = labelled("retries", "Requests that the upstream refused and got again in another shape");
+        let mut counter = |name, help| register(&mut registry, name, help, Counter::default());
+        let tokens_saved = counter("tokens_saved", "Tokens that clients sent and the upstream did not get");
+        let lookups = counter("lookups", "Calls of the recovery tools");
+        let store_failures = counter("store_failures", "Times that the store failed or took too long");
+        let added_latency = register(
+            &mut registry,
+            "added_latency_seconds",
+            "From a request's last byte until its history is ready to send",
+            Histogram::new(exponential_buckets(0.001, 2.0, 15)),
+        );
+        Self { registry, requests, compactions, retries, tokens_saved, lookups, store_failures, added_latency }
+    }
+}
+
+impl Metrics {
+    pub fn request(&self, handling: &str) {
+        self.requests.get_or_create(&[("handling", handling.to_owned())]).inc();
+    }
+
+    pub fn retry(&self, reason: &str) {
+        self.retries.get_or_create(&[("reason", reason.to_owned())]).inc();
+    }
+
+    pub fn prepared(&self, report: &Report) {
+        if report.compacted {
+            let gate = serde_json::json!(report.decision.gate).as_str().unwrap_or_default().to_owned();
+            self.compactions.get_or_create(&[("gate", gate)]).inc();
+        }
+    }
+
+    pub fn accepted(&self, report: &Report) {
+        self.tokens_saved.inc_by(report.tokens_before.saturating_sub(report.tokens_after) as u64);
+    }
+
+    pub fn text(&self) -> String {
+        let mut text = String::new();
+        encode(&mut text, &self.registry).expect("a string takes any text");
+        text
+    }
+}

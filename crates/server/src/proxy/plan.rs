@@ -1,0 +1,63 @@
+//! Asks the engine what to send, and falls back where it cannot say.
+
+use throughline_core::{ErrorKind, Result};
+use throughline_engine::{Prepared, Request};
+
+use super::{Shared, refusal::Refusal};
+
+/// What to send.
+pub(super) struct Plan {
+    pub prepared: Prepared,
+    /// Whether the store has it. If not, it leaves out nothing new.
+    pub archived: bool,
+}
+
+impl Shared {
+    /// `None` means that the request is best sent as it came.
+    pub(super) async fn plan(&self, request: &Request) -> Result<Option<Plan>, Refusal> {
+        let error = match self.prepare_within_any_budget(request).await {
+            Ok(prepared) => {
+                self.announce(&prepared);
+                return Ok(Some(Plan { prepared, archived: true }));
+            }
+            Err(error) => error,
+        };
+        if matches!(error.kind(), ErrorKind::Input | ErrorKind::Usage | ErrorKind::CannotFit) {
+            tracing::warn!("passing on a request that cannot be compacted: {error}");
+            return Ok(None);
+        }
+        self.metrics.store_failures.inc();
+        tracing::warn!("the archive failed, so nothing new is left out: {error:#}");
+        let prepared = self.engine.prepare_unarchived(request.clone()).await.map_err(|_| Refusal::unarchived())?;
+        Ok(Some(Plan { prepared, archived: false }))
+    }
+
+    async fn prepare_within_any_budget(&self, request: &Request) -> Result<Prepared> {
+        match self.engine.prepare(request.clone()).await {
+            Err(error) if error.kind() == ErrorKind::CannotFit && request.settings.budget.is_some() => {
+                tracing::warn!("using the default budget: {error}");
+                let mut request = request.clone();
+                request.settings.budget = None;
+                self.engine.prepare(request).await
+            }
+            outcome => outcome,
+        }
+    }
+
+    fn announce(&self, Prepared { report, .. }: &Prepared) {
+        self.metrics.prepared(report);
+        match report.compacted {
+            true => tracing::info!("{report}; compacted, as {}", report.decision.reason),
+            false => tracing::debug!("{report}; {}", report.decision.reason),
+        }
+        report.notes.iter().for_each(|note| tracing::info!(session = ?report.session, "{note}"));
+    }
+
+    /// Feedback that cannot be stored must not cost the client its reply.
+    pub(super) fn tolerate(&self, stored: Result<()>) {
+        if let Err(error) = stored {
+            self.metrics.store_failures.inc();
+            tracing::warn!("the archive failed to note a reply: {error:#}");
+        }
+    }
+}

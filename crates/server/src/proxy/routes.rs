@@ -1,0 +1,114 @@
+//! Which requests are compacted, which pass on, and which are ours.
+
+use std::{sync::Arc, time::Instant};
+
+use axum::{
+    extract::{Request, State},
+    http::{Method, StatusCode, header, request::Parts},
+    response::{IntoResponse, Response},
+};
+use throughline_core::{Format, Transcript};
+use throughline_engine::Address;
+
+use super::{
+    Shared, body, guard, metrics, naming,
+    refusal::Refusal,
+    relay,
+    turn::Turn,
+    upstream::{self, Outgoing},
+};
+
+/// By how a path ends, since many providers put a prefix of their own before it.
+const ENDPOINTS: &[(&str, Format)] =
+    &[("/chat/completions", Format::Chat), ("/v1/messages", Format::Anthropic), ("/responses", Format::Responses)];
+
+enum Route {
+    Own(Response),
+    Upstream(Address),
+}
+
+pub(super) async fn handle(State(shared): State<Arc<Shared>>, request: Request) -> Response {
+    let (head, content) = request.into_parts();
+    let outcome = match route(&shared, &head) {
+        Ok(Route::Own(response)) => return response,
+        Ok(Route::Upstream(address)) => body::read(content).await.map(|body| (address, body)),
+        Err(refusal) => {
+            body::discard(content);
+            Err(refusal)
+        }
+    };
+    let (address, body) = match outcome {
+        Ok(admitted) => admitted,
+        Err(refusal) => {
+            shared.metrics.request("refused");
+            return refusal.into_response();
+        }
+    };
+    let path = head.uri.path().trim_end_matches('/');
+    let endpoint = ENDPOINTS.iter().find(|(end, _)| head.method == Method::POST && path.ends_with(end));
+    let target = head.uri.path_and_query().map(ToString::to_string).unwrap_or_default();
+    let outgoing = Outgoing { method: head.method, target, headers: head.headers, body };
+    match endpoint {
+        Some(&(_, format)) => converse(shared, format, address, outgoing).await,
+        None => pass_on(&shared, outgoing).await,
+    }
+    .into_response()
+}
+
+fn route(shared: &Shared, Parts { uri, headers, .. }: &Parts) -> Result<Route, Refusal> {
+    let options = &shared.options;
+    guard::refuse_web_pages(headers, &options.tokens)?;
+    if uri.path() == "/healthz" {
+        return Ok(Route::Own("ok\n".into_response()));
+    }
+    let caller = guard::caller(headers, &options.tokens)?;
+    if uri.path() == "/metrics" {
+        return Ok(Route::Own(
+            ([(header::CONTENT_TYPE, metrics::CONTENT_TYPE)], shared.metrics.text()).into_response(),
+        ));
+    }
+    if !uri.path().starts_with('/') {
+        return Err(Refusal::new(StatusCode::BAD_REQUEST, "the request names no path"));
+    }
+    if headers.get(header::UPGRADE).is_some_and(|protocol| protocol.as_bytes().eq_ignore_ascii_case(b"websocket")) {
+        return Err(Refusal::new(StatusCode::UPGRADE_REQUIRED, "WebSockets are not relayed; use HTTP"));
+    }
+    Ok(Route::Upstream(naming::address(headers, caller, options.host.as_deref())))
+}
+
+async fn pass_on(shared: &Shared, outgoing: Outgoing) -> Result<Response, Refusal> {
+    shared.metrics.request("passed");
+    shared.upstream.send(outgoing).await.map(upstream::unread)
+}
+
+async fn converse(
+    shared: Arc<Shared>,
+    format: Format,
+    address: Address,
+    outgoing: Outgoing,
+) -> Result<Response, Refusal> {
+    let arrived = Instant::now();
+    let turn = match history(format, &outgoing).await? {
+        Some(transcript) => Turn::begin(&shared, transcript, address, &outgoing).await?,
+        None => None,
+    };
+    shared.metrics.added_latency.observe(arrived.elapsed().as_secs_f64());
+    match turn {
+        Some(turn) => relay::run(turn).await,
+        None => pass_on(&shared, outgoing).await,
+    }
+}
+
+/// The request's history, if it has one that we can read and may change.
+async fn history(format: Format, outgoing: &Outgoing) -> Result<Option<Transcript>, Refusal> {
+    let (encoding, body) = (body::encoding(&outgoing.headers), outgoing.body.clone());
+    let read = move || {
+        let plain = body::decode(encoding.as_deref(), &body)?;
+        let transcript = plain
+            .ok_or_else(|| "its encoding is neither sound zstd nor gzip".to_owned())
+            .and_then(|plain| throughline_formats::read_request(format, &plain).map_err(|error| error.to_string()));
+        Ok(transcript.inspect_err(|cause| tracing::warn!("passing on a request that cannot be read: {cause}")).ok())
+    };
+    let transcript = tokio::task::spawn_blocking(read).await.unwrap_or(Ok(None))?;
+    Ok(transcript.filter(|transcript| !transcript.held_by_provider && !transcript.messages.is_empty()))
+}

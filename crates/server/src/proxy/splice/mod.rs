@@ -1,0 +1,181 @@
+//! Makes one stream out of a turn's rounds. An event that needs no change keeps its bytes.
+
+mod anthropic;
+mod chat;
+mod events;
+mod responses;
+
+use serde_json::{Value, json};
+use throughline_core::{Format, Usage};
+use throughline_formats::reply::UsageMeter;
+
+use super::value::{set, text};
+use events::{Event, Framer};
+
+/// One format's events.
+trait Dialect: Send {
+    /// Writes what the client should see of an event, unless it is the round's last: then it says so.
+    fn take(&mut self, event: &Event, hiding: bool, out: &mut Vec<u8>) -> bool;
+
+    /// Whether the round has said anything.
+    fn has_spoken(&self) -> bool;
+
+    /// Whether the round is whole, should its stream end here.
+    fn is_whole(&self) -> bool;
+
+    /// The round's reply, as an unstreamed request would have got it.
+    fn reply(&self) -> Value;
+
+    fn next_round(&mut self);
+
+    /// Ends the stream of this reply, whose last round ended on `last`.
+    fn close(&mut self, reply: &Value, last: Option<Event>, out: &mut Vec<u8>);
+
+    /// Ends the stream with the `error` of an error's body.
+    fn fail(&mut self, error: &Value, out: &mut Vec<u8>) {
+        events::write(Some("error"), &json!({"type": "error", "error": error}), out);
+    }
+}
+
+/// Why [`Splicer::advance`] stopped.
+pub(super) enum Step {
+    NeedsBytes,
+    /// The round opened with an error of this JSON. Unless another round takes its place, the client gets it.
+    Refused(Vec<u8>),
+    /// The round is over, with this reply. The client's stream stays open.
+    Ended(Value, Option<Usage>),
+    /// The upstream's stream ended before its reply did.
+    Cut,
+}
+
+pub(super) struct Splicer {
+    format: Format,
+    dialect: Box<dyn Dialect>,
+    round: Round,
+    out: Vec<u8>,
+}
+
+struct Round {
+    framer: Framer,
+    meter: UsageMeter,
+    /// The event that the last step stopped on.
+    held: Option<Event>,
+    error: Option<Value>,
+}
+
+impl Round {
+    fn new(format: Format) -> Self {
+        Self { framer: Framer::default(), meter: UsageMeter::new(format), held: None, error: None }
+    }
+}
+
+impl Splicer {
+    pub fn new(format: Format) -> Self {
+        let dialect: Box<dyn Dialect> = match format {
+            Format::Anthropic => Box::<anthropic::Anthropic>::default(),
+            Format::Responses => Box::<responses::Responses>::default(),
+            _ => Box::<chat::Chat>::default(),
+        };
+        Self { format, dialect, round: Round::new(format), out: Vec::new() }
+    }
+
+    /// Takes the round's next bytes, or `None` at their end. It gives `None` if one event is over the limit.
+    pub fn feed(&mut self, chunk: Option<&[u8]>) -> Option<()> {
+        self.round.framer.feed(chunk)
+    }
+
+    /// Works through the events that are whole. With `hiding`, calls of our tools stay out of the output.
+    pub fn advance(&mut self, hiding: bool) -> Step {
+        while let Some(event) = self.round.held.take().or_else(|| self.round.framer.next()) {
+            if let (Some(error), None) = (error_in(&event.json), &self.round.error) {
+                self.round.error = Some(error.clone());
+                if !self.dialect.has_spoken() {
+                    let refusal = json!({"error": error}).to_string().into_bytes();
+                    self.round.held = Some(event);
+                    return Step::Refused(refusal);
+                }
+            }
+            self.round.meter.feed(&event.json);
+            if self.dialect.take(&event, hiding, &mut self.out) {
+                self.round.held = Some(event);
+                return self.ended();
+            }
+        }
+        match self.round.framer.has_ended() {
+            false => Step::NeedsBytes,
+            true if self.dialect.is_whole() => self.ended(),
+            true => Step::Cut,
+        }
+    }
+
+    fn ended(&self) -> Step {
+        let mut reply = self.dialect.reply();
+        if let Some(error) = &self.round.error {
+            set(&mut reply, "error", error.clone());
+        }
+        Step::Ended(reply, self.round.meter.usage())
+    }
+
+    pub fn next_round(&mut self) {
+        self.dialect.next_round();
+        self.round = Round::new(self.format);
+    }
+
+    /// Ends the stream, which as a whole stands for `reply`.
+    pub fn close(&mut self, reply: &Value) {
+        self.dialect.close(reply, self.round.held.take(), &mut self.out);
+        self.out.extend(self.round.framer.rest());
+    }
+
+    /// Ends the stream with an error's body.
+    pub fn fail(&mut self, body: &Value) {
+        self.dialect.fail(&body["error"], &mut self.out);
+    }
+
+    /// What the client can be sent now.
+    pub fn output(&mut self) -> Vec<u8> {
+        std::mem::take(&mut self.out)
+    }
+}
+
+fn error_in(event: &Value) -> Option<&Value> {
+    let nested = [&event["error"], &event["response"]["error"]].into_iter().find(|error| !error.is_null());
+    nested.or(Some(event).filter(|event| [&event["type"], &event["object"]].map(text).contains(&"error")))
+}
+
+/// The numbers that blocks or items have for the client, who sees those of all rounds but the hidden ones.
+#[derive(Default)]
+struct Numbering {
+    /// How many the earlier rounds showed.
+    before: u64,
+    /// How many this round has.
+    count: u64,
+    /// This round's hidden ones, ascending.
+    hidden: Vec<u64>,
+    is_later_round: bool,
+}
+
+impl Numbering {
+    fn add(&mut self, index: u64, hide: bool) {
+        self.count = self.count.max(index.saturating_add(1));
+        if let (true, Err(at)) = (hide, self.hidden.binary_search(&index)) {
+            self.hidden.insert(at, index);
+        }
+    }
+
+    /// `None` for a hidden one.
+    fn shown(&self, index: u64) -> Option<u64> {
+        let hidden_before = self.hidden.binary_search(&index).err()?;
+        Some(self.before.saturating_add(index - hidden_before as u64))
+    }
+
+    /// Whether the client's stream is no longer the upstream's.
+    fn is_spliced(&self) -> bool {
+        self.is_later_round || !self.hidden.is_empty()
+    }
+
+    fn next_round(&mut self) {
+        let before = self.before.saturating_add(self.count.saturating_sub(self.hidden.len() as u64));
+        *self = Self { before, is_later_round: true, ..Self::default() };
+    }
+}

@@ -1,0 +1,205 @@
+//! One request of a client: what the upstream is sent for it, in as many rounds as it takes.
+
+mod remedy;
+
+use std::sync::Arc;
+
+use axum::http::{HeaderValue, StatusCode, header};
+use bytes::Bytes;
+use serde_json::Value;
+use throughline_core::{Call, Codec, Entry, Format, Item, Message, Outcome, Transcript, Usage};
+use throughline_engine::{Address, Request};
+use throughline_formats::Formats;
+
+use super::{
+    Shared, body,
+    lookup::{self, MAX_ROUNDS},
+    offer::{Offer, TOOLS},
+    plan::Plan,
+    refusal::Refusal,
+    reply,
+    upstream::{self, Head, Outgoing},
+};
+use remedy::Remedy;
+
+pub(super) struct Turn {
+    shared: Arc<Shared>,
+    outgoing: Outgoing,
+    request: Request,
+    plan: Plan,
+    offer: Option<Offer>,
+    /// The upstream's replies so far.
+    rounds: Vec<Value>,
+    /// Those replies as messages, with our answers, but for the answers to `open`.
+    hidden: Vec<Message>,
+    /// The latest calls of our tools, and their results.
+    open: (Vec<Call>, Vec<Message>),
+    tried: Vec<Remedy>,
+}
+
+/// How the upstream answered.
+pub(super) enum Answer {
+    Whole(Head, Bytes),
+    Events(reqwest::Response),
+    /// In an encoding that we did not ask for.
+    Unreadable(reqwest::Response),
+}
+
+impl Turn {
+    /// `None` means that the request is best sent as it came.
+    pub async fn begin(
+        shared: &Arc<Shared>,
+        transcript: Transcript,
+        address: Address,
+        outgoing: &Outgoing,
+    ) -> Result<Option<Self>, Refusal> {
+        let offer = shared.options.recovery_tools.then(|| Offer::for_request(&transcript)).flatten();
+        let mut request = Request::new(transcript, address).with(shared.options.settings.clone());
+        request.settings.reserved += offer.as_ref().map_or(0, Offer::tokens);
+        request.settings.always_repair = false;
+        let Some(plan) = shared.plan(&request).await? else { return Ok(None) };
+        shared.metrics.request(if plan.prepared.unchanged { "unchanged" } else { "rewritten" });
+        let offer = offer.filter(|offer| !(offer.alone && shared.toolless.contains(&request)));
+        let mut outgoing = outgoing.clone();
+        outgoing.headers.insert(header::ACCEPT_ENCODING, HeaderValue::from_static("identity"));
+        let (rounds, hidden, open, tried) = Default::default();
+        Ok(Some(Self { shared: shared.clone(), outgoing, request, plan, offer, rounds, hidden, open, tried }))
+    }
+
+    pub fn format(&self) -> Format {
+        self.request.transcript.format
+    }
+
+    pub fn is_archived(&self) -> bool {
+        self.plan.archived
+    }
+
+    /// Whether calls of our tools are ours to answer. A capped result names one before any is offered.
+    pub fn hides_lookups(&self) -> bool {
+        self.offer.is_some() && (self.plan.prepared.abridged || !self.plan.prepared.unchanged)
+    }
+
+    fn offered(&self) -> Option<&Offer> {
+        self.offer.as_ref().filter(|_| self.plan.prepared.abridged)
+    }
+
+    /// Whether the client must get something other than the upstream's one reply.
+    pub fn is_spliced(&self) -> bool {
+        !self.hidden.is_empty()
+    }
+
+    /// The reply for the client.
+    pub fn reply(&self) -> Value {
+        reply::merge(self.format(), &self.rounds)
+    }
+
+    /// Sends the next round, and again for each refusal that has a remedy.
+    pub async fn send(&mut self) -> Result<Answer, Refusal> {
+        loop {
+            let reply = self.shared.upstream.send(self.next_request()?).await?;
+            // A key stands for one body.
+            self.outgoing.headers.remove("idempotency-key");
+            if body::encoding(reply.headers()).is_some() {
+                return Ok(Answer::Unreadable(reply));
+            }
+            if reply.status().is_success() && self.is_stream(&reply) {
+                return Ok(Answer::Events(reply));
+            }
+            let head = Head::of(&reply);
+            let body = body::gather(reply.bytes_stream()).await.map_err(upstream::unreachable)?;
+            let body =
+                body.ok_or_else(|| Refusal::new(StatusCode::BAD_GATEWAY, "the upstream's reply is too large"))?;
+            if !self.remedy(head.status, &body).await? {
+                return Ok(Answer::Whole(head, body));
+            }
+        }
+    }
+
+    fn is_stream(&self, reply: &reqwest::Response) -> bool {
+        let asked = || {
+            let envelope = self.request.transcript.envelope.as_deref().unwrap_or_default();
+            serde_json::from_str(envelope).is_ok_and(|envelope: Value| envelope["stream"] == true)
+        };
+        let kind = reply.headers().get(header::CONTENT_TYPE).and_then(|kind| kind.to_str().ok()).unwrap_or_default();
+        kind.contains("event-stream") || (!kind.contains("json") && asked())
+    }
+
+    fn next_request(&self) -> Result<Outgoing, Refusal> {
+        let (prepared, mut outgoing) = (&self.plan.prepared, self.outgoing.clone());
+        if prepared.unchanged && self.offered().is_none() {
+            return Ok(outgoing);
+        }
+        let mut messages = [&prepared.messages[..], &self.hidden, &self.open.1].concat();
+        let unsigned = self.tried.contains(&Remedy::Unsigned);
+        if self.is_spliced() || unsigned {
+            let mut entries = Entry::numbered(&messages);
+            entries.retain(|entry| !(unsigned && matches!(entry.message.items(), [Item::Reasoning(_)])));
+            let adapted = Formats.adapt(entries, self.format(), unsigned.then_some(0));
+            messages = adapted.entries.into_iter().map(|entry| entry.message).collect();
+        }
+        let mut source = self.request.transcript.clone();
+        let with_tools = self.offered().and_then(|offer| offer.envelope(&source, self.rounds.len() > MAX_ROUNDS));
+        source.envelope = with_tools.or(source.envelope);
+        let body = Formats.write(&source, &messages, None);
+        outgoing.body =
+            body.map_err(|error| Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))?.into();
+        outgoing.headers.remove(header::CONTENT_ENCODING);
+        Ok(outgoing)
+    }
+
+    /// Takes a round's reply, and says whether another round follows. If not, the store knows all that the client's
+    /// next request needs.
+    pub async fn take(&mut self, reply: Value, usage: Option<Usage>) -> bool {
+        let round = self.rounds.len();
+        if round == 0 && reply["error"].is_null() {
+            self.accepted(usage).await;
+        }
+        let messages = if self.hides_lookups() { reply::messages(self.format(), &reply) } else { Vec::new() };
+        let (ours, theirs): (Vec<Call>, Vec<Call>) =
+            messages.iter().flat_map(Message::calls).cloned().partition(|call| TOOLS.contains(&call.name.as_str()));
+        let goes_on = !ours.is_empty() && theirs.is_empty() && reply::is_finished(&reply) && round <= MAX_ROUNDS;
+        self.rounds.push(reply);
+        if round == 0 && ours.is_empty() {
+            return false;
+        }
+        let answers = self.shared.look_up(&self.plan.prepared, &ours, round, self.room(usage)).await;
+        let (_, earlier) =
+            std::mem::replace(&mut self.open, (ours, lookup::results(self.request.transcript.format, answers)));
+        self.hidden.extend(earlier.into_iter().chain(messages));
+        if !goes_on && self.plan.archived {
+            let (shown, actual) =
+                (reply::messages(self.format(), &self.reply()), [&self.hidden[..], &self.open.1].concat());
+            self.shared.tolerate(self.shared.engine.observe_hidden(&self.plan.prepared.view, &shown, &actual).await);
+        }
+        goes_on
+    }
+
+    async fn accepted(&self, usage: Option<Usage>) {
+        self.shared.metrics.accepted(&self.plan.prepared.report);
+        if self.tried.contains(&Remedy::NoTools) {
+            self.shared.toolless.insert(&self.request);
+        }
+        if let Some(usage) = usage {
+            self.observe(Outcome::Usage(usage)).await;
+        }
+    }
+
+    async fn observe(&self, outcome: Outcome) {
+        if self.plan.archived {
+            self.shared.tolerate(self.shared.engine.observe(&self.plan.prepared.view, outcome).await);
+        }
+    }
+
+    /// The tokens that the window has left after a round of this usage.
+    fn room(&self, usage: Option<Usage>) -> usize {
+        let report = &self.plan.prepared.report;
+        let estimate = || {
+            let bytes: usize = self.hidden.iter().chain(&self.open.1).map(|message| message.raw().len()).sum();
+            report.tokens_after + bytes / 3
+        };
+        report
+            .decision
+            .window
+            .saturating_sub(usage.map_or_else(estimate, |usage| usage.input.saturating_add(usage.output)))
+    }
+}

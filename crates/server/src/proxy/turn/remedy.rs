@@ -1,0 +1,100 @@
+//! What is tried, once each, when the upstream refuses a round.
+
+use axum::http::StatusCode;
+use throughline_core::{Format, Outcome};
+use throughline_formats::reply::{Failure, classify};
+
+use super::Turn;
+use crate::proxy::{lookup, refusal::Refusal};
+
+/// No error's own words are longer; the rest would be an echo of the request.
+const LONGEST_ERROR: usize = 2_000;
+const UNSUPPORTED: &[&str] =
+    &["support", "requires", "cannot use", "not allowed", "not permitted", "unknown", "unrecognized", "disabled"];
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Remedy {
+    Compact,
+    /// Takes back the answers that filled the window.
+    NoAnswers,
+    NoTools,
+    /// Leaves out all signed reasoning, as when a hidden round could not be put back.
+    Unsigned,
+}
+
+impl Remedy {
+    fn reason(self) -> &'static str {
+        match self {
+            Self::Compact => "overflow",
+            Self::NoAnswers => "lookup_overflow",
+            Self::NoTools => "no_tools",
+            Self::Unsigned => "signature",
+        }
+    }
+}
+
+impl Turn {
+    /// Says whether the round should be sent again. For an error inside a stream, `body` is the event's data.
+    pub async fn remedy(&mut self, status: StatusCode, body: &[u8]) -> Result<bool, Refusal> {
+        let failure = classify(status.as_u16(), body);
+        if let (Failure::Overflow(overflow), false) = (failure, self.is_spliced()) {
+            self.observe(Outcome::Overflow(overflow)).await;
+        }
+        let Some(remedy) = self.remedy_for(failure, status, body).filter(|remedy| !self.tried.contains(remedy)) else {
+            return Ok(false);
+        };
+        self.tried.push(remedy);
+        match remedy {
+            Remedy::Compact if !self.compact(failure).await? => return Ok(false),
+            Remedy::NoAnswers => {
+                self.open.1 = lookup::results(self.format(), self.open.0.iter().map(lookup::Answer::declined))
+            }
+            Remedy::NoTools => self.offer = None,
+            Remedy::Compact | Remedy::Unsigned => {}
+        }
+        self.shared.metrics.retry(remedy.reason());
+        tracing::info!(session = ?self.plan.prepared.report.session, reason = remedy.reason(), "sending a refused request again");
+        Ok(true)
+    }
+
+    fn remedy_for(&self, failure: Failure, status: StatusCode, body: &[u8]) -> Option<Remedy> {
+        if matches!(failure, Failure::Overflow(_) | Failure::TooLarge) {
+            return Some(if self.is_spliced() { Remedy::NoAnswers } else { Remedy::Compact });
+        }
+        if failure == Failure::Billing || !matches!(status.as_u16(), 400 | 404 | 422 | 500 | 501) {
+            return None;
+        }
+        let words = String::from_utf8_lossy(&body[..body.len().min(LONGEST_ERROR)]).to_lowercase();
+        let says = |any: &[&str]| any.iter().any(|word| words.contains(word));
+        let only_our_tools = self.offered().is_some_and(|offer| offer.alone) && !self.is_spliced();
+        let is_about_reasoning = match self.format() {
+            Format::Anthropic => says(&["thinking"]) && says(&["signature", "modified"]),
+            Format::Responses => says(&["reasoning"]) && says(&["without its required"]),
+            _ => false,
+        };
+        if is_about_reasoning && !self.plan.prepared.unchanged {
+            return Some(Remedy::Unsigned);
+        }
+        (only_our_tools && says(&["tool", "function"]) && says(UNSUPPORTED)).then_some(Remedy::NoTools)
+    }
+
+    /// Says whether there is something smaller to send.
+    async fn compact(&mut self, failure: Failure) -> Result<bool, Refusal> {
+        if !self.plan.archived {
+            return Err(Refusal::unarchived());
+        }
+        let mut request = self.request.clone();
+        if failure == Failure::TooLarge {
+            // It says nothing about the window, so no trigger would fire.
+            request.settings.trigger = None;
+        }
+        match self.shared.plan(&request).await? {
+            Some(plan) if !plan.archived => Err(Refusal::unarchived()),
+            Some(plan) if plan.prepared.report.tokens_after < self.plan.prepared.report.tokens_after => {
+                self.plan = plan;
+                Ok(true)
+            }
+            _ => Ok(false),
+        }
+    }
+}

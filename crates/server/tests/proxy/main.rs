@@ -1,0 +1,12 @@
+//! The proxy between a client and a scripted upstream, over loopback.
+#![cfg(feature = "proxy")]
+
+mod compaction;
+mod conversations;
+mod failures;
+mod guards;
+mod lookups;
+mod passing;
+mod scale;
+mod streams;
+mod support;

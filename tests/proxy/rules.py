@@ -1,0 +1,174 @@
+"""What providers refuse. It shares no code with the proxy, whose output it judges."""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+Json = dict[str, Any]
+
+CHAT, RESPONSES, ANTHROPIC = "/v1/chat/completions", "/v1/responses", "/v1/messages"
+
+
+class Rejected(Exception):
+    """A request that gets a 400."""
+
+
+def require(condition: object, message: str) -> None:
+    if not condition:
+        raise Rejected(message)
+
+
+def digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+def is_object(arguments: str) -> bool:
+    try:
+        return isinstance(json.loads(arguments), dict)
+    except ValueError:
+        return False
+
+
+def history(request: Json) -> list[Json]:
+    messages: list[Json] = request.get("messages") or request["input"]
+    return messages
+
+
+def tool_names(request: Json) -> list[str]:
+    return [tool.get("function", tool)["name"] for tool in request.get("tools", [])]
+
+
+def blocks(message: Json) -> list[Json]:
+    content = message["content"]
+    return [{"type": "text", "text": content}] if isinstance(content, str) else content
+
+
+def unmarked(value: Any) -> Any:
+    """Without cache markers, which may move."""
+    if isinstance(value, dict):
+        return {key: unmarked(inner) for key, inner in value.items() if key != "cache_control"}
+    return [unmarked(inner) for inner in value] if isinstance(value, list) else value
+
+
+def as_read(path: str, request: Json) -> list[Any]:
+    """The prompt as the model reads it, which is what caches and signatures depend on."""
+    fixed = [request.get(key) for key in ("tools", "system", "instructions")]
+    if path != ANTHROPIC:
+        return [*fixed, *history(request)]
+    parts = [[message["role"], block] for message in history(request) for block in blocks(message)]
+    return list(unmarked([*fixed, *parts]))
+
+
+def check(path: str, request: Json) -> None:
+    names = tool_names(request)
+    require(len(set(names)) == len(names), "tool names must be unique")
+    require(names or "tool_choice" not in request, "tool_choice needs tools")
+    require(history(request), "there are no messages")
+    {CHAT: check_chat, RESPONSES: check_responses, ANTHROPIC: check_anthropic}[path](request)
+
+
+def check_chat(request: Json) -> None:
+    messages, waiting = history(request), set[str]()
+    require(any(message["role"] == "user" for message in messages), "no user query was found")
+    require(messages[-1]["role"] in ("user", "tool"), "the last message must be a user's or a tool's")
+    for at, message in enumerate(messages):
+        if message["role"] == "tool":
+            require(message["tool_call_id"] in waiting, f"messages.{at} answers no call")
+            waiting.remove(message["tool_call_id"])
+            continue
+        require(not waiting, f"a call before messages.{at} has no result")
+        require(message["role"] != "system" or at == 0, "a system message must come first")
+        require(message.get("content") or message.get("tool_calls"), f"messages.{at} is empty")
+        for call in message.get("tool_calls") or []:
+            require(call["id"] not in waiting, f"messages.{at} repeats an id")
+            require(is_object(call["function"]["arguments"]), f"messages.{at} has broken arguments")
+            require(message.get("reasoning_content") is not None, f"messages.{at} lost its reasoning_content")
+            signed = call.get("extra_content", {}).get("google", {}).get("thought_signature")
+            require(signed == digest(call["id"]), f"messages.{at} lost its thought_signature")
+            waiting.add(call["id"])
+    require(not waiting, "the last calls have no results")
+
+
+def check_responses(request: Json) -> None:
+    require(not {"previous_response_id", "conversation"} <= request.keys(), "two kinds of held history")
+    items, waiting = history(request), dict[str, str]()
+    ids = [item["id"] for item in items if "id" in item]
+    require(len(set(ids)) == len(ids), "an item's id is repeated")
+    for at, item in enumerate(items):
+        kind = item.get("type", "message")
+        # An id names its reply and its place there, as in rs_12_0; reasoning always opens a reply.
+        _, reply, place = item["id"].split("_") if "id" in item else ("", "", "")
+        if kind == "reasoning":
+            following = items[at + 1].get("id", "") if at + 1 < len(items) else ""
+            require(following.endswith(f"_{reply}_1"), f"reasoning {at} came without its required following item")
+            require("summary" in item, f"input.{at} lacks its summary")
+            require(item.get("encrypted_content") == digest(item["id"]), f"input.{at} cannot be decrypted")
+        elif place:
+            require(f"rs_{reply}_0" in ids, f"input.{at} lacks its reasoning")
+        if kind in ("function_call", "custom_tool_call"):
+            require(kind != "function_call" or is_object(item["arguments"]), f"input.{at} has broken arguments")
+            waiting[item["call_id"]] = f"{kind}_output"
+        elif kind.endswith("_output"):
+            require(waiting.pop(item["call_id"], None) == kind, f"input.{at} answers no call")
+        elif item.get("role") == "assistant":
+            require(item.get("phase"), f"input.{at} lost its phase")
+    require(not waiting, "a call has no output")
+
+
+def turns(messages: list[Json]) -> list[tuple[str, list[Json]]]:
+    """Neighbours of one role are read as one message."""
+    merged: list[tuple[str, list[Json]]] = []
+    for message in messages:
+        require(message["content"], "a message is empty")
+        if not merged or merged[-1][0] != message["role"]:
+            merged.append((message["role"], []))
+        merged[-1][1].extend(blocks(message))
+    return merged
+
+
+def markers(value: Any) -> Iterator[Json]:
+    if isinstance(value, dict) and value.get("cache_control"):
+        yield value["cache_control"]
+    for inner in value.values() if isinstance(value, dict) else value if isinstance(value, list) else []:
+        yield from markers(inner)
+
+
+def check_anthropic(request: Json) -> None:
+    require("max_tokens" in request, "max_tokens is required")
+    require(len(list(markers(request))) <= 4, "there are more than four cache breakpoints")
+    merged, waiting, used = turns(history(request)), list[str](), set[str]()
+    require(merged[0][0] == merged[-1][0] == "user", "the first and the last message must be the user's")
+    for at, (_, content) in enumerate(merged):
+        results = [block["tool_use_id"] for block in content if block["type"] == "tool_result"]
+        require(sorted(results) == sorted(waiting), f"turn {at} does not answer the calls before it")
+        require(all(block["type"] == "tool_result" for block in content[: len(results)]), "results must come first")
+        require(all(block["text"].strip() for block in content if block["type"] == "text"), "a text block is blank")
+        waiting = [block["id"] for block in content if block["type"] == "tool_use"]
+        for call in waiting:
+            require(call not in used and re.fullmatch(r"[\w-]+", call), f"turn {at} has a bad or repeated id")
+            used.add(call)
+        served = {block["id"]: block["input"] for block in content if block["type"] == "server_tool_use"}
+        answered = {block["tool_use_id"] for block in content if block["type"] == "web_search_tool_result"}
+        require(served.keys() == answered and all(served.values()), f"turn {at} has a broken server tool")
+    signature(request, "")
+
+
+def signature(request: Json, thinking: str) -> str:
+    """Checks the signatures so far, and signs the next thinking.
+
+    One binds its text, the tools, the system prompt and all earlier content, and names the thinking before it. So
+    thinking may go from the start or the end, but not from the middle.
+    """
+    prompt = as_read(ANTHROPIC, request)
+    prefix, previous = hashlib.sha256(digest(prompt[:3]).encode()), None
+    for role, block in prompt[3:]:
+        if block["type"] != "thinking":
+            prefix.update(digest([role, block]).encode())
+            continue
+        own, _, before = block["signature"].partition(".")
+        is_bound = own == digest([prefix.hexdigest(), block["thinking"]]) and previous in (None, before)
+        require(is_bound, "Invalid `signature` in `thinking` block")
+        previous = own
+    return f"{digest([prefix.hexdigest(), thinking])}.{previous}"
