@@ -1,6 +1,11 @@
 //! The project's chores. `cargo xtask --help` lists them.
 
+mod bench;
+mod chores;
+mod ci;
 mod eval;
+mod llama;
+mod package;
 
 use anyhow::Result;
 use clap::Parser;
@@ -10,11 +15,23 @@ use clap::Parser;
 enum Task {
     /// Measure how much evidence compaction keeps, and at what cost
     Eval(Box<eval::Eval>),
+    /// Measure speed, memory and size against their floors, in a release build
+    Bench(bench::Bench),
+    /// Run the summarizer adapters and a short model-read evaluation against a real llama.cpp server
+    Llama(llama::Llama),
+    /// Check the direction of dependencies, formatting, lints, and that each library builds alone
+    Ci(ci::Ci),
+    /// Install from `cargo package` output and by `cargo install --git`, and run both outside the checkout
+    Package,
 }
 
 #[tokio::main]
 async fn main() -> Result<()> {
     match Task::parse() {
         Task::Eval(eval) => eval.run().await,
+        Task::Bench(bench) => bench.run().await,
+        Task::Llama(llama) => llama.run().await,
+        Task::Ci(ci) => ci.run(),
+        Task::Package => package::check(),
     }
 }

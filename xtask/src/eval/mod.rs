@@ -5,13 +5,14 @@ mod gate;
 pub mod generate;
 mod measures;
 mod plant;
+mod reader;
 mod record;
 mod report;
 mod stats;
 pub mod subject;
 #[cfg(test)]
 mod tests;
-mod trial;
+pub mod trial;
 
 use std::{
     path::{Path, PathBuf},
@@ -19,7 +20,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail, ensure};
-use clap::{Args, ValueEnum};
+use clap::{Args, FromArgMatches, ValueEnum};
 use rayon::prelude::*;
 use throughline_engine::Policy;
 
@@ -79,10 +80,22 @@ pub struct Eval {
     /// Fail unless the default policy is within a point of these figures from another scorer
     #[arg(long, value_name = "FILE")]
     cross_check: Option<PathBuf>,
+    #[command(flatten)]
+    model_read: reader::ModelRead,
 }
 
 impl Eval {
+    /// The command with these arguments, for another task to run.
+    pub fn from_words<'a>(words: impl IntoIterator<Item = &'a str>) -> Result<Self> {
+        let command = Self::augment_args(clap::Command::new("eval")).no_binary_name(true);
+        Ok(Self::from_arg_matches(&command.try_get_matches_from(words)?)?)
+    }
+
     pub async fn run(self) -> Result<()> {
+        if self.model_read.is_wanted() {
+            let ((source, subjects), out) = (self.subjects()?, self.out.clone().unwrap_or_else(new_folder));
+            return self.model_read.run(self.blank_run(source, &subjects)?, &subjects, &self.policies, &out).await;
+        }
         let baseline = self.gate.as_deref().map(Run::read).transpose()?;
         let read =
             |path: &Path| std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()));
@@ -107,6 +120,11 @@ impl Eval {
     async fn measure(&self) -> Result<Run> {
         let (source, subjects) = self.subjects()?;
         let design = self.design(source)?;
+        let run = Run { measures: design.measures.clone(), ..self.blank_run(source, &subjects)? };
+        Ok(Run { rows: measures::run(design, subjects).await?, ..run })
+    }
+
+    fn blank_run(&self, source: Source, subjects: &[Subject]) -> Result<Run> {
         let size =
             |it: &Subject| TranscriptSize { name: it.name.clone(), tokens: it.tokens(), questions: it.exam.len() };
         let profile = if cfg!(debug_assertions) { "dev" } else { "release" };
@@ -114,12 +132,16 @@ impl Eval {
             version: record::VERSION,
             source,
             seed: self.seed,
-            budget: design.budget,
+            budget: self.main_budget()?,
             machine: format!("{} {} cores, {profile} profile", cores(), std::env::consts::ARCH),
-            measures: design.measures.clone(),
+            measures: Vec::new(),
             transcripts: subjects.iter().map(size).collect(),
-            rows: measures::run(design, subjects).await?,
+            rows: Vec::new(),
         })
+    }
+
+    fn main_budget(&self) -> Result<usize> {
+        self.budgets.iter().copied().min_by_key(|&it| (it.abs_diff(HEADLINE_BUDGET), it)).context("give a budget")
     }
 
     fn design(&self, source: Source) -> Result<Design> {
@@ -129,13 +151,13 @@ impl Eval {
         budgets.sort_unstable();
         budgets.dedup();
         if let Some(policy) = self.policies.iter().find(|policy| policy.needs_model()) {
-            bail!("{policy} rests on a model's summary, which evidence kept cannot judge; leave it out of --policies");
+            bail!("{policy} rests on a model's summary, which evidence kept cannot judge; give --reader and --summarizer");
         }
         let chosen = |it: &Policy| !it.needs_model() && (self.policies.is_empty() || self.policies.contains(it));
         Ok(Design {
             measures: Measure::value_variants().iter().copied().filter(|it| measures.contains(it)).collect(),
             policies: Policy::ALL.iter().copied().filter(chosen).collect(),
-            budget: budgets.iter().copied().min_by_key(|it| it.abs_diff(HEADLINE_BUDGET)).context("give a budget")?,
+            budget: self.main_budget()?,
             budgets,
             seed: self.seed,
         })

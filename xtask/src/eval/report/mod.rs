@@ -4,7 +4,7 @@ mod html;
 mod markdown;
 mod plot;
 mod sections;
-mod table;
+pub mod table;
 
 use std::path::Path;
 

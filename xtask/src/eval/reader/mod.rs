@@ -1,0 +1,173 @@
+//! The model-read mode: a model writes an exam, answers it from each compacted context, and judges the answers.
+
+mod exam;
+mod flags;
+mod journal;
+mod report;
+mod roles;
+#[cfg(test)]
+mod tests;
+
+use std::{path::Path, sync::Arc};
+
+use anyhow::{Context, Result, bail};
+use futures::{StreamExt, TryStreamExt, stream};
+use throughline_core::{Origin, Summarizer};
+use throughline_engine::{Policy, Search};
+
+pub use self::flags::ModelRead;
+use self::{
+    exam::Item,
+    journal::{Journal, Remembering},
+    roles::{Grade, Roles},
+};
+use super::{
+    plant::{Outcome, plant},
+    record::{Measure, Row, Run},
+    subject::Subject,
+    trial::{Contender, Trial, chat},
+};
+
+const PARALLEL_QUESTIONS: usize = 4;
+/// The figures of the two ways to answer.
+const WAYS: [&str; 2] = ["closed-book", "with search"];
+
+/// A policy, with a summarizer or without.
+struct Entrant {
+    contender: Contender,
+    summarizer: Option<Arc<dyn Summarizer>>,
+}
+
+impl ModelRead {
+    /// Fills `run`, which has no rows yet, and writes it to `out`. It can be stopped at any time and run again.
+    pub async fn run(&self, mut run: Run, subjects: &[Subject], policies: &[Policy], out: &Path) -> Result<()> {
+        let journal = Arc::new(Journal::open(&self.journal())?);
+        let roles = self.roles(journal.clone())?;
+        let summarizer = self.summarizer()?.map(|model| Arc::new(Remembering { model, journal: journal.clone() }) as _);
+        let entrants = entrants(policies, run.budget, summarizer)?;
+        run.measures = vec![Measure::Exams, Measure::Planted];
+        for (subject, size) in subjects.iter().zip(&mut run.transcripts) {
+            let stopped = || format!("stopped on {}; {}; run the same command to go on", subject.name, journal.tally());
+            let exam = exam::write(subject, self.questions, self.passage_tokens, &roles).await.with_context(stopped)?;
+            size.questions = exam.len();
+            run.rows.extend(self.sit(subject, &exam, &entrants, &roles, run.seed).await.with_context(stopped)?);
+        }
+        println!("{}", report::write(&run, &roles, &journal, out)?);
+        eprintln!("wrote {} in {}", report::FILE, out.display());
+        Ok(())
+    }
+
+    async fn sit(
+        &self,
+        subject: &Subject,
+        exam: &[Item],
+        entrants: &[Entrant],
+        roles: &Roles,
+        seed: u64,
+    ) -> Result<Vec<Row>> {
+        let (history, plants) =
+            plant(&subject.chat, &[Origin::User, Origin::Assistant, Origin::Tool], self.plants, seed);
+        let planted: Vec<_> =
+            plants.into_iter().map(|it| Item { question: it.question, answer: it.truth.evidence }).collect();
+        let mut rows = Vec::new();
+        for entrant in entrants {
+            let mut scores = Row::new(Measure::Exams, entrant.arm(), &subject.name);
+            let mut outcomes = Row::new(Measure::Planted, entrant.arm(), &subject.name);
+            let trial = Trial {
+                engine: entrant
+                    .summarizer
+                    .iter()
+                    .cloned()
+                    .fold(Trial::new().engine, |engine, it| engine.with_summarizer(it)),
+            };
+            if let Some(prepared) = trial.compact(chat(history.clone()), entrant.contender, &mut scores).await? {
+                match prepared.report.summary.as_ref().filter(|summary| summary.used) {
+                    None if entrant.summarizer.is_some() => {
+                        scores.invalidate(
+                            prepared
+                                .report
+                                .summary
+                                .clone()
+                                .and_then(|it| it.failure)
+                                .unwrap_or("no room for a summary".into()),
+                        );
+                    }
+                    _ => {
+                        let context = roles::transcribe(&prepared.messages);
+                        let grade = async |item: &Item| {
+                            let mut search = Search::new(roles.query(&context, item).await?);
+                            search.max_tokens = self.search_tokens;
+                            let found = trial.engine.search(&prepared.address(), &search).await.map(|found| found.text);
+                            // A model is shown why its search failed, as it would be by the tool.
+                            let found = found.unwrap_or_else(|error| error.to_string());
+                            anyhow::Ok([
+                                roles.grade(&context, None, item).await?,
+                                roles.grade(&context, Some(&found), item).await?,
+                            ])
+                        };
+                        let items = stream::iter(exam.iter().chain(&planted));
+                        let grades: Vec<_> = items.map(grade).buffered(PARALLEL_QUESTIONS).try_collect().await?;
+                        score(&grades[..exam.len()], &mut scores);
+                        classify(&grades[exam.len()..], &mut outcomes);
+                    }
+                }
+            }
+            outcomes.invalid.clone_from(&scores.invalid);
+            eprintln!("model-read: {}, {}", subject.name, scores.arm);
+            rows.extend([scores, outcomes]);
+        }
+        Ok(rows)
+    }
+}
+
+impl Entrant {
+    fn arm(&self) -> super::record::Arm {
+        let mut arm = self.contender.arm();
+        if self.summarizer.is_some() && !self.contender.policy.needs_model() {
+            arm.name += " + summary";
+        }
+        arm
+    }
+}
+
+/// Each policy as it works without a model, and with the summarizer where it has a use for one.
+fn entrants(policies: &[Policy], budget: usize, summarizer: Option<Arc<dyn Summarizer>>) -> Result<Vec<Entrant>> {
+    if let Some(policy) = policies.iter().find(|policy| policy.needs_model() && summarizer.is_none()) {
+        bail!("{policy} needs a model for its summary; give --summarizer");
+    }
+    let mut entrants = Vec::new();
+    for &policy in if policies.is_empty() { Policy::ALL } else { policies } {
+        let is_peer = policy == Policy::Lean || policy.needs_model();
+        let contender = Contender { policy, budget: (!is_peer).then_some(budget) };
+        entrants.extend((!policy.needs_model()).then_some(Entrant { contender, summarizer: None }));
+        if summarizer.is_some() && (is_peer || policy == Policy::Excerpt) {
+            entrants.push(Entrant { contender, summarizer: summarizer.clone() });
+        }
+    }
+    Ok(entrants)
+}
+
+/// The judge's points, out of 1. An answer that it failed to judge is counted apart.
+fn score(grades: &[[Grade; 2]], row: &mut Row) {
+    for (way, grade) in grades.iter().flat_map(|grades| WAYS.into_iter().zip(grades)) {
+        match grade {
+            Grade::Points(points) => row.add(way, f64::from(*points) / 2.0),
+            Grade::Unknown => row.add(way, 0.0),
+            Grade::Unjudged => {}
+        }
+        row.count("unjudged", *grade == Grade::Unjudged);
+    }
+}
+
+fn classify(grades: &[[Grade; 2]], row: &mut Row) {
+    for (way, grade) in grades.iter().flat_map(|grades| WAYS.into_iter().zip(grades)) {
+        row.count("unjudged", *grade == Grade::Unjudged);
+        let found = match grade {
+            Grade::Points(2) => Outcome::Kept,
+            Grade::Points(0) => Outcome::Fabricated,
+            Grade::Points(_) | Grade::Unknown => Outcome::Absent,
+            Grade::Unjudged => continue,
+        };
+        Outcome::ALL.into_iter().for_each(|outcome| row.count(format!("{} {way}", outcome.name()), outcome == found));
+    }
+}

@@ -1,0 +1,45 @@
+//! `cargo xtask llama`: the adapters and the proxy against a real llama.cpp server. Its small model proves
+//! protocols, not quality.
+
+mod check;
+mod kit;
+mod proxy;
+mod server;
+
+use anyhow::Result;
+use clap::{Args, ValueEnum};
+use throughline_summarize::Adapter;
+
+pub use self::{kit::Kit, server::Server};
+
+#[derive(Args)]
+pub struct Llama {
+    #[command(flatten)]
+    kit: Kit,
+    /// Run only this part
+    #[arg(long)]
+    only: Option<Part>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Part {
+    Adapters,
+    Proxy,
+}
+
+impl Llama {
+    pub async fn run(self) -> Result<()> {
+        if self.only != Some(Part::Proxy) {
+            let server = Server::start(&self.kit, check::WINDOW)?;
+            for adapter in [Adapter::OpenAi, Adapter::Responses, Adapter::Anthropic] {
+                check::adapter(&server, adapter).await?;
+            }
+            check::model_read(&server).await?;
+        }
+        if self.only != Some(Part::Adapters) {
+            proxy::conversation(&Server::start(&self.kit, proxy::WINDOW)?).await?;
+        }
+        println!("passed; this model proves the protocols only, so its scores mean nothing");
+        Ok(())
+    }
+}
