@@ -7,4 +7,5 @@ mod files;
 mod ingesting;
 mod looking_after;
 mod page;
+mod summarizing;
 mod support;

@@ -68,9 +68,10 @@ pub(super) fn claims(text: &str) -> Vec<Claim<'_>> {
     for (at, span) in text.split('`').enumerate() {
         let in_word = |letter: char| letter.is_ascii_alphanumeric() || "_./-#,".contains(letter);
         for word in span.split(|letter| !in_word(letter)) {
-            let is_number = word.bytes().all(|byte| byte.is_ascii_digit() || b".,".contains(&byte));
-            for part in word.split(|letter| letter == ',' && !is_number) {
-                of_word(part, is_paired && at % 2 == 1, &mut claims);
+            let is_code = is_paired && at % 2 == 1;
+            match word.starts_with(|letter: char| letter.is_ascii_digit()) && !word.contains(['/', '_']) {
+                true => of_word(word, is_code, &mut claims),
+                false => word.split(',').for_each(|part| of_word(part, is_code, &mut claims)),
             }
         }
     }

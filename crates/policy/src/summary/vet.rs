@@ -85,7 +85,7 @@ fn lines(text: &str) -> Vec<Line<'_>> {
 /// The wording of a line's heading, if it has one, and what follows it on the line.
 fn heading(line: &str) -> Option<(String, &str)> {
     let (title, rest) = line.split_once(':').unwrap_or((line, ""));
-    let words = claims::wording(claims::body(title));
+    let words = claims::wording(claims::body(title).split('(').next().unwrap_or_default());
     let is_marked = line.trim_start_matches('#').starts_with(' ') && line.starts_with('#');
     let is_bold = line.starts_with("**") && rest.trim_matches(['*', ' ']).is_empty();
     let is_short = words.split_whitespace().count() <= 5;

@@ -197,6 +197,9 @@ impl Desk {
         report.archived += self.earlier.archived;
         let called = !self.earlier.outcomes.is_empty();
         let Some(mut summary) = self.choice.report.take().or_else(|| called.then(SummaryReport::default)) else {
+            if report.compacted && !self.prefix.is_empty() {
+                report.notes.push(format!("no summary was asked for: {} has no place for one here", report.policy));
+            }
             return;
         };
         self.earlier.outcomes().for_each(|outcome| summary.spent += outcome.spent);
