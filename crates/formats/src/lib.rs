@@ -25,7 +25,7 @@ mod trajectory;
 mod wire;
 mod write;
 
-use throughline_core::{Adapted, Codec, Edit, Entry, Format, Message, Repair, Result, Transcript};
+use throughline_core::{Adapted, Codec, Edit, Entry, Format, Message, Repair, RepairKind, Result, Transcript};
 
 pub use crate::{
     check::{Fault, FaultKind, check},
@@ -93,7 +93,13 @@ pub fn convert(source: &Transcript, to: Option<Format>) -> Result<Converted> {
     if source.held_by_provider && format == source.format {
         return Ok(Converted { json: write::write(source, &source.messages, to)?, repairs: Vec::new() });
     }
-    let adapted = adapt::adapt(Entry::numbered(&source.messages), format, None);
+    let mut adapted = adapt::adapt(Entry::numbered(&source.messages), format, None);
+    let envelope = source.envelope.as_deref().filter(|_| to.is_none()).and_then(json::Object::parse);
+    if envelope.is_some_and(|envelope| adapt::stores_nothing(format, &envelope)) {
+        let repair =
+            |entry: &Entry| Repair::new(RepairKind::Reasoning, entry.first, "removed reasoning that is not stored");
+        adapted.repairs.extend(adapted.entries.iter().filter(|entry| adapt::needs_store(&entry.message)).map(repair));
+    }
     let messages: Vec<_> = adapted.entries.into_iter().map(|entry| entry.message).collect();
     Ok(Converted { json: write::write(source, &messages, to)?, repairs: adapted.repairs })
 }

@@ -3,10 +3,17 @@
 use throughline_core::{Format, Message, Result, Role, Transcript};
 
 use crate::{
+    adapt,
     input::{self, Input},
     json::{self, Object},
     wire,
 };
+
+const UNLOADABLE_REASONING: &str = "with `store: false`, reasoning that lacks its `encrypted_content` cannot be sent and \
+                                    is left out; ask for it with `include`";
+
+/// What an envelope holds in place of an `input` that was a string, so that it can be written as one again.
+pub(crate) const PLAIN_INPUT: &str = "\"\"";
 
 pub(crate) fn list_key(format: Format) -> &'static str {
     if format == Format::Responses { "input" } else { "messages" }
@@ -80,7 +87,11 @@ fn enclose(input: Input<'_>, mut transcript: Transcript, request: Object<'_>) ->
     transcript.preamble.tools = request.get("tools").filter(|tools| tools.starts_with('[')).map(String::from);
     transcript.model = request.name("model");
     transcript.held_by_provider |= names_history(&request) && format == Format::Responses;
-    transcript.envelope = Some(request.with(list_key(format), "[]").json());
+    if adapt::stores_nothing(format, &request) && transcript.messages.iter().any(adapt::needs_store) {
+        transcript.notes.push(UNLOADABLE_REASONING.into());
+    }
+    let is_plain = request.get(list_key(format)).is_some_and(|json| json.starts_with('"'));
+    transcript.envelope = Some(request.with(list_key(format), if is_plain { PLAIN_INPUT } else { "[]" }).json());
     Ok(transcript)
 }
 

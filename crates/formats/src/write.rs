@@ -5,7 +5,7 @@ use throughline_core::{Error, ErrorKind, Format, Message, Result, Role, Transcri
 use crate::{
     adapt, cache,
     json::{self, Object},
-    request::{field_instruction, list_key},
+    request::{PLAIN_INPUT, field_instruction, list_key},
     wire::{self, Layout, block, translate::translate},
 };
 
@@ -24,7 +24,7 @@ pub(crate) fn write(source: &Transcript, messages: &[Message], to: Option<Format
     let mut leading = instructions(source, format);
 
     let messages = match format {
-        Format::Responses if envelope.as_ref().is_some_and(|envelope| envelope.get("store") == Some("false")) => {
+        _ if envelope.as_ref().is_some_and(|envelope| adapt::stores_nothing(format, envelope)) => {
             adapt::without_stored(messages)
         }
         Format::Responses => messages.to_vec(),
@@ -46,6 +46,11 @@ pub(crate) fn write(source: &Transcript, messages: &[Message], to: Option<Format
     }
     let list = json::list(leading.iter().chain(&messages).map(Message::raw));
     Ok(match request {
+        Some(request) if request.get(list_key(format)) == Some(PLAIN_INPUT) && messages == source.messages => {
+            let layout = messages.first().and_then(Layout::of);
+            let text = layout.as_ref().and_then(|layout| layout.fields.get("content"));
+            request.with(list_key(format), text.map_or(list, String::from)).json()
+        }
         Some(request) => request.with(list_key(format), list).json(),
         None => list,
     })

@@ -8,7 +8,7 @@ mod rounds;
 
 use throughline_core::{Adapted, Entry, EntryKind, Format, Message, Repair, RepairKind, Role};
 
-pub(crate) use self::reasoning::without_stored;
+pub(crate) use self::reasoning::{needs_store, stores_nothing, without_stored};
 use crate::wire::translate::translate;
 
 /// An entry on its way through the passes.

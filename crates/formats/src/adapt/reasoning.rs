@@ -24,12 +24,23 @@ fn unlinked(message: &Message) -> Option<Message> {
         .then(|| edit::with_fields(message, |fields| fields.remove("id")))
 }
 
+/// Whether a request tells Responses to store nothing.
+pub(crate) fn stores_nothing(format: Format, request: &Object<'_>) -> bool {
+    format == Format::Responses && request.get("store") == Some("false")
+}
+
+/// Whether it is reasoning that only a provider who stores replies could look up.
+pub(crate) fn needs_store(message: &Message) -> bool {
+    let names_only = |fields: Object<'_>| fields.has("id") && !fields.has("encrypted_content");
+    is_reasoning(message) && Object::parse(message.raw()).is_some_and(names_only)
+}
+
 /// A Responses list without the reasoning that only a provider who stores replies could look up.
 pub(crate) fn without_stored(messages: &[Message]) -> Vec<Message> {
     let mut removed = false;
     let keep = |message: &Message| {
         if is_reasoning(message) {
-            removed = !has_field(message, "encrypted_content") && has_field(message, "id");
+            removed = needs_store(message);
             return (!removed).then(|| message.clone());
         }
         removed &= message.role() == Role::Assistant;

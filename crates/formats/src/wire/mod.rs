@@ -6,6 +6,7 @@ mod image;
 mod layout;
 mod mend;
 mod opaque;
+mod pdf;
 pub(crate) mod translate;
 
 use throughline_core::{Error, ErrorKind, Format, Item, Message, Result, Role};

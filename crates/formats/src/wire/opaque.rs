@@ -3,6 +3,7 @@
 use serde_json::Value;
 use throughline_core::Opaque;
 
+use super::pdf::Pdf;
 use crate::{injected::OUR_NOTICE, json::Object};
 
 /// Fields that clients drop or move freely.
@@ -22,7 +23,9 @@ pub(crate) fn item(kind: &str, block: &Object<'_>) -> Opaque {
     let (mut words, mut extra_tokens) = (Vec::new(), 0);
     gather("", &identity, &mut words, &mut extra_tokens);
     words.dedup();
-    let mut opaque = Opaque::new(kind, words.join("\n"), &identity);
+    // A PDF is the same in every format's spelling.
+    let pdf = Pdf::of(block).map(|pdf| Value::String(pdf.base64));
+    let mut opaque = Opaque::new(kind, words.join("\n"), pdf.as_ref().unwrap_or(&identity));
     opaque.extra_tokens = extra_tokens;
     opaque
 }

@@ -1,8 +1,8 @@
 //! One message in another format. It is built from the items alone, so nothing that the target does not know passes.
 
-use throughline_core::{Call, Format, Item, Message, Role, ToolResult};
+use throughline_core::{Call, Format, Item, Message, Opaque, Role, ToolResult};
 
-use super::{Layout, Part, Picture, block, describe, is_blank};
+use super::{Layout, Part, Picture, block, describe, is_blank, pdf::Pdf};
 use crate::{
     injected::OUR_NOTICE,
     json::{self, Object},
@@ -49,10 +49,7 @@ pub(crate) fn translate(message: &Message, format: Format, leading: bool) -> Tra
             Item::Call(call) => writer.call(call),
             Item::Result(result) if result.images.is_empty() => writer.result(result, Vec::new()),
             Item::Result(result) => writer.result(result, blocks().iter().filter_map(Picture::of).collect()),
-            Item::Opaque(opaque) => {
-                writer.out.lossy = true;
-                writer.text(&describe(opaque));
-            }
+            Item::Opaque(opaque) => writer.opaque(opaque, blocks().first().and_then(Pdf::of)),
             _ => {}
         }
     }
@@ -103,11 +100,20 @@ impl Writer<'_> {
     }
 
     fn picture(&mut self, picture: Option<Picture>) {
-        match picture.filter(|_| self.role == "user").and_then(|picture| picture.block(self.format)) {
+        self.attach(picture.and_then(|picture| picture.block(self.format)), &picture_left_out());
+    }
+
+    fn opaque(&mut self, opaque: &Opaque, pdf: Option<Pdf>) {
+        self.attach(pdf.and_then(|pdf| pdf.block(self.format)), &describe(opaque));
+    }
+
+    /// Only the user can attach a file.
+    fn attach(&mut self, block: Option<Object<'static>>, otherwise: &str) {
+        match block.filter(|_| self.role == "user") {
             Some(block) => self.blocks.push(block),
             None => {
                 self.out.lossy = true;
-                self.text(&picture_left_out());
+                self.text(otherwise);
             }
         }
     }

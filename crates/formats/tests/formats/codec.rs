@@ -18,6 +18,7 @@ fn a_valid_request_keeps_its_bytes_and_its_order() {
         r#"{"z":1e400,"messages":[{"role":"system","content":"s"},{ "content": "caf\u00e9", "role": "user", "x": 1.50 }],"a":null}"#,
         r#"{"messages":[{"role":"user","content":[{"type":"novel"}]}],"system":[{"type":"text","text":"s"}],"max_tokens":1}"#,
         r#"{"instructions":"s","input":[{"role":"developer","content":"d"},{"role":"user","content":"u"},{"type":"novel"}]}"#,
+        r#"{"model":"m","input":"just text","instructions":"s"}"#,
         r#"{"previous_response_id":"r","input":[{"type":"function_call_output","call_id":"a","output":"ok"}]}"#,
     ] {
         let source = read(request.as_bytes()).unwrap();
@@ -89,6 +90,8 @@ fn a_responses_reply_loses_its_ids_with_its_reasoning() {
     let source = transcript(&json!({"store": false, "input": [user("go"), reasoning, call]}));
     let unlinked = json!({"type": "function_call", "call_id": "a", "name": "f", "arguments": "{}"});
     assert_eq!(check(&source)[0].kind, FaultKind::Reasoning);
+    assert_eq!(convert(&source, None).unwrap().repairs[0].reference, Reference(2));
+    assert!(source.notes[0].contains("encrypted_content"));
     assert_eq!(written(&source, &source.messages)["input"], json!([user("go"), unlinked]));
     let mut entries = Entry::numbered(&source.messages);
     entries.remove(1);
@@ -148,5 +151,24 @@ fn what_a_host_injected_is_not_the_users_words() {
         ("<system-reminder> never closed", "<system-reminder> never closed"),
     ] {
         assert_eq!(parse(Format::Chat, &user(text)).typed().collect::<String>(), typed);
+    }
+}
+
+#[test]
+fn a_pdf_is_the_same_file_in_every_format() {
+    let (base64, url) = ("JVBERi0xLjQK", "data:application/pdf;base64,JVBERi0xLjQK");
+    let source = json!({"type": "base64", "media_type": "application/pdf", "data": base64});
+    let spellings = [
+        (Format::Anthropic, json!({"type": "document", "source": source, "title": "a.pdf"})),
+        (Format::Chat, json!({"type": "file", "file": {"filename": "a.pdf", "file_data": url}})),
+        (Format::Responses, json!({"type": "input_file", "filename": "a.pdf", "file_data": url})),
+    ];
+    for (_, from) in &spellings {
+        let source = transcript(&json!([{"role": "user", "content": [from]}]));
+        for (format, expected) in &spellings {
+            let (list, repairs) = converted(&source, *format);
+            assert_eq!((&list[0]["content"][0], repairs), (expected, vec![]));
+            assert_eq!(parse(*format, &list[0]).fingerprints(), source.messages[0].fingerprints());
+        }
     }
 }
