@@ -143,6 +143,12 @@ impl Engine {
         if let Some(session) = self.existing(address, host, id).await? {
             return Ok(Destination { key: session.key, parent: None });
         }
+        if address.host.is_none()
+            && host.is_some()
+            && let Some(key) = self.begun_without_host(address, id, messages).await?
+        {
+            return Ok(Destination { key, parent: None });
+        }
         let brings_checkpoint = || {
             let mut opening = messages.iter().take(4).flat_map(Message::texts);
             opening.any(|(text, _)| throughline_policy::is_checkpoint(text))
@@ -154,6 +160,21 @@ impl Engine {
             None => None,
         };
         Ok(Destination { key: address.key(host, id), parent })
+    }
+
+    /// The session of this id that was begun before a log named its host, as by a pin: it is still empty, or the log
+    /// continues it.
+    async fn begun_without_host(
+        &self,
+        address: &Address,
+        id: &str,
+        messages: &[Message],
+    ) -> Result<Option<SessionKey>> {
+        let Some(Session { key, messages: held, .. }) = self.store.session(&address.key(None, id)).await? else {
+            return Ok(None);
+        };
+        let fits = held == 0 || align::continuation(&*self.hold(&key, None, 0).await?, messages).is_some();
+        Ok(fits.then_some(key))
     }
 
     /// The session that a history continues.

@@ -32,7 +32,12 @@ pub(crate) fn intake(
     }
     for abandoned in &transcript.abandoned {
         let before = abandoned.after.checked_sub(1).and_then(|last| aligned.mirror.get(last));
-        align(ledger, codec, &abandoned.messages, Some(before.map_or(after.unwrap_or_default(), |entry| entry.last)));
+        let fork = before.map_or(after.unwrap_or_default(), |entry| entry.last);
+        let left = align(ledger, codec, &abandoned.messages, Some(fork));
+        // A log that says it was rewound moves the branch, though it brings nothing new.
+        if left.mirror.iter().any(|entry| entry.last == ledger.session.leaf && entry.last > fork) {
+            ledger.session.leaf = aligned.leaf;
+        }
     }
     let version = preamble::key(&transcript.preamble);
     if let Some(key) = version.filter(|key| ledger.session.preamble.as_ref() != Some(key)) {

@@ -30,8 +30,12 @@ impl Engine {
     /// Removes the sessions that have not changed for `age`, except those that a newer one inherits from.
     pub async fn forget_older(&self, address: &Address, age: Duration) -> Result<Vec<SessionKey>> {
         let newest = crate::now().saturating_sub(age.as_secs());
+        // An heir can be under another host.
+        let is_due = |session: &Session| {
+            session.updated <= newest && address.host.as_ref().is_none_or(|host| *host == session.key.host)
+        };
         let (mut old, live): (Vec<_>, Vec<_>) =
-            self.sessions(address).await?.into_iter().partition(|session| session.updated <= newest);
+            self.store.sessions(&address.caller, None).await?.into_iter().partition(is_due);
         for session in live.iter().filter(|session| session.parent.is_some()) {
             let lineage = self.lineage(session).await?;
             old.retain(|old| lineage.iter().all(|ancestor| ancestor.archive != old.archive));

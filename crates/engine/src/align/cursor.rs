@@ -35,6 +35,10 @@ impl<'a> Incoming<'a> {
         Self { messages, units }
     }
 
+    pub fn prints(&self) -> impl Iterator<Item = Fingerprint> {
+        self.units.iter().map(|unit| unit.print)
+    }
+
     pub fn is_end(&self, at: Position) -> bool {
         at.unit == self.units.len()
     }
@@ -62,6 +66,11 @@ impl<'a> Incoming<'a> {
 
     /// The place after `known`, if the list goes on with all of it.
     pub fn past(&self, from: Position, known: &Message) -> Option<Position> {
+        self.past_rest(from, known, 0)
+    }
+
+    /// The same, without the first `skipped` items of `known`.
+    pub fn past_rest(&self, from: Position, known: &Message, skipped: usize) -> Option<Position> {
         if !known.fingerprints().is_empty() && self.is_between_messages(from) {
             let host_id = |message: &'_ Message| message.provenance().host_id.clone();
             let ids = host_id(known).zip(self.messages.get(self.message_at(from)).and_then(host_id));
@@ -69,7 +78,7 @@ impl<'a> Incoming<'a> {
                 return None;
             }
         }
-        known.fingerprints().iter().try_fold(from, |at, &print| self.past_item(at, print))
+        known.fingerprints()[skipped..].iter().try_fold(from, |at, &print| self.past_item(at, print))
     }
 
     fn past_item(&self, at: Position, print: Fingerprint) -> Option<Position> {

@@ -1,6 +1,9 @@
 use throughline_core::{EntryKind, Reference, Role};
 
-use super::cursor::{Incoming, Position};
+use super::{
+    cursor::{Incoming, Position},
+    overlap::overlap,
+};
 use crate::ledger::{Ledger, Sent, Step, Trie};
 
 const VIEWS_FOR_OVERLAP: usize = 16;
@@ -9,22 +12,29 @@ const VIEWS_FOR_OVERLAP: usize = 16;
 #[derive(Default)]
 pub(super) struct Match<'a> {
     pub steps: Vec<&'a Step>,
+    /// How many items of the first step the client trimmed.
+    pub skipped: usize,
     pub end: Position,
 }
 
 impl Match<'_> {
+    /// The newest original that it stands for.
+    pub fn covers(&self) -> Option<Reference> {
+        self.steps.last().map(|step| step.covers)
+    }
+
     /// Whether it holds words that no other conversation would start with: a model's, or ours.
     pub fn is_telling(&self) -> bool {
         self.steps.iter().any(|step| step.entry.message.role() == Role::Assistant || is_derived(step))
     }
 }
 
-fn is_derived(step: &Step) -> bool {
+pub(super) fn is_derived(step: &Step) -> bool {
     step.entry.kind > EntryKind::Edited
 }
 
 /// Whether a match may end after this step. Within a text it may only after words of ours: else it is an edit.
-fn can_end(step: &Step, at: Position) -> bool {
+pub(super) fn can_end(step: &Step, at: Position) -> bool {
     !step.entry.message.fingerprints().is_empty() && (at.offset == 0 || is_derived(step))
 }
 
@@ -36,7 +46,9 @@ pub(super) fn longest<'a>(ledger: &'a Ledger, incoming: &Incoming<'_>) -> Match<
     // A view may start anywhere in the history, so one message of it proves nothing unless it is ours or all of it.
     let suffices = |step: &Step, at| incoming.messages_begun(at) > 1 || is_derived(step) || step.ends_view;
     let view = prefix(&ledger.sent, None, start, incoming, suffices).continued(ledger, incoming);
-    let mut best = if view.end >= branch.end { view } else { branch };
+    // Where both say the same, the branch says it more exactly: a view may have joined several originals.
+    let agree = view.end == branch.end && view.covers() == branch.covers();
+    let mut best = if view.end >= branch.end && !agree { view } else { branch };
     if incoming.is_end(best.end) {
         return best;
     }
@@ -55,7 +67,7 @@ pub(super) fn following<'a>(ledger: &'a Ledger, incoming: &Incoming<'_>, after: 
 impl<'a> Match<'a> {
     /// A retry holds an earlier output of ours, then originals that were archived after it.
     fn continued(mut self, ledger: &'a Ledger, incoming: &Incoming<'_>) -> Self {
-        if let Some(covered) = self.steps.last().and_then(|step| ledger.index_of(step.covers)) {
+        if let Some(covered) = self.covers().and_then(|covers| ledger.index_of(covers)) {
             let more = prefix(&ledger.tree, Some(covered), self.end, incoming, |_, _| true);
             self.steps.extend(more.steps);
             self.end = more.end;
@@ -90,29 +102,5 @@ fn prefix<'a>(
     let upwards = trie.ancestry(best.1).take_while(|&at| Some(at) != below);
     let mut steps: Vec<_> = upwards.map(|at| &trie.steps()[at]).collect();
     steps.reverse();
-    Match { steps, end: best.0 }
-}
-
-/// The longest run within `path` that the list starts with; of equal ones, the latest.
-fn overlap<'a>(path: &[&'a Step], incoming: &Incoming<'_>) -> Option<Match<'a>> {
-    let mut items_left: usize = path.iter().map(|step| step.entry.message.fingerprints().len()).sum();
-    let mut best: Option<(Position, std::ops::Range<usize>)> = None;
-    for (start, first) in path.iter().enumerate() {
-        if best.as_ref().is_some_and(|(end, _)| items_left < end.unit) {
-            break;
-        }
-        items_left -= first.entry.message.fingerprints().len();
-        let known_by_id = |message: &throughline_core::Message| message.provenance().host_id.is_some();
-        let certain = is_derived(first) || (known_by_id(&first.entry.message) && known_by_id(&incoming.messages[0]));
-        let mut at = Position::default();
-        for (last, step) in path.iter().enumerate().skip(start) {
-            let Some(end) = incoming.past(at, &step.entry.message) else { break };
-            at = end;
-            let is_run = certain || (last > start && incoming.messages_begun(end) > 1);
-            if is_run && can_end(step, end) && best.as_ref().is_none_or(|(best, _)| end >= *best) {
-                best = Some((end, start..last + 1));
-            }
-        }
-    }
-    best.map(|(end, run)| Match { steps: path[run].to_vec(), end })
+    Match { steps, skipped: 0, end: best.0 }
 }

@@ -3,6 +3,7 @@
 mod cursor;
 mod marks;
 mod matching;
+mod overlap;
 
 use throughline_core::{Codec, Edit, Entry, EntryKind, Item, Message, Reference};
 
@@ -26,7 +27,7 @@ pub(crate) struct Aligned {
 /// they reach the end of the current branch.
 pub(crate) fn continuation(ledger: &Ledger, messages: &[Message]) -> Option<(usize, bool)> {
     let matched = matching::longest(ledger, &Incoming::new(messages));
-    let reaches_leaf = matched.steps.last().is_some_and(|step| step.covers == ledger.session.leaf);
+    let reaches_leaf = matched.covers() == Some(ledger.session.leaf);
     (reaches_leaf || matched.is_telling()).then_some((matched.end.unit, reaches_leaf))
 }
 
@@ -40,7 +41,7 @@ pub(crate) fn align(ledger: &mut Ledger, codec: &dyn Codec, messages: &[Message]
     let start = after.unwrap_or_default();
     let mut aligned = Aligned {
         mirror: mirror(&incoming, &matched, start),
-        leaf: matched.steps.last().map_or(start, |step| step.covers),
+        leaf: matched.covers().unwrap_or(start),
         foreign_checkpoint: false,
     };
     let end = matched.end;
@@ -66,9 +67,10 @@ fn mirror(incoming: &Incoming<'_>, matched: &Match<'_>, start: Reference) -> Vec
         entry.message = message.clone();
         if is_alike(&step.entry.message, message) { entry } else { step.entry.rewritten(message.clone()) }
     };
+    let mut skipped = matched.skipped;
     for step in &matched.steps {
         let from = at;
-        at = incoming.past(from, &step.entry.message).unwrap_or(from);
+        at = incoming.past_rest(from, &step.entry.message, std::mem::take(&mut skipped)).unwrap_or(from);
         let next = incoming.message_at(from);
         if at == from {
             let unclaimed = incoming.messages.get(entries.len()..next).and_then(<[Message]>::first);

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use serde_json::json;
-use throughline_core::{ErrorKind, Format, Reference};
+use throughline_core::{Abandoned, ErrorKind, Format, Reference};
 use throughline_engine::{Address, Ingest, Request};
 use throughline_store::MemoryStore;
 
@@ -190,4 +190,49 @@ async fn changed_instructions_fork_nothing() {
     compact(&engine, "s", &with("Be thorough.", 3), 5_000).await;
     assert_eq!(stored(&engine, "s").await, 7);
     assert_eq!(exported(&engine, "s").await, with("Be thorough.", 3));
+}
+
+#[tokio::test]
+async fn a_list_trimmed_within_a_merged_message_adds_only_what_is_new() {
+    let (engine, mut history) = (engine(), vec![user("One."), assistant("1"), user("Two."), assistant("2")]);
+    history[2]["content"] = json!([{"type": "text", "text": "Two."}, {"type": "text", "text": "Three."}]);
+    compact(&engine, "s", &history, 5_000).await;
+    let trimmed = [user("Three."), assistant("2"), user("Four.")];
+    assert_eq!(compact(&engine, "s", &trimmed, 5_000).await, trimmed);
+    assert_eq!(exported(&engine, "s").await, [history, vec![user("Four.")]].concat());
+}
+
+#[tokio::test]
+async fn in_a_history_that_repeats_itself_a_trimmed_list_lies_at_the_end() {
+    let turns = |count: usize| vec![[user("continue"), assistant("ok")]; count].concat();
+    let (engine, history) = (engine(), [vec![user("Start."), assistant("Started.")], turns(50)].concat());
+    compact(&engine, "s", &history, 5_000).await;
+    compact(&engine, "s", &[turns(20), vec![user("Stop.")]].concat(), 5_000).await;
+    assert_eq!(exported(&engine, "s").await, [history, vec![user("Stop.")]].concat());
+}
+
+#[tokio::test]
+async fn a_log_that_was_only_rolled_back_leaves_its_last_turn() {
+    let (engine, history) = (engine(), [user("One."), assistant("1"), user("Two."), assistant("2")]);
+    let mut log = transcript(Format::Chat, &history);
+    engine.ingest(Ingest::new(log.clone(), Address::session("s"))).await.unwrap();
+    log.abandoned.push(Abandoned::new(2, log.messages.split_off(2)));
+    engine.ingest(Ingest::new(log, Address::session("s"))).await.unwrap();
+    assert_eq!((exported(&engine, "s").await, stored(&engine, "s").await), (history[..2].to_vec(), 4));
+}
+
+#[tokio::test]
+async fn a_sidechain_between_messages_that_a_view_joined_is_archived_once() {
+    let engine = engine();
+    let call = |id: &str| json!({"type": "tool_use", "id": id, "name": "task", "input": {}});
+    let answer = |id: &str| json!({"role": "user", "content": [{"type": "tool_result", "tool_use_id": id}]});
+    let calls = json!({"role": "assistant", "content": [call("a"), call("b")]});
+    let mut log = transcript(Format::Anthropic, &[user("Go."), calls, answer("a"), answer("b")]);
+    log.abandoned.push(Abandoned::new(3, transcript(Format::Anthropic, &[user("Do b."), assistant("Done.")]).messages));
+    for _ in 0..2 {
+        let mut request = Request::new(log.clone(), Address::session("s"));
+        request.to = Some(Format::Anthropic);
+        assert_eq!(prepare(&engine, request).await.messages.len(), 3);
+        assert_eq!(stored(&engine, "s").await, 6);
+    }
 }

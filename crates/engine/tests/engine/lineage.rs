@@ -66,3 +66,13 @@ async fn forgetting_by_age_spares_what_a_live_session_inherits() {
     let forgotten = engine.forget_older(&Address::default(), Duration::from_secs(3_600)).await.unwrap();
     assert_eq!(forgotten.iter().map(|key| key.id.as_str()).collect::<Vec<_>>(), ["old"]);
 }
+
+#[tokio::test]
+async fn forgetting_a_hosts_sessions_spares_what_another_hosts_inherits() {
+    let engine = engine();
+    let mut child = request("child", &compact(&engine, "parent", &task(30), 2_000).await, within(2_000));
+    child.address.host = Some("other".into());
+    prepare(&engine, child).await;
+    assert_eq!(engine.forget_older(&Address::default().on_host("default"), Duration::ZERO).await.unwrap(), []);
+    assert_eq!(exported(&engine, "child").await, task(30));
+}

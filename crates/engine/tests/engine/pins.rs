@@ -57,3 +57,19 @@ async fn pins_beyond_their_share_stay_searchable() {
     let left_out = (0..60).map(|number| format!("quux{number}z")).find(|name| !output.contains(name)).unwrap();
     assert!(search(&engine, &address, &left_out).await.contains(&left_out));
 }
+
+#[tokio::test]
+async fn a_pin_made_before_a_log_names_its_host_holds_for_that_log() {
+    let (engine, address) = (engine(), Address::session("s"));
+    engine.pin(&address, PinReach::Session, Author::User, "Never push to main.", None).await.unwrap();
+    let log = |messages: &[serde_json::Value]| {
+        let mut request = request("s", messages, within(3_000));
+        request.transcript.host = Some("codex".into());
+        request
+    };
+    for rounds in [30, 40] {
+        assert!(text_of(&sent(&prepare(&engine, log(&task(rounds))).await)).contains("Never push"));
+    }
+    assert_eq!(stored(&engine, "s").await, 81);
+    assert_eq!(prepare(&engine, log(&[user("Another task.")])).await.report.host, "codex");
+}
