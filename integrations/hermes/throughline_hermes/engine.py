@@ -32,6 +32,15 @@ class ThroughlineEngine(ContextEngine):
     _last_summary_error: str | None = None
     _last_compression_made_progress = False
 
+    # The trigger's verdict on the last request.
+    _due: bool
+    # The size at which a compaction last freed nothing.
+    _stalled_at: int | None
+    # The tokens of instructions, tools and the tokenizers' difference.
+    _unseen: int
+    # The least that this has been, which is about the instructions and tools alone.
+    _fixed: int | None
+
     def __init__(self, client: Client, turns: Turns) -> None:
         self._client = client
         self._turns = turns
@@ -51,7 +60,13 @@ class ThroughlineEngine(ContextEngine):
         return "throughline"
 
     def update_model(
-        self, model: str, context_length: int, base_url: str = "", api_key: str = "", provider: str = "", api_mode: str = ""
+        self,
+        model: str,
+        context_length: int,
+        base_url: str = "",
+        api_key: str = "",
+        provider: str = "",
+        api_mode: str = "",
     ) -> None:
         super().update_model(model, context_length)
         self._model = model
@@ -158,11 +173,7 @@ class ThroughlineEngine(ContextEngine):
         self._fixed = self._unseen if self._fixed is None else min(self._fixed, self._unseen)
 
     def _forget_measurements(self) -> None:
-        self._due = False
-        self._stalled_at: int | None = None
-        # Instructions, tools and the tokenizers' difference; and the least that this has been, which is the first two.
-        self._unseen = 0
-        self._fixed: int | None = None
+        self._due, self._stalled_at, self._unseen, self._fixed = False, None, 0, None
 
     def _history(self, messages: list[Message]) -> dict[str, Any]:
         request = {"model": self._model, "messages": unmarked(messages)}

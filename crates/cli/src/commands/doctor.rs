@@ -52,5 +52,8 @@ async fn index(engine: &Engine, sessions: &[Address]) -> Result<String> {
         engine.index(address).await?;
         engine.search(address, &Search::new("error")).await?;
     }
-    Ok(format!("up to date and searchable for the latest {} sessions", probed.len()))
+    Ok(match probed.len() {
+        0 => "nothing to index yet".to_owned(),
+        count => format!("up to date and searchable for the latest {count} sessions"),
+    })
 }

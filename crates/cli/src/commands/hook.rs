@@ -46,7 +46,7 @@ pub fn is_invoked() -> bool {
 pub fn shield(parse: fn() -> Result<Cli>, run: fn(Cli) -> Result<ExitCode>) -> ExitCode {
     let outcome = std::panic::catch_unwind(|| {
         let starting = Watchdog::start(START_LIMIT)?;
-        let cli = parse().inspect_err(|error| drain_stdin(error))?;
+        let cli = parse().inspect_err(drain_stdin)?;
         drop(starting);
         run(cli)
     });

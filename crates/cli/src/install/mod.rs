@@ -27,7 +27,7 @@ const RECEIPT_LAYOUT: u32 = 1;
 struct Receipt {
     layout: u32,
     version: String,
-    program: String,
+    launch: Vec<String>,
     proxy: Option<String>,
     steps: Vec<Done>,
 }
@@ -71,7 +71,7 @@ pub fn install(agent: Agent, launch: &Launch, proxy: Option<&str>) -> Result<(Fi
     let receipt = Receipt {
         layout: RECEIPT_LAYOUT,
         version: env!("CARGO_PKG_VERSION").to_owned(),
-        program: launch.program.clone(),
+        launch: launch.command(&[]).into_iter().map(str::to_owned).collect(),
         proxy: proxy.map(str::to_owned),
         steps,
     };

@@ -113,17 +113,25 @@ impl Step {
     }
 }
 
-/// Agents add their own keys to an entry, and users tune a hook's timeout. It is ours all the same.
+/// Agents add their own keys to an entry, and users tune a hook's timeout or put a hook beside it. It is ours all the same.
 fn includes(found: &Value, ours: &Value) -> bool {
     match (found, ours) {
         (Value::Object(found), Value::Object(ours)) => {
             ours.iter().all(|(key, ours)| key == "timeout" || found.get(key).is_some_and(|found| includes(found, ours)))
         }
-        (Value::Array(found), Value::Array(ours)) => {
-            found.len() == ours.len() && found.iter().zip(ours).all(|(found, ours)| includes(found, ours))
+        (Value::Array(found), Value::Array(ours)) if ours.iter().all(Value::is_object) => {
+            ours.iter().all(|ours| found.iter().any(|found| includes(found, ours)))
         }
         _ => found == ours,
     }
+}
+
+/// Our group with only the hooks that the user put in it, if there are any.
+fn left_to_user(group: &Value, ours: &Value) -> Option<Value> {
+    let mut group = group.clone();
+    let hooks = group.get_mut("hooks")?.as_array_mut()?;
+    hooks.retain(|hook| !includes(hook, &ours["hooks"][0]));
+    (!hooks.is_empty()).then_some(group)
 }
 
 impl Done {
@@ -137,9 +145,14 @@ impl Done {
         }
         let document = files.document(file)?;
         let items = at(&document, keys).and_then(Value::as_array).filter(|_| *action == Action::Append);
-        if let Some(items) = items.filter(|items| items.len() > 1 || self.found == keys.len()) {
-            let ours = items.iter().position(|item| includes(item, value)).unwrap_or_default();
-            return files.edit(file, keys, &Edit::Pull(ours));
+        if let Some((items, ours)) =
+            items.and_then(|items| items.iter().position(|item| includes(item, value)).map(|at| (items, at)))
+        {
+            let left = left_to_user(&items[ours], value);
+            if left.is_some() || items.len() > 1 || self.found == keys.len() {
+                files.edit(file, keys, &Edit::Pull(ours))?;
+                return left.map_or(Ok(()), |left| files.edit(file, keys, &Edit::Push(left)));
+            }
         }
         // The tables that we made go too, unless the user has put more in them.
         let holds_only_ours = |&depth: &usize| {

@@ -29,6 +29,11 @@ pub fn edit(text: &str, keys: &[String], wanted: &Value) -> Option<String> {
         }
         (Some(value), _) => drop(table.insert(key, item(value, has_headings)?)),
     }
+    // An emptied table exists only by its heading.
+    if let Some(emptied) = parent.as_table_mut().filter(|table| table.is_empty()) {
+        emptied.set_implicit(false);
+        emptied.set_dotted(false);
+    }
     Some(document.to_string())
 }
 

@@ -1,0 +1,184 @@
+use std::{
+    fs,
+    net::TcpListener,
+    os::unix::fs::{PermissionsExt, symlink},
+};
+
+use serde_json::{Value, json};
+
+use crate::{
+    logs::{AGENTS, Log},
+    user::{PROGRAM, User, finish, succeeded, text},
+};
+
+const FOLDERS: [(&str, &str); 3] = [("claude-code", ".claude"), ("codex", ".codex"), ("hermes", ".hermes")];
+
+#[test]
+fn installing_is_idempotent_and_uninstalling_leaves_nothing() {
+    for (agent, _) in FOLDERS {
+        let user = User::new();
+        let planned = user.ok(&["install", agent, "--dry-run"]);
+        assert_eq!(fs::read_dir(&user.home).unwrap().count(), 0);
+        assert_eq!(user.ok(&["install", agent]), planned);
+        let installed = user.files();
+        assert_eq!(installed.len(), planned.lines().count());
+        assert_eq!(user.ok(&["install", agent]), "");
+        user.ok(&["uninstall", agent, "--dry-run"]);
+        assert_eq!(user.files(), installed);
+        assert!(user.ok(&["doctor"]).contains(&format!("ok       {agent}")));
+        user.ok(&["uninstall", agent]);
+        assert_eq!(user.files(), [].into());
+        assert_eq!(user.ok(&["uninstall", agent]), "");
+    }
+}
+
+#[test]
+fn the_installed_hooks_run_from_a_shell_and_use_the_chosen_store() {
+    for (agent, file) in AGENTS.into_iter().zip([".claude/settings.json", ".codex/hooks.json"]) {
+        let user = User::new();
+        let place = ["--home", "my `home`", "--store", "sqlite:it's; here.db"];
+        user.ok(&[&place[..], &["install", agent]].concat());
+        let (log, hooks) = (Log::worked(&user, agent, "one"), user.json(file)["hooks"].take());
+        assert_eq!(
+            hooks.as_object().unwrap().keys().collect::<Vec<_>>(),
+            ["SessionStart", "UserPromptSubmit", "PreCompact", "SessionEnd"]
+        );
+        let command = hooks["SessionStart"][0]["hooks"][0]["command"].as_str().unwrap();
+        let event = log.event("SessionStart", json!({"source": "compact"}));
+        assert!(user.shell(&format!("cd / && {command}"), &event).contains("vendor folder"));
+        assert!(user.ok(&[&place[..], &["sessions"]].concat()).contains("one"));
+        assert_eq!(user.sessions(), json!({}));
+    }
+}
+
+#[test]
+fn every_example_of_the_skill_runs() {
+    for (agent, folder) in FOLDERS {
+        let user = User::new();
+        let log = Log::worked(&user, "codex", "one");
+        user.ok(&["--host", agent, "ingest", log.path.to_str().unwrap()]);
+        user.ok(&["install", agent]);
+        let skill = user.read(&format!("{folder}/skills/throughline/SKILL.md"));
+        let key_of_reply = |line: &str| {
+            let reply: Value = serde_json::from_str(&user.shell(line, "")).unwrap();
+            reply.as_object().unwrap().keys().next().unwrap().clone()
+        };
+        let replies: Vec<_> = skill.lines().filter(|line| line.contains("--args")).map(key_of_reply).collect();
+        assert_eq!(replies, ["matches", "matches", "reference", "id"]);
+    }
+}
+
+#[test]
+fn a_password_is_only_in_private_files() {
+    let user = User::new();
+    let output = user.run(&["--store", "postgres://agent:hunter22@db.invalid/archive", "install", "codex"]);
+    assert!(output.status.success() && !(text(&output.stdout) + &text(&output.stderr)).contains("hunter22"));
+    let holders: Vec<_> =
+        user.files().into_iter().filter(|(_, text)| text.contains("hunter22")).map(|(path, _)| path).collect();
+    assert_eq!(
+        holders,
+        [".codex/throughline-install.json", ".codex/throughline-store-url"].map(|name| user.home.join(name))
+    );
+    assert!(holders.iter().all(|path| path.metadata().unwrap().permissions().mode() & 0o077 == 0));
+
+    user.write(".codex/throughline-store-url", "sqlite:from-the-file.db\n");
+    let command = user.json(".codex/hooks.json")["hooks"]["PreCompact"][0]["hooks"][0]["command"].take();
+    user.shell(command.as_str().unwrap(), &Log::worked(&user, "codex", "one").event("PreCompact", json!({})));
+    assert!(user.project.join("from-the-file.db").exists());
+}
+
+#[test]
+fn links_and_permissions_stay() {
+    let user = User::new();
+    let (real, link) = (user.write("dotfiles/claude.json", "{}\n"), user.home.join("elsewhere/settings.json"));
+    fs::set_permissions(&real, fs::Permissions::from_mode(0o640)).unwrap();
+    fs::create_dir(link.parent().unwrap()).unwrap();
+    symlink("../dotfiles/claude.json", &link).unwrap();
+    for (command, holds_hooks) in [("install", true), ("uninstall", false)] {
+        succeeded(finish(
+            user.start(PROGRAM, &[command, "claude-code"]).env("CLAUDE_CONFIG_DIR", link.parent().unwrap()),
+            "",
+        ));
+        assert!(link.is_symlink() && real.metadata().unwrap().permissions().mode() & 0o777 == 0o640);
+        assert_eq!(user.read("dotfiles/claude.json").contains("PreCompact"), holds_hooks);
+        assert_eq!(link.with_file_name(".claude.json").exists(), holds_hooks);
+    }
+}
+
+#[test]
+fn the_proxy_and_the_hooks_take_each_others_place() {
+    let (user, proxy) = (User::new(), TcpListener::bind("127.0.0.1:0").unwrap());
+    let url = format!("http://{}", proxy.local_addr().unwrap());
+    user.write(
+        ".claude/settings.json",
+        "{\n  \"env\": {\n    \"ANTHROPIC_BASE_URL\": \"https://gateway.invalid\"\n  }\n}\n",
+    );
+    user.write(".codex/config.toml", "model = \"m\"\n\n[tui]\ntheme = \"dark\"\n");
+    user.write(".hermes/config.yaml", "model:\n  provider: custom\n  base_url: https://gateway.invalid/v1\n");
+    let before = user.files();
+    for (agent, _) in FOLDERS {
+        user.ok(&["install", agent]);
+        let notes = text(&user.run(&["install", agent, "--proxy", &url]).stderr);
+        assert!(agent == "codex" || notes.contains("--upstream https://gateway.invalid\n"), "{notes}");
+        assert_eq!(user.ok(&["install", agent, "--proxy", &url]), "");
+    }
+    assert_eq!(user.json(".claude/settings.json"), json!({"env": {"ANTHROPIC_BASE_URL": url}}));
+    let codex: Value = toml_edit::de::from_str(&user.read(".codex/config.toml")).unwrap();
+    let provider = json!({"base_url": format!("{url}/v1"), "name": "Throughline", "wire_api": "responses", "requires_openai_auth": true});
+    let expected = json!({"model": "m", "model_provider": "throughline", "tui": {"theme": "dark"}, "model_providers": {"throughline": provider}});
+    assert_eq!(codex, expected);
+    assert_eq!(user.read(".hermes/config.yaml"), format!("model:\n  provider: custom\n  base_url: {url}/v1\n"));
+    assert!([".claude.json", ".codex/hooks.json", ".hermes/plugins"].iter().all(|name| !user.home.join(name).exists()));
+    assert_eq!(user.ok(&["doctor"]).matches("through the proxy").count(), 3);
+
+    user.ok(&["install", "claude-code"]);
+    assert_eq!(user.json(".claude/settings.json")["env"]["ANTHROPIC_BASE_URL"], "https://gateway.invalid");
+    FOLDERS.iter().for_each(|(agent, _)| drop(user.ok(&["uninstall", agent])));
+    assert_eq!(user.files(), before);
+    assert_eq!(user.run(&["install", "codex", "--proxy", "localhost"]).status.code(), Some(2));
+}
+
+#[test]
+fn the_doctor_names_each_fault_and_installing_again_mends_it() {
+    let user = User::new();
+    let replace = |name: &str, old: &str, new: &str| user.write(name, &user.read(name).replace(old, new));
+    let finds = |fault: &str| {
+        let output = user.run(&["doctor"]);
+        assert!(output.status.code() == Some(1) && text(&output.stdout).contains(fault), "{}", text(&output.stdout));
+    };
+    Log::worked(&user, "codex", "one").hook(&user, "PreCompact", json!({}));
+    let receipt = ".hermes/throughline-install.json";
+    for (name, old, new, fault) in [
+        (receipt, concat!('"', env!("CARGO_PKG_VERSION"), '"'), "\"0.0.1\"", "version 0.0.1 installed it"),
+        (receipt, PROGRAM, "/no/such/program", "does not start"),
+        (".hermes/plugins/throughline/client.py", "PROTOCOL = 1", "PROTOCOL = 0", "client.py was changed"),
+        (".hermes/config.yaml", "engine: throughline", "engine: compressor", "context.engine in"),
+    ] {
+        user.ok(&["install", "hermes"]);
+        assert!(user.ok(&["doctor"]).contains("1 sessions, 93 messages"));
+        replace(name, old, new);
+        finds(fault);
+    }
+    user.ok(&["install", "hermes"]);
+    replace(".hermes/config.yaml", "plugins:\n", "plugins:\n  disabled: [throughline]\n");
+    finds("plugins.disabled");
+    user.write("damaged/archive.db", &"not a database".repeat(100));
+    let output = user.run(&["doctor", "--home", user.home.join("damaged").to_str().unwrap()]);
+    assert!(text(&output.stdout).contains("problem  store"));
+    user.ok(&["install", "codex", "--home", user.home.join("damaged").to_str().unwrap()]);
+    finds("codex: its store fails");
+}
+
+#[test]
+fn the_hermes_plugin_has_this_version_and_all_its_files() {
+    let user = User::new();
+    user.ok(&["install", "hermes"]);
+    for source in fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/src/install/hermes")).unwrap().map(Result::unwrap)
+    {
+        let installed = user.home.join(".hermes/plugins/throughline").join(source.file_name());
+        assert_eq!(fs::read(installed).ok(), fs::read(source.path()).ok(), "{source:?}");
+    }
+    let version = env!("CARGO_PKG_VERSION");
+    assert!(user.read(".hermes/plugins/throughline/client.py").contains(&format!("VERSION = \"{version}\"")));
+    assert!(user.read(".hermes/plugins/throughline/plugin.yaml").contains(&format!("version: {version}")));
+}

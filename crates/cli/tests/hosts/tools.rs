@@ -1,0 +1,65 @@
+use std::io::{BufRead, BufReader, Write};
+
+use serde_json::{Value, json};
+
+use crate::{
+    logs::{DETAIL, Log},
+    user::{PROGRAM, User, succeeded},
+};
+
+type Surface = fn(&User, &str, &Value) -> Value;
+
+fn by_command(user: &User, name: &str, arguments: &Value) -> Value {
+    serde_json::from_slice(&user.run(&["tool", name, "--args", &arguments.to_string()]).stdout).unwrap()
+}
+
+fn by_rpc(user: &User, name: &str, arguments: &Value) -> Value {
+    let request = json!({"v": 1, "id": 1, "method": "tool", "params": {"name": name, "arguments": arguments}});
+    serde_json::from_str::<Value>(&succeeded(user.feed(&["rpc"], &request.to_string()))).unwrap()["result"].take()
+}
+
+fn by_mcp(user: &User, name: &str, arguments: &Value) -> Value {
+    let mut server = user.start(PROGRAM, &["mcp"]).spawn().unwrap();
+    let (mut input, mut output) = (server.stdin.take().unwrap(), BufReader::new(server.stdout.take().unwrap()).lines());
+    let client =
+        json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}});
+    for message in [
+        json!({"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": client}),
+        json!({"jsonrpc": "2.0", "method": "notifications/initialized"}),
+        json!({"jsonrpc": "2.0", "id": 2, "method": "tools/call", "params": {"name": name, "arguments": arguments}}),
+    ] {
+        writeln!(input, "{message}").unwrap();
+    }
+    let answer: Value = serde_json::from_str(&output.nth(1).unwrap().unwrap()).unwrap();
+    drop(input);
+    assert!(server.wait().unwrap().success());
+    let reply: Value = serde_json::from_str(answer["result"]["content"][0]["text"].as_str().unwrap()).unwrap();
+    assert_eq!(answer["result"]["isError"], reply.get("error").is_some());
+    reply
+}
+
+#[test]
+fn mcp_rpc_and_the_command_give_the_same_json() {
+    let calls = [
+        ("history_search", json!({"query": "quokka port", "session": "one"}), DETAIL),
+        ("history_search", json!({"query": "quokka port", "session": "two"}), r#""matches":0"#),
+        ("history_search", json!({"query": "quokka port", "scope": "project"}), DETAIL),
+        ("history_search", json!({"query": "quokka port"}), "2 sessions fit"),
+        ("history_read", json!({"reference": "#3", "session": "one"}), DETAIL),
+        ("history_read", json!({"reference": 999, "session": "one"}), "no message #999"),
+        ("history_pin", json!({"text": "Deploy on Tuesdays.", "session": "one"}), r#""id":1"#),
+        ("history_pin", json!({"action": "list", "session": "one"}), "Deploy on Tuesdays."),
+        ("history_pin", json!({"action": "drop", "session": "one"}), "add|replace|remove|list"),
+        ("history_search", json!({"q": "port"}), "query (string, required)"),
+        ("history_find", json!({}), "history_search"),
+    ];
+    let user = User::new();
+    Log::worked(&user, "claude-code", "one").hook(&user, "PreCompact", json!({}));
+    Log::new(&user, "claude-code", "two").hook(&user, "SessionStart", json!({"source": "startup"}));
+    for (name, arguments, expected) in calls {
+        let [command, rpc, mcp] =
+            [by_command as Surface, by_rpc, by_mcp].map(|surface| surface(&user, name, &arguments));
+        assert!(command.to_string().contains(expected), "{arguments}: {command}");
+        assert_eq!((&rpc, &mcp), (&command, &command));
+    }
+}

@@ -1,0 +1,102 @@
+"""`throughline mcp`, started from its installed settings by the official Python SDK."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+from typing import Any
+
+import pytest
+from mcp import Client, StdioServerParameters
+from mcp.types import TextContent
+
+pytestmark = pytest.mark.anyio
+
+
+@pytest.fixture
+def anyio_backend() -> str:
+    return "asyncio"
+
+
+class User:
+    def __init__(self, home: Path) -> None:
+        self.home = home.resolve()
+        self.variables = {"HOME": str(self.home)}
+        self.run("install", "claude-code")
+
+    def run(self, *arguments: str, given: str = "") -> str:
+        command = [str(Path(os.environ["THROUGHLINE_BIN"]).resolve()), *arguments]
+        return subprocess.run(
+            command, input=given, env=self.variables, capture_output=True, text=True, check=True
+        ).stdout
+
+    def folder(self, name: str) -> Path:
+        (self.home / name).mkdir(exist_ok=True)
+        return self.home / name
+
+    def said(self, session: str, folder: str, text: str) -> None:
+        """A conversation of one message, archived by the hook."""
+        log, place = self.home / f"{session}.jsonl", str(self.folder(folder))
+        record = {"type": "user", "uuid": session, "sessionId": session, "cwd": place}
+        log.write_text(json.dumps(record | {"message": {"role": "user", "content": text}}) + "\n")
+        event = {"hook_event_name": "PreCompact", "session_id": session, "transcript_path": str(log), "cwd": place}
+        self.run("hook", "claude-code", given=json.dumps(event))
+
+    def client(self, folder: str, mode: str = "auto") -> Client:
+        server = json.loads((self.home / ".claude.json").read_text())["mcpServers"]["throughline"]
+        return Client(StdioServerParameters(**server, env=self.variables, cwd=self.folder(folder)), mode=mode)
+
+
+@pytest.fixture
+def user(tmp_path: Path) -> User:
+    return User(tmp_path)
+
+
+async def call(client: Client, name: str, **arguments: object) -> dict[str, Any]:
+    result = await client.call_tool(name, arguments)
+    [content] = result.content
+    assert isinstance(content, TextContent)
+    reply: dict[str, Any] = json.loads(content.text)
+    assert result.is_error == ("error" in reply)
+    return reply
+
+
+@pytest.mark.parametrize("mode", ["auto", "legacy"])
+async def test_the_three_tools_work_on_a_folders_only_session(user: User, mode: str) -> None:
+    user.said("one", "shop", "Staging listens on port 8443.")
+    async with user.client("shop", mode) as client:
+        tools = (await client.list_tools()).tools
+        read_only = {tool.name: tool.annotations and tool.annotations.read_only_hint for tool in tools}
+        assert read_only == {"history_search": True, "history_read": True, "history_pin": False}
+        assert all(0 < len(tool.description or "") < 2048 for tool in tools)
+        assert "8443" in (await call(client, "history_search", query="staging port"))["text"]
+        assert (await call(client, "history_read", reference=1))["text"] == "Staging listens on port 8443."
+        await call(client, "history_pin", text="Never push to main.")
+    assert "Never push to main." in user.run("pin", "list", "--session", "one")
+
+
+async def test_two_windows_on_one_folder_never_mix(user: User) -> None:
+    user.said("left", "shop", "Staging listens on port 8443.")
+    user.said("elsewhere", "blog", "Staging listens on port 7000.")
+    async with user.client("shop") as client:
+        assert (await call(client, "history_search", query="staging"))["matches"] == 1
+        user.said("right", "shop", "Staging listens on port 9000.")
+
+        refusal = (await call(client, "history_search", query="staging"))["error"]
+        assert [name in refusal for name in ("left", "right", "elsewhere")] == [True, True, False]
+        for arguments, ports in [
+            ({"session": "left"}, ["8443"]),
+            ({"session": "right"}, ["9000"]),
+            ({"scope": "project"}, ["8443", "9000"]),
+        ]:
+            text = (await call(client, "history_search", query="staging", **arguments))["text"]
+            assert [port for port in ("7000", "8443", "9000") if port in text] == ports
+
+
+async def test_a_wrong_argument_gets_the_valid_keys_and_values(user: User) -> None:
+    user.said("one", "shop", "Hello.")
+    async with user.client("shop") as client:
+        assert "query (string, required)" in (await call(client, "history_search", text="hello"))["error"]
+        assert "session|project" in (await call(client, "history_search", query="hello", scope="all"))["error"]
+        assert "history_read" in (await call(client, "history_open"))["error"]
+        assert (await call(client, "history_search", query="hello"))["matches"] == 1
