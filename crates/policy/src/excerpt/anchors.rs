@@ -30,7 +30,7 @@ pub(super) struct Anchor<'a> {
 /// The best names that `view` does not hold, up to `room` tokens, best first.
 pub(super) fn rank<'a>(board: &Board<'a>, view: &str, room: usize, counter: &dyn TokenCounter) -> Vec<Anchor<'a>> {
     let by_density = |a: &Anchor<'_>, b: &Anchor<'_>| {
-        let density = |anchor: &Anchor<'_>| anchor.heat / (anchor.tokens as f32 + k!(A_COST, 1.0));
+        let density = |anchor: &Anchor<'_>| anchor.heat / (anchor.tokens as f32 + 1.0);
         density(b).total_cmp(&density(a)).then(a.name.cmp(b.name))
     };
     let shown: FxHashSet<_> = names::find(view).map(|(name, _)| name).collect();
@@ -83,8 +83,8 @@ fn heat<'a>(board: &Board<'a>) -> impl Iterator<Item = Anchor<'a>> {
         let weight = weight(source);
         for (hash, name, kind) in source.passage.names.iter() {
             let (by_kind, kind) = match kind {
-                NameKind::Words => (k!(A_WORDS, 0.3), NameKind::Symbol),
-                NameKind::Path if !is_listed => (k!(A_PATH, 2.5), kind),
+                NameKind::Words => (0.3, NameKind::Symbol),
+                NameKind::Path if !is_listed => (2.5, kind),
                 NameKind::Id | NameKind::Link => (if is_listed { 0.5 } else { 2.0 }, kind),
                 _ => (1.0, kind),
             };
@@ -99,14 +99,12 @@ fn heat<'a>(board: &Board<'a>) -> impl Iterator<Item = Anchor<'a>> {
 fn weight(source: &Source<'_>) -> f32 {
     let by_origin = match (source.origin(), source.purpose) {
         (_, Some(Purpose::Recall)) => 0.0,
-        (Origin::Call, Some(Purpose::Write)) => k!(A_WRITE, 1.0),
-        (Origin::Call, _) => 1.0,
-        (Origin::User, _) => k!(A_USER, 1.0),
-        (Origin::Assistant, _) => k!(A_SAID, 0.7),
-        (Origin::Tool, Some(Purpose::Look)) => k!(A_LOOK, 0.5),
-        (Origin::Tool, _) => k!(A_RESULT, 0.25),
+        (Origin::Call | Origin::User, _) => 1.0,
+        (Origin::Assistant, _) => 0.7,
+        (Origin::Tool, Some(Purpose::Look)) => 0.5,
+        (Origin::Tool, _) => 0.25,
         _ => 0.1,
     };
-    let crowding = (1.0 + source.passage.names.len() as f32 / 10.0).powf(k!(A_CROWD, 0.3));
-    by_origin / crowding / (1.0 + source.age as f32 / k!(A_HALF, 10.0)).powf(k!(A_DECAY, 1.0))
+    let crowding = (1.0 + source.passage.names.len() as f32 / 10.0).sqrt().sqrt();
+    by_origin / crowding / (1.0 + source.age as f32 / 10.0)
 }

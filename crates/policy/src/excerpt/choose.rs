@@ -13,6 +13,10 @@ const LABEL_TOKENS: usize = 5;
 const CONTEXT_SHARE: f32 = 0.6;
 /// Room is better left empty than spent on less than this for each token.
 const LEAST_DENSITY: f32 = 0.01;
+/// A fresh key that is at least this share of the next one is taken, which saves most second looks.
+const NEAR_ENOUGH: f32 = 0.8;
+/// A piece that needs more than this many others is left out.
+const MAX_BUNDLE: usize = 48;
 /// The search ends once this many pieces in a row were too large for what is left.
 const MAX_MISFITS: usize = 32;
 /// The fewest candidates that are looked at. More room admits more.
@@ -83,7 +87,7 @@ impl<'a> Chooser<'a> {
     pub fn fill(&mut self, room: usize, wanted: impl Fn(usize) -> bool) {
         let mut candidates: Vec<_> =
             (0..self.worth.len()).filter(|&id| self.worth[id] > 0.0 && !self.is_chosen[id] && wanted(id)).collect();
-        let most = MIN_CANDIDATES + (room as f32 * k!(CANDIDATES, 0.15)) as usize;
+        let most = MIN_CANDIDATES + room / 7;
         if candidates.len() > most {
             candidates.select_nth_unstable_by(most, |&a, &b| self.worth[b].total_cmp(&self.worth[a]).then(b.cmp(&a)));
             candidates.truncate(most);
@@ -100,18 +104,20 @@ impl<'a> Chooser<'a> {
             if self.is_chosen[id] || is_junk {
                 continue;
             }
-            let rival = queue.peek().map_or(0, |&(key, _)| (f32::from_bits(key) * k!(NEAR, 0.8)).to_bits());
+            let rival = queue.peek().map_or(0, |&(key, _)| (f32::from_bits(key) * NEAR_ENOUGH).to_bits());
             let (key, labels) = loop {
                 self.gather(id, &mut bundle);
                 let labels = self.labels(&bundle);
                 let key = self.key(&bundle, labels.len());
-                if key < rival || !self.examine(&bundle) {
+                if key < rival || bundle.len() > MAX_BUNDLE || !self.examine(&bundle) {
                     break (key, labels);
                 }
             };
             let context =
                 bundle.iter().map(|&id| Context::Piece(id)).chain(labels.iter().map(|&entry| Context::Label(entry)));
-            if key < rival {
+            if bundle.len() > MAX_BUNDLE {
+                continue;
+            } else if key < rival {
                 queue.push((key, id));
                 context.skip(1).for_each(|context| waiting.entry(context).or_default().push(id));
             } else if self.take(&bundle, labels.len(), room) {
@@ -131,7 +137,7 @@ impl<'a> Chooser<'a> {
         bundle.clear();
         bundle.push(id);
         let mut at = 0;
-        while let Some(&member) = bundle.get(at) {
+        while let Some(&member) = bundle.get(at).filter(|_| bundle.len() <= MAX_BUNDLE) {
             let revision = self.examined.get(&member).and_then(|examined| examined.revision);
             for needed in self.needs.context(member).into_iter().chain([revision]).flatten() {
                 if !self.is_chosen[needed] && !bundle.contains(&needed) {

@@ -1,7 +1,5 @@
 //! The default policy: a checkpoint of verbatim excerpts and anchors, then the latest rounds.
 
-#[macro_use]
-mod knob;
 mod action;
 mod anchors;
 mod board;
@@ -13,6 +11,7 @@ mod names;
 mod needs;
 mod pieces;
 mod seen;
+mod shape;
 mod split;
 mod state;
 mod words;
@@ -39,6 +38,10 @@ const SHORT_INTRODUCTION: &str = "A record of the earlier conversation, not a re
 const SMALL_ROOM: usize = 1_000;
 /// Beyond this budget, most of what is added goes to the tail.
 const LARGE_BUDGET: usize = 50_000;
+/// What is left of an older result in the tail, at least.
+const MIN_RESULT_BYTES: usize = 200;
+const ANCHOR_PERCENT: usize = 5;
+const SUPPLEMENT_ANCHOR_PERCENT: usize = 55;
 const SUMMARY_TOKENS: std::ops::RangeInclusive<usize> = 100..=4_000;
 /// The title of a summary, and the indentation of its lines.
 const SUMMARY_FRAME_TOKENS: usize = 20;
@@ -62,7 +65,7 @@ pub(crate) fn plan(outline: &Outline<'_>) -> Result<Plan> {
             .map(|(text, slot)| (text, slot.max_tokens * 11 / 10 + SUMMARY_FRAME_TOKENS)),
         room,
         max_chars: usize::MAX,
-        anchor_percent: k!(ANCHOR_SHARE, 5.0) as usize,
+        anchor_percent: ANCHOR_PERCENT,
         only_typed: false,
     };
     let checkpoint = checkpoint::write(outline, &order).map(|(text, mut sections)| {
@@ -88,14 +91,14 @@ fn tail(outline: &Outline<'_>) -> Result<Tail> {
     let pinned = counter.count(&pins::section(outline.brief.pins, pins::share(budget), counter));
     let mut folded: usize = history.iter().map(|original| original.tokens).sum();
     let spare = |folded: usize| budget.saturating_sub((folded / 3).max(budget / 5) + pinned * 3 / 2);
-    let share = (budget as f32 * k!(TAIL, 0.08)) as usize + budget.saturating_sub(LARGE_BUDGET) / 2;
+    let share = budget / 12 + budget.saturating_sub(LARGE_BUDGET) / 2;
     let mut tail = outline.newest(budget / 3)?;
     if tail.kept().any(|kept| kept.index >= tail.start && !kept.edits.is_empty()) {
         // What cannot be whole must be read again anyway.
         tail = outline.newest(share.max(budget / 8).max(spare(folded)))?;
     }
     folded -= history[tail.start..].iter().map(|original| original.tokens).sum::<usize>();
-    let bytes = (budget as f32 * k!(TAIL_BYTES, 0.03)) as usize;
+    let bytes = (budget / 32).max(MIN_RESULT_BYTES);
     let shrunk = Limits { results: Some(bytes), injected: bytes, ..Limits::WHOLE };
     while let Some(round) = outline.round_before(&tail) {
         folded -= history[round.clone()].iter().map(|original| original.tokens).sum::<usize>();
@@ -126,7 +129,7 @@ Every earlier message is archived: history_search {"query": "..."} finds it and 
         summary: None,
         room: brief.budget.min(max_chars / 3),
         max_chars,
-        anchor_percent: 55,
+        anchor_percent: SUPPLEMENT_ANCHOR_PERCENT,
         only_typed: true,
     };
     while !brief.history.is_empty() || !brief.pins.is_empty() {

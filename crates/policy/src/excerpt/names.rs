@@ -1,14 +1,17 @@
 //! Finding what an agent must type exactly: paths, symbols, ids and links. Nothing is ever paraphrased.
 
-use std::hash::{BuildHasher, Hash};
+use std::hash::BuildHasher;
 
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
 const LENGTHS: std::ops::RangeInclusive<usize> = 7..=200;
 /// A text with more is a listing, whose first names stand for it.
 const MAX_NAMES: usize = 1_000;
-const EXTENSIONS: &str = "rs go py js jsx mjs ts tsx java kt c h cc cpp cs rb php swift sh sql html css vue json jsonl yaml yml \
-    toml xml ini conf lock md txt csv tf proto pdf png";
+const EXTENSIONS: &[&str] = &[
+    "rs", "go", "py", "js", "jsx", "mjs", "ts", "tsx", "java", "kt", "c", "h", "cc", "cpp", "cs", "rb", "php", "swift",
+    "sh", "sql", "html", "css", "vue", "json", "jsonl", "yaml", "yml", "toml", "xml", "ini", "conf", "lock", "md",
+    "txt", "csv", "tf", "proto", "pdf", "png",
+];
 
 /// What a name is, in the order of a checkpoint.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -34,9 +37,10 @@ pub(super) struct Names {
 impl Names {
     pub fn of(text: &str) -> Self {
         let (mut names, mut seen) = (Self::default(), FxHashSet::default());
-        for (name, kind) in find(text).filter(|(name, _)| seen.insert(hash(name))).take(MAX_NAMES) {
+        let hashed = find(text).map(|(name, kind)| (FxBuildHasher.hash_one(name), name, kind));
+        for (hash, name, kind) in hashed.filter(|(hash, ..)| seen.insert(*hash)).take(MAX_NAMES) {
             names.text.push_str(name);
-            names.list.push((hash(name), names.text.len() as u32, kind));
+            names.list.push((hash, names.text.len() as u32, kind));
             names.text.push('\n');
         }
         names
@@ -53,10 +57,6 @@ impl Names {
             (hash, &self.text[std::mem::replace(&mut start, end as usize + 1)..end as usize], kind)
         })
     }
-}
-
-fn hash(name: impl Hash) -> u64 {
-    FxBuildHasher.hash_one(name)
 }
 
 /// Every name in a text, in order.
@@ -93,7 +93,7 @@ pub(super) fn find(text: &str) -> impl Iterator<Item = (&str, NameKind)> {
 
 fn kind(name: &str) -> Option<NameKind> {
     let bytes = name.as_bytes();
-    if !bytes.iter().any(u8::is_ascii_alphabetic) {
+    if !bytes.iter().any(u8::is_ascii_alphabetic) || bytes[1..].iter().all(u8::is_ascii_lowercase) {
         return None;
     }
     let joined_by = |mark: u8| {
@@ -103,7 +103,9 @@ fn kind(name: &str) -> Option<NameKind> {
     };
     if bytes.iter().all(|byte| byte.is_ascii_hexdigit() || *byte == b'-') {
         (bytes.iter().any(u8::is_ascii_digit) && bytes.len() <= 40).then_some(NameKind::Id)
-    } else if name.rsplit_once('.').is_some_and(|(_, extension)| EXTENSIONS.split(' ').any(|known| known == extension))
+    } else if name
+        .rsplit_once('.')
+        .is_some_and(|(_, extension)| extension.len() <= 5 && EXTENSIONS.contains(&extension))
     {
         Some(NameKind::Path)
     } else if joined_by(b'/') {

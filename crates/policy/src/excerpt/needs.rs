@@ -67,7 +67,7 @@ impl<'a> Needs<'a> {
         match entry.origin() {
             Origin::Call => [parent, Some(entry.ids.start)],
             Origin::User if source.passage.pieces.is_terse() => self.proposal(id),
-            Origin::Assistant => [parent, self.concession(owner)],
+            Origin::Assistant if !board.piece(id).traits.has(Traits::REVISION) => [parent, self.concession(owner)],
             _ => [parent, None],
         }
     }

@@ -32,7 +32,7 @@ impl Piece {
 
     /// Its tokens, guessed without counting.
     pub fn guess(&self) -> f32 {
-        (self.terms.len() as f32 * k!(G_TERMS, 1.2)).max(self.text.len() as f32 / k!(G_BYTES, 5.0)) + 1.0
+        (self.terms.len() as f32 * 1.2).max(self.text.len() as f32 / 5.0) + 1.0
     }
 }
 

@@ -3,13 +3,16 @@
 
 use throughline_core::text;
 
-use super::{pieces::Pieces, words::Traits};
+use super::{
+    pieces::Pieces,
+    shape::{MAX_TITLE_BYTES, is_prose, shape},
+    words::Traits,
+};
 
 /// A longer line is cut, between sentences where it has any.
 const MAX_PIECE_BYTES: usize = 360;
 const MIN_SENTENCE_BYTES: usize = 50;
 const MAX_BLOCK_BYTES: usize = 160;
-const MAX_TITLE_BYTES: usize = 100;
 /// Of a longer text, only both ends are read.
 const MAX_TEXT_BYTES: usize = 128 * 1024;
 
@@ -110,9 +113,12 @@ impl Splitter<'_> {
             out.push_str(&line[..line.len() - line.trim_start().len()]);
         }
         let start = out.len();
-        for (at, word) in line.split_ascii_whitespace().enumerate() {
-            out.extend((at > 0).then_some(' '));
-            out.push_str(word);
+        let line = line.trim();
+        let is_padded = |(byte, next): (u8, u8)| (byte == b'\t') | ((byte == b' ') & (next == b' '));
+        if line.bytes().zip(line.bytes().skip(1)).fold(false, |any, pair| any | is_padded(pair)) {
+            out.push_str(&line.split_ascii_whitespace().collect::<Vec<_>>().join(" "));
+        } else {
+            out.push_str(line);
         }
         if let Some(plain) = without_emphasis(&out[start..]) {
             out.replace_range(start.., &plain);
@@ -145,7 +151,8 @@ impl Splitter<'_> {
             let (text, after) =
                 rest.split_at(first_sentence(rest).filter(|_| by_sentence).unwrap_or_else(|| first_cut(rest)));
             let runs_on = Traits::RUNS_ON.when(first.is_some());
-            let ending = Traits::QUESTION.when(text.ends_with(['?', '？']) || text.contains("? "))
+            let ending = Traits::QUESTION
+                .when(text.ends_with(['?', '？']) || (self.layout != Layout::Output && text.contains("? ")))
                 | Traits::LEAD_IN.when(text.ends_with(':'));
             let piece = self.pieces.push(text, parent, traits | runs_on | ending | std::mem::take(&mut self.pending));
             // The later sentences of a paragraph lean on its first.
@@ -189,12 +196,14 @@ fn wraps(line: &str, next: &str) -> bool {
 
 /// The line without paired `**`. Globs and powers keep theirs.
 fn without_emphasis(line: &str) -> Option<String> {
-    let (before, rest) = line.split_once("**")?;
+    let (before, rest) = line.split_at(memchr::memchr(b'*', line.as_bytes())?);
+    let (bullet, rest) = rest.split_at(if before.is_empty() && rest.starts_with("* ") { 2 } else { 0 });
+    let rest = rest.strip_prefix("**")?;
     let (inner, after) = rest.split_once("**")?;
     let opens = (before.is_empty() || before.ends_with([' ', '('])) && !inner.starts_with([' ', '/']);
     let closes = !inner.is_empty() && !inner.ends_with([' ', '/']) && !after.starts_with(char::is_alphanumeric);
     (opens && closes && line.len() < 4 * 1024)
-        .then(|| [before, inner, without_emphasis(after).as_deref().unwrap_or(after)].concat())
+        .then(|| [before, bullet, inner, without_emphasis(after).as_deref().unwrap_or(after)].concat())
 }
 
 /// Where the first sentence ends, unless it is very short or long, or the next one qualifies it.
@@ -218,58 +227,6 @@ pub(super) fn first_cut(line: &str) -> usize {
     let window = &line[..line.floor_char_boundary(MAX_PIECE_BYTES)];
     let after =
         |mark: &str| window.rfind(mark).map(|at| at + mark.trim_end().len()).filter(|&at| at > MAX_PIECE_BYTES / 6);
-    let sentence = [". ", "? ", "File \"", "! ", "。"].into_iter().filter_map(after).max();
+    let sentence = [". ", "? ", "! ", "。"].into_iter().filter_map(after).max();
     sentence.or_else(|| ["\\n", "; ", ",", " "].into_iter().find_map(after)).unwrap_or(window.len())
-}
-
-fn is_prose(line: &str) -> bool {
-    let (mut letters, mut spaces, mut quoted) = (0, 0, false);
-    for byte in line.bytes() {
-        quoted ^= byte == b'`';
-        letters += usize::from(quoted || byte.is_ascii_alphabetic() || byte >= 0xc3 || (0x80..0xc0).contains(&byte));
-        spaces += usize::from(byte == b' ' && !quoted);
-    }
-    let has_words = (spaces >= 2 && spaces * 16 > line.len())
-        || line.contains('`') && spaces >= 2
-        || line.bytes().any(|byte| (0xe3..0xee).contains(&byte));
-    has_words && (letters + spaces) * 5 >= line.len() * 4
-}
-
-/// Whether it holds an address in memory, as a stack frame does.
-fn has_address(line: &str) -> bool {
-    let bytes = line.as_bytes();
-    memchr::memchr_iter(b'x', bytes).any(|at| matches!(bytes[..at], [.., b'+' | b'(' | b'{', b'0']))
-}
-
-fn shape(line: &str, fenced: bool) -> Traits {
-    const CODE_STARTS: &[&str] =
-        &["import ", "return ", "const ", "let ", "if ", "for ", "def ", "use ", "@@", "+", "}"];
-    const ROUTINE_STARTS: &[&str] = &[
-        "ok ", "✓", "✔", "√", "PASS", "--- PASS", "=== ", "(pass)", "at ", "? ", "index ", "diff --", "--- ", "drwx",
-        "-rw",
-    ];
-    let starts = |marks: &[&str]| marks.iter().any(|mark| line.starts_with(mark));
-    let after_number = line.trim_start_matches(|letter: char| letter.is_ascii_digit());
-    let is_item = starts(&["- ", "* ", "• ", "|"])
-        || (after_number.len() < line.len() && [". ", ") "].iter().any(|mark| after_number.starts_with(mark)));
-    let is_heading = !fenced
-        && line.starts_with('#')
-        && line.trim_start_matches('#').starts_with(' ')
-        && line.len() < MAX_TITLE_BYTES;
-    let is_code =
-        line.ends_with([';', '{', '(', '[']) || line.contains(" = ") || line.contains(":=") || line.contains("=>");
-    let is_code = (is_code || starts(CODE_STARTS) || line.ends_with("),")) && !line.contains('`');
-    let is_timed = line
-        .as_bytes()
-        .windows(6)
-        .take(32)
-        .any(|six| six[0] == b':' && six[3] == b':' && [1, 2, 4, 5].iter().all(|&at| six[at].is_ascii_digit()));
-    let is_routine =
-        is_timed || starts(ROUTINE_STARTS) || line.ends_with("... ok") || line.contains(" PASSED") || has_address(line);
-    Traits::PROSE.when(!fenced && !is_timed && is_prose(line))
-        | Traits::ITEM.when(is_item)
-        | Traits::HEADING.when(is_heading)
-        | Traits::CODE.when(is_code)
-        | Traits::ROUTINE.when(is_routine)
-        | Traits::FENCED.when(fenced)
 }

@@ -14,26 +14,26 @@ use crate::frame;
 
 /// A user's message with more than this of code and logs holds a paste.
 const PASTE_BYTES: usize = 600;
+/// Nobody types more than this in one message, so the middle of a longer one was pasted.
+const TYPED_BYTES: usize = 12_000;
 /// A first or last line shorter than this is the user's own, even around a paste.
 const REMARK_BYTES: usize = 200;
 
 /// Exact things, failures and reasons are what is asked for later.
-fn any() -> [(Traits, f32); 12] {
-    [
-        (Traits::VALUE, k!(T_VALUE, 2.0)),
-        (Traits::VALUES, k!(T_VALUES, 1.5)),
-        (Traits::HASH, k!(T_HASH, 1.7)),
-        (Traits::PATH, k!(T_PATH, 1.4)),
-        (Traits::LINK, 1.4),
-        (Traits::LITERAL, k!(T_LITERAL, 1.4)),
-        (Traits::FAILURE, k!(T_FAIL, 1.7)),
-        (Traits::OUTCOME, k!(T_OUTCOME, 1.4)),
-        (Traits::REASON, k!(T_REASON, 1.6)),
-        (Traits::HEADING, 0.3),
-        (Traits::LEAD_IN, 0.6),
-        (Traits::ROUTINE, 0.4),
-    ]
-}
+const ANY: &[(Traits, f32)] = &[
+    (Traits::VALUE, 2.0),
+    (Traits::VALUES, 1.5),
+    (Traits::HASH, 1.7),
+    (Traits::PATH, 1.4),
+    (Traits::LINK, 1.4),
+    (Traits::LITERAL, 1.4),
+    (Traits::FAILURE, 1.7),
+    (Traits::OUTCOME, 1.4),
+    (Traits::REASON, 1.6),
+    (Traits::HEADING, 0.3),
+    (Traits::LEAD_IN, 0.6),
+    (Traits::ROUTINE, 0.4),
+];
 /// These decide only when not all that the user typed can stay.
 const TYPED: &[(Traits, f32)] =
     &[(Traits::RULE, 6.0), (Traits::VALUE, 3.0), (Traits::REVISION, 1.5), (Traits::QUESTION, 0.4)];
@@ -48,6 +48,7 @@ pub(super) fn weigh(pieces: &mut Pieces, origin: Origin) {
         |piece: &Piece| !piece.traits.has(Traits::PROSE) || piece.traits.has(Traits::ROUTINE | Traits::CODE);
     let pasted = || pieces.list.iter().filter(|piece| is_pasted(piece)).map(Piece::bytes).sum::<usize>();
     let has_paste = origin == Origin::User && pasted() > PASTE_BYTES;
+    let bytes: usize = pieces.list.iter().map(Piece::bytes).sum();
     let siblings = pieces.siblings();
     let (last, mut offset) = (pieces.list.len().saturating_sub(1), 0);
     for (at, piece) in pieces.list.iter_mut().enumerate() {
@@ -56,10 +57,11 @@ pub(super) fn weigh(pieces: &mut Pieces, origin: Origin) {
         };
         // Texts lead with what matters, outputs also end with it, and one line of many alike says little.
         let depth = 1.0 + offset as f32 / 300.0;
-        let ending = 1.0 + k!(O_END, 1.0) / (3 + last - at) as f32;
-        let general = by(&any()) / (siblings[at] as f32).cbrt();
+        let ending = 1.0 + 1.0 / (3 + last - at) as f32;
+        let general = by(ANY) / (siblings[at] as f32).cbrt();
         let is_remark = piece.traits.has(Traits::RULE) || ((at == 0 || at == last) && piece.bytes() < REMARK_BYTES);
-        let is_typed = origin == Origin::User && (is_remark || !(has_paste && is_pasted(piece)));
+        let is_amid = offset > TYPED_BYTES && bytes - offset > TYPED_BYTES / 4;
+        let is_typed = origin == Origin::User && (is_remark || !(is_amid || (has_paste && is_pasted(piece))));
         piece.merit = match origin {
             Origin::User if is_typed => by(TYPED) / (siblings[at] as f32).cbrt(),
             Origin::Assistant => general * by(SAID) / depth.sqrt(),
@@ -77,7 +79,8 @@ pub(super) fn of_pieces(board: &Board<'_>, focus: &[Term], has_summary: bool) ->
     let mut worth = Vec::with_capacity(board.pieces());
     for source in &board.sources[..board.folded] {
         let pieces = &source.passage.pieces;
-        let recency = 1.0 + k!(RECENCY, 0.4) / (1.0 + source.age as f32 / 30.0);
+        // The latest steps explain the tail.
+        let recency = 1.0 + 0.4 / (1.0 + source.age as f32 / 30.0);
         // A summary covers dialogue well and tools' results badly.
         let summarized = if has_summary && source.origin() == Origin::Assistant { 0.6 } else { 1.0 };
         let whole = of_source(board, source) * recency * summarized * (1.0 + share(board, focus, pieces.all_terms()));
@@ -94,9 +97,9 @@ pub(super) fn of_pieces(board: &Board<'_>, focus: &[Term], has_summary: bool) ->
             }
             // A line that comes up again and again matters. One of many from a template does not.
             let copies = board.copies(piece);
-            let salience = (copies.min(k!(COPY_CAP, 8.0)) / (board.repeats(piece) / copies).max(1.0)).sqrt();
+            let salience = (copies.min(8.0) / (board.repeats(piece) / copies).max(1.0)).sqrt();
             let answers_call = if asked.is_empty() { 0.0 } else { share(board, terms, asked) };
-            own * salience * (1.0 + k!(QUERY, 1.0) * answers_call)
+            own * salience * (1.0 + answers_call)
         }));
     }
     worth
@@ -114,28 +117,28 @@ fn share(board: &Board<'_>, wanted: &[Term], terms: &[Term]) -> f32 {
 /// A short result is read whole, and a long one skimmed, so worth falls with length.
 fn of_source(board: &Board<'_>, source: &Source<'_>) -> f32 {
     let pieces = &source.passage.pieces;
-    let brevity = (1.0 + source.passage.bytes as f32 / 400.0).powf(-k!(LEN, 0.45));
+    let brevity = (1.0 + source.passage.bytes as f32 / 400.0).powf(-0.45);
     let failed = source.passage.failed || source.partner.is_some_and(|partner| board.sources[partner].passage.failed);
     match (source.origin(), source.purpose) {
         (Origin::User, _) if pieces.is_terse() => 1.0,
         (Origin::User, _) => 2.0 * brevity,
-        (Origin::Assistant, _) => k!(SAID, 2.0),
+        (Origin::Assistant, _) => 2.0,
         // A checkpoint from elsewhere is all that is left of what it stood for.
         (Origin::Injected, _)
             if pieces.list.first().is_some_and(|first| pieces.text(first).starts_with(frame::OPEN)) =>
         {
             3.0
         }
-        (Origin::Injected, _) => k!(INJ, 0.5) * brevity.sqrt(),
+        (Origin::Injected, _) => 0.5 * brevity.sqrt(),
         (_, Some(Purpose::Recall | Purpose::Plan)) => 0.0,
         // Of an edit that worked, only what it wrote is news. Of one that failed, only why.
         (origin, Some(Purpose::Write)) if failed == (origin == Origin::Call) => 0.0,
-        (Origin::Call, Some(Purpose::Look)) => k!(C_LOOK, 0.7) * brevity,
-        (Origin::Call, Some(Purpose::Write)) => k!(C_WRITE, 1.1) * brevity,
-        (Origin::Call, _) => k!(C_RUN, 1.1) * brevity,
-        (_, Some(Purpose::Look | Purpose::Write)) => k!(R_LOOK, 1.0) * brevity,
-        (_, Some(Purpose::Run | Purpose::Test)) if failed => k!(R_FAILED, 3.6) * brevity,
-        (_, Some(Purpose::Run | Purpose::Test)) => k!(R_RUN, 2.1) * brevity,
-        _ => k!(R_OTHER, 1.4) * brevity,
+        (Origin::Call, Some(Purpose::Look)) => 0.7 * brevity,
+        (Origin::Call, Some(Purpose::Write)) => 1.1 * brevity,
+        (Origin::Call, _) => 1.1 * brevity,
+        (_, Some(Purpose::Look | Purpose::Write)) => 1.0 * brevity,
+        (_, Some(Purpose::Run | Purpose::Test)) if failed => 3.6 * brevity,
+        (_, Some(Purpose::Run | Purpose::Test)) => 2.1 * brevity,
+        _ => 1.4 * brevity,
     }
 }
