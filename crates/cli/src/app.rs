@@ -40,6 +40,14 @@ impl Global {
         Ok(engine_on(Arc::new(MemoryStore::default()), TantivyIndex::in_memory()))
     }
 
+    /// Refuses a `--parent` that is not archived, since a session cannot be given one later.
+    pub async fn check_parent(&self, engine: &Engine, parent: Option<&str>) -> Result<()> {
+        if parent.is_some() {
+            engine.session(&self.address(parent)).await.context("--parent")?;
+        }
+        Ok(())
+    }
+
     /// The session of this id, with the current folder as its project where its log names none.
     pub fn address(&self, session: Option<&str>) -> Address {
         let mut address = Address::default();

@@ -71,6 +71,7 @@ impl Compact {
         }
         let spinner = output::spinner("compacting");
         let engine = if self.dry_run { global.engine_for_reading().await? } else { global.engine().await? };
+        global.check_parent(&engine, self.parent.as_deref()).await?;
         let mut request = Request::new(transcript, global.address(self.session.as_deref()));
         request.settings = if self.if_needed { self.settings.when_needed() } else { self.settings.now() };
         (request.address.parent, request.to, request.dry_run) = (self.parent.clone(), self.to, self.dry_run);

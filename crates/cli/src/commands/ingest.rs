@@ -43,6 +43,7 @@ impl Ingest {
             return Err(usage("--session would put a whole folder of logs into one session; leave it out"));
         }
         let (engine, mut address) = (global.engine().await?, global.address(self.session.as_deref()));
+        global.check_parent(&engine, self.parent.as_deref()).await?;
         address.parent = self.parent;
         let size = |file: &PathBuf| file.metadata().map_or(0, |metadata| metadata.len());
         let bar = output::bar(files.iter().map(size).sum());

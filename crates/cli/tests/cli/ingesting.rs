@@ -56,3 +56,15 @@ fn an_id_needs_its_host_only_when_two_hosts_have_it() {
     scratch.run(&["read", "--session", "s", "1"]).fails(2, &["claude-code, mine", "--host"]);
     assert!(scratch.run(&["read", "--session", "s", "--host", "mine", "1"]).ok().stdout.starts_with("Some invoices"));
 }
+
+#[test]
+fn a_parent_must_be_archived_first() {
+    let scratch = Scratch::new();
+    scratch.write("child.jsonl", log("child", &["Go on."]));
+    for command in ["ingest", "compact"] {
+        scratch.run(&[command, "child.jsonl", "--parent", "first"]).fails(1, &["--parent", "no session"]);
+    }
+    scratch.pipe(&["ingest", "-"], &log("first", &["The kiln runs at 940 degrees."])).ok();
+    scratch.run(&["ingest", "child.jsonl", "--parent", "first"]).ok();
+    assert!(scratch.run(&["search", "--session", "child", "kiln"]).ok().stdout.contains("940"));
+}
