@@ -151,7 +151,7 @@ impl Eval {
         budgets.sort_unstable();
         budgets.dedup();
         if let Some(policy) = self.policies.iter().find(|policy| policy.needs_model()) {
-            bail!("{policy} rests on a model's summary, which evidence kept cannot judge; give --reader and --summarizer");
+            bail!("{policy} rests on a summary, which only a model can judge; give --reader and --summarizer");
         }
         let chosen = |it: &Policy| !it.needs_model() && (self.policies.is_empty() || self.policies.contains(it));
         Ok(Design {

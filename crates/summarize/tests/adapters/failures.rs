@@ -34,7 +34,8 @@ async fn no_retry_comes_before_retry_after() {
 
 #[tokio::test]
 async fn what_a_retry_cannot_mend_gets_one_request() {
-    let answers: [(fn() -> Answer, &str); 9] = [
+    type Script = fn() -> Answer;
+    let answers: [(Script, &str); 9] = [
         (|| Answer::error(429, "insufficient_quota", "").at_once(), "out of credit"),
         (|| Answer::error(400, "invalid_request_error", "Your credit balance is too low"), "out of credit"),
         (|| Answer::error(402, "payment", ""), "out of credit"),

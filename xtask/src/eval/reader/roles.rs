@@ -57,8 +57,11 @@ impl Roles {
         if answer.trim_start_matches(|letter: char| !letter.is_alphanumeric()).to_uppercase().starts_with("UNKNOWN") {
             return Ok(Grade::Unknown);
         }
-        let case =
-            format!("Question: {question}\nGold answer: {}\nAnswer: {}\nScore:", quoted(&item.answer), quoted(&answer));
+        let case = format!(
+            "Question: {question}\nGold answer: {}\nAnswer: {}\nReply with only 2, 1 or 0. Score:",
+            quoted(&item.answer),
+            quoted(&answer)
+        );
         Ok(verdict(&self.ask("judge", &self.judge, JUDGE, case).await?))
     }
 

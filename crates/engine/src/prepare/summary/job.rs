@@ -33,10 +33,13 @@ pub(super) struct Outcome {
     pub spent: Spent,
 }
 
+/// A call that is under way or done.
+pub(super) type Flight = OnceCell<Outcome>;
+
 /// A summarizer, and its calls that are under way. Identical requests share one.
 pub(crate) struct Summaries {
     pub(super) summarizer: Arc<dyn Summarizer>,
-    flights: Mutex<HashMap<(SessionKey, String), Weak<OnceCell<Outcome>>>>,
+    flights: Mutex<HashMap<(SessionKey, String), Weak<Flight>>>,
 }
 
 impl Summaries {
@@ -51,7 +54,7 @@ impl Summaries {
         job: Job,
         counter: Arc<dyn TokenCounter>,
         started: Instant,
-    ) -> Arc<OnceCell<Outcome>> {
+    ) -> Arc<Flight> {
         let flight = self.flight((session.clone(), job.key.clone()));
         let fly = || async {
             let meter = Meter::default();
@@ -62,7 +65,7 @@ impl Summaries {
         flight
     }
 
-    fn flight(&self, key: (SessionKey, String)) -> Arc<OnceCell<Outcome>> {
+    fn flight(&self, key: (SessionKey, String)) -> Arc<Flight> {
         let mut flights = self.flights.lock().unwrap_or_else(PoisonError::into_inner);
         flights.retain(|_, flight| flight.strong_count() > 0);
         let flight = flights.get(&key).and_then(Weak::upgrade).unwrap_or_default();

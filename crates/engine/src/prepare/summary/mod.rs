@@ -10,12 +10,12 @@ use std::sync::Arc;
 
 use throughline_core::{Error, ErrorKind, Record, RecordScope, Result, SessionKey};
 use throughline_policy::{Brief, Policy, SummarySlot};
-use tokio::{sync::OnceCell, time::Instant};
+use tokio::time::Instant;
 
 pub(super) use self::job::Job;
 pub(crate) use self::job::Summaries;
 use self::{
-    job::Outcome,
+    job::{Flight, Outcome},
     spans::{Chain, Names},
 };
 use super::Work;
@@ -34,7 +34,7 @@ pub(super) enum Pass {
 /// What the earlier passes over one request did.
 #[derive(Clone, Default)]
 pub(super) struct Earlier {
-    outcomes: Vec<Arc<OnceCell<Outcome>>>,
+    outcomes: Vec<Arc<Flight>>,
     archived: u64,
     first_call: Option<Instant>,
 }
