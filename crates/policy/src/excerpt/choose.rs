@@ -3,7 +3,7 @@
 use std::collections::BinaryHeap;
 
 use rustc_hash::FxHashMap;
-use throughline_core::{Origin, TokenCounter};
+use throughline_core::TokenCounter;
 
 use super::{board::Board, entries::Entries, needs::Needs, seen::Seen, words::Traits};
 
@@ -17,6 +17,7 @@ const LEAST_DENSITY: f32 = 0.01;
 const NEAR_ENOUGH: f32 = 0.8;
 /// A piece that needs more than this many others is left out.
 const MAX_BUNDLE: usize = 48;
+const REMARK_BYTES: usize = 2_000;
 /// The search ends once this many pieces in a row were too large for what is left.
 const MAX_MISFITS: usize = 32;
 /// The fewest candidates that are looked at. More room admits more.
@@ -100,7 +101,7 @@ impl<'a> Chooser<'a> {
         while misfits < MAX_MISFITS
             && let Some((old_key, id)) = queue.pop()
         {
-            let is_junk = old_key < LEAST_DENSITY.to_bits() && !self.board.piece(id).traits.has(Traits::TYPED);
+            let is_junk = old_key < LEAST_DENSITY.to_bits() && !self.is_remark(id);
             if self.is_chosen[id] || is_junk {
                 continue;
             }
@@ -130,6 +131,11 @@ impl<'a> Chooser<'a> {
                 misfits += 1;
             }
         }
+    }
+
+    /// Whether the user typed it in a short message, which stays even if it says nothing new.
+    fn is_remark(&self, id: usize) -> bool {
+        self.board.piece(id).traits.has(Traits::TYPED) && self.board.source(id).passage.bytes < REMARK_BYTES
     }
 
     /// A piece, and then what it needs that is not chosen yet.
@@ -201,7 +207,7 @@ impl<'a> Chooser<'a> {
         let (news, all) = self.seen.news(terms, |term| board.rarity(term) * if term.is_value() { 1.5 } else { 1.0 });
         let novelty = news / all;
         // The user's rules may be worded alike and still be two rules.
-        let novelty = if board.source(id).origin() == Origin::User { novelty.sqrt() } else { novelty * novelty.sqrt() };
+        let novelty = if self.is_remark(id) { novelty.sqrt() } else { novelty * novelty.sqrt() };
         self.worth[id] * (terms.len() as f32 * all).sqrt() * novelty
     }
 }

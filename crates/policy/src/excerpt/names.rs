@@ -37,7 +37,13 @@ pub(super) struct Names {
 impl Names {
     pub fn of(text: &str) -> Self {
         let (mut names, mut seen) = (Self::default(), FxHashSet::default());
-        let hashed = find(text).map(|(name, kind)| (FxBuildHasher.hash_one(name), name, kind));
+        // The first of a numbered series, such as `case_1` and `case_2`, stands for the rest.
+        let mut series = FxHashSet::default();
+        let is_first = |(name, kind): &(&str, NameKind)| {
+            let stem = name.trim_end_matches(|letter: char| letter.is_ascii_digit());
+            *kind != NameKind::Symbol || stem.len() == name.len() || series.insert(FxBuildHasher.hash_one(stem))
+        };
+        let hashed = find(text).filter(is_first).map(|(name, kind)| (FxBuildHasher.hash_one(name), name, kind));
         for (hash, name, kind) in hashed.filter(|(hash, ..)| seen.insert(*hash)).take(MAX_NAMES) {
             names.text.push_str(name);
             names.list.push((hash, names.text.len() as u32, kind));

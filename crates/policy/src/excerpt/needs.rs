@@ -16,8 +16,8 @@ const TURN_SOURCES: usize = 8;
 /// A revision is looked for by this many of a piece's rarest words, among this many of the newest statements for each.
 const KEY_TERMS: usize = 5;
 const MAX_COMPARED: usize = 24;
-/// What a file held or an edit wrote is no statement, unless it is this short.
-const SHORT_BYTES: usize = 400;
+/// Statements on one matter share words of at least this rarity in all.
+const LEAST_SHARED: f32 = 0.3;
 const NONE: u32 = u32::MAX;
 
 pub(super) struct Needs<'a> {
@@ -31,11 +31,7 @@ pub(super) struct Needs<'a> {
 impl<'a> Needs<'a> {
     pub fn new(board: &'a Board<'a>) -> Self {
         let mut needs = Self { board, newest: vec![NONE; Term::SLOTS], links: Vec::new() };
-        let is_news = |source: &&Source<'_>| match source.purpose {
-            Some(Purpose::Recall | Purpose::Plan) => false,
-            Some(Purpose::Look | Purpose::Write) => source.passage.bytes < SHORT_BYTES,
-            _ => true,
-        };
+        let is_news = |source: &&Source<'_>| !matches!(source.purpose, Some(Purpose::Recall | Purpose::Plan));
         for source in board.sources[..board.folded].iter().filter(is_news) {
             let statements = source
                 .ids
@@ -100,7 +96,8 @@ impl<'a> Needs<'a> {
         [question.or_else(|| newest_first().next().filter(|_| option.is_none())), option]
     }
 
-    /// The newest later statement that corrects this piece, or says the same with another value.
+    /// The newest later statement that corrects this piece or says the same with another value; else an earlier one that
+    /// it could be mistaken for.
     pub fn revision(&self, id: usize) -> Option<usize> {
         let board = self.board;
         let traits = board.piece(id).traits;
@@ -115,12 +112,12 @@ impl<'a> Needs<'a> {
         let mut terms = board.terms(id).to_vec();
         terms.sort_unstable_by(|a, b| board.rarity(*b).total_cmp(&board.rarity(*a)).then(a.cmp(b)));
         terms.dedup();
-        let later = |term: &Term| {
+        let holders = |term: &Term| {
             let link = |at: u32| self.links.get(at as usize);
             let chain = std::iter::successors(link(self.newest[term.slot()]), move |newer| link(newer.1));
-            chain.map(|link| link.0 as usize).take_while(|&other| other >= board.source(id).ids.end).take(MAX_COMPARED)
+            chain.map(|link| link.0 as usize).take(MAX_COMPARED).filter(|other| !board.source(id).ids.contains(other))
         };
-        let mut others: Vec<_> = terms.iter().take(KEY_TERMS).flat_map(later).collect();
+        let mut others: Vec<_> = terms.iter().take(KEY_TERMS).flat_map(holders).collect();
         others.sort_unstable();
         // A statement is compared if it shares the rarest word, or two of the others.
         let rarest = terms.iter().find(|term| !term.is_value());
@@ -134,20 +131,25 @@ impl<'a> Needs<'a> {
     }
 
     /// Whether the two share enough of their rarer words. A word of correction, or another value, lowers the bar.
-    fn revises(&self, later: usize, earlier: usize, terms: &[Term]) -> bool {
+    fn revises(&self, statement: usize, id: usize, terms: &[Term]) -> bool {
         let board = self.board;
-        let is_users = board.source(earlier).origin() == Origin::User;
-        if is_users && board.source(later).origin() != Origin::User {
+        let is_users = board.source(id).origin() == Origin::User;
+        if is_users && board.source(statement).origin() != Origin::User {
             return false;
         }
-        let theirs = board.terms(later);
+        let theirs = board.terms(statement);
         let weight = |term: &Term| if term.is_value() { 0.0 } else { board.rarity(*term) };
         let shared: f32 = terms.iter().filter(|term| theirs.contains(term)).map(weight).sum();
         let (own, other): (f32, f32) = (terms.iter().map(weight).sum(), theirs.iter().map(weight).sum());
         let mut values = terms.iter().filter(|term| term.is_value());
         let has_new_value =
             values.clone().next().is_some() && theirs.iter().any(|term| term.is_value() && !terms.contains(term));
-        let corrects = board.piece(later).traits.has(Traits::REVISION);
+        let is_look_alike = has_new_value && shared >= (0.7 * own.max(other)).max(LEAST_SHARED);
+        if statement < id {
+            let (this, that) = (board.piece(id), board.piece(statement));
+            return is_look_alike && this.template != that.template && !this.traits.has(Traits::REVISION);
+        }
+        let corrects = board.piece(statement).traits.has(Traits::REVISION);
         if corrects && has_new_value && values.any(|value| board.rarity(*value) > 0.4 && theirs.contains(value)) {
             return true;
         }
@@ -155,13 +157,10 @@ impl<'a> Needs<'a> {
             (true, true) => 0.3 * own.min(other),
             (true, false) => 0.45 * own.min(other),
             // The user's later word on the same matter always counts.
-            (false, _) if is_users && board.piece(later).wording != board.piece(earlier).wording => {
-                0.5 * own.min(other)
-            }
-            (false, true) => 0.7 * own.max(other),
-            (false, false) => return false,
+            (false, _) if is_users && board.piece(statement).wording != board.piece(id).wording => 0.5 * own.min(other),
+            (false, _) => return is_look_alike,
         };
-        shared >= needed.max(0.3)
+        shared >= needed.max(LEAST_SHARED)
     }
 }
 

@@ -18,23 +18,32 @@ const MAX_LINE_BYTES: usize = 200;
 /// The folder is told from this many of the newest steps.
 const FOLDER_HORIZON: usize = 300;
 
-/// The working folder as the log names it, else as the calls do, else the deepest one that holds most of their paths.
+/// The working folder as the log names it, else as the calls do, else as their paths show.
 pub(super) fn folder(brief: &Brief<'_>, board: &Board<'_>) -> Option<String> {
     let named = brief.folder.map(|folder| redact(folder).into_owned());
     named.or_else(|| actions(board).rev().find_map(|(_, action)| action.folder.clone())).or_else(|| {
-        let calls = actions(board).rev().take(FOLDER_HORIZON).flat_map(|(source, _)| source.passage.names.iter());
-        let paths: Vec<_> = calls
-            .filter(|(_, name, kind)| *kind == NameKind::Path && name.starts_with('/'))
-            .map(|name| name.1)
-            .collect();
-        let mut counts: FxHashMap<&str, usize> = FxHashMap::default();
-        for path in &paths {
-            let is_folder = !path.rsplit('/').next().is_some_and(|name| name.contains('.'));
-            let ends = path.match_indices('/').map(|(end, _)| end).chain(is_folder.then_some(path.len()));
-            ends.filter(|&end| end > 0).for_each(|end| *counts.entry(&path[..end]).or_default() += 1);
+        let is_used = |source: &&Source<'_>| {
+            source.origin() == Origin::Call || matches!(source.purpose, Some(Purpose::Run | Purpose::Test))
+        };
+        let recent = board.sources.iter().rev().take_while(|source| source.age < FOLDER_HORIZON).filter(is_used);
+        let names = recent.flat_map(|source| source.passage.names.iter());
+        let paths =
+            names.filter(|(_, name, kind)| *kind == NameKind::Path && name.contains('/')).map(|(_, name, _)| name);
+        let (absolute, relative): (Vec<_>, Vec<_>) = paths.partition(|path| path.starts_with('/'));
+        let relative: FxHashSet<_> = relative.into_iter().map(|path| path.trim_start_matches("./")).collect();
+        // For each folder: how many paths also occur relative to it, and how many lie in it.
+        let mut counts: FxHashMap<&str, (usize, usize)> = FxHashMap::default();
+        for path in &absolute {
+            for (end, _) in path.match_indices('/').skip(1) {
+                let (bases, holds) = counts.entry(&path[..end]).or_default();
+                *bases += usize::from(relative.contains(&path[end + 1..]));
+                *holds += 1;
+            }
         }
-        let common = counts.into_iter().filter(|(_, count)| *count >= 3 && count * 4 >= paths.len() * 3);
-        common.map(|(folder, _)| folder).max_by_key(|folder| (folder.len(), *folder)).map(str::to_owned)
+        let likely = counts
+            .into_iter()
+            .filter(|(_, (bases, holds))| *bases > 1 || (*holds > 2 && holds * 4 >= absolute.len() * 3));
+        likely.max_by_key(|(folder, (bases, _))| (*bases, folder.len(), *folder)).map(|(folder, _)| folder.to_owned())
     })
 }
 

@@ -202,6 +202,7 @@ fn cue(previous: &[u8], word: &[u8]) -> Traits {
         }
         b"right" if after(&["re", "absolutely"]) => Traits::REVISION,
         b"catch" if after(&["good"]) => Traits::REVISION,
+        b"changed" if after(&["has", "have"]) => Traits::REVISION,
         b"longer" if after(&["no"]) => Traits::REVISION,
         b"out" if after(&["turns", "turned", "ruled"]) => Traits::REVISION,
         b"that" if after(&["scratch", "forget"]) => Traits::REVISION,

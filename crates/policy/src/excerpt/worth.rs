@@ -16,6 +16,10 @@ use crate::frame;
 const PASTE_BYTES: usize = 600;
 /// Nobody types more than this in one message, so the middle of a longer one was pasted.
 const TYPED_BYTES: usize = 12_000;
+/// A longer message that opens with a tag was written by a program.
+const GENERATED_BYTES: usize = 2_000;
+/// More routine lines of one kind than this, such as passing tests, are not worth even spare room.
+const NOISE_LINES: usize = 8;
 /// A first or last line shorter than this is the user's own, even around a paste.
 const REMARK_BYTES: usize = 200;
 
@@ -49,6 +53,8 @@ pub(super) fn weigh(pieces: &mut Pieces, origin: Origin) {
     let pasted = || pieces.list.iter().filter(|piece| is_pasted(piece)).map(Piece::bytes).sum::<usize>();
     let has_paste = origin == Origin::User && pasted() > PASTE_BYTES;
     let bytes: usize = pieces.list.iter().map(Piece::bytes).sum();
+    // Not every format tells what a host or a hook wrote in the user's role.
+    let is_generated = bytes > GENERATED_BYTES && pieces.list.first().is_some_and(|first| is_tag(pieces.text(first)));
     let siblings = pieces.siblings();
     let (last, mut offset) = (pieces.list.len().saturating_sub(1), 0);
     for (at, piece) in pieces.list.iter_mut().enumerate() {
@@ -61,9 +67,13 @@ pub(super) fn weigh(pieces: &mut Pieces, origin: Origin) {
         let general = by(ANY) / (siblings[at] as f32).cbrt();
         let is_remark = piece.traits.has(Traits::RULE) || ((at == 0 || at == last) && piece.bytes() < REMARK_BYTES);
         let is_amid = offset > TYPED_BYTES && bytes - offset > TYPED_BYTES / 4;
-        let is_typed = origin == Origin::User && (is_remark || !(is_amid || (has_paste && is_pasted(piece))));
+        let is_typed =
+            origin == Origin::User && !is_generated && (is_remark || !(is_amid || (has_paste && is_pasted(piece))));
+        let is_noise =
+            piece.traits.has(Traits::ROUTINE) && !piece.traits.has(Traits::FAILURE) && siblings[at] > NOISE_LINES;
         piece.merit = match origin {
             Origin::User if is_typed => by(TYPED) / (siblings[at] as f32).cbrt(),
+            _ if is_noise => 0.0,
             Origin::Assistant => general * by(SAID) / depth.sqrt(),
             Origin::Injected => general * by(INJECTED),
             _ => general * by(OUTPUT) * ending / depth.sqrt().sqrt(),
@@ -71,6 +81,10 @@ pub(super) fn weigh(pieces: &mut Pieces, origin: Origin) {
         piece.traits |= Traits::TYPED.when(is_typed);
         offset += piece.bytes();
     }
+}
+
+fn is_tag(line: &str) -> bool {
+    matches!(line.as_bytes(), [b'<' | b'[', b'a'..=b'z', ..])
 }
 
 /// The worth of each folded piece.

@@ -206,3 +206,29 @@ fn a_failure_that_was_mended_says_so() {
         History::default().user("Build.").runs("make", "Exit code 2\nerror: cart.c:41: no such field").runs("make", "");
     assert!(history.works(40).checkpoint(2_500).contains("[#3 tool] $ make (failed, worked at #5)\n"));
 }
+
+#[test]
+fn a_look_alike_comes_with_what_it_could_be_mistaken_for() {
+    let notes =
+        format!("{}\nThe cedar replica listens on port 41877.", (0..30).map(sentence).collect::<Vec<_>>().join("\n"));
+    let history = History::default().user("Go.").runs("cat notes", &notes).works(20);
+    let history = history.runs("./status", "The old cedar replica listens on port 41871.").works(20);
+    let checkpoints: Vec<_> = (250..2_500).step_by(90).map(|budget| history.checkpoint(budget)).collect();
+    assert!(checkpoints.iter().any(|checkpoint| checkpoint.contains("41871")));
+    assert!(checkpoints.iter().all(|checkpoint| checkpoint.contains("41877") || !checkpoint.contains("41871")));
+}
+
+#[test]
+fn a_long_message_that_is_sent_again_is_kept_once() {
+    let message = (9_000..9_030).map(sentence).collect::<Vec<_>>().join("\n");
+    let history = History::default().user(&message).works(20).user(&message).works(40).user("Go on.");
+    assert_eq!(history.checkpoint(8_000).matches(&sentence(9_015)).count(), 1);
+}
+
+#[test]
+fn passing_tests_do_not_fill_spare_room() {
+    let passes: String = (0..400).map(|case| format!("test cart::case_{case} ... ok\n")).collect();
+    let history = History::default().user("Check.").runs("./check", &format!("{passes}error: expected 10.05"));
+    let checkpoint = (0..100).fold(history, |history, _| history.runs("./poll", "waiting")).checkpoint(1_000);
+    assert!(checkpoint.contains("error: expected 10.05") && !checkpoint.contains("... ok"), "{checkpoint}");
+}
