@@ -1,6 +1,6 @@
 //! The window, the budget, and whether a draft must be compacted.
 
-use throughline_core::{Reference, Role};
+use throughline_core::{Entry, EntryKind, Reference, Role};
 use throughline_policy::{DEFAULT_WINDOW, Decision, Gate, Situation, Verdict, rot_score, window_holding, window_of};
 
 use super::{Work, draft::Draft};
@@ -62,7 +62,8 @@ impl Work {
         let budget = match (settings.trigger, settings.budget) {
             (None, _) => wanted,
             (Some(_), Some(_)) => wanted.min(fixed + room / 4 * 3),
-            (Some(_), None) => wanted.min(fixed + room / 2),
+            // The newest request is kept whole, and must leave half of the usual room to all that came before it.
+            (Some(_), None) => wanted.max(fixed.midpoint(wanted) + newest_request(draft)).min(fixed + room / 2),
         };
         let since = draft.compacted_at.unwrap_or_default();
         let mut now = Situation::default();
@@ -104,6 +105,12 @@ impl Work {
         let logged = replies.take(1).find_map(|message| message.provenance().time);
         self.previous().filter(|_| draft.extends).map(|view| view.stamp.time).max(logged)
     }
+}
+
+/// The size of the last message that the user typed.
+fn newest_request(draft: &Draft) -> usize {
+    let is_typed = |entry: &Entry| entry.kind != EntryKind::Checkpoint && entry.message.typed().next().is_some();
+    draft.entries.iter().rposition(is_typed).map_or(0, |at| draft.sizes[at])
 }
 
 /// The tokens above `target` that each request since the compaction at `since` carried, this one included.

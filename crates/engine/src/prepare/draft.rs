@@ -72,13 +72,15 @@ impl Work {
             _ => checkpoint_of(entries.iter()),
         };
         let may_stay = !self.request.settings.always_repair && self.request.to.is_none() && standing_in.is_none();
-        let own = (may_stay && entries.iter().all(|entry| entry.kind != EntryKind::Hidden)).then(|| entries.clone());
-        let mut draft = self.finish(entries, first_new, cap, None);
-        if let Some(entries) = own.filter(|_| draft.capped == 0 && !draft.repairs.is_empty()) {
+        let changes = |entry: &Entry| {
+            entry.kind == EntryKind::Hidden
+                || cap.is_some_and(|cap| cap_results(&mut entry.clone(), cap, &*self.engine.codec))
+        };
+        if may_stay && !entries[first_new..].iter().any(changes) {
             let (inherited, sizes) = self.measure(&entries);
-            draft = Draft { entries, sizes, inherited, ..Draft::default() };
+            return Draft { entries, sizes, inherited, compacted_at, extends, ..Draft::default() };
         }
-        Draft { compacted_at, extends, ..draft }
+        Draft { compacted_at, extends, ..self.finish(entries, first_new, cap, None) }
     }
 
     /// Caps the results from `first_new` on, makes the list valid, and measures it.

@@ -66,3 +66,13 @@ async fn a_compaction_keeps_unread_answers_and_later_drops_the_reasoning_of_a_hi
         "{later}"
     );
 }
+
+#[tokio::test]
+async fn a_request_that_fills_the_default_budget_does_not_crowd_out_the_checkpoint() {
+    let mut history = vec![user("The key to the safe is heron-7731.")];
+    history.extend((0..5).flat_map(|day| [assistant("Noted."), user(&filler(day, 85))]));
+    let prepared = prepare(&engine(), request("s", &history, in_window(4_096))).await;
+    let context = sent(&prepared);
+    assert!(prepared.report.compacted && text_of(&context).contains("heron-7731"));
+    assert_eq!(context.last(), history.last());
+}
