@@ -1,8 +1,10 @@
 """The official SDKs, unchanged, through the real binary."""
 
+import contextlib
 import itertools
 import json
 import re
+import sqlite3
 from collections.abc import Callable
 
 import anthropic
@@ -104,6 +106,20 @@ def test_a_restart_keeps_hidden_rounds_and_signatures(make: Make, start: Start, 
     proxy.start()
     assert agent.ask("Thanks.") == "Done."
     assert (upstream.rejections, rewrites(upstream)) == ([], before)
+
+
+def test_a_locked_archive_does_not_stop_the_agent(start: Start, upstream: Upstream) -> None:
+    proxy = start("--window", str(WINDOW), "--store-timeout", "3s")
+    agent = AnthropicAgent(proxy.url, streamed=True)
+    audit(agent, upstream, 12)
+    before = rewrites(upstream)
+    with contextlib.closing(sqlite3.connect(proxy.home / "archive.db", timeout=60)) as other_program:
+        other_program.execute("BEGIN IMMEDIATE")
+        assert agent.ask("Go on.") == "Done."
+    assert "the store did not answer" in proxy.log.read_text()
+    assert rewrites(upstream) == before
+    audit(agent, upstream, 12)
+    assert (upstream.rejections, upstream.overflows) == ([], 0)
 
 
 def test_an_error_is_the_upstream_s_own(make: Make, start: Start, upstream: Upstream) -> None:

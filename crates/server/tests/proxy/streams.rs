@@ -160,6 +160,50 @@ async fn a_stop_lets_a_stream_end_but_not_for_ever() {
     }
 }
 
+#[tokio::test]
+async fn a_lookup_is_hidden_however_a_chat_server_splits_its_calls() {
+    let piece = |index: Value, id: &str, name: &str, arguments: &str| json!({"index": index, "id": id, "type": "function", "function": {"name": name, "arguments": arguments}});
+    let (zero, query) = (|| json!(0), r#"{"query":"table 3"}"#);
+    let in_fragments =
+        vec![piece(zero(), "a", "hist", ""), piece(zero(), "", "ory_search", ""), piece(zero(), "", "", query)];
+    let repeating =
+        vec![piece(zero(), "a", "history_search", &query[..5]), piece(zero(), "a", "history_search", &query[5..])];
+    let unnumbered = ["a", "b"].map(|id| piece(Value::Null, id, "history_search", query)).to_vec();
+    for (pieces, calls) in [(in_fragments, 1), (repeating, 1), (unnumbered, 2)] {
+        let (upstream, proxy) = pair().await;
+        let mut chat = compacted(&upstream, proxy.conversation((Format::Chat, true)), "").await;
+        // It also ends on "stop", and sends no [DONE].
+        let chunk = |delta, end: Option<&str>| json!({"id": "c", "choices": [{"delta": delta, "finish_reason": end}]});
+        let mut chunks: Vec<_> = pieces.iter().map(|piece| chunk(json!({"tool_calls": [piece]}), None)).collect();
+        chunks.push(chunk(json!({}), Some("stop")));
+        upstream.then(Act::respond(stream_of(&chunks)));
+        let heard = chat.say("Go on.").send().await;
+        assert!(heard.text == "Done." && !heard.raw.contains("tool_calls"), "{}", heard.raw);
+        let continued = upstream.last();
+        let answers = continued.messages().iter().rev().take_while(|message| message["role"] == "tool");
+        assert_eq!(answers.filter(|answer| answer.to_string().contains("of table 3")).count(), calls);
+    }
+}
+
+#[tokio::test]
+async fn a_lookup_is_hidden_where_responses_events_have_no_index_and_the_last_lists_no_output() {
+    let (upstream, proxy) = pair().await;
+    let mut chat = compacted(&upstream, proxy.conversation((Format::Responses, true)), "").await;
+    for parts in [[text("Looking."), search("table 3")], [Part::Thinking, text("Found it.")]] {
+        upstream.then(Act::alter(&parts, |_, whole| {
+            let mut events = events(Format::Responses, &whole);
+            events.iter_mut().for_each(|event| drop(event.as_object_mut().unwrap().shift_remove("output_index")));
+            events.last_mut().unwrap()["response"]["output"] = json!([]);
+            stream_of(&events)
+        }));
+    }
+    let raw = chat.say("Go on.").post().await.text().await.unwrap();
+    assert!(!raw.contains("function_call"), "{raw}");
+    let last = stream::events(&raw).pop().unwrap();
+    let kinds: Vec<_> = list(&last["response"]["output"]).iter().map(|item| &item["type"]).collect();
+    assert_eq!(kinds, ["message", "reasoning", "message"]);
+}
+
 fn random_round(random: &mut Rng, is_last: bool) -> Vec<Part> {
     let words = ["Plain.", "Ünïcödé 日本語 🦀.", "data: [DONE]\n\nevent: x", "\"quoted\\\""];
     let mut parts: Vec<Part> = random.bool().then_some(Part::Thinking).into_iter().collect();

@@ -26,11 +26,13 @@ use super::{
     render::{self, Part, Reply, text},
 };
 
+type Answer = Box<dyn FnOnce(&Seen, Value) -> Response + Send>;
+
 /// What the upstream does with a request that it accepts.
 pub enum Act {
     Say(Vec<Part>),
     /// Gets the whole reply that these parts make, and answers in any way.
-    Alter(Vec<Part>, Box<dyn FnOnce(&Seen, Value) -> Response + Send>),
+    Alter(Vec<Part>, Answer),
 }
 
 impl Act {
