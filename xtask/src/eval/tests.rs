@@ -1,40 +1,31 @@
 //! The command from end to end, on small generated histories.
 
-use clap::Parser;
-
 use super::*;
 use crate::eval::record::{Arm, CONTROL};
 
-#[derive(Parser)]
-struct Command {
-    #[command(flatten)]
-    eval: Eval,
-}
-
 async fn eval(flags: &str, paths: &[&Path]) -> Result<()> {
-    let words = ["eval"].into_iter().chain(flags.split(' ')).map(Path::new).chain(paths.iter().copied());
-    Command::try_parse_from(words)?.eval.run().await
+    Eval::from_words(flags.split(' ').chain(paths.iter().map(|path| path.to_str().unwrap())))?.run().await
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_generated_run_is_scored_reported_and_gated() {
     let folder = tempfile::tempdir().unwrap();
     let (first, second) = (folder.path().join("first"), folder.path().join("second"));
-    let flags = "--generated-tokens 25k --budgets 4k --policies excerpt,tail --transcripts coding-1,conversation --out";
+    let flags = "--generated-tokens 40k --budgets 2k --policies excerpt,tail --transcripts coding-1,conversation --out";
     eval(flags, &[&first]).await.unwrap();
 
     let json = first.join("results.json");
     let mut run = Run::read(&json).unwrap();
     let figure = |measure, arm: Arm, name| run.find(measure, &arm).unwrap().mean(name).unwrap();
-    let at_4k = |policy| Arm::new(policy, Some(4_000));
+    let at_2k = |policy| Arm::new(policy, Some(2_000));
     assert_eq!(figure(Measure::Exams, Arm::new(CONTROL, None), "closed-book"), 1.0);
     assert!(
-        figure(Measure::Exams, at_4k("tail"), "closed-book") < figure(Measure::Exams, at_4k("tail"), "with search")
+        figure(Measure::Exams, at_2k("tail"), "closed-book") < figure(Measure::Exams, at_2k("tail"), "with search")
     );
     for (measure, name) in [(Measure::Exams, "closed-book"), (Measure::Planted, "kept"), (Measure::Endurance, "kept")] {
-        assert!(figure(measure, at_4k("excerpt"), name) > figure(measure, at_4k("tail"), name), "{measure}");
+        assert!(figure(measure, at_2k("excerpt"), name) > figure(measure, at_2k("tail"), name), "{measure}");
     }
-    assert!(figure(Measure::Recall, at_4k("excerpt"), "supplied") > 0.0);
+    assert!(figure(Measure::Recall, at_2k("excerpt"), "supplied") > 0.0);
 
     eval("--from", &[&json, Path::new("--out"), &second]).await.unwrap();
     for file in ["results.md", "results.html", "recall.svg", "endurance.svg"] {

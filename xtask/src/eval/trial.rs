@@ -7,7 +7,7 @@ use throughline_core::{ErrorKind, Format, Message, Transcript};
 use throughline_engine::{Address, Engine, Policy, Prepared, Request, Search, Settings};
 use throughline_formats::Formats;
 use throughline_policy::DEFAULT_WINDOW;
-use throughline_search::{QuickO200k, TantivyIndex};
+use throughline_search::TantivyIndex;
 use throughline_store::MemoryStore;
 
 use super::{
@@ -54,7 +54,7 @@ impl Trial {
     pub fn new() -> Self {
         let engine =
             Engine::new(Arc::new(MemoryStore::default()), Arc::new(TantivyIndex::in_memory()), Arc::new(Formats));
-        Self { engine: engine.with_counter(Arc::new(QuickO200k)) }
+        Self { engine }
     }
 
     fn address() -> Address {

@@ -4,10 +4,9 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use async_trait::async_trait;
-use throughline_core::{Message, Role, Summarizer, Summary, SummaryRequest, TokenCounter, Usage};
+use throughline_core::{Message, O200k, Role, Summarizer, Summary, SummaryRequest, TokenCounter, Usage};
 use throughline_engine::{Gate, Policy, Prices, Report, Settings, Trigger, Verdict};
 use throughline_policy::DEFAULT_WINDOW;
-use throughline_search::QuickO200k;
 
 use super::next_use::Needs;
 use crate::eval::{
@@ -46,6 +45,10 @@ pub async fn run(subject: &Subject) -> Result<Vec<Row>> {
     for when in triggers {
         rows.push(replay.run(Policy::default(), when).await?);
     }
+    // Costs are added up over transcripts, so every arm must have the same ones.
+    if rows[0].invalid.is_some() {
+        rows.truncate(1);
+    }
     Ok(rows)
 }
 
@@ -76,12 +79,12 @@ impl Replay<'_> {
             request.time = Some(time);
             let prepared = trial.prepare(request).await?;
             let report = &prepared.report;
-            if report.summary.as_ref().is_some_and(|summary| summary.failure.is_some()) {
-                row.invalidate("the summarizer fell back");
+            if let Some(failure) = report.summary.as_ref().and_then(|summary| summary.failure.as_ref()) {
+                row.invalidate(format!("the summarizer fell back ({failure})"));
                 return Ok(row);
             }
             tokens = report.tokens_after;
-            let written = unshared(&sent, &prepared.messages).iter().map(|message| QuickO200k.message(message)).sum();
+            let written = unshared(&sent, &prepared.messages).iter().map(|message| O200k.message(message)).sum();
             bill.request(time, tokens, written, sizes[to]);
             report.summary.iter().for_each(|summary| bill.uncached(summary.spent.input, summary.spent.output));
             note(report, &mut row);
@@ -167,9 +170,14 @@ impl Summarizer for Placeholder {
 
     async fn summarize(&self, request: &SummaryRequest) -> throughline_core::Result<Summary> {
         const LINE: &str = "- the work went on as it had before, and this line stands for what was done\n";
-        let sources = request.background.iter().chain(&request.earlier).chain(&request.rounds);
-        request.meter.add(Usage::new(sources.map(|text| QuickO200k.count(text)).sum(), SUMMARY_TOKENS));
-        Ok(Summary::new(LINE.repeat(SUMMARY_TOKENS.min(request.max_tokens) / QuickO200k.count(LINE))))
+        let size = |texts: &[String]| texts.iter().map(|text| O200k.count(text)).sum::<usize>();
+        request.meter.add(Usage::new(
+            size(&request.rounds) + size(&request.earlier) + size(request.background.as_slice()),
+            SUMMARY_TOKENS,
+        ));
+        // The engine refuses a summary that is no shorter than its source.
+        let tokens = SUMMARY_TOKENS.min(request.max_tokens).min(size(&request.earlier) + size(&request.rounds) / 2);
+        Ok(Summary::new(LINE.repeat(tokens / O200k.count(LINE))))
     }
 }
 

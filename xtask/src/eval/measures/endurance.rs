@@ -1,9 +1,8 @@
 //! All transcripts as one history, compacted again and again. Each output, with what came since, is the next input.
 
 use anyhow::Result;
-use throughline_core::{Codec, Entry, Format, Message, Origin, Role, TokenCounter};
+use throughline_core::{Codec, Entry, Format, Message, O200k, Origin, Role, TokenCounter};
 use throughline_formats::Formats;
-use throughline_search::QuickO200k;
 
 use super::{exams, planted};
 use crate::eval::{
@@ -15,14 +14,14 @@ use crate::eval::{
 };
 
 /// Names the row that stands for the whole history.
-pub const CHAIN: &str = "(all, chained)";
+pub const CHAIN: &str = "all, chained";
 const ATTEMPTS: usize = 60;
 const FEWEST_COMPACTIONS: usize = 50;
 const PLANTS: usize = 48;
 
 pub async fn run(subjects: &[Subject], contender: Contender, seed: u64) -> Result<Vec<Row>> {
     let (history, plants) = plant(&chained(subjects), &[Origin::User], PLANTS, seed);
-    let sizes: Vec<usize> = history.iter().map(|message| QuickO200k.message(message)).collect();
+    let sizes: Vec<usize> = history.iter().map(|message| O200k.message(message)).collect();
     let (trial, mut context, mut from) = (Trial::new(), Vec::new(), 0);
     let mut chain = Row::new(Measure::Endurance, contender.arm(), CHAIN);
     for to in stops(&history, &sizes, contender.size()) {

@@ -2,9 +2,8 @@
 
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
-use throughline_core::{HostSummary, TokenCounter, Transcript};
+use throughline_core::{HostSummary, O200k, TokenCounter, Transcript};
 use throughline_engine::{Ingest, Policy};
-use throughline_search::QuickO200k;
 use throughline_server::hook::{Event, Host};
 
 use super::{Design, next_use::Needs};
@@ -29,7 +28,7 @@ pub async fn run(subject: &Subject, design: &Design) -> Result<Vec<Row>> {
         let Some(needs) = Needs::at(&subject.chat, subject.chat_length(summary.after)) else { continue };
         let score = |row: &mut Row, view: &str| {
             row.add("next use", needs.share_in(view));
-            row.add("tokens", QuickO200k.count(view) as f64);
+            row.add("tokens", O200k.count(view) as f64);
         };
         let mut before = Transcript::new(log.format, log.messages[..summary.after].to_vec());
         (before.folder, before.branch) = (log.folder.clone(), log.branch.clone());

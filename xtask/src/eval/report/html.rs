@@ -15,7 +15,7 @@ table { border-collapse: collapse; font-size: 14px; font-variant-numeric: tabula
 th, td { padding: .25rem .7rem; text-align: right; border-bottom: 1px solid #8884 }
 td { white-space: nowrap }
 tr > :first-child { text-align: left; padding-left: 0 }
-svg { width: 100%; min-width: 40rem; height: auto }
+svg { max-width: 100%; min-width: 40rem; height: auto }
 </style>"#;
 
 /// One page that loads nothing and runs nothing.

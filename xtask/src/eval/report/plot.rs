@@ -47,7 +47,7 @@ impl Plot {
         let lines: Vec<(&str, &str)> = names.into_iter().zip(COLOURS.into_iter().cycle()).collect();
         let width = PANEL_WIDTH * self.panels.len().max(2) as f64;
         let mut parts = vec![format!(
-            r##"<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {HEIGHT}" role="img" font-family="sans-serif" font-size="12" fill="#222"><title>{}</title><rect width="100%" height="100%" fill="#fff"/>"##,
+            r##"<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{HEIGHT}" viewBox="0 0 {width} {HEIGHT}" role="img" font-family="sans-serif" font-size="12" fill="#222"><title>{}</title><rect width="100%" height="100%" fill="#fff"/>"##,
             self.description
         )];
         for (at, (name, colour)) in lines.iter().enumerate() {

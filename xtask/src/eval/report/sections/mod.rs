@@ -51,7 +51,7 @@ fn invalid(run: &Run) -> Vec<Block> {
     for (row, reason) in run.rows.iter().filter_map(|row| Some((row, row.invalid.as_ref()?))) {
         groups.entry(format!("{}, {}: {reason}", row.measure, row.arm)).or_default().push(&row.transcript);
     }
-    let lines = groups.iter().map(|(group, names)| Block::Text(format!("{group} on {}.", names.join(", "))));
+    let lines = groups.iter().map(|(group, names)| Block::Text(format!("{group}. Transcripts: {}.", names.join(", "))));
     (!groups.is_empty()).then_some(Block::Heading("Invalid runs, not scored")).into_iter().chain(lines).collect()
 }
 
