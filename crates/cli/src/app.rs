@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use throughline_core::Store;
 use throughline_engine::{Address, Engine};
 use throughline_formats::Formats;
-use throughline_search::{QuickO200k, TantivyIndex};
+use throughline_search::TantivyIndex;
 use throughline_store::{MemoryStore, SqliteStore};
 
 use crate::args::Global;
@@ -29,7 +29,7 @@ impl Global {
             Some(url) => throughline_store::open(url).await?,
             None => Arc::new(SqliteStore::open(&home.join(ARCHIVE_FILE)).await?),
         };
-        Ok(engine_on(store, TantivyIndex::open(home.join("index"))))
+        Ok(Engine::new(store, Arc::new(TantivyIndex::open(home.join("index"))), Arc::new(Formats)))
     }
 
     /// The engine for a command that adds nothing: where there is no archive yet, it leaves none behind.
@@ -37,7 +37,7 @@ impl Global {
         if self.store.is_some() || home(self)?.join(ARCHIVE_FILE).try_exists().unwrap_or(true) {
             return self.engine().await;
         }
-        Ok(engine_on(Arc::new(MemoryStore::default()), TantivyIndex::in_memory()))
+        Ok(Engine::new(Arc::new(MemoryStore::default()), Arc::new(TantivyIndex::in_memory()), Arc::new(Formats)))
     }
 
     /// Refuses a `--parent` that is not archived, since a session cannot be given one later.
@@ -56,10 +56,6 @@ impl Global {
         address.project = std::env::current_dir().ok().map(|folder| folder.to_string_lossy().into_owned());
         address
     }
-}
-
-fn engine_on(store: Arc<dyn Store>, index: TantivyIndex) -> Engine {
-    Engine::new(store, Arc::new(index), Arc::new(Formats)).with_counter(Arc::new(QuickO200k))
 }
 
 fn create_private(home: &std::path::Path) -> std::io::Result<()> {

@@ -45,23 +45,10 @@ pub trait TokenCounter: Send + Sync {
     }
 }
 
-/// OpenAI's `o200k_base`. The vocabulary loads on the first count.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct O200k;
-
-impl TokenCounter for O200k {
-    fn name(&self) -> &str {
-        "o200k"
-    }
-
-    fn count(&self, text: &str) -> usize {
-        if text.is_empty() { 0 } else { bpe_openai::o200k_base().count(text) }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::O200k;
 
     #[test]
     fn counts_are_real_not_a_quarter_of_the_characters() {

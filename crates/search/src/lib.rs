@@ -3,7 +3,6 @@
 mod analysis;
 mod bundle;
 mod index;
-mod o200k;
 mod passage;
 mod rank;
 mod segment;
@@ -12,4 +11,3 @@ mod texts;
 mod upkeep;
 
 pub use index::TantivyIndex;
-pub use o200k::QuickO200k;

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use throughline_core::Format;
 use throughline_engine::{Address, Engine, Request, Settings};
 use throughline_formats::{Formats, read_request};
-use throughline_search::{QuickO200k, TantivyIndex};
+use throughline_search::TantivyIndex;
 use throughline_store::SqliteStore;
 
 use super::{
@@ -44,7 +44,7 @@ pub async fn warm(product: &Product, source: &Source, hermes: Option<&Path>, tab
         let home = product.path(&format!("warm-{run}"));
         let store = Arc::new(SqliteStore::open(&home.join("archive.db")).await?);
         let index = Arc::new(TantivyIndex::open(home.join("index")));
-        let engine = Engine::new(store, index, Arc::new(Formats)).with_counter(Arc::new(QuickO200k));
+        let engine = Engine::new(store, index, Arc::new(Formats));
         let compact = async |body: &str| {
             let start = Instant::now();
             let request = Request::new(read_request(Format::Chat, body.as_bytes())?, Address::session("warm"));

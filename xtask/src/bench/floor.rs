@@ -10,7 +10,7 @@ use tantivy::{
     doc,
     schema::{Schema, TEXT},
 };
-use throughline_core::{O200k, TokenCounter, text};
+use throughline_core::text;
 
 const PASSAGE_BYTES: usize = 600;
 
@@ -24,7 +24,7 @@ pub fn work(log: &Path) -> Result<()> {
     for line in std::fs::read_to_string(log)?.lines() {
         let mut words = String::new();
         gather(&serde_json::from_str::<Value>(line)?["message"]["content"], &mut words);
-        black_box((O200k.count(&words), blake3::hash(line.as_bytes())));
+        black_box((bpe_openai::o200k_base().count(words.as_str()), blake3::hash(line.as_bytes())));
         let mut rest = words.as_str();
         while !rest.is_empty() {
             let passage = text::head(rest, PASSAGE_BYTES);

@@ -4,9 +4,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde_json::{Value, json};
-use throughline_core::{Codec, Entry, Format, Message, Role, TokenCounter};
+use throughline_core::{Codec, Entry, Format, Message, O200k, Role, TokenCounter};
 use throughline_formats::Formats;
-use throughline_search::QuickO200k;
 
 use crate::eval::{
     generate::{Genre, generate},
@@ -39,7 +38,7 @@ impl Source {
         let mut taken = 0;
         let wanted = |message: &&Message| {
             let enough = taken >= tokens && message.role() != Role::Tool;
-            taken += QuickO200k.message(message);
+            taken += O200k.message(message);
             !enough
         };
         self.messages.iter().cycle().take_while(wanted).cloned().collect()

@@ -3,9 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use throughline_core::{Codec, Entry, Format, Message, Provenance, Reference, TokenCounter, Transcript};
+use throughline_core::{Codec, Entry, Format, Message, O200k, Provenance, Reference, TokenCounter, Transcript};
 use throughline_formats::Formats;
-use throughline_search::QuickO200k;
 
 use super::evidence::{Normal, Question};
 
@@ -32,7 +31,7 @@ impl Subject {
             entry.message.clone().with_provenance(kept)
         };
         let chat: Vec<Message> = entries.iter().map(replayed).collect();
-        let sizes = chat.iter().map(|message| QuickO200k.message(message)).collect();
+        let sizes = chat.iter().map(|message| O200k.message(message)).collect();
         let sources = entries.iter().map(|entry| entry.last).collect();
         Self { name: name.into(), transcript, chat, sizes, sources, exam }
     }

@@ -16,7 +16,7 @@ use super::{
 };
 
 pub const NEVER_FIRED: &str = "compaction never fired";
-const CANNOT_FIT: &str = "the newest round does not fit the budget";
+pub const CANNOT_FIT: &str = "the newest round does not fit the budget";
 
 /// A policy at a budget, or else at its own size for a 200K window.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -102,7 +102,7 @@ impl Trial {
     }
 }
 
-fn cannot_fit(error: &anyhow::Error) -> bool {
+pub fn cannot_fit(error: &anyhow::Error) -> bool {
     error.downcast_ref::<throughline_core::Error>().is_some_and(|error| error.kind() == ErrorKind::CannotFit)
 }
 

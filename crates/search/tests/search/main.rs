@@ -4,4 +4,3 @@ mod finding;
 mod history;
 mod keeping;
 mod ranking;
-mod tokens;

@@ -5,9 +5,8 @@ mod conversation;
 
 use fastrand::Rng;
 use serde_json::{Value, json};
-use throughline_core::{Codec, Format, Message, Provenance, TokenCounter};
+use throughline_core::{Codec, Format, Message, O200k, Provenance, TokenCounter};
 use throughline_formats::Formats;
-use throughline_search::QuickO200k;
 
 use super::{
     evidence::{Question, WORDINGS},
@@ -91,7 +90,7 @@ impl Script {
         self.time += self.random.u64(1..=seconds);
         provenance.time = Some(self.time);
         let message = Formats.parse(Format::Chat, &message.to_string()).expect("generated messages are well formed");
-        self.tokens += QuickO200k.message(&message);
+        self.tokens += O200k.message(&message);
         self.messages.push(message.with_provenance(provenance));
     }
 

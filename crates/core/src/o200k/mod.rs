@@ -7,21 +7,23 @@ use std::{cmp::Reverse, collections::BinaryHeap};
 
 use layout::{Slot, probe};
 use rustc_hash::FxHashMap;
-use throughline_core::{O200k, TokenCounter};
+
+use crate::TokenCounter;
 
 static SLOTS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/o200k.slots"));
 static BYTES: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/o200k.bytes"));
 
-/// A longer run of letters, signs or spaces goes to [`O200k`], which is faster there and needs less memory.
+/// A longer run of letters, signs or spaces goes to `bpe_openai`, which is faster there and needs less memory.
 const MAX_PIECE: usize = 4_096;
 
-/// The same counts as [`O200k`], with no vocabulary to load: a short process can count what it prints.
+/// OpenAI's `o200k_base`. It counts exactly as `bpe_openai` does, but has no vocabulary to load, which would take
+/// longer than a whole search.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct QuickO200k;
+pub struct O200k;
 
-impl TokenCounter for QuickO200k {
+impl TokenCounter for O200k {
     fn name(&self) -> &str {
-        O200k.name()
+        "o200k"
     }
 
     fn count(&self, text: &str) -> usize {
@@ -30,7 +32,7 @@ impl TokenCounter for QuickO200k {
             1 => 1,
             ..=MAX_PIECE if rank(piece.as_bytes()).is_some() => 1,
             ..=MAX_PIECE => *merged.entry(piece).or_insert_with(|| merge(piece.as_bytes(), &mut scratch)),
-            _ => O200k.count(piece),
+            _ => bpe_openai::o200k_base().count(piece),
         };
         pieces::pieces(text).map(count).sum()
     }

@@ -1,13 +1,14 @@
+//! Our counts against the reference implementation's.
+
 use proptest::{prelude::*, test_runner::RngSeed};
 use throughline_core::{O200k, TokenCounter};
-use throughline_search::QuickO200k;
 
 #[test]
 fn code_and_long_runs_count_as_in_the_reference() {
     let runs =
         ["a", "=", " ", "\n", "数", "É", "ab ", "7"].map(|piece| [90, 1_100, 5_000].map(|times| piece.repeat(times)));
-    for text in runs.iter().flatten().map(String::as_str).chain([include_str!("../../src/analysis.rs"), ""]) {
-        assert_eq!(QuickO200k.count(text), O200k.count(text));
+    for text in runs.iter().flatten().map(String::as_str).chain([include_str!("../src/message.rs"), ""]) {
+        assert_eq!(O200k.count(text), bpe_openai::o200k_base().count(text));
     }
 }
 
@@ -17,6 +18,6 @@ proptest! {
     fn any_text_counts_as_in_the_reference(
         text in "(the|ing|HTTP|'s|'LL|'ſ|[a-zA-Z0-9]|[ -/]|[ \t\r\n\u{a0}\u{85}\u{2028}]|[\u{301}\u{94d}ǅʰ数あकЖж²٣]|\\PC|.){0,40}"
     ) {
-        prop_assert_eq!(QuickO200k.count(&text), O200k.count(&text));
+        prop_assert_eq!(O200k.count(&text), bpe_openai::o200k_base().count(text.as_str()));
     }
 }
