@@ -10,7 +10,7 @@ use crate::eval::{
     plant::plant,
     record::{Compaction, Measure, Row},
     subject::Subject,
-    trial::{Contender, Trial, chat},
+    trial::{CANNOT_FIT, Contender, Trial, cannot_fit, chat},
 };
 
 /// Names the row that stands for the whole history.
@@ -26,7 +26,13 @@ pub async fn run(subjects: &[Subject], contender: Contender, seed: u64) -> Resul
     let mut chain = Row::new(Measure::Endurance, contender.arm(), CHAIN);
     for to in stops(&history, &sizes, contender.size()) {
         context.extend_from_slice(&history[std::mem::replace(&mut from, to)..to]);
-        let prepared = trial.prepare(Trial::request(chat(context), contender.settings())).await?;
+        let prepared = match trial.prepare(Trial::request(chat(context), contender.settings())).await {
+            Err(error) if cannot_fit(&error) => {
+                chain.invalidate(CANNOT_FIT);
+                return Ok(vec![chain]);
+            }
+            prepared => prepared?,
+        };
         let report = &prepared.report;
         if report.compacted {
             chain.compactions.push(Compaction(sizes[..to].iter().sum(), report.tokens_after, report.milliseconds));
@@ -86,6 +92,13 @@ mod tests {
         let chain = chained(&[cut_short, whole]);
         assert_eq!(chain.len(), expected);
         assert!(throughline_formats::check(&chat(chain)).is_empty());
+    }
+
+    #[tokio::test]
+    async fn a_budget_that_nothing_fits_is_invalid_and_no_error() {
+        let contender = Contender { policy: Policy::Excerpt, budget: Some(5) };
+        let rows = run(&[generate(Genre::Coding, 3_000, 1)], contender, 1).await.unwrap();
+        assert_eq!(rows[0].invalid.as_deref(), Some(CANNOT_FIT));
     }
 
     #[tokio::test]

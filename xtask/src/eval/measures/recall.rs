@@ -10,7 +10,7 @@ use crate::eval::{
     evidence::Normal,
     record::{Measure, Row},
     subject::Subject,
-    trial::{Contender, Trial, chat},
+    trial::{CANNOT_FIT, Contender, Trial, cannot_fit, chat},
 };
 
 /// The replay compacts when the context is this many tokens over the budget.
@@ -21,7 +21,13 @@ pub async fn run(subject: &Subject, design: &Design) -> Result<Vec<Row>> {
     let mut row = Row::new(Measure::Recall, contender.arm(), &subject.name);
     let mut in_a_loop = contender.settings();
     (in_a_loop.trigger, in_a_loop.recall) = (Some(Trigger::Threshold), true);
-    replay_prompts(subject, &in_a_loop, contender.size(), &mut row).await?;
+    match replay_prompts(subject, &in_a_loop, contender.size(), &mut row).await {
+        Err(error) if cannot_fit(&error) => {
+            row.invalidate(CANNOT_FIT);
+            return Ok(vec![row]);
+        }
+        replayed => replayed?,
+    }
 
     let trial = Trial::new();
     let Some(compacted) = trial.compact(subject.transcript.clone(), contender, &mut row).await? else {

@@ -12,8 +12,9 @@ use crate::eval::{
 };
 
 pub fn section(run: &Run) -> Vec<Block> {
-    let arms = run.series(Measure::Endurance);
-    let is_chain = |row: &&Row| row.transcript == CHAIN && row.invalid.is_none() && !row.compactions.is_empty();
+    let mut arms = run.series(Measure::Endurance);
+    arms.retain(|series| series.rows.iter().all(|row| row.invalid.is_none()));
+    let is_chain = |row: &&Row| row.transcript == CHAIN && !row.compactions.is_empty();
     let chains: Vec<&Row> = arms.iter().flat_map(|series| series.rows.iter().copied()).filter(is_chain).collect();
     let Some(first) = chains.first() else { return Vec::new() };
 
