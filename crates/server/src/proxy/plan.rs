@@ -1,5 +1,6 @@
 //! Asks the engine what to send, and falls back where it cannot say.
 
+use axum::http::StatusCode;
 use throughline_core::{ErrorKind, Result};
 use throughline_engine::{Prepared, Request};
 
@@ -25,6 +26,10 @@ impl Shared {
         if matches!(error.kind(), ErrorKind::Input | ErrorKind::Usage | ErrorKind::CannotFit) {
             tracing::warn!("passing on a request that cannot be compacted: {error}");
             return Ok(None);
+        }
+        // Only a strict compaction fails with its summarizer.
+        if error.kind() == ErrorKind::Model {
+            return Err(Refusal::new(StatusCode::BAD_GATEWAY, error.to_string()));
         }
         self.metrics.store_failures.inc();
         tracing::warn!("the archive failed, so nothing new is left out: {error:#}");

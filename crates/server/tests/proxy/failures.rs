@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use serde_json::json;
-use throughline_core::Format;
+use throughline_core::{Error, ErrorKind, Format, Summarizer, Summary, SummaryRequest};
 use throughline_engine::Address;
 
 use crate::support::{
@@ -155,4 +155,29 @@ async fn an_upstream_that_hangs_up_is_a_502_that_shows_no_key() {
     let response = response.unwrap();
     assert_eq!(response.status(), 502);
     assert!(!response.text().await.unwrap().contains("s3cret"));
+}
+
+struct Broken;
+
+#[async_trait::async_trait]
+impl Summarizer for Broken {
+    fn name(&self) -> &str {
+        "broken"
+    }
+
+    async fn summarize(&self, _: &SummaryRequest) -> Result<Summary, Error> {
+        Err(Error::new(ErrorKind::Model, "the summarizer is away"))
+    }
+}
+
+#[tokio::test]
+async fn a_failed_summary_fails_only_a_strict_request_and_is_no_failure_of_the_store() {
+    for (strict, status) in [(false, 200), (true, 502)] {
+        let (upstream, engine) = (Upstream::start(WINDOW).await, engine(memory()).with_summarizer(Arc::new(Broken)));
+        let proxy = Running::with_engine(&upstream, engine, |options| options.settings.strict = strict).await;
+        let response = proxy.conversation((Format::Chat, false)).say("Audit.").invent_work(0..60).post().await;
+        assert_eq!(response.status(), status);
+        assert_eq!(response.text().await.unwrap().contains("the summarizer is away"), strict);
+        assert_eq!(proxy.metric("store_failures_total").await, 0.0);
+    }
 }

@@ -60,11 +60,14 @@ pub struct Running {
 
 impl Running {
     pub async fn start(upstream: &Upstream, store: Arc<dyn Store>, change: impl FnOnce(&mut Options)) -> Self {
+        Self::with_engine(upstream, engine(store), change).await
+    }
+
+    pub async fn with_engine(upstream: &Upstream, engine: Engine, change: impl FnOnce(&mut Options)) -> Self {
         let mut options = Options::new(&upstream.url);
         options.settings.window = Some(WINDOW);
         options.store_timeout = std::time::Duration::from_secs(300);
         change(&mut options);
-        let engine = engine(store);
         let proxy = Proxy::bind(engine.clone(), options).await.unwrap();
         let (url, (stop, stopped)) = (format!("http://{}", proxy.address()), oneshot::channel());
         Self { url, engine, stop, serving: tokio::spawn(proxy.serve(async { stopped.await.unwrap_or_default() })) }
