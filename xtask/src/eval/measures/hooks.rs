@@ -38,10 +38,9 @@ pub async fn run(subject: &Subject, design: &Design) -> Result<Vec<Row>> {
         };
         score(&mut whole, &visible_text(&ours.messages));
         score(&mut alone, &summary.text);
+        // No hook can read the summary: Claude Code logs it after the hook has run, and Codex's is opaque.
+        before.host_summaries = vec![HostSummary::new(summary.after, "")];
         for (host, row) in &mut hooked {
-            // Codex's logs hold no readable summary, so its hook cannot leave out what the summary already says.
-            let readable = if *host == Host::ClaudeCode { summary.text.as_str() } else { "" };
-            before.host_summaries = vec![HostSummary::new(summary.after, readable)];
             score(row, &format!("{}\n{}", summary.text, added_by_hook(*host, before.clone()).await?));
         }
     }
