@@ -4,6 +4,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
+use throughline_core::Format;
+use throughline_formats::{convert, read};
 use throughline_server::proxy::{Options, Proxy};
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
@@ -21,19 +23,19 @@ const DETAIL: &str = "heron-7731";
 /// All that the server was sent.
 type Tape = Arc<Mutex<Vec<u8>>>;
 
-/// A conversation five times the window, turn by turn in Chat; then its whole history in the other formats.
+/// A history that overflows, in each format; then a conversation five times the window, turn by turn.
 pub async fn conversation(server: &Server) -> Result<()> {
     let (origin, tape) = (server.origin(), Tape::default());
     let proxy = Proxy::bind(Trial::new().engine, Options::new(tap(&origin, tape.clone()).await?)).await?;
     let url = format!("http://{}", proxy.address());
     let serving = tokio::spawn(proxy.serve(std::future::pending()));
-    let outcome = tokio::task::spawn_blocking(move || converse(&url, &origin, &tape)).await;
+    let outcome =
+        tokio::task::spawn_blocking(move || overflow(&url, &tape).and_then(|()| converse(&url, &origin, &tape))).await;
     serving.abort();
     outcome?
 }
 
 fn converse(proxy: &str, server: &str, tape: &Tape) -> Result<()> {
-    let said = |role, text: &str| json!({"role": role, "content": text});
     let (mut history, mut tokens) = (Vec::new(), 0);
     let mut prompt = format!("I will send you the harbour's log, day by day. The key to its safe is {DETAIL}.");
     while tokens < WINDOWS_FILLED * WINDOW {
@@ -50,23 +52,34 @@ fn converse(proxy: &str, server: &str, tape: &Tape) -> Result<()> {
     }
     ensure_compacted_with_detail(tape, "chat/completions")?;
     println!("proxy: {} turns and {tokens} tokens went through a window of {WINDOW}", history.len() / 2);
+    Ok(())
+}
 
-    history.push(said("user", "Thank you."));
+fn overflow(proxy: &str, tape: &Tape) -> Result<()> {
     let endpoints = [
-        ("chat/completions", "messages", "max_tokens", "[DONE]"),
-        ("messages", "messages", "max_tokens", "message_stop"),
-        ("responses", "input", "max_output_tokens", "response.completed"),
+        (Format::Responses, "responses", "input", "max_output_tokens", "response.completed"),
+        (Format::Anthropic, "messages", "messages", "max_tokens", "message_stop"),
+        (Format::Chat, "chat/completions", "messages", "max_tokens", "[DONE]"),
     ];
-    for (path, list, limit, end) in endpoints {
-        // A new name makes it a new conversation, whose window must be learned from this endpoint's own error.
-        history[0] = said("user", &format!("This is the log for {path}. The key to its safe is {DETAIL}."));
-        let request = json!({"model": path, list: history, limit: REPLY_TOKENS, "stream": true});
+    for (format, path, list, limit, end) in endpoints {
+        let mut history = vec![said("user", &format!("This is the log for {path}. The key to its safe is {DETAIL}."))];
+        history.extend((1..=5).flat_map(|day| [said("assistant", "Go on."), said("user", &log_of(day))]));
+        let history = convert(&read(json!(history).to_string().as_bytes())?, Some(format))?;
+        let history: Value = serde_json::from_str(&history.json)?;
+        // A model of another name, so that its window must be learned from this endpoint's own error.
+        let request = json!({
+            "model": path, list: history.get("messages").unwrap_or(&history), limit: REPLY_TOKENS, "stream": true,
+        });
         let stream = post(&format!("{proxy}/v1/{path}"), &request)?;
         ensure!(stream.contains(end), "{path}: the stream has no {end}: {stream}");
         ensure_compacted_with_detail(tape, path)?;
         println!("proxy: {path} overflowed, was compacted and streamed to its end");
     }
     Ok(())
+}
+
+fn said(role: &str, text: &str) -> Value {
+    json!({"role": role, "content": text})
 }
 
 /// About a quarter of the window.
