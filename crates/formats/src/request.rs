@@ -1,6 +1,6 @@
 //! Requests and bare lists of the three wire formats.
 
-use throughline_core::{Format, Message, Result, Role, Transcript};
+use throughline_core::{Format, Item, Message, Result, Role, Transcript};
 
 use crate::{
     adapt,
@@ -117,8 +117,12 @@ pub(crate) fn with_instructions(format: Format, mut messages: Vec<Message>) -> T
     let mut fixed = messages.iter().take_while(|message| message.role() == Role::System).count();
     let is_compaction = |message: &Message| message.items().len() == 1 && wire::has_opaque(message, "compaction");
     let is_user = |message: &Message| message.role() == Role::User;
+    let opens_with_compaction = |message: &Message| {
+        matches!(message.items(), [Item::Opaque(first), ..] if first.kind == "compaction")
+            && message.calls().next().is_none()
+    };
     match (format, &messages[fixed..]) {
-        (Format::Anthropic, [first, next, ..]) if is_compaction(first) && is_user(next) => fixed += 1,
+        (Format::Anthropic, [first, next, ..]) if opens_with_compaction(first) && is_user(next) => fixed += 1,
         (Format::Responses, rest) => {
             let opening = rest.iter().take_while(|message| matches!(message.role(), Role::User | Role::System)).count();
             fixed += rest[..opening].iter().rposition(is_compaction).map_or(0, |at| at + 1);

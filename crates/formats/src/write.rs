@@ -67,9 +67,10 @@ fn instructions(source: &Transcript, format: Format) -> Vec<Message> {
     let mut instructions: Vec<_> = printed.flat_map(in_format).collect();
     if format != source.format {
         // A provider's own summary may have been a reply, but here it opens the conversation.
-        for message in instructions.iter_mut().filter(|message| message.role() == Role::Assistant) {
-            let texts: Vec<_> = message.texts().map(|(text, _)| text).collect();
-            *message = wire::user_text(format, &texts.join("\n"));
+        if let Some(at) = instructions.iter().position(|message| message.role() == Role::Assistant) {
+            let reply = instructions[at].clone();
+            let summary = reply.texts().next().map(|(text, _)| wire::user_text(format, text));
+            instructions.splice(at..=at, summary.into_iter().chain(wire::edit::without(&reply, |item, _| item == 0)));
         }
     }
     instructions

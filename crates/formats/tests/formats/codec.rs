@@ -106,6 +106,11 @@ fn a_providers_own_compaction_stays_first() {
     let block = blocks("assistant", &[json!({"type": "compaction", "content": "earlier", "signature": "c2ln"})]);
     let source = transcript(&json!({"messages": [block, user("old"), user("new")]}));
     assert_eq!(written(&source, &source.messages[1..]), json!({"messages": [block, user("new")]}));
+    let reply = blocks("assistant", &[block["content"][0].clone(), text("Going on.")]);
+    let source = transcript(&json!({"messages": [reply, user("old"), user("new")]}));
+    assert_eq!(written(&source, &source.messages[1..]), json!({"messages": [reply, user("new")]}));
+    let (list, _) = converted(&source, Format::Chat);
+    assert_eq!((&list[0], &list[1]["role"]), (&user("[compaction] earlier"), &json!("assistant")));
 }
 
 #[test]
