@@ -47,7 +47,7 @@ pub(super) fn longest<'a>(ledger: &'a Ledger, incoming: &Incoming<'_>) -> Match<
     let suffices = |step: &Step, at| incoming.messages_begun(at) > 1 || is_derived(step) || step.ends_view;
     let view = prefix(&ledger.sent, None, start, incoming, suffices).continued(ledger, incoming);
     // Where both say the same, the branch says it more exactly: a view may have joined several originals.
-    let agree = view.end == branch.end && view.covers() == branch.covers();
+    let agree = view.end == branch.end && last_identified(ledger, &view) == branch.covers();
     let mut best = if view.end >= branch.end && !agree { view } else { branch };
     if incoming.is_end(best.end) {
         return best;
@@ -57,6 +57,12 @@ pub(super) fn longest<'a>(ledger: &'a Ledger, incoming: &Incoming<'_>) -> Match<
         best = run.filter(|run| run.end > best.end).unwrap_or(best);
     }
     best
+}
+
+/// The newest original with a fingerprint that a match stands for. A view also covers bare reasoning that it left out.
+fn last_identified(ledger: &Ledger, matched: &Match<'_>) -> Option<Reference> {
+    let mut upwards = ledger.tree.ancestry(ledger.index_of(matched.covers()?)).map(|at| &ledger.tree.steps()[at].entry);
+    upwards.find(|entry| !entry.message.fingerprints().is_empty()).map(|entry| entry.last)
 }
 
 /// The longest prefix that matches what follows the original `after`.

@@ -1,7 +1,7 @@
 use rayon::prelude::*;
 use throughline_core::{
-    ArchiveId, Codec, Entry, Error, ErrorKind, Message, Node, RecordScope, Reference, Result, Session, SessionKey,
-    StoredEntry, View, ViewId,
+    ArchiveId, Codec, Entry, EntryKind, Error, ErrorKind, Message, Node, RecordScope, Reference, Result, Session,
+    SessionKey, StoredEntry, View, ViewId,
 };
 
 use super::{Ledger, Stamp, counts_prefix};
@@ -130,7 +130,13 @@ impl Ledger {
 
     fn entry(&self, codec: &dyn Codec, view: &View, stored: &StoredEntry) -> Result<Entry> {
         let message = match (&stored.raw, self.index_of(stored.last)) {
-            (Some(raw), _) => codec.parse(view.format, raw)?,
+            (Some(raw), _) => {
+                // An original in another shape is still known by its host's id.
+                let is_reshaped = matches!(stored.kind, EntryKind::Edited | EntryKind::Recall | EntryKind::Stub);
+                let source = self.index_of(stored.first).filter(|_| is_reshaped);
+                let provenance = source.map(|at| self.tree.steps()[at].entry.message.provenance().clone());
+                codec.parse(view.format, raw)?.with_provenance(provenance.unwrap_or_default())
+            }
             (None, Some(at)) => self.tree.steps()[at].entry.message.clone(),
             (None, None) => return Err(missing(format_args!("message #{}", stored.last))),
         };

@@ -6,7 +6,7 @@ mod stamp;
 mod trie;
 
 use rayon::prelude::*;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use throughline_core::{
     Commit, Entry, EntryKind, Fingerprint, Format, Mark, Message, Node, Original, Record, Reference, Session,
     StoredEntry, TokenCounter, View, ViewId,
@@ -225,8 +225,8 @@ impl Ledger {
             EntryKind::Checkpoint | EntryKind::Repair | EntryKind::Stub | EntryKind::Recall => self.sources(entry),
             _ => return Vec::new(),
         };
-        let is_ours = |item: &&Fingerprint| !sources.iter().any(|source| source.fingerprints().contains(item));
-        entry.message.fingerprints().iter().filter(is_ours).copied().collect()
+        let theirs: FxHashSet<&Fingerprint> = sources.into_iter().flat_map(Message::fingerprints).collect();
+        entry.message.fingerprints().iter().filter(|item| !theirs.contains(item)).copied().collect()
     }
 
     pub fn add_record(&mut self, record: Record) {

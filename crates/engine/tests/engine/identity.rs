@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use serde_json::json;
-use throughline_core::{Abandoned, ErrorKind, Format, Reference};
+use throughline_core::{Abandoned, ErrorKind, Format, Provenance, Reference};
 use throughline_engine::{Address, Ingest, Request};
 use throughline_store::MemoryStore;
 
@@ -234,5 +234,30 @@ async fn a_sidechain_between_messages_that_a_view_joined_is_archived_once() {
         request.to = Some(Format::Anthropic);
         assert_eq!(prepare(&engine, request).await.messages.len(), 3);
         assert_eq!(stored(&engine, "s").await, 6);
+    }
+}
+
+#[tokio::test]
+async fn bare_reasoning_that_a_view_left_out_is_archived_once() {
+    let engine = engine();
+    let reasoning = json!({"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": "abc"});
+    let history = [user("Think."), reasoning, user("Stop.")];
+    for end in [2, 2, 3, 3] {
+        let request = Request::new(transcript(Format::Responses, &history[..end]), Address::session("s"));
+        prepare(&engine, request.with(within(2_000))).await;
+        assert_eq!(stored(&engine, "s").await, end as u64);
+    }
+}
+
+#[tokio::test]
+async fn host_ids_tell_equal_messages_apart_also_in_a_converted_view_that_was_read_back() {
+    let store = Arc::new(MemoryStore::default());
+    for id in ["first", "second"] {
+        let mut request = request("s", &[user("continue")], within(2_000));
+        let mut provenance = Provenance::default();
+        provenance.host_id = Some(id.into());
+        request.transcript.messages[0] = request.transcript.messages[0].clone().with_provenance(provenance);
+        request.to = Some(Format::Responses);
+        assert_eq!(prepare(&engine_on(store.clone()), request).await.report.archived, 1, "{id}");
     }
 }
