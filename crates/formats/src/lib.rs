@@ -19,6 +19,7 @@ mod input;
 mod json;
 mod logs;
 mod read;
+mod recent;
 pub mod reply;
 mod request;
 mod trajectory;
@@ -31,6 +32,7 @@ pub use crate::{
     check::{Fault, FaultKind, check},
     logs::cursor::{LogRead, read_log},
     read::read,
+    recent::RequestReader,
     request::read_request,
 };
 

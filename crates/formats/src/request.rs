@@ -3,7 +3,7 @@
 use throughline_core::{Format, Item, Message, Result, Role, Transcript};
 
 use crate::{
-    adapt,
+    RequestReader, adapt,
     input::{self, Input},
     json::{self, Object},
     wire,
@@ -31,14 +31,24 @@ pub(crate) fn field_instruction<'a>(format: Format, request: &'a Object<'_>) -> 
 
 /// Reads the body of a request in a known format. Each message keeps its JSON byte for byte.
 pub fn read_request(format: Format, body: &[u8]) -> Result<Transcript> {
+    read_remembering(format, body, None)
+}
+
+pub(crate) fn read_remembering(format: Format, body: &[u8], memory: Option<&RequestReader>) -> Result<Transcript> {
     input::check_size(body.len() as u64)?;
     let input = Input::new(input::utf8(body, 1)?);
     let json = input::skip_space(input.text);
     if let Some((request, elements)) = Object::parse_around(json, list_key(format)) {
         request.fields().try_for_each(|(_, field)| input.check_nesting(field, 1))?;
         let read = |(at, (raw, fields))| {
-            input.check_nesting(raw, 2)?;
-            element(input, at, raw, || wire::read(format, raw, fields))
+            let anew = || {
+                input.check_nesting(raw, 2)?;
+                element(input, at, raw, || wire::read(format, raw, fields))
+            };
+            match memory {
+                Some(memory) => memory.message(format, raw, anew),
+                None => anew(),
+            }
         };
         let messages = elements.into_iter().enumerate().map(read).collect::<Result<_>>()?;
         return enclose(input, with_instructions(format, messages), request);

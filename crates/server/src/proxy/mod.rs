@@ -76,6 +76,7 @@ struct Shared {
     upstream: upstream::Upstream,
     metrics: metrics::Metrics,
     toolless: offer::Toolless,
+    reader: throughline_formats::RequestReader,
 }
 
 /// A proxy that has its port.
@@ -101,7 +102,8 @@ impl Proxy {
             return Err(Error::new(ErrorKind::Usage, "the upstream is the proxy's own address; give the model's"));
         }
         let engine = engine.with_store_timeout(options.store_timeout);
-        let shared = Shared { engine, options, upstream, metrics: Default::default(), toolless: Default::default() };
+        let (metrics, toolless, reader) = Default::default();
+        let shared = Shared { engine, options, upstream, metrics, toolless, reader };
         Ok(Self { listener, address, shared: Arc::new(shared) })
     }
 

@@ -88,7 +88,7 @@ async fn converse(
     outgoing: Outgoing,
 ) -> Result<Response, Refusal> {
     let arrived = Instant::now();
-    let turn = match history(format, &outgoing).await? {
+    let turn = match history(shared.clone(), format, &outgoing).await? {
         Some(transcript) => Turn::begin(&shared, transcript, address, &outgoing).await?,
         None => None,
     };
@@ -100,13 +100,13 @@ async fn converse(
 }
 
 /// The request's history, if it has one that we can read and may change.
-async fn history(format: Format, outgoing: &Outgoing) -> Result<Option<Transcript>, Refusal> {
+async fn history(shared: Arc<Shared>, format: Format, outgoing: &Outgoing) -> Result<Option<Transcript>, Refusal> {
     let (encoding, body) = (body::encoding(&outgoing.headers), outgoing.body.clone());
     let read = move || {
         let plain = body::decode(encoding.as_deref(), &body)?;
         let transcript = plain
             .ok_or_else(|| "its encoding is neither sound zstd nor gzip".to_owned())
-            .and_then(|plain| throughline_formats::read_request(format, &plain).map_err(|error| error.to_string()));
+            .and_then(|plain| shared.reader.read(format, &plain).map_err(|error| error.to_string()));
         Ok(transcript.inspect_err(|cause| tracing::warn!("passing on a request that cannot be read: {cause}")).ok())
     };
     let transcript = tokio::task::spawn_blocking(read).await.unwrap_or(Ok(None))?;

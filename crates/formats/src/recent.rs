@@ -1,0 +1,90 @@
+//! Reads a conversation's requests without reading its old messages again.
+
+use std::{
+    collections::HashMap,
+    sync::{Mutex, MutexGuard, PoisonError},
+};
+
+use throughline_core::{Format, Message, Result, Transcript};
+
+/// Of raw JSON. Two generations are kept, and a message takes about twice its JSON.
+const GENERATION_BYTES: usize = 32 << 20;
+/// What a message takes beside its JSON.
+const OVERHEAD_BYTES: usize = 256;
+const SAMPLE_BYTES: usize = 96;
+
+/// [`read_request`](crate::read_request) with a bounded memory of the latest messages, for a server whose clients send
+/// their whole history each time. The results are the same.
+#[derive(Debug, Default)]
+pub struct RequestReader(Mutex<Generations>);
+
+#[derive(Debug, Default)]
+struct Generations {
+    young: HashMap<u64, Message>,
+    old: HashMap<u64, Message>,
+    bytes: usize,
+}
+
+impl RequestReader {
+    /// Reads the body of a request in a known format.
+    pub fn read(&self, format: Format, body: &[u8]) -> Result<Transcript> {
+        crate::request::read_remembering(format, body, Some(self))
+    }
+
+    /// The message with exactly this JSON, from memory or else from `read`.
+    pub(crate) fn message(&self, format: Format, raw: &str, read: impl FnOnce() -> Result<Message>) -> Result<Message> {
+        let key = sample(raw.as_bytes());
+        let is_same = |known: &Message| known.format() == format && known.raw() == raw;
+        let (young, old) = {
+            let generations = self.generations();
+            (generations.young.get(&key).cloned(), generations.old.get(&key).cloned())
+        };
+        if let Some(message) = young.filter(is_same) {
+            return Ok(message);
+        }
+        let message = old.filter(is_same).map_or_else(read, Ok)?;
+        self.generations().keep(key, message.clone());
+        Ok(message)
+    }
+
+    fn generations(&self) -> MutexGuard<'_, Generations> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Generations {
+    fn keep(&mut self, key: u64, message: Message) {
+        self.bytes += message.raw().len() + OVERHEAD_BYTES;
+        self.young.insert(key, message);
+        if self.bytes > GENERATION_BYTES {
+            (self.old, self.bytes) = (std::mem::take(&mut self.young), 0);
+        }
+    }
+}
+
+/// Hashing all of a message would cost much of what is saved. Two that share a key only displace each other.
+fn sample(raw: &[u8]) -> u64 {
+    use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+    let ends = (&raw[..raw.len().min(SAMPLE_BYTES)], &raw[raw.len().saturating_sub(SAMPLE_BYTES)..]);
+    BuildHasherDefault::<DefaultHasher>::default().hash_one((raw.len(), ends))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn body(middle: &str) -> String {
+        let padding = "x".repeat(SAMPLE_BYTES);
+        format!(r#"{{"messages":[{{"role":"user","content":"{padding}{middle}{padding}"}}]}}"#)
+    }
+
+    #[test]
+    fn a_message_is_read_once_and_never_taken_for_one_that_shares_its_key_or_bytes() {
+        let reader = RequestReader::default();
+        let read = |format, middle| reader.read(format, body(middle).as_bytes()).unwrap().messages.remove(0);
+        let first = read(Format::Chat, "one");
+        assert_eq!(read(Format::Chat, "one").raw().as_ptr(), first.raw().as_ptr());
+        assert!(read(Format::Chat, "two").raw().contains("two"));
+        assert_eq!(read(Format::Anthropic, "two").format(), Format::Anthropic);
+    }
+}
