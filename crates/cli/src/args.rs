@@ -2,7 +2,9 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
 
-use crate::commands::{archive, compact, convert, hook, ingest, install, mcp, pin, proxy, recover, report, rpc, upkeep};
+use crate::commands::{
+    archive, compact, convert, hook, ingest, install, mcp, pin, proxy, recover, report, rpc, upkeep,
+};
 
 const EXAMPLES: &str = "\
 Examples:
