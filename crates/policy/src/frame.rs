@@ -32,9 +32,9 @@ pub(crate) fn apart(text: &str, is_other: bool) -> impl Iterator<Item = (&str, b
     [(checkpoint, true), (rest.trim_start(), is_other)].into_iter().filter(|(text, _)| !text.is_empty())
 }
 
-/// The smallest checkpoint.
-pub(crate) fn one_line(folded: &[Original]) -> String {
-    format!("{OPEN}{}{CLOSE}", footer(folded, "left out here"))
+/// The smallest checkpoint: one line, after the section of the pins if there are any.
+pub(crate) fn note(archived: &[Original], fate: &str, pins: &str) -> String {
+    format!("{OPEN}{pins}{}{}{CLOSE}", if pins.is_empty() { "" } else { "\n" }, footer(archived, fate))
 }
 
 /// What is left out and how to get it. It names one number, so that it is no longer for less of a history.
@@ -45,8 +45,9 @@ pub(crate) fn footer(folded: &[Original], fate: &str) -> String {
     )
 }
 
-/// Appends text that is not ours.
-pub(crate) fn quote(out: &mut String, text: &str) {
+/// Appends text that is not ours: indented, and without the opening bracket of whatever looks like a label, a tag of ours
+/// or of a host, or a special token of a chat template.
+pub fn quote(out: &mut String, text: &str) {
     for (at, character) in text.char_indices() {
         let rest = || &text[at + character.len_utf8()..];
         match character {
@@ -84,28 +85,27 @@ pub(crate) fn titled(title: &str, lines: String) -> String {
     if lines.is_empty() { lines } else { format!("{title}{lines}") }
 }
 
-/// The letters and signs at the start of a text, without what could disguise them.
+/// The letters and a few signs at the start of a text, without what could disguise them.
 fn significant(text: &str) -> String {
-    text.chars().take(64).filter(char::is_ascii_graphic).take(20).map(|letter| letter.to_ascii_lowercase()).collect()
+    let counts = |character: &char| character.is_ascii_alphabetic() || "[]<>#|-".contains(*character);
+    text.chars().take(64).filter(counts).take(20).map(|letter| letter.to_ascii_lowercase()).collect()
 }
 
+/// The labels of a checkpoint's entries, of a search's hits, and of pins in either.
 fn is_label(after_bracket: &str) -> bool {
     let start = significant(after_bracket);
-    if let Some(number) = start.strip_prefix("pin") {
-        return number.contains("bythe");
-    }
-    let Some(mark) = start.strip_prefix('#').filter(|mark| mark.starts_with(|letter: char| letter.is_ascii_digit()))
-    else {
-        return false;
+    let Some(name) = start.strip_prefix('#') else {
+        return start.starts_with("pinby") || (start.starts_with("pin") && start.contains("bythe"));
     };
-    mark.trim_start_matches(|letter: char| letter.is_ascii_digit())
-        .starts_with(|letter: char| letter.is_ascii_alphabetic())
+    let mut marks = after_bracket.chars().take(64).filter(char::is_ascii_graphic).skip(1).peekable();
+    let is_numbered = marks.peek().is_some_and(char::is_ascii_digit)
+        && marks.find(|mark| !mark.is_ascii_digit()).is_some_and(|mark| mark.is_ascii_alphabetic());
+    is_numbered || Origin::ALL.iter().any(|origin| name.starts_with(origin.name()))
 }
 
 /// Our own tags, the hosts' reminders, and the special tokens of chat templates.
 fn is_tag(after_bracket: &str) -> bool {
-    let start = significant(after_bracket);
-    let name = start.trim_start_matches('/');
+    let name = significant(after_bracket);
     after_bracket.starts_with('|')
         || ["history-", "system-", "system>", "user>"].iter().any(|tag| name.starts_with(tag))
 }

@@ -15,7 +15,7 @@ mod trigger;
 
 pub use clip::clip;
 pub use excerpt::supplement;
-pub use frame::is_checkpoint;
+pub use frame::{is_checkpoint, quote};
 pub use plan::{Brief, Memo, Part, Plan, Section, SummarySlot};
 pub use policy::Policy;
 pub use summary::{Vetted, summary_input, vet_summary};

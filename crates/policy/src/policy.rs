@@ -68,7 +68,7 @@ impl Policy {
     pub fn plan(self, brief: &Brief<'_>) -> Result<Plan> {
         let outline = Outline::of(brief);
         if let Some(whole) = outline.whole() {
-            return Ok(outline.plan(whole, None));
+            return Ok(Outline::assemble(&whole, None));
         }
         match self {
             Self::Excerpt => excerpt::plan(&outline),

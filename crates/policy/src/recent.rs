@@ -2,25 +2,21 @@
 
 use throughline_core::Result;
 
-use crate::{
-    Plan, frame,
-    shrink::{Limits, text_cost},
-    tail::Outline,
-};
+use crate::{Plan, shrink::Limits, tail::Outline};
 
 const UNMASKED_RESULTS: usize = 10;
 
 /// The newest whole rounds.
 pub(crate) fn tail(outline: &Outline<'_>) -> Result<Plan> {
-    let room = room(outline);
+    let room = outline.tail_room();
     let mut tail = outline.newest(room)?;
     while outline.round_before(&tail).is_some_and(|round| outline.extend(&mut tail, round, |_| Limits::WHOLE, room)) {}
-    Ok(outline.plan(tail, None))
+    Ok(outline.plan(&tail, None))
 }
 
 /// The last results; older ones, and those that are too large, become stubs; then the oldest rounds go.
 pub(crate) fn mask(outline: &Outline<'_>) -> Result<Plan> {
-    let room = room(outline);
+    let room = outline.tail_room();
     let mut tail = outline.newest(room)?;
     let history = outline.brief.history.iter().enumerate().rev();
     let mut holders = history.flat_map(|(index, original)| original.message.results().map(move |_| index));
@@ -30,10 +26,5 @@ pub(crate) fn mask(outline: &Outline<'_>) -> Result<Plan> {
     while outline.round_before(&tail).is_some_and(|round| {
         outline.extend(&mut tail, round.clone(), by_age, room) || outline.extend(&mut tail, round, |_| masked, room)
     }) {}
-    Ok(outline.plan(tail, None))
-}
-
-fn room(outline: &Outline<'_>) -> usize {
-    let brief = &outline.brief;
-    brief.budget.saturating_sub(text_cost(&frame::one_line(brief.history), brief.counter))
+    Ok(outline.plan(&tail, None))
 }

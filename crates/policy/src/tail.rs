@@ -6,14 +6,18 @@ use std::ops::Range;
 use throughline_core::{Edit, Error, ErrorKind, Item, Message, Origin, Original, Pairing, Result, Role, Text, rounds};
 
 use crate::{
-    Brief, Part, Plan, Section, frame,
+    Brief, Part, Plan, Section, frame, pins,
     shrink::{Kept, Limits, shrink, text_cost},
 };
 
 /// What a repair adds: the stub of a dead call, or the message that lets a list start with the user.
 const REPAIR_TOKENS: usize = 32;
+/// What a checkpoint's frame takes beyond that of a note, so that it does not crowd out the pins.
+const PIN_FRAME_TOKENS: usize = 48;
 /// No text is worth trying at more bytes than this for each token of room.
 const MAX_BYTES_PER_TOKEN: usize = 8;
+
+const LEFT_OUT: &str = "left out here";
 
 /// The shape of a history.
 pub(crate) struct Outline<'a> {
@@ -64,10 +68,35 @@ impl<'a> Outline<'a> {
         Some(tail)
     }
 
+    /// The room that a compaction leaves for the pins.
+    pub fn pin_room(&self) -> usize {
+        let Brief { pins, budget, counter, .. } = self.brief;
+        if pins.is_empty() {
+            0
+        } else {
+            counter.count(&pins::section(pins, pins::share(budget), counter)) + PIN_FRAME_TOKENS
+        }
+    }
+
+    /// The most that a tail may take beside the smallest checkpoint with all its pins.
+    pub fn tail_room(&self) -> usize {
+        self.brief.budget.saturating_sub(self.note_tokens() + self.pin_room())
+    }
+
+    fn note_tokens(&self) -> usize {
+        text_cost(&frame::note(self.brief.history, LEFT_OUT, ""), self.brief.counter)
+    }
+
+    /// Whether a round holds a checkpoint that came as ordinary text, which would pose as ours if it stayed a message.
+    pub fn poses(&self, round: &Range<usize>) -> bool {
+        let mut texts = self.brief.history[round.clone()].iter().flat_map(|original| original.message.texts());
+        texts.any(|(text, _)| frame::is_checkpoint(text))
+    }
+
     /// The least that must stay: the newest request and the newest reply with all that follows it. Their results and
     /// texts shrink to bring them within `wanted` tokens; the request shrinks only to fit the budget.
     pub fn newest(&self, wanted: usize) -> Result<Tail> {
-        let Brief { history, budget, counter, .. } = self.brief;
+        let Brief { history, budget, .. } = self.brief;
         let last = self.rounds.last().map_or(0, |round| round.start);
         let is_reply = |round: &&Range<usize>| history[round.start].message.role() == Role::Assistant;
         let reply = self.rounds.iter().rfind(is_reply).map_or(last, |round| round.start);
@@ -75,7 +104,7 @@ impl<'a> Outline<'a> {
         let may_fold = !is_open && self.request != Some(last);
         // A round whose calls take most of the budget gives way to the request. A smaller one makes the request shrink.
         let is_bulky = || self.tail_from(last, Limits::all(0), 0).tokens > budget / 2;
-        let note = text_cost(&frame::one_line(history), counter);
+        let (note, tail_room) = (self.note_tokens(), self.tail_room());
 
         for request_limit in [usize::MAX, 0] {
             for start in [reply, last, history.len()] {
@@ -88,6 +117,8 @@ impl<'a> Outline<'a> {
                     _ if least.tokens <= budget && self.starts_with_user(&least) => budget,
                     _ => continue,
                 };
+                // Whatever can shrink gives way to the pins.
+                let room = if self.brief.pins.is_empty() && start > 0 { room } else { tail_room.max(least.tokens) };
                 return Ok(if request_limit == 0 {
                     // The request cannot be whole anyway, so it leaves room for what came before it.
                     let wanted = wanted.max(least.tokens + (room - least.tokens) * 2 / 3).min(room);
@@ -134,15 +165,29 @@ impl<'a> Outline<'a> {
         true
     }
 
-    /// The plan of this tail after a checkpoint, or else after one line on what is left out, where that fits.
-    pub fn plan(&self, tail: Tail, checkpoint: Option<(String, Vec<Section>)>) -> Plan {
+    /// The plan of a compaction: this tail after a checkpoint, or else after a note with the pins, as far as that fits.
+    pub fn plan(&self, tail: &Tail, checkpoint: Option<(String, Vec<Section>)>) -> Plan {
+        let checkpoint = checkpoint.filter(|_| tail.start > 0).or_else(|| self.note(tail));
+        Self::assemble(tail, checkpoint)
+    }
+
+    fn note(&self, tail: &Tail) -> Option<(String, Vec<Section>)> {
         let Brief { history, budget, counter, .. } = self.brief;
-        let one_line = || {
-            let text = frame::one_line(&history[..tail.start]);
+        let (archived, fate) = if tail.start == 0 { (history, "cut here") } else { (&history[..tail.start], LEFT_OUT) };
+        let room = budget.saturating_sub(tail.tokens);
+        let bare = text_cost(&frame::note(archived, fate, ""), counter);
+        let pins = pins::section(self.brief.pins, pins::share(budget).min(room.saturating_sub(bare + 4)), counter);
+        [pins.as_str(), ""].into_iter().find_map(|pins| {
+            let text = frame::note(archived, fate, pins);
             let tokens = text_cost(&text, counter);
-            (tail.tokens + tokens <= budget).then(|| (text, vec![Section::new("frame", tokens)]))
-        };
-        let checkpoint = if tail.start == 0 { None } else { checkpoint.or_else(one_line) };
+            let sizes = [("pins", tokens.saturating_sub(bare)), ("frame", bare.min(tokens))];
+            let sections = sizes.into_iter().filter(|size| size.1 > 0).map(|(name, tokens)| Section::new(name, tokens));
+            (tokens <= room).then(|| (text, sections.collect()))
+        })
+    }
+
+    /// The plan of just these parts.
+    pub fn assemble(tail: &Tail, checkpoint: Option<(String, Vec<Section>)>) -> Plan {
         let (text, mut sections) = checkpoint.map_or((None, Vec::new()), |(text, sections)| (Some(text), sections));
         sections.extend(tail.request.iter().map(|request| Section::new("request", request.tokens)));
         sections.push(Section::new("tail", tail.newest_first.iter().map(|kept| kept.tokens).sum()));

@@ -4,6 +4,7 @@ use std::time::{Duration, SystemTime};
 
 use rustc_hash::FxHashMap;
 use throughline_core::{Author, Hit, Origin, Pin, SessionKey, TokenCounter, redact};
+use throughline_policy::quote;
 
 use super::{Found, FoundPassage, Sight};
 use crate::ledger::Ancestor;
@@ -143,29 +144,12 @@ fn call_of(hit: &Hit) -> Option<String> {
     Some(quoted(start) + if start.len() < call.len() { "…" } else { "" })
 }
 
-/// Text that is not ours: indented, and without the bracket of whatever looks like a label or a tag.
+/// Text that is not ours, without its blank lines.
 fn quoted(text: &str) -> String {
-    let mut quoted = String::with_capacity(text.len() + text.len() / 8);
-    let breaks = ['\n', '\r', '\u{b}', '\u{c}', '\u{85}', '\u{2028}', '\u{2029}'];
-    for line in text.split(breaks).map(str::trim_end).filter(|line| !line.is_empty()) {
-        quoted += if quoted.is_empty() { "" } else { "\n " };
-        quoted.extend(line.char_indices().filter_map(|(at, character)| match character {
-            '[' if poses_as_frame(&line[at..]) => Some('('),
-            '<' if poses_as_frame(&line[at..]) => Some('‹'),
-            _ => (character == '\t' || !character.is_control()).then_some(character),
-        }));
-    }
+    let lines: Vec<_> = text.split(['\n', '\r']).map(str::trim_end).filter(|line| !line.is_empty()).collect();
+    let mut quoted = String::with_capacity(text.len() + lines.len());
+    quote(&mut quoted, &lines.join("\n"));
     quoted
-}
-
-/// Whether a text starts like a label of ours, a tag of ours or of a host, or a special token of a chat template.
-fn poses_as_frame(text: &str) -> bool {
-    let is_significant = |character: &char| character.is_ascii_alphabetic() || "[]<>#|-".contains(*character);
-    let start: String = text.chars().take(64).filter(is_significant).take(12).collect::<String>().to_ascii_lowercase();
-    let is_label = |name: &str| Origin::ALL.iter().any(|origin| name.starts_with(origin.name()));
-    start.strip_prefix("[#").is_some_and(is_label)
-        || text.starts_with("<|")
-        || ["[pinby", "<history-", "<system-", "<system>", "<user>"].iter().any(|frame| start.starts_with(frame))
 }
 
 #[cfg(test)]

@@ -57,13 +57,13 @@ pub(super) struct Action {
     pub tasks: Option<TaskChange>,
 }
 
-/// A call, read. Its texts are not redacted yet.
+/// A call, read.
 pub(super) struct Reading {
     pub action: Action,
-    /// The call in a line, and then what it wrote.
+    /// The call in a line, and then what it wrote. It is not redacted yet.
     pub shown: String,
-    /// All its arguments, decoded.
-    pub arguments: String,
+    /// The values of its arguments, decoded and redacted. Their keys are the tool's, and name nothing of the work.
+    pub values: String,
 }
 
 pub(super) fn read(call: &Call) -> Reading {
@@ -71,7 +71,14 @@ pub(super) fn read(call: &Call) -> Reading {
     // Clients reorder keys.
     object.sort_keys();
     let (name, mut arguments) = (call.name.as_str(), String::new());
-    object.iter().for_each(|(key, value)| flatten(key, value, &mut arguments));
+    let mut values = String::new();
+    for (key, value) in &object {
+        flatten(key, value, &mut |key, line| {
+            arguments.push_str(line);
+            let safe = redact(line);
+            values.push_str(safe.strip_prefix(key).unwrap_or(&safe));
+        });
+    }
     let (path, tasks) = (first(&object, PATH_KEYS), task_change(&object));
     let mut changed = Vec::new();
 
@@ -99,7 +106,7 @@ pub(super) fn read(call: &Call) -> Reading {
     };
     let changed = changed.into_iter().map(safe).collect();
     let action = Action { purpose, changed, folder: first(&object, FOLDER_KEYS).map(safe), tasks };
-    Reading { action, shown, arguments }
+    Reading { action, shown, values }
 }
 
 fn safe(text: &str) -> String {
@@ -110,17 +117,17 @@ fn first<'a>(object: &'a Map<String, Value>, keys: &[&str]) -> Option<&'a str> {
     keys.iter().find_map(|key| object.get(*key)?.as_str())
 }
 
-/// Each value on a line with its key, by which a secret is known.
-fn flatten(key: &str, value: &Value, out: &mut String) {
+/// Gives each value's key, and a line with both, since a secret is known by its key.
+fn flatten(key: &str, value: &Value, out: &mut dyn FnMut(&str, &str)) {
     match value {
-        Value::String(text) => out.extend([key, ": ", text, "\n"]),
+        Value::String(text) => out(key, &format!("{key}: {text}\n")),
         Value::Array(values) => values.iter().for_each(|value| flatten(key, value, out)),
         Value::Object(fields) => {
             let mut sorted: Vec<_> = fields.iter().collect();
             sorted.sort_unstable_by_key(|(key, _)| *key);
             sorted.into_iter().for_each(|(key, value)| flatten(key, value, out));
         }
-        scalar => out.extend([key, ": ", &scalar.to_string(), "\n"]),
+        scalar => out(key, &format!("{key}: {scalar}\n")),
     }
 }
 
@@ -134,7 +141,9 @@ fn in_general(name: &str, object: &Map<String, Value>) -> String {
             Value::Number(number) if key.to_ascii_lowercase().ends_with("id") => {
                 line.extend([" ", key, "=", &number.to_string()])
             }
-            Value::String(_) | Value::Array(_) | Value::Object(_) => flatten(key, value, &mut body),
+            Value::String(_) | Value::Array(_) | Value::Object(_) => {
+                flatten(key, value, &mut |_, line| body.push_str(line))
+            }
             _ => {}
         }
     }

@@ -27,6 +27,15 @@ pub(super) struct Anchor<'a> {
     pub tokens: usize,
 }
 
+impl Anchor<'_> {
+    /// Whether a shorter name can be read off this one: the end of a path, or either end of a chain such as `this.cart`.
+    fn spells_out(&self, part: &str) -> bool {
+        let is_path = self.kind == NameKind::Path;
+        self.name.strip_suffix(part).is_some_and(|start| is_path || start.ends_with('.'))
+            || self.name.strip_prefix(part).is_some_and(|end| !is_path && end.starts_with('.'))
+    }
+}
+
 /// The best names that `view` does not hold, up to `room` tokens, best first.
 pub(super) fn rank<'a>(board: &Board<'a>, view: &str, room: usize, counter: &dyn TokenCounter) -> Vec<Anchor<'a>> {
     let by_density = |a: &Anchor<'_>, b: &Anchor<'_>| {
@@ -49,8 +58,8 @@ pub(super) fn rank<'a>(board: &Board<'a>, view: &str, room: usize, counter: &dyn
         if used + anchor.tokens > room || memmem::find(known.as_bytes(), anchor.name.as_bytes()).is_some() {
             continue;
         }
-        if anchor.kind == NameKind::Path {
-            let parts = ranked.extract_if(.., |part| anchor.name.ends_with(part.name));
+        if anchor.kind == NameKind::Path || anchor.name.contains('.') {
+            let parts = ranked.extract_if(.., |part| anchor.spells_out(part.name));
             used -= parts.map(|part| part.tokens).sum::<usize>();
         }
         known.extend([" ", anchor.name]);

@@ -29,6 +29,8 @@ pub(super) struct Order<'a> {
     pub room: usize,
     /// The most characters that it may take.
     pub max_chars: usize,
+    /// What pins may take of the room that the frame leaves, within their share of the budget.
+    pub pin_percent: usize,
     /// What anchors may take of the room that pins, state and summary leave.
     pub anchor_percent: usize,
     /// Whether only the user's rules and statements are excerpted.
@@ -53,7 +55,7 @@ pub(super) fn write(outline: &Outline<'_>, order: &Order<'_>) -> Option<(String,
     let board = Board::new(outline, &digests, order.folded);
     let folder = state::folder(brief, &board);
 
-    let pins = pins::section(brief.pins, pins::share(brief.budget).min(room * 2 / 3), brief.counter);
+    let pins = pins::section(brief.pins, pins::share(brief.budget).min(room * order.pin_percent / 100), brief.counter);
     room = room.saturating_sub(count(&pins));
     let summary = order.summary.map(|(text, most)| summary(text, most.min(room), &count)).unwrap_or_default();
     room = room.saturating_sub(count(&summary));

@@ -114,7 +114,7 @@ fn of_call(reading: action::Reading, item: usize) -> Passage {
         pieces.push(" …", None, Traits::RUNS_ON);
     }
     weigh(&mut pieces, Origin::Call);
-    let names = Names::of(&redact(&reading.arguments));
+    let names = Names::of(&reading.values);
     Passage {
         origin: Origin::Call,
         item: Some(item),

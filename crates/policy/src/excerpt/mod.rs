@@ -25,7 +25,7 @@ pub(crate) use self::{
     digest::Digests,
 };
 use crate::{
-    Brief, Plan, SummarySlot, frame, pins,
+    Brief, Plan, SummarySlot, frame,
     shrink::{Limits, text_cost},
     tail::{Outline, Tail},
 };
@@ -41,6 +41,7 @@ const LARGE_BUDGET: usize = 50_000;
 /// What is left of an older result in the tail, at least.
 const MIN_RESULT_BYTES: usize = 200;
 const ANCHOR_PERCENT: usize = 5;
+const SUPPLEMENT_PIN_PERCENT: usize = 67;
 const SUPPLEMENT_ANCHOR_PERCENT: usize = 55;
 const SUMMARY_TOKENS: std::ops::RangeInclusive<usize> = 100..=4_000;
 /// The title of a summary, and the indentation of its lines.
@@ -49,11 +50,11 @@ const SUMMARY_FRAME_TOKENS: usize = 20;
 pub(crate) fn plan(outline: &Outline<'_>) -> Result<Plan> {
     let (brief, tail) = (&outline.brief, tail(outline)?);
     if tail.start == 0 {
-        return Ok(outline.plan(tail, None));
+        return Ok(outline.plan(&tail, None));
     }
     let envelope = text_cost("", brief.counter);
     let room = (brief.budget - tail.tokens).saturating_sub(envelope);
-    let introduction = if room < SMALL_ROOM { SHORT_INTRODUCTION } else { INTRODUCTION };
+    let introduction = if room < SMALL_ROOM + outline.pin_room() { SHORT_INTRODUCTION } else { INTRODUCTION };
     let footer = frame::footer(&brief.history[..tail.start], "mostly left out here");
     let order = Order {
         folded: tail.start,
@@ -65,6 +66,7 @@ pub(crate) fn plan(outline: &Outline<'_>) -> Result<Plan> {
             .map(|(text, slot)| (text, slot.max_tokens * 11 / 10 + SUMMARY_FRAME_TOKENS)),
         room,
         max_chars: usize::MAX,
+        pin_percent: 100,
         anchor_percent: ANCHOR_PERCENT,
         only_typed: false,
     };
@@ -72,7 +74,7 @@ pub(crate) fn plan(outline: &Outline<'_>) -> Result<Plan> {
         sections.last_mut().into_iter().for_each(|frame| frame.tokens += envelope);
         (text, sections)
     });
-    Ok(outline.plan(tail, checkpoint))
+    Ok(outline.plan(&tail, checkpoint))
 }
 
 pub(crate) fn summary_slot(outline: &Outline<'_>) -> Option<SummarySlot> {
@@ -85,30 +87,27 @@ fn slot(brief: &Brief<'_>, tail: &Tail) -> Option<SummarySlot> {
 }
 
 /// Rounds stay whole while the checkpoint has all the room that it can use. Otherwise the tail gets a share of the
-/// budget, and its older results shrink.
+/// budget, and its older results shrink. The first round is always folded, so that there is a checkpoint.
 fn tail(outline: &Outline<'_>) -> Result<Tail> {
-    let Brief { history, budget, counter, .. } = outline.brief;
-    let pinned = counter.count(&pins::section(outline.brief.pins, pins::share(budget), counter));
-    let mut folded: usize = history.iter().map(|original| original.tokens).sum();
-    let spare = |folded: usize| budget.saturating_sub((folded / 3).max(budget / 5) + pinned * 3 / 2);
+    let Brief { history, budget, .. } = outline.brief;
+    let pinned = outline.pin_room();
+    let spare = |folded: usize| budget.saturating_sub((folded / 3).max(budget / 5) + pinned);
     let share = budget / 12 + budget.saturating_sub(LARGE_BUDGET) / 2;
     let mut tail = outline.newest(budget / 3)?;
+    let before = |start: usize| history[..start].iter().map(|original| original.tokens).sum::<usize>();
     if tail.kept().any(|kept| kept.index >= tail.start && !kept.edits.is_empty()) {
         // What cannot be whole must be read again anyway.
-        tail = outline.newest(share.max(budget / 8).max(spare(folded)))?;
+        tail = outline.newest(share.max(budget / 8).max(spare(before(tail.start))))?;
     }
-    folded -= history[tail.start..].iter().map(|original| original.tokens).sum::<usize>();
+    let mut folded = before(tail.start);
     let bytes = (budget / 32).max(MIN_RESULT_BYTES);
     let shrunk = Limits { results: Some(bytes), injected: bytes, ..Limits::WHOLE };
-    while let Some(round) = outline.round_before(&tail) {
+    while let Some(round) = outline.round_before(&tail).filter(|round| round.start > 0 && !outline.poses(round)) {
         folded -= history[round.clone()].iter().map(|original| original.tokens).sum::<usize>();
-        // A checkpoint that came as ordinary text would pose as ours if it stayed a message.
-        let poses = history[round.clone()]
-            .iter()
-            .flat_map(|original| original.message.texts())
-            .any(|(text, _)| frame::is_checkpoint(text));
+        // A stub is neither excerpted nor anchored, so a round is folded instead while the checkpoint has room for it.
+        let may_shrink = folded > budget;
         let mut extend = |limits, room| outline.extend(&mut tail, round.clone(), |_| limits, room);
-        if poses || !(extend(Limits::WHOLE, spare(folded)) || extend(shrunk, spare(folded).max(share))) {
+        if !(extend(Limits::WHOLE, spare(folded)) || (may_shrink && extend(shrunk, spare(folded).max(share)))) {
             break;
         }
     }
@@ -129,6 +128,7 @@ Every earlier message is archived: history_search {"query": "..."} finds it and 
         summary: None,
         room: brief.budget.min(max_chars / 3),
         max_chars,
+        pin_percent: SUPPLEMENT_PIN_PERCENT,
         anchor_percent: SUPPLEMENT_ANCHOR_PERCENT,
         only_typed: true,
     };

@@ -89,12 +89,32 @@ pub(super) fn find(text: &str) -> impl Iterator<Item = (&str, NameKind)> {
             }
             let name = text[start..at].trim_end_matches(['.', '-', ':', ';']);
             let name = if name.contains('/') { name } else { name.trim_start_matches("...") };
-            let kind = if is_link { Some(NameKind::Link) } else { kind(name) };
+            let name = if is_link { name } else { without_line(name) };
+            let kind =
+                if is_link { Some(NameKind::Link) } else { kind(name).filter(|_| !is_fragment(&bytes[..start], name)) };
             if let Some(kind) = kind.filter(|_| LENGTHS.contains(&name.len())) {
                 return Some((if kind == NameKind::Symbol { name.trim_start_matches('.') } else { name }, kind));
             }
         }
     })
+}
+
+/// A file without the number that a search put after it, as in `cart.rs-41-`.
+fn without_line(name: &str) -> &str {
+    let file = name.trim_end_matches(|letter: char| letter.is_ascii_digit()).strip_suffix('-');
+    file.filter(|file| has_extension(file)).unwrap_or(name)
+}
+
+/// The rest of a pattern or of a shortened path, a part of a web token, or a measurement.
+fn is_fragment(before: &[u8], name: &str) -> bool {
+    let ends_pattern = matches!(before, [.., b'*' | b'}' | b'>' | b']']) && name.starts_with(['-', '_']);
+    let unit = name.trim_start_matches(|letter: char| letter.is_ascii_digit() || letter == '.');
+    let is_measurement = name.contains('.') && unit.len() <= 3 && !has_extension(name);
+    ends_pattern || is_measurement || name.starts_with(".../") || name.starts_with("eyJ")
+}
+
+fn has_extension(name: &str) -> bool {
+    name.rsplit_once('.').is_some_and(|(_, extension)| extension.len() <= 5 && EXTENSIONS.contains(&extension))
 }
 
 fn kind(name: &str) -> Option<NameKind> {
@@ -109,10 +129,7 @@ fn kind(name: &str) -> Option<NameKind> {
     };
     if bytes.iter().all(|byte| byte.is_ascii_hexdigit() || *byte == b'-') {
         (bytes.iter().any(u8::is_ascii_digit) && bytes.len() <= 40).then_some(NameKind::Id)
-    } else if name
-        .rsplit_once('.')
-        .is_some_and(|(_, extension)| extension.len() <= 5 && EXTENSIONS.contains(&extension))
-    {
+    } else if has_extension(name) {
         Some(NameKind::Path)
     } else if joined_by(b'/') {
         let is_two_words = name.split_once('/').is_some_and(|(one, other)| {

@@ -10,6 +10,23 @@ const ROUTINE_STARTS: [&str; 15] = [
     "ok ", "✓", "✔", "√", "PASS", "=== ", "(pass)", "? ", "at ", "File \"", "index ", "diff --", "--- ", "drwx", "-rw",
 ];
 
+const ROUTINE_HEADERS: [&str; 14] = [
+    "accept",
+    "accept-ranges",
+    "connection",
+    "content-length",
+    "date",
+    "etag",
+    "keep-alive",
+    "server",
+    "strict-transport-security",
+    "transfer-encoding",
+    "user-agent",
+    "vary",
+    "x-content-type-options",
+    "x-powered-by",
+];
+
 /// The traits of a line without its indentation.
 pub(super) fn shape(line: &str, fenced: bool) -> Traits {
     let after_number = line.trim_start_matches(|letter: char| letter.is_ascii_digit());
@@ -28,6 +45,19 @@ pub(super) fn shape(line: &str, fenced: bool) -> Traits {
         | Traits::CODE.when(is_code(line))
         | Traits::ROUTINE.when(is_routine)
         | Traits::FENCED.when(fenced)
+}
+
+/// Whether it tells only how a transfer went on: a header that every response has, or curl's meter.
+pub(super) fn is_transfer_noise(line: &str) -> bool {
+    let marked = line.strip_prefix("< ").or_else(|| line.strip_prefix("> "));
+    let name = marked.unwrap_or(line).split_once(": ").map_or("", |(name, _)| name);
+    // Without curl's mark, a plain word such as `Date` may be anyone's.
+    let is_header = (marked.is_some() || name.contains('-') || name.eq_ignore_ascii_case("etag"))
+        && ROUTINE_HEADERS.iter().any(|header| header.eq_ignore_ascii_case(name));
+    is_header
+        || starts(line, ["% Total ", "Dload Upload "])
+        || line.ends_with(" bytes data]")
+        || (line.starts_with(|first: char| first.is_ascii_digit()) && line.contains("--:--:--"))
 }
 
 /// Mostly words, in any script. What stands in backticks counts as one.

@@ -8,6 +8,7 @@ use super::{
     action::Purpose,
     board::{Board, Source},
     pieces::{Piece, Pieces},
+    shape::is_transfer_noise,
     words::{Term, Traits},
 };
 use crate::frame;
@@ -22,6 +23,8 @@ const GENERATED_BYTES: usize = 2_000;
 const NOISE_LINES: usize = 8;
 /// A first or last line shorter than this is the user's own, even around a paste.
 const REMARK_BYTES: usize = 200;
+/// No more words than this before an announcement only lead up to it.
+const PREAMBLE_WORDS: usize = 4;
 
 /// Exact things, failures and reasons are what is asked for later.
 const ANY: &[(Traits, f32)] = &[
@@ -56,6 +59,8 @@ pub(super) fn weigh(pieces: &mut Pieces, origin: Origin) {
     // Not every format tells what a host or a hook wrote in the user's role.
     let is_generated = bytes > GENERATED_BYTES && pieces.list.first().is_some_and(|first| is_tag(pieces.text(first)));
     let siblings = pieces.siblings();
+    let is_empty: Vec<_> =
+        pieces.list.iter().map(|piece| says_nothing(pieces.text(piece), piece.traits, origin)).collect();
     let (last, mut offset) = (pieces.list.len().saturating_sub(1), 0);
     for (at, piece) in pieces.list.iter_mut().enumerate() {
         let by = |factors: &[(Traits, f32)]| -> f32 {
@@ -73,7 +78,7 @@ pub(super) fn weigh(pieces: &mut Pieces, origin: Origin) {
             piece.traits.has(Traits::ROUTINE) && !piece.traits.has(Traits::FAILURE) && siblings[at] > NOISE_LINES;
         piece.merit = match origin {
             Origin::User if is_typed => by(TYPED) / (siblings[at] as f32).cbrt(),
-            _ if is_noise => 0.0,
+            _ if is_noise || is_empty[at] => 0.0,
             Origin::Assistant => general * by(SAID) / depth.sqrt(),
             Origin::Injected => general * by(INJECTED),
             _ => general * by(OUTPUT) * ending / depth.sqrt().sqrt(),
@@ -81,6 +86,29 @@ pub(super) fn weigh(pieces: &mut Pieces, origin: Origin) {
         piece.traits |= Traits::TYPED.when(is_typed);
         offset += piece.bytes();
     }
+}
+
+/// Whether a piece is not worth even spare room: a host's wrapper, a bare announcement, or the noise of a transfer.
+fn says_nothing(text: &str, traits: Traits, origin: Origin) -> bool {
+    let has_facts = traits.has(Traits::VALUE | Traits::FAILURE);
+    match origin {
+        Origin::Injected => !has_facts && text.starts_with('<') && text.ends_with('>'),
+        Origin::Assistant => {
+            let is_exact =
+                traits.has(Traits::PATH | Traits::LINK | Traits::LITERAL | Traits::REASON | Traits::REVISION);
+            traits.has(Traits::NARRATION) && !has_facts && !is_exact && only_announces(text)
+        }
+        Origin::Tool => is_transfer_noise(text),
+        _ => false,
+    }
+}
+
+/// Whether "let me" follows a few words at most, which deny nothing.
+fn only_announces(text: &str) -> bool {
+    let before = text.split_once("Let me ").or_else(|| text.split_once("let me ")).map(|(before, _)| before);
+    before.is_some_and(|before| {
+        before.split_whitespace().count() <= PREAMBLE_WORDS && !before.contains("n't") && !before.contains(" not ")
+    })
 }
 
 fn is_tag(line: &str) -> bool {

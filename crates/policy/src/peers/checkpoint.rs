@@ -26,7 +26,7 @@ pub(super) fn write(
     let mut room = cut.room.checked_sub(text_cost(&opening, brief.counter) + count(&closing))?;
     // Parts are counted apart, and the whole may count otherwise.
     for _ in 0..TRIES {
-        let pins = pins::section(brief.pins, room / 4, brief.counter);
+        let pins = pins::section(brief.pins, pins::share(brief.budget).min(room), brief.counter);
         let mut left = room.saturating_sub(count(&pins));
         let summary = summary.map(|(text, most)| excerpt::summary(text, (most * 11 / 10 + 20).min(left), &count));
         let summary = summary.unwrap_or_default();

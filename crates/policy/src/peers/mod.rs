@@ -8,7 +8,7 @@ use throughline_core::{Result, SummaryStyle, rounds};
 use self::sizes::Sizes;
 pub(crate) use self::sizes::natural_size;
 use crate::{
-    Part, Plan, Section, SummarySlot, excerpt, frame,
+    Part, Plan, Section, SummarySlot, excerpt,
     shrink::{Kept, Limits, shrink},
     tail::{Outline, Tail},
 };
@@ -36,6 +36,8 @@ struct Cut {
     sizes: Sizes,
     /// The room for the checkpoint.
     room: usize,
+    /// The part of it that is for the pins.
+    pin_room: usize,
 }
 
 /// A design that rests on a summary gives way to `excerpt` where there is none.
@@ -46,7 +48,7 @@ pub(crate) fn plan(peer: Peer, outline: &Outline<'_>) -> Result<Plan> {
         return excerpt::plan(outline);
     }
     let checkpoint = checkpoint::write(peer, outline, &cut, summary);
-    let mut plan = outline.plan(cut.tail, checkpoint);
+    let mut plan = outline.plan(&cut.tail, checkpoint);
     if !cut.head.is_empty() {
         plan.parts.retain(|part| !matches!(part, Part::Kept { index, .. } if *index < cut.head.len()));
         plan.sections.insert(0, Section::new("head", tokens(&cut.head)));
@@ -61,7 +63,8 @@ pub(crate) fn summary_slot(peer: Peer, outline: &Outline<'_>) -> Option<SummaryS
 
 impl Cut {
     fn of(peer: Peer, outline: &Outline<'_>) -> Result<Self> {
-        let budget = outline.brief.budget;
+        let pin_room = outline.pin_room();
+        let budget = outline.brief.budget.saturating_sub(pin_room);
         let sizes = Sizes::of(peer, outline.brief.window).within(budget);
         let mut tail = outline.newest(sizes.tail)?;
         let spare = budget.saturating_sub(tail.tokens + sizes.checkpoint());
@@ -75,12 +78,12 @@ impl Cut {
             }
             Peer::Handoff => {}
         }
-        Ok(Self { room: budget.saturating_sub(tail.tokens + tokens(&head)), head, tail, sizes })
+        Ok(Self { room: outline.brief.budget.saturating_sub(tail.tokens + tokens(&head)), pin_room, head, tail, sizes })
     }
 
     fn slot(&self, peer: Peer) -> Option<SummarySlot> {
         let region = self.head.len()..self.tail.start;
-        let max_tokens = self.sizes.summary.min(self.room.saturating_sub(sizes::FRAME_TOKENS) * 3 / 4);
+        let max_tokens = self.sizes.summary.min(self.room.saturating_sub(sizes::FRAME_TOKENS + self.pin_room) * 3 / 4);
         let style = match peer {
             Peer::Lean => SummaryStyle::WithLog,
             Peer::Legacy => SummaryStyle::Structured,
@@ -106,7 +109,7 @@ fn head(outline: &Outline<'_>, tail: &Tail, room: usize) -> Vec<Kept> {
     let limits = Limits { results: Some(LEGACY_RESULT_BYTES), ..Limits::WHOLE };
     for round in rounds(&history[..tail.start]).into_iter().take_while(|round| round.start < LEGACY_HEAD_MESSAGES) {
         let kept: Vec<_> = round.clone().map(|index| shrink(history, index, limits, outline.brief.counter)).collect();
-        if round.end == tail.start || tokens(&head) + tokens(&kept) > room || poses(outline, &round) {
+        if round.end == tail.start || tokens(&head) + tokens(&kept) > room || outline.poses(&round) {
             break;
         }
         head.extend(kept);
@@ -127,14 +130,15 @@ fn lean_tail(outline: &Outline<'_>, tail: &mut Tail, room: usize) {
     };
     while outline
         .round_before(tail)
-        .is_some_and(|round| !poses(outline, &round) && outline.extend(tail, round, limits, room))
-    {}
+        .is_some_and(|round| round.start > 0 && !outline.poses(&round) && outline.extend(tail, round, limits, room))
+    {
+    }
 }
 
 /// Whole rounds up to `wanted` tokens. To reach its least number of messages it may take `most`, and clear results.
 fn legacy_tail(outline: &Outline<'_>, tail: &mut Tail, head: usize, wanted: usize, most: usize) {
     let cleared = Limits { results: Some(LEGACY_RESULT_BYTES), ..Limits::WHOLE };
-    while let Some(round) = outline.round_before(tail).filter(|round| round.start > head && !poses(outline, round)) {
+    while let Some(round) = outline.round_before(tail).filter(|round| round.start > head && !outline.poses(round)) {
         let is_short = outline.brief.history.len() - tail.start < LEGACY_TAIL_MESSAGES;
         let mut extend = |limits, room| outline.extend(tail, round.clone(), |_| limits, room);
         if !(extend(Limits::WHOLE, wanted)
@@ -143,10 +147,4 @@ fn legacy_tail(outline: &Outline<'_>, tail: &mut Tail, head: usize, wanted: usiz
             break;
         }
     }
-}
-
-/// A checkpoint that came as ordinary text would pose as ours if it stayed a message.
-fn poses(outline: &Outline<'_>, round: &std::ops::Range<usize>) -> bool {
-    let mut texts = outline.brief.history[round.clone()].iter().flat_map(|original| original.message.texts());
-    texts.any(|(text, _)| frame::is_checkpoint(text))
 }

@@ -1,8 +1,8 @@
 //! What the default policy's checkpoint keeps.
 
 use serde_json::json;
-use throughline_core::{Author, Pin, PinScope};
-use throughline_policy::Policy;
+use throughline_core::{Author, Item, Pin, PinScope, Role, Text};
+use throughline_policy::{Part, Policy};
 
 use crate::history::{History, sentence, view, word};
 
@@ -231,4 +231,63 @@ fn passing_tests_do_not_fill_spare_room() {
     let history = History::default().user("Check.").runs("./check", &format!("{passes}error: expected 10.05"));
     let checkpoint = (0..100).fold(history, |history, _| history.runs("./poll", "waiting")).checkpoint(1_000);
     assert!(checkpoint.contains("error: expected 10.05") && !checkpoint.contains("... ok"), "{checkpoint}");
+}
+
+#[test]
+fn every_compaction_carries_the_pins_and_says_how_to_search() {
+    let long = (0..300).map(sentence).collect::<Vec<_>>().join("\n");
+    let start = || History::default().user("Go.");
+    let pins = [Pin::new(PinScope::User, Author::User, "Never push on Fridays.")];
+    for history in [
+        start().runs("./report", &long).says("Read.").user("Go on.").says("Done."),
+        start().runs("./report", &long),
+        start().works(30),
+        History::default().user(&long),
+    ] {
+        for (policy, budget) in Policy::ALL.iter().flat_map(|policy| [600, 2_000].map(|budget| (policy, budget))) {
+            let mut brief = history.brief(budget);
+            (brief.pins, brief.summary) = (&pins, Some("The report was read."));
+            let is_complete = |part: &Part| matches!(part, Part::Checkpoint(text) if text.contains("] Never push on Fridays.\n") && text.contains("history_search"));
+            assert!(policy.plan(&brief).unwrap().parts.iter().any(is_complete), "{policy} at {budget}");
+        }
+    }
+}
+
+#[test]
+fn a_large_result_is_excerpted_rather_than_stubbed_while_there_is_room() {
+    let lines = |seeds: std::ops::Range<usize>| seeds.map(sentence).collect::<Vec<_>>().join("\n");
+    let output = format!("{}\nerror: expected 10.05, got 10.04\n{}", lines(0..100), lines(100..200));
+    let history = History::default().user("Go.").runs("./check", &output).says("Read.").user("Go on.").says("Done.");
+    let view = view(Policy::Excerpt, &history.brief(2_000));
+    assert!(view.checkpoint.contains("expected 10.05") && view.tokens > 1_800, "{}", view.checkpoint);
+}
+
+#[test]
+fn anchors_are_whole_names_from_values() {
+    let old = "this.cartTotal cartTotal *-NOTES.md src/tax_rules.rs-41- .../deep/file.rs 971.00ms eyJhbGciOiJub25lIn0";
+    let edit = json!({"file_path": "cart.js", "old_string": old, "new_string": "", "api_key": "hunterTwo_hunterTwo9"});
+    let checkpoint = History::default().user("Go.").uses("edit", &edit, "ok").works(20).checkpoint(4_000);
+    let anchors = checkpoint.split_once("## Exact names").unwrap().1;
+    assert!(anchors.contains("\nPaths: src/tax_rules.rs\nNames: this.cartTotal\n"), "{anchors}");
+}
+
+#[test]
+fn wrappers_announcements_and_transfer_noise_do_not_fill_spare_room() {
+    let mut wrapper = Text::new("<host-note>Do not answer this.</host-note>");
+    wrapper.injected.push(0..wrapper.text.len());
+    let response = "< HTTP/1.1 401 Unauthorized\n< X-Powered-By: Shop\n< Retry-After: 30\n{ [43 bytes data]\n\
+        100 277 100 43 --:--:-- --:--:-- 270k";
+    let history = History::default()
+        .push(Role::User, vec![Item::Text(wrapper)])
+        .user("Check.")
+        .says("Almost there. Let me try again.")
+        .says("The queue isn't running. Let me start it.")
+        .runs("curl -v shop", response);
+    let checkpoint = (0..200).fold(history, |history, _| history.runs("./poll", "waiting")).checkpoint(1_500);
+    for kept in ["401 Unauthorized", "Retry-After: 30", "The queue isn't running."] {
+        assert!(checkpoint.contains(kept), "{kept}: {checkpoint}");
+    }
+    for junk in ["host-note", "try again", "X-Powered-By", "bytes data", "--:--"] {
+        assert!(!checkpoint.contains(junk), "{junk}: {checkpoint}");
+    }
 }
