@@ -78,7 +78,7 @@ impl Search {
             return output::json(&found);
         }
         if found.text.is_empty() {
-            output::note("no match");
+            output::note(format_args!("no match within {} tokens", search.max_tokens));
         }
         Ok(output::text(&found.text)?)
     }
