@@ -59,8 +59,7 @@ pub(super) fn weigh(pieces: &mut Pieces, origin: Origin) {
     // Not every format tells what a host or a hook wrote in the user's role.
     let is_generated = bytes > GENERATED_BYTES && pieces.list.first().is_some_and(|first| is_tag(pieces.text(first)));
     let siblings = pieces.siblings();
-    let is_empty: Vec<_> =
-        pieces.list.iter().map(|piece| says_nothing(pieces.text(piece), piece.traits, origin)).collect();
+    let is_empty = says_nothing(pieces, origin);
     let (last, mut offset) = (pieces.list.len().saturating_sub(1), 0);
     for (at, piece) in pieces.list.iter_mut().enumerate() {
         let by = |factors: &[(Traits, f32)]| -> f32 {
@@ -88,19 +87,25 @@ pub(super) fn weigh(pieces: &mut Pieces, origin: Origin) {
     }
 }
 
-/// Whether a piece is not worth even spare room: a host's wrapper, a bare announcement, or the noise of a transfer.
-fn says_nothing(text: &str, traits: Traits, origin: Origin) -> bool {
-    let has_facts = traits.has(Traits::VALUE | Traits::FAILURE);
-    match origin {
-        Origin::Injected => !has_facts && text.starts_with('<') && text.ends_with('>'),
-        Origin::Assistant => {
-            let is_exact =
-                traits.has(Traits::PATH | Traits::LINK | Traits::LITERAL | Traits::REASON | Traits::REVISION);
-            traits.has(Traits::NARRATION) && !has_facts && !is_exact && only_announces(text)
-        }
-        Origin::Tool => is_transfer_noise(text),
-        _ => false,
-    }
+/// For each piece, whether it is not worth even spare room: a host's wrapper, a bare announcement, or a transfer's noise.
+fn says_nothing(pieces: &Pieces, origin: Origin) -> Vec<bool> {
+    let facts = Traits::VALUE | Traits::FAILURE;
+    let exact = facts | Traits::PATH | Traits::LINK | Traits::LITERAL | Traits::REASON | Traits::REVISION;
+    let lines = pieces.list.chunk_by(|_, next| next.traits.has(Traits::RUNS_ON));
+    let judged = lines.flat_map(|line| {
+        let is_wrapper = origin == Origin::Injected
+            && pieces.text(&line[0]).starts_with('<')
+            && pieces.text(&line[line.len() - 1]).ends_with('>')
+            && !line.iter().any(|piece| piece.traits.has(facts));
+        line.iter().map(move |piece| match origin {
+            Origin::Assistant => {
+                piece.traits.has(Traits::NARRATION) && !piece.traits.has(exact) && only_announces(pieces.text(piece))
+            }
+            Origin::Tool => is_transfer_noise(pieces.text(piece)),
+            _ => is_wrapper,
+        })
+    });
+    judged.collect()
 }
 
 /// Whether "let me" follows a few words at most, which deny nothing.

@@ -273,7 +273,9 @@ fn anchors_are_whole_names_from_values() {
 
 #[test]
 fn wrappers_announcements_and_transfer_noise_do_not_fill_spare_room() {
-    let mut wrapper = Text::new("<host-note>Do not answer this.</host-note>");
+    let mut wrapper = Text::new(
+        "<host-note>What follows came from a command that was run on the side. Do not answer it.</host-note>",
+    );
     wrapper.injected.push(0..wrapper.text.len());
     let response = "< HTTP/1.1 401 Unauthorized\n< X-Powered-By: Shop\n< Retry-After: 30\n{ [43 bytes data]\n\
         100 277 100 43 --:--:-- --:--:-- 270k";
@@ -287,7 +289,7 @@ fn wrappers_announcements_and_transfer_noise_do_not_fill_spare_room() {
     for kept in ["401 Unauthorized", "Retry-After: 30", "The queue isn't running."] {
         assert!(checkpoint.contains(kept), "{kept}: {checkpoint}");
     }
-    for junk in ["host-note", "try again", "X-Powered-By", "bytes data", "--:--"] {
+    for junk in ["host-note", "Do not answer", "try again", "X-Powered-By", "bytes data", "--:--"] {
         assert!(!checkpoint.contains(junk), "{junk}: {checkpoint}");
     }
 }
