@@ -15,6 +15,7 @@ use crate::{
 };
 
 const FILE_NAME: &str = "config.toml";
+const PATH_KEYS: &[&str] = &["home", "tokens-file"];
 
 /// A flag beats a variable, which beats the file.
 pub fn parse() -> Result<Cli> {
@@ -51,7 +52,8 @@ fn configured(mut command: Command, path: &Path) -> Result<Command> {
         }
         let value = item.as_value().and_then(plain);
         let value = value.ok_or_else(|| usage(format!("{key} must be a string, a number, true or false")))?;
-        let value = if key == "home" { beside(path, &value).to_string_lossy().into_owned() } else { value };
+        let value =
+            if PATH_KEYS.contains(&key.as_str()) { beside(path, &value).to_string_lossy().into_owned() } else { value };
         command = with_default(command, &key, &value);
     }
     Ok(command)
