@@ -11,13 +11,13 @@ Json = dict[str, Any]
 CHAT, RESPONSES, ANTHROPIC = "/v1/chat/completions", "/v1/responses", "/v1/messages"
 
 
-class Rejected(Exception):
+class RejectedError(Exception):
     """A request that gets a 400."""
 
 
 def require(condition: object, message: str) -> None:
     if not condition:
-        raise Rejected(message)
+        raise RejectedError(message)
 
 
 def digest(value: object) -> str:

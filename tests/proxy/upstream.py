@@ -54,7 +54,7 @@ class Handler(BaseHTTPRequestHandler):
         path, server = self.path.partition("?")[0], self.server
         try:
             rules.check(path, request)
-        except rules.Rejected as rejection:
+        except rules.RejectedError as rejection:
             server.rejections.append(str(rejection))
             return self.send_error_body(400, {"type": "invalid_request_error", "message": str(rejection)})
         prompt = rules.as_read(path, request)
