@@ -78,10 +78,16 @@ async fn a_lost_commit_or_a_lost_answer_takes_effect_once() {
 async fn a_store_outlives_its_connections() {
     let place = Place::postgres().await;
     let store = place.open().await;
-    futures::future::join_all((0..8).map(|_| store.sessions("", None))).await;
-    let end_them = "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity \
-        WHERE datname = current_database() AND pid <> pg_backend_pid()";
-    assert!(place.execute(end_them).await > 1);
+    let others = "FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid() \
+        AND backend_type = 'client backend'";
+    // How many connections a burst of calls opens depends on how they interleave.
+    for _burst in 0..100 {
+        futures::future::join_all((0..8).map(|_| store.sessions("", None))).await;
+        if place.execute(&format!("SELECT pid {others}")).await > 2 {
+            break;
+        }
+    }
+    assert!(place.execute(&format!("SELECT pg_terminate_backend(pid, 5000) {others}")).await > 1);
     store.commit(&append(&new_session("s"), ["a"])).await.unwrap();
     assert_eq!(store.sessions("", None).await.unwrap().len(), 1);
 }
