@@ -7,8 +7,9 @@ use throughline_core::{Call, redact};
 const COMMAND_KEYS: &[&str] = &["command", "cmd"];
 const PATH_KEYS: &[&str] = &["file_path", "filePath", "path", "notebook_path", "target_file", "filename"];
 const FOLDER_KEYS: &[&str] = &["workdir", "cwd"];
-const NEW_KEYS: &[&str] = &["new_string", "newString", "newText", "new_str", "content", "file_text", "new_source"];
-const OLD_KEYS: &[&str] = &["old_string", "oldString", "oldText", "old_str"];
+const NEW_KEYS: &[&str] =
+    &["new_string", "newString", "newText", "new_str", "new_text", "new", "content", "file_text", "new_source"];
+const OLD_KEYS: &[&str] = &["old_string", "oldString", "oldText", "old_str", "old_text", "old"];
 const TASK_KEYS: &[&str] = &["content", "step", "subject", "title"];
 const PATCH_MARKS: &[&str] = &["*** Update File: ", "*** Add File: ", "*** Delete File: "];
 const LOOKING_TOOLS: &[&str] = &["read", "grep", "glob", "ls", "find", "view", "list"];
