@@ -32,6 +32,6 @@ def milliseconds(history: str) -> float:
 
 
 if __name__ == "__main__":
-    context_compressor.call_llm = answer_at_once
+    vars(context_compressor)["call_llm"] = answer_at_once
     text = Path(sys.argv[1]).read_text(encoding="utf-8")
     print(statistics.median(milliseconds(text) for _ in range(RUNS)))

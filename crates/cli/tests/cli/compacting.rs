@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::support::*;
 
 #[test]
-fn the_readmes_example_is_compacted_archived_and_searched_back() {
+fn the_bundled_example_is_compacted_archived_and_searched_back() {
     let scratch = Scratch::new();
     let ran =
         scratch.run(&["compact", &example(), "--session", "demo", "--budget", "900", "--report", "report.json"]).ok();
@@ -27,6 +27,22 @@ fn the_readmes_example_is_compacted_archived_and_searched_back() {
     assert!(scratch.run(&["read", "--session", "demo", "5"]).ok().stdout.contains("held in batch B-4471"));
     let original: Value = serde_json::from_slice(&std::fs::read(example()).unwrap()).unwrap();
     assert_eq!(scratch.run(&["export", "--session", "demo"]).json(), original);
+}
+
+#[test]
+fn the_readme_shows_real_output() {
+    let (scratch, readme) = (Scratch::new(), std::fs::read_to_string(project_file("README.md")).unwrap());
+    let ran = scratch.run(&["compact", &example(), "--session", "demo", "--budget", "600"]).ok();
+    let (_, tokens_after) = ran.stderr.split_once("26 -> 4 messages, 4037 -> ").unwrap();
+    assert!(readme.contains(&format!("4 messages and {} tokens", tokens_after.split(' ').next().unwrap())));
+    let found = scratch.run(&["search", "--session", "demo", "--max-tokens", "80", "which batch was held"]).ok().stdout;
+    let output = format!("{}\n{found}", ran.json()[1]["content"].as_str().unwrap());
+    let shown: Vec<&str> =
+        readme.split("```text\n").skip(1).flat_map(|rest| rest.split("```").next().unwrap().lines()).collect();
+    assert!(!shown.is_empty());
+    for line in shown {
+        assert!(output.contains(line.trim_end_matches('…')), "{line}");
+    }
 }
 
 #[test]
