@@ -1,3 +1,5 @@
+use sqlx::{ConnectOptions, Connection, sqlite::SqliteConnectOptions};
+
 use crate::support::*;
 
 #[test]
@@ -67,4 +69,30 @@ fn a_parent_must_be_archived_first() {
     scratch.pipe(&["ingest", "-"], &log("first", &["The kiln runs at 940 degrees."])).ok();
     scratch.run(&["ingest", "child.jsonl", "--parent", "first"]).ok();
     assert!(scratch.run(&["search", "--session", "child", "kiln"]).ok().stdout.contains("940"));
+}
+
+#[tokio::test]
+async fn hermes_database_gives_lineages_that_hold_each_message_once() {
+    let scratch = Scratch::new();
+    let options = SqliteConnectOptions::new().filename(scratch.path("state.db")).create_if_missing(true);
+    let mut database = options.connect().await.unwrap();
+    let rows = "CREATE TABLE sessions (id, parent_session_id, model, model_config, system_prompt, cwd, started_at, ended_at, end_reason);
+        CREATE TABLE messages (id INTEGER PRIMARY KEY, session_id, role, content, tool_call_id, tool_calls, timestamp,
+            active DEFAULT 1, compacted DEFAULT 0);
+        INSERT INTO sessions VALUES ('old', NULL, 'm', '{}', 'Rules.', '/srv', 1.0, 5.0, 'compression'),
+            ('new', 'old', 'm', '{}', 'Rules.', '/srv', 5.0, NULL, NULL);
+        INSERT INTO messages (session_id, role, content, timestamp) VALUES
+            ('old', 'user', 'The kiln runs at 940 degrees.', 1.0), ('old', 'assistant', 'Noted.', 2.0),
+            ('old', 'user', 'Fire it.', 3.0), ('old', 'assistant', 'Fired.', 4.0),
+            ('new', 'user', '[CONTEXT COMPACTION — REFERENCE ONLY] A kiln was fired.', 5.0),
+            ('new', 'assistant', 'Fired.', 5.0), ('new', 'user', 'Let it cool.', 9.0)";
+    sqlx::raw_sql(rows).execute(&mut database).await.unwrap();
+    database.close().await.unwrap();
+
+    let ingested = scratch.run(&["ingest", "state.db"]).ok().stdout;
+    assert!(ingested.contains("old (hermes): 4 new") && ingested.contains("new (hermes): 1 new"), "{ingested}");
+    let history = scratch.run(&["export", "--session", "new"]).json();
+    let texts: Vec<_> = history.as_array().unwrap().iter().map(|message| &message["content"]).collect();
+    assert_eq!(texts, ["The kiln runs at 940 degrees.", "Noted.", "Fire it.", "Fired.", "Let it cool."]);
+    assert!(scratch.run(&["search", "--session", "new", "kiln degrees"]).ok().stdout.contains("940"));
 }
