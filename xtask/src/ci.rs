@@ -21,9 +21,9 @@ const PREFIX: &str = "throughline-";
 
 #[derive(Args)]
 pub struct Ci {
-    /// Check only the direction of dependencies
+    /// Also build each library alone, with no feature and with each one; slow, since dependencies build anew for each
     #[arg(long)]
-    dependencies: bool,
+    alone: bool,
 }
 
 impl Ci {
@@ -36,12 +36,9 @@ impl Ci {
             ensure!(faults.is_empty(), "{}; see ARCHITECTURE.md", faults.join("; "));
         }
         println!("the dependencies of {} libraries point the right way", libraries.len());
-        if self.dependencies {
-            return Ok(());
-        }
         run(cargo().args(["fmt", "--all", "--check"]))?;
         run(cargo().args(["clippy", "--locked", "--workspace", "--all-targets", "--", "--deny", "warnings"]))?;
-        libraries.iter().try_for_each(|library| builds_alone(library))
+        libraries.iter().filter(|_| self.alone).try_for_each(|library| builds_alone(library))
     }
 }
 
