@@ -1,12 +1,11 @@
 //! Getting llama.cpp and a small model, once.
 
-use std::{
-    path::{Path, PathBuf},
-    process::Command,
-};
+use std::{path::PathBuf, process::Command};
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
+
+use crate::chores;
 
 const MODEL: &str = "HuggingFaceTB/SmolLM2-135M-Instruct";
 const DOWNLOAD: &str = "import sys; from huggingface_hub import snapshot_download as get; \
@@ -24,7 +23,7 @@ pub struct Kit {
 
 impl Kit {
     fn folder(&self) -> Result<PathBuf> {
-        let usual = || Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name("target").join("llama");
+        let usual = || chores::root().join("target/llama");
         let folder = std::path::absolute(self.cache.clone().unwrap_or_else(usual))?;
         std::fs::create_dir_all(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
         Ok(folder)
@@ -69,7 +68,5 @@ impl Kit {
 
 fn run(doing: &str, command: &mut Command) -> Result<()> {
     eprintln!("{doing}");
-    let status = command.status().with_context(|| format!("{doing} needs {}", command.get_program().display()))?;
-    ensure!(status.success(), "{doing} failed ({status})");
-    Ok(())
+    chores::run(command).with_context(|| format!("{doing} failed"))
 }
