@@ -72,8 +72,8 @@ impl<'a> Incoming<'a> {
     /// The same, without the first `skipped` items of `known`.
     pub fn past_rest(&self, from: Position, known: &Message, skipped: usize) -> Option<Position> {
         if !known.fingerprints().is_empty() && self.is_between_messages(from) {
-            let host_id = |message: &'_ Message| message.provenance().host_id.clone();
-            let ids = host_id(known).zip(self.messages.get(self.message_at(from)).and_then(host_id));
+            let next = self.messages.get(self.message_at(from));
+            let ids = known.provenance().host_id.as_ref().zip(next.and_then(|next| next.provenance().host_id.as_ref()));
             if ids.is_some_and(|(ours, theirs)| ours != theirs) {
                 return None;
             }
