@@ -7,7 +7,7 @@ use throughline_core::{Error, ErrorKind};
 use crate::output::note;
 
 pub fn usage(message: impl Into<String>) -> anyhow::Error {
-    Error::new(ErrorKind::Usage, message).into()
+    throughline_core::internal::usage(message).into()
 }
 
 pub fn exit_code(kind: ErrorKind) -> ExitCode {
@@ -30,7 +30,7 @@ pub fn report(error: &anyhow::Error) -> ExitCode {
     let flag = match kind {
         Some(ErrorKind::CannotFit) => " (--budget N, --window N)",
         Some(ErrorKind::Ambiguous) => " (--host NAME, --session ID)",
-        Some(ErrorKind::NotFound) if error.to_string().contains("no session") => "; `throughline sessions` lists them",
+        Some(ErrorKind::NoSession) => "; `throughline sessions` lists them",
         _ => "",
     };
     note(format_args!("error: {error:#}{flag}"));

@@ -25,7 +25,9 @@ pub async fn ingest(engine: &Engine, address: &Address, path: &Path) -> Result<V
     let read = throughline_formats::read_log(&mut file, bookmark.as_ref().map(|bookmark| bookmark.cursor.as_str()))?;
     let mut ingest = Ingest::new(read.transcript, address.clone());
     ingest.resumes = bookmark.filter(|_| read.resumed);
-    ingest.read_to = read.cursor.map(|cursor| (name, cursor));
+    if let Some(cursor) = read.cursor {
+        ingest = ingest.with_bookmark(name, cursor);
+    }
     Ok(vec![engine.ingest(ingest).await?])
 }
 

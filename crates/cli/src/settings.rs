@@ -52,7 +52,7 @@ impl SettingsArgs {
 
     /// For a compaction that is wanted now.
     pub fn now(&self) -> Settings {
-        self.over(Settings::within(None))
+        self.over(Settings::now())
     }
 
     fn over(&self, mut settings: Settings) -> Settings {

@@ -11,7 +11,9 @@ pub enum ErrorKind {
     Input,
     /// An argument or setting is wrong.
     Usage,
-    /// No such session, reference or pin.
+    /// No such session.
+    NoSession,
+    /// No such reference, view or pin.
     NotFound,
     /// More than one session fits.
     Ambiguous,
@@ -29,6 +31,8 @@ pub enum ErrorKind {
     Index,
     /// A model call failed.
     Model,
+    /// A socket, a stream or the runtime failed.
+    Io,
 }
 
 /// A failure, with its cause and remedy in words. It never holds conversation text, since errors reach logs.

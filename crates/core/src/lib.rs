@@ -6,6 +6,8 @@ mod error;
 mod fingerprint;
 mod format;
 mod index;
+#[doc(hidden)]
+pub mod internal;
 mod item;
 mod message;
 mod o200k;
@@ -16,7 +18,7 @@ mod rounds;
 mod session;
 mod store;
 mod summarizer;
-pub mod text;
+
 mod tokens;
 mod transcript;
 mod usage;
@@ -24,7 +26,6 @@ mod view;
 
 pub use codec::{Adapted, Codec, Edit, Repair, RepairKind};
 pub use error::{Error, ErrorKind, Result};
-pub use fingerprint::Fingerprint;
 pub use format::Format;
 pub use index::{Archive, Document, Hit, Query, RecoveryIndex};
 pub use item::{Call, Image, Item, Opaque, Reasoning, Text, ToolResult};

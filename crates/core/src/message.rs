@@ -2,7 +2,8 @@ use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Call, Fingerprint, Format, Item, Reference, ToolResult, Usage};
+use crate::fingerprint::Fingerprint;
+use crate::{Call, Format, Item, Reference, ToolResult, Usage};
 
 /// Who a message is from on the wire.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -101,12 +102,14 @@ impl Message {
 
     /// Notes that its codec found no fault within it, which spares reading its JSON again for each request.
     #[must_use]
+    #[doc(hidden)]
     pub fn with_sound(mut self, sound: bool) -> Self {
         self.sound = sound;
         self
     }
 
     /// Whether its codec found no fault within it. Its place in a list can still be wrong.
+    #[doc(hidden)]
     pub fn is_sound(&self) -> bool {
         self.sound
     }
@@ -144,12 +147,14 @@ impl Message {
     }
 
     /// The identity of each item that has one. Reasoning and blank text have none.
+    #[doc(hidden)]
     pub fn fingerprints(&self) -> &[Fingerprint] {
         let of_items = || self.items().iter().filter_map(|item| Fingerprint::of(self.role(), item)).collect();
         self.body.fingerprints.get_or_init(of_items)
     }
 
     /// Takes the fingerprints that were stored with this message, to spare hashing it again.
+    #[doc(hidden)]
     pub fn recall_fingerprints(&self, stored: &[u8]) {
         if let Some(fingerprints) = Fingerprint::decode(stored) {
             self.body.fingerprints.get_or_init(|| fingerprints);

@@ -37,6 +37,16 @@ pub enum Author {
     Agent,
 }
 
+impl Author {
+    /// `user` or `agent`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::User => "user",
+            Self::Agent => "agent",
+        }
+    }
+}
+
 /// A fact or standing rule that stands verbatim in every checkpoint.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -57,5 +67,11 @@ impl Pin {
     /// A pin that is not stored yet.
     pub fn new(scope: PinScope, author: Author, text: impl Into<String>) -> Self {
         Self { id: 0, scope, author, text: text.into(), after: Reference::default() }
+    }
+
+    /// How the command line, the RPC and `history_pin` list it.
+    #[doc(hidden)]
+    pub fn listing(&self) -> serde_json::Value {
+        serde_json::json!({"id": self.id, "scope": self.scope.name(), "author": self.author, "text": self.text})
     }
 }

@@ -4,6 +4,7 @@ use crate::{Item, Message, Role};
 
 /// Where an item stands in a list of messages.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[expect(clippy::exhaustive_structs, reason = "two indexes are all of a place")]
 pub struct Place {
     /// The index of its message.
     pub message: usize,
@@ -13,6 +14,7 @@ pub struct Place {
 
 /// A call and its result.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Exchange {
     /// The call.
     pub call: Place,

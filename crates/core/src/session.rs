@@ -7,6 +7,7 @@ use crate::{Error, ErrorKind, ViewId};
 /// An original's arrival number, from 1, never reused. The default, 0, stands before every original.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(transparent)]
+#[expect(clippy::exhaustive_structs, reason = "stores keep the bare value")]
 pub struct Reference(pub u64);
 
 impl fmt::Display for Reference {
@@ -54,6 +55,7 @@ impl SessionKey {
 /// Names one life of a session: a session that is forgotten and made again gets another. It is random, and
 /// prints as 32 hex digits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[expect(clippy::exhaustive_structs, reason = "stores keep the bare value")]
 pub struct ArchiveId(pub [u8; 16]);
 
 impl fmt::Display for ArchiveId {

@@ -2,9 +2,9 @@ use std::ops::RangeInclusive;
 
 use async_trait::async_trait;
 
+use crate::fingerprint::Fingerprint;
 use crate::{
-    ArchiveId, Fingerprint, Format, Message, Origin, Pin, Provenance, Reference, Result, Session, SessionKey, View,
-    ViewId,
+    ArchiveId, Format, Message, Origin, Pin, Provenance, Reference, Result, Session, SessionKey, View, ViewId,
 };
 
 /// An original as the store keeps it.
@@ -23,7 +23,7 @@ pub struct Node {
     pub origin: Origin,
     /// What its log says about it, the host's id included.
     pub provenance: Provenance,
-    /// Its items' identities, by [`Fingerprint::encode`].
+    /// Its items' identities. A store keeps these bytes and need not read them.
     pub fingerprints: Vec<u8>,
 }
 
@@ -72,6 +72,7 @@ pub enum RecordScope {
 
 /// A hash by which a session is found without its id: of how its history starts or ends, or of its log's path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[expect(clippy::exhaustive_structs, reason = "stores keep the bare value")]
 pub struct Mark(pub [u8; 16]);
 
 impl Mark {
@@ -160,7 +161,8 @@ pub trait Store: Send + Sync {
     async fn pins(&self, caller: &str, archives: &[ArchiveId]) -> Result<Vec<Pin>>;
 
     /// Adds a pin and gives its id, removing the caller's pin `replaces` in the same step. It fails with
-    /// [`NotFound`](crate::ErrorKind::NotFound) if that pin, or the pin's session, does not exist.
+    /// [`NotFound`](crate::ErrorKind::NotFound) if that pin does not exist, and with
+    /// [`NoSession`](crate::ErrorKind::NoSession) if the new pin's session does not.
     async fn add_pin(&self, caller: &str, pin: &Pin, replaces: Option<u64>) -> Result<u64>;
 
     /// Removes one of the caller's pins, and says whether it was there.

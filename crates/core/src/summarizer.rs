@@ -1,11 +1,12 @@
 use std::{
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Arc, Mutex},
     time::Duration,
 };
 
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
+use crate::internal::lock;
 use crate::{Result, Usage};
 
 /// What a summary is for.
@@ -94,12 +95,12 @@ impl Meter {
     /// Notes one request.
     pub fn add(&self, usage: Usage) {
         let spent = Spent { requests: 1, input: usage.input, output: usage.output };
-        *self.0.lock().unwrap_or_else(PoisonError::into_inner) += spent;
+        *lock(&self.0) += spent;
     }
 
     /// The total so far.
     pub fn spent(&self) -> Spent {
-        *self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        *lock(&self.0)
     }
 }
 

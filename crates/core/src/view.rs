@@ -7,6 +7,7 @@ use crate::{Format, Message, Reference};
 /// A view's number within its session, from 1. The default, 0, stands before every view.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(transparent)]
+#[expect(clippy::exhaustive_structs, reason = "stores keep the bare value")]
 pub struct ViewId(pub u64);
 
 impl fmt::Display for ViewId {
@@ -53,7 +54,12 @@ pub struct Entry {
 impl Entry {
     /// An entry that stands for one original, or derived text that follows it.
     pub fn new(kind: EntryKind, reference: Reference, message: Message) -> Self {
-        Self { kind, first: reference, last: reference, message }
+        Self::spanning(kind, reference, reference, message)
+    }
+
+    /// An entry that stands for the originals from `first` to `last`.
+    pub fn spanning(kind: EntryKind, first: Reference, last: Reference, message: Message) -> Self {
+        Self { kind, first, last, message }
     }
 
     /// Each message as an original, numbered from 1, for work without an archive.

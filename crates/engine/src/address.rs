@@ -71,7 +71,7 @@ impl Engine {
         let id = address.id.as_deref().ok_or_else(|| Error::new(ErrorKind::Usage, "no session is named; name one"))?;
         self.existing(address, address.host.as_deref(), id).await?.ok_or_else(|| {
             let host = address.host.as_ref().map(|host| format!(" under the host {host:?}")).unwrap_or_default();
-            Error::new(ErrorKind::NotFound, format!("there is no session {id:?}{host}"))
+            Error::new(ErrorKind::NoSession, format!("there is no session {id:?}{host}"))
         })
     }
 
@@ -94,13 +94,13 @@ impl Engine {
 
     /// The session that an address without an id can only mean. Two windows on one folder must never mix, so more
     /// than one is refused, with the choices.
-    pub async fn only_session(&self, address: &Address) -> Result<SessionKey> {
+    pub(crate) async fn only_session(&self, address: &Address) -> Result<SessionKey> {
         let mut sessions = self.sessions(address).await?;
         if let Some(project) = &address.project {
             sessions.retain(|session| is_within(session.project.as_deref(), project));
         }
         match sessions.as_slice() {
-            [] => Err(Error::new(ErrorKind::NotFound, "no session of this folder is archived yet; name a session")),
+            [] => Err(Error::new(ErrorKind::NoSession, "no session of this folder is archived yet; name a session")),
             [only] => Ok(only.key.clone()),
             several => {
                 let choice = |session: &Session| {
@@ -151,7 +151,7 @@ impl Engine {
         }
         let brings_checkpoint = || {
             let mut opening = messages.iter().take(4).flat_map(Message::texts);
-            opening.any(|(text, _)| throughline_policy::is_checkpoint(text))
+            opening.any(|(text, _)| throughline_policy::internal::is_checkpoint(text))
         };
         let parent = match address.parent.as_ref().or(transcript.parent.as_ref()) {
             Some(parent) => self.existing(address, host, parent).await?.map(|session| session.key),

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use throughline_core::{
     ArchiveId, Error, ErrorKind, Format, Message, Outcome, Overflow, Record, RecordScope, Result, Session, Usage,
-    ViewId,
+    ViewId, internal::to_json,
 };
 
 use crate::{Address, Engine, ViewRef, ledger::Stamp};
@@ -35,7 +35,7 @@ pub(crate) fn reply_name<'a>(shown: impl IntoIterator<Item = &'a Message>) -> St
         words.extend(message.texts().flat_map(|(text, _)| text.split_whitespace()));
         ids.extend(message.calls().map(|call| &call.id));
     }
-    blake3::hash(crate::to_json(&(words, ids)).as_bytes()).to_hex()[..32].to_owned()
+    blake3::hash(to_json(&(words, ids)).as_bytes()).to_hex()[..32].to_owned()
 }
 
 fn view_prefix(view: ViewId) -> String {
@@ -48,7 +48,7 @@ fn model_record(session: &Session, model: Option<&str>) -> (RecordScope, String)
         Some(_) => RecordScope::Caller(session.key.caller.clone()),
         None => RecordScope::Session(session.archive),
     };
-    (scope, format!("model/{}/", crate::to_json(&model)))
+    (scope, format!("model/{}/", to_json(&model)))
 }
 
 fn value<T: DeserializeOwned>(record: &Record) -> Option<T> {
@@ -82,7 +82,7 @@ impl Engine {
         let stored = self.store.views(session.archive, view.id..=view.id).await?;
         let unknown = || Error::new(ErrorKind::NotFound, format!("the session has no view {}", view.id));
         let stamp = Stamp::of(stored.first().ok_or_else(unknown)?)?;
-        let record = Record::new(format!("{}outcome", view_prefix(view.id)), crate::to_json(&outcome));
+        let record = Record::new(format!("{}outcome", view_prefix(view.id)), to_json(&outcome));
         self.store.put_record(&RecordScope::Session(session.archive), &record).await?;
         let known = self.model_facts(&session, stamp.model.as_deref()).await?;
         self.learn(&session, stamp.model.as_deref(), known, known.learning(outcome, stamp.tokens)).await
@@ -93,8 +93,7 @@ impl Engine {
     pub async fn observe_hidden(&self, view: &ViewRef, shown: &[Message], actual: &[Message]) -> Result<()> {
         let session = self.session(&Address::from(&view.session)).await?;
         let actual: Vec<_> = actual.iter().map(|message| (message.format(), message.raw())).collect();
-        let record =
-            Record::new(format!("{}reply/{}", view_prefix(view.id), reply_name(shown)), crate::to_json(&actual));
+        let record = Record::new(format!("{}reply/{}", view_prefix(view.id), reply_name(shown)), to_json(&actual));
         self.store.put_record(&RecordScope::Session(session.archive), &record).await
     }
 
@@ -127,7 +126,7 @@ impl Engine {
             return Ok(());
         }
         let (scope, key) = model_record(session, model);
-        self.store.put_record(&scope, &Record::new(key, crate::to_json(&now))).await
+        self.store.put_record(&scope, &Record::new(key, to_json(&now))).await
     }
 }
 

@@ -1,8 +1,8 @@
 //! For an agent whose requests we do not write, and to whose context we can only add.
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use throughline_core::{Entry, Record, RecordScope, Reference, Result, Role, Session, Transcript};
-use throughline_policy::{Brief, supplement};
+use throughline_core::{Entry, Record, RecordScope, Reference, Result, Role, Session, Transcript, internal::to_json};
+use throughline_policy::{Brief, internal::supplement};
 
 use crate::{
     Address, Engine,
@@ -12,8 +12,25 @@ use crate::{
 
 const COMPACTION: &str = "host/compaction";
 const SUPPLEMENT: &str = "host/supplement";
-/// The tools by which Claude Code starts a subagent and waits for it.
-const DELEGATING_TOOLS: &[&str] = &["Task", "Agent"];
+
+/// What a host takes after its own compaction.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Supplement {
+    /// The most tokens.
+    pub max_tokens: usize,
+    /// The most characters.
+    pub max_chars: usize,
+    /// The host's tools that start a subagent and wait for it.
+    pub delegating_tools: Vec<String>,
+}
+
+impl Supplement {
+    /// A text of at most this many tokens.
+    pub fn new(max_tokens: usize) -> Self {
+        Self { max_tokens, max_chars: usize::MAX, delegating_tools: Vec::new() }
+    }
+}
 
 /// Text that the host's model sees in place of the history up to an original.
 #[derive(Serialize, Deserialize)]
@@ -27,7 +44,7 @@ pub(crate) fn note_compaction(ledger: &mut Ledger, transcript: &Transcript, mirr
     if let Some(summary) = transcript.host_summaries.last() {
         let last_folded = summary.after.checked_sub(1).and_then(|last| mirror.get(last));
         let stand_in = StandIn { through: last_folded.map_or(start, |entry| entry.last), text: summary.text.clone() };
-        ledger.add_record(Record::new(COMPACTION, crate::to_json(&stand_in)));
+        ledger.add_record(Record::new(COMPACTION, to_json(&stand_in)));
     }
 }
 
@@ -36,14 +53,15 @@ impl Engine {
     /// within both limits. It leaves out what the host's summary says, where the log has that summary already.
     ///
     /// `None` while the session waits for a subagent, since the compaction was then the subagent's.
-    pub async fn supplement(&self, address: &Address, max_tokens: usize, max_chars: usize) -> Result<Option<String>> {
+    pub async fn supplement(&self, address: &Address, wanted: &Supplement) -> Result<Option<String>> {
+        let Supplement { max_tokens, max_chars, ref delegating_tools } = *wanted;
         let session = self.session(address).await?;
         let compaction: Option<StandIn> = self.own_record(&session, COMPACTION).await?;
         let mut ledger = self.hold(&session.key, None, 0).await?;
         let (through, counter) = (ledger.session.leaf, self.counter.clone());
         let last_reply =
             ledger.branch(through).map(|step| &step.entry).rfind(|at| at.message.role() == Role::Assistant);
-        let delegates = |reply: &Entry| reply.message.calls().any(|call| DELEGATING_TOOLS.contains(&&*call.name));
+        let delegates = |reply: &Entry| reply.message.calls().any(|call| delegating_tools.contains(&call.name));
         if last_reply.is_some_and(|reply| reply.last == through && delegates(reply)) {
             return Ok(None);
         }
@@ -59,7 +77,7 @@ impl Engine {
         })
         .await?;
         let added = StandIn { through, text };
-        let record = Record::new(SUPPLEMENT, crate::to_json(&added));
+        let record = Record::new(SUPPLEMENT, to_json(&added));
         self.store.put_record(&RecordScope::Session(session.archive), &record).await?;
         Ok(Some(added.text))
     }

@@ -1,7 +1,9 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use throughline_core::{Mark, Record, RecordScope, Reference, Result, SessionKey, Transcript};
+use throughline_core::{
+    ErrorKind, Format, Mark, Record, RecordScope, Reference, Result, Session, SessionKey, Transcript, internal::to_json,
+};
 
 use crate::{
     Address, Engine,
@@ -31,14 +33,25 @@ pub struct Ingest {
     pub address: Address,
     /// The bookmark that the reader went on from.
     pub resumes: Option<Bookmark>,
-    /// The log's name, such as its full path, and the reader's cursor at its end: the next [`Bookmark`].
-    pub read_to: Option<(String, String)>,
+    read_to: Option<ReadTo>,
+}
+
+#[derive(Clone, Debug)]
+struct ReadTo {
+    log: String,
+    cursor: String,
 }
 
 impl Ingest {
     /// A whole history.
     pub fn new(transcript: Transcript, address: Address) -> Self {
         Self { transcript, address, resumes: None, read_to: None }
+    }
+
+    /// The same, leaving a [`Bookmark`] with the reader's `cursor` under the name `log`, such as the log's full path.
+    #[must_use]
+    pub fn with_bookmark(self, log: impl Into<String>, cursor: impl Into<String>) -> Self {
+        Self { read_to: Some(ReadTo { log: log.into(), cursor: cursor.into() }), ..self }
     }
 }
 
@@ -60,7 +73,7 @@ pub struct Ingested {
 
 /// One log can go into several sessions, each under the name that it was asked for.
 fn bookmark_key(address: &Address, log: &str) -> String {
-    let names = crate::to_json(&(&address.host, &address.id, log));
+    let names = to_json(&(&address.host, &address.id, log));
     format!("log/{}", &blake3::hash(names.as_bytes()).to_hex()[..32])
 }
 
@@ -86,6 +99,17 @@ impl Engine {
         }
     }
 
+    /// The session at an address, which is begun without messages if it is new.
+    pub async fn ensure_session(&self, address: &Address) -> Result<Session> {
+        match self.session(address).await {
+            Err(error) if error.kind() == ErrorKind::NoSession => {
+                self.ingest(Ingest::new(Transcript::new(Format::Chat, Vec::new()), address.clone())).await?;
+                self.session(address).await
+            }
+            found => found,
+        }
+    }
+
     /// Where the last [`ingest`](Self::ingest) of this log at this address stopped.
     pub async fn bookmark(&self, address: &Address, log: &str) -> Result<Option<Bookmark>> {
         let key = bookmark_key(address, log);
@@ -105,11 +129,11 @@ impl Engine {
             let aligned = intake(&mut ledger, &*codec, &ingest.transcript, &ingest.address, after);
             crate::hosted::note_compaction(&mut ledger, &ingest.transcript, &aligned.mirror, after.unwrap_or_default());
             let (session, messages) = (ledger.session.key.clone(), ledger.session.messages);
-            if let Some((log, cursor)) = &ingest.read_to {
+            if let Some(ReadTo { log, cursor }) = &ingest.read_to {
                 let bookmark = Bookmark { session: session.clone(), leaf: aligned.leaf, cursor: cursor.clone() };
                 let key = bookmark_key(&ingest.address, log);
                 ledger.add_marks(vec![Mark::of(key.as_bytes())]);
-                ledger.add_record(Record::new(key, crate::to_json(&bookmark)));
+                ledger.add_record(Record::new(key, to_json(&bookmark)));
             }
             let mut notes = ingest.transcript.notes.clone();
             notes.extend(aligned.foreign_checkpoint.then(|| FOREIGN_CHECKPOINT.to_owned()));

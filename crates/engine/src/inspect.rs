@@ -21,6 +21,16 @@ pub struct SentRequest {
     pub sections: Vec<Section>,
 }
 
+/// One message of a request that was prepared.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct SentMessage {
+    /// The message, and the originals that it stands for.
+    pub entry: Entry,
+    /// Its size.
+    pub tokens: usize,
+}
+
 /// A session's current branch and what was made of it. Nothing in it is redacted.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -31,8 +41,8 @@ pub struct Inspection {
     pub originals: Vec<Original>,
     /// The requests on that branch, oldest first.
     pub requests: Vec<SentRequest>,
-    /// What the last of them held, each message with its size.
-    pub context: Vec<(Entry, usize)>,
+    /// What the last of them held.
+    pub context: Vec<SentMessage>,
 }
 
 impl Engine {
@@ -52,8 +62,8 @@ impl Engine {
                 sections: view.stamp.sections.clone(),
             });
             let sent = ledger.view_before(leaf).map(|view| ledger.steps_of(&ledger.views[view])).unwrap_or_default();
-            let context =
-                sent.iter().map(|step| (step.entry.clone(), ledger.size_of(&step.entry, &*counter))).collect();
+            let sized = |entry: &Entry| SentMessage { entry: entry.clone(), tokens: ledger.size_of(entry, &*counter) };
+            let context = sent.iter().map(|step| sized(&step.entry)).collect();
             Ok(Inspection { session: ledger.session.clone(), requests: requests.collect(), context, originals })
         })
         .await

@@ -32,10 +32,11 @@ use tokio::task::JoinSet;
 
 pub use address::Address;
 pub use export::Exported;
+pub use hosted::Supplement;
 pub use ingest::{Bookmark, Ingest, Ingested};
-pub use inspect::{Inspection, SentRequest};
-pub use pins::PinReach;
-pub use recovery::{Found, FoundPassage, Page, Reach, Search, ToolReply, ToolSpec};
+pub use inspect::{Inspection, SentMessage, SentRequest};
+pub use pins::{NewPin, PinReach};
+pub use recovery::{Found, FoundPassage, Page, Search, SearchReach, ToolReply, ToolSpec};
 pub use report::{Report, SummaryReport};
 pub use request::{Prepared, Request, Settings, ViewRef};
 pub use throughline_policy::{Decision, Gate, Policy, Prices, Section, Trigger, Verdict};
@@ -86,7 +87,7 @@ async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + '
     match tokio::task::spawn_blocking(work).await.map_err(tokio::task::JoinError::try_into_panic) {
         Ok(result) => result,
         Err(Ok(panic)) => std::panic::resume_unwind(panic),
-        Err(Err(cancelled)) => Err(Error::new(ErrorKind::Storage, "the runtime is stopping").because(cancelled)),
+        Err(Err(cancelled)) => Err(Error::new(ErrorKind::Io, "the runtime is stopping").because(cancelled)),
     }
 }
 
@@ -105,8 +106,4 @@ async fn until_committed<T, F: Future<Output = Result<T>>>(mut attempt: impl FnM
 
 fn now() -> u64 {
     SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_secs())
-}
-
-fn to_json(value: &impl serde::Serialize) -> String {
-    serde_json::to_string(value).expect("our own types have string keys and serialize")
 }

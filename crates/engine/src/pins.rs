@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use throughline_core::{Author, Error, ErrorKind, Pin, PinScope, Reference, Result, Transcript};
+use throughline_core::{Author, Error, ErrorKind, Pin, PinScope, Reference, Result, internal::usage};
 
 use crate::{
-    Address, Engine, Ingest,
+    Address, Engine,
     ledger::{Ancestor, Ledger},
 };
 
@@ -24,13 +24,30 @@ pub enum PinReach {
     User,
 }
 
+/// A pin to add.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct NewPin {
+    /// Where it holds.
+    pub reach: PinReach,
+    /// The fact or rule.
+    pub text: String,
+    /// Who makes it.
+    pub author: Author,
+    /// The pin that it takes the place of.
+    pub replaces: Option<u64>,
+}
+
+impl NewPin {
+    /// A pin of the user's.
+    pub fn new(reach: PinReach, text: impl Into<String>) -> Self {
+        Self { reach, text: text.into(), author: Author::User, replaces: None }
+    }
+}
+
 /// Whether a session that works in `folder` belongs to `project`.
 pub(crate) fn is_within(folder: Option<&str>, project: &str) -> bool {
     folder.is_some_and(|folder| Path::new(folder).starts_with(project))
-}
-
-fn usage(message: impl Into<String>) -> Error {
-    Error::new(ErrorKind::Usage, message)
 }
 
 impl Engine {
@@ -50,15 +67,8 @@ impl Engine {
             .await
     }
 
-    /// Adds a pin, in place of `replaces` if given, and gives its id. Pinning the same words again changes nothing.
-    pub async fn pin(
-        &self,
-        address: &Address,
-        reach: PinReach,
-        author: Author,
-        text: &str,
-        replaces: Option<u64>,
-    ) -> Result<u64> {
+    /// Adds a pin and gives its id. Pinning the same words again changes nothing.
+    pub async fn pin(&self, address: &Address, NewPin { reach, text, author, replaces }: NewPin) -> Result<u64> {
         let text = text.trim();
         if text.is_empty() || text.chars().count() > MAX_PIN_CHARS {
             return Err(usage(format!("a pin needs a text of 1 to {MAX_PIN_CHARS} characters")));
@@ -102,13 +112,7 @@ impl Engine {
             PinReach::User if author == Author::User => Ok(PinScope::User),
             PinReach::User => Err(usage("only the user makes user-wide pins; use the scope session or project")),
             PinReach::Project => self.project_of(address).await.map(PinScope::Project),
-            PinReach::Session => {
-                if self.session(address).await.is_err_and(|error| error.kind() == ErrorKind::NotFound) {
-                    let empty = Transcript::new(throughline_core::Format::Chat, Vec::new());
-                    self.ingest(Ingest::new(empty, address.clone())).await?;
-                }
-                Ok(PinScope::Session(self.session(address).await?.archive))
-            }
+            PinReach::Session => Ok(PinScope::Session(self.ensure_session(address).await?.archive)),
         }
     }
 

@@ -1,7 +1,7 @@
 //! A request's leading instructions and tools, versioned beside the tree.
 
 use serde::{Deserialize, Serialize};
-use throughline_core::{Codec, Error, ErrorKind, Format, Preamble, Record, Result, TokenCounter};
+use throughline_core::{Codec, Error, ErrorKind, Format, Preamble, Record, Result, TokenCounter, internal::to_json};
 
 #[derive(Serialize, Deserialize)]
 struct Stored {
@@ -23,7 +23,7 @@ pub(crate) fn record(key: &str, preamble: &Preamble) -> Record {
     let instructions = preamble.instructions.iter().map(|message| (message.format(), message.raw().to_owned()));
     let stored =
         Stored { instructions: instructions.collect(), tools: preamble.tools.clone(), unprinted: preamble.unprinted };
-    Record::new(key, crate::to_json(&stored))
+    Record::new(key, to_json(&stored))
 }
 
 pub(crate) fn read(record: &Record, codec: &dyn Codec) -> Result<Preamble> {

@@ -54,9 +54,14 @@ impl Default for Settings {
 }
 
 impl Settings {
-    /// Compacts now, to this budget or the default one, and attaches nothing.
-    pub fn within(budget: Option<usize>) -> Self {
-        Self { budget, trigger: None, recall: false, ..Self::default() }
+    /// Compacts whenever the history is over the default budget, and attaches nothing.
+    pub fn now() -> Self {
+        Self { trigger: None, recall: false, ..Self::default() }
+    }
+
+    /// The same as [`now`](Self::now), with this budget.
+    pub fn within(budget: usize) -> Self {
+        Self { budget: Some(budget), ..Self::now() }
     }
 }
 

@@ -1,8 +1,8 @@
 //! Indexing, forgetting and maintenance.
 
-use std::{sync::PoisonError, time::Duration};
+use std::time::Duration;
 
-use throughline_core::{Error, ErrorKind, Maintenance, Result, Session, SessionKey};
+use throughline_core::{Error, ErrorKind, Maintenance, Result, Session, SessionKey, internal::lock};
 
 use crate::{Address, Engine, ledger::Ancestor, recovery::Sight};
 
@@ -14,7 +14,7 @@ impl Engine {
 
     /// Waits for the indexing that compactions left running. A short-lived process calls it before it ends.
     pub async fn settle(&self) -> Result<()> {
-        let running = std::mem::take(&mut *self.indexing.lock().unwrap_or_else(PoisonError::into_inner));
+        let running = std::mem::take(&mut *lock(&self.indexing));
         running.join_all().await.into_iter().collect()
     }
 
@@ -69,7 +69,7 @@ impl Engine {
 
     pub(crate) fn index_in_background(&self, lineage: &[Ancestor]) {
         let (engine, lineage) = (self.clone(), lineage.to_vec());
-        let mut running = self.indexing.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut running = lock(&self.indexing);
         while running.try_join_next().is_some() {}
         running.spawn(async move { engine.catch_up(&lineage).await });
     }

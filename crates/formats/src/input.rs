@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, fmt};
 
-use throughline_core::{Error, ErrorKind, Result};
+use throughline_core::{Error, ErrorKind, Result, internal::mend_surrogates};
 
 use crate::{MAX_LOG_BYTES, MAX_NESTING, MAX_RECORD_BYTES, json};
 
@@ -91,7 +91,7 @@ pub(crate) fn decode<'a>(bytes: &'a [u8], first_line: usize, notes: &mut Vec<Str
         }
         None => Cow::Borrowed(utf8(bytes, first_line)?),
     };
-    let Cow::Owned(mended) = json::mend_surrogates(&text) else { return Ok(text) };
+    let Cow::Owned(mended) = mend_surrogates(&text) else { return Ok(text) };
     let same = text.bytes().zip(mended.bytes()).take_while(|(old, new)| old == new).count();
     let line = first_line + lines(&text.as_bytes()[..same]);
     notes.push(format!("line {line}: a lone surrogate escape was read as U+FFFD, as is any later one"));

@@ -7,6 +7,7 @@ use serde::{
     de::{MapAccess, Visitor},
 };
 use serde_json::value::RawValue;
+use throughline_core::internal::mend_surrogates;
 
 /// A JSON object whose values are still JSON text, in their order.
 #[derive(Clone, Debug, Default)]
@@ -269,22 +270,4 @@ pub(crate) fn too_deep(json: &str, limit: usize) -> Option<usize> {
         at += 1;
     }
     None
-}
-
-/// Puts `\ufffd` for each escape of a lone surrogate, which moves no other byte. Borrowed means that there was none.
-pub(crate) fn mend_surrogates(json: &str) -> Cow<'_, str> {
-    let unit = |at: usize| u16::from_str_radix(json.get(at..at + 6)?.strip_prefix("\\u")?, 16).ok();
-    let (mut mended, mut paired) = (Cow::Borrowed(json), None);
-    for at in memchr::memmem::find_iter(json.as_bytes(), "\\u") {
-        let Some(first @ 0xD800..=0xDFFF) = unit(at) else { continue };
-        if paired == Some(at) || json[..at].bytes().rev().take_while(|&byte| byte == b'\\').count() % 2 == 1 {
-            continue;
-        }
-        if first < 0xDC00 && matches!(unit(at + 6), Some(0xDC00..=0xDFFF)) {
-            paired = Some(at + 6);
-        } else {
-            mended.to_mut().replace_range(at..at + 6, "\\ufffd");
-        }
-    }
-    mended
 }

@@ -48,6 +48,7 @@ const SCRUBBED: &str = "REDACTED";
 
 /// The [`Codec`] for Chat Completions, Anthropic Messages and Responses.
 #[derive(Clone, Copy, Debug, Default)]
+#[expect(clippy::exhaustive_structs, reason = "the formats have no settings")]
 pub struct Formats;
 
 impl Codec for Formats {

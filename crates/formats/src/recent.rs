@@ -2,10 +2,10 @@
 
 use std::{
     collections::HashMap,
-    sync::{Mutex, MutexGuard, PoisonError},
+    sync::{Mutex, MutexGuard},
 };
 
-use throughline_core::{Format, Message, Result, Transcript};
+use throughline_core::{Format, Message, Result, Transcript, internal::lock};
 
 /// Of raw JSON. Two generations are kept, and a message takes about twice its JSON.
 const GENERATION_BYTES: usize = 32 << 20;
@@ -48,7 +48,7 @@ impl RequestReader {
     }
 
     fn generations(&self) -> MutexGuard<'_, Generations> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 }
 

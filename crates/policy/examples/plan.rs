@@ -32,9 +32,10 @@ fn main() -> Result<()> {
     for part in Policy::Excerpt.plan(&Brief::new(&history, 500, &O200k))?.parts {
         match part {
             Part::Checkpoint(text) => println!("{text}"),
-            Part::Kept { index, edits } => {
+            Part::Kept { index, edits, .. } => {
                 println!("then message #{}, with {} edits", history[index].reference, edits.len())
             }
+            other => println!("then {other:?}"),
         }
     }
     Ok(())

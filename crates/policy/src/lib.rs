@@ -13,13 +13,18 @@ mod summary;
 mod tail;
 mod trigger;
 
-pub use clip::clip;
-pub use excerpt::supplement;
-pub use frame::{is_checkpoint, quote};
 pub use plan::{Brief, Memo, Part, Plan, Section, SummarySlot};
 pub use policy::Policy;
-pub use summary::{Vetted, summary_input, vet_summary};
-pub use trigger::{
-    DEFAULT_WINDOW, Decision, Gate, Prices, Situation, Trigger, Verdict, default_budget, rot_score, window_holding,
-    window_of,
-};
+pub use trigger::{DEFAULT_WINDOW, Decision, Gate, Prices, Situation, Trigger, Verdict, rot_score, window_of};
+
+/// What the engine needs beyond the API. It changes without notice.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::{
+        clip::clip,
+        excerpt::supplement,
+        frame::is_checkpoint,
+        summary::{Vetted, summary_input, vet_summary},
+        trigger::window_holding,
+    };
+}

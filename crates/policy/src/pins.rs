@@ -2,9 +2,7 @@
 
 use std::cmp::Reverse;
 
-use throughline_core::{Author, Pin, TokenCounter, redact};
-
-use crate::frame;
+use throughline_core::{Author, Pin, TokenCounter, internal::quote, redact};
 
 const TITLE: &str = "\n## Pins, which still hold";
 
@@ -39,8 +37,8 @@ pub(crate) fn section(pins: &[Pin], room: usize, counter: &dyn TokenCounter) -> 
 }
 
 fn line(pin: &Pin) -> String {
-    let author = if pin.author == Author::User { "user" } else { "agent" };
+    let author = pin.author.name();
     let mut line = format!("\n[pin {} by the {author}] ", pin.id);
-    frame::quote(&mut line, &redact(pin.text.trim()));
+    quote(&mut line, &redact(pin.text.trim()));
     line
 }

@@ -1,4 +1,4 @@
-use std::ops::Range;
+use std::{fmt, ops::Range};
 
 use serde::{Deserialize, Serialize};
 use throughline_core::{Edit, Original, Pin, SummaryStyle, TokenCounter};
@@ -57,6 +57,13 @@ impl<'a> Brief<'a> {
     }
 }
 
+impl fmt::Debug for Brief<'_> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut brief = formatter.debug_struct("Brief");
+        brief.field("messages", &self.history.len()).field("budget", &self.budget).finish_non_exhaustive()
+    }
+}
+
 /// What a model may summarize for a plan.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -79,10 +86,12 @@ impl SummarySlot {
 
 /// One message of a compacted context.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Part {
     /// A user-role message that stands for what is left out.
     Checkpoint(String),
     /// The message at `index` of the history, with these edits, which may be none.
+    #[non_exhaustive]
     Kept {
         /// Its index in [`Brief::history`].
         index: usize,

@@ -3,10 +3,11 @@ use std::{fmt, str::FromStr};
 use throughline_core::{Error, ErrorKind, Result};
 
 use crate::{
-    Brief, Plan, SummarySlot, default_budget, excerpt,
+    Brief, Plan, SummarySlot, excerpt,
     peers::{self, Peer},
     recent,
     tail::Outline,
+    trigger::default_budget,
 };
 
 /// What a compaction keeps.
@@ -49,7 +50,8 @@ impl Policy {
         matches!(self, Self::Legacy | Self::Handoff)
     }
 
-    /// The budget where the user sets none: [`default_budget`], or for another compactor's design its own size.
+    /// The budget where the user sets none: the `fixed` tokens of instructions and tools, plus a quarter of the window,
+    /// at most 25K, or 50K from a 512K window up. Another compactor's design takes its own size.
     pub fn default_budget(self, fixed: usize, window: usize) -> usize {
         self.peer().map_or_else(|| default_budget(fixed, window), |peer| fixed + peers::natural_size(peer, window))
     }

@@ -56,6 +56,12 @@ impl TantivyIndex {
     }
 }
 
+impl std::fmt::Debug for TantivyIndex {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.debug_struct("TantivyIndex").finish_non_exhaustive()
+    }
+}
+
 #[async_trait]
 impl RecoveryIndex for TantivyIndex {
     async fn catch_up(&self, archive: Arc<dyn Archive>) -> Result<()> {

@@ -3,7 +3,11 @@
 use std::borrow::Cow;
 
 use serde_json::Value;
-use throughline_core::{Call, Document, Item, Message, Origin, redact, text::head};
+use throughline_core::{
+    Call, Document, Item, Message, Origin,
+    internal::{text::head, tools},
+    redact,
+};
 
 /// The most bytes in a passage.
 const PASSAGE: usize = 600;
@@ -78,9 +82,9 @@ pub(crate) fn parts(document: &Document) -> Vec<Part<'_>> {
     parts
 }
 
-/// A search must find neither itself nor earlier searches' copies of the originals. Hosts put prefixes on tools' names.
+/// A search must find neither itself nor earlier searches' copies of the originals.
 fn is_recovery(call: &Call) -> bool {
-    call.name.ends_with("history_search") || call.name.ends_with("history_read")
+    matches!(tools::named(&call.name), Some(tools::SEARCH | tools::READ))
 }
 
 /// The start of what the user typed in a message, redacted.

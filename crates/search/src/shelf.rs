@@ -8,14 +8,14 @@ use std::{
     fs::{self, DirBuilder, File, OpenOptions},
     io::{self, Write},
     path::{Path, PathBuf},
-    sync::{Mutex, MutexGuard, PoisonError},
+    sync::Mutex,
 };
 
 use tantivy::{
     Directory,
     directory::{MmapDirectory, OwnedBytes},
 };
-use throughline_core::{ArchiveId, Reference};
+use throughline_core::{ArchiveId, Reference, internal::lock};
 
 use crate::segment::{Segment, Span};
 
@@ -142,10 +142,6 @@ impl Writer<'_> {
             }
         }
     }
-}
-
-fn lock(kept: &Mutex<Kept>) -> MutexGuard<'_, Kept> {
-    kept.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn folder(root: &Path, archive: ArchiveId) -> PathBuf {

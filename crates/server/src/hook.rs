@@ -7,8 +7,8 @@ use std::{
 
 use serde::Deserialize;
 use serde_json::json;
-use throughline_core::{Error, ErrorKind, Format, Result, Transcript};
-use throughline_engine::{Address, Engine, Ingest};
+use throughline_core::{Error, ErrorKind, Result, Transcript};
+use throughline_engine::{Address, Engine, Settings, Supplement};
 
 /// Claude Code takes 10,000 characters, and Codex 2,500 tokens of four bytes each. Both put a file's path in place of more.
 const MAX_REPLY_BYTES: usize = 10_000;
@@ -17,6 +17,8 @@ const SUPPLEMENT_TOKENS: usize = 2_400;
 /// Leaves room for that line, the envelope and the usual escapes.
 const SUPPLEMENT_CHARS: usize = 9_300;
 const MAX_ID_BYTES: usize = 200;
+/// The tools by which Claude Code starts a subagent and waits for it.
+const DELEGATING_TOOLS: [&str; 2] = ["Task", "Agent"];
 
 /// An agent that runs hooks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,10 +41,14 @@ impl Host {
             Self::Codex => "codex",
         }
     }
+
+    /// The events to subscribe to, each with the time after which a hook should give up rather than hold its host.
+    pub fn events(self) -> impl Iterator<Item = (&'static str, Duration)> {
+        EVENTS.iter().copied()
+    }
 }
 
-/// The events to subscribe to, each with the time after which a hook should give up rather than hold its host.
-pub const EVENTS: &[(&str, Duration)] = &[
+const EVENTS: &[(&str, Duration)] = &[
     (SESSION_START, Duration::from_secs(15)),
     (PROMPT, USUAL_LIMIT),
     (BEFORE_COMPACTION, Duration::from_secs(25)),
@@ -54,8 +60,11 @@ const BEFORE_COMPACTION: &str = "PreCompact";
 const USUAL_LIMIT: Duration = Duration::from_secs(5);
 
 /// What a host tells a hook.
+#[derive(Clone, Debug)]
+pub struct Event(Fields);
+
 #[derive(Clone, Debug, Deserialize)]
-pub struct Event {
+struct Fields {
     hook_event_name: String,
     session_id: String,
     transcript_path: Option<PathBuf>,
@@ -69,58 +78,58 @@ impl Event {
     /// Reads what the host wrote to the hook's stdin.
     pub fn parse(input: &[u8]) -> Result<Self> {
         let wrong = |problem: String| Error::new(ErrorKind::Input, problem);
-        let event: Self = serde_json::from_str(&throughline_formats::decode(input)?).map_err(|cause| {
+        let event: Fields = serde_json::from_str(&throughline_formats::decode(input)?).map_err(|cause| {
             let (line, column) = (cause.line(), cause.column());
             wrong(format!("line {line}, column {column}: an event is JSON with hook_event_name and session_id"))
         })?;
         if event.session_id.trim().is_empty() || event.session_id.len() > MAX_ID_BYTES {
             return Err(wrong(format!("the event's session_id must have 1 to {MAX_ID_BYTES} bytes")));
         }
-        Ok(event)
+        Ok(Self(event))
     }
 
     /// How long this event may take.
     pub fn time_limit(&self) -> Duration {
-        EVENTS.iter().find(|(name, _)| *name == self.hook_event_name).map_or(USUAL_LIMIT, |&(_, limit)| limit)
+        EVENTS.iter().find(|(name, _)| *name == self.0.hook_event_name).map_or(USUAL_LIMIT, |&(_, limit)| limit)
     }
 
     /// Whether the log may not exist yet, or never: hosts write it with the first prompt.
     pub fn may_precede_log(&self) -> bool {
-        self.hook_event_name != BEFORE_COMPACTION && !self.follows_compaction()
+        self.0.hook_event_name != BEFORE_COMPACTION && !self.follows_compaction()
     }
 
     fn follows_compaction(&self) -> bool {
-        self.source.as_deref() == Some("compact")
+        self.0.source.as_deref() == Some("compact")
     }
 
     /// The conversation's log, unless the host keeps none.
     pub fn log(&self) -> Option<&Path> {
-        self.transcript_path.as_deref()
+        self.0.transcript_path.as_deref()
     }
 
     /// The session that the event names.
     pub fn address(&self, host: Host) -> Address {
-        let mut address = Address::session(&self.session_id).on_host(host.name());
-        address.project.clone_from(&self.cwd);
+        let mut address = Address::session(&self.0.session_id).on_host(host.name());
+        address.project.clone_from(&self.0.cwd);
         address
     }
 
     /// Whether a subagent raised the event, by its own fields or by the first record of its log. Such an event names
     /// the main session all the same, so its log must be archived under the log's own id, and it gets no reply.
     pub fn is_subagents(&self, first_record: &[u8]) -> bool {
-        let descends = |log: Transcript| log.parent.as_ref() == Some(&self.session_id) && log.session != log.parent;
-        self.agent_id.as_ref().is_some_and(|id| !id.is_empty())
+        let descends = |log: Transcript| log.parent.as_ref() == Some(&self.0.session_id) && log.session != log.parent;
+        self.0.agent_id.as_ref().is_some_and(|id| !id.is_empty())
             || throughline_formats::read(first_record).is_ok_and(descends)
     }
 
-    /// The JSON to print, if there is any, once the log is archived at `address`. With `recall`, a prompt gets the
-    /// passages that it points to.
-    pub async fn reply(&self, engine: &Engine, address: &Address, recall: bool) -> Result<Option<String>> {
-        match (self.hook_event_name.as_str(), &self.prompt) {
+    /// The JSON to print, if there is any, once the log is archived at `address`. With [`Settings::recall`], a prompt
+    /// gets the passages that it points to.
+    pub async fn reply(&self, engine: &Engine, address: &Address, settings: &Settings) -> Result<Option<String>> {
+        match (self.0.hook_event_name.as_str(), &self.0.prompt) {
             (SESSION_START, _) => self.start(engine, address).await,
-            (PROMPT, Some(prompt)) if recall => {
+            (PROMPT, Some(prompt)) if settings.recall => {
                 let passages = match engine.recall_after_host(address, prompt).await {
-                    Err(error) if error.kind() == ErrorKind::NotFound => None,
+                    Err(error) if error.kind() == ErrorKind::NoSession => None,
                     recalled => recalled?,
                 };
                 Ok(passages.map(|text| self.envelope(&text)).filter(|reply| reply.len() < MAX_REPLY_BYTES))
@@ -131,28 +140,29 @@ impl Event {
 
     async fn start(&self, engine: &Engine, address: &Address) -> Result<Option<String>> {
         // From now on the id works in the tools, and a second window on this folder makes a call without it ambiguous.
-        if engine.session(address).await.is_err_and(|error| error.kind() == ErrorKind::NotFound) {
-            engine.ingest(Ingest::new(Transcript::new(Format::Chat, Vec::new()), address.clone())).await?;
-        }
+        engine.ensure_session(address).await?;
         let introduction = format!(
             "Throughline archives this conversation under the session id {}. The tools history_search, history_read and \
              history_pin take that id as their session argument.",
-            json!(self.session_id)
+            json!(self.0.session_id)
         );
-        let mut max_chars = if self.follows_compaction() { SUPPLEMENT_CHARS } else { 0 };
-        while max_chars > 0 {
-            let Some(facts) = engine.supplement(address, SUPPLEMENT_TOKENS, max_chars).await? else { return Ok(None) };
+        let mut wanted = Supplement::new(SUPPLEMENT_TOKENS);
+        wanted.max_chars = if self.follows_compaction() { SUPPLEMENT_CHARS } else { 0 };
+        wanted.delegating_tools = DELEGATING_TOOLS.map(String::from).into();
+        while wanted.max_chars > 0 {
+            let Some(facts) = engine.supplement(address, &wanted).await? else { return Ok(None) };
             let reply = self.envelope(format!("{introduction}\n{facts}").trim_end());
             if reply.len() < MAX_REPLY_BYTES {
                 return Ok(Some(reply));
             }
             // Escapes and other scripts take several bytes a character.
-            max_chars = facts.chars().count().min(max_chars) * SUPPLEMENT_CHARS / reply.len();
+            wanted.max_chars = facts.chars().count().min(wanted.max_chars) * SUPPLEMENT_CHARS / reply.len();
         }
         Ok(Some(self.envelope(&introduction)))
     }
 
     fn envelope(&self, context: &str) -> String {
-        json!({"hookSpecificOutput": {"hookEventName": self.hook_event_name, "additionalContext": context}}).to_string()
+        json!({"hookSpecificOutput": {"hookEventName": self.0.hook_event_name, "additionalContext": context}})
+            .to_string()
     }
 }

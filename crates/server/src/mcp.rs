@@ -9,13 +9,12 @@ use rmcp::{
     service::{RequestContext, ServerInitializeError},
 };
 use serde_json::Value;
-use throughline_core::{Error, ErrorKind, Result};
+use throughline_core::{Error, ErrorKind, Result, internal::tools};
 use throughline_engine::{Address, Engine, ToolSpec};
 use tokio::io::{AsyncRead, AsyncWrite};
 
 const INSTRUCTIONS: &str = "Earlier messages are archived word for word, also those that a compaction took out of view. \
     history_search finds them and history_read returns one. Both take the conversation's session id, where it was named.";
-const WRITING_TOOL: &str = "history_pin";
 
 struct Server {
     engine: Engine,
@@ -33,7 +32,7 @@ pub async fn serve(
     match (Server { engine, address }).serve((input, output)).await {
         Ok(running) => match running.waiting().await {
             Ok(_) => Ok(()),
-            Err(cause) => Err(Error::new(ErrorKind::Storage, "the MCP server stopped").because(cause)),
+            Err(cause) => Err(Error::new(ErrorKind::Io, "the MCP server stopped").because(cause)),
         },
         Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
         // The cause quotes the client's message.
@@ -72,7 +71,7 @@ impl ServerHandler for Server {
 }
 
 fn tool(spec: ToolSpec) -> Tool {
-    let hints = ToolAnnotations::new().read_only(spec.name != WRITING_TOOL).destructive(false).open_world(false);
+    let hints = ToolAnnotations::new().read_only(spec.name != tools::PIN).destructive(false).open_world(false);
     Tool::new(spec.name, spec.description, spec.parameters.as_object().cloned().unwrap_or_default())
         .with_annotations(hints)
 }

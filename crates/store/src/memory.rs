@@ -2,13 +2,13 @@ use std::{
     cmp::Reverse,
     collections::{BTreeMap, HashMap, HashSet},
     ops::RangeInclusive,
-    sync::{Mutex, MutexGuard, PoisonError},
+    sync::{Mutex, MutexGuard},
 };
 
 use async_trait::async_trait;
 use throughline_core::{
     ArchiveId, Commit, Maintenance, Mark, Node, Pin, PinScope, Record, RecordScope, Reference, Result, Session,
-    SessionKey, Store, View, ViewId,
+    SessionKey, Store, View, ViewId, internal::lock,
 };
 
 use crate::rules;
@@ -85,7 +85,7 @@ impl State {
 
 impl MemoryStore {
     fn state(&self) -> MutexGuard<'_, State> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 }
 

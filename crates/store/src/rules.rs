@@ -11,7 +11,7 @@ pub(crate) fn no_such_pin(id: u64) -> Error {
 }
 
 pub(crate) fn no_session_to_pin() -> Error {
-    Error::new(ErrorKind::NotFound, "the pin's session is not in the archive; archive it first")
+    Error::new(ErrorKind::NoSession, "the pin's session is not in the archive; archive it first")
 }
 
 /// Refuses a commit that would use a reference or a view's number a second time.

@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use throughline_core::{Error, ErrorKind, Result, Store};
+use throughline_core::{Result, Store, internal::usage};
 
 /// Opens the store that a URL names: `sqlite:PATH` or `sqlite://PATH`, `postgres://...` or `postgresql://...`, or
 /// `memory:`. A path stands as it is, without escapes or parameters.
@@ -24,8 +24,4 @@ pub async fn open(url: &str) -> Result<Arc<dyn Store>> {
         }
         _ => Err(usage("the store's URL is of no known kind; write sqlite:PATH, postgres://HOST/DATABASE or memory:")),
     }
-}
-
-fn usage(message: &str) -> Error {
-    Error::new(ErrorKind::Usage, message)
 }

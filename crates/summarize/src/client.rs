@@ -1,9 +1,9 @@
 use std::{fmt, sync::Arc, time::Duration};
 
-use throughline_core::{Error, Format, Meter, O200k, Overflow, Result, TokenCounter, Usage};
+use throughline_core::{Error, Format, Meter, O200k, Overflow, Result, TokenCounter, Usage, internal::usage};
 use tokio::time::Instant;
 
-use crate::{Adapter, Config, command::Program, failure, http::Endpoint, misuse};
+use crate::{Adapter, Config, command::Program, failure, http::Endpoint};
 
 /// A longer deadline would overflow the clock.
 const MAX_TIMEOUT: Duration = Duration::from_secs(365 * 86_400);
@@ -83,7 +83,7 @@ impl Client {
     /// Checks the configuration. Nothing is contacted or started before the first prompt.
     pub fn new(config: Config) -> Result<Self> {
         if config.timeout.is_zero() {
-            return Err(misuse("the summarizer's timeout must be above 0"));
+            return Err(usage("the summarizer's timeout must be above 0"));
         }
         let http = |format| Endpoint::new(format, &config).map(|endpoint| Transport::Http(Box::new(endpoint)));
         let transport = match config.adapter {

@@ -2,13 +2,16 @@
 
 use std::process::Stdio;
 
-use throughline_core::{Mark, Result};
+use throughline_core::{
+    Result,
+    internal::{digest, usage},
+};
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     process::Command,
 };
 
-use crate::{MAX_REPLY_BYTES, Prompt, client::Reply, failure, misuse};
+use crate::{MAX_REPLY_BYTES, Prompt, client::Reply, failure};
 
 pub(crate) struct Program {
     path: String,
@@ -18,14 +21,14 @@ pub(crate) struct Program {
 impl Program {
     pub fn new(line: &str) -> Result<Self> {
         let mut words =
-            shlex::split(line).ok_or_else(|| misuse("the summarizer's command has an unclosed quote"))?.into_iter();
-        let path = words.next().ok_or_else(|| misuse("the command adapter needs a command to run"))?;
+            shlex::split(line).ok_or_else(|| usage("the summarizer's command has an unclosed quote"))?.into_iter();
+        let path = words.next().ok_or_else(|| usage("the command adapter needs a command to run"))?;
         Ok(Self { path, arguments: words.collect() })
     }
 
     /// The arguments may choose the model, and may hold a secret.
     pub fn name(&self) -> String {
-        format!("{} {:032x}", self.path, u128::from_be_bytes(Mark::of(self.arguments.join("\0").as_bytes()).0))
+        format!("{} {}", self.path, digest(self.arguments.join("\0")))
     }
 
     /// Its stderr is not read, since it may echo the conversation and our errors reach logs.

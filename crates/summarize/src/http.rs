@@ -15,14 +15,14 @@ use reqwest::{
     redirect,
 };
 use serde_json::Value;
-use throughline_core::{Error, Format, Overflow, Result};
+use throughline_core::{Error, Format, Overflow, Result, internal::usage};
 use throughline_formats::reply::{Failure, classify};
 use tokio::time::Instant;
 
 use crate::{
     Config, MAX_REPLY_BYTES, Prompt,
     client::{Errand, Refusal, Reply},
-    failure, misuse, retry,
+    failure, retry,
     wire::{self, Cap},
 };
 
@@ -59,7 +59,7 @@ impl Endpoint {
     pub fn new(format: Format, config: &Config) -> Result<Self> {
         let key = config.key.as_deref().map(str::trim).filter(|key| !key.is_empty());
         if config.url.is_none() && config.model.is_none() {
-            return Err(misuse("the summarizer needs a model's name, or the URL of a server that has only one"));
+            return Err(usage("the summarizer needs a model's name, or the URL of a server that has only one"));
         }
         Ok(Self {
             format,
@@ -204,7 +204,7 @@ fn url(format: Format, base: Option<&str>) -> Result<Url> {
         _ => ("https://api.openai.com/v1", "/chat/completions"),
     };
     let url = Url::parse(base.unwrap_or(usual).trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    let mut url = url.ok_or_else(|| misuse("the summarizer's URL must start with http:// or https://"))?;
+    let mut url = url.ok_or_else(|| usage("the summarizer's URL must start with http:// or https://"))?;
     let base = url.path().trim_end_matches('/');
     let base = base
         .strip_suffix(path)
@@ -225,7 +225,7 @@ fn headers(format: Format, key: Option<&str>) -> Result<HeaderMap> {
             _ => (AUTHORIZATION, format!("Bearer {key}")),
         };
         let mut value =
-            HeaderValue::try_from(value).map_err(|_| misuse("the summarizer's key holds a control character"))?;
+            HeaderValue::try_from(value).map_err(|_| usage("the summarizer's key holds a control character"))?;
         value.set_sensitive(true);
         headers.insert(name, value);
     }

@@ -25,7 +25,3 @@ const MAX_REPLY_BYTES: usize = 16 << 20;
 fn failure(message: impl Into<String>) -> Error {
     Error::new(ErrorKind::Model, message)
 }
-
-fn misuse(message: impl Into<String>) -> Error {
-    Error::new(ErrorKind::Usage, message)
-}

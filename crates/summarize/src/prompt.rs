@@ -1,6 +1,9 @@
 //! What the model is told.
 
-use throughline_core::{SummaryRequest, SummaryStyle};
+use throughline_core::{
+    SummaryRequest, SummaryStyle,
+    internal::{quote, text},
+};
 
 use crate::chunks::Piece;
 
@@ -23,8 +26,7 @@ pub(crate) fn instructions(request: &SummaryRequest) -> String {
         SummaryStyle::Handoff => HANDOFF,
         _ => "",
     };
-    let focus =
-        request.focus.as_deref().map(|focus| serde_json::Value::from(throughline_core::text::head(focus, 2_000)));
+    let focus = request.focus.as_deref().map(|focus| serde_json::Value::from(text::head(focus, 2_000)));
     let focus = focus.map(|focus| format!("\nAbove all, keep what bears on {focus}.")).unwrap_or_default();
     format!("{TASK}{style}{focus}")
 }
@@ -46,8 +48,6 @@ pub(crate) fn message(background: Option<&str>, pieces: &[Piece], tokens: usize)
 
 /// A model's text must not pose as an entry or end the record.
 fn indented(out: &mut String, label: &str, text: &str) {
-    out.extend(["\n", label]);
-    for line in text.lines() {
-        out.extend(["\n ", &line.replace("</history-", "‹/history-").replace("[#", "(#")]);
-    }
+    out.extend(["\n", label, "\n "]);
+    quote(out, text);
 }

@@ -48,7 +48,7 @@ pub async fn warm(product: &Product, source: &Source, hermes: Option<&Path>, tab
         let compact = async |body: &str| {
             let start = Instant::now();
             let request = Request::new(read_request(Format::Chat, body.as_bytes())?, Address::session("warm"));
-            let prepared = engine.prepare(request.with(Settings::within(Some(25_000)))).await?;
+            let prepared = engine.prepare(request.with(Settings::within(25_000))).await?;
             ensure!(prepared.report.compacted && !prepared.body()?.is_empty(), "nothing was compacted");
             let answered = milliseconds_since(start);
             engine.settle().await?;

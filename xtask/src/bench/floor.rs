@@ -10,7 +10,7 @@ use tantivy::{
     doc,
     schema::{Schema, TEXT},
 };
-use throughline_core::text;
+use throughline_core::internal::text;
 
 const PASSAGE_BYTES: usize = 600;
 

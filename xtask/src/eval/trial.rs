@@ -36,7 +36,7 @@ impl Contender {
 
     /// Settings that compact now.
     pub fn settings(self) -> Settings {
-        let mut settings = Settings::within(self.budget);
+        let mut settings = self.budget.map_or_else(Settings::now, Settings::within);
         (settings.policy, settings.window) = (self.policy, Some(DEFAULT_WINDOW));
         settings
     }

@@ -38,7 +38,7 @@ pub async fn adapter(server: &Server, adapter: Adapter) -> Result<()> {
     let summarizer = ModelSummarizer::new(client).with_window(WINDOW);
     let trial = Trial { engine: Trial::new().engine.with_summarizer(Arc::new(summarizer)) };
     let history = throughline_formats::read(history().to_string().as_bytes())?;
-    let mut settings = Settings::within(Some(BUDGET));
+    let mut settings = Settings::within(BUDGET);
     settings.policy = Policy::Handoff;
     let report = trial.prepare(Trial::request(history, settings)).await?.report;
     let summary = report.summary.context("the compaction asked for no summary")?;

@@ -1,10 +1,10 @@
 //! The proxy in front of the server, which it is not told the window of.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
-use throughline_core::Format;
+use throughline_core::{Format, internal::lock};
 use throughline_formats::{convert, read};
 use throughline_server::proxy::{Options, Proxy};
 use tokio::{
@@ -93,7 +93,7 @@ fn log_of(day: usize) -> String {
 }
 
 fn ensure_compacted_with_detail(tape: &Tape, path: &str) -> Result<()> {
-    let sent = String::from_utf8(std::mem::take(&mut *tape.lock().unwrap_or_else(PoisonError::into_inner)))?;
+    let sent = String::from_utf8(std::mem::take(&mut *lock(tape)))?;
     let (_, last) = sent.rsplit_once(&format!("POST /v1/{path} ")).context("the server got no request")?;
     ensure!(last.contains("<history-checkpoint>"), "{path}: the last request was not compacted");
     ensure!(last.contains(DETAIL), "{path}: the last request lacks the first message's detail");
@@ -126,7 +126,7 @@ async fn relay(mut client: TcpStream, server: String, tape: Tape) -> std::io::Re
     let requests = async {
         let mut bytes = Vec::new();
         while from_client.read_buf(&mut bytes).await? > 0 {
-            tape.lock().unwrap_or_else(PoisonError::into_inner).extend(&bytes);
+            lock(&tape).extend(&bytes);
             to_server.write_all(&std::mem::take(&mut bytes)).await?;
         }
         Ok(())

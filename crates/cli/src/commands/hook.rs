@@ -11,6 +11,7 @@ use std::{
 
 use anyhow::{Context, Result};
 use clap::{Args, CommandFactory, builder::BoolishValueParser};
+use throughline_engine::Settings;
 use throughline_formats::MAX_RECORD_BYTES;
 use throughline_server::hook::{Event, Host};
 
@@ -87,8 +88,10 @@ impl Hook {
         if !first_record.is_empty() {
             logs::ingest(&engine, &address, log).await.with_context(|| log.display().to_string())?;
         }
+        let mut settings = Settings::default();
+        settings.recall = self.recall.unwrap_or(settings.recall);
         if address.id.is_some()
-            && let Some(reply) = event.reply(&engine, &address, self.recall.unwrap_or(true)).await?
+            && let Some(reply) = event.reply(&engine, &address, &settings).await?
         {
             output::line(reply)?;
         }

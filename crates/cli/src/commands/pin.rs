@@ -2,9 +2,8 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use clap::{Args, Subcommand};
-use serde_json::json;
 use throughline_core::Author;
-use throughline_engine::{Address, PinReach};
+use throughline_engine::{Address, NewPin, PinReach};
 
 use crate::{args::Global, failure::usage, output};
 
@@ -80,7 +79,7 @@ impl Pin {
         match self {
             Self::Add { text, place } => {
                 let (address, reach) = (place.address(global)?, place.reach()?);
-                Ok(output::line(global.engine().await?.pin(&address, reach, Author::User, &text, None).await?)?)
+                Ok(output::line(global.engine().await?.pin(&address, NewPin::new(reach, text)).await?)?)
             }
             Self::List { place, json } => list(&place, json, global).await,
             Self::Remove { id, place } => {
@@ -97,14 +96,13 @@ async fn list(place: &Place, as_json: bool, global: &Global) -> Result<()> {
     address.project.take_if(|_| place.user);
     let pins = global.engine_for_reading().await?.pins(&address).await?;
     if as_json {
-        let pin = |pin: &throughline_core::Pin| json!({"id": pin.id, "scope": pin.scope.name(), "author": pin.author, "text": pin.text});
-        return output::json(&pins.iter().map(pin).collect::<Vec<_>>());
+        return output::json(&pins.iter().map(throughline_core::Pin::listing).collect::<Vec<_>>());
     }
     if pins.is_empty() {
         output::note("no pins hold here; a session's own are listed with --session ID");
     }
     for pin in pins {
-        let author = if pin.author == Author::User { "user" } else { "agent" };
+        let author = pin.author.name();
         output::line(format_args!(
             "{}\t{}\tby the {author}\t{}",
             pin.id,

@@ -3,7 +3,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::Args;
 use throughline_core::Reference;
-use throughline_engine::{Address, Reach};
+use throughline_engine::{Address, SearchReach};
 
 use crate::{
     args::Global,
@@ -72,7 +72,7 @@ impl Search {
         let engine = global.engine_for_reading().await?;
         let mut search = throughline_engine::Search::new(self.query.join(" "));
         search.max_tokens = self.max_tokens.unwrap_or(search.max_tokens);
-        search.reach = if self.session.is_some() { Reach::Session } else { Reach::All };
+        search.reach = if self.session.is_some() { SearchReach::Session } else { SearchReach::All };
         let found = engine.search(&global.address(self.session.as_deref()), &search).await?;
         if self.json {
             return output::json(&found);

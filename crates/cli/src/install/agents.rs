@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail};
 use clap::ValueEnum;
 use serde_json::{Value, json};
 use throughline_core::redact;
-use throughline_server::hook::EVENTS;
+use throughline_server::hook::Host;
 
 use super::{Files, Launch, step::Step};
 
@@ -92,11 +92,11 @@ impl Agent {
         match self {
             Self::ClaudeCode => {
                 let state = variable("CLAUDE_CONFIG_DIR").map_or_else(|| in_user_home(""), Ok)?.join(".claude.json");
-                steps.extend(self.hooks(&settings, launch)?);
+                steps.extend(hooks(Host::ClaudeCode, &settings, launch)?);
                 steps.push(Step::set(&state, &["mcpServers", NAME], server));
             }
             Self::Codex => {
-                steps.extend(self.hooks(&folder.join("hooks.json"), launch)?);
+                steps.extend(hooks(Host::Codex, &folder.join("hooks.json"), launch)?);
                 steps.push(Step::set(&settings, &["mcp_servers", NAME], server));
             }
             Self::Hermes => {
@@ -108,13 +108,6 @@ impl Agent {
             }
         }
         Ok(steps)
-    }
-
-    fn hooks(self, file: &Path, launch: &Launch) -> Result<Vec<Step>> {
-        let command = launch.line(&["hook", self.name()])?;
-        // The hook gives up by itself before the host would report a timeout.
-        let group = |seconds: u64| json!({"hooks": [{"type": "command", "command": command, "timeout": seconds + 2}]});
-        Ok(EVENTS.iter().map(|(event, limit)| Step::append(file, &["hooks", event], group(limit.as_secs()))).collect())
     }
 
     fn through_proxy(self, launch: &Launch, proxy: &str, settings: &Value) -> Result<(Vec<Step>, Vec<String>)> {
@@ -167,4 +160,11 @@ impl Agent {
     pub(super) fn obstacle(self, files: &mut Files) -> Result<Option<String>> {
         Ok(self.switched_off(&files.document(&self.settings()?)?))
     }
+}
+
+fn hooks(host: Host, file: &Path, launch: &Launch) -> Result<Vec<Step>> {
+    let command = launch.line(&["hook", host.name()])?;
+    // The hook gives up by itself before the host would report a timeout.
+    let group = |seconds: u64| json!({"hooks": [{"type": "command", "command": command, "timeout": seconds + 2}]});
+    Ok(host.events().map(|(event, limit)| Step::append(file, &["hooks", event], group(limit.as_secs()))).collect())
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use throughline_core::{EntryKind, Original, Reference, redact, text};
+use throughline_core::{EntryKind, Original, Reference, internal::text, redact};
 use throughline_engine::Inspection;
 
 use super::html::{Escaped, Grouped};
@@ -38,7 +38,7 @@ impl Quotes {
 }
 
 pub fn render(inspection: &Inspection) -> String {
-    let entries = || inspection.context.iter().map(|(entry, _)| entry);
+    let entries = || inspection.context.iter().map(|sent| &sent.entry);
     let is_whole = |kind| !matches!(kind, EntryKind::Checkpoint | EntryKind::Stub);
     let standing = entries().filter(|entry| !matches!(entry.kind, EntryKind::Checkpoint | EntryKind::Repair));
     let kinds: HashMap<Reference, EntryKind> =

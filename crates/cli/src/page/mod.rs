@@ -66,9 +66,9 @@ fn compactions(inspection: &Inspection) -> String {
 /// The last request's context and what was archived after it, by kind.
 fn parts(inspection: &Inspection) -> Vec<(&'static str, usize)> {
     let last = inspection.requests.last();
-    let sent = inspection.context.iter().map(|(entry, tokens)| (Some(entry.kind), entry.message.origin(), *tokens));
+    let sent = inspection.context.iter().map(|sent| (Some(sent.entry.kind), sent.entry.message.origin(), sent.tokens));
     let since = inspection.originals.iter().filter(|original| Some(original.reference) > last.map(|last| last.leaf));
-    let in_entries: usize = inspection.context.iter().map(|(_, tokens)| tokens).sum();
+    let in_entries: usize = inspection.context.iter().map(|sent| sent.tokens).sum();
     let mut parts = vec![("instructions and tools", last.map_or(0, |last| last.tokens.saturating_sub(in_entries)))];
     for (kind, origin, tokens) in sent.chain(since.map(|original| (None, original.message.origin(), original.tokens))) {
         let name = match (kind, origin) {
@@ -107,8 +107,8 @@ fn bar(parts: &[(&str, usize)]) -> String {
 }
 
 fn checkpoint(inspection: &Inspection) -> String {
-    match inspection.context.iter().find(|(entry, _)| entry.kind == EntryKind::Checkpoint) {
-        Some((entry, _)) => format!("<pre class=\"checkpoint\">{}</pre>", Escaped(&redact(&entry.message.readable()))),
+    match inspection.context.iter().map(|sent| &sent.entry).find(|entry| entry.kind == EntryKind::Checkpoint) {
+        Some(entry) => format!("<pre class=\"checkpoint\">{}</pre>", Escaped(&redact(&entry.message.readable()))),
         None => "<p>The context has none.</p>".to_owned(),
     }
 }

@@ -19,6 +19,7 @@ const MAX_PIECE: usize = 4_096;
 /// OpenAI's `o200k_base`. It counts exactly as `bpe_openai` does, but has no vocabulary to load, which would take
 /// longer than a whole search.
 #[derive(Clone, Copy, Debug, Default)]
+#[expect(clippy::exhaustive_structs, reason = "a vocabulary has no settings")]
 pub struct O200k;
 
 impl TokenCounter for O200k {

@@ -1,4 +1,4 @@
-use throughline_core::{Fingerprint, Item, Message};
+use throughline_core::{Item, Message, internal::Fingerprint};
 
 /// One item of an incoming list that has an identity.
 struct Unit<'a> {

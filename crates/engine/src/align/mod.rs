@@ -118,7 +118,8 @@ impl Aligned {
         let (kind, originals) = match message.fingerprints().iter().find_map(|item| ledger.author_of(item)) {
             Some(ours) => (ours.kind.max(EntryKind::Edited), originals_behind(ledger, codec, message, ours)),
             None => {
-                self.foreign_checkpoint |= message.texts().any(|(text, _)| throughline_policy::is_checkpoint(text));
+                self.foreign_checkpoint |=
+                    message.texts().any(|(text, _)| throughline_policy::internal::is_checkpoint(text));
                 (EntryKind::Original, vec![message.clone()])
             }
         };

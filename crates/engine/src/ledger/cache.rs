@@ -2,10 +2,10 @@ use std::{
     collections::HashMap,
     hash::{BuildHasher, RandomState},
     ops::{Deref, DerefMut},
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Arc, Mutex},
 };
 
-use throughline_core::{ArchiveId, Result, Session, SessionKey};
+use throughline_core::{ArchiveId, Result, Session, SessionKey, internal::lock};
 use tokio::sync::OwnedMutexGuard;
 
 use super::{Ancestor, Ledger};
@@ -46,7 +46,7 @@ impl DerefMut for Held {
 
 impl Ledgers {
     fn slots(&self) -> std::sync::MutexGuard<'_, Slots> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 
     async fn lock(&self, key: &SessionKey) -> OwnedMutexGuard<Option<Ledger>> {

@@ -8,8 +8,9 @@ mod trie;
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 use throughline_core::{
-    Commit, Entry, EntryKind, Fingerprint, Format, Mark, Message, Node, Original, Record, Reference, Session,
-    StoredEntry, TokenCounter, View, ViewId,
+    Commit, Entry, EntryKind, Format, Mark, Message, Node, Original, Record, Reference, Session, StoredEntry,
+    TokenCounter, View, ViewId,
+    internal::{Fingerprint, to_json},
 };
 use throughline_policy::Memo;
 
@@ -182,7 +183,7 @@ impl Ledger {
         let mut view = View::new(ViewId(self.session.newest_view.0 + 1), leaf, format);
         (view.parent, view.inherited) = (parent, inherited);
         view.entries = entries.iter().map(StoredEntry::from).collect();
-        view.decision = crate::to_json(&stamp);
+        view.decision = to_json(&stamp);
         // As a later load will see them: the client's copy of an original may differ in its cache markers.
         let as_stored = |entry: &Entry| match self.index_of(entry.last) {
             Some(at) if entry.kind == EntryKind::Original => self.tree.steps()[at].entry.clone(),
@@ -255,7 +256,7 @@ impl Ledger {
         commit.records.clone_from(&self.pending.records);
         if !self.pending.counts.is_empty() {
             let key = format!("{}{}", counts_prefix(counter), commit.session.revision);
-            commit.records.push(Record::new(key, crate::to_json(&self.pending.counts)));
+            commit.records.push(Record::new(key, to_json(&self.pending.counts)));
         }
         Some(commit)
     }

@@ -1,7 +1,9 @@
 //! The window, the budget, and whether a draft must be compacted.
 
 use throughline_core::{Entry, EntryKind, Reference, Role};
-use throughline_policy::{DEFAULT_WINDOW, Decision, Gate, Situation, Verdict, rot_score, window_holding, window_of};
+use throughline_policy::{
+    DEFAULT_WINDOW, Decision, Gate, Situation, Verdict, internal::window_holding, rot_score, window_of,
+};
 
 use super::{Work, draft::Draft};
 use crate::ledger::Measured;

@@ -60,13 +60,14 @@ impl Work {
             Part::Checkpoint(text) => {
                 Some(Entry::new(EntryKind::Checkpoint, folded_through, codec.user_text(self.request.format(), text)))
             }
-            Part::Kept { index, edits } => {
+            Part::Kept { index, edits, .. } => {
                 let Original { reference, message, .. } = &history[*index];
                 Some(match edits.as_slice() {
                     [] => Entry::new(EntryKind::Original, *reference, message.clone()),
                     edits => Entry::new(EntryKind::Stub, *reference, codec.edit(message, edits)?),
                 })
             }
+            _ => None,
         };
         plan.parts.iter().filter_map(entry).collect()
     }
@@ -76,7 +77,7 @@ impl Work {
 fn last_folded(plan: &Plan, history: &[Original]) -> Reference {
     let kept = plan.parts.iter().rev().filter_map(|part| match part {
         Part::Kept { index, .. } => Some(*index),
-        Part::Checkpoint(_) => None,
+        _ => None,
     });
     let kept_at_end = kept.zip((0..history.len()).rev()).take_while(|(kept, index)| kept == index).count();
     history[..history.len() - kept_at_end].last().map_or(Reference::default(), |original| original.reference)

@@ -144,7 +144,7 @@ fn cap_results(entry: &mut Entry, cap: usize, codec: &dyn Codec) -> bool {
     let clip = |(item, content): (usize, &Item)| {
         let Item::Result(result) = content else { return None };
         let (bytes, _) = (result.text.len() > cap).then(|| result.text.char_indices().nth(cap))??;
-        Some(Edit::Replace { item, text: throughline_policy::clip(&result.text, bytes, entry.last)? })
+        Some(Edit::Replace { item, text: throughline_policy::internal::clip(&result.text, bytes, entry.last)? })
     };
     // A stub is already as short as its policy wanted, and its own reference must stay in view.
     if entry.kind > EntryKind::Edited {

@@ -3,8 +3,7 @@
 use std::time::{Duration, SystemTime};
 
 use rustc_hash::FxHashMap;
-use throughline_core::{Author, Hit, Origin, Pin, SessionKey, TokenCounter, redact};
-use throughline_policy::quote;
+use throughline_core::{Hit, Origin, Pin, SessionKey, TokenCounter, internal::quote, redact};
 
 use super::{Found, FoundPassage, Sight};
 use crate::ledger::Ancestor;
@@ -38,7 +37,7 @@ pub(crate) fn render(
 ) -> Found {
     let mut page = Page { found: Found::default(), left: max_tokens, counter };
     for pin in pins.iter().take(MAX_PINS) {
-        let author = if pin.author == Author::User { "user" } else { "agent" };
+        let author = pin.author.name();
         let text = redact(&pin.text);
         // Pins leave room for the history.
         let reserved = if hits.is_empty() { 0 } else { max_tokens / 2 };
@@ -155,7 +154,7 @@ fn quoted(text: &str) -> String {
 #[cfg(test)]
 mod tests {
     use proptest::{prelude::*, test_runner::RngSeed};
-    use throughline_core::{ArchiveId, O200k, PinScope, Reference, Session};
+    use throughline_core::{ArchiveId, Author, O200k, PinScope, Reference, Session};
 
     use super::*;
 

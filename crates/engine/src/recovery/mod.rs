@@ -9,7 +9,7 @@ mod specs;
 mod tools;
 
 pub use read::Page;
-pub use search::{Found, FoundPassage, Reach, Search};
+pub use search::{Found, FoundPassage, Search, SearchReach};
 pub(crate) use sight::Sight;
 pub use specs::ToolSpec;
 pub use tools::ToolReply;

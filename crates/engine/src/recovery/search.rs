@@ -13,7 +13,7 @@ const TOKENS_PER_HIT: usize = 30;
 /// Which sessions a search covers.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum Reach {
+pub enum SearchReach {
     /// The session at the address, and those that it inherits from.
     #[default]
     Session,
@@ -32,13 +32,13 @@ pub struct Search {
     /// The most tokens in [`Found::text`].
     pub max_tokens: usize,
     /// Which sessions.
-    pub reach: Reach,
+    pub reach: SearchReach,
 }
 
 impl Search {
     /// A search of one session, answered in 2,000 tokens.
     pub fn new(query: impl Into<String>) -> Self {
-        Self { query: query.into(), max_tokens: DEFAULT_TOKENS, reach: Reach::default() }
+        Self { query: query.into(), max_tokens: DEFAULT_TOKENS, reach: SearchReach::default() }
     }
 }
 
@@ -72,7 +72,7 @@ impl Engine {
     /// The best passages, redacted. Finding none is no error.
     pub async fn search(&self, address: &Address, search: &Search) -> Result<Found> {
         let (sessions, sight, pins) = match search.reach {
-            Reach::Session => {
+            SearchReach::Session => {
                 let session = self.session(address).await?;
                 let lineage = self.lineage(&session).await?;
                 let sight = self.sight(&session, &lineage, address.branch).await?;
@@ -93,15 +93,15 @@ impl Engine {
         let pins: Vec<&Pin> =
             self.index.rank(&texts, &search.query).into_iter().filter_map(|at| pins.get(at)).collect();
         let setting =
-            hits::Setting { sessions: &sessions, sight: &sight, names_sessions: search.reach != Reach::Session };
+            hits::Setting { sessions: &sessions, sight: &sight, names_sessions: search.reach != SearchReach::Session };
         Ok(hits::render(&hits, &pins, &setting, search.max_tokens, &*self.counter))
     }
 
-    async fn sessions_within(&self, address: &Address, reach: Reach) -> Result<(Vec<Ancestor>, Vec<Pin>)> {
+    async fn sessions_within(&self, address: &Address, reach: SearchReach) -> Result<(Vec<Ancestor>, Vec<Pin>)> {
         if address.branch.is_some() {
             return Err(Error::new(ErrorKind::Usage, "only this conversation can be searched from here"));
         }
-        let (sessions, project): (Vec<Session>, _) = if reach == Reach::All {
+        let (sessions, project): (Vec<Session>, _) = if reach == SearchReach::All {
             (self.sessions(address).await?, address.project.clone())
         } else {
             let project = self.project_of(address).await?;

@@ -1,9 +1,6 @@
 use serde::Serialize;
 use serde_json::{Value, json};
-
-pub(super) const SEARCH: &str = "history_search";
-pub(super) const READ: &str = "history_read";
-pub(super) const PIN: &str = "history_pin";
+use throughline_core::internal::tools::{PIN, READ, SEARCH};
 
 /// A recovery tool, as a model is told about it.
 #[derive(Clone, Debug, PartialEq, Serialize)]

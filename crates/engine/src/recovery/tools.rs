@@ -1,13 +1,14 @@
 //! The recovery tools: JSON in, JSON out, the same on every surface.
 
 use serde_json::{Map, Value, json};
-use throughline_core::{Author, Error, ErrorKind, PinScope, Reference, Result, redact};
-
-use super::{
-    Reach, Search, ToolSpec,
-    specs::{PIN, READ, SEARCH},
+use throughline_core::{
+    Author, Error, ErrorKind, Pin, PinScope, Reference, Result,
+    internal::tools::{PIN, READ, SEARCH},
+    redact,
 };
-use crate::{Address, Engine, PinReach};
+
+use super::{Search, SearchReach, ToolSpec};
+use crate::{Address, Engine, NewPin, PinReach};
 
 /// Hosts cut longer tool results.
 const MAX_SEARCH_TOKENS: u64 = 20_000;
@@ -114,7 +115,7 @@ impl Engine {
         let mut search = Search::new(arguments.needed("query", arguments.text("query")?)?);
         search.max_tokens =
             arguments.number("max_tokens")?.map_or(search.max_tokens, |most| most.min(MAX_SEARCH_TOKENS) as usize);
-        search.reach = if project_wide { Reach::Project } else { Reach::Session };
+        search.reach = if project_wide { SearchReach::Project } else { SearchReach::Session };
         let found = self.search(address, &search).await?;
         Ok(json!({"matches": found.hits.len(), "text": found.text}))
     }
@@ -139,11 +140,9 @@ impl Engine {
         let mut reach = if project_wide { PinReach::Project } else { PinReach::Session };
         match arguments.text("action")?.unwrap_or(if id.is_some() && text.is_some() { "replace" } else { "add" }) {
             "list" => {
-                let pins = self.pins(address).await?;
-                let listed = pins.iter().map(|pin| {
-                    json!({"id": pin.id, "scope": pin.scope.name(), "author": pin.author, "text": redact(&pin.text)})
-                });
-                Ok(json!({"pins": listed.collect::<Vec<_>>()}))
+                let mut pins = self.pins(address).await?;
+                pins.iter_mut().for_each(|pin| pin.text = redact(&pin.text).into_owned());
+                Ok(json!({"pins": pins.iter().map(Pin::listing).collect::<Value>()}))
             }
             "remove" => {
                 let id = arguments.needed("id", id)?;
@@ -153,14 +152,14 @@ impl Engine {
             action => {
                 let replaces = if action == "replace" { Some(arguments.needed("id", id)?) } else { None };
                 if replaces.is_some() && arguments.text("scope")?.is_none() {
-                    let in_project =
-                        |pin: &throughline_core::Pin| Some(pin.id) == id && matches!(pin.scope, PinScope::Project(_));
+                    let in_project = |pin: &Pin| Some(pin.id) == id && matches!(pin.scope, PinScope::Project(_));
                     if self.pins(address).await?.iter().any(in_project) {
                         reach = PinReach::Project;
                     }
                 }
-                let id = self.pin(address, reach, Author::Agent, arguments.needed("text", text)?, replaces).await?;
-                Ok(json!({"id": id}))
+                let pin =
+                    NewPin { author: Author::Agent, replaces, ..NewPin::new(reach, arguments.needed("text", text)?) };
+                Ok(json!({"id": self.pin(address, pin).await?}))
             }
         }
     }

@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use throughline_core::{ErrorKind, Reference};
-use throughline_engine::{Address, Reach, Search};
+use throughline_engine::{Address, Search, SearchReach};
 use throughline_store::MemoryStore;
 
 use crate::support::*;
@@ -42,12 +42,12 @@ async fn forgetting_is_at_once_visible_to_another_engine_and_spares_a_childs_own
     let output = compact(&one, "parent", &history, 2_000).await;
     compact(&one, "child", &[output, vec![user("Only the child has this.")]].concat(), 2_500).await;
     let mut everywhere = Search::new("juniper");
-    everywhere.reach = Reach::All;
+    everywhere.reach = SearchReach::All;
     assert_eq!(one.search(&Address::default(), &everywhere).await.unwrap().hits.len(), 1);
 
     other.forget(&Address::session("parent")).await.unwrap();
     assert!(one.search(&Address::default(), &everywhere).await.unwrap().hits.is_empty());
-    assert_eq!(one.export(&Address::session("parent"), None).await.unwrap_err().kind(), ErrorKind::NotFound);
+    assert_eq!(one.export(&Address::session("parent"), None).await.unwrap_err().kind(), ErrorKind::NoSession);
     assert_eq!(exported(&one, "child").await, [user("Only the child has this.")]);
     compact(&one, "parent", &task(1), 2_000).await;
     assert_eq!(exported(&one, "parent").await, task(1));

@@ -1,5 +1,6 @@
 //! The engine on real codecs, stores and indexes.
 
+mod counting;
 mod faults;
 mod identity;
 mod lineage;

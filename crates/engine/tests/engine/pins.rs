@@ -1,6 +1,6 @@
 use serde_json::json;
 use throughline_core::{Author, ErrorKind};
-use throughline_engine::{Address, PinReach};
+use throughline_engine::{Address, NewPin, PinReach};
 
 use crate::support::*;
 
@@ -19,9 +19,11 @@ async fn pins_stand_in_the_checkpoints_of_their_scope_until_removed() {
         text_of(&sent(&prepare(&engine, request).await)[..1])
     };
     let here = in_folder("s", "/srv/shop");
-    let session = engine.pin(&here, PinReach::Session, Author::Agent, "The fixture id is 8841.", None).await.unwrap();
-    engine.pin(&here, PinReach::Project, Author::User, "Lint before each commit.", None).await.unwrap();
-    engine.pin(&here, PinReach::User, Author::User, "Never push to main.", None).await.unwrap();
+    let mut agents = NewPin::new(PinReach::Session, "The fixture id is 8841.");
+    agents.author = Author::Agent;
+    let session = engine.pin(&here, agents).await.unwrap();
+    engine.pin(&here, NewPin::new(PinReach::Project, "Lint before each commit.")).await.unwrap();
+    engine.pin(&here, NewPin::new(PinReach::User, "Never push to main.")).await.unwrap();
     let held = |text: String| ["8841", "Lint before", "Never push"].map(|words| text.contains(words));
     assert_eq!(held(checkpoint(here.clone()).await), [true, true, true]);
     assert_eq!(held(checkpoint(in_folder("below", "/srv/shop/api")).await), [false, true, true]);
@@ -33,7 +35,7 @@ async fn pins_stand_in_the_checkpoints_of_their_scope_until_removed() {
 #[tokio::test]
 async fn the_tool_adds_replaces_and_removes_but_leaves_the_users_pins_alone() {
     let (engine, address) = (engine(), in_folder("s", "/srv/shop"));
-    let users = engine.pin(&address, PinReach::Session, Author::User, "Never push.", None).await.unwrap();
+    let users = engine.pin(&address, NewPin::new(PinReach::Session, "Never push.")).await.unwrap();
     let tool = async |arguments| engine.tool(&address, "history_pin", &arguments).await;
     let added = tool(json!({"text": "Port 1.", "scope": "project"})).await.json["id"].clone();
     let replaced = tool(json!({"action": "replace", "id": added, "text": "Port 2."})).await.json["id"].clone();
@@ -51,7 +53,7 @@ async fn pins_beyond_their_share_stay_searchable() {
     for number in 0..60 {
         let text =
             format!("Supplier quux{number}z delivers on day {number} of each quarter, before noon, to the north dock.");
-        engine.pin(&address, PinReach::Session, Author::User, &text, None).await.unwrap();
+        engine.pin(&address, NewPin::new(PinReach::Session, text)).await.unwrap();
     }
     let output = text_of(&compact(&engine, "s", &task(30), 2_000).await);
     let left_out = (0..60).map(|number| format!("quux{number}z")).find(|name| !output.contains(name)).unwrap();
@@ -61,7 +63,7 @@ async fn pins_beyond_their_share_stay_searchable() {
 #[tokio::test]
 async fn a_pin_made_before_a_log_names_its_host_holds_for_that_log() {
     let (engine, address) = (engine(), Address::session("s"));
-    engine.pin(&address, PinReach::Session, Author::User, "Never push to main.", None).await.unwrap();
+    engine.pin(&address, NewPin::new(PinReach::Session, "Never push to main.")).await.unwrap();
     let log = |messages: &[serde_json::Value]| {
         let mut request = request("s", messages, within(3_000));
         request.transcript.host = Some("codex".into());

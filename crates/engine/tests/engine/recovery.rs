@@ -64,7 +64,7 @@ async fn a_caller_reaches_no_other_callers_archive() {
     theirs.address.caller = "team-a".into();
     prepare(&engine, theirs).await;
     let reply = engine.tool(&Address::default(), "history_search", &json!({"query": "codeword", "session": "s"})).await;
-    assert_eq!(reply.failure, Some(ErrorKind::NotFound));
+    assert_eq!(reply.failure, Some(ErrorKind::NoSession));
 }
 
 #[tokio::test]
@@ -90,4 +90,15 @@ async fn a_tool_call_without_a_session_is_refused_with_the_choices_when_two_fit(
     let refused = read().await;
     assert_eq!(refused.failure, Some(ErrorKind::Ambiguous));
     assert!(["left", "right"].iter().all(|id| refused.json["error"].as_str().unwrap().contains(id)));
+}
+
+#[tokio::test]
+async fn another_tool_that_is_named_like_ours_is_excerpted_and_found() {
+    let mut lookup = call("b", json!({"site": "wiki"}));
+    lookup["tool_calls"][0]["function"]["name"] = json!("browser_history_search");
+    let opening = vec![user("Audit every table."), lookup, result("b", "The runbook moved to page KB-7719 on Friday.")];
+    let engine = engine();
+    let context = compact(&engine, "s", &[opening, work(0..30)].concat(), 3_000).await;
+    assert!(text_of(&context).contains("KB-7719"));
+    assert!(search(&engine, &Address::session("s"), "runbook").await.contains("KB-7719"));
 }

@@ -61,7 +61,7 @@ pub fn request(session: &str, messages: &[Value], settings: Settings) -> Request
 }
 
 pub fn within(budget: usize) -> Settings {
-    Settings::within(Some(budget))
+    Settings::within(budget)
 }
 
 pub fn in_window(window: usize) -> Settings {

@@ -79,7 +79,7 @@ pub fn refusal() -> Result<Summary> {
 }
 
 pub fn under(policy: Policy, budget: Option<usize>) -> Settings {
-    let mut settings = Settings::within(budget);
+    let mut settings = budget.map_or_else(Settings::now, Settings::within);
     settings.policy = policy;
     settings
 }
@@ -94,5 +94,5 @@ pub fn summary_of(prepared: &Prepared) -> &SummaryReport {
 
 pub fn checkpoint(prepared: &Prepared) -> String {
     let texts = prepared.messages.iter().flat_map(|message| message.texts()).map(|(text, _)| text);
-    texts.filter(|text| throughline_policy::is_checkpoint(text)).collect()
+    texts.filter(|text| throughline_policy::internal::is_checkpoint(text)).collect()
 }

@@ -90,7 +90,7 @@ impl Adapter {
         };
         let mut renames: HashMap<_, Vec<_>> = HashMap::new();
         let (mut scopes, mut made, mut numbers) = (HashMap::new(), HashSet::new(), HashMap::new());
-        for &Exchange { call, result } in &pairing.exchanges {
+        for &Exchange { call, result, .. } in &pairing.exchanges {
             let (old, scope) = (id_at(pieces, call), scope(call.message));
             let repeated = scopes.insert(old, scope) == Some(scope) || made.contains(old);
             let mut new = None;

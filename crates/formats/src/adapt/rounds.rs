@@ -28,7 +28,7 @@ impl Adapter {
     /// Splits each Anthropic message whose results are not all in their place, so that they can move one by one.
     fn split_results(&mut self, pieces: Vec<Piece>) -> Vec<Piece> {
         let (ends, mut astray) = (self.reply_ends(&pieces), vec![false; pieces.len()]);
-        for Exchange { call, result } in Pairing::of(&pieces).exchanges {
+        for Exchange { call, result, .. } in Pairing::of(&pieces).exchanges {
             let Some(result) = result else { continue };
             let items = pieces[result.message].message().items();
             let leads = result.item == 0 || matches!(items[result.item - 1], Item::Result(_));
@@ -66,7 +66,7 @@ impl Adapter {
             answers.dedup();
             self.report_move(&pieces, at, &answers, &placed);
             answers.iter().for_each(|&answer| placed[answer] = true);
-            for &Exchange { call, result } in round {
+            for &Exchange { call, result, .. } in round {
                 let mut result = result.map(|result| result.message);
                 if result.is_none() && last_speaker > Some(at) {
                     result = Some(pieces.len());

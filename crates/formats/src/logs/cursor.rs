@@ -3,7 +3,7 @@
 use std::io::{self, Read, Seek, SeekFrom};
 
 use serde::{Deserialize, Serialize};
-use throughline_core::{Error, ErrorKind, Result, Transcript};
+use throughline_core::{Error, ErrorKind, Result, Transcript, internal::to_json};
 
 use super::{Progress, hashes::hash, records};
 use crate::{
@@ -72,7 +72,7 @@ fn read_on(new: &[u8], progress: Progress) -> Result<Option<(Transcript, Progres
 
 fn encode(source: &mut (impl Read + Seek), progress: Progress) -> Result<String> {
     let cursor = Cursor { version: VERSION, witness: witness(source, progress.offset)?, progress };
-    Ok(serde_json::to_string(&cursor).expect("a cursor always serializes"))
+    Ok(to_json(&cursor))
 }
 
 fn witness(source: &mut (impl Read + Seek), end: u64) -> Result<[u64; 2]> {

@@ -1,7 +1,7 @@
 //! Blocks that are carried along unread.
 
 use serde_json::Value;
-use throughline_core::Opaque;
+use throughline_core::{Opaque, internal::mend_surrogates};
 
 use super::pdf::Pdf;
 use crate::{injected::OUR_NOTICE, json::Object};
@@ -19,7 +19,7 @@ pub(crate) fn item(kind: &str, block: &Object<'_>) -> Opaque {
     let mut stable = block.clone();
     stable.take(|key| VOLATILE.contains(&key));
     let json = stable.json();
-    let identity = serde_json::from_str(&crate::json::mend_surrogates(&json)).unwrap_or(Value::String(json));
+    let identity = serde_json::from_str(&mend_surrogates(&json)).unwrap_or(Value::String(json));
     let (mut words, mut extra_tokens) = (Vec::new(), 0);
     gather("", &identity, &mut words, &mut extra_tokens);
     words.dedup();

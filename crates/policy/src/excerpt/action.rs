@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashSet;
 use serde_json::{Map, Value};
-use throughline_core::{Call, redact};
+use throughline_core::{Call, internal::tools, redact};
 
 const COMMAND_KEYS: &[&str] = &["command", "cmd"];
 const PATH_KEYS: &[&str] = &["file_path", "filePath", "path", "notebook_path", "target_file", "filename"];
@@ -83,7 +83,7 @@ pub(super) fn read(call: &Call) -> Reading {
     let (path, tasks) = (first(&object, PATH_KEYS), task_change(&object));
     let mut changed = Vec::new();
 
-    let (purpose, shown) = if name.contains("history_") {
+    let (purpose, shown) = if tools::named(name).is_some() {
         (Purpose::Recall, name.to_owned())
     } else if tasks.is_some() {
         (Purpose::Plan, name.to_owned())

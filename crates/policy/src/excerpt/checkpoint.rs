@@ -1,6 +1,10 @@
 //! Sharing a checkpoint's room among its parts, and putting them together.
 
-use throughline_core::{Origin, redact, text};
+use throughline_core::{
+    Origin,
+    internal::{quote, text},
+    redact,
+};
 
 use super::{
     anchors,
@@ -156,7 +160,7 @@ pub(crate) fn summary(text: &str, room: usize, count: &dyn Fn(&str) -> usize) ->
     let mut kept = text::head(&text, room.saturating_mul(8));
     while !kept.is_empty() {
         let mut section = "\n## A model's summary of the same history, which may be wrong\n ".to_owned();
-        frame::quote(&mut section, kept.trim_end());
+        quote(&mut section, kept.trim_end());
         section.push_str(if kept.len() < text.len() { " …" } else { "" });
         let tokens = count(&section);
         if tokens <= room {

@@ -2,11 +2,11 @@
 
 use std::{
     borrow::Cow,
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Arc, Mutex},
 };
 
 use rayon::prelude::*;
-use throughline_core::{Item, Message, Origin, Original, ToolResult, redact};
+use throughline_core::{Item, Message, Origin, Original, ToolResult, internal::lock, redact};
 
 use super::{
     action::{self, Action},
@@ -48,8 +48,8 @@ impl Digests {
     /// The digest of each message. Only those after the part that is unchanged are read.
     pub(super) fn of(&self, history: &[Original]) -> Vec<Digest> {
         // The lock is not held while rayon runs, since a waiting thread of its pool may take up another plan.
-        let lock = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut known = std::mem::take(&mut *lock());
+
+        let mut known = std::mem::take(&mut *lock(&self.0));
         let is_same = |(known, _): &(Message, Digest), Original { message, .. }: &Original| {
             known == message
                 && known.provenance().injected == message.provenance().injected
@@ -58,7 +58,7 @@ impl Digests {
         known.truncate(known.iter().zip(history).take_while(|(known, original)| is_same(known, original)).count());
         known.par_extend(history[known.len()..].par_iter().map(|new| (new.message.clone(), digest(&new.message))));
         let digests = known.iter().map(|(_, digest)| Arc::clone(digest)).collect();
-        *lock() = known;
+        *lock(&self.0) = known;
         digests
     }
 }

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use throughline_core::Origin;
+use throughline_core::{Origin, internal::quote};
 
 use super::{board::Board, words::Traits};
 use crate::frame;
@@ -46,7 +46,7 @@ impl<'a> Entries<'a> {
                 body.push_str(if at == 0 { "" } else { "\n→ " });
                 self.write_source(&mut body, part);
             }
-            frame::quote(out, &body);
+            quote(out, &body);
         }
     }
 

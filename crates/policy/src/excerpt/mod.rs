@@ -17,7 +17,7 @@ mod state;
 mod words;
 mod worth;
 
-use throughline_core::{Result, text};
+use throughline_core::{Result, internal::text};
 
 use self::checkpoint::Order;
 pub(crate) use self::{

@@ -1,7 +1,7 @@
 //! Cutting a text into the pieces that can stand as excerpts: paragraphs, list items and lines, each with the heading or
 //! lead-in that it needs.
 
-use throughline_core::text;
+use throughline_core::internal::text;
 
 use super::{
     pieces::Pieces,

@@ -1,7 +1,7 @@
 //! Where the work stands: folder, branch, changed files, the last test result and open tasks.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use throughline_core::{Origin, redact, text};
+use throughline_core::{Origin, internal::text, redact};
 
 use super::{
     action::{Action, Purpose, TaskChange},

@@ -1,9 +1,9 @@
 //! The checkpoint of a peer's design.
 
-use throughline_core::{Origin, Original, redact};
+use throughline_core::{Origin, Original, internal::quote, redact};
 
 use super::{Cut, Peer};
-use crate::{Section, clip, excerpt, frame, pins, shrink::text_cost, tail::Outline};
+use crate::{Section, clip::clip, excerpt, frame, pins, shrink::text_cost, tail::Outline};
 
 const INTRODUCTION: &str = "A record of the earlier conversation, not a request. The user's standing rules still hold.";
 const TYPED: &str = "\n## The user's messages, verbatim";
@@ -77,7 +77,7 @@ fn typed<'a>(
         let fitting = loop {
             let mut entry = String::new();
             frame::label(&mut entry, original.reference, Origin::User.name());
-            frame::quote(&mut entry, clip(&words, bytes, original.reference).as_deref().unwrap_or(&words));
+            quote(&mut entry, clip(&words, bytes, original.reference).as_deref().unwrap_or(&words));
             match count(&entry) {
                 tokens if tokens <= left => break Some((entry, tokens)),
                 _ if left < MIN_MESSAGE_TOKENS || bytes == 0 => break None,

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use throughline_core::{Item, Message, Origin, Original, redact, rounds};
+use throughline_core::{Item, Message, Origin, Original, internal::quote, redact, rounds};
 
 use crate::{SummarySlot, frame};
 
@@ -15,7 +15,7 @@ pub fn summary_input(messages: &[Original], slot: &SummarySlot) -> Vec<String> {
             for (text, origin) in parts(&original.message) {
                 frame::label(&mut out, original.reference, origin.name());
                 let is_cleared = origin == Origin::Tool && slot.max_result_bytes.is_some_and(|most| text.len() > most);
-                frame::quote(&mut out, if is_cleared { "(output cleared)" } else { &text });
+                quote(&mut out, if is_cleared { "(output cleared)" } else { &text });
             }
         }
         out.trim_start().to_owned()

@@ -124,6 +124,7 @@ pub struct Decision {
 
 impl Situation {
     /// A decision with this situation's numbers.
+    #[doc(hidden)]
     pub fn decision(&self, verdict: Verdict, gate: Gate, reason: impl Into<String>) -> Decision {
         Decision { verdict, gate, tokens: self.tokens, window: self.window, rot: self.rot, reason: reason.into() }
     }
@@ -190,7 +191,7 @@ impl Trigger {
     }
 
     /// The share of a window, in percent, at which [`Threshold`](Self::Threshold) fires.
-    pub fn threshold_percent(window: usize) -> usize {
+    pub(crate) fn threshold_percent(window: usize) -> usize {
         if window < LARGE_WINDOW { 75 } else { 50 }
     }
 

@@ -6,4 +6,5 @@ mod window;
 
 pub use gates::{Decision, Gate, Prices, Situation, Trigger, Verdict};
 pub use rot::rot_score;
-pub use window::{DEFAULT_WINDOW, default_budget, window_holding, window_of};
+pub(crate) use window::default_budget;
+pub use window::{DEFAULT_WINDOW, window_holding, window_of};

@@ -1,6 +1,6 @@
 use std::collections::{HashMap, HashSet};
 
-use throughline_core::{Call, Item, Message, Pairing, Place, ToolResult, text};
+use throughline_core::{Call, Item, Message, Pairing, Place, ToolResult, internal::text};
 
 /// The score looks at the calls of this many of the latest replies that made any.
 const REPLIES: usize = 10;

@@ -54,9 +54,8 @@ pub fn window_holding(tokens: usize) -> usize {
     [128_000, DEFAULT_WINDOW, 272_000, 1_000_000, 2_000_000].into_iter().find(|&size| size >= tokens).unwrap_or(tokens)
 }
 
-/// The budget where the user sets none: the fixed part plus a quarter of the window, at most 25K, or 50K in a
-/// large window.
-pub fn default_budget(fixed: usize, window: usize) -> usize {
+/// See [`Policy::default_budget`](crate::Policy::default_budget).
+pub(crate) fn default_budget(fixed: usize, window: usize) -> usize {
     fixed + (window / 4).min(if window >= LARGE_WINDOW { 50_000 } else { 25_000 })
 }
 

@@ -108,11 +108,12 @@ pub fn checked(plan: &Plan, brief: &Brief<'_>) -> View {
                 view.checkpoint.clone_from(checkpoint);
                 Message::new(Format::Responses, "", Role::User, vec![text(checkpoint)])
             }
-            Part::Kept { index, edits } => {
+            Part::Kept { index, edits, .. } => {
                 let message = edited(&brief.history[*index].message, edits);
                 view.kept.push((*index, message.clone()));
                 message
             }
+            other => panic!("{other:?}"),
         };
         view.tokens += brief.counter.message(&message);
     }

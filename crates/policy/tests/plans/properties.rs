@@ -5,7 +5,7 @@ use serde_json::json;
 use throughline_core::{
     Author, Call, ErrorKind, Image, Item, O200k, Pin, PinScope, Reasoning, Role, Text, TokenCounter, ToolResult,
 };
-use throughline_policy::{Memo, Policy, supplement};
+use throughline_policy::{Memo, Policy, internal::supplement};
 
 use crate::history::{History, POLICIES, checked, text};
 

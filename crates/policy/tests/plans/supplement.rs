@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use throughline_core::{Author, O200k, Pin, PinScope, TokenCounter};
-use throughline_policy::supplement;
+use throughline_policy::internal::supplement;
 
 use crate::history::History;
 

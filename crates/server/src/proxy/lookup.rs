@@ -1,19 +1,20 @@
 //! Answers the model's calls of our tools.
 
 use serde_json::{Value, json};
-use throughline_core::{Call, Codec, Format, Message, text};
-use throughline_engine::Prepared;
+use throughline_core::{
+    Call, Codec, Format, Message,
+    internal::{text, tools::SEARCH},
+};
+use throughline_engine::{Prepared, Search};
 use throughline_formats::Formats;
 
-use super::{Shared, offer::SEARCH};
+use super::{Shared, offer::BYTES_PER_TOKEN};
 
 /// The rounds of one turn whose calls are run.
 pub(super) const MAX_ROUNDS: usize = 4;
 const MAX_CALLS_PER_ROUND: usize = 8;
-const DEFAULT_SEARCH_TOKENS: usize = 2_000;
 /// Less than this tells the model nothing.
 const MIN_TOKENS: usize = 64;
-const BYTES_PER_TOKEN: usize = 4;
 
 const SPENT: &str = "no more lookups are possible in this turn; go on with what you have";
 
@@ -44,7 +45,7 @@ impl Shared {
 
     async fn run(&self, prepared: &Prepared, call: &Call, tokens: usize) -> Answer {
         let mut arguments = call.arguments_object();
-        let wanted = arguments.get("max_tokens").and_then(Value::as_u64).unwrap_or(DEFAULT_SEARCH_TOKENS as u64);
+        let wanted = arguments.get("max_tokens").and_then(Value::as_u64).unwrap_or(Search::new("").max_tokens as u64);
         if call.name == SEARCH && wanted > tokens as u64 {
             arguments.insert("max_tokens".into(), tokens.into());
         }

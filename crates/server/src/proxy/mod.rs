@@ -95,7 +95,8 @@ impl Proxy {
             return Err(Error::new(ErrorKind::Usage, message));
         }
         let upstream = upstream::Upstream::new(&options.upstream)?;
-        let taken = |cause| Error::new(ErrorKind::Busy, format!("cannot listen on {listen}")).because(cause);
+        let taken =
+            |cause| Error::new(ErrorKind::Io, format!("cannot listen on {listen}; choose another port")).because(cause);
         let listener = TcpListener::bind(listen).await.map_err(taken)?;
         let address = listener.local_addr().map_err(taken)?;
         if upstream.is_at(address) {

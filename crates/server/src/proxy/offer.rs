@@ -2,19 +2,21 @@
 
 use std::{
     collections::{BTreeMap, HashSet},
-    sync::{Mutex, PoisonError},
+    sync::Mutex,
 };
 
 use serde_json::{
     Value, json,
     value::{RawValue, to_raw_value},
 };
-use throughline_core::{Format, Transcript};
+use throughline_core::{
+    Format, Transcript,
+    internal::{lock, tools},
+};
 use throughline_engine::{Request, ToolSpec};
 
-pub(super) const SEARCH: &str = "history_search";
-pub(super) const TOOLS: [&str; 2] = [SEARCH, "history_read"];
-const BYTES_PER_TOKEN: usize = 4;
+pub(super) const TOOLS: [&str; 2] = [tools::SEARCH, tools::READ];
+pub(super) const BYTES_PER_TOKEN: usize = 4;
 const MAX_TOOLLESS_MODELS: usize = 1_024;
 
 type Fields<'a> = BTreeMap<String, &'a RawValue>;
@@ -79,13 +81,11 @@ fn definition(format: Format, ToolSpec { name, description, parameters, .. }: To
     }
 }
 
-/// Hosts put an MCP server's name before its tools, or nest them in a namespace.
+/// A host may nest an MCP server's tools in a namespace.
 fn names_ours(tools: &Value) -> bool {
     tools.as_array().into_iter().flatten().any(|tool| {
         let name = tool["name"].as_str().or(tool["function"]["name"].as_str()).unwrap_or_default();
-        let prefix = TOOLS.iter().find_map(|ours| name.strip_suffix(ours));
-        prefix.is_some_and(|prefix| prefix.is_empty() || prefix.ends_with("__") || prefix.contains("throughline"))
-            || names_ours(&tool["tools"])
+        tools::named(name).is_some_and(|ours| TOOLS.contains(&ours)) || names_ours(&tool["tools"])
     })
 }
 
@@ -99,11 +99,11 @@ impl Toolless {
     }
 
     pub fn contains(&self, request: &Request) -> bool {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).contains(&Self::key(request))
+        lock(&self.0).contains(&Self::key(request))
     }
 
     pub fn insert(&self, request: &Request) {
-        let mut models = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut models = lock(&self.0);
         if models.len() >= MAX_TOOLLESS_MODELS {
             models.clear();
         }

@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use throughline_core::{Author, Pin, Reference, Result, Session, SessionKey};
-use throughline_engine::{Address, Engine, PinReach, Reach, Search};
+use throughline_engine::{Address, Engine, NewPin, PinReach, Search, SearchReach};
 
 use super::params::Params;
 
-const SEARCH_SCOPES: &[(&str, Reach)] =
-    &[("session", Reach::Session), ("project", Reach::Project), ("all", Reach::All)];
+const SEARCH_SCOPES: &[(&str, SearchReach)] =
+    &[("session", SearchReach::Session), ("project", SearchReach::Project), ("all", SearchReach::All)];
 const PIN_SCOPES: &[(&str, PinReach)] =
     &[("session", PinReach::Session), ("project", PinReach::Project), ("user", PinReach::User)];
 
@@ -30,10 +30,10 @@ pub(super) async fn run(engine: &Engine, params: &Params<'_>, address: &Address)
             json!(engine.read(address, reference, params.number("offset")?.unwrap_or(0)).await?)
         }
         "sessions" => engine.sessions(address).await?.iter().map(session).collect(),
-        "pins" => engine.pins(address).await?.iter().map(pin).collect(),
+        "pins" => engine.pins(address).await?.iter().map(Pin::listing).collect(),
         "pin" => {
             let (reach, text) = (params.choice("scope", PIN_SCOPES)?, params.needed("text", Params::text)?);
-            json!({"id": engine.pin(address, reach, Author::User, &text, None).await?})
+            json!({"id": engine.pin(address, NewPin::new(reach, text)).await?})
         }
         "unpin" => {
             engine.unpin(address, Author::User, params.needed("id", Params::number)? as u64).await?;
@@ -70,8 +70,4 @@ fn session(session: &Session) -> Value {
         "created": session.created,
         "updated": session.updated,
     })
-}
-
-fn pin(pin: &Pin) -> Value {
-    json!({"id": pin.id, "scope": pin.scope.name(), "author": pin.author, "text": pin.text})
 }

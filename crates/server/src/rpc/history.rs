@@ -1,10 +1,10 @@
 //! The methods of an agent's loop, and others that take or give a whole history.
 
 use serde_json::{Value, json};
-use throughline_core::{Format, Outcome, Repair, Result, Transcript, ViewId};
+use throughline_core::{Format, Outcome, Repair, Result, Transcript, ViewId, internal::to_json};
 use throughline_engine::{Address, Ingest, Request, ViewRef};
 
-use super::{Rpc, params::Params, to_json};
+use super::{Rpc, params::Params};
 
 impl Rpc {
     pub(super) async fn prepare(&self, params: &Params<'_>, address: Address) -> Result<String> {

@@ -4,14 +4,17 @@ mod archive;
 mod history;
 mod params;
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::{json, value::RawValue};
-use throughline_core::{Error, ErrorKind, Result};
+use throughline_core::{
+    Error, ErrorKind, Result,
+    internal::{to_json, usage},
+};
 use throughline_engine::{Address, Engine, Settings, ToolSpec};
 use throughline_formats::MAX_LOG_BYTES;
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 
-use self::params::{Params, usage};
+use self::params::Params;
 
 /// The protocol's version. It rises only when a request or an answer changes its meaning.
 pub const VERSION: u32 = 1;
@@ -42,7 +45,7 @@ impl Rpc {
 
     /// Answers each line until the input ends or nobody reads the output.
     pub async fn serve(&self, mut input: impl AsyncBufRead + Unpin, mut output: impl AsyncWrite + Unpin) -> Result<()> {
-        let broken = |cause| Error::new(ErrorKind::Input, "the connection failed").because(cause);
+        let broken = |cause| Error::new(ErrorKind::Io, "the connection failed").because(cause);
         loop {
             let mut line = Vec::new();
             match (&mut input).take(MAX_LOG_BYTES + 1).read_until(b'\n', &mut line).await.map_err(broken)? {
@@ -111,15 +114,11 @@ impl Rpc {
     }
 }
 
-fn to_json(value: &impl Serialize) -> String {
-    serde_json::to_string(value).expect("our own types have string keys and serialize")
-}
-
 fn kind_name(kind: ErrorKind) -> &'static str {
     match kind {
         ErrorKind::Input => "input",
         ErrorKind::Usage => "usage",
-        ErrorKind::NotFound => "not_found",
+        ErrorKind::NoSession | ErrorKind::NotFound => "not_found",
         ErrorKind::Ambiguous => "ambiguous",
         ErrorKind::CannotFit => "cannot_fit",
         ErrorKind::Conflict | ErrorKind::Busy => "busy",

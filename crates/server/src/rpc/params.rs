@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, str::FromStr};
 
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
-use throughline_core::{Error, ErrorKind, Result, Transcript};
+use throughline_core::{Error, Result, Transcript, internal::usage};
 use throughline_engine::{Address, Settings};
 
 type Keys = &'static [&'static str];
@@ -37,10 +37,6 @@ const METHODS: &[(&str, &[Keys])] = &[
 
 pub(super) fn methods() -> Vec<&'static str> {
     METHODS.iter().map(|(name, _)| *name).collect()
-}
-
-pub(super) fn usage(message: impl Into<String>) -> Error {
-    Error::new(ErrorKind::Usage, message)
 }
 
 /// A request's parameters, checked against its method's keys. A history stays unparsed until it is needed.

@@ -49,7 +49,7 @@ async fn replacing_is_one_step(stores: Stores<'_>) {
     }
     for missing in [new_archive(), foreign_session] {
         let homeless = Pin::new(PinScope::Session(missing), Author::User, "homeless");
-        assert_fails(stores.writer.add_pin("replacing", &homeless, Some(old.id)).await, ErrorKind::NotFound);
+        assert_fails(stores.writer.add_pin("replacing", &homeless, Some(old.id)).await, ErrorKind::NoSession);
         assert_eq!(stores.reader.pins("replacing", &[missing]).await.unwrap(), std::slice::from_ref(&old));
     }
 

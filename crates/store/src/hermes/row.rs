@@ -3,6 +3,7 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use serde_json::{Value, json};
+use throughline_core::internal::mend_surrogates;
 
 /// Marks content that is a list of parts.
 const JSON_CONTENT: &str = "\0json:";
@@ -65,24 +66,7 @@ fn content(text: Option<String>) -> Value {
 
 /// Python escapes half a character as readily as a whole one.
 fn parse(json: &str) -> Option<Value> {
-    serde_json::from_str(json).or_else(|_| serde_json::from_str(&without_lone_surrogates(json))).ok()
-}
-
-fn without_lone_surrogates(json: &str) -> String {
-    let unit = |text: &str| u16::from_str_radix(text.strip_prefix("\\u")?.get(..4)?, 16).ok();
-    let (mut mended, mut rest) = (String::new(), json);
-    while let Some(at) = rest.find('\\') {
-        mended.push_str(&rest[..at]);
-        rest = &rest[at..];
-        let (length, replacement) = match (unit(rest), rest.get(6..).and_then(unit)) {
-            (Some(0xD800..=0xDBFF), Some(0xDC00..=0xDFFF)) => (12, None),
-            (Some(0xD800..=0xDFFF), _) => (6, Some("\u{FFFD}")),
-            _ => (rest.ceil_char_boundary(2), None),
-        };
-        mended.push_str(replacement.unwrap_or(&rest[..length]));
-        rest = &rest[length..];
-    }
-    mended + rest
+    serde_json::from_str(json).or_else(|_| serde_json::from_str(&mend_surrogates(json))).ok()
 }
 
 /// Whether the content holds a summary, and what is left without all that a compaction wrote.

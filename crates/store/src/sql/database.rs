@@ -4,12 +4,12 @@
 //! because `maintain` and `drop` must be able to close every connection and wait for that.
 
 use std::{
-    sync::{Mutex, MutexGuard, PoisonError},
+    sync::{Mutex, MutexGuard},
     time::{Duration, Instant},
 };
 
 use futures::future::BoxFuture;
-use throughline_core::{Error, ErrorKind, Maintenance, Result};
+use throughline_core::{Error, ErrorKind, Maintenance, Result, internal::lock};
 use tokio::sync::Semaphore;
 
 use super::{
@@ -174,7 +174,7 @@ impl Database {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.state)
     }
 }
 

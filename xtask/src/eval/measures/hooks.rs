@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 use throughline_core::{HostSummary, O200k, TokenCounter, Transcript};
-use throughline_engine::{Ingest, Policy};
+use throughline_engine::{Ingest, Policy, Settings};
 use throughline_server::hook::{Event, Host};
 
 use super::{Design, next_use::Needs};
@@ -54,7 +54,7 @@ async fn added_by_hook(host: Host, log: Transcript) -> Result<String> {
     let event = Event::parse(event.to_string().as_bytes())?;
     let (engine, address) = (Trial::new().engine, event.address(host));
     engine.ingest(Ingest::new(log, address.clone())).await?;
-    let Some(reply) = event.reply(&engine, &address, false).await? else { return Ok(String::new()) };
+    let Some(reply) = event.reply(&engine, &address, &Settings::default()).await? else { return Ok(String::new()) };
     let reply: Value = serde_json::from_str(&reply)?;
     Ok(reply["hookSpecificOutput"]["additionalContext"].as_str().context("the hook's reply adds no context")?.into())
 }

@@ -5,14 +5,17 @@ use std::{
     fs::File,
     io::{Read, Write},
     path::Path,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex, MutexGuard},
     time::Duration,
 };
 
 use anyhow::{Context, Result};
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
-use throughline_core::{Error, ErrorKind, Mark, Meter, Spent, Summarizer, Summary, SummaryRequest};
+use throughline_core::{
+    Error, ErrorKind, Meter, Spent, Summarizer, Summary, SummaryRequest,
+    internal::{digest, lock},
+};
 use throughline_summarize::ModelSummarizer;
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -59,7 +62,7 @@ impl Journal {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 
     /// The kept reply to `asked`, or else the one that `reply` gets while it notes its cost in `meter`.
@@ -70,7 +73,7 @@ impl Journal {
         meter: &Meter,
         reply: impl Future<Output = Result<String, Error>>,
     ) -> Result<String, Error> {
-        let key = format!("{:032x}", u128::from_be_bytes(Mark::of(asked.to_string().as_bytes()).0));
+        let key = digest(asked.to_string());
         if let Some(text) = self.state().recall(role, &key) {
             return Ok(text);
         }

@@ -2,13 +2,17 @@
 
 use std::{
     collections::HashMap,
-    sync::{Arc, Mutex, PoisonError, Weak},
+    sync::{Arc, Mutex, Weak},
 };
 
 use throughline_core::{
-    Error, ErrorKind, Meter, Original, Result, SessionKey, Spent, Summarizer, SummaryRequest, TokenCounter, redact,
+    Error, ErrorKind, Meter, Original, Result, SessionKey, Spent, Summarizer, SummaryRequest, TokenCounter,
+    internal::lock, redact,
 };
-use throughline_policy::{SummarySlot, Vetted, summary_input, vet_summary};
+use throughline_policy::{
+    SummarySlot,
+    internal::{Vetted, summary_input, vet_summary},
+};
 use tokio::{sync::OnceCell, time::Instant};
 
 use super::spans::{self, Chain, Span};
@@ -66,7 +70,7 @@ impl Summaries {
     }
 
     fn flight(&self, key: (SessionKey, String)) -> Arc<Flight> {
-        let mut flights = self.flights.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut flights = lock(&self.flights);
         flights.retain(|_, flight| flight.strong_count() > 0);
         let flight = flights.get(&key).and_then(Weak::upgrade).unwrap_or_default();
         flights.insert(key, Arc::downgrade(&flight));
@@ -115,5 +119,5 @@ impl Job {
 /// One short line without secrets, whoever wrote the summarizer.
 fn reason(error: &Error) -> String {
     let text = redact(&format!("{error:#}")).replace(char::is_control, " ");
-    throughline_core::text::head(&text, 500).to_owned()
+    throughline_core::internal::text::head(&text, 500).to_owned()
 }

@@ -8,7 +8,7 @@ mod spans;
 
 use std::sync::Arc;
 
-use throughline_core::{Error, ErrorKind, Record, RecordScope, Result, SessionKey};
+use throughline_core::{Error, ErrorKind, Record, RecordScope, Result, SessionKey, internal::to_json};
 use throughline_policy::{Brief, Policy, SummarySlot};
 use tokio::time::Instant;
 
@@ -90,7 +90,7 @@ impl Work {
         let Some(summaries) = &self.engine.summaries else { return Ok(()) };
         let settings = &self.request.settings;
         let kind = (summaries.summarizer.name(), settings.policy.name(), &settings.focus, self.engine.counter.name());
-        self.desk.prefix = format!("summary/{}/", &blake3::hash(crate::to_json(&kind).as_bytes()).to_hex()[..16]);
+        self.desk.prefix = format!("summary/{}/", &blake3::hash(to_json(&kind).as_bytes()).to_hex()[..16]);
         for ancestor in self.ledger.lineage.iter().rev() {
             let records = self.engine.store.records(&RecordScope::Session(ancestor.archive), &self.desk.prefix).await?;
             self.desk.stored = records.iter().filter_map(|record| Chain::parse(&record.value)).collect();
@@ -169,7 +169,7 @@ impl Desk {
         }
         if let Some((chain, vetted)) = fresh {
             (report.lines_removed, report.lines_trimmed) = (vetted.ungrounded, vetted.trimmed);
-            self.choice.record = Some(Record::new(key_of(chain.room), crate::to_json(chain)));
+            self.choice.record = Some(Record::new(key_of(chain.room), to_json(chain)));
             return Some(spans::text(&chain.spans, region));
         }
         let partial = stored.chain(written.map(|(chain, _)| chain).filter(|chain| chain.starts(&names)));

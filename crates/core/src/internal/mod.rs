@@ -1,0 +1,33 @@
+//! What Throughline's own crates share. It is no part of the API, and changes without notice: they name each other's
+//! exact version.
+
+mod quote;
+mod surrogates;
+pub mod text;
+pub mod tools;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use self::{quote::quote, surrogates::mend_surrogates};
+pub use crate::fingerprint::Fingerprint;
+use crate::{Error, ErrorKind};
+
+/// 32 hex digits that stand for these bytes. Stored keys hold them, so the hash cannot change.
+pub fn digest(bytes: impl AsRef<[u8]>) -> String {
+    blake3::hash(bytes.as_ref()).to_hex()[..32].to_owned()
+}
+
+/// Locks a value that stays sound if its holder panics.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// The JSON of one of our own types.
+pub fn to_json(value: &impl serde::Serialize) -> String {
+    serde_json::to_string(value).expect("our own types have string keys and serialize")
+}
+
+/// The error for a wrong argument or setting.
+pub fn usage(message: impl Into<String>) -> Error {
+    Error::new(ErrorKind::Usage, message)
+}
