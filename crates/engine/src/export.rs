@@ -1,5 +1,6 @@
 use throughline_core::{Entry, Format, Preamble, RecordScope, Repair, Result, Transcript};
 
+use crate::runtime;
 use crate::{Address, Engine, preamble};
 
 /// A session's whole current branch.
@@ -16,20 +17,19 @@ impl Engine {
     /// The original history, in `to` or else in the format of its last message. Nothing is redacted.
     pub async fn export(&self, address: &Address, to: Option<Format>) -> Result<Exported> {
         let session = self.session(address).await?;
-        let ledger = self.hold(&session.key, None, 0).await?;
+        let ledger = self.ledger_of(&session.key).await?;
         let leaf = address.branch.unwrap_or(ledger.session.leaf);
         let entries: Vec<Entry> = ledger.branch(leaf).map(|step| step.entry.clone()).collect();
         drop(ledger);
         let own_format = entries.last().map_or(Format::Chat, |entry| entry.message.format());
-        let records = match &session.preamble {
-            Some(key) => self.store.records(&RecordScope::Session(session.archive), key).await?,
-            None => Vec::new(),
+        let record = match &session.preamble {
+            Some(key) => self.record(&RecordScope::Session(session.archive), key).await?,
+            None => None,
         };
         let codec = self.codec.clone();
-        crate::blocking(move || {
+        runtime::blocking(move || {
             let mut source = Transcript::new(own_format, Vec::new());
-            source.preamble =
-                records.first().map_or(Ok(Preamble::default()), |record| preamble::read(record, &*codec))?;
+            source.preamble = record.map_or(Ok(Preamble::default()), |record| preamble::read(&record, &*codec))?;
             let format = to.unwrap_or(own_format);
             let adapted = codec.adapt(entries, format, None);
             let messages: Vec<_> = adapted.entries.into_iter().map(|entry| entry.message).collect();

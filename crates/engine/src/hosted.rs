@@ -1,17 +1,12 @@
 //! For an agent whose requests we do not write, and to whose context we can only add.
 
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use throughline_core::{Entry, Record, RecordScope, Reference, Result, Role, Session, Transcript, internal::to_json};
+use serde::{Deserialize, Serialize};
+use throughline_core::{Entry, RecordScope, Reference, Result, Role, Transcript};
 use throughline_policy::{Brief, internal::supplement};
 
-use crate::{
-    Address, Engine,
-    ledger::{Ancestor, Ledger},
-    recovery::Sight,
-};
-
-const COMPACTION: &str = "host/compaction";
-const SUPPLEMENT: &str = "host/supplement";
+use crate::records;
+use crate::runtime;
+use crate::{Address, Engine, ledger::Ledger, recovery::Sight};
 
 /// What a host takes after its own compaction.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -44,7 +39,7 @@ pub(crate) fn note_compaction(ledger: &mut Ledger, transcript: &Transcript, mirr
     if let Some(summary) = transcript.host_summaries.last() {
         let last_folded = summary.after.checked_sub(1).and_then(|last| mirror.get(last));
         let stand_in = StandIn { through: last_folded.map_or(start, |entry| entry.last), text: summary.text.clone() };
-        ledger.add_record(Record::new(COMPACTION, to_json(&stand_in)));
+        ledger.add_record(records::record(records::HOST_COMPACTION, &stand_in));
     }
 }
 
@@ -56,8 +51,9 @@ impl Engine {
     pub async fn supplement(&self, address: &Address, wanted: &Supplement) -> Result<Option<String>> {
         let Supplement { max_tokens, max_chars, ref delegating_tools } = *wanted;
         let session = self.session(address).await?;
-        let compaction: Option<StandIn> = self.own_record(&session, COMPACTION).await?;
-        let mut ledger = self.hold(&session.key, None, 0).await?;
+        let compaction: Option<StandIn> =
+            self.recorded(&RecordScope::Session(session.archive), records::HOST_COMPACTION).await?;
+        let mut ledger = self.ledger_of(&session.key).await?;
         let (through, counter) = (ledger.session.leaf, self.counter.clone());
         let last_reply =
             ledger.branch(through).map(|step| &step.entry).rfind(|at| at.message.role() == Role::Assistant);
@@ -68,7 +64,7 @@ impl Engine {
         // A summary that the model has answered since belongs to an earlier compaction.
         let summary = compaction.filter(|known| last_reply.is_none_or(|reply| reply.last <= known.through));
         let pins = self.pins_of_ledger(&ledger, through).await?;
-        let text = crate::blocking(move || {
+        let text = runtime::blocking(move || {
             let history = ledger.originals(through, &*counter);
             let mut brief = Brief::new(&history, max_tokens, &*counter);
             (brief.pins, brief.memo) = (&pins, Some(&ledger.memo));
@@ -77,45 +73,27 @@ impl Engine {
         })
         .await?;
         let added = StandIn { through, text };
-        let record = Record::new(SUPPLEMENT, to_json(&added));
+        let record = records::record(records::HOST_SUPPLEMENT, &added);
         self.store.put_record(&RecordScope::Session(session.archive), &record).await?;
         Ok(Some(added.text))
-    }
-
-    /// The passages that a prompt, not yet archived, clearly points to among what the last [`prepare`](Self::prepare)
-    /// left out.
-    pub async fn recall(&self, address: &Address, prompt: &str) -> Result<Option<String>> {
-        let session = self.session(address).await?;
-        if session.compaction.is_none() {
-            return Ok(None);
-        }
-        let lineage = self.lineage(&session).await?;
-        let sight = self.sight(&session, &lineage, Some(session.leaf)).await?;
-        self.recall_beyond(&lineage, sight, prompt).await
     }
 
     /// The same as [`recall`](Self::recall), among what came before the last compaction in the host's log.
     pub async fn recall_after_host(&self, address: &Address, prompt: &str) -> Result<Option<String>> {
         let session = self.session(address).await?;
-        let Some(StandIn { through, mut text }) = self.own_record(&session, COMPACTION).await? else { return Ok(None) };
+        let Some(StandIn { through, mut text }) =
+            self.recorded(&RecordScope::Session(session.archive), records::HOST_COMPACTION).await?
+        else {
+            return Ok(None);
+        };
         let lineage = self.lineage(&session).await?;
         let branch = self.ancestors(&lineage, session.leaf).await?;
         if !branch.contains(&through) {
             return Ok(None);
         }
-        let added: Option<StandIn> = self.own_record(&session, SUPPLEMENT).await?;
+        let added: Option<StandIn> =
+            self.recorded(&RecordScope::Session(session.archive), records::HOST_SUPPLEMENT).await?;
         text.extend(added.iter().filter(|added| added.through >= through).flat_map(|added| ["\n", &added.text]));
         self.recall_beyond(&lineage, Sight::of_all_after(through, branch, text), prompt).await
-    }
-
-    async fn recall_beyond(&self, lineage: &[Ancestor], mut sight: Sight, prompt: &str) -> Result<Option<String>> {
-        // The prompt's own place, which is after every original.
-        sight.leaf = Reference(u64::MAX);
-        self.recall_for(lineage, sight, prompt).await
-    }
-
-    async fn own_record<T: DeserializeOwned>(&self, session: &Session, key: &str) -> Result<Option<T>> {
-        let records = self.store.records(&RecordScope::Session(session.archive), key).await?;
-        Ok(records.first().and_then(|record| serde_json::from_str(&record.value).ok()))
     }
 }

@@ -1,13 +1,13 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use throughline_core::{
-    ErrorKind, Format, Mark, Record, RecordScope, Reference, Result, Session, SessionKey, Transcript, internal::to_json,
-};
+use throughline_core::{ErrorKind, Format, Mark, RecordScope, Reference, Result, Session, SessionKey, Transcript};
 
+use crate::records;
+use crate::runtime;
 use crate::{
     Address, Engine,
-    address::Destination,
+    destination::Destination,
     intake::{FOREIGN_CHECKPOINT, intake},
 };
 
@@ -71,12 +71,6 @@ pub struct Ingested {
     pub notes: Vec<String>,
 }
 
-/// One log can go into several sessions, each under the name that it was asked for.
-fn bookmark_key(address: &Address, log: &str) -> String {
-    let names = to_json(&(&address.host, &address.id, log));
-    format!("log/{}", &blake3::hash(names.as_bytes()).to_hex()[..32])
-}
-
 impl Engine {
     /// Archives what is new in a history. It is indexed by [`index`](Self::index), or else by the next search.
     pub async fn ingest(&self, ingest: Ingest) -> Result<Ingested> {
@@ -95,7 +89,7 @@ impl Engine {
                 let notes = ingest.transcript.notes.clone();
                 Ok(Ingested { session: destination.key, archived: 0, messages, leaf: *leaf, notes })
             }
-            _ => crate::until_committed(|| self.try_ingest(ingest.clone(), &destination)).await,
+            _ => runtime::until_committed(|| self.try_ingest(ingest.clone(), &destination)).await,
         }
     }
 
@@ -112,28 +106,27 @@ impl Engine {
 
     /// Where the last [`ingest`](Self::ingest) of this log at this address stopped.
     pub async fn bookmark(&self, address: &Address, log: &str) -> Result<Option<Bookmark>> {
-        let key = bookmark_key(address, log);
+        let key = records::bookmark(address, log);
         let Some((_, session)) = self.store.marked(&address.caller, &[Mark::of(key.as_bytes())], 1).await?.pop() else {
             return Ok(None);
         };
-        let records = self.store.records(&RecordScope::Session(session.archive), &key).await?;
-        Ok(records.first().and_then(|record| serde_json::from_str(&record.value).ok()))
+        self.recorded(&RecordScope::Session(session.archive), &key).await
     }
 
     async fn try_ingest(&self, ingest: Arc<Ingest>, destination: &Destination) -> Result<Ingested> {
-        let now = crate::now();
+        let now = runtime::now();
         let mut ledger = self.hold(&destination.key, destination.parent.as_ref(), now).await?;
         let (codec, before) = (self.codec.clone(), ledger.session.messages);
-        let (mut ledger, ingested) = crate::blocking(move || {
+        let (mut ledger, ingested) = runtime::blocking(move || {
             let after = ingest.resumes.as_ref().map(|bookmark| bookmark.leaf);
             let aligned = intake(&mut ledger, &*codec, &ingest.transcript, &ingest.address, after);
             crate::hosted::note_compaction(&mut ledger, &ingest.transcript, &aligned.mirror, after.unwrap_or_default());
             let (session, messages) = (ledger.session.key.clone(), ledger.session.messages);
             if let Some(ReadTo { log, cursor }) = &ingest.read_to {
                 let bookmark = Bookmark { session: session.clone(), leaf: aligned.leaf, cursor: cursor.clone() };
-                let key = bookmark_key(&ingest.address, log);
+                let key = records::bookmark(&ingest.address, log);
                 ledger.add_marks(vec![Mark::of(key.as_bytes())]);
-                ledger.add_record(Record::new(key, to_json(&bookmark)));
+                ledger.add_record(records::record(key, &bookmark));
             }
             let mut notes = ingest.transcript.notes.clone();
             notes.extend(aligned.foreign_checkpoint.then(|| FOREIGN_CHECKPOINT.to_owned()));

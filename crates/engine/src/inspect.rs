@@ -1,6 +1,7 @@
 use throughline_core::{Entry, Original, Reference, Result, Session, ViewId};
 use throughline_policy::{Decision, Section};
 
+use crate::runtime;
 use crate::{Address, Engine};
 
 /// One request that was prepared.
@@ -48,9 +49,9 @@ pub struct Inspection {
 impl Engine {
     /// Everything that a page about a session needs.
     pub async fn inspect(&self, address: &Address) -> Result<Inspection> {
-        let mut ledger = self.hold(&self.session(address).await?.key, None, 0).await?;
+        let mut ledger = self.ledger_of(&self.session(address).await?.key).await?;
         let (counter, leaf) = (self.counter.clone(), address.branch.unwrap_or(ledger.session.leaf));
-        crate::blocking(move || {
+        runtime::blocking(move || {
             let originals = ledger.originals(leaf, &*counter);
             let on_branch = |leaf| originals.binary_search_by_key(&leaf, |original| original.reference).is_ok();
             let requests = ledger.views.iter().filter(|view| on_branch(view.leaf)).map(|view| SentRequest {

@@ -6,6 +6,7 @@
 mod address;
 mod align;
 mod deadline;
+mod destination;
 mod export;
 mod feedback;
 mod hosted;
@@ -13,21 +14,25 @@ mod ingest;
 mod inspect;
 mod intake;
 mod ledger;
+mod lineage;
+mod model;
 mod pins;
 mod preamble;
 mod prepare;
+mod prepared;
+mod project;
 mod recall;
+mod records;
 mod recovery;
 mod report;
 mod request;
+mod runtime;
+mod settings;
 mod upkeep;
 
-use std::{
-    sync::{Arc, Mutex},
-    time::{Duration, SystemTime},
-};
+use std::sync::{Arc, Mutex};
 
-use throughline_core::{Codec, Error, ErrorKind, O200k, RecoveryIndex, Result, Store, Summarizer, TokenCounter};
+use throughline_core::{Codec, O200k, RecoveryIndex, Result, Store, Summarizer, TokenCounter};
 use tokio::task::JoinSet;
 
 pub use address::Address;
@@ -36,13 +41,12 @@ pub use hosted::Supplement;
 pub use ingest::{Bookmark, Ingest, Ingested};
 pub use inspect::{Inspection, SentMessage, SentRequest};
 pub use pins::{NewPin, PinReach};
+pub use prepared::{Prepared, ViewRef};
 pub use recovery::{Found, FoundPassage, Page, Search, SearchReach, ToolReply, ToolSpec};
 pub use report::{Report, SummaryReport};
-pub use request::{Prepared, Request, Settings, ViewRef};
+pub use request::Request;
+pub use settings::Settings;
 pub use throughline_policy::{Decision, Gate, Policy, Prices, Section, Trigger, Verdict};
-
-/// How often a change is planned again because another process committed first.
-const CONFLICT_RETRIES: u32 = 200;
 
 /// The engine. Clones share everything, and all may be used at once.
 #[derive(Clone)]
@@ -80,30 +84,4 @@ impl std::fmt::Debug for Engine {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         formatter.debug_struct("Engine").field("counter", &self.counter.name()).finish_non_exhaustive()
     }
-}
-
-/// Runs CPU work off the async threads.
-async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
-    match tokio::task::spawn_blocking(work).await.map_err(tokio::task::JoinError::try_into_panic) {
-        Ok(result) => result,
-        Err(Ok(panic)) => std::panic::resume_unwind(panic),
-        Err(Err(cancelled)) => Err(Error::new(ErrorKind::Io, "the runtime is stopping").because(cancelled)),
-    }
-}
-
-/// Tries again for as long as other writers get there first.
-async fn until_committed<T, F: Future<Output = Result<T>>>(mut attempt: impl FnMut() -> F) -> Result<T> {
-    for conflicts in 0..CONFLICT_RETRIES {
-        match attempt().await {
-            Err(error) if error.kind() == ErrorKind::Conflict => {
-                tokio::time::sleep(Duration::from_millis(conflicts.min(20).into())).await;
-            }
-            done => return done,
-        }
-    }
-    attempt().await
-}
-
-fn now() -> u64 {
-    SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_secs())
 }

@@ -1,13 +1,10 @@
 //! Facts and standing rules that stand verbatim in every checkpoint.
 
-use std::path::Path;
-
 use throughline_core::{Author, Error, ErrorKind, Pin, PinScope, Reference, Result, internal::usage};
 
-use crate::{
-    Address, Engine,
-    ledger::{Ancestor, Ledger},
-};
+use crate::lineage::Ancestor;
+use crate::project::is_within;
+use crate::{Address, Engine, ledger::Ledger};
 
 /// Pins are short, so that many fit a checkpoint.
 const MAX_PIN_CHARS: usize = 4_000;
@@ -43,11 +40,6 @@ impl NewPin {
     pub fn new(reach: PinReach, text: impl Into<String>) -> Self {
         Self { reach, text: text.into(), author: Author::User, replaces: None }
     }
-}
-
-/// Whether a session that works in `folder` belongs to `project`.
-pub(crate) fn is_within(folder: Option<&str>, project: &str) -> bool {
-    folder.is_some_and(|folder| Path::new(folder).starts_with(project))
 }
 
 impl Engine {

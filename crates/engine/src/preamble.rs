@@ -1,7 +1,9 @@
 //! A request's leading instructions and tools, versioned beside the tree.
 
 use serde::{Deserialize, Serialize};
-use throughline_core::{Codec, Error, ErrorKind, Format, Preamble, Record, Result, TokenCounter, internal::to_json};
+use throughline_core::{Codec, Error, ErrorKind, Format, Preamble, Record, Result, TokenCounter};
+
+use crate::records;
 
 #[derive(Serialize, Deserialize)]
 struct Stored {
@@ -16,14 +18,14 @@ pub(crate) fn key(preamble: &Preamble) -> Option<String> {
     for part in preamble.instructions.iter().map(|message| message.raw()).chain(preamble.tools.as_deref()) {
         hasher.update(part.as_bytes()).update(&[0]);
     }
-    (hasher.count() > 0).then(|| format!("preamble/{}", &hasher.finalize().to_hex()[..32]))
+    (hasher.count() > 0).then(|| records::preamble(&hasher.finalize()))
 }
 
 pub(crate) fn record(key: &str, preamble: &Preamble) -> Record {
     let instructions = preamble.instructions.iter().map(|message| (message.format(), message.raw().to_owned()));
     let stored =
         Stored { instructions: instructions.collect(), tools: preamble.tools.clone(), unprinted: preamble.unprinted };
-    Record::new(key, to_json(&stored))
+    records::record(key, &stored)
 }
 
 pub(crate) fn read(record: &Record, codec: &dyn Codec) -> Result<Preamble> {

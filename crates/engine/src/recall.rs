@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use throughline_core::{Hit, Query, Result};
+use throughline_core::{Hit, Query, Reference, Result};
 
 use crate::{
-    Engine,
-    ledger::Ancestor,
+    Address, Engine,
+    lineage::Ancestor,
     recovery::{Sight, hits},
 };
 
@@ -24,6 +24,29 @@ const OPEN: &str = "<history-recall>\nArchived passages that may bear on the mes
 const CLOSE: &str = "</history-recall>";
 
 impl Engine {
+    /// The passages that a prompt, not yet archived, clearly points to among what the last [`prepare`](Self::prepare)
+    /// left out.
+    pub async fn recall(&self, address: &Address, prompt: &str) -> Result<Option<String>> {
+        let session = self.session(address).await?;
+        if session.compaction.is_none() {
+            return Ok(None);
+        }
+        let lineage = self.lineage(&session).await?;
+        let sight = self.sight(&session, &lineage, Some(session.leaf)).await?;
+        self.recall_beyond(&lineage, sight, prompt).await
+    }
+
+    pub(crate) async fn recall_beyond(
+        &self,
+        lineage: &[Ancestor],
+        mut sight: Sight,
+        prompt: &str,
+    ) -> Result<Option<String>> {
+        // The prompt's own place, which is after every original.
+        sight.leaf = Reference(u64::MAX);
+        self.recall_for(lineage, sight, prompt).await
+    }
+
     /// The text to attach to `prompt`, if something out of sight clearly matches it.
     pub(crate) async fn recall_for(
         &self,

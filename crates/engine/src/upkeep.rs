@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use throughline_core::{Error, ErrorKind, Maintenance, Result, Session, SessionKey, internal::lock};
 
-use crate::{Address, Engine, ledger::Ancestor, recovery::Sight};
+use crate::runtime;
+use crate::{Address, Engine, lineage::Ancestor, recovery::Sight};
 
 impl Engine {
     /// Brings a session's index up to date now, so that the next search need not.
@@ -20,7 +21,7 @@ impl Engine {
 
     /// Removes a session and its index. Its text stays in the store's free space until [`maintain`](Self::maintain).
     pub async fn forget(&self, address: &Address) -> Result<SessionKey> {
-        crate::until_committed(|| async {
+        runtime::until_committed(|| async {
             let forgotten = self.remove(&[self.session(address).await?]).await?.pop();
             forgotten.ok_or_else(|| Error::new(ErrorKind::Conflict, "the session is being written to; try again"))
         })
@@ -29,7 +30,7 @@ impl Engine {
 
     /// Removes the sessions that have not changed for `age`, except those that a newer one inherits from.
     pub async fn forget_older(&self, address: &Address, age: Duration) -> Result<Vec<SessionKey>> {
-        let newest = crate::now().saturating_sub(age.as_secs());
+        let newest = runtime::now().saturating_sub(age.as_secs());
         // An heir can be under another host.
         let is_due = |session: &Session| {
             session.updated <= newest && address.host.as_ref().is_none_or(|host| *host == session.key.host)

@@ -128,9 +128,7 @@ impl Aligned {
             self.leaf = known_after(ledger, self.leaf, &original).unwrap_or_else(|| ledger.append(self.leaf, original));
             first.get_or_insert(self.leaf);
         }
-        let mut entry = Entry::new(kind, self.leaf, message.clone());
-        entry.first = first.unwrap_or(self.leaf);
-        entry
+        Entry::spanning(kind, first.unwrap_or(self.leaf), self.leaf, message.clone())
     }
 }
 

@@ -8,8 +8,9 @@ use std::{
 use throughline_core::{ArchiveId, Result, Session, SessionKey, internal::lock};
 use tokio::sync::OwnedMutexGuard;
 
-use super::{Ancestor, Ledger};
+use super::Ledger;
 use crate::Engine;
+use crate::lineage::Ancestor;
 
 const MAX_SESSIONS: usize = 1_024;
 /// Of raw JSON. A ledger takes about three times that.
@@ -131,6 +132,11 @@ impl Engine {
             *guard = Some(self.refreshed(guard.take(), session).await?);
         }
         Ok(Held(guard))
+    }
+
+    /// The same, for a session that exists.
+    pub(crate) async fn ledger_of(&self, key: &SessionKey) -> Result<Held> {
+        self.hold(key, None, 0).await
     }
 
     /// Commits the ledger's pending changes, if it has any.

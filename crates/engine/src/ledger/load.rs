@@ -1,27 +1,14 @@
 use rayon::prelude::*;
 use throughline_core::{
-    ArchiveId, Codec, Entry, EntryKind, Error, ErrorKind, Message, Node, RecordScope, Reference, Result, Session,
-    SessionKey, StoredEntry, View, ViewId,
+    Codec, Entry, EntryKind, Error, ErrorKind, Message, Node, RecordScope, Reference, Result, Session, StoredEntry,
+    View, ViewId,
 };
 
-use super::{Ledger, Stamp, counts_prefix};
+use super::{Ledger, Stamp};
 use crate::Engine;
-
-/// A session of a lineage, as far as its descendant inherits it.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Ancestor {
-    pub key: SessionKey,
-    pub archive: ArchiveId,
-    pub newest: Reference,
-    pub newest_view: ViewId,
-}
-
-impl Ancestor {
-    pub fn whole(session: &Session) -> Self {
-        let Session { archive, newest, newest_view, .. } = *session;
-        Self { key: session.key.clone(), archive, newest, newest_view }
-    }
-}
+use crate::lineage::Ancestor;
+use crate::records;
+use crate::runtime;
 
 pub(crate) fn parse_node(codec: &dyn Codec, node: Node) -> Result<Message> {
     let message = codec.parse(node.format, &node.raw).map_err(|cause| {
@@ -31,31 +18,24 @@ pub(crate) fn parse_node(codec: &dyn Codec, node: Node) -> Result<Message> {
     Ok(message.with_provenance(node.provenance))
 }
 
+/// An original and its place in the tree.
+pub(crate) struct Linked {
+    pub reference: Reference,
+    pub parent: Reference,
+    pub message: Message,
+}
+
+pub(crate) fn parse_nodes(codec: &dyn Codec, nodes: Vec<Node>) -> Result<Vec<Linked>> {
+    let parse =
+        |node: Node| Ok(Linked { reference: node.reference, parent: node.parent, message: parse_node(codec, node)? });
+    nodes.into_par_iter().with_min_len(64).map(parse).collect()
+}
+
 fn missing(what: impl std::fmt::Display) -> Error {
     Error::new(ErrorKind::Conflict, format!("{what} is missing from the archive; it may just have been forgotten"))
 }
 
 impl Engine {
-    /// The session's ancestors that still exist, oldest first, then the session.
-    pub(crate) async fn lineage(&self, session: &Session) -> Result<Vec<Ancestor>> {
-        let mut lineage = vec![Ancestor::whole(session)];
-        let mut link = session.parent.clone();
-        while let Some(parent) = link {
-            let Some(stored) = self.store.session(&parent.key).await?.filter(|found| found.archive == parent.archive)
-            else {
-                break;
-            };
-            lineage.push(Ancestor {
-                newest: parent.newest,
-                newest_view: parent.newest_view,
-                ..Ancestor::whole(&stored)
-            });
-            link = stored.parent;
-        }
-        lineage.reverse();
-        Ok(lineage)
-    }
-
     /// `cached`, brought up to `session`, or a ledger read anew.
     pub(super) async fn refreshed(&self, cached: Option<Ledger>, session: Session) -> Result<Ledger> {
         let (mut ledger, cold) = match cached.filter(|ledger| ledger.leads_to(&session)) {
@@ -73,15 +53,15 @@ impl Engine {
                 views.extend(self.store.views(archive, ViewId(known.1.0 + 1)..=newest_view).await?);
             }
             if cold && newest > known.0 {
-                let prefix = counts_prefix(self.counter.name());
+                let prefix = records::counts_prefix(self.counter.name());
                 for record in self.store.records(&RecordScope::Session(archive), &prefix).await? {
-                    let stored: Vec<(Reference, usize)> = serde_json::from_str(&record.value).unwrap_or_default();
+                    let stored: Vec<(Reference, usize)> = records::value(&record).unwrap_or_default();
                     counts.extend(stored.into_iter().filter(|(reference, _)| *reference <= newest));
                 }
             }
         }
         let codec = self.codec.clone();
-        crate::blocking(move || {
+        runtime::blocking(move || {
             ledger.take_in(&*codec, nodes, &views, counts)?;
             if session.messages > 0 && ledger.index_of(session.newest).is_none() {
                 return Err(missing(format_args!("message #{}", session.newest)));
@@ -107,10 +87,7 @@ impl Ledger {
         views: &[View],
         counts: Vec<(Reference, usize)>,
     ) -> Result<()> {
-        let parse = |node: Node| Ok((node.reference, node.parent, parse_node(codec, node)?));
-        for (reference, parent, message) in
-            nodes.into_par_iter().with_min_len(64).map(parse).collect::<Result<Vec<_>>>()?
-        {
+        for Linked { reference, parent, message } in parse_nodes(codec, nodes)? {
             self.insert_node(reference, parent, message);
             if self.index_of(reference) != Some(self.tree.steps().len() - 1) {
                 return Err(missing(format_args!("the message before #{reference}")));
@@ -140,8 +117,6 @@ impl Ledger {
             (None, Some(at)) => self.tree.steps()[at].entry.message.clone(),
             (None, None) => return Err(missing(format_args!("message #{}", stored.last))),
         };
-        let mut entry = Entry::new(stored.kind, stored.last, message);
-        entry.first = stored.first;
-        Ok(entry)
+        Ok(Entry::spanning(stored.kind, stored.first, stored.last, message))
     }
 }

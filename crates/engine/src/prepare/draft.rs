@@ -7,7 +7,7 @@ use throughline_policy::Section;
 use super::Work;
 use crate::{
     align::is_alike,
-    ledger::{Ledger, Sent},
+    ledger::{Ledger, Sent, Step},
 };
 
 /// A valid list that could be sent.
@@ -39,6 +39,11 @@ fn checkpoint_of<'a>(mut entries: impl Iterator<Item = &'a Entry>) -> Option<Ref
     entries.find(|entry| entry.kind == EntryKind::Checkpoint).map(|entry| entry.last)
 }
 
+/// The index of the first entry that no request up to the original `sent_through` has carried.
+pub(super) fn first_after(entries: &[Entry], sent_through: Option<Reference>) -> usize {
+    entries.iter().rposition(|entry| Some(entry.first) <= sent_through).map_or(0, |last| last + 1)
+}
+
 impl Work {
     pub(super) fn previous(&self) -> Option<&Sent> {
         self.previous.map(|at| &self.ledger.views[at])
@@ -65,7 +70,7 @@ impl Work {
         let extends = sent.first().map(|first| start(first)) == entries.first().map(start);
         let sent_through =
             self.previous().filter(|view| standing_in.is_some() || view.stamp.verbatim).map(|view| view.leaf);
-        let first_new = entries.iter().rposition(|entry| Some(entry.first) <= sent_through).map_or(0, |last| last + 1);
+        let first_new = first_after(&entries, sent_through);
         self.restore_hidden_rounds(&mut entries, first_new);
         let compacted_at = match self.previous() {
             Some(view) if extends => view.stamp.compacted_at,
@@ -113,7 +118,7 @@ impl Work {
         self.ledger.count_originals(entries, counter);
         let ledger: &Ledger = &self.ledger;
         let sent = self.previous().map(|view| ledger.steps_of(view)).unwrap_or_default();
-        let same = |(step, entry): &(&&crate::ledger::Step, &Entry)| {
+        let same = |(step, entry): &(&&Step, &Entry)| {
             let known = &step.entry;
             (known.kind, known.first, known.last) == (entry.kind, entry.first, entry.last)
                 && (entry.kind == EntryKind::Original || is_alike(&known.message, &entry.message))

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use throughline_core::{Entry, EntryKind, Item, Role};
 
-use super::Work;
+use super::{Work, draft::first_after};
 use crate::feedback::reply_name;
 
 impl Work {
@@ -18,8 +18,7 @@ impl Work {
     /// A compaction keeps replies as the client has them, but for two things. Answers that the model has yet to read
     /// come back, if they take at most `room`. And reasoning goes where it may have led to a call that is not there.
     pub(super) fn settle_hidden_rounds(&self, entries: &mut Vec<Entry>, room: usize) {
-        let sent_through = self.previous().map(|view| view.leaf);
-        let first_new = entries.iter().rposition(|entry| Some(entry.first) <= sent_through).map_or(0, |last| last + 1);
+        let first_new = first_after(entries, self.previous().map(|view| view.leaf));
         let newest = self.hidden_rounds(entries, first_new);
         let earlier = self.ledger.sent.steps().iter().map(|step| &step.entry);
         let all = earlier.chain(newest.iter().flat_map(|(_, hidden)| hidden));
@@ -51,9 +50,12 @@ impl Work {
         let (first, last, name) = (shown.first()?, shown.last()?, reply_name(shown.iter().map(|entry| &entry.message)));
         let (_, actual) = self.feedback.replies.iter().find(|(known, _)| *known == name)?;
         let hidden = actual.iter().map(|(format, raw)| {
-            let mut entry = Entry::new(EntryKind::Hidden, last.last, self.engine.codec.parse(*format, raw).ok()?);
-            entry.first = first.first;
-            Some(entry)
+            Some(Entry::spanning(
+                EntryKind::Hidden,
+                first.first,
+                last.last,
+                self.engine.codec.parse(*format, raw).ok()?,
+            ))
         });
         Some((place, hidden.collect::<Option<_>>()?))
     }

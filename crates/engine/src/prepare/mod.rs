@@ -13,15 +13,10 @@ use std::{sync::Arc, time::Instant};
 use throughline_core::{Error, ErrorKind, Result};
 use throughline_policy::{Decision, Gate, Verdict};
 
+use crate::runtime;
 use crate::{
-    Engine, Prepared, Request,
-    address::Destination,
-    align::Aligned,
-    feedback::{Feedback, ModelFacts},
-    intake::intake,
-    ledger::Held,
-    preamble,
-    recall::RECALL_TOKENS,
+    Engine, Prepared, Request, align::Aligned, destination::Destination, feedback::Feedback, intake::intake,
+    ledger::Held, lineage::holder_of, model::ModelFacts, preamble, recall::RECALL_TOKENS,
 };
 use assess::Assessment;
 use draft::Draft;
@@ -56,7 +51,7 @@ impl Engine {
         let destination = self.destination(&request.address, &request.transcript).await?;
         let mut earlier = Earlier::default();
         let mut prepared = loop {
-            match crate::until_committed(|| self.try_prepare(&request, &destination, &earlier)).await? {
+            match runtime::until_committed(|| self.try_prepare(&request, &destination, &earlier)).await? {
                 Pass::Done(prepared) => break *prepared,
                 Pass::Needs(job, archived) => self.summarize(&destination.key, *job, archived, &mut earlier).await,
             }
@@ -78,7 +73,7 @@ impl Engine {
     pub async fn prepare_unarchived(&self, request: Request) -> Result<Prepared> {
         let request = Arc::new(acceptable(request)?);
         let key = self.remembered_destination(&request.address, &request.transcript).await;
-        let mut work = self.begin(&request, self.ledgers.remembered(&key, crate::now()).await).await?;
+        let mut work = self.begin(&request, self.ledgers.remembered(&key, runtime::now()).await).await?;
         work.model.window = work.previous().map(|view| view.stamp.decision.window);
         let (_, prepared) = work.on_thread(Work::unarchived).await?;
         Ok(prepared)
@@ -115,12 +110,12 @@ impl Engine {
 
     /// The request aligned, with what the store knows about its last view and its model.
     async fn informed(&self, request: &Arc<Request>, destination: &Destination) -> Result<Work> {
-        let ledger = self.hold(&destination.key, destination.parent.as_ref(), request.time.unwrap_or_else(crate::now));
+        let ledger =
+            self.hold(&destination.key, destination.parent.as_ref(), request.time.unwrap_or_else(runtime::now));
         let mut work = self.begin(request, ledger.await?).await?;
         if let Some(view) = work.previous().map(|view| view.id) {
-            let holder = work.ledger.lineage.iter().find(|ancestor| ancestor.newest_view >= view);
-            work.feedback =
-                self.feedback(holder.map_or(work.ledger.session.archive, |holder| holder.archive), view).await?;
+            let holder = holder_of(&work.ledger.lineage, view).unwrap_or(work.ledger.session.archive);
+            work.feedback = self.feedback(holder, view).await?;
         }
         work.model = self.model_facts(&work.ledger.session, request.transcript.model.as_deref()).await?;
         Ok(work)
@@ -128,7 +123,7 @@ impl Engine {
 
     async fn begin(&self, request: &Arc<Request>, mut ledger: Held) -> Result<Work> {
         let (engine, request) = (self.clone(), request.clone());
-        crate::blocking(move || {
+        runtime::blocking(move || {
             let messages_at_start = ledger.session.messages;
             let aligned = intake(&mut ledger, &*engine.codec, &request.transcript, &request.address, None);
             let version = preamble::key(&request.transcript.preamble).unwrap_or_default();
@@ -138,7 +133,7 @@ impl Engine {
             };
             ledger.fixed = Some((version, fixed));
             Ok(Work {
-                time: request.time.unwrap_or_else(crate::now),
+                time: request.time.unwrap_or_else(runtime::now),
                 fixed: fixed + request.settings.reserved,
                 previous: ledger.view_before(aligned.leaf),
                 feedback: Feedback::default(),
@@ -172,7 +167,7 @@ impl Work {
         mut self,
         step: impl FnOnce(&mut Self) -> Result<T> + Send + 'static,
     ) -> Result<(Self, T)> {
-        crate::blocking(move || step(&mut self).map(|result| (self, result))).await
+        runtime::blocking(move || step(&mut self).map(|result| (self, result))).await
     }
 
     fn assessed(&mut self) -> Result<(Draft, Assessment)> {

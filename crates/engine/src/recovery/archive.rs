@@ -2,12 +2,14 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use rayon::prelude::*;
-use throughline_core::{Archive, ArchiveId, Document, Message, Reference, Result};
+use throughline_core::{Archive, ArchiveId, Document, Reference, Result};
 
 use super::Sight;
+use crate::lineage::Ancestor;
+use crate::runtime;
 use crate::{
     Engine,
-    ledger::{Ancestor, parse_node},
+    ledger::{Linked, parse_nodes},
 };
 
 /// A document's context is sought among this many originals before it. The bound makes it the same however the
@@ -20,12 +22,6 @@ struct Stored {
     id: ArchiveId,
     newest: Reference,
     sight: Arc<Sight>,
-}
-
-struct Linked {
-    reference: Reference,
-    parent: Reference,
-    message: Message,
 }
 
 impl Engine {
@@ -64,11 +60,8 @@ impl Archive for Stored {
         let first = Reference(after.0.saturating_sub(CONTEXT_REACH) + 1);
         let nodes = self.engine.store.nodes(self.id, first..=self.newest).await?;
         let codec = self.engine.codec.clone();
-        crate::blocking(move || {
-            let parse = |node: throughline_core::Node| {
-                Ok(Linked { reference: node.reference, parent: node.parent, message: parse_node(&*codec, node)? })
-            };
-            let nodes = nodes.into_par_iter().with_min_len(64).map(parse).collect::<Result<Vec<_>>>()?;
+        runtime::blocking(move || {
+            let nodes = parse_nodes(&*codec, nodes)?;
             let typed: Vec<bool> = nodes.iter().map(|node| node.message.typed().next().is_some()).collect();
             Ok(nodes.iter().filter(|node| node.reference > after).map(|node| document(node, &nodes, &typed)).collect())
         })

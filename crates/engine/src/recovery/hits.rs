@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use throughline_core::{Hit, Origin, Pin, SessionKey, TokenCounter, internal::quote, redact};
 
 use super::{Found, FoundPassage, Sight};
-use crate::ledger::Ancestor;
+use crate::lineage::Ancestor;
 
 const MAX_PINS: usize = 3;
 /// How much of a call says where a passage came from.
@@ -35,14 +35,14 @@ pub(crate) fn render(
     max_tokens: usize,
     counter: &dyn TokenCounter,
 ) -> Found {
-    let mut page = Page { found: Found::default(), left: max_tokens, counter };
+    let mut sheet = Sheet { found: Found::default(), left: max_tokens, counter };
     for pin in pins.iter().take(MAX_PINS) {
         let author = pin.author.name();
         let text = redact(&pin.text);
         // Pins leave room for the history.
         let reserved = if hits.is_empty() { 0 } else { max_tokens / 2 };
         let passage = Passage { text: &text, focus: 0, cut_before: false, cut_after: false };
-        page.add(&format!("[pin {}, by the {author}] ", pin.id), passage, reserved);
+        sheet.add(&format!("[pin {}, by the {author}] ", pin.id), passage, reserved);
     }
 
     let keys: FxHashMap<_, _> = setting.sessions.iter().map(|session| (session.archive, &session.key)).collect();
@@ -50,28 +50,28 @@ pub(crate) fn render(
     let days = || hits.iter().filter_map(|hit| Some(hit.time? / DAY));
     let dated = setting.names_sessions || days().min() != days().max();
     for (hit, key) in hits.iter().filter_map(|hit| Some((hit, *keys.get(&hit.archive)?))) {
-        if page.left < MIN_TOKENS && !page.found.hits.is_empty() {
+        if sheet.left < MIN_TOKENS && !sheet.found.hits.is_empty() {
             break;
         }
         let Hit { reference, origin, focus, cut_before, cut_after, .. } = *hit;
         let passage = Passage { text: &hit.text, focus, cut_before, cut_after };
         let label = label(hit, key, setting, dated);
-        let with_call = call_of(hit).and_then(|call| page.add(&format!("{label}({call})\n "), passage, 0));
-        if let Some(text) = with_call.or_else(|| page.add(&label, passage, 0)) {
+        let with_call = call_of(hit).and_then(|call| sheet.add(&format!("{label}({call})\n "), passage, 0));
+        if let Some(text) = with_call.or_else(|| sheet.add(&label, passage, 0)) {
             let (host, session) = (key.host.clone(), key.id.clone());
-            page.found.hits.push(FoundPassage { host, session, reference, origin, text: text.into() });
+            sheet.found.hits.push(FoundPassage { host, session, reference, origin, text: text.into() });
         }
     }
-    page.found
+    sheet.found
 }
 
-struct Page<'a> {
+struct Sheet<'a> {
     found: Found,
     left: usize,
     counter: &'a dyn TokenCounter,
 }
 
-impl Page<'_> {
+impl Sheet<'_> {
     /// Adds as much of a passage as fits and leaves `reserved` tokens, and returns that much.
     fn add<'a>(&mut self, label: &str, mut passage: Passage<'a>, reserved: usize) -> Option<&'a str> {
         loop {

@@ -4,7 +4,7 @@ use serde::Serialize;
 use throughline_core::{Error, ErrorKind, Origin, Pin, Query, Reference, Result, Session};
 
 use super::{Sight, hits};
-use crate::{Address, Engine, ledger::Ancestor, pins::is_within};
+use crate::{Address, Engine, lineage::Ancestor, project::is_within};
 
 const DEFAULT_TOKENS: usize = 2_000;
 /// Enough hits to fill the output even if all are short.

@@ -1,10 +1,8 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use throughline_core::{Entry, EntryKind, Message, Reference, Result, Session};
 
-use crate::{
-    Engine,
-    ledger::{Ancestor, Ledger},
-};
+use crate::lineage::{Ancestor, holder_of};
+use crate::{Engine, ledger::Ledger};
 
 /// What the model that searches can see already, and what it may find.
 #[derive(Default)]
@@ -75,10 +73,9 @@ impl Engine {
         let leaf = branch.unwrap_or(session.leaf);
         let ancestors = Some(self.ancestors(lineage, leaf).await?);
         let mut sight = Sight { leaf, branch: ancestors, confined: branch.is_some(), ..Sight::default() };
-        let holder = session.compaction.and_then(|id| Some((id, lineage.iter().find(|held| held.newest_view >= id)?)));
+        let holder = session.compaction.and_then(|id| Some((id, holder_of(lineage, id)?)));
         let Some((id, holder)) = holder else { return Ok(sight) };
-        if let Some(view) =
-            self.store.views(holder.archive, id..=id).await?.pop().filter(|view| sight.is_on_branch(view.leaf))
+        if let Some(view) = self.store.views(holder, id..=id).await?.pop().filter(|view| sight.is_on_branch(view.leaf))
         {
             sight.since = Some(view.leaf);
             for entry in &view.entries {

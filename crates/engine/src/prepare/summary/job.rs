@@ -16,6 +16,7 @@ use throughline_policy::{
 use tokio::{sync::OnceCell, time::Instant};
 
 use super::spans::{self, Chain, Span};
+use crate::runtime;
 
 /// A summary that a plan needs and nobody has written.
 pub(in crate::prepare) struct Job {
@@ -31,14 +32,14 @@ pub(in crate::prepare) struct Job {
 
 /// How a job went.
 #[derive(Clone)]
-pub(super) struct Outcome {
+pub(super) struct Attempt {
     /// The summary and its newest span, or why there is none.
     pub written: std::result::Result<(Chain, Vetted), String>,
     pub spent: Spent,
 }
 
 /// A call that is under way or done.
-pub(super) type Flight = OnceCell<Outcome>;
+pub(super) type Flight = OnceCell<Attempt>;
 
 /// A summarizer, and its calls that are under way. Identical requests share one.
 pub(crate) struct Summaries {
@@ -51,7 +52,7 @@ impl Summaries {
         Self { summarizer, flights: Mutex::default() }
     }
 
-    /// The job's outcome. It stays on offer to identical requests for as long as it is held.
+    /// The attempt at a job. It stays on offer to identical requests for as long as it is held.
     pub(super) async fn run(
         &self,
         session: &SessionKey,
@@ -63,7 +64,7 @@ impl Summaries {
         let fly = || async {
             let meter = Meter::default();
             let written = self.write(job, &meter, counter, started).await;
-            Outcome { written: written.map_err(|error| reason(&error)), spent: meter.spent() }
+            Attempt { written: written.map_err(|error| reason(&error)), spent: meter.spent() }
         };
         flight.get_or_init(fly).await;
         flight
@@ -85,14 +86,14 @@ impl Summaries {
         started: Instant,
     ) -> Result<(Chain, Vetted)> {
         let (job, (mut kept, mut request)) =
-            crate::blocking(move || Ok(job.request()).map(|asked| (job, asked))).await?;
+            runtime::blocking(move || Ok(job.request()).map(|asked| (job, asked))).await?;
         request.meter = meter.clone();
         let deadline = self.summarizer.deadline();
         let answer =
             tokio::time::timeout(deadline.saturating_sub(started.elapsed()), self.summarizer.summarize(&request));
         let late = |_| Error::new(ErrorKind::Model, format!("timed out: no summary came within {deadline:?}"));
         let summary = answer.await.map_err(late)??;
-        crate::blocking(move || {
+        runtime::blocking(move || {
             let vetted = vet_summary(&summary, &request, &job.region, &*counter)?;
             kept.push(Span { end: job.region.len(), text: vetted.text.clone(), tokens: counter.count(&vetted.text) });
             Ok((Chain::new(job.name, job.slot.max_tokens, kept), vetted))

@@ -8,17 +8,18 @@ mod spans;
 
 use std::sync::Arc;
 
-use throughline_core::{Error, ErrorKind, Record, RecordScope, Result, SessionKey, internal::to_json};
+use throughline_core::{Error, ErrorKind, Record, RecordScope, Result, SessionKey};
 use throughline_policy::{Brief, Policy, SummarySlot};
 use tokio::time::Instant;
 
 pub(super) use self::job::Job;
 pub(crate) use self::job::Summaries;
 use self::{
-    job::{Flight, Outcome},
+    job::{Attempt, Flight},
     spans::{Chain, Names},
 };
 use super::Work;
+use crate::records;
 use crate::{Engine, Prepared, Report, Request, SummaryReport};
 
 /// A plan that had to be tightened may fold a little more, and so need another summary.
@@ -34,7 +35,7 @@ pub(super) enum Pass {
 /// What the earlier passes over one request did.
 #[derive(Clone, Default)]
 pub(super) struct Earlier {
-    outcomes: Vec<Arc<Flight>>,
+    attempts: Vec<Arc<Flight>>,
     archived: u64,
     first_call: Option<Instant>,
 }
@@ -57,8 +58,8 @@ struct Choice {
 }
 
 impl Earlier {
-    fn outcomes(&self) -> impl Iterator<Item = &Outcome> + Clone {
-        self.outcomes.iter().filter_map(|outcome| outcome.get())
+    fn attempts(&self) -> impl Iterator<Item = &Attempt> + Clone {
+        self.attempts.iter().filter_map(|attempt| attempt.get())
     }
 }
 
@@ -79,7 +80,7 @@ impl Engine {
         let started = *earlier.first_call.get_or_insert_with(Instant::now);
         earlier.archived += archived;
         if let Some(summaries) = &self.summaries {
-            earlier.outcomes.push(summaries.run(session, job, self.counter.clone(), started).await);
+            earlier.attempts.push(summaries.run(session, job, self.counter.clone(), started).await);
         }
     }
 }
@@ -90,7 +91,7 @@ impl Work {
         let Some(summaries) = &self.engine.summaries else { return Ok(()) };
         let settings = &self.request.settings;
         let kind = (summaries.summarizer.name(), settings.policy.name(), &settings.focus, self.engine.counter.name());
-        self.desk.prefix = format!("summary/{}/", &blake3::hash(to_json(&kind).as_bytes()).to_hex()[..16]);
+        self.desk.prefix = records::summary_prefix(&kind);
         for ancestor in self.ledger.lineage.iter().rev() {
             let records = self.engine.store.records(&RecordScope::Session(ancestor.archive), &self.desk.prefix).await?;
             self.desk.stored = records.iter().filter_map(|record| Chain::parse(&record.value)).collect();
@@ -157,7 +158,7 @@ impl Desk {
         let names = Names::of(region);
         let name = names.of_first(region.len())?;
         let key_of = |room: usize| format!("{}{name}/{room}", self.prefix);
-        let written = self.earlier.outcomes().filter_map(|outcome| outcome.written.as_ref().ok());
+        let written = self.earlier.attempts().filter_map(|attempt| attempt.written.as_ref().ok());
         let (stored, fresh) = (self.stored.iter().filter(|chain| chain.starts(&names)), written.clone());
         let fresh = fresh.filter(|(chain, _)| chain.name == name).last();
         // What is stored comes first, so that racing requests get the winner's bytes.
@@ -169,14 +170,14 @@ impl Desk {
         }
         if let Some((chain, vetted)) = fresh {
             (report.lines_removed, report.lines_trimmed) = (vetted.ungrounded, vetted.trimmed);
-            self.choice.record = Some(Record::new(key_of(chain.room), to_json(chain)));
+            self.choice.record = Some(records::record(key_of(chain.room), chain));
             return Some(spans::text(&chain.spans, region));
         }
         let partial = stored.chain(written.map(|(chain, _)| chain).filter(|chain| chain.starts(&names)));
         let earlier = partial.filter(|chain| chain.end() < region.len()).max_by_key(|chain| chain.end());
-        let failure = self.earlier.outcomes().find_map(|outcome| outcome.written.clone().err());
+        let failure = self.earlier.attempts().find_map(|attempt| attempt.written.clone().err());
         let unsettled =
-            || (self.earlier.outcomes.len() >= MAX_JOBS).then(|| "the region to summarize kept changing".into());
+            || (self.earlier.attempts.len() >= MAX_JOBS).then(|| "the region to summarize kept changing".into());
         report.failure = failure.or_else(unsettled);
         report.reused = earlier.is_some() && report.failure.is_some();
         if report.failure.is_some() {
@@ -195,14 +196,14 @@ impl Desk {
     /// Adds what the passes did and spent.
     pub(super) fn tell(&mut self, report: &mut Report) {
         report.archived += self.earlier.archived;
-        let called = !self.earlier.outcomes.is_empty();
+        let called = !self.earlier.attempts.is_empty();
         let Some(mut summary) = self.choice.report.take().or_else(|| called.then(SummaryReport::default)) else {
             if report.compacted && !self.prefix.is_empty() {
                 report.notes.push(format!("no summary was asked for: {} has no place for one here", report.policy));
             }
             return;
         };
-        self.earlier.outcomes().for_each(|outcome| summary.spent += outcome.spent);
+        self.earlier.attempts().for_each(|attempt| summary.spent += attempt.spent);
         summary.used = report.sections.iter().any(|section| section.name == "summary");
         if let Some(failure) = &summary.failure {
             let instead = if summary.fell_back {

@@ -1,0 +1,64 @@
+use crate::{Address, Report, Request};
+use serde::{Deserialize, Serialize};
+use std::sync::Arc;
+use throughline_core::{Codec, Message, Reference, Result, SessionKey, ViewId};
+
+/// Names a request that was prepared, for [`Engine::observe`](crate::Engine::observe).
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ViewRef {
+    /// Its session.
+    pub session: SessionKey,
+    /// Its view.
+    pub id: ViewId,
+}
+
+impl ViewRef {
+    /// The view `id` of a session.
+    pub fn new(session: SessionKey, id: ViewId) -> Self {
+        Self { session, id }
+    }
+}
+
+/// What to send.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Prepared {
+    /// The messages after the leading instructions.
+    pub messages: Vec<Message>,
+    /// Whether they are the request's own, so that its bytes can go on as they came.
+    pub unchanged: bool,
+    /// Whether this or an earlier compaction left part of the history out.
+    pub abridged: bool,
+    /// What to pass to [`Engine::observe`](crate::Engine::observe).
+    pub view: ViewRef,
+    /// The original that the history ends on.
+    pub leaf: Reference,
+    /// What was done.
+    pub report: Report,
+    pub(crate) request: Arc<Request>,
+    pub(crate) codec: Arc<dyn Codec>,
+}
+
+impl Prepared {
+    /// The JSON to send.
+    pub fn body(&self) -> Result<String> {
+        self.codec.write(&self.request.transcript, &self.messages, self.request.to)
+    }
+
+    /// The request that this was prepared from.
+    pub fn request(&self) -> &Request {
+        &self.request
+    }
+
+    /// Where the recovery tools see this request's own ancestors and nothing else.
+    pub fn address(&self) -> Address {
+        Address { branch: Some(self.leaf), ..Address::from(&self.view.session) }
+    }
+}
+
+impl std::fmt::Debug for Prepared {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.debug_struct("Prepared").field("report", &self.report).finish_non_exhaustive()
+    }
+}

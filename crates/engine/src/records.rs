@@ -1,0 +1,64 @@
+//! The records that the engine keeps beside the tree. Their keys and values are part of the archive's format.
+
+use serde::{Serialize, de::DeserializeOwned};
+use throughline_core::{
+    Record, RecordScope, Result, ViewId,
+    internal::{digest, to_json},
+};
+
+use crate::{Address, Engine};
+
+/// The last compaction in a host's log.
+pub(crate) const HOST_COMPACTION: &str = "host/compaction";
+/// What we added after it.
+pub(crate) const HOST_SUPPLEMENT: &str = "host/supplement";
+
+/// How far a log was read. One log can go into several sessions, each under the name that it was asked for.
+pub(crate) fn bookmark(address: &Address, log: &str) -> String {
+    format!("log/{}", digest(to_json(&(&address.host, &address.id, log))))
+}
+
+/// What was observed of a model.
+pub(crate) fn model(name: Option<&str>) -> String {
+    format!("model/{}/", to_json(&name))
+}
+
+/// One version of the instructions and tools.
+pub(crate) fn preamble(hash: &blake3::Hash) -> String {
+    format!("preamble/{}", &hash.to_hex()[..32])
+}
+
+/// The start of the keys of what became of a view.
+pub(crate) fn feedback_prefix(view: ViewId) -> String {
+    format!("view/{view}/")
+}
+
+/// The start of the keys of the originals' sizes in one vocabulary.
+pub(crate) fn counts_prefix(counter: &str) -> String {
+    format!("tokens/{counter}/")
+}
+
+/// The start of the keys of the summaries of one kind.
+pub(crate) fn summary_prefix(kind: &impl Serialize) -> String {
+    format!("summary/{}/", &digest(to_json(kind))[..16])
+}
+
+pub(crate) fn record(key: impl Into<String>, value: &impl Serialize) -> Record {
+    Record::new(key, to_json(value))
+}
+
+/// `None` if it cannot be read, since the engine can do without any such value.
+pub(crate) fn value<T: DeserializeOwned>(record: &Record) -> Option<T> {
+    serde_json::from_str(&record.value).ok()
+}
+
+impl Engine {
+    /// The record of exactly this key.
+    pub(crate) async fn record(&self, scope: &RecordScope, key: &str) -> Result<Option<Record>> {
+        Ok(self.store.records(scope, key).await?.into_iter().find(|record| record.key == key))
+    }
+
+    pub(crate) async fn recorded<T: DeserializeOwned>(&self, scope: &RecordScope, key: &str) -> Result<Option<T>> {
+        Ok(self.record(scope, key).await?.as_ref().and_then(value))
+    }
+}

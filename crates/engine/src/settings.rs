@@ -1,0 +1,60 @@
+use throughline_policy::{Policy, Prices, Trigger};
+
+/// How to compact. The defaults suit an agent's loop.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Settings {
+    /// What a compaction keeps.
+    pub policy: Policy,
+    /// The most tokens in a compacted request, instructions and tools included. By default those plus a quarter of the
+    /// window, at most 25K, or 50K from a 512K window up.
+    pub budget: Option<usize>,
+    /// The model's window. By default one that was observed, else a well-known model's, else 200K.
+    pub window: Option<usize>,
+    /// When to compact. `None` compacts whenever the history is over the budget.
+    pub trigger: Option<Trigger>,
+    /// What the provider's cache costs, for [`Trigger::Economy`].
+    pub prices: Prices,
+    /// The most characters of a new tool result that are shown, and never more than the window has tokens.
+    pub result_cap: Option<usize>,
+    /// Whether archived passages are attached to a new user message that points to them.
+    pub recall: bool,
+    /// What a compaction should keep above all.
+    pub focus: Option<String>,
+    /// Tokens that the caller will add to the request, such as tools of its own.
+    pub reserved: usize,
+    /// Whether a list that is neither compacted nor capped is still made valid. Otherwise it stays the client's own.
+    pub always_repair: bool,
+    /// Whether a failed summary fails the compaction, which otherwise goes on without it.
+    pub strict: bool,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            policy: Policy::default(),
+            budget: None,
+            window: None,
+            trigger: Some(Trigger::default()),
+            prices: Prices::default(),
+            result_cap: Some(100_000),
+            recall: true,
+            focus: None,
+            reserved: 0,
+            always_repair: true,
+            strict: false,
+        }
+    }
+}
+
+impl Settings {
+    /// Compacts whenever the history is over the default budget, and attaches nothing.
+    pub fn now() -> Self {
+        Self { trigger: None, recall: false, ..Self::default() }
+    }
+
+    /// The same as [`now`](Self::now), with this budget.
+    pub fn within(budget: usize) -> Self {
+        Self { budget: Some(budget), ..Self::now() }
+    }
+}
