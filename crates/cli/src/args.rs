@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand};
 
 use crate::commands::{
-    archive, compact, convert, hook, ingest, install, mcp, pin, proxy, recover, report, rpc, upkeep,
+    archive, compact, convert, hook, ingest, install, mcp, pin, proxy, recover, report, rpc, status, upkeep,
 };
 
 const EXAMPLES: &str = "\
@@ -59,7 +59,7 @@ pub enum Command {
     /// Archive a history, then print its compacted context
     Compact(compact::Compact),
     /// Show a history's size and health, and whether to compact it
-    Status(compact::Status),
+    Status(status::Status),
     /// Archive files or folders of logs
     Ingest(ingest::Ingest),
     /// Search the archive, and print what the model would get

@@ -2,6 +2,7 @@
 
 use std::{
     collections::BTreeSet,
+    ops::Range,
     path::{Path, PathBuf},
 };
 
@@ -40,7 +41,7 @@ fn configured(mut command: Command, path: &Path) -> Result<Command> {
     let text = throughline_formats::decode(&bytes)?;
     // The parser's own message quotes the line, which may hold a password.
     let document: DocumentMut = text.parse().map_err(|error: toml_edit::TomlError| {
-        let line = error.span().map_or(1, |span| text[..span.start].matches('\n').count() + 1);
+        let line = line_of(&text, error.span());
         usage(format!("line {line}: {}", error.message().trim()))
     })?;
     let known = keys(&command);
@@ -88,4 +89,9 @@ fn with_default(command: Command, key: &str, value: &str) -> Command {
         false => arg,
     };
     command.mut_args(set).mut_subcommands(|subcommand| with_default(subcommand, key, value))
+}
+
+/// The line on which the span of a TOML error starts.
+pub fn line_of(text: &str, span: Option<Range<usize>>) -> usize {
+    span.map_or(1, |span| text[..span.start].matches('\n').count() + 1)
 }

@@ -10,6 +10,11 @@ pub fn usage(message: impl Into<String>) -> anyhow::Error {
     throughline_core::internal::usage(message).into()
 }
 
+/// The archive has it all, so this is only worth a note.
+pub fn index_behind(error: &Error) -> String {
+    format!("the index is behind, and the next search catches up: {error:#}")
+}
+
 pub fn exit_code(kind: ErrorKind) -> ExitCode {
     ExitCode::from(match kind {
         ErrorKind::Usage | ErrorKind::Ambiguous => 2,

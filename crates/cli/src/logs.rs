@@ -1,8 +1,13 @@
-//! Archives a log on disk, reading no more of it than is new.
+//! Finds logs on disk and archives them, reading no more of each than is new.
 
-use std::{fs::File, io::Read, path::Path};
+use std::{
+    collections::BTreeSet,
+    fs::File,
+    io::Read,
+    path::{Path, PathBuf},
+};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use serde_json::json;
 use throughline_core::{Codec, Format};
 use throughline_engine::{Address, Engine, Ingest, Ingested};
@@ -10,6 +15,8 @@ use throughline_formats::Formats;
 
 use crate::failure::usage;
 
+/// In a folder, only these are taken for logs.
+const LOG_ENDINGS: &[&str] = &[".jsonl", ".json", ".traj", "state.db"];
 const SQLITE_HEADER: &[u8; 16] = b"SQLite format 3\0";
 
 /// The sessions that the file went into: one for a log, any number for Hermes' database.
@@ -49,4 +56,28 @@ async fn hermes(engine: &Engine, address: &Address, path: &Path) -> Result<Vec<I
         ingested.push(engine.ingest(Ingest::new(transcript, address.clone())).await?);
     }
     Ok(ingested)
+}
+
+/// The path itself, or a folder's logs: each level before the next, so that a session comes before its subagents.
+pub fn found_at(path: &Path) -> Result<Vec<PathBuf>> {
+    if !path.is_dir() {
+        return Ok(vec![path.to_owned()]);
+    }
+    let (mut folders, mut logs) = (vec![path.to_owned()], BTreeSet::new());
+    while let Some(folder) = folders.pop() {
+        for entry in std::fs::read_dir(&folder).with_context(|| format!("cannot list {}", folder.display()))? {
+            let entry = entry?;
+            let name = entry.file_name().to_string_lossy().to_lowercase();
+            // A link to a folder is not followed, since it could lead in a circle.
+            if entry.file_type()?.is_dir() {
+                folders.push(entry.path());
+            } else if LOG_ENDINGS.iter().any(|ending| name.ends_with(ending)) && !name.starts_with("._") {
+                logs.insert((entry.path().components().count(), name.starts_with("agent-"), entry.path()));
+            }
+        }
+    }
+    if logs.is_empty() {
+        bail!("holds no logs; their names end in {}", LOG_ENDINGS.join(", "));
+    }
+    Ok(logs.into_iter().map(|(.., path)| path).collect())
 }

@@ -11,13 +11,15 @@ mod logs;
 mod output;
 mod page;
 mod settings;
+mod shield;
+mod signals;
 mod summarizer;
 
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
-    if commands::hook::is_invoked() {
-        return commands::hook::shield(config::parse, commands::run);
+    if shield::is_hook() {
+        return shield::run(config::parse, commands::run);
     }
     match config::parse().and_then(commands::run) {
         Ok(code) => code,

@@ -2,8 +2,7 @@ use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
 
-use crate::fingerprint::Fingerprint;
-use crate::{Call, Format, Item, Reference, ToolResult, Usage};
+use crate::{Call, Format, Item, Reference, ToolResult, Usage, fingerprint::Fingerprint};
 
 /// Who a message is from on the wire.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -2,9 +2,9 @@ use std::ops::RangeInclusive;
 
 use async_trait::async_trait;
 
-use crate::fingerprint::Fingerprint;
 use crate::{
     ArchiveId, Format, Message, Origin, Pin, Provenance, Reference, Result, Session, SessionKey, View, ViewId,
+    fingerprint::Fingerprint,
 };
 
 /// An original as the store keeps it.

@@ -6,8 +6,7 @@ use std::{
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
-use crate::internal::lock;
-use crate::{Result, Usage};
+use crate::{Result, Usage, internal::lock};
 
 /// What a summary is for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]

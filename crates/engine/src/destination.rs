@@ -1,7 +1,8 @@
 //! Which session a history goes into.
 
-use crate::{Address, Engine, align};
 use throughline_core::{Error, ErrorKind, Message, Result, Session, SessionKey, Transcript};
+
+use crate::{Address, Engine, align};
 
 /// How many sessions with a matching mark are read and aligned.
 const CANDIDATES: usize = 4;

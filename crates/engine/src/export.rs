@@ -1,7 +1,6 @@
 use throughline_core::{Entry, Format, Preamble, RecordScope, Repair, Result, Transcript};
 
-use crate::runtime;
-use crate::{Address, Engine, preamble};
+use crate::{Address, Engine, preamble, runtime};
 
 /// A session's whole current branch.
 #[derive(Clone, Debug)]

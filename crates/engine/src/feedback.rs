@@ -5,8 +5,7 @@ use throughline_core::{
     internal::{digest, to_json},
 };
 
-use crate::records;
-use crate::{Address, Engine, ViewRef, ledger::Stamp};
+use crate::{Address, Engine, ViewRef, ledger::Stamp, records};
 
 /// What became of one view.
 #[derive(Default)]

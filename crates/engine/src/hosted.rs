@@ -4,9 +4,7 @@ use serde::{Deserialize, Serialize};
 use throughline_core::{Entry, RecordScope, Reference, Result, Role, Transcript};
 use throughline_policy::{Brief, internal::supplement};
 
-use crate::records;
-use crate::runtime;
-use crate::{Address, Engine, ledger::Ledger, recovery::Sight};
+use crate::{Address, Engine, ledger::Ledger, records, recovery::Sight, runtime};
 
 /// What a host takes after its own compaction.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -3,12 +3,11 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use throughline_core::{ErrorKind, Format, Mark, RecordScope, Reference, Result, Session, SessionKey, Transcript};
 
-use crate::records;
-use crate::runtime;
 use crate::{
     Address, Engine,
     destination::Destination,
     intake::{FOREIGN_CHECKPOINT, intake},
+    records, runtime,
 };
 
 /// How far a log was read.

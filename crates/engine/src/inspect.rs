@@ -1,8 +1,7 @@
 use throughline_core::{Entry, Original, Reference, Result, Session, ViewId};
 use throughline_policy::{Decision, Section};
 
-use crate::runtime;
-use crate::{Address, Engine};
+use crate::{Address, Engine, runtime};
 
 /// One request that was prepared.
 #[derive(Clone, Debug)]

@@ -32,9 +32,6 @@ mod upkeep;
 
 use std::sync::{Arc, Mutex};
 
-use throughline_core::{Codec, O200k, RecoveryIndex, Result, Store, Summarizer, TokenCounter};
-use tokio::task::JoinSet;
-
 pub use address::Address;
 pub use export::Exported;
 pub use hosted::Supplement;
@@ -46,7 +43,9 @@ pub use recovery::{Found, FoundPassage, Page, Search, SearchReach, ToolReply, To
 pub use report::{Report, SummaryReport};
 pub use request::Request;
 pub use settings::Settings;
+use throughline_core::{Codec, O200k, RecoveryIndex, Result, Store, Summarizer, TokenCounter};
 pub use throughline_policy::{Decision, Gate, Policy, Prices, Section, Trigger, Verdict};
+use tokio::task::JoinSet;
 
 /// The engine. Clones share everything, and all may be used at once.
 #[derive(Clone)]

@@ -1,6 +1,5 @@
 //! The sessions that a session inherits from.
 
-use rayon::prelude::*;
 use throughline_core::{ArchiveId, Reference, Result, Session, SessionKey, ViewId};
 
 use crate::Engine;

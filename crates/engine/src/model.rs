@@ -1,9 +1,9 @@
 //! What was observed of a model: its window, and how its tokenizer compares with ours.
 
-use crate::Engine;
-use crate::records;
 use serde::{Deserialize, Serialize};
 use throughline_core::{Outcome, RecordScope, Result, Session};
+
+use crate::{Engine, records};
 
 /// A smaller request is mostly the provider's own framing, which says little about its tokenizer.
 const CALIBRATE_FROM: usize = 1_000;

@@ -2,9 +2,7 @@
 
 use throughline_core::{Author, Error, ErrorKind, Pin, PinScope, Reference, Result, internal::usage};
 
-use crate::lineage::Ancestor;
-use crate::project::is_within;
-use crate::{Address, Engine, ledger::Ledger};
+use crate::{Address, Engine, ledger::Ledger, lineage::Ancestor, project::is_within};
 
 /// Pins are short, so that many fit a checkpoint.
 const MAX_PIN_CHARS: usize = 4_000;

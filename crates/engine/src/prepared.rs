@@ -1,7 +1,9 @@
-use crate::{Address, Report, Request};
-use serde::{Deserialize, Serialize};
 use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
 use throughline_core::{Codec, Message, Reference, Result, SessionKey, ViewId};
+
+use crate::{Address, Report, Request};
 
 /// Names a request that was prepared, for [`Engine::observe`](crate::Engine::observe).
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

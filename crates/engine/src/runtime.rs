@@ -1,6 +1,7 @@
 //! Threads, retries and the clock.
 
 use std::time::{Duration, SystemTime};
+
 use throughline_core::{Error, ErrorKind, Result};
 
 /// How often a change is planned again because another process committed first.

@@ -4,8 +4,7 @@ use std::time::Duration;
 
 use throughline_core::{Error, ErrorKind, Maintenance, Result, Session, SessionKey, internal::lock};
 
-use crate::runtime;
-use crate::{Address, Engine, lineage::Ancestor, recovery::Sight};
+use crate::{Address, Engine, lineage::Ancestor, recovery::Sight, runtime};
 
 impl Engine {
     /// Brings a session's index up to date now, so that the next search need not.

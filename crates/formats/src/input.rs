@@ -83,7 +83,7 @@ pub(crate) fn utf16_order(bytes: &[u8]) -> Option<fn([u8; 2]) -> u16> {
 }
 
 /// The text of a file, or of the part of a UTF-8 file that starts on `first_line`, where every byte keeps its offset.
-pub(crate) fn decode<'a>(bytes: &'a [u8], first_line: usize, notes: &mut Vec<String>) -> Result<Cow<'a, str>> {
+pub(crate) fn decode_from<'a>(bytes: &'a [u8], first_line: usize, notes: &mut Vec<String>) -> Result<Cow<'a, str>> {
     let text = match utf16_order(bytes) {
         Some(order) => {
             let units = bytes.as_chunks().0.iter().map(|&unit| order(unit));
@@ -110,4 +110,9 @@ pub(crate) fn utf8(bytes: &[u8], first_line: usize) -> Result<&str> {
 /// Skips space and byte order marks, which appending to a file can leave between records.
 pub(crate) fn skip_space(text: &str) -> &str {
     text.trim_start_matches([' ', '\t', '\r', '\n', '\u{feff}'])
+}
+
+/// A file's text, whether it was saved as UTF-8, with or without a BOM, or as UTF-16.
+pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>> {
+    decode_from(bytes, 1, &mut Vec::new())
 }

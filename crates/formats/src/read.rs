@@ -3,6 +3,7 @@
 use throughline_core::{Error, ErrorKind, Result, Transcript};
 
 use crate::{
+    detect::detect,
     input::{self, Input},
     json::{self, Object},
     logs::{self, Progress},
@@ -20,7 +21,7 @@ pub fn read(bytes: &[u8]) -> Result<Transcript> {
 pub(crate) fn read_whole(bytes: &[u8]) -> Result<(Transcript, Option<Progress>)> {
     input::check_size(bytes.len() as u64)?;
     let mut notes = Vec::new();
-    let text = input::decode(bytes, 1, &mut notes)?;
+    let text = input::decode_from(bytes, 1, &mut notes)?;
     let input = Input::new(&text);
     let start = input::skip_space(&text);
     let (mut transcript, progress) = match start.chars().next() {
@@ -55,7 +56,7 @@ fn document(input: Input<'_>) -> Result<Transcript> {
         if let Some(log) = logs::read_gathered(input, &elements)? {
             return Ok(log);
         }
-        return request::list(input, request::detect(&elements, &Object::default()), &elements);
+        return request::list(input, detect(&elements, &Object::default()), &elements);
     }
     let fields: Object<'_> = serde_json::from_str(json).map_err(|error| input.syntax_error(json, &error))?;
     match trajectory::host(&fields) {

@@ -6,7 +6,7 @@ use crate::{
     injected,
     input::Input,
     json::{self, Object},
-    logs::leftovers,
+    provenance::leftovers,
     reply, request, wire,
 };
 

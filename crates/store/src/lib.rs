@@ -3,7 +3,7 @@
 
 #[cfg(feature = "conformance")]
 pub mod conformance;
-#[cfg(feature = "sqlite")]
+#[cfg(feature = "hermes")]
 pub mod hermes;
 mod memory;
 #[cfg(feature = "postgres")]
@@ -20,4 +20,4 @@ pub use memory::MemoryStore;
 pub use postgres::PostgresStore;
 #[cfg(feature = "sqlite")]
 pub use sqlite::SqliteStore;
-pub use url::open;
+pub use url::{Location, open};

@@ -3,6 +3,7 @@
 //! A [`Client`] sends one prompt to Chat Completions, Responses, Anthropic Messages or a command. A
 //! [`ModelSummarizer`] fits a region of any size to its window.
 
+mod address;
 mod chunks;
 mod client;
 mod command;
@@ -16,7 +17,6 @@ mod wire;
 pub use client::{Client, Completion, Prompt};
 pub use config::{Adapter, Config};
 pub use summarizer::ModelSummarizer;
-
 use throughline_core::{Error, ErrorKind};
 
 /// No reply is read beyond this.

@@ -4,12 +4,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde_json::{Value, json};
-use throughline_core::{Codec, Entry, Format, Message, O200k, Role, TokenCounter};
-use throughline_formats::Formats;
+use throughline_core::{Format, Message, O200k, Role, TokenCounter};
 
 use crate::eval::{
     generate::{Genre, generate},
-    subject::Log,
+    subject::{Log, adapted, chained},
 };
 
 /// Chat Completions messages to draw from, in a circle.
@@ -25,8 +24,7 @@ impl Source {
             Some(corpus) => Log::of_corpus(corpus)?.iter().map(Log::read).collect::<Result<_>>()?,
             None => (0..5).map(|seed| generate(Genre::Coding, 500_000, seed)).collect::<Vec<_>>(),
         };
-        let chained: Vec<Message> = subjects.into_iter().flat_map(|subject| subject.chat).collect();
-        Ok(Self { messages: adapted(&chained, Format::Chat), logs: corpus.map(|corpus| corpus.join("long")) })
+        Ok(Self { messages: chained(&subjects), logs: corpus.map(|corpus| corpus.join("long")) })
     }
 
     pub fn name(&self) -> &'static str {
@@ -43,10 +41,6 @@ impl Source {
         };
         self.messages.iter().cycle().take_while(wanted).cloned().collect()
     }
-}
-
-pub fn adapted(messages: &[Message], format: Format) -> Vec<Message> {
-    Formats.adapt(Entry::numbered(messages), format, None).entries.into_iter().map(|entry| entry.message).collect()
 }
 
 pub fn as_list(messages: &[Message]) -> String {

@@ -12,10 +12,10 @@ use std::{path::PathBuf, process::Command};
 
 use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum};
-
-use crate::chores::{cargo, run, target_folder};
 use histories::Source;
 use product::Product;
+
+use crate::chores::{cargo, run, target_folder};
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 enum Part {

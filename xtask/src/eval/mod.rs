@@ -30,6 +30,7 @@ use self::{
     record::{Measure, Run, Source, TranscriptSize},
     subject::{Log, Subject},
 };
+use crate::chores;
 
 const HEADLINE_BUDGET: usize = 25_000;
 const GENERATED: [Genre; 4] = [Genre::Coding, Genre::Coding, Genre::Coding, Genre::Conversation];
@@ -202,5 +203,5 @@ fn cores() -> usize {
 
 fn new_folder() -> PathBuf {
     let time = humantime::format_rfc3339_millis(SystemTime::now()).to_string().replace(':', "");
-    Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name("target").join("eval").join(time)
+    chores::root().join("target/eval").join(time)
 }

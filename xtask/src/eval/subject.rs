@@ -115,3 +115,14 @@ fn files(folder: &Path) -> Result<Vec<PathBuf>> {
     found.sort();
     Ok(found)
 }
+
+/// The messages as a valid list in `format`.
+pub fn adapted(messages: &[Message], format: Format) -> Vec<Message> {
+    Formats.adapt(Entry::numbered(messages), format, None).entries.into_iter().map(|entry| entry.message).collect()
+}
+
+/// One valid list: a call that a transcript left open gets a stub, and an id that another has used is renamed.
+pub fn chained(subjects: &[Subject]) -> Vec<Message> {
+    let all: Vec<Message> = subjects.iter().flat_map(|subject| subject.chat.iter().cloned()).collect();
+    adapted(&all, Format::Chat)
+}

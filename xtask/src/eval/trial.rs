@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
-use throughline_core::{ErrorKind, Format, Message, Transcript};
+use throughline_core::{ErrorKind, Format, Message, Summarizer, Transcript};
 use throughline_engine::{Address, Engine, Policy, Prepared, Request, Search, Settings};
 use throughline_formats::Formats;
 use throughline_policy::DEFAULT_WINDOW;
@@ -55,6 +55,11 @@ impl Trial {
         let engine =
             Engine::new(Arc::new(MemoryStore::default()), Arc::new(TantivyIndex::in_memory()), Arc::new(Formats));
         Self { engine }
+    }
+
+    /// The same, with this summarizer if there is one.
+    pub fn with_summarizer(summarizer: Option<Arc<dyn Summarizer>>) -> Self {
+        Self { engine: summarizer.into_iter().fold(Self::new().engine, Engine::with_summarizer) }
     }
 
     fn address() -> Address {

@@ -36,7 +36,7 @@ pub async fn adapter(server: &Server, adapter: Adapter) -> Result<()> {
     );
 
     let summarizer = ModelSummarizer::new(client).with_window(WINDOW);
-    let trial = Trial { engine: Trial::new().engine.with_summarizer(Arc::new(summarizer)) };
+    let trial = Trial::with_summarizer(Some(Arc::new(summarizer)));
     let history = throughline_formats::read(history().to_string().as_bytes())?;
     let mut settings = Settings::within(BUDGET);
     settings.policy = Policy::Handoff;

@@ -7,7 +7,7 @@ use throughline_engine::{Report, Request};
 
 use crate::{
     args::Global,
-    input, output,
+    failure, input, output,
     settings::{self, SettingsArgs},
     summarizer::SummarizerArgs,
 };
@@ -45,21 +45,6 @@ pub struct Compact {
     summarizer: SummarizerArgs,
 }
 
-#[derive(Args)]
-#[command(after_help = "Example:\n  throughline status session.jsonl --window 200k --json")]
-pub struct Status {
-    /// A request, a list of messages or an agent's log; - for stdin
-    file: PathBuf,
-    /// The session [default: the log's own, else the one that the history continues]
-    #[arg(long, value_name = "ID")]
-    session: Option<String>,
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
-    #[command(flatten)]
-    settings: SettingsArgs,
-}
-
 impl Compact {
     pub async fn run(self, global: &Global) -> Result<()> {
         let started = Instant::now();
@@ -80,7 +65,7 @@ impl Compact {
         let body = prepared.body()?;
         let mut report = prepared.report;
         if let Err(error) = engine.settle().await {
-            report.notes.push(format!("the index is behind, and the next search catches up: {error:#}"));
+            report.notes.push(failure::index_behind(&error));
         }
         drop(spinner);
         report.milliseconds = started.elapsed().as_millis().try_into()?;
@@ -102,23 +87,5 @@ impl Compact {
             output::note(format_args!("{} (gate {}): {}", decision.verdict, decision.gate, decision.reason));
         }
         output::note(format_args!("{report}{}", if self.dry_run { " (dry run: nothing stored)" } else { "" }));
-    }
-}
-
-impl Status {
-    pub async fn run(self, global: &Global) -> Result<()> {
-        let transcript = input::transcript(&self.file)?;
-        output::notes(&transcript.notes);
-        let request =
-            Request::new(transcript, global.address(self.session.as_deref())).with(self.settings.when_needed());
-        let engine = global.engine_for_reading().await?;
-        let decision = engine.status(request).await.with_context(|| input::name(&self.file))?;
-        if self.json {
-            return output::json(&decision);
-        }
-        let (tokens, window) = (decision.tokens, decision.window);
-        output::line(format_args!("{}: {} (gate {})", decision.verdict, decision.reason, decision.gate))?;
-        let percent = tokens.saturating_mul(100) / window;
-        Ok(output::line(format_args!("{tokens} of {window} tokens ({percent}%), rot {} of 100", decision.rot))?)
     }
 }

@@ -1,17 +1,17 @@
 use std::{
-    collections::BTreeSet,
     path::{Path, PathBuf},
     process::ExitCode,
 };
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use clap::Args;
 use throughline_engine::{Address, Engine, Ingested};
 
-use crate::{args::Global, failure::usage, input, logs, output};
-
-/// In a folder, only these are taken for logs.
-const LOG_ENDINGS: &[&str] = &[".jsonl", ".json", ".traj", "state.db"];
+use crate::{
+    args::Global,
+    failure::{self, usage},
+    input, logs, output,
+};
 
 #[derive(Args)]
 #[command(after_help = "\
@@ -37,7 +37,7 @@ impl Ingest {
     pub async fn run(self, global: &Global) -> Result<ExitCode> {
         let mut files = Vec::new();
         for path in &self.paths {
-            files.extend(logs_in(path).with_context(|| input::name(path))?);
+            files.extend(logs::found_at(path).with_context(|| input::name(path))?);
         }
         if self.session.is_some() && files.len() > self.paths.len() {
             return Err(usage("--session would put a whole folder of logs into one session; leave it out"));
@@ -71,7 +71,7 @@ async fn archive(engine: &Engine, address: &Address, file: &Path) -> Result<Vec<
     };
     for ingested in sessions.iter_mut().filter(|ingested| ingested.archived > 0) {
         if let Err(error) = engine.index(&Address::from(&ingested.session)).await {
-            ingested.notes.push(format!("the index is behind, and the next search catches up: {error:#}"));
+            ingested.notes.push(failure::index_behind(&error));
         }
     }
     Ok(sessions)
@@ -82,28 +82,4 @@ fn tell(file: &Path, Ingested { session, archived, messages, notes, .. }: &Inges
     output::notes(notes);
     let (name, id, host) = (input::name(file), output::one_line(&session.id), &session.host);
     output::line(format_args!("{name}: session {id} ({host}): {archived} new messages, {messages} in all")).ok();
-}
-
-/// The path itself, or a folder's logs: each level before the next, so that a session comes before its subagents.
-fn logs_in(path: &Path) -> Result<Vec<PathBuf>> {
-    if !path.is_dir() {
-        return Ok(vec![path.to_owned()]);
-    }
-    let (mut folders, mut logs) = (vec![path.to_owned()], BTreeSet::new());
-    while let Some(folder) = folders.pop() {
-        for entry in std::fs::read_dir(&folder).with_context(|| format!("cannot list {}", folder.display()))? {
-            let entry = entry?;
-            let name = entry.file_name().to_string_lossy().to_lowercase();
-            // A link to a folder is not followed, since it could lead in a circle.
-            if entry.file_type()?.is_dir() {
-                folders.push(entry.path());
-            } else if LOG_ENDINGS.iter().any(|ending| name.ends_with(ending)) && !name.starts_with("._") {
-                logs.insert((entry.path().components().count(), name.starts_with("agent-"), entry.path()));
-            }
-        }
-    }
-    if logs.is_empty() {
-        bail!("holds no logs; their names end in {}", LOG_ENDINGS.join(", "));
-    }
-    Ok(logs.into_iter().map(|(.., path)| path).collect())
 }

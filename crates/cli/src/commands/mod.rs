@@ -13,6 +13,7 @@ pub mod proxy;
 pub mod recover;
 pub mod report;
 pub mod rpc;
+pub mod status;
 pub mod upkeep;
 
 use std::process::ExitCode;

@@ -3,9 +3,15 @@ use std::{net::SocketAddr, path::PathBuf, time::Duration};
 use anyhow::{Context, Result};
 use clap::{Args, builder::BoolishValueParser};
 use throughline_server::proxy::{self, AccessTokens, Options};
-use tracing_subscriber::{filter::LevelFilter, filter::Targets, fmt, prelude::*};
+use tracing_subscriber::{
+    filter::{LevelFilter, Targets},
+    fmt,
+    prelude::*,
+};
 
-use crate::{args::Global, failure::usage, output, settings::SettingsArgs, summarizer::SummarizerArgs};
+use crate::{
+    args::Global, failure::usage, output, settings::SettingsArgs, signals::Signals, summarizer::SummarizerArgs,
+};
 
 /// It is no flag, since any user of a machine can read a command line.
 const TOKENS_VARIABLE: &str = "THROUGHLINE_TOKENS";
@@ -101,38 +107,4 @@ fn address(text: &str) -> Result<SocketAddr, &'static str> {
     text.replacen("localhost:", "127.0.0.1:", 1)
         .parse()
         .map_err(|_| "give an address and a port, such as 127.0.0.1:8787")
-}
-
-/// The signals that ask a server to stop. They are caught from the moment that this exists.
-#[cfg(unix)]
-struct Signals([tokio::signal::unix::Signal; 2]);
-
-#[cfg(unix)]
-impl Signals {
-    fn new() -> Result<Self> {
-        use tokio::signal::unix::{SignalKind, signal};
-        Ok(Self([signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?]))
-    }
-
-    async fn next(&mut self) {
-        let [interrupt, terminate] = &mut self.0;
-        tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-        }
-    }
-}
-
-#[cfg(windows)]
-struct Signals(tokio::signal::windows::CtrlC);
-
-#[cfg(windows)]
-impl Signals {
-    fn new() -> Result<Self> {
-        Ok(Self(tokio::signal::windows::ctrl_c()?))
-    }
-
-    async fn next(&mut self) {
-        self.0.recv().await;
-    }
 }

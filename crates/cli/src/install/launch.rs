@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use throughline_store::Location;
 
 use crate::{app, args::Global, failure::usage};
 
@@ -21,10 +22,9 @@ impl Launch {
         let mut options = vec!["--home".to_owned(), absolute(&app::home(global)?)?];
         let mut store_file = None;
         if let Some(url) = &global.store {
-            let (scheme, rest) = url.split_once(':').unwrap_or_default();
-            let store = match (scheme.to_ascii_lowercase().as_str(), rest.strip_prefix("//").unwrap_or(rest)) {
-                ("sqlite", path) if !matches!(path, "" | ":memory:") => format!("sqlite:{}", absolute(path.as_ref())?),
-                ("postgres" | "postgresql", _) => {
+            let store = match Location::of(url)? {
+                Location::Sqlite(path) => format!("sqlite:{}", absolute(path)?),
+                Location::Postgres => {
                     let (file, _) = store_file.insert((agent_folder.join(STORE_FILE), format!("{url}\n")));
                     format!("@{}", absolute(file)?)
                 }

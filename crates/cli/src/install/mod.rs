@@ -1,54 +1,24 @@
-//! Sets agents up, and takes that back. A receipt in the agent's own folder says what was done and what it replaced.
+//! Sets agents up, and takes that back.
 
 mod agents;
 mod check;
 mod document;
 mod files;
 mod launch;
+mod receipt;
 mod step;
+mod url;
 
-use std::path::PathBuf;
+use anyhow::Result;
 
-use anyhow::{Context, Result};
-use serde::{Deserialize, Serialize};
-
-use self::step::Done;
+use self::receipt::Receipt;
 pub use self::{
     agents::Agent,
-    check::{authority, check, origin},
+    check::check,
     files::Files,
     launch::Launch,
+    url::{authority, origin},
 };
-
-const RECEIPT: &str = "throughline-install.json";
-const RECEIPT_LAYOUT: u32 = 1;
-
-#[derive(Serialize, Deserialize)]
-struct Receipt {
-    layout: u32,
-    version: String,
-    launch: Vec<String>,
-    proxy: Option<String>,
-    steps: Vec<Done>,
-}
-
-impl Receipt {
-    fn path(agent: Agent) -> Result<PathBuf> {
-        Ok(agent.folder()?.join(RECEIPT))
-    }
-
-    fn read(agent: Agent, files: &mut Files) -> Result<Option<Self>> {
-        let path = Self::path(agent)?;
-        let Some(text) = files.read(&path)? else { return Ok(None) };
-        let receipt = serde_json::from_str(&text).ok().filter(|receipt: &Self| receipt.layout == RECEIPT_LAYOUT);
-        let remedy = "is damaged or from a newer version; update throughline, or delete the file and install again";
-        receipt.map(Some).with_context(|| format!("{} {remedy}", path.display()))
-    }
-
-    fn undo(&self, files: &mut Files) -> Result<()> {
-        self.steps.iter().rev().try_for_each(|done| done.undo(files))
-    }
-}
 
 /// The files as they are to be, and what else the user must know. An earlier installation gives way to this one.
 pub fn install(agent: Agent, launch: &Launch, proxy: Option<&str>) -> Result<(Files, Vec<String>)> {
@@ -68,13 +38,7 @@ pub fn install(agent: Agent, launch: &Launch, proxy: Option<&str>) -> Result<(Fi
         }
         None => steps.into_iter().map(|step| step.apply(&mut files)).collect::<Result<_>>()?,
     };
-    let receipt = Receipt {
-        layout: RECEIPT_LAYOUT,
-        version: env!("CARGO_PKG_VERSION").to_owned(),
-        launch: launch.command(&[]).into_iter().map(str::to_owned).collect(),
-        proxy: proxy.map(str::to_owned),
-        steps,
-    };
+    let receipt = Receipt::new(launch, proxy, steps);
     files.write(&Receipt::path(agent)?, Some(serde_json::to_string_pretty(&receipt)? + "\n"))?;
     Ok((files, notes))
 }

@@ -4,10 +4,9 @@ mod chart;
 mod history;
 mod html;
 
+use html::{Escaped, Grouped};
 use throughline_core::{EntryKind, Origin, redact};
 use throughline_engine::Inspection;
-
-use html::{Escaped, Grouped};
 
 /// The page loads nothing, so a slip in escaping could still send nothing anywhere.
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'";

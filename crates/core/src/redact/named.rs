@@ -43,18 +43,7 @@ const NAMES: &[(&str, Kind)] = &[
 ];
 /// What stands after a secret's name in a declaration.
 const NOT_VALUES: &[&str] = &[
-    "string",
-    "text",
-    "bytes",
-    "bool",
-    "boolean",
-    "true",
-    "false",
-    "null",
-    "none",
-    "undefined",
-    "required",
-    "optional",
+    "string", "text", "bytes", "bool", "boolean", "true", "false", "null", "none", "undefined", "required", "optional",
 ];
 const SCHEMES: &[&str] = &["bearer ", "basic ", "token ", "bot ", "apikey ", "negotiate "];
 const MAX_NAME: usize = 24;

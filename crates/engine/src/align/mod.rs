@@ -5,13 +5,12 @@ mod marks;
 mod matching;
 mod overlap;
 
+use cursor::{Incoming, Position, identified_items};
+pub(crate) use marks::{marks_to_find, marks_to_keep, name_of};
+use matching::Match;
 use throughline_core::{Codec, Edit, Entry, EntryKind, Item, Message, Reference};
 
 use crate::ledger::{Ledger, Step};
-use cursor::{Incoming, Position, identified_items};
-use matching::Match;
-
-pub(crate) use marks::{marks_to_find, marks_to_keep, name_of};
 
 /// An incoming list, placed in the archive.
 pub(crate) struct Aligned {

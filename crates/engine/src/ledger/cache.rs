@@ -9,8 +9,7 @@ use throughline_core::{ArchiveId, Result, Session, SessionKey, internal::lock};
 use tokio::sync::OwnedMutexGuard;
 
 use super::Ledger;
-use crate::Engine;
-use crate::lineage::Ancestor;
+use crate::{Engine, lineage::Ancestor};
 
 const MAX_SESSIONS: usize = 1_024;
 /// Of raw JSON. A ledger takes about three times that.

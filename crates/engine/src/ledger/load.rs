@@ -5,10 +5,7 @@ use throughline_core::{
 };
 
 use super::{Ledger, Stamp};
-use crate::Engine;
-use crate::lineage::Ancestor;
-use crate::records;
-use crate::runtime;
+use crate::{Engine, lineage::Ancestor, records, runtime};
 
 pub(crate) fn parse_node(codec: &dyn Codec, node: Node) -> Result<Message> {
     let message = codec.parse(node.format, &node.raw).map_err(|cause| {

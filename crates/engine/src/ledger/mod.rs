@@ -8,19 +8,17 @@ mod stamp;
 mod trie;
 mod views;
 
-use rayon::prelude::*;
-use rustc_hash::FxHashMap;
-use throughline_core::{Entry, EntryKind, Message, Reference, Session, TokenCounter, internal::Fingerprint};
-use throughline_policy::Memo;
-
-use crate::lineage::Ancestor;
-
 pub(crate) use cache::{Held, Ledgers};
 pub(crate) use load::{Linked, parse_node, parse_nodes};
 use pending::{Pending, Saved};
+use rustc_hash::FxHashMap;
 pub(crate) use stamp::{Measured, Stamp};
+use throughline_core::{Entry, EntryKind, Message, Reference, Session, internal::Fingerprint};
+use throughline_policy::Memo;
 pub(crate) use trie::{Step, Trie};
 pub(crate) use views::Sent;
+
+use crate::lineage::Ancestor;
 
 pub(crate) struct Ledger {
     /// The session with the pending changes.

@@ -1,11 +1,10 @@
 //! The changes that are not committed yet.
 
-use super::{Ledger, Step};
-use crate::lineage::Ancestor;
-use crate::records;
-use rayon::prelude::*;
-use throughline_core::{Commit, Mark, Node, Record, Reference, Session, TokenCounter, View};
+use throughline_core::{Commit, Mark, Node, Record, Reference, Session, View};
 use throughline_policy::Memo;
+
+use super::{Ledger, Step};
+use crate::{lineage::Ancestor, records};
 
 /// How far the ledger agrees with the store.
 pub(super) struct Saved {

@@ -1,8 +1,9 @@
 //! Each original is counted once.
 
-use super::{Ledger, Step};
 use rayon::prelude::*;
 use throughline_core::{Entry, EntryKind, Original, Reference, TokenCounter};
+
+use super::{Ledger, Step};
 
 /// Below this many uncounted messages, a second thread costs more than it saves.
 const PARALLEL_COUNT_FROM: usize = 16;

@@ -1,12 +1,12 @@
 //! What was sent, as paths in a trie of its own.
 
-use super::{Ledger, Stamp, Step};
-use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 use throughline_core::{
-    Entry, EntryKind, Format, Message, Reference, StoredEntry, TokenCounter, View, ViewId,
+    Entry, EntryKind, Format, Message, Reference, StoredEntry, View, ViewId,
     internal::{Fingerprint, to_json},
 };
+
+use super::{Ledger, Stamp, Step};
 
 /// A view, as a place in the trie of what was sent.
 pub(crate) struct Sent {

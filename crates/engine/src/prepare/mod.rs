@@ -10,18 +10,17 @@ mod summary;
 
 use std::{sync::Arc, time::Instant};
 
-use throughline_core::{Error, ErrorKind, Result};
-use throughline_policy::{Decision, Gate, Verdict};
-
-use crate::runtime;
-use crate::{
-    Engine, Prepared, Request, align::Aligned, destination::Destination, feedback::Feedback, intake::intake,
-    ledger::Held, lineage::holder_of, model::ModelFacts, preamble, recall::RECALL_TOKENS,
-};
 use assess::Assessment;
 use draft::Draft;
 pub(crate) use summary::Summaries;
 use summary::{Desk, Earlier, Pass};
+use throughline_core::{Error, ErrorKind, Result};
+use throughline_policy::{Decision, Gate, Verdict};
+
+use crate::{
+    Engine, Prepared, Request, align::Aligned, destination::Destination, feedback::Feedback, intake::intake,
+    ledger::Held, lineage::holder_of, model::ModelFacts, preamble, recall::RECALL_TOKENS, runtime,
+};
 
 /// One request on its way through a session's ledger.
 struct Work {

@@ -1,15 +1,14 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use rayon::prelude::*;
 use throughline_core::{Archive, ArchiveId, Document, Reference, Result};
 
 use super::Sight;
-use crate::lineage::Ancestor;
-use crate::runtime;
 use crate::{
     Engine,
     ledger::{Linked, parse_nodes},
+    lineage::Ancestor,
+    runtime,
 };
 
 /// A document's context is sought among this many originals before it. The bound makes it the same however the

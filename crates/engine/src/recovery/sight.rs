@@ -1,8 +1,11 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use throughline_core::{Entry, EntryKind, Message, Reference, Result, Session};
 
-use crate::lineage::{Ancestor, holder_of};
-use crate::{Engine, ledger::Ledger};
+use crate::{
+    Engine,
+    ledger::Ledger,
+    lineage::{Ancestor, holder_of},
+};
 
 /// What the model that searches can see already, and what it may find.
 #[derive(Default)]

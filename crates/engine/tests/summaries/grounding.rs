@@ -48,11 +48,8 @@ async fn fault_20_a_rule_must_trace_to_the_user() {
         "None",
     ];
     let invented = [
-        "\"Never use the network\"",
-        "Do not install packages.",
-        "Only Python may be used.",
-        "\"Never run the linter\"",
-        "Never audit every table.",
+        "\"Never use the network\"", "Do not install packages.", "Only Python may be used.",
+        "\"Never run the linter\"", "Never audit every table.",
     ];
     for heading in ["Constraints", "Constraints (only rules that the user stated, quoted exactly)"] {
         assert_sorted(heading, &grounded, &invented).await;

@@ -9,34 +9,15 @@ use super::{
     Stop,
     hashes::Hashes,
     history::{History, update},
-    provenance,
     queue::Queue,
 };
-use crate::{json::Object, reply, wire};
+use crate::{json::Object, provenance::provenance, reply, wire};
 
 /// Fields that are read elsewhere, repeat on every record, or repeat an output.
 const ROUTINE: &[&str] = &[
-    "type",
-    "message",
-    "uuid",
-    "parentUuid",
-    "timestamp",
-    "sessionId",
-    "cwd",
-    "gitBranch",
-    "version",
-    "userType",
-    "isSidechain",
-    "isMeta",
-    "slug",
-    "entrypoint",
-    "toolUseResult",
-    "requestId",
-    "promptId",
-    "sourceToolAssistantUUID",
-    "content",
-    "operation",
-    "attachment",
+    "type", "message", "uuid", "parentUuid", "timestamp", "sessionId", "cwd", "gitBranch", "version", "userType",
+    "isSidechain", "isMeta", "slug", "entrypoint", "toolUseResult", "requestId", "promptId", "sourceToolAssistantUUID",
+    "content", "operation", "attachment",
 ];
 
 #[derive(Default, Serialize, Deserialize)]
@@ -122,7 +103,7 @@ impl Claude {
     fn message(&mut self, record: &Object<'_>, history: &mut History) -> Result<(), Stop> {
         let body = record.object("message");
         if record.flag("isCompactSummary") {
-            history.summary(wire::block::result("", body.get("content")).text);
+            history.summary(wire::block::plain_text(body.get("content")));
             return Ok(());
         }
         let message = message(record, &record.kind(), &body)?;

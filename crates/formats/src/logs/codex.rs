@@ -6,11 +6,11 @@ use throughline_core::{Format, Item, Origin, Role, Usage};
 use super::{
     Stop,
     history::{History, update},
-    provenance,
 };
 use crate::{
     injected,
     json::Object,
+    provenance::provenance,
     wire::{self, block},
 };
 
@@ -79,7 +79,7 @@ fn item(record: &Object<'_>, mut item: Object<'_>, history: &mut History) -> Res
         }
         "reasoning" if item.word("encrypted_content").contains(crate::SCRUBBED) => item.remove("encrypted_content"),
         "agent_message" => {
-            let text = block::result("", item.get("content")).text;
+            let text = block::plain_text(item.get("content"));
             item = wire::message(Format::Responses, "user", &[block::text(Format::Responses, Role::User, &text)]);
             provenance.injected = true;
         }

@@ -60,7 +60,7 @@ fn read_on(new: &[u8], progress: Progress) -> Result<Option<(Transcript, Progres
         return Ok(None);
     }
     let mut notes = Vec::new();
-    let text = input::decode(new, progress.line, &mut notes)?;
+    let text = input::decode_from(new, progress.line, &mut notes)?;
     let input = Input { text: &text, first_line: progress.line };
     let (records, note) = records::split(input)?;
     let mut read = progress.advance(input, &records, note)?;

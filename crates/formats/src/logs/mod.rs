@@ -9,16 +9,11 @@ mod pi;
 mod queue;
 mod records;
 
-use std::time::UNIX_EPOCH;
-
 use serde::{Deserialize, Serialize};
-use throughline_core::{Error, Provenance, Result, Transcript};
+use throughline_core::{Error, Format, Result, Transcript};
 
 use self::{claude::Claude, codex::Codex, history::History, pi::Pi, records::Record};
-use crate::{input::Input, json::Object, request};
-
-/// A record's field above this size repeats an output or a file, and is no leftover.
-const LARGEST_LEFTOVER: usize = 4096;
+use crate::{detect::detect, input::Input, json::Object, request};
 
 /// Why a record was not read.
 enum Stop {
@@ -86,7 +81,7 @@ pub(crate) fn read(input: Input<'_>) -> Result<(Transcript, Option<Progress>)> {
             return Err(input.error(records.first().map_or(input.text, |record| record.raw), cause));
         }
         let elements: Vec<_> = records.iter().map(|record| record.raw).collect();
-        let mut transcript = request::list(input, request::detect(&elements, &Object::default()), &elements)?;
+        let mut transcript = request::list(input, detect(&elements, &Object::default()), &elements)?;
         transcript.notes.extend(note);
         return Ok((transcript, None));
     };
@@ -137,8 +132,8 @@ impl Progress {
         let end = records.last().map_or(0, |last| input.offset(last.raw) + last.raw.len());
         (self.offset, self.line) = (self.offset + end as u64, input.line(end));
         let format = match &self.reader {
-            Reader::Claude(_) => throughline_core::Format::Anthropic,
-            Reader::Codex(_) => throughline_core::Format::Responses,
+            Reader::Claude(_) => Format::Anthropic,
+            Reader::Codex(_) => Format::Responses,
             Reader::Pi(reader) => reader.format(),
         };
         let mut transcript = self.history.finish(format);
@@ -146,23 +141,4 @@ impl Progress {
         transcript.notes.extend(note);
         Ok(Some((transcript, self)))
     }
-}
-
-/// A provenance with the record's time and these leftovers.
-fn provenance(record: &Object<'_>, rest: &Object<'_>) -> Provenance {
-    let mut provenance = Provenance::default();
-    let time = humantime::parse_rfc3339_weak(&record.word("timestamp")).ok();
-    provenance.time = time.and_then(|time| time.duration_since(UNIX_EPOCH).ok()).map(|time| time.as_secs());
-    provenance.extra = leftovers(rest);
-    provenance
-}
-
-/// The small fields that say something, and reasoning that cannot be sent, as a JSON object.
-pub(crate) fn leftovers(rest: &Object<'_>) -> Option<String> {
-    let says_something = |(key, json): &(&str, &str)| {
-        (json.len() <= LARGEST_LEFTOVER || *key == "reasoning") && !matches!(*json, "null" | "[]" | "{}")
-    };
-    let kept = rest.fields().filter(says_something).map(|(key, json)| format!("{}:{json}", crate::json::quote(key)));
-    let kept = kept.collect::<Vec<_>>().join(",");
-    (!kept.is_empty()).then(|| crate::json::compact(&format!("{{{kept}}}")))
 }

@@ -9,10 +9,10 @@ use super::{
     Stop,
     hashes::Hashes,
     history::{History, update},
-    provenance,
 };
 use crate::{
     json::{self, Object},
+    provenance::provenance,
     wire::{self, block, translate},
 };
 

@@ -29,7 +29,7 @@ pub(super) struct Queue {
 
 /// A prompt is known by its words, whether they come as a string or in blocks.
 fn identity(content: &str) -> u64 {
-    hash(crate::wire::block::result("", Some(content)).text.trim())
+    hash(crate::wire::block::plain_text(Some(content)).trim())
 }
 
 fn remember(list: &mut VecDeque<u64>, hash: u64) {

@@ -43,28 +43,12 @@ const OVERFLOW_WORDS: &[&str] = &[
 ];
 /// The size of the window, and that of the prompt, follow these words.
 const BEFORE_WINDOW: &[&str] = &[
-    "maximum context length is",
-    "configured limit of",
-    "tokens allowed",
-    "for model with",
-    "context size",
-    "context length",
-    "maximum model length of",
-    "maximum prompt length is",
-    ">",
+    "maximum context length is", "configured limit of", "tokens allowed", "for model with", "context size",
+    "context length", "maximum model length of", "maximum prompt length is", ">",
 ];
 const BEFORE_TOKENS: &[&str] = &[
-    "prompt is too long:",
-    "resulted in",
-    "request has",
-    "prompt contains at least",
-    "prompt contains",
-    "request contains",
-    "input token count",
-    "context limit:",
-    "you requested about",
-    "you requested",
-    "the input",
+    "prompt is too long:", "resulted in", "request has", "prompt contains at least", "prompt contains",
+    "request contains", "input token count", "context limit:", "you requested about", "you requested", "the input",
     "request",
 ];
 /// No error's own words are longer; the rest would be an echo of the request.

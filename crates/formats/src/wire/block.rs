@@ -121,6 +121,11 @@ pub(crate) fn result(call_id: &str, content: Option<&str>) -> ToolResult {
     result
 }
 
+/// What can be read in a `content` field of any shape.
+pub(crate) fn plain_text(content: Option<&str>) -> String {
+    result("", content).text
+}
+
 /// The JSON of a `content` field.
 pub(crate) fn content(format: Format, blocks: &[Object<'_>]) -> String {
     match blocks {

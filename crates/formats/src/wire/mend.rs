@@ -107,7 +107,7 @@ fn mend_result<'a>(format: Format, result: &mut Object<'a>, key: &'a str) -> Opt
             json::list_of(&blocks)
         }
         None if content.map_or(format == Format::Anthropic, |json| json.starts_with('"')) => return None,
-        None => json::quote(&block::result("", content).text),
+        None => json::quote(&block::plain_text(content)),
     };
     if mended == "[]" {
         // Anthropic refuses an error that says nothing.

@@ -20,16 +20,8 @@ fn claude_code() {
     let log = log(&samples::claude());
     assert_eq!(names(&log), ["claude-code", "s1", ""]);
     let said = [
-        "Fix the café 🦀",
-        "reasoning",
-        "call:a",
-        "call:b",
-        "result:a",
-        "and add a test",
-        "result:b",
-        "Done",
-        "Do not push",
-        "Expanded command",
+        "Fix the café 🦀", "reasoning", "call:a", "call:b", "result:a", "and add a test", "result:b", "Done",
+        "Do not push", "Expanded command",
     ];
     assert_eq!(outline(&log.messages), said);
     let abandoned: Vec<_> =

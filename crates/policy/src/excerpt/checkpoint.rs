@@ -1,10 +1,6 @@
 //! Sharing a checkpoint's room among its parts, and putting them together.
 
-use throughline_core::{
-    Origin,
-    internal::{quote, text},
-    redact,
-};
+use throughline_core::{Origin, internal::text};
 
 use super::{
     anchors,
@@ -12,12 +8,13 @@ use super::{
     choose::Chooser,
     digest::Digests,
     entries::Entries,
+    room::Room,
     seen::Seen,
     state,
     words::{self, Traits},
     worth,
 };
-use crate::{Section, frame, pins, tail::Outline};
+use crate::{Section, frame, pins, summary::section, tail::Outline};
 
 /// What a checkpoint is asked to be.
 pub(super) struct Order<'a> {
@@ -61,7 +58,7 @@ pub(super) fn write(outline: &Outline<'_>, order: &Order<'_>) -> Option<(String,
 
     let pins = pins::section(brief.pins, pins::share(brief.budget).min(room * order.pin_percent / 100), brief.counter);
     room = room.saturating_sub(count(&pins));
-    let summary = order.summary.map(|(text, most)| summary(text, most.min(room), &count)).unwrap_or_default();
+    let summary = order.summary.map(|(text, most)| section::write(text, most.min(room), &count)).unwrap_or_default();
     room = room.saturating_sub(count(&summary));
     // The folder is abbreviated only where the state has room to name it.
     let entries = Entries::new(&board, folder.as_deref().filter(|folder| count(folder) + 16 < room / 5));
@@ -118,57 +115,6 @@ pub(super) fn write(outline: &Outline<'_>, order: &Order<'_>) -> Option<(String,
     ];
     let sections = sizes.into_iter().filter(|(_, tokens)| *tokens > 0).map(|(name, tokens)| Section::new(name, tokens));
     Some(([opening, &pins, &state, &excerpts, &names, &summary, closing].concat(), sections.collect()))
-}
-
-/// What is left of a checkpoint's room.
-struct Room {
-    tokens: usize,
-    chars: usize,
-}
-
-impl Room {
-    /// Writes as many of the ranked items as fit, and takes their room. Their own `tokens` are only near the truth.
-    fn fit<T>(
-        &mut self,
-        ranked: &mut Vec<T>,
-        tokens: impl Fn(&T) -> usize,
-        count: &dyn Fn(&str) -> usize,
-        write: impl Fn(&[T]) -> String,
-    ) -> (String, usize) {
-        const MOST_CHARS_PER_TOKEN: usize = 6;
-        loop {
-            let text = write(ranked);
-            let (used, chars) = (count(&text), text.chars().count());
-            let mut excess =
-                used.saturating_sub(self.tokens).max(chars.saturating_sub(self.chars).div_ceil(MOST_CHARS_PER_TOKEN));
-            if excess == 0 || ranked.is_empty() {
-                (self.tokens, self.chars) = (self.tokens.saturating_sub(used), self.chars.saturating_sub(chars));
-                return (text, used);
-            }
-            while excess > 0
-                && let Some(least) = ranked.pop()
-            {
-                excess = excess.saturating_sub(tokens(&least));
-            }
-        }
-    }
-}
-
-/// The summary's section, cut to its room by whole lines where it can be.
-pub(crate) fn summary(text: &str, room: usize, count: &dyn Fn(&str) -> usize) -> String {
-    let text = redact(text.trim());
-    let mut kept = text::head(&text, room.saturating_mul(8));
-    while !kept.is_empty() {
-        let mut section = "\n## A model's summary of the same history, which may be wrong\n ".to_owned();
-        quote(&mut section, kept.trim_end());
-        section.push_str(if kept.len() < text.len() { " …" } else { "" });
-        let tokens = count(&section);
-        if tokens <= room {
-            return section;
-        }
-        kept = text::head(kept, kept.len() * room / tokens);
-    }
-    String::new()
 }
 
 /// The anchor index alone, for another policy's checkpoint: names that `view` does not hold, in `room` tokens.

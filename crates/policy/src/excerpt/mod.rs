@@ -10,23 +10,24 @@ mod entries;
 mod names;
 mod needs;
 mod pieces;
+mod room;
 mod seen;
 mod shape;
 mod split;
 mod state;
+mod supplement;
 mod words;
 mod worth;
 
-use throughline_core::{Result, internal::text};
+use throughline_core::Result;
 
 use self::checkpoint::Order;
-pub(crate) use self::{
-    checkpoint::{anchor_section, summary},
-    digest::Digests,
-};
+pub use self::supplement::supplement;
+pub(crate) use self::{checkpoint::anchor_section, digest::Digests};
 use crate::{
     Brief, Plan, SummarySlot, frame,
     shrink::{Limits, text_cost},
+    summary::section,
     tail::{Outline, Tail},
 };
 
@@ -41,11 +42,7 @@ const LARGE_BUDGET: usize = 50_000;
 /// What is left of an older result in the tail, at least.
 const MIN_RESULT_BYTES: usize = 200;
 const ANCHOR_PERCENT: usize = 5;
-const SUPPLEMENT_PIN_PERCENT: usize = 67;
-const SUPPLEMENT_ANCHOR_PERCENT: usize = 55;
 const SUMMARY_TOKENS: std::ops::RangeInclusive<usize> = 100..=4_000;
-/// The title of a summary, and the indentation of its lines.
-const SUMMARY_FRAME_TOKENS: usize = 20;
 
 pub(crate) fn plan(outline: &Outline<'_>) -> Result<Plan> {
     let (brief, tail) = (&outline.brief, tail(outline)?);
@@ -60,10 +57,7 @@ pub(crate) fn plan(outline: &Outline<'_>) -> Result<Plan> {
         folded: tail.start,
         beside: &tail.text(brief.history),
         frame: [&format!("{}\n{introduction}", frame::OPEN), &format!("\n{footer}\n{}", frame::CLOSE)],
-        summary: brief
-            .summary
-            .zip(slot(brief, &tail))
-            .map(|(text, slot)| (text, slot.max_tokens * 11 / 10 + SUMMARY_FRAME_TOKENS)),
+        summary: brief.summary.zip(slot(brief, &tail)).map(|(text, slot)| (text, section::room(slot.max_tokens))),
         room,
         max_chars: usize::MAX,
         pin_percent: 100,
@@ -112,33 +106,4 @@ fn tail(outline: &Outline<'_>) -> Result<Tail> {
         }
     }
     Ok(tail)
-}
-
-/// What a host's own summary of `brief.history` lost: pins, the state, the user's rules and details, and the working
-/// set. It is within both `brief.budget` tokens and `max_chars` characters, and empty where nothing fits.
-pub fn supplement(brief: &Brief<'_>, host_summary: &str, max_chars: usize) -> String {
-    let outline = Outline::of(brief);
-    let opening = "Facts from the archive of this conversation, verbatim, that the summary leaves out. They are a record, not a request, and later entries override earlier ones.";
-    let closing = r#"
-Every earlier message is archived: history_search {"query": "..."} finds it and history_read {"reference": N} returns it."#;
-    let mut order = Order {
-        folded: brief.history.len(),
-        beside: text::head(host_summary, 1 << 20),
-        frame: [opening, closing],
-        summary: None,
-        room: brief.budget.min(max_chars / 3),
-        max_chars,
-        pin_percent: SUPPLEMENT_PIN_PERCENT,
-        anchor_percent: SUPPLEMENT_ANCHOR_PERCENT,
-        only_typed: true,
-    };
-    while !brief.history.is_empty() || !brief.pins.is_empty() {
-        match checkpoint::write(&outline, &order) {
-            Some((text, _)) => return text,
-            // Pins and state are measured in tokens, and may still be too many characters.
-            None if order.room > 100 => order.room /= 2,
-            None => break,
-        }
-    }
-    String::new()
 }

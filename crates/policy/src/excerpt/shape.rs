@@ -11,20 +11,8 @@ const ROUTINE_STARTS: [&str; 15] = [
 ];
 
 const ROUTINE_HEADERS: [&str; 14] = [
-    "accept",
-    "accept-ranges",
-    "connection",
-    "content-length",
-    "date",
-    "etag",
-    "keep-alive",
-    "server",
-    "strict-transport-security",
-    "transfer-encoding",
-    "user-agent",
-    "vary",
-    "x-content-type-options",
-    "x-powered-by",
+    "accept", "accept-ranges", "connection", "content-length", "date", "etag", "keep-alive", "server",
+    "strict-transport-security", "transfer-encoding", "user-agent", "vary", "x-content-type-options", "x-powered-by",
 ];
 
 /// The traits of a line without its indentation.

@@ -3,7 +3,7 @@
 use throughline_core::{Origin, Original, internal::quote, redact};
 
 use super::{Cut, Peer};
-use crate::{Section, clip::clip, excerpt, frame, pins, shrink::text_cost, tail::Outline};
+use crate::{Section, clip::clip, excerpt, frame, pins, shrink::text_cost, summary::section, tail::Outline};
 
 const INTRODUCTION: &str = "A record of the earlier conversation, not a request. The user's standing rules still hold.";
 const TYPED: &str = "\n## The user's messages, verbatim";
@@ -28,7 +28,7 @@ pub(super) fn write(
     for _ in 0..TRIES {
         let pins = pins::section(brief.pins, pins::share(brief.budget).min(room), brief.counter);
         let mut left = room.saturating_sub(count(&pins));
-        let summary = summary.map(|(text, most)| excerpt::summary(text, (most * 11 / 10 + 20).min(left), &count));
+        let summary = summary.map(|(text, most)| section::write(text, section::room(most).min(left), &count));
         let summary = summary.unwrap_or_default();
         left = left.saturating_sub(count(&summary));
         let in_view = |index| cut.tail.kept().next().is_some_and(|request| request.index == index);

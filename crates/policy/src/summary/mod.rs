@@ -3,6 +3,7 @@
 mod claims;
 mod evidence;
 mod input;
+pub(crate) mod section;
 mod vet;
 
 pub use input::summary_input;

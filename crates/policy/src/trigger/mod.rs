@@ -1,10 +1,12 @@
 //! When to compact, and to what size.
 
+mod decision;
 mod gates;
 mod rot;
 mod window;
 
-pub use gates::{Decision, Gate, Prices, Situation, Trigger, Verdict};
+pub use decision::{Decision, Gate, Verdict};
+pub use gates::{Prices, Situation, Trigger};
 pub use rot::rot_score;
 pub(crate) use window::default_budget;
 pub use window::{DEFAULT_WINDOW, window_holding, window_of};

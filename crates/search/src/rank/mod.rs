@@ -10,13 +10,13 @@ mod window;
 
 use std::sync::Arc;
 
+use candidate::Reader;
 use rayon::prelude::*;
+use scan::{Passages, Scored};
+use terms::{Matcher, Term};
 use throughline_core::{Archive, Hit, Query};
 
 use crate::segment::{Segment, Zone};
-use candidate::Reader;
-use scan::{Passages, Scored};
-use terms::{Matcher, Term};
 
 /// From how many archives on it pays to start threads.
 const PARALLEL_FROM: usize = 8;

@@ -63,8 +63,7 @@ impl Metrics {
 
     pub fn prepared(&self, report: &Report) {
         if report.compacted {
-            let gate = serde_json::json!(report.decision.gate).as_str().unwrap_or_default().to_owned();
-            self.compactions.get_or_create(&[("gate", gate)]).inc();
+            self.compactions.get_or_create(&[("gate", report.decision.gate.to_string())]).inc();
         }
     }
 

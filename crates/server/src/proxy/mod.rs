@@ -8,6 +8,7 @@ mod lookup;
 mod metrics;
 mod naming;
 mod offer;
+mod options;
 mod plan;
 mod refusal;
 mod relay;
@@ -18,56 +19,18 @@ mod turn;
 mod upstream;
 mod value;
 
-use std::{net::SocketAddr, sync::Arc, time::Duration};
-
-use axum::serve::ListenerExt;
-use futures::FutureExt;
-use throughline_core::{Error, ErrorKind, Result};
-use throughline_engine::{Engine, Settings};
-use tokio::net::TcpListener;
+use std::{net::SocketAddr, sync::Arc};
 
 pub use access::AccessTokens;
+use axum::serve::ListenerExt;
+use futures::FutureExt;
+pub use options::Options;
+use throughline_core::{Error, ErrorKind, Result};
+use throughline_engine::Engine;
+use tokio::net::TcpListener;
 
 /// The largest request or reply that is held in memory, also once it is decompressed: 64 MiB.
 pub const MAX_BODY_BYTES: usize = 64 << 20;
-
-/// How a [`Proxy`] behaves.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Options {
-    /// The API's origin, such as `https://api.anthropic.com`. A request's path is appended.
-    pub upstream: String,
-    /// Where to listen. Without `tokens` it must be a loopback address. By default any free port there.
-    pub listen: SocketAddr,
-    /// How to compact.
-    pub settings: Settings,
-    /// The namespace of all sessions. By default it depends on how a request names its session.
-    pub host: Option<String>,
-    /// Who may call. Without any, every request is the local user's.
-    pub tokens: AccessTokens,
-    /// Whether the model is offered `history_search` and `history_read` from the first compaction on.
-    pub recovery_tools: bool,
-    /// How long one call of the store may take before the store counts as failed.
-    pub store_timeout: Duration,
-    /// How long a stop waits for the requests in flight.
-    pub grace: Duration,
-}
-
-impl Options {
-    /// The defaults, in front of this upstream.
-    pub fn new(upstream: impl Into<String>) -> Self {
-        Self {
-            upstream: upstream.into(),
-            listen: SocketAddr::from(([127, 0, 0, 1], 0)),
-            settings: Settings::default(),
-            host: None,
-            tokens: AccessTokens::default(),
-            recovery_tools: true,
-            store_timeout: Duration::from_secs(10),
-            grace: Duration::from_secs(30),
-        }
-    }
-}
 
 /// What all requests share.
 struct Shared {

@@ -16,7 +16,7 @@ use super::{
     refusal::Refusal,
     reply,
     splice::{Splicer, Step},
-    turn::{Answer, Turn},
+    turn::{Received, Turn},
     upstream::{self, Head},
 };
 
@@ -34,9 +34,9 @@ pub(super) async fn run(turn: Turn) -> Result<Response, Refusal> {
 async fn respond(mut turn: Turn) -> Result<Response, Refusal> {
     loop {
         let (head, body) = match turn.send().await? {
-            Answer::Whole(head, body) => (head, body),
-            Answer::Events(events) => return Ok(Head::of(&events).with(streamed(turn, events))),
-            Answer::Unreadable(reply) => return Ok(upstream::unread(reply)),
+            Received::Whole(head, body) => (head, body),
+            Received::Events(events) => return Ok(Head::of(&events).with(streamed(turn, events))),
+            Received::Unreadable(reply) => return Ok(upstream::unread(reply)),
         };
         let is_reply = |json: &Value| head.status.is_success() && json.is_object();
         let Some(json) = serde_json::from_slice(&body).ok().filter(is_reply) else { return Ok(head.with(body)) };
@@ -118,12 +118,12 @@ impl Relay {
     async fn next_round(&mut self) -> Result<(), Break> {
         self.splicer.next_round();
         self.upstream = match self.turn.send().await? {
-            Answer::Events(events) => events,
-            Answer::Whole(head, body) => {
+            Received::Events(events) => events,
+            Received::Whole(head, body) => {
                 let error = serde_json::from_slice(&body).ok().filter(|json: &Value| json["error"].is_object());
                 return Err(error.map_or_else(|| no_stream(head.status), Break::Error));
             }
-            Answer::Unreadable(reply) => return Err(no_stream(reply.status())),
+            Received::Unreadable(reply) => return Err(no_stream(reply.status())),
         };
         Ok(())
     }

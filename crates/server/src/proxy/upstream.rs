@@ -17,15 +17,8 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 /// Below the five seconds after which many local servers close an idle connection, so that none closes under a request.
 const LOOPBACK_IDLE_TIMEOUT: Duration = Duration::from_secs(4);
 const HOP_BY_HOP: &[&str] = &[
-    "connection",
-    "keep-alive",
-    "proxy-authenticate",
-    "proxy-authorization",
-    "proxy-connection",
-    "te",
-    "trailer",
-    "transfer-encoding",
-    "upgrade",
+    "connection", "keep-alive", "proxy-authenticate", "proxy-authorization", "proxy-connection", "te", "trailer",
+    "transfer-encoding", "upgrade",
 ];
 
 pub(super) struct Upstream {

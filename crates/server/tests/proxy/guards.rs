@@ -17,10 +17,7 @@ async fn wrong_options_are_refused_before_a_port_is_taken() {
     let mut open = Options::new("http://127.0.0.1:1");
     open.listen = "0.0.0.0:0".parse().unwrap();
     let upstreams = [
-        "127.0.0.1:1",
-        "ftp://127.0.0.1",
-        "http://127.0.0.1:1/v1/",
-        "http://u:s3cret@127.0.0.1",
+        "127.0.0.1:1", "ftp://127.0.0.1", "http://127.0.0.1:1/v1/", "http://u:s3cret@127.0.0.1",
         "http://127.0.0.1?s3cret",
     ];
     for options in upstreams.map(Options::new).into_iter().chain([open]) {

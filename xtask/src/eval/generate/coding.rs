@@ -5,19 +5,8 @@ use serde_json::json;
 use super::{Script, pair};
 
 const AREAS: &[&str] = &[
-    "billing",
-    "shipping",
-    "catalog",
-    "accounts",
-    "payroll",
-    "inventory",
-    "checkout",
-    "reporting",
-    "messaging",
-    "bookings",
-    "refunds",
-    "loyalty",
-    "audit",
+    "billing", "shipping", "catalog", "accounts", "payroll", "inventory", "checkout", "reporting", "messaging",
+    "bookings", "refunds", "loyalty", "audit",
 ];
 /// A part, and what else it may be called.
 const PARTS: &[(&str, &str)] = &[

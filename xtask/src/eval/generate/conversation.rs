@@ -19,18 +19,8 @@ const EVENTS: &[(&str, &str)] = &[
 const ADJECTIVES: &[&str] = &["Old", "Blue", "Upper", "Little", "Grand", "Quiet", "Golden", "Northern"];
 const PLACES: &[&str] = &["Mill", "Granary", "Boathouse", "Orangery", "Foundry", "Cloister", "Pavilion", "Library"];
 const MATTERS: &[&str] = &[
-    "the seating",
-    "the catering",
-    "the lighting",
-    "the invitations",
-    "the transport",
-    "the signage",
-    "the insurance",
-    "the running order",
-    "the sound system",
-    "the cloakroom",
-    "the photography",
-    "the clean-up",
+    "the seating", "the catering", "the lighting", "the invitations", "the transport", "the signage", "the insurance",
+    "the running order", "the sound system", "the cloakroom", "the photography", "the clean-up",
 ];
 const ADVICE: &[&str] = &[
     "is worth settling early, because it limits",

@@ -66,10 +66,8 @@ impl Replay<'_> {
             When::Engine(trigger) => format!("{policy}, {trigger}"),
             When::At(tokens) => format!("{policy}, fixed at {}K", tokens / 1_000),
         };
-        let (mut row, mut trial) = (Row::new(Measure::Cost, Arm::new(arm, None), name), Trial::new());
-        if policy.needs_model() {
-            trial.engine = trial.engine.with_summarizer(Arc::new(Placeholder));
-        }
+        let mut row = Row::new(Measure::Cost, Arm::new(arm, None), name);
+        let trial = Trial::with_summarizer(policy.needs_model().then(|| Arc::new(Placeholder) as _));
         let (mut bill, mut sent, mut tokens, mut from, mut time) = (Bill::default(), Vec::new(), FIXED_TOKENS, 0, 0);
         for &to in &self.requests {
             let since = std::mem::replace(&mut from, to)..to;

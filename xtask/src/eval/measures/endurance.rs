@@ -1,15 +1,14 @@
 //! All transcripts as one history, compacted again and again. Each output, with what came since, is the next input.
 
 use anyhow::Result;
-use throughline_core::{Codec, Entry, Format, Message, O200k, Origin, Role, TokenCounter};
-use throughline_formats::Formats;
+use throughline_core::{Message, O200k, Origin, Role, TokenCounter};
 
 use super::{exams, planted};
 use crate::eval::{
     evidence::Normal,
     plant::plant,
     record::{Compaction, Measure, Row},
-    subject::Subject,
+    subject::{Subject, chained},
     trial::{CANNOT_FIT, Contender, Trial, cannot_fit, chat},
 };
 
@@ -54,12 +53,6 @@ pub async fn run(subjects: &[Subject], contender: Contender, seed: u64) -> Resul
         rows.push(row);
     }
     Ok(rows)
-}
-
-/// One valid list: a call that a transcript left open gets a stub, and an id that another has used is renamed.
-fn chained(subjects: &[Subject]) -> Vec<Message> {
-    let all: Vec<Message> = subjects.iter().flat_map(|subject| subject.chat.iter().cloned()).collect();
-    Formats.adapt(Entry::numbered(&all), Format::Chat, None).entries.into_iter().map(|entry| entry.message).collect()
 }
 
 /// Where to compact: between rounds, evenly by tokens from where the budget is full, and at the end.

@@ -1,15 +1,11 @@
-use std::{
-    path::{Path, PathBuf},
-    sync::Arc,
-    time::Duration,
-};
+use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result};
 use clap::Args;
 use throughline_summarize::{Adapter, Client, Config, ModelSummarizer};
 
 use super::{journal::Journal, roles::Roles};
-use crate::eval::tokens;
+use crate::{chores, eval::tokens};
 
 /// Keys come from the same variables as for `throughline compact`.
 #[derive(Args)]
@@ -77,7 +73,7 @@ impl ModelRead {
     }
 
     pub(super) fn journal(&self) -> PathBuf {
-        let usual = || Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name("target").join("eval/journal.jsonl");
+        let usual = || chores::root().join("target/eval/journal.jsonl");
         self.journal.clone().unwrap_or_else(usual)
     }
 

@@ -12,8 +12,8 @@ use std::{path::Path, sync::Arc};
 
 use anyhow::{Context, Result, bail};
 use futures::{StreamExt, TryStreamExt, stream};
-use throughline_core::{Origin, Summarizer};
-use throughline_engine::{Policy, Search};
+use throughline_core::Summarizer;
+use throughline_engine::{Policy, Prepared, Search};
 
 pub use self::flags::ModelRead;
 use self::{
@@ -22,6 +22,7 @@ use self::{
     roles::{Grade, Roles},
 };
 use super::{
+    measures::ORIGINS,
     plant::{Outcome, plant},
     record::{Measure, Row, Run},
     subject::Subject,
@@ -65,51 +66,22 @@ impl ModelRead {
         roles: &Roles,
         seed: u64,
     ) -> Result<Vec<Row>> {
-        let (history, plants) =
-            plant(&subject.chat, &[Origin::User, Origin::Assistant, Origin::Tool], self.plants, seed);
+        let (history, plants) = plant(&subject.chat, &ORIGINS, self.plants, seed);
         let planted: Vec<_> =
             plants.into_iter().map(|it| Item { question: it.question, answer: it.truth.evidence }).collect();
         let mut rows = Vec::new();
         for entrant in entrants {
             let mut scores = Row::new(Measure::Exams, entrant.arm(), &subject.name);
             let mut outcomes = Row::new(Measure::Planted, entrant.arm(), &subject.name);
-            let trial = Trial {
-                engine: entrant
-                    .summarizer
-                    .iter()
-                    .cloned()
-                    .fold(Trial::new().engine, |engine, it| engine.with_summarizer(it)),
-            };
+            let trial = Trial::with_summarizer(entrant.summarizer.clone());
             if let Some(prepared) = trial.compact(chat(history.clone()), entrant.contender, &mut scores).await? {
-                match prepared.report.summary.as_ref().filter(|summary| summary.used) {
-                    None if entrant.summarizer.is_some() => {
-                        scores.invalidate(
-                            prepared
-                                .report
-                                .summary
-                                .clone()
-                                .and_then(|it| it.failure)
-                                .unwrap_or("no room for a summary".into()),
-                        );
-                    }
-                    _ => {
-                        let context = roles::transcribe(&prepared.messages);
-                        let grade = async |item: &Item| {
-                            let mut search = Search::new(roles.query(&context, item).await?);
-                            search.max_tokens = self.search_tokens;
-                            let found = trial.engine.search(&prepared.address(), &search).await.map(|found| found.text);
-                            // A model is shown why its search failed, as it would be by the tool.
-                            let found = found.unwrap_or_else(|error| error.to_string());
-                            anyhow::Ok([
-                                roles.grade(&context, None, item).await?,
-                                roles.grade(&context, Some(&found), item).await?,
-                            ])
-                        };
-                        let items = stream::iter(exam.iter().chain(&planted));
-                        let grades: Vec<_> = items.map(grade).buffered(PARALLEL_QUESTIONS).try_collect().await?;
-                        score(&grades[..exam.len()], &mut scores);
-                        classify(&grades[exam.len()..], &mut outcomes);
-                    }
+                let summary = prepared.report.summary.clone().unwrap_or_default();
+                if entrant.summarizer.is_some() && !summary.used {
+                    scores.invalidate(summary.failure.unwrap_or("no room for a summary".into()));
+                } else {
+                    let grades = self.grades(exam.iter().chain(&planted), &trial, &prepared, roles).await?;
+                    score(&grades[..exam.len()], &mut scores);
+                    classify(&grades[exam.len()..], &mut outcomes);
                 }
             }
             outcomes.invalid.clone_from(&scores.invalid);
@@ -117,6 +89,26 @@ impl ModelRead {
             rows.extend([scores, outcomes]);
         }
         Ok(rows)
+    }
+
+    /// Each item answered from the compacted context alone, and with one search.
+    async fn grades(
+        &self,
+        items: impl Iterator<Item = &Item>,
+        trial: &Trial,
+        prepared: &Prepared,
+        roles: &Roles,
+    ) -> Result<Vec<[Grade; 2]>> {
+        let context = roles::transcribe(&prepared.messages);
+        let grade = async |item: &Item| {
+            let mut search = Search::new(roles.query(&context, item).await?);
+            search.max_tokens = self.search_tokens;
+            let found = trial.engine.search(&prepared.address(), &search).await.map(|found| found.text);
+            // A model is shown why its search failed, as it would be by the tool.
+            let found = found.unwrap_or_else(|error| error.to_string());
+            Ok([roles.grade(&context, None, item).await?, roles.grade(&context, Some(&found), item).await?])
+        };
+        stream::iter(items).map(grade).buffered(PARALLEL_QUESTIONS).try_collect().await
     }
 }
 

@@ -3,9 +3,7 @@ use serde_json::Value;
 use toml_edit::{DocumentMut, Item, Table, TableLike, ser::ValueSerializer};
 
 pub fn parse(text: &str) -> Result<Option<Value>, usize> {
-    let line =
-        |error: toml_edit::de::Error| error.span().map_or(1, |span| text[..span.start].matches('\n').count() + 1);
-    toml_edit::de::from_str(text).map(Some).map_err(line)
+    toml_edit::de::from_str(text).map(Some).map_err(|error| crate::config::line_of(text, error.span()))
 }
 
 /// Gives the key the value that it has in `wanted`, or takes it out.

@@ -19,8 +19,7 @@ use self::{
     spans::{Chain, Names},
 };
 use super::Work;
-use crate::records;
-use crate::{Engine, Prepared, Report, Request, SummaryReport};
+use crate::{Engine, Prepared, Report, Request, SummaryReport, records};
 
 /// A plan that had to be tightened may fold a little more, and so need another summary.
 const MAX_JOBS: usize = 3;

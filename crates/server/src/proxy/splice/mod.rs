@@ -3,14 +3,16 @@
 mod anthropic;
 mod chat;
 mod events;
+mod numbering;
 mod responses;
 
+use events::{Event, Framer};
+use numbering::Numbering;
 use serde_json::{Value, json};
 use throughline_core::{Format, Usage};
 use throughline_formats::reply::UsageMeter;
 
 use super::value::{set, text};
-use events::{Event, Framer};
 
 /// One format's events.
 trait Dialect: Send {
@@ -141,41 +143,4 @@ impl Splicer {
 fn error_in(event: &Value) -> Option<&Value> {
     let nested = [&event["error"], &event["response"]["error"]].into_iter().find(|error| !error.is_null());
     nested.or(Some(event).filter(|event| [&event["type"], &event["object"]].map(text).contains(&"error")))
-}
-
-/// The numbers that blocks or items have for the client, who sees those of all rounds but the hidden ones.
-#[derive(Default)]
-struct Numbering {
-    /// How many the earlier rounds showed.
-    before: u64,
-    /// How many this round has.
-    count: u64,
-    /// This round's hidden ones, ascending.
-    hidden: Vec<u64>,
-    is_later_round: bool,
-}
-
-impl Numbering {
-    fn add(&mut self, index: u64, hide: bool) {
-        self.count = self.count.max(index.saturating_add(1));
-        if let (true, Err(at)) = (hide, self.hidden.binary_search(&index)) {
-            self.hidden.insert(at, index);
-        }
-    }
-
-    /// `None` for a hidden one.
-    fn shown(&self, index: u64) -> Option<u64> {
-        let hidden_before = self.hidden.binary_search(&index).err()?;
-        Some(self.before.saturating_add(index - hidden_before as u64))
-    }
-
-    /// Whether the client's stream is no longer the upstream's.
-    fn is_spliced(&self) -> bool {
-        self.is_later_round || !self.hidden.is_empty()
-    }
-
-    fn next_round(&mut self) {
-        let before = self.before.saturating_add(self.count.saturating_sub(self.hidden.len() as u64));
-        *self = Self { before, is_later_round: true, ..Self::default() };
-    }
 }

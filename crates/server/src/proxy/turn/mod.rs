@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use axum::http::{HeaderValue, StatusCode, header};
 use bytes::Bytes;
+use remedy::Remedy;
 use serde_json::Value;
 use throughline_core::{Call, Codec, Entry, Format, Item, Message, Outcome, Transcript, Usage};
 use throughline_engine::{Address, Request};
@@ -20,7 +21,6 @@ use super::{
     reply,
     upstream::{self, Head, Outgoing},
 };
-use remedy::Remedy;
 
 pub(super) struct Turn {
     shared: Arc<Shared>,
@@ -30,15 +30,16 @@ pub(super) struct Turn {
     offer: Option<Offer>,
     /// The upstream's replies so far.
     rounds: Vec<Value>,
-    /// Those replies as messages, with our answers, but for the answers to `open`.
+    /// Those replies as messages, with the answers to all but the `open` calls.
     hidden: Vec<Message>,
-    /// The latest calls of our tools, and their results.
-    open: (Vec<Call>, Vec<Message>),
+    /// The latest calls of our tools.
+    open: Vec<Call>,
+    answers: Vec<Message>,
     tried: Vec<Remedy>,
 }
 
 /// How the upstream answered.
-pub(super) enum Answer {
+pub(super) enum Received {
     Whole(Head, Bytes),
     Events(reqwest::Response),
     /// In an encoding that we did not ask for.
@@ -62,8 +63,8 @@ impl Turn {
         let offer = offer.filter(|offer| !(offer.alone && shared.toolless.contains(&request)));
         let mut outgoing = outgoing.clone();
         outgoing.headers.insert(header::ACCEPT_ENCODING, HeaderValue::from_static("identity"));
-        let (rounds, hidden, open, tried) = Default::default();
-        Ok(Some(Self { shared: shared.clone(), outgoing, request, plan, offer, rounds, hidden, open, tried }))
+        let (rounds, hidden, open, answers, tried) = Default::default();
+        Ok(Some(Self { shared: shared.clone(), outgoing, request, plan, offer, rounds, hidden, open, answers, tried }))
     }
 
     pub fn format(&self) -> Format {
@@ -94,23 +95,23 @@ impl Turn {
     }
 
     /// Sends the next round, and again for each refusal that has a remedy.
-    pub async fn send(&mut self) -> Result<Answer, Refusal> {
+    pub async fn send(&mut self) -> Result<Received, Refusal> {
         loop {
             let reply = self.shared.upstream.send(self.next_request()?).await?;
             // A key stands for one body.
             self.outgoing.headers.remove("idempotency-key");
             if body::encoding(reply.headers()).is_some() {
-                return Ok(Answer::Unreadable(reply));
+                return Ok(Received::Unreadable(reply));
             }
             if reply.status().is_success() && self.is_stream(&reply) {
-                return Ok(Answer::Events(reply));
+                return Ok(Received::Events(reply));
             }
             let head = Head::of(&reply);
             let body = body::gather(reply.bytes_stream()).await.map_err(upstream::unreachable)?;
             let body =
                 body.ok_or_else(|| Refusal::new(StatusCode::BAD_GATEWAY, "the upstream's reply is too large"))?;
             if !self.remedy(head.status, &body).await? {
-                return Ok(Answer::Whole(head, body));
+                return Ok(Received::Whole(head, body));
             }
         }
     }
@@ -129,7 +130,7 @@ impl Turn {
         if prepared.unchanged && self.offered().is_none() {
             return Ok(outgoing);
         }
-        let mut messages = [&prepared.messages[..], &self.hidden, &self.open.1].concat();
+        let mut messages = [&prepared.messages[..], &self.hidden, &self.answers].concat();
         let unsigned = self.tried.contains(&Remedy::Unsigned);
         if self.is_spliced() || unsigned {
             let mut entries = Entry::numbered(&messages);
@@ -163,12 +164,13 @@ impl Turn {
             return false;
         }
         let answers = self.shared.look_up(&self.plan.prepared, &ours, round, self.room(usage)).await;
-        let (_, earlier) =
-            std::mem::replace(&mut self.open, (ours, lookup::results(self.request.transcript.format, answers)));
+        let results = lookup::results(self.format(), answers);
+        let earlier = std::mem::replace(&mut self.answers, results);
+        self.open = ours;
         self.hidden.extend(earlier.into_iter().chain(messages));
         if !goes_on && self.plan.archived {
             let (shown, actual) =
-                (reply::messages(self.format(), &self.reply()), [&self.hidden[..], &self.open.1].concat());
+                (reply::messages(self.format(), &self.reply()), [&self.hidden[..], &self.answers].concat());
             self.shared.tolerate(self.shared.engine.observe_hidden(&self.plan.prepared.view, &shown, &actual).await);
         }
         goes_on
@@ -194,7 +196,7 @@ impl Turn {
     fn room(&self, usage: Option<Usage>) -> usize {
         let report = &self.plan.prepared.report;
         let estimate = || {
-            let bytes: usize = self.hidden.iter().chain(&self.open.1).map(|message| message.raw().len()).sum();
+            let bytes: usize = self.hidden.iter().chain(&self.answers).map(|message| message.raw().len()).sum();
             report.tokens_after + bytes / 3
         };
         report

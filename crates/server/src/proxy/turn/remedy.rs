@@ -47,7 +47,7 @@ impl Turn {
         match remedy {
             Remedy::Compact if !self.compact(failure).await? => return Ok(false),
             Remedy::NoAnswers => {
-                self.open.1 = lookup::results(self.format(), self.open.0.iter().map(lookup::Answer::declined))
+                self.answers = lookup::results(self.format(), self.open.iter().map(lookup::Answer::declined))
             }
             Remedy::NoTools => self.offer = None,
             Remedy::Compact | Remedy::Unsigned => {}

@@ -1,5 +1,3 @@
-//! JSON read one level at a time. Values that we do not touch stay text, so they come out as they came in.
-
 use std::{borrow::Cow, fmt};
 
 use serde::{
@@ -7,7 +5,8 @@ use serde::{
     de::{MapAccess, Visitor},
 };
 use serde_json::value::RawValue;
-use throughline_core::internal::mend_surrogates;
+
+use super::{objects, offset, quote, text};
 
 /// A JSON object whose values are still JSON text, in their order.
 #[derive(Clone, Debug, Default)]
@@ -176,98 +175,4 @@ impl<'de> Visitor<'de> for Fields<'de, '_> {
         }
         Ok(Object(fields))
     }
-}
-
-/// Where a slice of `text` starts.
-pub(crate) fn offset(text: &str, part: &str) -> usize {
-    (part.as_ptr() as usize).saturating_sub(text.as_ptr() as usize).min(text.len())
-}
-
-/// The text of a JSON string. A lone surrogate reads as U+FFFD.
-pub(crate) fn text(json: &str) -> Option<Cow<'_, str>> {
-    let inner = json.strip_prefix('"')?.strip_suffix('"')?;
-    if memchr::memchr(b'\\', inner.as_bytes()).is_none() {
-        return Some(inner.into());
-    }
-    serde_json::from_str::<String>(json).or_else(|_| serde_json::from_str(&mend_surrogates(json))).ok().map(Cow::Owned)
-}
-
-/// An object's `type`. It usually comes first, and then the rest need not be read.
-pub(crate) fn kind(json: &str) -> Option<String> {
-    match json.strip_prefix(r#"{"type":""#).and_then(|rest| rest.split_once('"')) {
-        Some((kind, _)) if !kind.contains('\\') => Some(kind.into()),
-        _ => Object::parse(json)?.name("type"),
-    }
-}
-
-pub(crate) fn objects(json: &str) -> Option<Vec<Object<'_>>> {
-    json.starts_with('[').then(|| serde_json::from_str(json).ok())?
-}
-
-/// The JSON of each element of a list.
-pub(crate) fn elements(json: &str) -> serde_json::Result<Vec<&str>> {
-    Ok(serde_json::from_str::<Vec<&RawValue>>(json)?.into_iter().map(RawValue::get).collect())
-}
-
-pub(crate) fn quote(text: &str) -> String {
-    serde_json::to_string(text).expect("a string always serializes")
-}
-
-pub(crate) fn list<T: AsRef<str>>(elements: impl IntoIterator<Item = T>) -> String {
-    let elements: Vec<_> = elements.into_iter().collect();
-    let mut out = String::with_capacity(2 + elements.iter().map(|element| element.as_ref().len() + 1).sum::<usize>());
-    out.push('[');
-    for element in elements {
-        out.extend([if out.len() > 1 { "," } else { "" }, element.as_ref()]);
-    }
-    out.push(']');
-    out
-}
-
-pub(crate) fn list_of(objects: &[Object<'_>]) -> String {
-    list(objects.iter().map(Object::json))
-}
-
-/// The index just past the string that opens at `start`.
-fn string_end(json: &[u8], start: usize) -> usize {
-    for quote in memchr::memchr_iter(b'"', &json[start + 1..]).map(|at| start + 1 + at) {
-        if json[..quote].iter().rev().take_while(|&&byte| byte == b'\\').count() % 2 == 0 {
-            return quote + 1;
-        }
-    }
-    json.len()
-}
-
-/// Valid JSON without spacing or needless escapes. Numbers keep their digits.
-pub(crate) fn compact(json: &str) -> String {
-    let (mut out, mut rest) = (String::with_capacity(json.len()), json);
-    while let Some(start) = rest.find('"') {
-        out.extend(rest[..start].split_ascii_whitespace());
-        let (string, after) = rest[start..].split_at(string_end(rest.as_bytes(), start) - start);
-        match (string.contains("\\u") || string.contains("\\/")).then(|| text(string)).flatten() {
-            Some(text) => out.push_str(&quote(&text)),
-            None => out.push_str(string),
-        }
-        rest = after;
-    }
-    out.extend(rest.split_ascii_whitespace());
-    out
-}
-
-/// Where the JSON first nests deeper than `limit`.
-pub(crate) fn too_deep(json: &str, limit: usize) -> Option<usize> {
-    // Most texts hold too few brackets to be worth a closer look.
-    memchr::memchr2_iter(b'[', b'{', json.as_bytes()).nth(limit)?;
-    let (json, mut at, mut depth) = (json.as_bytes(), 0, 0_usize);
-    while let Some(byte) = json.get(at) {
-        match byte {
-            b'"' => at = string_end(json, at) - 1,
-            b'[' | b'{' if depth == limit => return Some(at),
-            b'[' | b'{' => depth += 1,
-            b']' | b'}' => depth = depth.saturating_sub(1),
-            _ => {}
-        }
-        at += 1;
-    }
-    None
 }

@@ -1,12 +1,15 @@
 //! The messages that stay as messages: the newest request, the newest round, and as many rounds before it as a policy
 //! wants.
 
+mod assemble;
+mod newest;
+
 use std::ops::Range;
 
-use throughline_core::{Edit, Error, ErrorKind, Item, Message, Origin, Original, Pairing, Result, Role, Text, rounds};
+use throughline_core::{Edit, Item, Message, Origin, Original, Pairing, Role, Text, rounds};
 
 use crate::{
-    Brief, Part, Plan, Section, frame, pins,
+    Brief, frame, pins,
     shrink::{Kept, Limits, shrink, text_cost},
 };
 
@@ -14,8 +17,6 @@ use crate::{
 const REPAIR_TOKENS: usize = 32;
 /// What a checkpoint's frame takes beyond that of a note, so that it does not crowd out the pins.
 const PIN_FRAME_TOKENS: usize = 48;
-/// No text is worth trying at more bytes than this for each token of room.
-const MAX_BYTES_PER_TOKEN: usize = 8;
 
 const LEFT_OUT: &str = "left out here";
 
@@ -93,53 +94,6 @@ impl<'a> Outline<'a> {
         texts.any(|(text, _)| frame::is_checkpoint(text))
     }
 
-    /// The least that must stay: the newest request and the newest reply with all that follows it. Their results and
-    /// texts shrink to bring them within `wanted` tokens; the request shrinks only to fit the budget.
-    pub fn newest(&self, wanted: usize) -> Result<Tail> {
-        let Brief { history, budget, .. } = self.brief;
-        let last = self.rounds.last().map_or(0, |round| round.start);
-        let is_reply = |round: &&Range<usize>| history[round.start].message.role() == Role::Assistant;
-        let reply = self.rounds.iter().rfind(is_reply).map_or(last, |round| round.start);
-        let is_open = self.unanswered.last().is_some_and(|&call| call >= last);
-        let may_fold = !is_open && self.request != Some(last);
-        // A round whose calls take most of the budget gives way to the request. A smaller one makes the request shrink.
-        let is_bulky = || self.tail_from(last, Limits::all(0), 0).tokens > budget / 2;
-        let (note, tail_room) = (self.note_tokens(), self.tail_room());
-
-        for request_limit in [usize::MAX, 0] {
-            for start in [reply, last, history.len()] {
-                if start == history.len() && !(may_fold && (request_limit == 0 || is_bulky())) {
-                    continue;
-                }
-                let least = self.tail_from(start, Limits::all(0), request_limit);
-                let room = match budget.checked_sub(if start == 0 { 0 } else { note }) {
-                    Some(room) if least.tokens <= room => room,
-                    _ if least.tokens <= budget && self.starts_with_user(&least) => budget,
-                    _ => continue,
-                };
-                // Whatever can shrink gives way to the pins.
-                let room = if self.brief.pins.is_empty() && start > 0 { room } else { tail_room.max(least.tokens) };
-                return Ok(if request_limit == 0 {
-                    // The request cannot be whole anyway, so it leaves room for what came before it.
-                    let wanted = wanted.max(least.tokens + (room - least.tokens) * 2 / 3).min(room);
-                    largest(least, wanted, |bytes| self.tail_from(start, Limits::all(bytes / 4), bytes))
-                } else {
-                    let wanted = wanted.saturating_add(least.tokens).min(room);
-                    largest(least, wanted, |bytes| self.tail_from(start, Limits::all(bytes), usize::MAX))
-                });
-            }
-        }
-        let least = self.tail_from(if may_fold { history.len() } else { last }, Limits::all(0), 0);
-        let needed = least.tokens + if least.start == 0 || self.starts_with_user(&least) { 0 } else { note };
-        let what = if is_open {
-            "the newest round's calls, which are still open and cannot shrink,"
-        } else {
-            "the references to the newest request and to what is left out"
-        };
-        let message = format!("{what} need {needed} tokens but {budget} are available; raise the budget");
-        Err(Error::new(ErrorKind::CannotFit, message))
-    }
-
     /// The newest round that is still folded.
     pub fn round_before(&self, tail: &Tail) -> Option<Range<usize>> {
         self.rounds[..self.rounds.partition_point(|round| round.start < tail.start)].last().cloned()
@@ -165,36 +119,6 @@ impl<'a> Outline<'a> {
         true
     }
 
-    /// The plan of a compaction: this tail after a checkpoint, or else after a note with the pins, as far as that fits.
-    pub fn plan(&self, tail: &Tail, checkpoint: Option<(String, Vec<Section>)>) -> Plan {
-        let checkpoint = checkpoint.filter(|_| tail.start > 0).or_else(|| self.note(tail));
-        Self::assemble(tail, checkpoint)
-    }
-
-    fn note(&self, tail: &Tail) -> Option<(String, Vec<Section>)> {
-        let Brief { history, budget, counter, .. } = self.brief;
-        let (archived, fate) = if tail.start == 0 { (history, "cut here") } else { (&history[..tail.start], LEFT_OUT) };
-        let room = budget.saturating_sub(tail.tokens);
-        let bare = text_cost(&frame::note(archived, fate, ""), counter);
-        let pins = pins::section(self.brief.pins, pins::share(budget).min(room.saturating_sub(bare + 4)), counter);
-        [pins.as_str(), ""].into_iter().find_map(|pins| {
-            let text = frame::note(archived, fate, pins);
-            let tokens = text_cost(&text, counter);
-            let sizes = [("pins", tokens.saturating_sub(bare)), ("frame", bare.min(tokens))];
-            let sections = sizes.into_iter().filter(|size| size.1 > 0).map(|(name, tokens)| Section::new(name, tokens));
-            (tokens <= room).then(|| (text, sections.collect()))
-        })
-    }
-
-    /// The plan of just these parts.
-    pub fn assemble(tail: &Tail, checkpoint: Option<(String, Vec<Section>)>) -> Plan {
-        let (text, mut sections) = checkpoint.map_or((None, Vec::new()), |(text, sections)| (Some(text), sections));
-        sections.extend(tail.request.iter().map(|request| Section::new("request", request.tokens)));
-        sections.push(Section::new("tail", tail.newest_first.iter().map(|kept| kept.tokens).sum()));
-        let kept = tail.kept().map(|kept| Part::Kept { index: kept.index, edits: kept.edits.clone() });
-        Plan { parts: text.map(Part::Checkpoint).into_iter().chain(kept).collect(), sections }
-    }
-
     fn tail_from(&self, start: usize, limits: Limits, request_limit: usize) -> Tail {
         let Brief { history, counter, .. } = self.brief;
         let of_request = Limits { typed: request_limit, ..limits };
@@ -214,10 +138,6 @@ impl<'a> Outline<'a> {
         let first = self.brief.history[messages.clone()].first().filter(|_| messages.start == 0);
         let needs_opening = first.is_some_and(|first| first.message.role() != Role::User);
         (before(end).saturating_sub(before(messages.start)) + usize::from(needs_opening)) * REPAIR_TOKENS
-    }
-
-    fn starts_with_user(&self, tail: &Tail) -> bool {
-        tail.kept().next().is_some_and(|first| self.brief.history[first.index].message.origin() == Origin::User)
     }
 }
 
@@ -253,21 +173,4 @@ impl Tail {
 fn is_request(message: &Message) -> bool {
     let has_words = || frame::texts(message).any(|(_, origin)| origin == Origin::User);
     message.origin() == Origin::User && (message.typed().next().is_none() || has_words())
-}
-
-/// The tail with about the largest limit in bytes that keeps it within `room`, or else `least`.
-fn largest(least: Tail, room: usize, with_limit: impl Fn(usize) -> Tail) -> Tail {
-    let whole = with_limit(usize::MAX);
-    if whole.tokens <= room {
-        return whole;
-    }
-    let (mut best, mut fits, mut fails) = (least, 0, room.saturating_mul(MAX_BYTES_PER_TOKEN));
-    while fails - fits > 16.max(fits / 16) {
-        let bytes = fits.midpoint(fails);
-        match with_limit(bytes) {
-            tail if tail.tokens <= room => (best, fits) = (tail, bytes),
-            _ => fails = bytes,
-        }
-    }
-    best
 }

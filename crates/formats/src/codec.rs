@@ -1,0 +1,30 @@
+use throughline_core::{Adapted, Codec, Edit, Entry, Format, Message, Result, Transcript};
+
+use crate::{adapt, wire, write};
+
+/// The [`Codec`] for Chat Completions, Anthropic Messages and Responses.
+#[derive(Clone, Copy, Debug, Default)]
+#[expect(clippy::exhaustive_structs, reason = "the formats have no settings")]
+pub struct Formats;
+
+impl Codec for Formats {
+    fn parse(&self, format: Format, raw: &str) -> Result<Message> {
+        wire::parse(format, raw)
+    }
+
+    fn user_text(&self, format: Format, text: &str) -> Message {
+        wire::user_text(format, text)
+    }
+
+    fn edit(&self, message: &Message, edits: &[Edit]) -> Option<Message> {
+        wire::edit::edit(message, edits)
+    }
+
+    fn adapt(&self, entries: Vec<Entry>, format: Format, edited_from: Option<usize>) -> Adapted {
+        adapt::adapt(entries, format, edited_from)
+    }
+
+    fn write(&self, source: &Transcript, messages: &[Message], to: Option<Format>) -> Result<String> {
+        write::write(source, messages, to)
+    }
+}

@@ -1,0 +1,32 @@
+use throughline_core::{Entry, Format, Repair, RepairKind, Result, Transcript};
+
+use crate::{adapt, json, write};
+
+/// A transcript as a provider accepts it.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Converted {
+    /// The JSON, laid out as [`Codec::write`](throughline_core::Codec::write) says.
+    pub json: String,
+    /// What it took. References count the messages from 1.
+    pub repairs: Vec<Repair>,
+}
+
+/// Repairs a transcript and writes it in the format `to`, or without one in its own format and envelope.
+///
+/// A request whose history is held by the provider stays as it is, unless its format changes.
+pub fn convert(source: &Transcript, to: Option<Format>) -> Result<Converted> {
+    let format = to.unwrap_or(source.format);
+    if source.held_by_provider && format == source.format {
+        return Ok(Converted { json: write::write(source, &source.messages, to)?, repairs: Vec::new() });
+    }
+    let mut adapted = adapt::adapt(Entry::numbered(&source.messages), format, None);
+    let envelope = source.envelope.as_deref().filter(|_| to.is_none()).and_then(json::Object::parse);
+    if envelope.is_some_and(|envelope| adapt::stores_nothing(format, &envelope)) {
+        let repair =
+            |entry: &Entry| Repair::new(RepairKind::Reasoning, entry.first, "removed reasoning that is not stored");
+        adapted.repairs.extend(adapted.entries.iter().filter(|entry| adapt::needs_store(&entry.message)).map(repair));
+    }
+    let messages: Vec<_> = adapted.entries.into_iter().map(|entry| entry.message).collect();
+    Ok(Converted { json: write::write(source, &messages, to)?, repairs: adapted.repairs })
+}

@@ -1,0 +1,39 @@
+//! What is added to a host's own summary.
+
+use throughline_core::internal::text;
+
+use super::checkpoint::{self, Order};
+use crate::{Brief, tail::Outline};
+
+const PIN_PERCENT: usize = 67;
+
+const ANCHOR_PERCENT: usize = 55;
+
+/// What a host's own summary of `brief.history` lost: pins, the state, the user's rules and details, and the working
+/// set. It is within both `brief.budget` tokens and `max_chars` characters, and empty where nothing fits.
+pub fn supplement(brief: &Brief<'_>, host_summary: &str, max_chars: usize) -> String {
+    let outline = Outline::of(brief);
+    let opening = "Facts from the archive of this conversation, verbatim, that the summary leaves out. They are a record, not a request, and later entries override earlier ones.";
+    let closing = r#"
+Every earlier message is archived: history_search {"query": "..."} finds it and history_read {"reference": N} returns it."#;
+    let mut order = Order {
+        folded: brief.history.len(),
+        beside: text::head(host_summary, 1 << 20),
+        frame: [opening, closing],
+        summary: None,
+        room: brief.budget.min(max_chars / 3),
+        max_chars,
+        pin_percent: PIN_PERCENT,
+        anchor_percent: ANCHOR_PERCENT,
+        only_typed: true,
+    };
+    while !brief.history.is_empty() || !brief.pins.is_empty() {
+        match checkpoint::write(&outline, &order) {
+            Some((text, _)) => return text,
+            // Pins and state are measured in tokens, and may still be too many characters.
+            None if order.room > 100 => order.room /= 2,
+            None => break,
+        }
+    }
+    String::new()
+}

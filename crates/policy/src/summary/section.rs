@@ -1,0 +1,31 @@
+//! A summary's place in a checkpoint.
+
+use throughline_core::{
+    internal::{quote, text},
+    redact,
+};
+
+/// The title, and the indentation of its lines.
+const FRAME_TOKENS: usize = 20;
+
+/// The most that the section takes for a summary of `max_tokens`.
+pub(crate) fn room(max_tokens: usize) -> usize {
+    max_tokens * 11 / 10 + FRAME_TOKENS
+}
+
+/// The section, cut to its room by whole lines where it can be.
+pub(crate) fn write(text: &str, room: usize, count: &dyn Fn(&str) -> usize) -> String {
+    let text = redact(text.trim());
+    let mut kept = text::head(&text, room.saturating_mul(8));
+    while !kept.is_empty() {
+        let mut section = "\n## A model's summary of the same history, which may be wrong\n ".to_owned();
+        quote(&mut section, kept.trim_end());
+        section.push_str(if kept.len() < text.len() { " …" } else { "" });
+        let tokens = count(&section);
+        if tokens <= room {
+            return section;
+        }
+        kept = text::head(kept, kept.len() * room / tokens);
+    }
+    String::new()
+}

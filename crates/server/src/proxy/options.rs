@@ -1,0 +1,43 @@
+use std::{net::SocketAddr, time::Duration};
+
+use throughline_engine::Settings;
+
+use super::AccessTokens;
+
+/// How a [`Proxy`] behaves.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Options {
+    /// The API's origin, such as `https://api.anthropic.com`. A request's path is appended.
+    pub upstream: String,
+    /// Where to listen. Without `tokens` it must be a loopback address. By default any free port there.
+    pub listen: SocketAddr,
+    /// How to compact.
+    pub settings: Settings,
+    /// The namespace of all sessions. By default it depends on how a request names its session.
+    pub host: Option<String>,
+    /// Who may call. Without any, every request is the local user's.
+    pub tokens: AccessTokens,
+    /// Whether the model is offered `history_search` and `history_read` from the first compaction on.
+    pub recovery_tools: bool,
+    /// How long one call of the store may take before the store counts as failed.
+    pub store_timeout: Duration,
+    /// How long a stop waits for the requests in flight.
+    pub grace: Duration,
+}
+
+impl Options {
+    /// The defaults, in front of this upstream.
+    pub fn new(upstream: impl Into<String>) -> Self {
+        Self {
+            upstream: upstream.into(),
+            listen: SocketAddr::from(([127, 0, 0, 1], 0)),
+            settings: Settings::default(),
+            host: None,
+            tokens: AccessTokens::default(),
+            recovery_tools: true,
+            store_timeout: Duration::from_secs(10),
+            grace: Duration::from_secs(30),
+        }
+    }
+}

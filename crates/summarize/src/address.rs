@@ -1,0 +1,75 @@
+//! Where a request goes, and with which headers.
+
+use std::net::IpAddr;
+
+use reqwest::{
+    Url,
+    header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue},
+};
+use throughline_core::{Format, Result, internal::usage};
+
+pub(crate) fn url(format: Format, base: Option<&str>) -> Result<Url> {
+    let (usual, path) = match format {
+        Format::Anthropic => ("https://api.anthropic.com", "/v1/messages"),
+        Format::Responses => ("https://api.openai.com/v1", "/responses"),
+        _ => ("https://api.openai.com/v1", "/chat/completions"),
+    };
+    let url = Url::parse(base.unwrap_or(usual).trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    let mut url = url.ok_or_else(|| usage("the summarizer's URL must start with http:// or https://"))?;
+    let base = url.path().trim_end_matches('/');
+    let base = base
+        .strip_suffix(path)
+        .or_else(|| base.strip_suffix("/v1").filter(|_| path.starts_with("/v1")))
+        .unwrap_or(base);
+    url.set_path(&format!("{base}{path}"));
+    Ok(url)
+}
+
+pub(crate) fn headers(format: Format, key: Option<&str>) -> Result<HeaderMap> {
+    let mut headers = HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static("application/json"))]);
+    if format == Format::Anthropic {
+        headers.insert("anthropic-version", HeaderValue::from_static("2023-06-01"));
+    }
+    if let Some(key) = key {
+        let (name, value) = match format {
+            Format::Anthropic => (HeaderName::from_static("x-api-key"), key.to_owned()),
+            _ => (AUTHORIZATION, format!("Bearer {key}")),
+        };
+        let mut value =
+            HeaderValue::try_from(value).map_err(|_| usage("the summarizer's key holds a control character"))?;
+        value.set_sensitive(true);
+        headers.insert(name, value);
+    }
+    Ok(headers)
+}
+
+pub(crate) fn is_loopback(url: &Url) -> bool {
+    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']', '.']);
+    let address = host.parse::<IpAddr>().map(|address| address.to_canonical());
+    host == "localhost"
+        || host.ends_with(".localhost")
+        || address.is_ok_and(|ip| ip.is_loopback() || ip.is_unspecified())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_base_url_is_read_as_an_sdk_reads_it() {
+        let full = |format, base| url(format, Some(base)).unwrap().to_string();
+        assert_eq!(full(Format::Chat, "http://localhost:1/v1/"), "http://localhost:1/v1/chat/completions");
+        assert_eq!(full(Format::Responses, "http://localhost:1/a?v=2"), "http://localhost:1/a/responses?v=2");
+        for base in ["http://localhost:1", "http://localhost:1/v1", "http://localhost:1/v1/messages"] {
+            assert_eq!(full(Format::Anthropic, base), "http://localhost:1/v1/messages");
+        }
+        assert!(url(Format::Anthropic, Some("localhost:1")).is_err());
+    }
+
+    #[test]
+    fn loopback_is_known_in_every_spelling() {
+        let is_loopback = |host: &str| is_loopback(&Url::parse(&format!("http://{host}:1")).unwrap());
+        assert!(["localhost", "LOCALHOST.", "127.0.0.2", "[::1]", "[::ffff:127.0.0.1]"].into_iter().all(is_loopback));
+        assert!(!is_loopback("localhost.example"));
+    }
+}
