@@ -38,6 +38,9 @@ impl Ci {
         println!("the dependencies of {} libraries point the right way", libraries.len());
         run(cargo().args(["fmt", "--all", "--check"]))?;
         run(cargo().args(["clippy", "--locked", "--workspace", "--all-targets", "--", "--deny", "warnings"]))?;
+        let mut document = cargo();
+        document.args(["doc", "--locked", "--quiet", "--no-deps", "--lib", "--workspace"]);
+        run(document.args(["--features", "throughline-store/conformance"]).env("RUSTDOCFLAGS", "--deny warnings"))?;
         libraries.iter().filter(|_| self.alone).try_for_each(|library| builds_alone(library))
     }
 }

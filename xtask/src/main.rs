@@ -19,7 +19,7 @@ enum Task {
     Bench(bench::Bench),
     /// Run the summarizer adapters and a short model-read evaluation against a real llama.cpp server
     Llama(llama::Llama),
-    /// Check the direction of dependencies, formatting and lints
+    /// Check the direction of dependencies, formatting, lints and documentation
     Ci(ci::Ci),
     /// Install from `cargo package` output and by `cargo install --git`, and run both outside the checkout
     Package,

@@ -105,3 +105,35 @@ pub enum Command {
     )]
     Completions { shell: clap_complete::Shell },
 }
+
+#[cfg(test)]
+mod tests {
+    use clap::{Arg, CommandFactory};
+
+    use super::*;
+
+    fn described(argument: &Arg) -> String {
+        let name = argument.get_long().map_or_else(|| format!("<{}>", argument.get_id()), |long| format!("--{long}"));
+        let values: Vec<_> = argument.get_possible_values().iter().map(|value| value.get_name().to_owned()).collect();
+        let listed =
+            (argument.get_action().takes_values() && !values.is_empty() && !argument.is_hide_possible_values_set())
+                .then(|| values.join("|"));
+        let variable = argument.get_env().map(|name| format!("${}", name.display()));
+        let required = argument.is_required_set().then(|| "required".to_owned());
+        [Some(name), listed, variable, required].into_iter().flatten().collect::<Vec<_>>().join(" ")
+    }
+
+    fn surface(path: &str, command: &clap::Command) -> String {
+        let path = format!("{path}{}", command.get_name());
+        let own: String = command.get_arguments().map(|argument| format!("  {}\n", described(argument))).collect();
+        let below: String = command.get_subcommands().map(|below| surface(&format!("{path} "), below)).collect();
+        format!("{path}\n{own}{below}")
+    }
+
+    /// Scripts depend on every line. Add a new one to the file; one that was released must stay.
+    #[test]
+    fn commands_flags_and_variables_are_those_on_record() {
+        let found = surface("", &Cli::command());
+        assert!(found.lines().eq(include_str!("../tests/surface.txt").lines()), "they are now:\n{found}");
+    }
+}

@@ -2,6 +2,7 @@
 
 mod clip;
 mod excerpt;
+mod exit;
 mod frame;
 mod peers;
 mod pins;

@@ -1,16 +1,12 @@
-use std::fmt::{self, Display, Formatter, Write};
+use std::fmt::{self, Display, Formatter};
 
 /// Text that stays text, in an element or a quoted attribute.
 pub struct Escaped<'a>(pub &'a str);
 
 impl Display for Escaped<'_> {
     fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
-        self.0.chars().try_for_each(|character| match character {
-            '&' | '<' | '>' | '"' | '\'' => write!(out, "&#{};", u32::from(character)),
-            '\n' | '\t' | '\r' => out.write_char(character),
-            _ if character.is_control() => out.write_char(char::REPLACEMENT_CHARACTER),
-            _ => out.write_char(character),
-        })
+        let is_unprintable = |letter: char| letter.is_control() && !matches!(letter, '\n' | '\t' | '\r');
+        out.write_str(&html_escape::encode_quoted_attribute(&self.0.replace(is_unprintable, "\u{fffd}")))
     }
 }
 

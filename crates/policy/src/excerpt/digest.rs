@@ -6,7 +6,7 @@ use std::{
 };
 
 use rayon::prelude::*;
-use throughline_core::{Item, Message, Origin, Original, ToolResult, internal::lock, redact};
+use throughline_core::{Item, Message, Origin, Original, internal::lock, redact};
 
 use super::{
     action::{self, Action},
@@ -16,7 +16,7 @@ use super::{
     words::Traits,
     worth::weigh,
 };
-use crate::frame;
+use crate::{exit, frame};
 
 /// A call's first line stands over its result, up to this length.
 const HEADLINE_BYTES: usize = 110;
@@ -69,9 +69,10 @@ fn digest(message: &Message) -> Digest {
     for (at, item) in message.items().iter().enumerate() {
         match item {
             Item::Call(call) => passages.push(of_call(action::read(call), at)),
-            Item::Result(result) => {
-                passages.push(Passage { failed: failed(result), ..of_text(&result.text, Origin::Tool, Some(at)) })
-            }
+            Item::Result(result) => passages.push(Passage {
+                failed: exit::failed(result) == Some(true),
+                ..of_text(&result.text, Origin::Tool, Some(at))
+            }),
             _ => {}
         }
     }
@@ -124,17 +125,6 @@ fn of_call(reading: action::Reading, item: usize) -> Passage {
         action: Some(reading.action),
         failed: false,
     }
-}
-
-/// Not every format has a flag for this, so the exit code at either end of the text counts too.
-fn failed(result: &ToolResult) -> bool {
-    let lines = || result.text.lines();
-    let is_bad_exit = |line: &str| {
-        let words = line.trim_end().trim_end_matches(|letter: char| letter.is_ascii_digit());
-        let names_code = ["xit code ", "xit code: ", "exited with code "].iter().any(|mark| words.ends_with(mark));
-        names_code && line.len() < 40 && line[words.len()..].trim_end() != "0"
-    };
-    result.is_error || lines().take(4).chain(lines().next_back()).any(is_bad_exit)
 }
 
 /// The text without a terminal's colour codes.

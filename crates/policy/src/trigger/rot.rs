@@ -2,6 +2,8 @@ use std::collections::{HashMap, HashSet};
 
 use throughline_core::{Call, Item, Message, Pairing, Place, ToolResult, internal::text};
 
+use crate::exit;
+
 /// The score looks at the calls of this many of the latest replies that made any.
 const REPLIES: usize = 10;
 const POINTS_UNRUNNABLE: usize = 15;
@@ -96,15 +98,11 @@ fn mentions(text: &str, phrases: &[&str]) -> bool {
     phrases.iter().any(|phrase| text.contains(phrase))
 }
 
+/// A call that could not run has no exit code, so its words count too.
 fn failed(result: &ToolResult, opening: &str) -> bool {
-    let exit_code = ["exit code", "exited with code", "\"exit_code\":", "returncode>"].iter().find_map(|label| {
-        opening.split_once(label).and_then(|(_, rest)| rest.trim_start_matches([' ', ':']).chars().next())
-    });
     let first_line = opening.lines().next().unwrap_or_default();
-    result.is_error
-        || exit_code.is_some_and(|digit| ('1'..='9').contains(&digit))
+    exit::failed(result).unwrap_or_else(|| mentions(first_line, UNRUNNABLE))
         || ["error", "{\"error\"", "fatal", "traceback"].iter().any(|start| opening.starts_with(start))
-        || (exit_code.is_none() && mentions(first_line, UNRUNNABLE))
 }
 
 fn edits(call: &Call) -> bool {

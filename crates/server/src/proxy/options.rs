@@ -4,7 +4,7 @@ use throughline_engine::Settings;
 
 use super::AccessTokens;
 
-/// How a [`Proxy`] behaves.
+/// How a [`Proxy`](super::Proxy) behaves.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Options {

@@ -1,3 +1,5 @@
+use html_escape::encode_double_quoted_attribute as escape;
+
 use super::{Block, TITLE, Table};
 
 const HEAD: &str = r#"<!doctype html>
@@ -39,8 +41,4 @@ fn table(Table(rows): &Table) -> String {
         format!("<tr>{}</tr>\n", cells.concat())
     };
     rows.iter().enumerate().map(line).collect()
-}
-
-pub fn escape(text: &str) -> String {
-    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
 }

@@ -1,6 +1,6 @@
 //! Line charts as SVG, side by side under one legend.
 
-use super::html::escape;
+use html_escape::encode_double_quoted_attribute as escape;
 
 /// Okabe and Ito's palette, which stays distinct for colour-blind readers.
 const COLOURS: [&str; 6] = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"];
