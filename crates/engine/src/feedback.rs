@@ -5,7 +5,7 @@ use throughline_core::{
     internal::{digest, to_json},
 };
 
-use crate::{Address, Engine, ViewRef, ledger::Stamp, records};
+use crate::{Address, Engine, ViewRef, ledger::Stamp, model::is_plausible, records};
 
 /// What became of one view.
 #[derive(Default)]
@@ -26,6 +26,17 @@ pub(crate) fn reply_name<'a>(shown: impl IntoIterator<Item = &'a Message>) -> St
     digest(to_json(&(words, ids)))
 }
 
+/// An outcome without the figures that cannot be true.
+fn believed(outcome: Outcome) -> Option<Outcome> {
+    match outcome {
+        Outcome::Usage(usage) => is_plausible(&usage.input).then_some(outcome),
+        Outcome::Overflow(Overflow { window, tokens, .. }) => {
+            Some(Outcome::Overflow(Overflow::new(window.filter(is_plausible), tokens.filter(is_plausible))))
+        }
+        _ => Some(outcome),
+    }
+}
+
 impl Engine {
     /// Takes how a prepared request went. Usage calibrates our count; an overflow teaches the model's window and makes
     /// the next [`prepare`](Self::prepare) compact.
@@ -34,6 +45,7 @@ impl Engine {
         let stored = self.store.views(session.archive, view.id..=view.id).await?;
         let unknown = || Error::new(ErrorKind::NotFound, format!("the session has no view {}", view.id));
         let stamp = Stamp::of(stored.first().ok_or_else(unknown)?)?;
+        let Some(outcome) = believed(outcome) else { return Ok(()) };
         let record = records::record(format!("{}outcome", records::feedback_prefix(view.id)), &outcome);
         self.store.put_record(&RecordScope::Session(session.archive), &record).await?;
         let known = self.model_facts(&session, stamp.model.as_deref()).await?;

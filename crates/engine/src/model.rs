@@ -8,6 +8,14 @@ use crate::{Engine, records};
 /// A smaller request is mostly the provider's own framing, which says little about its tokenizer.
 const CALIBRATE_FROM: usize = 1_000;
 
+/// No window or request comes near this, and sums of such figures cannot overflow.
+pub(crate) const MAX_TOKENS: usize = 1 << 30;
+
+/// Whether a provider's or a log's count of tokens can be true. Broken servers report 0, or -1 without its sign.
+pub(crate) fn is_plausible(tokens: &usize) -> bool {
+    (1..=MAX_TOKENS).contains(tokens)
+}
+
 /// What was observed of a model.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct ModelFacts {
@@ -36,7 +44,7 @@ impl ModelFacts {
             }
             _ => (None, self.window),
         };
-        let ratio = reported.filter(|&reported| reported > 0 && counted >= CALIBRATE_FROM).map(|reported| {
+        let ratio = reported.filter(|_| counted >= CALIBRATE_FROM).map(|reported| {
             // Rounded, so that a steady model is not written again on every request.
             ((reported as f64 / counted as f64).clamp(0.5, 3.0) * 50.0).round() / 50.0
         });

@@ -123,17 +123,21 @@ pub(crate) fn element(
 }
 
 /// A transcript whose leading system messages are its preamble, as is a provider's own compaction that opens it:
-/// nobody else can read that, so it must stay first and whole.
+/// nobody else can read that, so it must stay first and whole. So does the text that a conversion made of it.
 pub(crate) fn with_instructions(format: Format, mut messages: Vec<Message>) -> Transcript {
     let mut fixed = messages.iter().take_while(|message| message.role() == Role::System).count();
     let is_compaction = |message: &Message| message.items().len() == 1 && wire::has_opaque(message, "compaction");
     let is_user = |message: &Message| message.role() == Role::User;
+    // The preamble is never repaired, so nothing in it may need a partner.
+    let has_no_tools = |message: &Message| message.calls().next().is_none() && message.results().next().is_none();
+    let was_compaction =
+        |message: &Message| is_user(message) && wire::describes(message, "compaction") && has_no_tools(message);
     let opens_with_compaction = |message: &Message| {
-        matches!(message.items(), [Item::Opaque(first), ..] if first.kind == "compaction")
-            && message.calls().next().is_none()
+        matches!(message.items(), [Item::Opaque(first), ..] if first.kind == "compaction") && has_no_tools(message)
     };
     match (format, &messages[fixed..]) {
         (Format::Anthropic, [first, next, ..]) if opens_with_compaction(first) && is_user(next) => fixed += 1,
+        (_, [first, next, ..]) if was_compaction(first) && is_user(next) => fixed += 1,
         (Format::Responses, rest) => {
             let opening = rest.iter().take_while(|message| matches!(message.role(), Role::User | Role::System)).count();
             fixed += rest[..opening].iter().rposition(is_compaction).map_or(0, |at| at + 1);

@@ -97,8 +97,10 @@ pub(crate) fn is_alike(a: &Message, b: &Message) -> bool {
         (Item::Call(a), Item::Call(b)) => a == b || (a.id == b.id && a.arguments_object() == b.arguments_object()),
         _ => a == b,
     };
+    // Blank arguments read as `{}`, but a provider refuses them.
+    let shape = |message: &Message| (message.format(), message.role(), message.items().len(), message.is_sound());
     a == b
-        || ((a.format(), a.role(), a.items().len()) == (b.format(), b.role(), b.items().len())
+        || (shape(a) == shape(b)
             && a.fingerprints() == b.fingerprints()
             && a.items().iter().zip(b.items()).all(same_item))
 }

@@ -6,7 +6,7 @@ use throughline_policy::{
 };
 
 use super::{Work, draft::Draft};
-use crate::ledger::Measured;
+use crate::{ledger::Measured, model::is_plausible};
 
 /// A decision, with the sizes that follow from it in our own count.
 pub(super) struct Assessment {
@@ -27,7 +27,8 @@ impl Work {
             let listed = transcript.model.as_deref().and_then(window_of).unwrap_or(DEFAULT_WINDOW);
             let logged = transcript.messages.iter().filter_map(|message| message.provenance().usage);
             let earlier = self.previous().and_then(|view| view.stamp.measured).map(|measured| measured.reported);
-            let accepted = logged.chain(self.feedback.usage).map(|usage| usage.input).chain(earlier).max();
+            let accepted =
+                logged.chain(self.feedback.usage).map(|usage| usage.input).chain(earlier).filter(is_plausible).max();
             accepted.filter(|&accepted| accepted > listed).map_or(listed, window_holding)
         };
         self.request.settings.window.or(transcript.window).or(self.model.window).unwrap_or_else(assumed).max(1)
@@ -85,7 +86,7 @@ impl Work {
     /// Usage belongs to the request that it measured, so a compaction leaves it behind.
     fn measured(&self, draft: &Draft) -> Option<Measured> {
         let stamp = &self.previous().filter(|_| draft.extends)?.stamp;
-        let reported = self.feedback.usage.map(|usage| usage.input).filter(|&reported| reported > 0);
+        let reported = self.feedback.usage.map(|usage| usage.input);
         let measured = reported.map(|reported| Measured { reported, counted: stamp.tokens }).or(stamp.measured);
         measured.filter(|_| stamp.model == self.request.transcript.model)
     }
@@ -95,7 +96,12 @@ impl Work {
         let transcript = &self.request.transcript;
         let since = transcript.host_summaries.last().map_or(0, |summary| summary.after);
         let (usage, reply) = self.aligned.mirror.get(since..)?.iter().rev().find_map(|entry| {
-            entry.message.provenance().usage.filter(|usage| usage.input > 0).map(|usage| (usage, entry.first))
+            entry
+                .message
+                .provenance()
+                .usage
+                .filter(|usage| is_plausible(&usage.input))
+                .map(|usage| (usage, entry.first))
         })?;
         let before = draft.entries.iter().zip(&draft.sizes).filter(|(entry, _)| entry.last < reply);
         let counted = self.fixed + before.map(|(_, size)| size).sum::<usize>();

@@ -18,8 +18,17 @@ use throughline_core::{Error, ErrorKind, Result};
 use throughline_policy::{Decision, Gate, Verdict};
 
 use crate::{
-    Engine, Prepared, Request, align::Aligned, destination::Destination, feedback::Feedback, intake::intake,
-    ledger::Held, lineage::holder_of, model::ModelFacts, preamble, recall::RECALL_TOKENS, runtime,
+    Engine, Prepared, Request, Settings,
+    align::Aligned,
+    destination::Destination,
+    feedback::Feedback,
+    intake::intake,
+    ledger::Held,
+    lineage::holder_of,
+    model::{MAX_TOKENS, ModelFacts, is_plausible},
+    preamble,
+    recall::RECALL_TOKENS,
+    runtime,
 };
 
 /// One request on its way through a session's ledger.
@@ -150,7 +159,10 @@ impl Engine {
     }
 }
 
-fn acceptable(request: Request) -> Result<Request> {
+fn acceptable(mut request: Request) -> Result<Request> {
+    let Settings { budget, window, reserved, .. } = &mut request.settings;
+    budget.iter_mut().chain(window).chain([reserved]).for_each(|tokens| *tokens = MAX_TOKENS.min(*tokens));
+    request.transcript.window.take_if(|window| !is_plausible(window));
     let problem = if request.transcript.held_by_provider {
         "the provider holds this request's earlier history, so it cannot be compacted; send it as it is"
     } else if request.transcript.messages.is_empty() {

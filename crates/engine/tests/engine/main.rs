@@ -2,6 +2,7 @@
 
 mod counting;
 mod faults;
+mod fuzzed;
 mod identity;
 mod lineage;
 mod model;

@@ -15,7 +15,7 @@ pub(crate) use self::{
     image::Picture,
     layout::{Layout, Part},
     mend::mend,
-    opaque::describe,
+    opaque::{describe, describes},
 };
 use crate::json::Object;
 

@@ -1,7 +1,7 @@
 //! Blocks that are carried along unread.
 
 use serde_json::Value;
-use throughline_core::{Opaque, internal::mend_surrogates};
+use throughline_core::{Item, Message, Opaque, Text, internal::mend_surrogates};
 
 use super::pdf::Pdf;
 use crate::{injected::OUR_NOTICE, json::Object};
@@ -49,7 +49,21 @@ fn is_encoded(text: &str) -> bool {
 /// The text that stands for a block where the block itself cannot.
 pub(crate) fn describe(opaque: &Opaque) -> String {
     match opaque.text.trim() {
-        "" => format!("{OUR_NOTICE}{} left out]", opaque.kind),
-        text => format!("[{}] {text}", opaque.kind),
+        "" => left_out(&opaque.kind),
+        text => label(&opaque.kind) + text,
     }
+}
+
+/// Whether a message opens with what [`describe`] makes of a block of this kind.
+pub(crate) fn describes(message: &Message, kind: &str) -> bool {
+    let Some(Item::Text(Text { text, .. })) = message.items().first() else { return false };
+    *text == left_out(kind) || text.starts_with(&label(kind))
+}
+
+fn left_out(kind: &str) -> String {
+    format!("{OUR_NOTICE}{kind} left out]")
+}
+
+fn label(kind: &str) -> String {
+    format!("[{kind}] ")
 }

@@ -2,13 +2,13 @@
 
 use fastrand::Rng;
 use serde_json::{Value, json};
-use throughline_core::Format;
+use throughline_core::{Format, RepairKind};
 use throughline_formats::{FaultKind, check, convert, read, read_request, reply::classify};
 
 use crate::{
     histories::history,
     samples,
-    support::{read_as, value},
+    support::{converted, read_as, tool_result, transcript, user, value},
 };
 
 const CASES: u64 = 2_000;
@@ -79,4 +79,17 @@ fn mutated_files_are_refused_or_become_valid() {
         }
     }
     assert!(accepted > CASES / 4, "only {accepted} mutations reached the readers");
+}
+
+#[test]
+fn a_result_beside_an_opening_compaction_is_still_repaired() {
+    let blocks = [
+        json!({"type": "compaction", "content": "Earlier work."}),
+        json!({"type": "text", "text": "[compaction] Earlier."}),
+    ];
+    for block in blocks {
+        let opening = json!({"role": "user", "content": [block, tool_result("a")]});
+        let source = transcript(&json!({"system": "s", "messages": [opening, user("Go on.")]}));
+        assert!(converted(&source, Format::Chat).1.contains(&RepairKind::OrphanResult));
+    }
 }

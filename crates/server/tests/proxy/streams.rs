@@ -74,6 +74,7 @@ async fn fault_30_a_stream_without_lookups_keeps_every_byte() {
             ": still there\n\nevent: novel\nid: 7\ndata:{\"type\": \"novel\",\ndata: \"n\": 1.50}\n\ndata: no json\n\n"
                 .into(),
         );
+        frames.insert(3, "data: {\"output_index\": \"first\", \"item\": {}}\n\n".into());
         let stream = format!("{}: the end", frames.concat().replace("\":", "\" : ").replace('\n', "\r\n"));
         upstream.then(Act::respond(in_random_chunks(&stream, &mut Rng::with_seed(seed))));
         assert_eq!(chat.say("Go on.").post().await.text().await.unwrap(), stream);

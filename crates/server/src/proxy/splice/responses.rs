@@ -81,8 +81,8 @@ impl Dialect for Responses {
             "response.created" => self.opening = Some(json["response"].clone()),
             _ => match self.index(&json).map(|index| self.numbering.shown(index)) {
                 Some(None) => return false,
-                Some(Some(shown)) => replace(&mut json, "/output_index", shown),
-                None => {}
+                Some(Some(shown)) if self.numbering.is_spliced() => replace(&mut json, "/output_index", shown),
+                _ => {}
             },
         }
         self.emit(event, json, out);
