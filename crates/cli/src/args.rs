@@ -1,9 +1,12 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::{Args, Parser, Subcommand};
 
-use crate::commands::{
-    archive, compact, convert, hook, ingest, install, mcp, pin, proxy, recover, report, rpc, status, upkeep,
+use crate::{
+    commands::{
+        archive, compact, convert, hook, ingest, install, mcp, pin, proxy, recover, report, rpc, status, upkeep,
+    },
+    config,
 };
 
 const EXAMPLES: &str = "\
@@ -50,8 +53,12 @@ pub struct Global {
 }
 
 /// A URL in a file keeps its password out of settings and process lists.
-fn store_url(given: &str) -> std::io::Result<String> {
-    given.strip_prefix('@').map_or(Ok(given.to_owned()), |file| Ok(std::fs::read_to_string(file)?.trim().to_owned()))
+fn store_url(given: &str) -> anyhow::Result<String> {
+    let url = match given.strip_prefix('@') {
+        Some(file) => throughline_formats::decode(&std::fs::read(file)?)?.trim().to_owned(),
+        None => given.to_owned(),
+    };
+    Ok(config::store_beside(Path::new(""), &url))
 }
 
 #[derive(Subcommand)]
@@ -84,6 +91,7 @@ pub enum Command {
     /// Remove a session, or all older than an age
     Forget(upkeep::Forget),
     /// Reclaim space, verify digests and rebuild the index; needs exclusive access
+    #[command(after_help = "Example:\n  throughline forget --older-than 90d && throughline maintain")]
     Maintain,
     /// Compact any agent's requests on their way to its model
     Proxy(proxy::Proxy),
@@ -92,6 +100,7 @@ pub enum Command {
     /// Take Throughline out of an agent, and restore what it replaced
     Uninstall(install::Uninstall),
     /// Check the store, the index and each installation
+    #[command(after_help = "It exits with 1 if a check fails.\n\nExample:\n  throughline doctor")]
     Doctor,
     /// Serve the recovery tools to an MCP client on stdio
     Mcp(mcp::Mcp),
@@ -128,6 +137,16 @@ mod tests {
         let own: String = command.get_arguments().map(|argument| format!("  {}\n", described(argument))).collect();
         let below: String = command.get_subcommands().map(|below| surface(&format!("{path} "), below)).collect();
         format!("{path}\n{own}{below}")
+    }
+
+    #[test]
+    fn every_command_has_an_example() {
+        let mut commands = vec![Cli::command()];
+        while let Some(command) = commands.pop() {
+            let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+            assert!(help.contains("Example"), "{}", command.get_name());
+            commands.extend(command.get_subcommands().cloned());
+        }
     }
 
     /// Scripts depend on every line. Add a new one to the file; one that was released must stay.

@@ -7,7 +7,8 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use clap::{Command, CommandFactory, FromArgMatches};
+use clap::{Arg, Command, CommandFactory, FromArgMatches, error::ContextKind};
+use throughline_store::Location;
 use toml_edit::{DocumentMut, Value};
 
 use crate::{
@@ -16,18 +17,38 @@ use crate::{
 };
 
 const FILE_NAME: &str = "config.toml";
-const PATH_KEYS: &[&str] = &["home", "tokens-file"];
 
 /// A flag beats a variable, which beats the file.
 pub fn parse() -> Result<Cli> {
     // This pass only finds the file, which may supply a flag that is required.
-    let lenient = Cli::command().ignore_errors(true).try_get_matches();
+    let lenient = without_empty_variables(Cli::command()).ignore_errors(true).try_get_matches();
     let file = lenient.ok().and_then(|matches| file_of(&Global::from_arg_matches(&matches).ok()?));
-    let command = match file {
-        Some(path) => configured(Cli::command(), &path).with_context(|| path.display().to_string())?,
-        None => Cli::command(),
-    };
-    Ok(Cli::from_arg_matches(&command.try_get_matches()?)?)
+    let Some(path) = file else { return matched(Cli::command()) };
+    let name = || path.display().to_string();
+    let values = values(&path).with_context(name)?;
+    matched(values.iter().fold(Cli::command(), |command, (key, value)| with_default(command, key, value)))
+        .map_err(|error| blame(&error, &values).map_or(error, |fault| fault.context(name())))
+}
+
+fn matched(command: Command) -> Result<Cli> {
+    Ok(Cli::from_arg_matches(&without_empty_variables(command).try_get_matches()?)?)
+}
+
+/// Containers and CI often set a variable to nothing where they mean to leave it out.
+fn without_empty_variables(command: Command) -> Command {
+    let is_empty = |arg: &Arg| arg.get_env().and_then(std::env::var_os).is_some_and(|value| value.is_empty());
+    command.mut_args(|arg| if is_empty(&arg) { arg.env(None) } else { arg }).mut_subcommands(without_empty_variables)
+}
+
+/// The fault of the file's value, where that is what a flag refused.
+fn blame(error: &anyhow::Error, values: &[(String, String)]) -> Option<anyhow::Error> {
+    let error = error.downcast_ref::<clap::Error>()?;
+    let (flag, refused) =
+        (error.get(ContextKind::InvalidArg)?.to_string(), error.get(ContextKind::InvalidValue)?.to_string());
+    let (key, _) = values.iter().find(|(key, value)| flag.starts_with(&format!("--{key} ")) && *value == refused)?;
+    let choices = || error.get(ContextKind::ValidValue).map(|choices| format!("give one of {choices}"));
+    let remedy = std::error::Error::source(error).map(ToString::to_string).or_else(choices)?;
+    Some(usage(format!("{key} has a wrong value: {remedy}")))
 }
 
 fn file_of(global: &Global) -> Option<PathBuf> {
@@ -36,7 +57,8 @@ fn file_of(global: &Global) -> Option<PathBuf> {
     global.config.clone().or_else(usual)
 }
 
-fn configured(mut command: Command, path: &Path) -> Result<Command> {
+/// Each key of the file, with its value as a flag would take it.
+fn values(path: &Path) -> Result<Vec<(String, String)>> {
     let bytes = std::fs::read(path)?;
     let text = throughline_formats::decode(&bytes)?;
     // The parser's own message quotes the line, which may hold a password.
@@ -44,7 +66,7 @@ fn configured(mut command: Command, path: &Path) -> Result<Command> {
         let line = line_of(&text, error.span());
         usage(format!("line {line}: {}", error.message().trim()))
     })?;
-    let known = keys(&command);
+    let (known, folder, mut values) = (keys(&Cli::command()), path.parent().unwrap_or(path), Vec::new());
     for (key, item) in document.iter() {
         let key = key.replace('_', "-");
         if !known.contains(&key) {
@@ -53,11 +75,15 @@ fn configured(mut command: Command, path: &Path) -> Result<Command> {
         }
         let value = item.as_value().and_then(plain);
         let value = value.ok_or_else(|| usage(format!("{key} must be a string, a number, true or false")))?;
-        let value =
-            if PATH_KEYS.contains(&key.as_str()) { beside(path, &value).to_string_lossy().into_owned() } else { value };
-        command = with_default(command, &key, &value);
+        let value = match (key.as_str(), value.strip_prefix('@')) {
+            ("home" | "tokens-file", _) => beside(folder, value.as_ref()),
+            ("store", Some(file)) => format!("@{}", beside(folder, file.as_ref())),
+            ("store", None) => store_beside(folder, &value),
+            _ => value,
+        };
+        values.push((key, value));
     }
-    Ok(command)
+    Ok(values)
 }
 
 fn keys(command: &Command) -> BTreeSet<String> {
@@ -76,15 +102,21 @@ fn plain(value: &Value) -> Option<String> {
 }
 
 /// No shell expands a path in a file, and it must not depend on where the command runs.
-fn beside(file: &Path, value: &str) -> PathBuf {
-    match Path::new(value).strip_prefix("~").ok().zip(dirs::home_dir()) {
-        Some((rest, home)) => home.join(rest),
-        None => file.parent().unwrap_or(file).join(value),
+fn beside(folder: &Path, path: &Path) -> String {
+    let (base, rest) = dirs::home_dir().zip(path.strip_prefix("~").ok()).unwrap_or((folder.to_owned(), path));
+    base.join(rest).to_string_lossy().into_owned()
+}
+
+/// The same for the path in a store's URL, where not even a shell expands `~`.
+pub fn store_beside(folder: &Path, url: &str) -> String {
+    match Location::of(url) {
+        Ok(Location::Sqlite(path)) => format!("sqlite://{}", beside(folder, path)),
+        _ => url.to_owned(),
     }
 }
 
 fn with_default(command: Command, key: &str, value: &str) -> Command {
-    let set = |arg: clap::Arg| match arg.get_long() == Some(key) && arg.get_env().is_some() {
+    let set = |arg: Arg| match arg.get_long() == Some(key) && arg.get_env().is_some() {
         true => arg.required(false).default_value(value.to_owned()),
         false => arg,
     };

@@ -24,7 +24,7 @@ pub fn transcript(path: &Path) -> Result<Transcript> {
 
 fn bytes(path: &Path) -> Result<Vec<u8>> {
     let (source, size): (Box<dyn Read>, u64) = if is_stdin(path) {
-        (Box::new(std::io::stdin().lock()), 0)
+        (Box::new(std::io::stdin().lock()), size_of_stdin())
     } else {
         let file = File::open(path).context("cannot be opened")?;
         let metadata = file.metadata()?;
@@ -36,8 +36,17 @@ fn bytes(path: &Path) -> Result<Vec<u8>> {
     if size > MAX_LOG_BYTES {
         bail!("is larger than the limit of {} GiB; split the log", MAX_LOG_BYTES >> 30);
     }
-    let mut bytes = Vec::with_capacity(usize::try_from(size)?);
+    let mut bytes = Vec::new();
+    bytes
+        .try_reserve_exact(usize::try_from(size)?)
+        .ok()
+        .context("does not fit in memory; free some, or split the log")?;
     // One byte more, so that the reader can tell a stream that is too long.
     source.take(MAX_LOG_BYTES + 1).read_to_end(&mut bytes).context("cannot be read")?;
     Ok(bytes)
+}
+
+/// 0 unless it is redirected from a file.
+fn size_of_stdin() -> u64 {
+    std::fs::metadata("/dev/stdin").map_or(0, |metadata| if metadata.is_file() { metadata.len() } else { 0 })
 }

@@ -9,7 +9,7 @@ use std::{
 
 use anyhow::{Context, Result, bail};
 use serde_json::json;
-use throughline_core::{Codec, Format};
+use throughline_core::{Codec, Error, ErrorKind, Format, Item, Message};
 use throughline_engine::{Address, Engine, Ingest, Ingested};
 use throughline_formats::Formats;
 
@@ -19,8 +19,26 @@ use crate::failure::usage;
 const LOG_ENDINGS: &[&str] = &[".jsonl", ".json", ".traj", "state.db"];
 const SQLITE_HEADER: &[u8; 16] = b"SQLite format 3\0";
 
+/// A file to archive.
+pub struct Log {
+    pub path: PathBuf,
+    /// Agents keep other JSON beside their logs, so what a walk of a folder found may be none.
+    pub was_in_folder: bool,
+}
+
+impl Log {
+    pub fn named(path: &Path) -> Self {
+        Self { path: path.to_owned(), was_in_folder: false }
+    }
+
+    /// Whether this failure only says that the file is no log.
+    pub fn is_stray(&self, error: &anyhow::Error) -> bool {
+        self.was_in_folder && error.downcast_ref::<Error>().is_some_and(|error| error.kind() == ErrorKind::NoTranscript)
+    }
+}
+
 /// The sessions that the file went into: one for a log, any number for Hermes' database.
-pub async fn ingest(engine: &Engine, address: &Address, path: &Path) -> Result<Vec<Ingested>> {
+pub async fn ingest(engine: &Engine, address: &Address, Log { path, was_in_folder }: &Log) -> Result<Vec<Ingested>> {
     let mut file = File::open(path).context("cannot be opened")?;
     let mut header = [0; SQLITE_HEADER.len()];
     if file.read_exact(&mut header).is_ok() && header == *SQLITE_HEADER {
@@ -30,6 +48,10 @@ pub async fn ingest(engine: &Engine, address: &Address, path: &Path) -> Result<V
     let name = path.canonicalize()?.to_string_lossy().into_owned();
     let bookmark = engine.bookmark(address, &name).await?;
     let read = throughline_formats::read_log(&mut file, bookmark.as_ref().map(|bookmark| bookmark.cursor.as_str()))?;
+    let is_known = |item: &Item| !matches!(item, Item::Opaque(_));
+    if *was_in_folder && !read.resumed && !read.transcript.messages.iter().flat_map(Message::items).any(is_known) {
+        return Err(Error::new(ErrorKind::NoTranscript, "holds no messages").into());
+    }
     let mut ingest = Ingest::new(read.transcript, address.clone());
     ingest.resumes = bookmark.filter(|_| read.resumed);
     if let Some(cursor) = read.cursor {
@@ -59,9 +81,9 @@ async fn hermes(engine: &Engine, address: &Address, path: &Path) -> Result<Vec<I
 }
 
 /// The path itself, or a folder's logs: each level before the next, so that a session comes before its subagents.
-pub fn found_at(path: &Path) -> Result<Vec<PathBuf>> {
+pub fn found_at(path: &Path) -> Result<Vec<Log>> {
     if !path.is_dir() {
-        return Ok(vec![path.to_owned()]);
+        return Ok(vec![Log::named(path)]);
     }
     let (mut folders, mut logs) = (vec![path.to_owned()], BTreeSet::new());
     while let Some(folder) = folders.pop() {
@@ -79,5 +101,5 @@ pub fn found_at(path: &Path) -> Result<Vec<PathBuf>> {
     if logs.is_empty() {
         bail!("holds no logs; their names end in {}", LOG_ENDINGS.join(", "));
     }
-    Ok(logs.into_iter().map(|(.., path)| path).collect())
+    Ok(logs.into_iter().map(|(.., path)| Log { path, was_in_folder: true }).collect())
 }

@@ -1,5 +1,7 @@
 //! The flags that say how to compact, shared by every command that does.
 
+use std::time::Duration;
+
 use clap::{
     Args,
     builder::{BoolishValueParser, PossibleValuesParser, TypedValueParser},
@@ -10,7 +12,7 @@ use throughline_engine::{Policy, Settings, Trigger};
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Compaction")]
 pub struct SettingsArgs {
-    /// The most tokens in the output [default: instructions and tools, plus a quarter of the window up to 25K]
+    /// The most tokens after a compaction [default: instructions and tools, plus a quarter of the window up to 25K]
     #[arg(long, env = "THROUGHLINE_BUDGET", value_name = "N", value_parser = tokens)]
     budget: Option<usize>,
     /// The model's window in tokens [default: an observed or well-known one, else 200K]
@@ -37,9 +39,9 @@ pub struct SettingsArgs {
     /// The price of writing a token to the cache, against 1 for plain input [default: 1.25]
     #[arg(long, env = "THROUGHLINE_CACHE_WRITE_PRICE", value_name = "RATIO", value_parser = price)]
     cache_write_price: Option<f64>,
-    /// How long the provider keeps an unused cache [default: 300]
-    #[arg(long, env = "THROUGHLINE_CACHE_LIFETIME", value_name = "SECONDS")]
-    cache_lifetime: Option<u64>,
+    /// How long the provider keeps an unused cache [default: 5m]
+    #[arg(long, env = "THROUGHLINE_CACHE_LIFETIME", value_name = "TIME", value_parser = time)]
+    cache_lifetime: Option<Duration>,
 }
 
 impl SettingsArgs {
@@ -63,7 +65,7 @@ impl SettingsArgs {
         let prices = &mut settings.prices;
         prices.cache_read = self.cache_read_price.unwrap_or(prices.cache_read);
         prices.cache_write = self.cache_write_price.unwrap_or(prices.cache_write);
-        prices.cache_lifetime = self.cache_lifetime.unwrap_or(prices.cache_lifetime);
+        prices.cache_lifetime = self.cache_lifetime.map_or(prices.cache_lifetime, |time| time.as_secs());
         settings
     }
 }
@@ -96,4 +98,15 @@ fn window(text: &str) -> Result<usize, &'static str> {
 
 fn price(text: &str) -> Result<f64, &'static str> {
     text.parse().ok().filter(|price: &f64| price.is_finite() && *price >= 0.0).ok_or("give a number, 0 or more")
+}
+
+/// Seconds, or a time such as `90s` or `5m`.
+pub fn time(text: &str) -> Result<Duration, &'static str> {
+    let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    seconds.or_else(|| humantime::parse_duration(text).ok()).ok_or("give a number of seconds, or a time such as 5m")
+}
+
+/// A time that leaves room for something to happen.
+pub fn timeout(text: &str) -> Result<Duration, &'static str> {
+    time(text).and_then(|time| if time.is_zero() { Err("give a time above 0") } else { Ok(time) })
 }

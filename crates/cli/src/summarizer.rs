@@ -10,7 +10,11 @@ use clap::{
 use throughline_engine::{Engine, Settings};
 use throughline_summarize::{Adapter, Client, Config, ModelSummarizer};
 
-use crate::{failure::usage, output, settings::tokens};
+use crate::{
+    failure::usage,
+    output,
+    settings::{timeout, tokens},
+};
 
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Summaries")]
@@ -43,8 +47,8 @@ pub struct SummarizerArgs {
     /// The model's window in tokens [default: a well-known model's, else 128K, until the server names another]
     #[arg(long, env = "THROUGHLINE_SUMMARIZER_WINDOW", value_name = "N", value_parser = tokens)]
     summarizer_window: Option<usize>,
-    /// How long a compaction waits for its summary, retries included [default: 600]
-    #[arg(long, env = "THROUGHLINE_SUMMARIZER_TIMEOUT", value_name = "SECONDS", value_parser = seconds)]
+    /// How long a compaction waits for its summary, retries included [default: 10m]
+    #[arg(long, env = "THROUGHLINE_SUMMARIZER_TIMEOUT", value_name = "TIME", value_parser = timeout)]
     summarizer_timeout: Option<Duration>,
     /// Fail when the summary fails, rather than compact without it
     #[arg(long, env = "THROUGHLINE_STRICT", value_parser = BoolishValueParser::new())]
@@ -99,10 +103,4 @@ fn given(value: &Option<String>) -> Option<String> {
 fn choice() -> impl TypedValueParser<Value = Choice> {
     let names = Adapter::ALL.iter().map(|adapter| adapter.name()).chain(["none"]);
     PossibleValuesParser::new(names).map(|name| Choice(name.parse().ok()))
-}
-
-fn seconds(text: &str) -> Result<Duration, &'static str> {
-    let plain = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    let span = plain.or_else(|| humantime::parse_duration(text).ok());
-    span.filter(|span| !span.is_zero()).ok_or("give a number of seconds above 0, or a time such as 5m")
 }

@@ -9,6 +9,8 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub enum ErrorKind {
     /// A transcript or request cannot be read.
     Input,
+    /// The input is no transcript at all, as against a damaged one.
+    NoTranscript,
     /// An argument or setting is wrong.
     Usage,
     /// No such session.

@@ -50,6 +50,7 @@ fn secret_at(text: &[u8], at: usize) -> Option<Range<usize>> {
         b':' | b'=' => named::assigned(text, at),
         b'-' if rest.starts_with(b"-----BEGIN ") => tokens::private_key(text, at),
         b'-' if at > 0 && text[at - 1] == b' ' => named::flagged(text, at),
+        b'<' => named::enclosed(text, at),
         b'B' if rest.starts_with(b"Bearer ") => named::borne(text, at),
         b'A'..=b'Z' | b'a'..=b'z' => tokens::issued(text, at),
         _ => None,

@@ -137,6 +137,20 @@ impl Session {
         }
     }
 
+    /// How the command line and the RPC list it.
+    #[doc(hidden)]
+    pub fn listing(&self) -> serde_json::Value {
+        serde_json::json!({
+            "host": self.key.host,
+            "session": self.key.id,
+            "parent": self.parent.as_ref().map(|parent| &parent.key.id),
+            "project": self.project,
+            "messages": self.messages,
+            "created": self.created,
+            "updated": self.updated,
+        })
+    }
+
     /// The same new session, going on from where `parent` stands.
     #[must_use]
     pub fn child_of(self, parent: &Self) -> Self {

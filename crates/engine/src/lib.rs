@@ -40,7 +40,7 @@ pub use inspect::{Inspection, SentMessage, SentRequest};
 pub use pins::{NewPin, PinReach};
 pub use prepared::{Prepared, ViewRef};
 pub use recovery::{Found, FoundPassage, Page, Search, SearchReach, ToolReply, ToolSpec};
-pub use report::{Report, SummaryReport};
+pub use report::{Report, Status, SummaryReport};
 pub use request::Request;
 pub use settings::Settings;
 use throughline_core::{Codec, O200k, RecoveryIndex, Result, Store, Summarizer, TokenCounter};

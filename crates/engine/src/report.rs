@@ -52,6 +52,19 @@ pub struct Report {
     pub milliseconds: u64,
 }
 
+/// What [`Engine::status`](crate::Engine::status) found.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Status {
+    /// What `prepare` would decide. Its size is that of the session's last output and what came since.
+    #[serde(flatten)]
+    pub decision: Decision,
+    /// Our count of the history as it was given, instructions and tools included.
+    pub tokens_given: usize,
+    /// The id of the archived session that the history belongs to, if there is one.
+    pub session: Option<String>,
+}
+
 /// What became of a model's summary.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 #[non_exhaustive]

@@ -49,14 +49,15 @@ const LEADING: &[(&str, &str)] = &[
 ];
 const SUMMARY_END: &str = "--- END OF CONTEXT SUMMARY";
 
-/// Elements that are the host's, content and all.
+/// Elements that are the host's or ours, content and all.
 const ELEMENTS: &[&str] = &[
-    "system-reminder", "command-name", "command-message", "local-command-caveat", "local-command-stdout",
-    "local-command-stderr", "bash-stdout", "bash-stderr", "task-notification", "teammate-message",
-    "user-prompt-submit-hook", "session-start-hook", "ide_opened_file", "ide_selection", "ide_diagnostics",
-    "environment_context", "user_instructions", "user_shell_command", "turn_aborted", "subagent_notification",
-    "permissions instructions", "collaboration_mode", "apps_instructions", "skills_instructions",
-    "plugins_instructions", "personality_spec", "model_switch", "app-context", "memory-context", "skill",
+    "history-checkpoint", "history-recall", "system-reminder", "command-name", "command-message",
+    "local-command-caveat", "local-command-stdout", "local-command-stderr", "bash-stdout", "bash-stderr",
+    "task-notification", "teammate-message", "user-prompt-submit-hook", "session-start-hook", "ide_opened_file",
+    "ide_selection", "ide_diagnostics", "environment_context", "user_instructions", "user_shell_command",
+    "turn_aborted", "subagent_notification", "permissions instructions", "collaboration_mode", "apps_instructions",
+    "skills_instructions", "plugins_instructions", "personality_spec", "model_switch", "app-context", "memory-context",
+    "skill",
 ];
 
 /// Elements in which a host wraps what the user typed.

@@ -32,6 +32,12 @@ impl<'a> Input<'a> {
         error_at(self.line(self.offset(part)), cause)
     }
 
+    /// The same, for input that is no transcript.
+    pub fn stranger(&self, part: &str, cause: &str) -> Error {
+        let expected = "expected a request with `messages` or `input`, a list of messages, or an agent's log";
+        Error::new(ErrorKind::NoTranscript, format!("line {}: {cause}; {expected}", self.line(self.offset(part))))
+    }
+
     /// An error in the JSON that starts at `part`. serde's own words can quote the input, so only those on syntax pass.
     pub fn syntax_error(&self, part: &str, error: &serde_json::Error) -> Error {
         let words = error.to_string();
@@ -114,5 +120,6 @@ pub(crate) fn skip_space(text: &str) -> &str {
 
 /// A file's text, whether it was saved as UTF-8, with or without a BOM, or as UTF-16.
 pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>> {
-    decode_from(bytes, 1, &mut Vec::new())
+    let text = decode_from(bytes, 1, &mut Vec::new())?;
+    Ok(if text.starts_with('\u{feff}') { text.trim_start_matches('\u{feff}').to_owned().into() } else { text })
 }

@@ -27,7 +27,7 @@ pub(crate) fn read_whole(bytes: &[u8]) -> Result<(Transcript, Option<Progress>)>
     let (mut transcript, progress) = match start.chars().next() {
         None => {
             return Err(Error::new(
-                ErrorKind::Input,
+                ErrorKind::NoTranscript,
                 "the input is empty; expected a request, a list of messages or a log",
             ));
         }
@@ -35,7 +35,7 @@ pub(crate) fn read_whole(bytes: &[u8]) -> Result<(Transcript, Option<Progress>)>
         // A carriage return can only be spacing, and would otherwise stay in the messages' JSON.
         Some('{' | '[') if text.contains('\r') => (document(Input::new(&text.replace('\r', "")))?, None),
         Some('{' | '[') => (document(input)?, None),
-        Some(_) => return Err(input.error(start, "not JSON; expected a request, a list of messages or a log")),
+        Some(_) => return Err(input.stranger(start, "not JSON")),
     };
     transcript.notes.splice(0..0, notes);
     Ok((transcript, progress))
@@ -55,6 +55,11 @@ fn document(input: Input<'_>) -> Result<Transcript> {
         let elements = json::elements(json).map_err(|error| input.syntax_error(json, &error))?;
         if let Some(log) = logs::read_gathered(input, &elements)? {
             return Ok(log);
+        }
+        let may_be_message =
+            |raw: &&str| Object::parse(raw).is_some_and(|it| ["role", "type"].iter().any(|key| it.has(key)));
+        if !elements.is_empty() && !elements.iter().any(may_be_message) {
+            return Err(input.stranger(json, "nothing in the list has a `role`"));
         }
         return request::list(input, detect(&elements, &Object::default()), &elements);
     }

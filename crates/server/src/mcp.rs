@@ -34,7 +34,7 @@ pub async fn serve(
             Ok(_) => Ok(()),
             Err(cause) => Err(Error::new(ErrorKind::Io, "the MCP server stopped").because(cause)),
         },
-        Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
+        Err(ServerInitializeError::ConnectionClosed(_) | ServerInitializeError::TransportError { .. }) => Ok(()),
         // The cause quotes the client's message.
         Err(_) => {
             Err(Error::new(ErrorKind::Input, "the client did not open an MCP session; start this from an MCP client"))

@@ -2,7 +2,6 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
 use clap::Args;
-use serde_json::json;
 use throughline_core::{Format, Session};
 
 use crate::{args::Global, output, settings};
@@ -39,7 +38,7 @@ impl Sessions {
     pub async fn run(self, global: &Global) -> Result<()> {
         let sessions = global.engine_for_reading().await?.sessions(&global.address(None)).await?;
         if self.json {
-            return output::json(&sessions.iter().map(as_json).collect::<Vec<_>>());
+            return output::json(&sessions.iter().map(Session::listing).collect::<Vec<_>>());
         }
         if sessions.is_empty() {
             output::note("no sessions yet; `throughline compact` and `throughline ingest` add them");
@@ -61,24 +60,9 @@ fn timestamp(seconds: u64) -> String {
     humantime::format_rfc3339_seconds(SystemTime::UNIX_EPOCH + Duration::from_secs(seconds)).to_string()
 }
 
-fn parent_id(session: &Session) -> Option<&str> {
-    session.parent.as_ref().map(|parent| parent.key.id.as_str())
-}
-
-fn as_json(session: &Session) -> serde_json::Value {
-    json!({
-        "id": session.key.id,
-        "host": session.key.host,
-        "messages": session.messages,
-        "created": timestamp(session.created),
-        "updated": timestamp(session.updated),
-        "parent": parent_id(session),
-        "project": session.project,
-    })
-}
-
 fn as_row(session: &Session) -> [String; 6] {
     let (messages, updated) = (session.messages.to_string(), timestamp(session.updated));
-    let (parent, project) = (parent_id(session).unwrap_or("-"), session.project.as_deref().unwrap_or("-"));
+    let parent = session.parent.as_ref().map_or("-", |parent| &parent.key.id);
+    let project = session.project.as_deref().unwrap_or("-");
     [session.key.id.as_str(), &session.key.host, &messages, &updated, parent, project].map(output::one_line)
 }

@@ -47,6 +47,9 @@ pub struct Compact {
 
 impl Compact {
     pub async fn run(self, global: &Global) -> Result<()> {
+        if self.report.as_deref().is_some_and(input::is_stdin) {
+            return Err(failure::usage("--report needs a file, since the context goes to stdout"));
+        }
         let started = Instant::now();
         let transcript = input::transcript(&self.file)?;
         if transcript.held_by_provider {

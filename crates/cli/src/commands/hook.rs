@@ -12,7 +12,8 @@ use throughline_server::hook::{Event, Host};
 
 use crate::{
     args::Global,
-    logs, output, settings,
+    logs::{self, Log},
+    output, settings,
     shield::{START_LIMIT, Watchdog},
 };
 
@@ -48,7 +49,7 @@ impl Hook {
         address.id.take_if(|_| event.is_subagents(&first_record));
         let engine = global.engine().await?;
         if !first_record.is_empty() {
-            logs::ingest(&engine, &address, log).await.with_context(|| log.display().to_string())?;
+            logs::ingest(&engine, &address, &Log::named(log)).await.with_context(|| log.display().to_string())?;
         }
         let mut settings = Settings::default();
         settings.recall = self.recall.unwrap_or(settings.recall);

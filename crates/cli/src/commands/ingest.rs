@@ -10,7 +10,9 @@ use throughline_engine::{Address, Engine, Ingested};
 use crate::{
     args::Global,
     failure::{self, usage},
-    input, logs, output,
+    input,
+    logs::{self, Log},
+    output,
 };
 
 #[derive(Args)]
@@ -45,29 +47,34 @@ impl Ingest {
         let (engine, mut address) = (global.engine().await?, global.address(self.session.as_deref()));
         global.check_parent(&engine, self.parent.as_deref()).await?;
         address.parent = self.parent;
-        let size = |file: &PathBuf| file.metadata().map_or(0, |metadata| metadata.len());
+        let size = |log: &Log| log.path.metadata().map_or(0, |metadata| metadata.len());
         let bar = output::bar(files.iter().map(size).sum());
         let mut code = ExitCode::SUCCESS;
-        for file in &files {
+        for log in &files {
+            let file = &log.path;
             bar.set_message(input::name(file));
-            match archive(&engine, &address, file).await {
+            match archive(&engine, &address, log).await {
                 Ok(sessions) => bar.suspend(|| sessions.iter().for_each(|ingested| tell(file, ingested))),
+                Err(error) if log.is_stray(&error) => {
+                    bar.suspend(|| output::note(format_args!("note: skipped {}, which is no log", input::name(file))));
+                }
                 Err(error) => {
                     bar.suspend(|| output::note(format_args!("error: {error:#}")));
                     code = ExitCode::FAILURE;
                 }
             }
-            bar.inc(size(file));
+            bar.inc(size(log));
         }
         Ok(code)
     }
 }
 
-async fn archive(engine: &Engine, address: &Address, file: &Path) -> Result<Vec<Ingested>> {
+async fn archive(engine: &Engine, address: &Address, log: &Log) -> Result<Vec<Ingested>> {
+    let file = &log.path;
     let mut sessions = if input::is_stdin(file) || !file.is_file() {
         vec![engine.ingest(throughline_engine::Ingest::new(input::transcript(file)?, address.clone())).await?]
     } else {
-        logs::ingest(engine, address, file).await.with_context(|| input::name(file))?
+        logs::ingest(engine, address, log).await.with_context(|| input::name(file))?
     };
     for ingested in sessions.iter_mut().filter(|ingested| ingested.archived > 0) {
         if let Err(error) = engine.index(&Address::from(&ingested.session)).await {

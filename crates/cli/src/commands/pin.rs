@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::{Args, Subcommand};
 use throughline_core::Author;
 use throughline_engine::{Address, NewPin, PinReach};
@@ -16,13 +16,16 @@ Examples:
   throughline pin remove 3")]
 pub enum Pin {
     /// Add a pin, and print its id
+    #[command(after_help = "Example:\n  throughline pin add --project 'Run the linter before every commit.'")]
     Add {
         /// The fact or rule, word for word
-        text: String,
+        #[arg(required_unless_present = "project")]
+        text: Option<String>,
         #[command(flatten)]
         place: Place,
     },
     /// List the pins that hold in a session, or in this folder
+    #[command(after_help = "Example:\n  throughline pin list --session demo")]
     List {
         #[command(flatten)]
         place: Place,
@@ -31,6 +34,7 @@ pub enum Pin {
         json: bool,
     },
     /// Remove a pin
+    #[command(after_help = "Example:\n  throughline pin remove 3")]
     Remove {
         /// Its id
         id: u64,
@@ -58,10 +62,16 @@ impl Place {
         let mut address = global.address(self.session.as_deref());
         if let Some(folder) = &self.project {
             // A log from another machine may name a folder that is not here.
-            let full = folder.canonicalize().or_else(|_| std::path::absolute(folder)).context("--project")?;
+            let full = folder.canonicalize().ok().or_else(|| folder.is_absolute().then(|| folder.clone()));
+            let full = full.ok_or_else(|| usage(format!("--project: there is no folder {}", folder.display())))?;
             address.project = Some(full.to_string_lossy().into_owned());
         }
         Ok(address)
+    }
+
+    /// In `--project TEXT` the flag has taken the text for its folder.
+    fn give_back_text(&mut self) -> Option<String> {
+        self.project.replace(".".into()).filter(|taken| !taken.is_dir())?.into_os_string().into_string().ok()
     }
 
     fn reach(&self) -> Result<PinReach> {
@@ -77,7 +87,8 @@ impl Place {
 impl Pin {
     pub async fn run(self, global: &Global) -> Result<()> {
         match self {
-            Self::Add { text, place } => {
+            Self::Add { text, mut place } => {
+                let text = text.or_else(|| place.give_back_text()).ok_or_else(|| usage("give the pin's text"))?;
                 let (address, reach) = (place.address(global)?, place.reach()?);
                 Ok(output::line(global.engine().await?.pin(&address, NewPin::new(reach, text)).await?)?)
             }

@@ -10,7 +10,12 @@ use tracing_subscriber::{
 };
 
 use crate::{
-    args::Global, failure::usage, output, settings::SettingsArgs, signals::Signals, summarizer::SummarizerArgs,
+    args::Global,
+    failure::usage,
+    output,
+    settings::{self, SettingsArgs},
+    signals::Signals,
+    summarizer::SummarizerArgs,
 };
 
 /// It is no flag, since any user of a machine can read a command line.
@@ -41,10 +46,10 @@ pub struct Proxy {
           value_parser = BoolishValueParser::new(), hide_possible_values = true)]
     recovery_tools: bool,
     /// How long one call of the store may take before it counts as failed [default: 10s]
-    #[arg(long, env = "THROUGHLINE_STORE_TIMEOUT", value_name = "TIME", value_parser = humantime::parse_duration)]
+    #[arg(long, env = "THROUGHLINE_STORE_TIMEOUT", value_name = "TIME", value_parser = settings::timeout)]
     store_timeout: Option<Duration>,
     /// How long a stop waits for the requests in flight [default: 30s]
-    #[arg(long, env = "THROUGHLINE_GRACE", value_name = "TIME", value_parser = humantime::parse_duration)]
+    #[arg(long, env = "THROUGHLINE_GRACE", value_name = "TIME", value_parser = settings::time)]
     grace: Option<Duration>,
     /// What is logged to stderr: off, error, warn, info, or debug for a line a request
     #[arg(long, env = "THROUGHLINE_LOG", value_name = "LEVEL", default_value = "info")]

@@ -28,13 +28,21 @@ impl Status {
         let request =
             Request::new(transcript, global.address(self.session.as_deref())).with(self.settings.when_needed());
         let engine = global.engine_for_reading().await?;
-        let decision = engine.status(request).await.with_context(|| input::name(&self.file))?;
+        let status = engine.status(request).await.with_context(|| input::name(&self.file))?;
         if self.json {
-            return output::json(&decision);
+            return output::json(&status);
         }
+        let decision = &status.decision;
         let (tokens, window) = (decision.tokens, decision.window);
         output::line(format_args!("{}: {} (gate {})", decision.verdict, decision.reason, decision.gate))?;
         let percent = tokens.saturating_mul(100) / window;
-        Ok(output::line(format_args!("{tokens} of {window} tokens ({percent}%), rot {} of 100", decision.rot))?)
+        output::line(format_args!("{tokens} of {window} tokens ({percent}%), rot {} of 100", decision.rot))?;
+        if let Some(session) = &status.session {
+            let (session, given) = (output::one_line(session), status.tokens_given);
+            output::line(format_args!(
+                "that is the context of session {session}; the history as given has {given} tokens"
+            ))?;
+        }
+        Ok(())
     }
 }

@@ -1,3 +1,5 @@
+use std::time::Duration;
+
 use anyhow::{Result, bail};
 use clap::Args;
 
@@ -15,16 +17,16 @@ pub struct Forget {
     /// This session
     #[arg(long, value_name = "ID")]
     session: Option<String>,
-    /// Every session that has not changed for this long, such as 12h or 90d
-    #[arg(long, value_name = "AGE")]
-    older_than: Option<humantime::Duration>,
+    /// Every session that has not changed for this long, such as 12h, 90d or 6months
+    #[arg(long, value_name = "AGE", value_parser = age)]
+    older_than: Option<Duration>,
 }
 
 impl Forget {
     pub async fn run(self, global: &Global) -> Result<()> {
         let (engine, address) = (global.engine_for_reading().await?, global.address(self.session.as_deref()));
         let forgotten = match self.older_than {
-            Some(age) => engine.forget_older(&address, age.into()).await?,
+            Some(age) => engine.forget_older(&address, age).await?,
             None => vec![engine.forget(&address).await?],
         };
         for key in &forgotten {
@@ -36,6 +38,14 @@ impl Forget {
         });
         Ok(())
     }
+}
+
+/// Forgetting cannot be undone, so minutes that were meant as months must not pass.
+fn age(text: &str) -> Result<Duration, &'static str> {
+    if text.split(|letter: char| !letter.is_alphabetic()).any(|unit| unit.eq_ignore_ascii_case("m")) {
+        return Err("m could be minutes or months; write min or months");
+    }
+    humantime::parse_duration(text).map_err(|_| "give an age with its unit, such as 12h, 90d or 6months")
 }
 
 pub async fn maintain(global: &Global) -> Result<()> {

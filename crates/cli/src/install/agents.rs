@@ -163,7 +163,7 @@ impl Agent {
 }
 
 fn hooks(host: Host, file: &Path, launch: &Launch) -> Result<Vec<Step>> {
-    let command = launch.line(&["hook", host.name()])?;
+    let command = launch.line(&["--host", host.name(), "hook", host.name()])?;
     // The hook gives up by itself before the host would report a timeout.
     let group = |seconds: u64| json!({"hooks": [{"type": "command", "command": command, "timeout": seconds + 2}]});
     Ok(host.events().map(|(event, limit)| Step::append(file, &["hooks", event], group(limit.as_secs()))).collect())

@@ -94,7 +94,7 @@ fn status_and_if_needed_show_the_same_decision() {
         let output =
             scratch.run(&["compact", &example(), "--window", window, "--if-needed", "--report", "r.json"]).json();
         let report: Value = serde_json::from_slice(&std::fs::read(scratch.path("r.json")).unwrap()).unwrap();
-        assert_eq!(report["decision"], status);
+        assert!(report["decision"].as_object().unwrap().iter().all(|(key, value)| status[key] == *value), "{report}");
         assert_eq!(output.as_array().unwrap().len() == 26, verdict == "healthy");
     }
 }
@@ -129,4 +129,20 @@ fn read_says_how_to_go_on() {
 fn shell_completions_know_the_commands_and_their_values() {
     let script = Scratch::new().run(&["completions", "bash"]).ok().stdout;
     assert!(script.contains("compact") && script.contains("openai-chat"));
+}
+
+#[test]
+fn status_names_the_session_whose_context_it_measured() {
+    let scratch = Scratch::new();
+    let status = || scratch.run(&["status", &example(), "--json"]).json();
+    assert!(status()["session"].is_null());
+    scratch.run(&["compact", &example(), "--session", "demo", "--budget", "600"]).ok();
+    let status = status();
+    assert_eq!((&status["session"], &status["tokens_given"]), (&"demo".into(), &4_037.into()));
+    assert!(status["tokens"].as_u64() <= Some(600));
+}
+
+#[test]
+fn a_report_cannot_share_stdout_with_the_context() {
+    Scratch::new().run(&["compact", &example(), "--report", "-"]).fails(2, &["--report"]);
 }

@@ -37,9 +37,33 @@ fn a_wrong_file_is_named_with_its_fault_but_never_quoted() {
     scratch.write("home/config.toml", "budgit = 5");
     scratch.run(&["sessions"]).fails(2, &["config.toml", "budgit", "budget"]);
     scratch.write("home/config.toml", "budget = \"plenty\"");
-    scratch.run(&["status", &example()]).fails(2, &["budget", "whole number"]);
+    scratch.run(&["status", &example()]).fails(2, &["config.toml", "budget", "whole number"]);
+    scratch.write("home/config.toml", "policy = \"best\"");
+    scratch.run(&["status", &example()]).fails(2, &["config.toml", "policy", "excerpt"]);
     scratch.write("home/config.toml", "\nstore = postgres://u:hunter2@db/x");
     let ran = scratch.run(&["sessions"]);
     assert!(!ran.stderr.contains("hunter2"));
     ran.fails(2, &["config.toml", "line 2"]);
+}
+
+#[test]
+fn a_stores_path_does_not_depend_on_the_working_folder() {
+    let scratch = Scratch::new();
+    scratch.write("settings/url", "\u{feff}sqlite:~/from-file.db\r\n");
+    for (store, file) in [("sqlite:a.db", "settings/a.db"), ("sqlite:~/b.db", "b.db"), ("@url", "from-file.db")] {
+        scratch.write("settings/mine.toml", format!("store = {store:?}"));
+        scratch.run(&["--config", "settings/mine.toml", "ingest", &example()]).ok();
+        assert!(scratch.path(file).exists(), "{store}");
+    }
+    scratch.run(&["--store", "sqlite:~/c.db", "ingest", &example()]).ok();
+    assert!(scratch.path("c.db").exists());
+}
+
+#[test]
+fn an_empty_variable_is_not_set() {
+    let scratch = Scratch::new();
+    scratch.write("home/config.toml", "window = 11000");
+    let mut command = scratch.command(&["status", &example(), "--json", "--cache-lifetime", "5m"]);
+    command.envs(["STORE", "CONFIG", "WINDOW", "POLICY"].map(|name| (format!("THROUGHLINE_{name}"), "")));
+    assert_eq!(run(&mut command, "").json()["window"], 11_000);
 }

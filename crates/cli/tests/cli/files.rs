@@ -63,3 +63,35 @@ fn the_configuration_file_may_be_saved_in_any_of_those_ways() {
         scratch.run(&["compact", &example()]).fails(3, &["budget of 10"]);
     }
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn input_that_is_larger_than_memory_is_refused() {
+    let scratch = Scratch::new();
+    let capped = |script: &str| {
+        let mut shell = std::process::Command::new("/bin/sh");
+        shell.env_clear().env("HOME", scratch.path("")).current_dir(scratch.path(""));
+        shell.envs([("TOKIO_WORKER_THREADS", "2"), ("MALLOC_ARENA_MAX", "1")]);
+        run(shell.args(["-c", &format!("ulimit -v 600000; {script}"), env!("CARGO_BIN_EXE_throughline")]), "")
+    };
+    for (name, megabytes) in [("within.json", 1_900), ("past.json", 3_000)] {
+        std::fs::File::create(scratch.path(name)).unwrap().set_len(megabytes << 20).unwrap();
+    }
+    capped(r#""$0" check within.json"#).fails(1, &["memory"]);
+    capped(r#""$0" ingest within.json"#).fails(1, &["memory"]);
+    capped(r#""$0" check - <past.json"#).fails(1, &["2 GiB"]);
+    capped(r#""$0" rpc <past.json"#).fails(1, &["2 GiB"]);
+}
+
+#[test]
+fn an_mcp_client_that_reads_no_answer_is_no_error() {
+    let (scratch, (reader, writer)) = (Scratch::new(), std::io::pipe().unwrap());
+    drop(reader);
+    let client = serde_json::json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "a", "version": "1"}});
+    scratch.write(
+        "hello",
+        format!("{}\n", serde_json::json!({"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": client})),
+    );
+    let hello = std::fs::File::open(scratch.path("hello")).unwrap();
+    assert!(scratch.command(&["mcp"]).stdin(hello).stdout(writer).status().unwrap().success());
+}

@@ -96,3 +96,30 @@ async fn hermes_database_gives_lineages_that_hold_each_message_once() {
     assert_eq!(texts, ["The kiln runs at 940 degrees.", "Noted.", "Fire it.", "Fired.", "Let it cool."]);
     assert!(scratch.run(&["search", "--session", "new", "kiln degrees"]).ok().stdout.contains("940"));
 }
+
+#[test]
+fn what_agents_keep_beside_their_logs_is_skipped_unless_it_is_named() {
+    let scratch = Scratch::new();
+    scratch.write("logs/one.jsonl", log("one", &["Hello.", "Hi."]));
+    let strays = [
+        ("sessions-index.json", "{\n  \"version\": 1,\n  \"entries\": []\n}"),
+        ("one/tool-results/a.json", r#"[{"type":"text","text":"hi"}]"#),
+        ("one/tool-results/b.json", r#"[{"price":3}]"#),
+        ("snapshots.jsonl", r#"{"type":"file-history-snapshot","snapshot":{}}"#),
+        ("empty.jsonl", ""),
+    ];
+    strays.iter().for_each(|(name, content)| scratch.write(&format!("logs/{name}"), content));
+    assert_eq!(scratch.run(&["ingest", "logs"]).ok().stderr.matches("skipped").count(), strays.len());
+    assert_eq!(scratch.sessions().iter().map(|session| &session["session"]).collect::<Vec<_>>(), ["one"]);
+    scratch.run(&["ingest", "logs/sessions-index.json"]).fails(1, &["not a known transcript"]);
+}
+
+#[test]
+fn a_checkpoint_from_another_archive_is_never_found_as_the_users_words() {
+    let scratch = Scratch::new();
+    scratch
+        .write("sent.json", scratch.run(&["--store", "memory:", "compact", &example(), "--budget", "600"]).ok().stdout);
+    scratch.run(&["ingest", "sent.json", "--session", "s"]).ok();
+    let found = scratch.run(&["search", "--session", "s", "--json", "FIN-212"]).json();
+    assert_eq!((&found["hits"][0]["reference"], &found["hits"][0]["origin"]), (&1.into(), &"injected".into()));
+}

@@ -29,7 +29,7 @@ fn forgetting_takes_one_session_or_the_old_ones() {
     scratch.run(&["forget"]).fails(2, &["--session", "--older-than"]);
     scratch.run(&["forget", "--session", "a"]).ok();
     scratch.run(&["forget", "--older-than", "30d"]).ok();
-    assert_eq!(scratch.sessions().iter().map(|session| &session["id"]).collect::<Vec<_>>(), ["b"]);
+    assert_eq!(scratch.sessions().iter().map(|session| &session["session"]).collect::<Vec<_>>(), ["b"]);
     assert!(scratch.run(&["maintain"]).ok().stdout.starts_with("verified 25 messages"));
     scratch.run(&["forget", "--older-than", "0s"]).ok();
     assert!(scratch.sessions().is_empty());
@@ -44,4 +44,24 @@ fn a_tools_failure_is_json_too() {
     let wrong = scratch.run(&["tool", "history_read", "--args", r#"{"ref": 13}"#]);
     assert!(wrong.code == 2 && wrong.stdout.starts_with(r#"{"error":"#) && wrong.stdout.contains("reference (integer"));
     scratch.run(&["tool", "history_read", "--args", "reference=13"]).fails(2, &["not JSON"]);
+}
+
+#[test]
+fn an_age_that_could_be_minutes_or_months_forgets_nothing() {
+    let scratch = Scratch::new();
+    scratch.run(&["ingest", &example()]).ok();
+    for age in ["0m", "0M", "0h 0m"] {
+        scratch.run(&["forget", "--older-than", age]).fails(2, &["months"]);
+    }
+    assert_eq!(scratch.sessions().len(), 1);
+}
+
+#[test]
+fn a_project_pins_text_is_never_taken_for_its_folder() {
+    let scratch = Scratch::new();
+    scratch.run(&["pin", "add", "--project", "Run the linter."]).ok();
+    scratch.run(&["pin", "add", "--project", "Never", "push"]).fails(2, &["no folder Never"]);
+    scratch.run(&["pin", "add", "--project"]).fails(2, &["text"]);
+    let pins = scratch.run(&["pin", "list", "--json"]).json();
+    assert_eq!(pins, serde_json::json!([{"id": 1, "scope": "project", "author": "user", "text": "Run the linter."}]));
 }

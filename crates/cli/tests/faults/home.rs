@@ -112,7 +112,7 @@ impl Home {
     #[track_caller]
     pub fn archived_turns(&self, session: &str) -> usize {
         let sessions: Vec<Value> = serde_json::from_str(&self.run(&["sessions", "--json"])).unwrap();
-        let Some(listed) = sessions.iter().find(|listed| listed["id"] == session) else { return 0 };
+        let Some(listed) = sessions.iter().find(|listed| listed["session"] == session) else { return 0 };
         let exported: Vec<Value> = serde_json::from_str(&self.run(&["export", "--session", session])).unwrap();
         let turns = exported.len() / MESSAGES_A_TURN;
         assert!(exported == history(session, turns), "the archive of {session} is not its true history");

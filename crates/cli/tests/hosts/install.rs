@@ -52,6 +52,16 @@ fn the_installed_hooks_run_from_a_shell_and_use_the_chosen_store() {
 }
 
 #[test]
+fn a_configured_host_does_not_part_the_hooks_from_the_skill() {
+    let user = User::new();
+    user.ok(&["install", "codex"]);
+    let (log, hooks) = (Log::worked(&user, "codex", "one"), user.json(".codex/hooks.json")["hooks"].take());
+    let command = hooks["PreCompact"][0]["hooks"][0]["command"].as_str().unwrap();
+    user.shell(&format!("THROUGHLINE_HOST=laptop {command}"), &log.event("PreCompact", json!({})));
+    assert!(user.ok(&["--host", "codex", "sessions"]).contains("one"));
+}
+
+#[test]
 fn every_example_of_the_skill_runs() {
     for (agent, folder) in FOLDERS {
         let user = User::new();

@@ -76,7 +76,7 @@ impl User {
     /// The size of each session, by its id.
     pub fn sessions(&self) -> Value {
         let sessions: Vec<Value> = serde_json::from_str(&self.ok(&["sessions", "--json"])).unwrap();
-        sessions.iter().map(|session| (session["id"].as_str().unwrap(), session["messages"].clone())).collect()
+        sessions.iter().map(|session| (session["session"].as_str().unwrap(), session["messages"].clone())).collect()
     }
 }
 

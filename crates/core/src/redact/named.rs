@@ -54,7 +54,9 @@ const MAX_QUOTED: usize = 8_192;
 /// The secret that the `=` or `:` at `at` assigns.
 pub(super) fn assigned(text: &[u8], at: usize) -> Option<Range<usize>> {
     let padding = text[..at].iter().rev().take(SAMPLE).take_while(|byte| b" \t\"'\\]`*".contains(byte)).count();
-    let kind = kind_of(&text[..at - padding])?;
+    // A bare `PWD` is the shell's folder, except in a connection string.
+    let is_pwd = text[..at].last_chunk().is_some_and(|name: &[u8; 4]| name.eq_ignore_ascii_case(b";pwd"));
+    let kind = kind_of(&text[..at - padding]).or(is_pwd.then_some(Kind::Password))?;
     let operator = match text[at..] {
         [b'=', b'=', ..] | [b':', b':', ..] => return None,
         [b':', b'=', ..] | [b'=', b'>', ..] => 2,
@@ -74,6 +76,9 @@ pub(super) fn assigned(text: &[u8], at: usize) -> Option<Range<usize>> {
 
 /// The secret after the command-line flag that starts at `at`.
 pub(super) fn flagged(text: &[u8], at: usize) -> Option<Range<usize>> {
+    if text[at..].starts_with(b"-p") && follows_mysql(&text[..at]) {
+        return value(text, at + 2, Kind::Password, Style::Variable);
+    }
     let end = at + run(&text[at..text.len().min(at + SAMPLE)], is_word);
     let rest = text[end..].strip_prefix(b" ").filter(|rest| !rest.starts_with(b"-"))?;
     if !matches!(&text[at..end], b"-u" | b"--user") {
@@ -85,6 +90,24 @@ pub(super) fn flagged(text: &[u8], at: usize) -> Option<Range<usize>> {
     let start = text.len() - password.len();
     // `1000:1000` is a user and a group.
     value(text, start, Kind::Password, Style::Code).filter(|found| !text[found.clone()].iter().all(u8::is_ascii_digit))
+}
+
+/// MySQL's clients take the password directly after `-p`.
+fn follows_mysql(before: &[u8]) -> bool {
+    let near = &before[before.len().saturating_sub(2 * SAMPLE)..];
+    let command = near.rsplit(|byte| b"\n;|&".contains(byte)).next().unwrap_or_default();
+    let clients: [&[u8]; 4] = [b"mysql ", b"mysqldump ", b"mysqladmin ", b"mariadb "];
+    clients.iter().any(|client| memchr::memmem::find(command, client).is_some())
+}
+
+/// The secret in the XML element that opens at `at`.
+pub(super) fn enclosed(text: &[u8], at: usize) -> Option<Range<usize>> {
+    let end = at + 1 + run(&text[at + 1..text.len().min(at + SAMPLE)], is_word);
+    let rest = text[end..].strip_prefix(b">")?;
+    let kind = kind_of(&text[at + 1..end])?;
+    let length = run(&rest[..rest.len().min(MAX_QUOTED)], |byte| !b"<\n".contains(&byte));
+    let is_closed = rest[length..].strip_prefix(b"</").is_some_and(|closing| closing.starts_with(&text[at + 1..=end]));
+    (is_closed && is_literal_secret(&rest[..length], kind)).then(|| end + 1..end + 1 + length)
 }
 
 /// The token after the `Bearer ` that starts at `at`.

@@ -66,6 +66,17 @@ fn passwords_may_be_short_or_plain() {
 }
 
 #[test]
+fn passwords_go_from_connection_strings_xml_and_mysqls_flag() {
+    for template in ["Server=db;Uid=sa;Pwd=SECRET;", "<password>SECRET</password>", "mysql -u root -pSECRET shop"] {
+        assert_hidden(template, "Kiln7gate");
+    }
+    assert_hidden("<db><api-key>SECRET</api-key></db>", RANDOM);
+    let plain =
+        "PWD=/srv/shop\nmysql -p shop --port 3306\nssh -p2222 db\n<password>${env.PASS}</password>\n<token> in 1234567";
+    assert_eq!(redact(plain), plain);
+}
+
+#[test]
 fn private_keys_go_even_when_cut_short() {
     let body = format!("\n{RANDOM}\n{RANDOM}");
     assert_hidden("-----BEGIN RSA PRIVATE KEY-----SECRET-----END RSA PRIVATE KEY-----", &format!("{body}\nAb==\n"));

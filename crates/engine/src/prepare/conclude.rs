@@ -56,7 +56,7 @@ impl Work {
         Prepared { messages, unchanged, abridged, view, leaf: self.aligned.leaf, report, request, codec }
     }
 
-    fn incoming_tokens(&mut self) -> usize {
+    pub(super) fn incoming_tokens(&mut self) -> usize {
         let mirror = std::mem::take(&mut self.aligned.mirror);
         let tokens = self.measure(&mirror).1.iter().sum();
         self.aligned.mirror = mirror;

@@ -18,7 +18,7 @@ use throughline_core::{Error, ErrorKind, Result};
 use throughline_policy::{Decision, Gate, Verdict};
 
 use crate::{
-    Engine, Prepared, Request, Settings,
+    Engine, Prepared, Request, Settings, Status,
     align::Aligned,
     destination::Destination,
     feedback::Feedback,
@@ -69,11 +69,11 @@ impl Engine {
     }
 
     /// The decision that [`prepare`](Self::prepare) would take. It stores nothing.
-    pub async fn status(&self, request: Request) -> Result<Decision> {
+    pub async fn status(&self, request: Request) -> Result<Status> {
         let request = Arc::new(acceptable(request)?);
         let destination = self.destination(&request.address, &request.transcript).await?;
-        let (_, (_, assessment)) = self.informed(&request, &destination).await?.on_thread(Work::assessed).await?;
-        Ok(assessment.decision)
+        let (_, status) = self.informed(&request, &destination).await?.on_thread(Work::status).await?;
+        Ok(status)
     }
 
     /// For when the store has failed: the last view that this engine remembers and all that came since. It archives
@@ -185,6 +185,13 @@ impl Work {
         let draft = self.extension(self.cap());
         let assessment = self.assess(&draft);
         Ok((draft, assessment))
+    }
+
+    fn status(&mut self) -> Result<Status> {
+        let (_, Assessment { decision, .. }) = self.assessed()?;
+        let session = &self.ledger.session;
+        let session = (session.revision > 0).then(|| session.key.id.clone());
+        Ok(Status { decision, tokens_given: self.fixed + self.incoming_tokens(), session })
     }
 
     /// A budget that we chose ourselves is an aim: rather than stop the agent, we settle for more, or for none.

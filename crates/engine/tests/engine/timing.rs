@@ -48,7 +48,10 @@ async fn usage_calibrates_the_count_for_other_sessions_of_the_model() {
     let first = prepare(&engine, request("s", &task(20), Settings::default())).await;
     let counted = first.report.tokens_after;
     engine.observe(&first.view, Outcome::Usage(Usage::new(counted * 3 / 2, 0))).await.unwrap();
-    assert_eq!(engine.status(request("other", &task(20), Settings::default())).await.unwrap().tokens, counted * 3 / 2);
+    assert_eq!(
+        engine.status(request("other", &task(20), Settings::default())).await.unwrap().decision.tokens,
+        counted * 3 / 2
+    );
 }
 
 #[tokio::test]
@@ -60,8 +63,8 @@ async fn an_overflow_forces_a_compaction_and_its_window_is_remembered_for_the_mo
     let retried = prepare(&engine, request("s", &history, Settings::default())).await;
     assert!(retried.report.decision.gate == Gate::Overflow && retried.report.tokens_after <= 2_048);
     assert_eq!(sent(&prepare(&engine, request("s", &history, Settings::default())).await), sent(&retried));
-    assert_eq!(engine.status(request("other", &task(1), Settings::default())).await.unwrap().window, 8_192);
-    assert_eq!(engine.status(request("other", &task(1), in_window(50_000))).await.unwrap().window, 50_000);
+    assert_eq!(engine.status(request("other", &task(1), Settings::default())).await.unwrap().decision.window, 8_192);
+    assert_eq!(engine.status(request("other", &task(1), in_window(50_000))).await.unwrap().decision.window, 50_000);
 }
 
 #[tokio::test]
@@ -80,6 +83,7 @@ async fn a_logs_usage_beats_our_count_and_proves_a_larger_window_until_the_host_
             .status(Request::new(throughline_formats::read(log.as_bytes()).unwrap(), Address::default()))
             .await
             .unwrap()
+            .decision
     };
     let full = status(&log).await;
     assert!((full.window, full.verdict) == (1_000_000, Verdict::Compact) && full.tokens >= 900_000, "{full:?}");
@@ -100,7 +104,7 @@ async fn rot_compacts_a_half_full_window() {
     let history = [task(24), looping.collect()].concat();
     let decision = |history: &[Value], window| {
         let request = request("s", history, in_window(window));
-        async { engine().status(request).await.unwrap() }
+        async { engine().status(request).await.unwrap().decision }
     };
     assert_eq!(decision(&task(24), 10_000).await.gate, Gate::None);
     assert_eq!(decision(&history, 10_000).await.gate, Gate::Rot);

@@ -77,8 +77,9 @@ pub(crate) fn read(input: Input<'_>) -> Result<(Transcript, Option<Progress>)> {
     let (records, note) = records::split(input)?;
     let Some(reader) = records.iter().find_map(|record| Reader::for_record(&record.fields)) else {
         if !records.iter().any(|record| record.fields.has("role")) {
-            let cause = "not a known transcript; expected `messages` or `input`, or a log of Claude Code, Codex or pi";
-            return Err(input.error(records.first().map_or(input.text, |record| record.raw), cause));
+            return Err(
+                input.stranger(records.first().map_or(input.text, |record| record.raw), "not a known transcript")
+            );
         }
         let elements: Vec<_> = records.iter().map(|record| record.raw).collect();
         let mut transcript = request::list(input, detect(&elements, &Object::default()), &elements)?;

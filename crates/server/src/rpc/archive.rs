@@ -29,7 +29,7 @@ pub(super) async fn run(engine: &Engine, params: &Params<'_>, address: &Address)
             let reference = Reference(params.needed("reference", Params::number)? as u64);
             json!(engine.read(address, reference, params.number("offset")?.unwrap_or(0)).await?)
         }
-        "sessions" => engine.sessions(address).await?.iter().map(session).collect(),
+        "sessions" => engine.sessions(address).await?.iter().map(Session::listing).collect(),
         "pins" => engine.pins(address).await?.iter().map(Pin::listing).collect(),
         "pin" => {
             let (reach, text) = (params.choice("scope", PIN_SCOPES)?, params.needed("text", Params::text)?);
@@ -58,16 +58,4 @@ pub(super) async fn run(engine: &Engine, params: &Params<'_>, address: &Address)
 
 fn key(key: &SessionKey) -> Value {
     json!({"host": key.host, "session": key.id})
-}
-
-fn session(session: &Session) -> Value {
-    json!({
-        "host": session.key.host,
-        "session": session.key.id,
-        "parent": session.parent.as_ref().map(|parent| &parent.key.id),
-        "project": session.project,
-        "messages": session.messages,
-        "created": session.created,
-        "updated": session.updated,
-    })
 }

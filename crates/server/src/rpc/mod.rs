@@ -45,17 +45,9 @@ impl Rpc {
 
     /// Answers each line until the input ends or nobody reads the output.
     pub async fn serve(&self, mut input: impl AsyncBufRead + Unpin, mut output: impl AsyncWrite + Unpin) -> Result<()> {
-        let broken = |cause| Error::new(ErrorKind::Io, "the connection failed").because(cause);
-        loop {
-            let mut line = Vec::new();
-            match (&mut input).take(MAX_LOG_BYTES + 1).read_until(b'\n', &mut line).await.map_err(broken)? {
-                0 => break,
-                read if read as u64 > MAX_LOG_BYTES => {
-                    let message = format!("a line is longer than the limit of {} GiB", MAX_LOG_BYTES >> 30);
-                    return Err(Error::new(ErrorKind::Input, message));
-                }
-                _ if line.trim_ascii().is_empty() => continue,
-                _ => {}
+        while let Some(line) = next_line(&mut input).await? {
+            if line.trim_ascii().is_empty() {
+                continue;
             }
             let answer = self.answer(&line).await + "\n";
             match async { output.write_all(answer.as_bytes()).await.and(output.flush().await) }.await {
@@ -114,9 +106,30 @@ impl Rpc {
     }
 }
 
+fn broken(cause: std::io::Error) -> Error {
+    Error::new(ErrorKind::Io, "the connection failed").because(cause)
+}
+
+/// `None` at the end of the input. Unlike `read_until`, it fails rather than aborts where memory is short.
+async fn next_line(input: &mut (impl AsyncBufRead + Unpin)) -> Result<Option<Vec<u8>>> {
+    const STEP: usize = 64 << 10;
+    let mut line = Vec::new();
+    while line.last() != Some(&b'\n') {
+        if line.len() as u64 > MAX_LOG_BYTES || line.try_reserve(STEP).is_err() {
+            let message =
+                format!("a line is too long; the limit is {} GiB, as far as memory allows", MAX_LOG_BYTES >> 30);
+            return Err(Error::new(ErrorKind::Input, message));
+        }
+        if input.take(STEP as u64).read_until(b'\n', &mut line).await.map_err(broken)? == 0 {
+            break;
+        }
+    }
+    Ok((!line.is_empty()).then_some(line))
+}
+
 fn kind_name(kind: ErrorKind) -> &'static str {
     match kind {
-        ErrorKind::Input => "input",
+        ErrorKind::Input | ErrorKind::NoTranscript => "input",
         ErrorKind::Usage => "usage",
         ErrorKind::NoSession | ErrorKind::NotFound => "not_found",
         ErrorKind::Ambiguous => "ambiguous",
