@@ -2,6 +2,7 @@
 
 mod analysis;
 mod bundle;
+mod encoded;
 mod index;
 mod passage;
 mod rank;

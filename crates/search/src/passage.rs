@@ -9,6 +9,8 @@ use throughline_core::{
     redact,
 };
 
+use crate::encoded::without_base64;
+
 /// The most bytes in a passage.
 const PASSAGE: usize = 600;
 /// How much of a call or request describes the passages that come of it.
@@ -79,7 +81,7 @@ pub(crate) fn parts(document: &Document) -> Vec<Part<'_>> {
         });
     }
     parts.retain(|part| !part.text.trim().is_empty());
-    parts
+    parts.into_iter().map(|part| Part { text: without_base64(part.text), ..part }).collect()
 }
 
 /// A search must find neither itself nor earlier searches' copies of the originals.

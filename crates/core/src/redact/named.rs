@@ -95,9 +95,10 @@ pub(super) fn flagged(text: &[u8], at: usize) -> Option<Range<usize>> {
 /// MySQL's clients take the password directly after `-p`.
 fn follows_mysql(before: &[u8]) -> bool {
     let near = &before[before.len().saturating_sub(2 * SAMPLE)..];
-    let command = near.rsplit(|byte| b"\n;|&".contains(byte)).next().unwrap_or_default();
     let clients: [&[u8]; 4] = [b"mysql ", b"mysqldump ", b"mysqladmin ", b"mariadb "];
-    clients.iter().any(|client| memchr::memmem::find(command, client).is_some())
+    let client =
+        memchr::memrchr_iter(b'm', near).find(|&at| clients.iter().any(|client| near[at..].starts_with(client)));
+    client.is_some_and(|at| !near[at..].iter().any(|byte| b"\n;|&".contains(byte)))
 }
 
 /// The secret in the XML element that opens at `at`.
