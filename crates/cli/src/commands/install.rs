@@ -11,6 +11,8 @@ use crate::{
 const USUAL_PROXY: &str = "http://127.0.0.1:8787";
 
 #[derive(Args)]
+// The agent comes first, since a bare `--proxy` would take it for its URL.
+#[command(override_usage = "throughline install <AGENT> [OPTIONS]")]
 #[command(after_help = "\
 The installed commands use the --home, --store and --config given here. Run it again after an upgrade.
 

@@ -146,6 +146,7 @@ fn the_proxy_and_the_hooks_take_each_others_place() {
     FOLDERS.iter().for_each(|(agent, _)| drop(user.ok(&["uninstall", agent])));
     assert_eq!(user.files(), before);
     assert_eq!(user.run(&["install", "codex", "--proxy", "localhost"]).status.code(), Some(2));
+    assert!(text(&user.run(&["install", "--proxy", "codex"]).stderr).contains("install <AGENT> [OPTIONS]"));
 }
 
 #[test]
