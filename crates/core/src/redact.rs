@@ -7,6 +7,8 @@ mod tokens;
 
 use std::{borrow::Cow, ops::Range};
 
+use crate::internal::is_dropped;
+
 const MARK: &str = "[redacted]";
 /// Hiding one secret can complete the shape of another around it.
 const MAX_PASSES: usize = 4;
@@ -17,6 +19,17 @@ const MAX_PASSES: usize = 4;
 ///
 /// Redact a whole text before cutting it, since a cut can part a secret from what gives it away.
 pub fn redact(text: &str) -> Cow<'_, str> {
+    let text = hide_all(text);
+    // Control characters can part a secret, as in UTF-16 that was read as UTF-8, and quoting would join it again.
+    if text.contains(is_dropped)
+        && let Cow::Owned(joined) = hide_all(&text.replace(is_dropped, ""))
+    {
+        return joined.into();
+    }
+    text
+}
+
+fn hide_all(text: &str) -> Cow<'_, str> {
     let mut text = Cow::Borrowed(text);
     for _ in 0..MAX_PASSES {
         let Some(hidden) = hide(&text) else { break };

@@ -8,6 +8,7 @@ pub mod tools;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+pub(crate) use self::quote::is_dropped;
 pub use self::{quote::quote, surrogates::mend_surrogates};
 pub use crate::fingerprint::Fingerprint;
 use crate::{Error, ErrorKind};

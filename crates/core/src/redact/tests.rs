@@ -118,6 +118,13 @@ fn ordinary_text_and_code_survive() {
 }
 
 #[test]
+fn control_characters_do_not_shelter_a_secret() {
+    let as_utf16 = |text: &str| text.chars().flat_map(|letter| [letter, '\0']).collect::<String>();
+    assert_eq!(redact(&as_utf16("DB_PASSWORD=hunter2x9\nPORT=80")), "DB_PASSWORD=[redacted]\nPORT=80");
+    assert_eq!(redact(&as_utf16("PORT=80")), as_utf16("PORT=80"));
+}
+
+#[test]
 fn near_misses_without_end_finish() {
     for piece in ["token=", "eyJ-", "sk-a-", "a://", "-----BEGIN PRIVATE KEY-----", "secret:\"", " -u", "=", "[1", "\\"]
     {
@@ -129,7 +136,7 @@ proptest! {
     #![proptest_config(ProptestConfig { cases: 2_000, rng_seed: RngSeed::Fixed(17), failure_persistence: None, ..Default::default() })]
     #[test]
     fn redacting_twice_changes_nothing(
-        text in "(token|password|PASSWORD=|cookie|Authorization|Bearer |ghp_|eyJ|a1b2c3d4e5f6|://|-----BEGIN PRIVATE KEY-----| -u |[-=:@ \"'\\\\\n.é$(x]){0,24}"
+        text in "(token|password|PASSWORD=|cookie|Authorization|Bearer |ghp_|eyJ|a1b2c3d4e5f6|://|-----BEGIN PRIVATE KEY-----| -u |[-=:@ \"'\\\\\n\0.é$(x]){0,24}"
     ) {
         let once = redact(&text);
         prop_assert_eq!(redact(&once), once.as_ref());
