@@ -23,10 +23,11 @@ pub fn parse() -> Result<Cli> {
     // This pass only finds the file, which may supply a flag that is required.
     let lenient = without_empty_variables(Cli::command()).ignore_errors(true).try_get_matches();
     let file = lenient.ok().and_then(|matches| file_of(&Global::from_arg_matches(&matches).ok()?));
-    let Some(path) = file else { return matched(Cli::command()) };
+    let command = Cli::command();
+    let Some(path) = file else { return matched(command) };
     let name = || path.display().to_string();
-    let values = values(&path).with_context(name)?;
-    matched(values.iter().fold(Cli::command(), |command, (key, value)| with_default(command, key, value)))
+    let values = values(&path, keys(&command)).with_context(name)?;
+    matched(values.iter().fold(command, |command, (key, value)| with_default(command, key, value)))
         .map_err(|error| blame(&error, &values).map_or(error, |fault| fault.context(name())))
 }
 
@@ -58,7 +59,7 @@ fn file_of(global: &Global) -> Option<PathBuf> {
 }
 
 /// Each key of the file, with its value as a flag would take it.
-fn values(path: &Path) -> Result<Vec<(String, String)>> {
+fn values(path: &Path, known: BTreeSet<String>) -> Result<Vec<(String, String)>> {
     let bytes = std::fs::read(path)?;
     let text = throughline_formats::decode(&bytes)?;
     // The parser's own message quotes the line, which may hold a password.
@@ -66,7 +67,7 @@ fn values(path: &Path) -> Result<Vec<(String, String)>> {
         let line = line_of(&text, error.span());
         usage(format!("line {line}: {}", error.message().trim()))
     })?;
-    let (known, folder, mut values) = (keys(&Cli::command()), path.parent().unwrap_or(path), Vec::new());
+    let (folder, mut values) = (path.parent().unwrap_or(path), Vec::new());
     for (key, item) in document.iter() {
         let key = key.replace('_', "-");
         if !known.contains(&key) {

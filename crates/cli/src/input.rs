@@ -3,7 +3,7 @@
 use std::{fs::File, io::Read, path::Path};
 
 use anyhow::{Context, Result, bail};
-use throughline_core::Transcript;
+use throughline_core::{Transcript, internal::log_buffer};
 use throughline_formats::MAX_LOG_BYTES;
 
 pub fn is_stdin(path: &Path) -> bool {
@@ -36,11 +36,7 @@ fn bytes(path: &Path) -> Result<Vec<u8>> {
     if size > MAX_LOG_BYTES {
         bail!("is larger than the limit of {} GiB; split the log", MAX_LOG_BYTES >> 30);
     }
-    let mut bytes = Vec::new();
-    bytes
-        .try_reserve_exact(usize::try_from(size)?)
-        .ok()
-        .context("does not fit in memory; free some, or split the log")?;
+    let mut bytes = log_buffer(size)?;
     // One byte more, so that the reader can tell a stream that is too long.
     source.take(MAX_LOG_BYTES + 1).read_to_end(&mut bytes).context("cannot be read")?;
     Ok(bytes)

@@ -64,6 +64,7 @@ impl Watchdog {
         Ok(Self { _alive: alive })
     }
 }
+
 #[cfg(test)]
 mod tests {
     use super::*;

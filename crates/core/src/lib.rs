@@ -18,7 +18,6 @@ mod rounds;
 mod session;
 mod store;
 mod summarizer;
-
 mod tokens;
 mod transcript;
 mod usage;

@@ -2,7 +2,7 @@ use std::{fmt, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, ErrorKind, ViewId};
+use crate::{Error, ViewId, internal::usage};
 
 /// An original's arrival number, from 1, never reused. The default, 0, stands before every original.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -21,9 +21,11 @@ impl FromStr for Reference {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
-        text.trim().trim_matches(['[', ']', '#']).parse().map(Self).map_err(|_| {
-            Error::new(ErrorKind::Usage, "a reference is a message's number, such as 12 or #12; a search shows them")
-        })
+        text.trim()
+            .trim_matches(['[', ']', '#'])
+            .parse()
+            .map(Self)
+            .map_err(|_| usage("a reference is a message's number, such as 12 or #12; a search shows them"))
     }
 }
 

@@ -1,6 +1,6 @@
 //! Which session a call is about.
 
-use throughline_core::{Error, ErrorKind, Reference, Result, Session, SessionKey};
+use throughline_core::{Error, ErrorKind, Reference, Result, Session, SessionKey, internal::usage};
 
 use crate::{Engine, project::is_within};
 
@@ -54,7 +54,7 @@ impl From<&SessionKey> for Address {
 impl Engine {
     /// The session at an address.
     pub async fn session(&self, address: &Address) -> Result<Session> {
-        let id = address.id.as_deref().ok_or_else(|| Error::new(ErrorKind::Usage, "no session is named; name one"))?;
+        let id = address.id.as_deref().ok_or_else(|| usage("no session is named; name one"))?;
         self.existing(address, address.host.as_deref(), id).await?.ok_or_else(|| {
             let host = address.host.as_ref().map(|host| format!(" under the host {host:?}")).unwrap_or_default();
             Error::new(ErrorKind::NoSession, format!("there is no session {id:?}{host}"))

@@ -1,6 +1,6 @@
 //! Which session a history goes into.
 
-use throughline_core::{Error, ErrorKind, Message, Result, Session, SessionKey, Transcript};
+use throughline_core::{Message, Result, Session, SessionKey, Transcript, internal::usage};
 
 use crate::{Address, Engine, align};
 
@@ -32,7 +32,7 @@ impl Engine {
             return Ok(Destination { key, parent });
         };
         if id.trim().is_empty() {
-            return Err(Error::new(ErrorKind::Usage, "a session's id cannot be blank"));
+            return Err(usage("a session's id cannot be blank"));
         }
         if let Some(session) = self.existing(address, host, id).await? {
             return Ok(Destination { key: session.key, parent: None });

@@ -1,6 +1,6 @@
 use std::{fmt, str::FromStr};
 
-use throughline_core::{Error, ErrorKind, Result};
+use throughline_core::{Error, Result, internal::usage};
 
 use crate::{
     Brief, Plan, SummarySlot, excerpt,
@@ -106,7 +106,7 @@ impl FromStr for Policy {
     fn from_str(name: &str) -> Result<Self> {
         Self::ALL.iter().copied().find(|policy| policy.name() == name).ok_or_else(|| {
             let names: Vec<_> = Self::ALL.iter().map(|policy| policy.name()).collect();
-            Error::new(ErrorKind::Usage, format!("unknown policy {name:?}; use one of {}", names.join(", ")))
+            usage(format!("unknown policy {name:?}; use one of {}", names.join(", ")))
         })
     }
 }

@@ -94,7 +94,9 @@ fn status_and_if_needed_show_the_same_decision() {
         let output =
             scratch.run(&["compact", &example(), "--window", window, "--if-needed", "--report", "r.json"]).json();
         let report: Value = serde_json::from_slice(&std::fs::read(scratch.path("r.json")).unwrap()).unwrap();
-        assert!(report["decision"].as_object().unwrap().iter().all(|(key, value)| status[key] == *value), "{report}");
+        let mut expected = report["decision"].clone();
+        (expected["tokens_given"], expected["session"]) = (json!(4_037), Value::Null);
+        assert_eq!(status, expected);
         assert_eq!(output.as_array().unwrap().len() == 26, verdict == "healthy");
     }
 }

@@ -11,7 +11,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 pub(crate) use self::quote::is_dropped;
 pub use self::{quote::quote, surrogates::mend_surrogates};
 pub use crate::fingerprint::Fingerprint;
-use crate::{Error, ErrorKind};
+use crate::{Error, ErrorKind, Result};
 
 /// 32 hex digits that stand for these bytes. Stored keys hold them, so the hash cannot change.
 pub fn digest(bytes: impl AsRef<[u8]>) -> String {
@@ -31,4 +31,12 @@ pub fn to_json(value: &impl serde::Serialize) -> String {
 /// The error for a wrong argument or setting.
 pub fn usage(message: impl Into<String>) -> Error {
     Error::new(ErrorKind::Usage, message)
+}
+
+/// Room for `bytes` of a log. Where memory is short it fails, while `Vec::with_capacity` would abort.
+pub fn log_buffer(bytes: u64) -> Result<Vec<u8>> {
+    let mut buffer = Vec::new();
+    let too_large = |_| Error::new(ErrorKind::Input, "does not fit in memory; free some, or split the log");
+    buffer.try_reserve_exact(usize::try_from(bytes).unwrap_or(usize::MAX)).map_err(too_large)?;
+    Ok(buffer)
 }

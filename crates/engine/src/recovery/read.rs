@@ -1,5 +1,5 @@
 use serde::Serialize;
-use throughline_core::{Error, ErrorKind, Message, Origin, Reference, Result};
+use throughline_core::{Error, ErrorKind, Message, Origin, Reference, Result, internal::usage};
 
 use crate::{Address, Engine, ledger::parse_node};
 
@@ -52,7 +52,7 @@ fn page(reference: Reference, message: &Message, offset: usize) -> Result<Page> 
     let lines: Vec<&str> = whole.split_inclusive('\n').flat_map(wrapped).collect();
     if offset > 0 && offset >= lines.len() {
         let problem = format!("message #{reference} has {} lines; give an offset below that", lines.len());
-        return Err(Error::new(ErrorKind::Usage, problem));
+        return Err(usage(problem));
     }
     let (mut text, mut end) = (String::new(), offset);
     while let Some(line) = lines.get(end).filter(|line| text.len() + line.len() <= PAGE_BYTES) {

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use serde::Serialize;
-use throughline_core::{Error, ErrorKind, Origin, Pin, Query, Reference, Result, Session};
+use throughline_core::{Origin, Pin, Query, Reference, Result, Session, internal::usage};
 
 use super::{Sight, hits};
 use crate::{Address, Engine, lineage::Ancestor, project::is_within};
@@ -99,7 +99,7 @@ impl Engine {
 
     async fn sessions_within(&self, address: &Address, reach: SearchReach) -> Result<(Vec<Ancestor>, Vec<Pin>)> {
         if address.branch.is_some() {
-            return Err(Error::new(ErrorKind::Usage, "only this conversation can be searched from here"));
+            return Err(usage("only this conversation can be searched from here"));
         }
         let (sessions, project): (Vec<Session>, _) = if reach == SearchReach::All {
             (self.sessions(address).await?, address.project.clone())

@@ -3,7 +3,10 @@
 use serde_json::{Map, Value, json};
 use throughline_core::{
     Author, Error, ErrorKind, Pin, PinScope, Reference, Result,
-    internal::tools::{PIN, READ, SEARCH},
+    internal::{
+        tools::{PIN, READ, SEARCH},
+        usage,
+    },
     redact,
 };
 
@@ -49,7 +52,7 @@ impl<'a> Arguments<'a> {
     }
 
     fn wrong(&self, problem: &str) -> Error {
-        Error::new(ErrorKind::Usage, format!("{problem}; {}", self.spec.usage()))
+        usage(format!("{problem}; {}", self.spec.usage()))
     }
 
     fn needed<T>(&self, key: &str, value: Option<T>) -> Result<T> {
@@ -88,7 +91,7 @@ impl Engine {
 
     async fn run_tool(&self, address: &Address, name: &str, arguments: &Value) -> Result<Value> {
         let specs = if address.branch.is_some() { ToolSpec::confined() } else { ToolSpec::all() };
-        let unknown = || Error::new(ErrorKind::Usage, format!("unknown tool {name:?}; use {SEARCH}, {READ} or {PIN}"));
+        let unknown = || usage(format!("unknown tool {name:?}; use {SEARCH}, {READ} or {PIN}"));
         let arguments =
             Arguments::checked(specs.iter().find(|spec| spec.name == name).ok_or_else(unknown)?, arguments)?;
         let mut address = address.clone();

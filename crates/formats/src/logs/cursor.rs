@@ -3,7 +3,10 @@
 use std::io::{self, Read, Seek, SeekFrom};
 
 use serde::{Deserialize, Serialize};
-use throughline_core::{Error, ErrorKind, Result, Transcript, internal::to_json};
+use throughline_core::{
+    Error, ErrorKind, Result, Transcript,
+    internal::{log_buffer, to_json},
+};
 
 use super::{Progress, hashes::hash, records};
 use crate::{
@@ -80,9 +83,7 @@ fn witness(source: &mut (impl Read + Seek), end: u64) -> Result<[u64; 2]> {
 }
 
 fn bytes(source: &mut (impl Read + Seek), start: u64, end: u64) -> Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    let too_large = |_| Error::new(ErrorKind::Input, "does not fit in memory; free some, or split the log");
-    bytes.try_reserve_exact(usize::try_from(end - start).unwrap_or(usize::MAX)).map_err(too_large)?;
+    let mut bytes = log_buffer(end - start)?;
     source.seek(SeekFrom::Start(start)).map_err(unreadable)?;
     source.take(end - start).read_to_end(&mut bytes).map_err(unreadable)?;
     Ok(bytes)

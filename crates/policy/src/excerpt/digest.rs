@@ -48,7 +48,6 @@ impl Digests {
     /// The digest of each message. Only those after the part that is unchanged are read.
     pub(super) fn of(&self, history: &[Original]) -> Vec<Digest> {
         // The lock is not held while rayon runs, since a waiting thread of its pool may take up another plan.
-
         let mut known = std::mem::take(&mut *lock(&self.0));
         let is_same = |(known, _): &(Message, Digest), Original { message, .. }: &Original| {
             known == message

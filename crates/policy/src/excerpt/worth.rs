@@ -181,7 +181,6 @@ fn of_source(board: &Board<'_>, source: &Source<'_>) -> f32 {
         // Of an edit that worked, only what it wrote is news. Of one that failed, only why.
         (origin, Some(Purpose::Write)) if failed == (origin == Origin::Call) => 0.0,
         (Origin::Call, Some(Purpose::Look)) => 0.7 * brevity,
-
         (Origin::Call, _) => 1.1 * brevity,
         (_, Some(Purpose::Look | Purpose::Write)) => 1.0 * brevity,
         (_, Some(Purpose::Run | Purpose::Test)) if failed => 3.6 * brevity,

@@ -1,6 +1,6 @@
 use std::{fmt, str::FromStr};
 
-use throughline_core::{Error, ErrorKind, Result};
+use throughline_core::{Error, Result, internal::usage};
 
 use super::{Decision, Gate, Verdict, window::LARGE_WINDOW};
 
@@ -160,9 +160,11 @@ impl FromStr for Trigger {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self> {
-        Self::ALL.iter().copied().find(|trigger| trigger.name() == name).ok_or_else(|| {
-            Error::new(ErrorKind::Usage, format!("unknown trigger {name:?}; use rot, threshold or economy"))
-        })
+        Self::ALL
+            .iter()
+            .copied()
+            .find(|trigger| trigger.name() == name)
+            .ok_or_else(|| usage(format!("unknown trigger {name:?}; use rot, threshold or economy")))
     }
 }
 

@@ -9,7 +9,7 @@ use axum::{
 };
 use bytes::Bytes;
 use reqwest::{Client, Url, redirect};
-use throughline_core::{Error, ErrorKind, Result};
+use throughline_core::{Result, internal::usage};
 
 use super::{guard::is_loopback, refusal::Refusal};
 
@@ -45,10 +45,7 @@ pub(super) struct Head {
 impl Upstream {
     pub fn new(url: &str) -> Result<Self> {
         let url = origin(url).map_err(|problem| {
-            Error::new(
-                ErrorKind::Usage,
-                format!("the upstream {problem}; give an origin such as https://api.openai.com"),
-            )
+            usage(format!("the upstream {problem}; give an origin such as https://api.openai.com"))
         })?;
         // An error means that the program has a provider already.
         #[allow(
@@ -65,8 +62,7 @@ impl Upstream {
         };
         let client = if url.scheme() == "http" { builder.tls_certs_only([]) } else { builder }.build();
         let client = client.map_err(|cause| {
-            Error::new(ErrorKind::Usage, "cannot set up HTTPS; install CA certificates or set SSL_CERT_FILE")
-                .because(cause)
+            usage("cannot set up HTTPS; install CA certificates or set SSL_CERT_FILE").because(cause)
         })?;
         Ok(Self { url, client })
     }

@@ -8,7 +8,7 @@ mod spans;
 
 use std::sync::Arc;
 
-use throughline_core::{Error, ErrorKind, Record, RecordScope, Result, SessionKey};
+use throughline_core::{Error, ErrorKind, Record, RecordScope, Result, SessionKey, internal::usage};
 use throughline_policy::{Brief, Policy, SummarySlot};
 use tokio::time::Instant;
 
@@ -69,7 +69,7 @@ impl Engine {
             let message = format!(
                 "the policy {policy} needs a model to write its summary; set a summarizer, or use excerpt or lean"
             );
-            return Err(Error::new(ErrorKind::Usage, message));
+            return Err(usage(message));
         }
         Ok(())
     }
