@@ -6,6 +6,8 @@ mod ci;
 mod eval;
 mod llama;
 mod package;
+mod release;
+mod semver;
 
 use anyhow::Result;
 use clap::Parser;
@@ -23,6 +25,10 @@ enum Task {
     Ci(ci::Ci),
     /// Install from `cargo package` output and by `cargo install --git`, and run both outside the checkout
     Package,
+    /// Check with cargo-semver-checks that no library breaks a program written against the release
+    Semver,
+    /// Build the release's program for side-by-side figures, and print its path
+    ReleaseBinary,
 }
 
 #[tokio::main]
@@ -33,5 +39,7 @@ async fn main() -> Result<()> {
         Task::Llama(llama) => llama.run().await,
         Task::Ci(ci) => ci.run(),
         Task::Package => package::check(),
+        Task::Semver => semver::check(),
+        Task::ReleaseBinary => release::binary(),
     }
 }
