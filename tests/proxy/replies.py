@@ -12,7 +12,8 @@ THOUGHT = "Let me think this through."
 @dataclass
 class Reply:
     text: str = ""
-    calls: list[tuple[str, Json]] = field(default_factory=list)
+    # Arguments that are text go to a custom tool. On Responses a name can be NAMESPACE.TOOL.
+    calls: list[tuple[str, Json | str]] = field(default_factory=list)
     searches_the_web: bool = False
 
 
@@ -70,7 +71,12 @@ def response(request: Json, reply: Reply, number: int, tokens: int) -> Json:
         output.append({**said, "phase": phase, "content": content})
     for name, arguments in reply.calls:
         ids = {"id": f"fc_{number}_{len(output)}", "call_id": f"call_{number}_{len(output)}"}
-        output.append({"type": "function_call", **ids, "name": name, "arguments": json.dumps(arguments)})
+        namespace, _, tool = name.rpartition(".")
+        call = {**ids, "name": tool, **({"namespace": namespace} if namespace else {})}
+        if isinstance(arguments, str):
+            output.append({"type": "custom_tool_call", **call, "input": arguments})
+        else:
+            output.append({"type": "function_call", **call, "arguments": json.dumps(arguments)})
     return {
         "id": f"resp_{number}",
         "object": "response",

@@ -37,7 +37,7 @@ def history(request: Json) -> list[Json]:
 
 
 def tool_names(request: Json) -> list[str]:
-    return [tool.get("function", tool)["name"] for tool in request.get("tools", [])]
+    return [tool.get("function", tool).get("name", tool.get("type")) for tool in request.get("tools", [])]
 
 
 def blocks(message: Json) -> list[Json]:
@@ -63,8 +63,9 @@ def as_read(path: str, request: Json) -> list[Any]:
 
 def check(path: str, request: Json) -> None:
     names = tool_names(request)
+    declares_in_list = any(item.get("type") == "additional_tools" for item in history(request))
     require(len(set(names)) == len(names), "tool names must be unique")
-    require(names or "tool_choice" not in request, "tool_choice needs tools")
+    require(names or declares_in_list or "tool_choice" not in request, "tool_choice needs tools")
     require(history(request), "there are no messages")
     {CHAT: check_chat, RESPONSES: check_responses, ANTHROPIC: check_anthropic}[path](request)
 
@@ -99,7 +100,8 @@ def check_responses(request: Json) -> None:
     for at, item in enumerate(items):
         kind = item.get("type", "message")
         # An id names its reply and its place there, as in rs_12_0; reasoning always opens a reply.
-        _, reply, place = item["id"].split("_") if "id" in item else ("", "", "")
+        scripted = re.fullmatch(r"[a-z]+_(\d+)_(\d+)", item.get("id", ""))
+        reply, place = scripted.groups() if scripted else ("", "")
         if kind == "reasoning":
             following = items[at + 1].get("id", "") if at + 1 < len(items) else ""
             require(following.endswith(f"_{reply}_1"), f"reasoning {at} came without its required following item")
@@ -138,7 +140,10 @@ def markers(value: Any) -> Iterator[Json]:
 def check_anthropic(request: Json) -> None:
     require("max_tokens" in request, "max_tokens is required")
     require(len(list(markers(request))) <= 4, "there are more than four cache breakpoints")
-    merged, waiting, used = turns(history(request)), list[str](), set[str]()
+    roles = [message["role"][0] for message in history(request)]
+    require(not re.search(r"^s|us+u", "".join(roles)), "a system turn must stand before or after a reply, or last")
+    spoken = [message for message in history(request) if message["role"] != "system"]
+    merged, waiting, used = turns(spoken), list[str](), set[str]()
     require(merged[0][0] == merged[-1][0] == "user", "the first and the last message must be the user's")
     for at, (_, content) in enumerate(merged):
         results = [block["tool_use_id"] for block in content if block["type"] == "tool_result"]

@@ -52,6 +52,8 @@ class Handler(BaseHTTPRequestHandler):
     def do_POST(self) -> None:
         request = json.loads(self.rfile.read(int(self.headers["content-length"])))
         path, server = self.path.partition("?")[0], self.server
+        if path not in (ANTHROPIC, CHAT, RESPONSES):
+            return self.send_error_body(404, {"type": "not_found_error", "message": "There is no such path."})
         try:
             rules.check(path, request)
         except rules.RejectedError as rejection:

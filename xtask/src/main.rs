@@ -8,6 +8,7 @@ mod llama;
 mod package;
 mod release;
 mod semver;
+mod windows;
 
 use anyhow::Result;
 use clap::Parser;
@@ -29,6 +30,8 @@ enum Task {
     Semver,
     /// Build the release's program for side-by-side figures, and print its path
     ReleaseBinary,
+    /// Write the table of models' windows anew from the newest genai-prices
+    Windows,
 }
 
 #[tokio::main]
@@ -41,5 +44,6 @@ async fn main() -> Result<()> {
         Task::Package => package::check(),
         Task::Semver => semver::check(),
         Task::ReleaseBinary => release::binary(),
+        Task::Windows => windows::regenerate(),
     }
 }

@@ -18,8 +18,11 @@ pub fn checkout() -> Result<PathBuf> {
     let scratch = tempfile::tempdir_in(folder.with_file_name(""))?;
     let archive = scratch.path().join("source.tar");
     let unpacked = scratch.path().join("source");
-    run(Command::new("git").current_dir(root()).args(["archive", "--prefix=source/", COMMIT, "--output"]).arg(&archive))
-        .with_context(|| format!("the clone lacks the release {COMMIT}; run `git fetch --unshallow`"))?;
+    run(Command::new("git")
+        .current_dir(root())
+        .args(["archive", "--prefix=source/", COMMIT, "--output"])
+        .arg(&archive))
+    .with_context(|| format!("the clone lacks the release {COMMIT}; run `git fetch --unshallow`"))?;
     run(Command::new("tar").current_dir(scratch.path()).arg("-xf").arg(&archive))?;
     std::fs::rename(unpacked, &folder)?;
     Ok(folder)

@@ -85,8 +85,15 @@ pub trait Codec: Send + Sync {
     /// A user-role message of plain text.
     fn user_text(&self, format: Format, text: &str) -> Message;
 
-    /// The message with these changes and all else kept, its provenance too. `None` if no item is left.
+    /// The message with these changes and all else kept, its provenance too. `None` if nothing is left of it.
     fn edit(&self, message: &Message, edits: &[Edit]) -> Option<Message>;
+
+    /// One user message with the items of `first`, then those of `second`, for templates that refuse two in a row.
+    /// `None` where they cannot be joined.
+    fn join(&self, first: &Message, second: &Message) -> Option<Message> {
+        let _ = (first, second);
+        None
+    }
 
     /// Converts entries of any formats into a valid list in `format`, to follow the leading instructions.
     ///

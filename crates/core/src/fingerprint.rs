@@ -2,7 +2,10 @@ use serde_json::Value;
 
 use crate::{Item, Role};
 
-const VERSION: u8 = 1;
+/// It rises whenever an item is read differently, so that stored fingerprints are computed again.
+const VERSION: u8 = 2;
+/// Marks and names that were stored hash this byte too, so it cannot change.
+const HASHED_VERSION: u8 = 1;
 const ENCODED_LEN: usize = 20;
 
 /// The identity of one item. It is the same in every format, and ignores key order, cache markers, space around
@@ -52,8 +55,17 @@ impl Fingerprint {
 
     /// The stored form, which starts with the version of the hashing rules.
     pub fn encode(fingerprints: &[Self]) -> Vec<u8> {
+        Self::bytes_after(VERSION, fingerprints)
+    }
+
+    /// The bytes from which the name of a list is hashed. They are the same in every version.
+    pub fn to_hash(fingerprints: &[Self]) -> Vec<u8> {
+        Self::bytes_after(HASHED_VERSION, fingerprints)
+    }
+
+    fn bytes_after(version: u8, fingerprints: &[Self]) -> Vec<u8> {
         let each = fingerprints.iter().flat_map(|print| print.hash.into_iter().chain(print.text_len.to_le_bytes()));
-        [VERSION].into_iter().chain(each).collect()
+        [version].into_iter().chain(each).collect()
     }
 
     /// Reads the stored form. `None` means that other rules made it, so it must be computed again.

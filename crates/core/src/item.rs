@@ -74,12 +74,14 @@ pub struct Call {
     pub name: String,
     /// As the model wrote them: usually a JSON object, but free text for a custom tool.
     pub arguments: String,
+    /// Whether the conversation may go on before its result comes.
+    pub is_async: bool,
 }
 
 impl Call {
     /// A call.
     pub fn new(id: impl Into<String>, name: impl Into<String>, arguments: impl Into<String>) -> Self {
-        Self { id: id.into(), name: name.into(), arguments: arguments.into() }
+        Self { id: id.into(), name: name.into(), arguments: arguments.into(), is_async: false }
     }
 
     /// The arguments as an object. Blank arguments are an empty one; anything else stands under `input`.
@@ -103,12 +105,23 @@ pub struct ToolResult {
     pub images: Vec<Image>,
     /// Whether the host marked it as an error.
     pub is_error: bool,
+    /// Whether the tool still runs, so that more results of the same call may follow.
+    pub is_running: bool,
+    /// Whether it is valid without a call, as a notice that a tool sends unasked is.
+    pub stands_alone: bool,
 }
 
 impl ToolResult {
     /// A result of plain text.
     pub fn new(call_id: impl Into<String>, text: impl Into<String>) -> Self {
-        Self { call_id: call_id.into(), text: text.into(), images: Vec::new(), is_error: false }
+        Self {
+            call_id: call_id.into(),
+            text: text.into(),
+            images: Vec::new(),
+            is_error: false,
+            is_running: false,
+            stands_alone: false,
+        }
     }
 }
 

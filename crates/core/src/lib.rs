@@ -2,6 +2,7 @@
 //! traits that backends implement. It knows no runtime, file or network.
 
 mod codec;
+mod effects;
 mod error;
 mod fingerprint;
 mod format;

@@ -2,7 +2,11 @@ use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Call, Format, Item, Reference, ToolResult, Usage, fingerprint::Fingerprint};
+use crate::{
+    Call, Format, Item, Reference, ToolResult, Usage,
+    effects::{DirectiveKind, Effects},
+    fingerprint::Fingerprint,
+};
 
 /// Who a message is from on the wire.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -78,6 +82,7 @@ pub struct Provenance {
 pub struct Message {
     body: Arc<Body>,
     provenance: Option<Arc<Provenance>>,
+    effects: Option<Arc<Effects>>,
     sound: bool,
 }
 
@@ -91,12 +96,14 @@ struct Body {
 }
 
 static NO_PROVENANCE: Provenance = Provenance { host_id: None, injected: false, time: None, usage: None, extra: None };
+static NO_EFFECTS: Effects =
+    Effects { directives: Vec::new(), ties: Vec::new(), is_signal: false, is_client_summary: false };
 
 impl Message {
     /// A message whose JSON `raw` reads as `items`. Codecs call this.
     pub fn new(format: Format, raw: impl Into<String>, role: Role, items: Vec<Item>) -> Self {
         let body = Body { format, raw: raw.into(), role, items, fingerprints: OnceLock::new() };
-        Self { body: Arc::new(body), provenance: None, sound: false }
+        Self { body: Arc::new(body), provenance: None, effects: None, sound: false }
     }
 
     /// Notes that its codec found no fault within it, which spares reading its JSON again for each request.
@@ -111,6 +118,29 @@ impl Message {
     #[doc(hidden)]
     pub fn is_sound(&self) -> bool {
         self.sound
+    }
+
+    /// Notes what its codec found in it beside its items.
+    #[must_use]
+    #[doc(hidden)]
+    pub fn with_effects(mut self, effects: Effects) -> Self {
+        self.effects = (effects != NO_EFFECTS).then(|| Arc::new(effects));
+        self
+    }
+
+    /// What it puts in force, and which exchanges of the provider's it is part of.
+    #[doc(hidden)]
+    pub fn effects(&self) -> &Effects {
+        self.effects.as_deref().unwrap_or(&NO_EFFECTS)
+    }
+
+    /// Whether it is one of a request's instructions when nothing else stands before it.
+    #[doc(hidden)]
+    pub fn can_lead(&self) -> bool {
+        let leads = |kind| matches!(kind, DirectiveKind::Setting | DirectiveKind::Unknown);
+        let is_own_item = self.format() == Format::Responses && self.role() == Role::Assistant;
+        self.role() == Role::System
+            || (is_own_item && self.effects().directives.iter().any(|directive| leads(directive.kind)))
     }
 
     /// The same message with what its log says about it.
@@ -160,6 +190,14 @@ impl Message {
         }
     }
 
+    /// The same message with no identity, so that a history forks nowhere for having or lacking it.
+    #[must_use]
+    #[doc(hidden)]
+    pub fn without_identity(self) -> Self {
+        self.body.fingerprints.get_or_init(Vec::new);
+        self
+    }
+
     /// Its calls.
     pub fn calls(&self) -> impl Iterator<Item = &Call> {
         self.items().iter().filter_map(|item| if let Item::Call(call) = item { Some(call) } else { None })
@@ -191,7 +229,8 @@ impl Message {
 
     /// Whose message it is, on the whole. It is the user's as soon as they typed or attached any of it.
     pub fn origin(&self) -> Origin {
-        let attached = || self.role() == Role::User && !self.provenance().injected && self.texts().next().is_none();
+        let is_users = self.role() == Role::User && !self.provenance().injected && !self.effects().is_signal;
+        let attached = || is_users && self.texts().next().is_none();
         match self.role() {
             Role::Assistant => Origin::Assistant,
             _ if self.typed().next().is_some() => Origin::User,

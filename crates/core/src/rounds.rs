@@ -1,6 +1,6 @@
 use std::{collections::HashMap, ops::Range};
 
-use crate::{Item, Message, Role};
+use crate::{Item, Message, Role, effects::TiePart};
 
 /// Where an item stands in a list of messages.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -26,10 +26,12 @@ pub struct Exchange {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Pairing {
-    /// Every call, in order.
+    /// Every call, in order, with its first result.
     pub exchanges: Vec<Exchange>,
-    /// The results that answer no call.
+    /// The results that lack the call that they need.
     pub orphans: Vec<Place>,
+    /// The further results of calls that were still running at their first, in order.
+    pub late: Vec<Exchange>,
 }
 
 impl Pairing {
@@ -48,27 +50,81 @@ impl Pairing {
                         stack.insert(earlier, pairing.exchanges.len());
                         pairing.exchanges.push(Exchange { call: place, result: None });
                     }
-                    Item::Result(result) => match waiting.get_mut(result.call_id.as_str()).and_then(Vec::pop) {
-                        Some(exchange) => pairing.exchanges[exchange].result = Some(place),
-                        None => pairing.orphans.push(place),
-                    },
+                    Item::Result(result) if result.stands_alone => {}
+                    Item::Result(result) => {
+                        let stack = waiting.get_mut(result.call_id.as_str());
+                        let exchange =
+                            stack.and_then(|stack| if result.is_running { stack.last().copied() } else { stack.pop() });
+                        pairing.add_result(exchange, place);
+                    }
                     _ => {}
                 }
             }
         }
         pairing
     }
+
+    fn add_result(&mut self, exchange: Option<usize>, result: Place) {
+        match exchange.map(|at| &mut self.exchanges[at]) {
+            Some(Exchange { call, result: Some(_) }) => self.late.push(Exchange { call: *call, result: Some(result) }),
+            Some(unanswered) => unanswered.result = Some(result),
+            None => self.orphans.push(result),
+        }
+    }
+}
+
+/// The exchanges that a provider runs itself.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Ties {
+    /// Each item that names an exchange, as the result, with the item that started it, as the call.
+    pub links: Vec<Exchange>,
+    /// The items that started an exchange which has not ended.
+    pub open: Vec<Place>,
+}
+
+impl Ties {
+    /// Links each item to the nearest start of its id, since ids repeat.
+    pub fn of(messages: &[impl AsRef<Message>]) -> Self {
+        let mut ties = Self::default();
+        let mut starts: HashMap<&str, Place> = HashMap::new();
+        for (message, holder) in messages.iter().enumerate() {
+            for tie in &holder.as_ref().effects().ties {
+                let place = Place { message, item: tie.item };
+                if tie.part == TiePart::Opens {
+                    starts.insert(&tie.id, place);
+                    ties.open.push(place);
+                } else if let Some(&start) = starts.get(tie.id.as_str()) {
+                    ties.links.push(Exchange { call: start, result: Some(place) });
+                    ties.open.retain(|&open| open != start || tie.part != TiePart::Closes);
+                }
+            }
+        }
+        ties
+    }
 }
 
 /// Splits a history at every place where it may be cut. A round is one message that is not the model's, or a reply
-/// (a run of the model's messages) with its results and whatever stands between them.
+/// (a run of the model's messages) with its results and whatever stands between them. An exchange that the provider
+/// runs, such as a program that calls the client's tools, is one round.
+///
+/// The late result of an [async](crate::Call::is_async) or [running](crate::ToolResult::is_running) call can come
+/// hours after it, so it starts a round of its own. Whoever keeps that result must keep its call too.
 pub fn rounds(messages: &[impl AsRef<Message>]) -> Vec<Range<usize>> {
-    let mut reach: Vec<usize> = (0..messages.len()).collect();
-    for Exchange { call, result } in Pairing::of(messages).exchanges {
-        reach[call.message] = reach[call.message].max(result.map_or(0, |result| result.message));
-    }
     let is_reply = |at: usize| messages.get(at).is_some_and(|message| message.as_ref().role() == Role::Assistant);
-    let (mut rounds, mut start, mut end) = (Vec::new(), 0, 0);
+    let is_late = |call: Place, result: Place| {
+        let is_async = matches!(&messages[call.message].as_ref().items()[call.item], Item::Call(call) if call.is_async);
+        is_async && (call.message..result.message).skip_while(|&at| is_reply(at)).any(is_reply)
+    };
+    let mut reach: Vec<usize> = (0..messages.len()).collect();
+    for Exchange { call, result } in Pairing::of(messages).exchanges.into_iter().chain(Ties::of(messages).links) {
+        if let Some(result) = result.filter(|&result| !is_late(call, result)) {
+            reach[call.message] = reach[call.message].max(result.message);
+        }
+    }
+    let mut rounds = Vec::new();
+    let mut start = 0;
+    let mut end = 0;
     for (at, reach) in reach.into_iter().enumerate() {
         end = end.max(reach);
         if end == at && !(is_reply(at) && is_reply(at + 1)) {

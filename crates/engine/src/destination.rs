@@ -1,6 +1,6 @@
 //! Which session a history goes into.
 
-use throughline_core::{Message, Result, Session, SessionKey, Transcript, internal::usage};
+use throughline_core::{Item, Mark, Message, Result, Session, SessionKey, Transcript, internal::usage};
 
 use crate::{Address, Engine, align};
 
@@ -12,6 +12,23 @@ pub(crate) struct Destination {
     pub key: SessionKey,
     /// It counts only if the session is new.
     pub parent: Option<SessionKey>,
+    /// For a history without an id that is another session's with an early message changed: how many requests in a row
+    /// did the same before it.
+    pub earlier_rewrites: Option<u8>,
+}
+
+impl Destination {
+    pub fn new(key: SessionKey, parent: Option<SessionKey>) -> Self {
+        Self { key, parent, earlier_rewrites: None }
+    }
+}
+
+/// How a history without an id relates to the archive.
+enum Kinship {
+    Continues(SessionKey),
+    /// It has a session's newest reply after a changed start. That session's request came after this many like it.
+    Rewrites(u8),
+    None,
 }
 
 impl Address {
@@ -26,22 +43,26 @@ impl Engine {
         let messages = &transcript.messages;
         let (host, id) = address.names(transcript);
         let Some(id) = id else {
-            let continued = self.continued(address, host, messages).await?;
-            let key = continued.unwrap_or_else(|| address.key(host, &align::name_of(messages)));
+            let new_key = || address.key(host, &align::name_of(messages));
+            let (key, earlier_rewrites) = match self.kinship(address, host, transcript).await? {
+                Kinship::Continues(key) => (key, None),
+                Kinship::Rewrites(earlier) => (new_key(), Some(earlier)),
+                Kinship::None => (new_key(), None),
+            };
             let parent = address.parent.as_ref().map(|parent| address.key(Some(&key.host), parent));
-            return Ok(Destination { key, parent });
+            return Ok(Destination { key, parent, earlier_rewrites });
         };
         if id.trim().is_empty() {
             return Err(usage("a session's id cannot be blank"));
         }
         if let Some(session) = self.existing(address, host, id).await? {
-            return Ok(Destination { key: session.key, parent: None });
+            return Ok(Destination::new(session.key, None));
         }
         if address.host.is_none()
             && host.is_some()
             && let Some(key) = self.begun_without_host(address, id, messages).await?
         {
-            return Ok(Destination { key, parent: None });
+            return Ok(Destination::new(key, None));
         }
         let brings_checkpoint = || {
             let mut opening = messages.iter().take(4).flat_map(Message::texts);
@@ -50,10 +71,13 @@ impl Engine {
         let parent = match address.parent.as_ref().or(transcript.parent.as_ref()) {
             Some(parent) => self.existing(address, host, parent).await?.map(|session| session.key),
             // Our own output under a new id: the host has switched sessions.
-            None if brings_checkpoint() => self.continued(address, None, messages).await?,
+            None if brings_checkpoint() => match self.kinship(address, None, transcript).await? {
+                Kinship::Continues(key) => Some(key),
+                Kinship::Rewrites(_) | Kinship::None => None,
+            },
             None => None,
         };
-        Ok(Destination { key: address.key(host, id), parent })
+        Ok(Destination::new(address.key(host, id), parent))
     }
 
     /// The session of this id that was begun before a log named its host, as by a pin: it is still empty, or the log
@@ -71,27 +95,29 @@ impl Engine {
         Ok(fits.then_some(key))
     }
 
-    /// The session that a history continues.
-    async fn continued(
-        &self,
-        address: &Address,
-        host: Option<&str>,
-        messages: &[Message],
-    ) -> Result<Option<SessionKey>> {
-        let marked = self.store.marked(&address.caller, &align::marks_to_find(messages), CANDIDATES).await?;
+    async fn kinship(&self, address: &Address, host: Option<&str>, transcript: &Transcript) -> Result<Kinship> {
+        let messages = &transcript.messages;
+        let marked = self.store.marked(&address.caller, &marks_to_find(transcript), CANDIDATES).await?;
         let mut best: Option<(usize, SessionKey)> = None;
+        let mut rewritten = None;
         for (_, Session { key, .. }) in marked {
             if host.is_some_and(|host| host != key.host) {
                 continue;
             }
-            let known = align::continuation(&*self.ledger_of(&key).await?, messages);
-            match known {
-                Some((_, true)) if best.is_none() => return Ok(Some(key)),
+            let ledger = self.ledger_of(&key).await?;
+            match align::continuation(&ledger, messages) {
+                Some((_, true)) if best.is_none() => return Ok(Kinship::Continues(key)),
                 Some((items, _)) if best.as_ref().is_none_or(|(most, _)| items > *most) => best = Some((items, key)),
+                None if rewritten.is_none() && align::holds_newest_reply(&ledger, messages) => {
+                    rewritten = Some(ledger.views.last().and_then(|view| view.stamp.rewrites).unwrap_or(0));
+                }
                 _ => {}
             }
         }
-        Ok(best.map(|(_, key)| key))
+        Ok(match best {
+            Some((_, key)) => Kinship::Continues(key),
+            None => rewritten.map_or(Kinship::None, Kinship::Rewrites),
+        })
     }
 
     /// The same as [`destination`](Self::destination), from memory alone.
@@ -109,4 +135,15 @@ impl Engine {
         }
         best.1
     }
+}
+
+/// The marks of a history, and those that the first release made of it, where its instructions ended sooner.
+fn marks_to_find(transcript: &Transcript) -> Vec<Mark> {
+    let mut marks = align::marks_to_find(&transcript.messages);
+    let is_plain = |message: &Message| message.items().iter().all(|item| matches!(item, Item::Text(_)));
+    let instructions = &transcript.preamble.instructions;
+    if let Some(first) = instructions.iter().position(|instruction| !is_plain(instruction)) {
+        marks.extend(align::marks_to_find(&[&instructions[first..], &transcript.messages].concat()));
+    }
+    marks
 }

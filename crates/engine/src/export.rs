@@ -18,7 +18,7 @@ impl Engine {
         let session = self.session(address).await?;
         let ledger = self.ledger_of(&session.key).await?;
         let leaf = address.branch.unwrap_or(ledger.session.leaf);
-        let entries: Vec<Entry> = ledger.branch(leaf).map(|step| step.entry.clone()).collect();
+        let mut entries: Vec<Entry> = ledger.branch(leaf).map(|step| step.entry.clone()).collect();
         drop(ledger);
         let own_format = entries.last().map_or(Format::Chat, |entry| entry.message.format());
         let record = match &session.preamble {
@@ -29,6 +29,8 @@ impl Engine {
         runtime::blocking(move || {
             let mut source = Transcript::new(own_format, Vec::new());
             source.preamble = record.map_or(Ok(Preamble::default()), |record| preamble::read(&record, &*codec))?;
+            let among_instructions = |entry: &&Entry| preamble::stands_for(&source, &entry.message);
+            entries.drain(..entries.iter().take_while(among_instructions).count());
             let format = to.unwrap_or(own_format);
             let adapted = codec.adapt(entries, format, None);
             let messages: Vec<_> = adapted.entries.into_iter().map(|entry| entry.message).collect();

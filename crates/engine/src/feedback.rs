@@ -38,8 +38,8 @@ fn believed(outcome: Outcome) -> Option<Outcome> {
 }
 
 impl Engine {
-    /// Takes how a prepared request went. Usage calibrates our count; an overflow teaches the model's window and makes
-    /// the next [`prepare`](Self::prepare) compact.
+    /// Takes how a prepared request went. Usage calibrates our count; an overflow makes the next
+    /// [`prepare`](Self::prepare) compact, and teaches this session the model's window for an hour.
     pub async fn observe(&self, view: &ViewRef, outcome: Outcome) -> Result<()> {
         let session = self.session(&Address::from(&view.session)).await?;
         let stored = self.store.views(session.archive, view.id..=view.id).await?;
@@ -48,8 +48,9 @@ impl Engine {
         let Some(outcome) = believed(outcome) else { return Ok(()) };
         let record = records::record(format!("{}outcome", records::feedback_prefix(view.id)), &outcome);
         self.store.put_record(&RecordScope::Session(session.archive), &record).await?;
+        let Outcome::Usage(usage) = outcome else { return Ok(()) };
         let known = self.model_facts(&session, stamp.model.as_deref()).await?;
-        self.learn(&session, stamp.model.as_deref(), known, known.learning(outcome, stamp.tokens)).await
+        self.learn(&session, stamp.model.as_deref(), known, known.after(usage, stamp.tokens)).await
     }
 
     /// Notes that the client was handed `shown` where the model's reply was `actual`, as when rounds of the recovery

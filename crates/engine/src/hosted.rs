@@ -2,7 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 use throughline_core::{Entry, RecordScope, Reference, Result, Role, Transcript};
-use throughline_policy::{Brief, internal::supplement};
+use throughline_policy::{
+    Brief,
+    internal::{InForce, Scope, supplement},
+};
 
 use crate::{Address, Engine, ledger::Ledger, records, recovery::Sight, runtime};
 
@@ -64,7 +67,8 @@ impl Engine {
         let pins = self.pins_of_ledger(&ledger, through).await?;
         let text = runtime::blocking(move || {
             let history = ledger.originals(through, &*counter);
-            let mut brief = Brief::new(&history, max_tokens, &*counter);
+            let past = InForce::of(&history, &Scope::default(), &*counter).past();
+            let mut brief = Brief::new(&past.history, max_tokens, &*counter);
             (brief.pins, brief.memo) = (&pins, Some(&ledger.memo));
             (brief.folder, brief.branch) = (ledger.session.project.as_deref(), ledger.session.branch.as_deref());
             Ok(supplement(&brief, summary.as_ref().map_or("", |summary| &summary.text), max_chars))

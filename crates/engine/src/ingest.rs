@@ -74,7 +74,7 @@ impl Engine {
     /// Archives what is new in a history. It is indexed by [`index`](Self::index), or else by the next search.
     pub async fn ingest(&self, ingest: Ingest) -> Result<Ingested> {
         let destination = match &ingest.resumes {
-            Some(bookmark) => Destination { key: bookmark.session.clone(), parent: None },
+            Some(bookmark) => Destination::new(bookmark.session.clone(), None),
             None => self.destination(&ingest.address, &ingest.transcript).await?,
         };
         let ingest = Arc::new(ingest);

@@ -1,7 +1,7 @@
 use throughline_core::{Entry, Original, Reference, Result, Session, ViewId};
 use throughline_policy::{Decision, Section};
 
-use crate::{Address, Engine, runtime};
+use crate::{Address, Engine, ledger::Sent, runtime};
 
 /// One request that was prepared.
 #[derive(Clone, Debug)]
@@ -53,7 +53,8 @@ impl Engine {
         runtime::blocking(move || {
             let originals = ledger.originals(leaf, &*counter);
             let on_branch = |leaf| originals.binary_search_by_key(&leaf, |original| original.reference).is_ok();
-            let requests = ledger.views.iter().filter(|view| on_branch(view.leaf)).map(|view| SentRequest {
+            let was_sent = |view: &&Sent| on_branch(view.leaf) && view.stamp.client_compacted.is_none();
+            let requests = ledger.views.iter().filter(was_sent).map(|view| SentRequest {
                 view: view.id,
                 leaf: view.leaf,
                 time: view.stamp.time,
@@ -61,7 +62,8 @@ impl Engine {
                 tokens: view.stamp.tokens,
                 sections: view.stamp.sections.clone(),
             });
-            let sent = ledger.view_before(leaf).map(|view| ledger.steps_of(&ledger.views[view])).unwrap_or_default();
+            let sent =
+                ledger.view_before(leaf).map(|last| ledger.steps_of(&ledger.views[last.view])).unwrap_or_default();
             let sized = |entry: &Entry| SentMessage { entry: entry.clone(), tokens: ledger.size_of(entry, &*counter) };
             let context = sent.iter().map(|step| sized(&step.entry)).collect();
             Ok(Inspection { session: ledger.session.clone(), requests: requests.collect(), context, originals })

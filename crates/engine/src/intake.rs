@@ -4,8 +4,8 @@ use throughline_core::{Codec, Reference, Transcript};
 
 use crate::{
     Address,
-    align::{Aligned, align, marks_to_keep},
-    ledger::Ledger,
+    align::{Aligned, Start, align, holds_providers_summary, marks_to_keep},
+    ledger::{Ledger, Stamp},
     preamble,
 };
 
@@ -21,7 +21,20 @@ pub(crate) fn intake(
     after: Option<Reference>,
 ) -> Aligned {
     let newest = ledger.session.newest;
-    let aligned = align(ledger, codec, &transcript.messages, after);
+    let version = preamble::key(&transcript.preamble).filter(|key| ledger.session.preamble.as_ref() != Some(key));
+    let has_new_summary = version.is_some() && transcript.preamble.instructions.iter().any(holds_providers_summary);
+    let start = match after {
+        Some(after) => Start::After(after),
+        None if transcript.host.is_some() => Start::Log,
+        None if has_new_summary => Start::AfterProvidersSummary,
+        None => Start::Request,
+    };
+    let aligned = align(ledger, codec, &transcript.messages, start);
+    if let Some(through) = aligned.client_compacted {
+        // The list matches no branch, so its next version is known by this view.
+        let stamp = Stamp::of_client_compaction(through, aligned.mirror.len(), ledger.session.updated);
+        ledger.add_view((None, 0), &aligned.mirror, (aligned.leaf, transcript.format), stamp);
+    }
     // A prefix alone changes nothing.
     if ledger.session.newest > newest || ledger.session.revision == 0 && !transcript.messages.is_empty() {
         ledger.session.leaf = aligned.leaf;
@@ -33,14 +46,13 @@ pub(crate) fn intake(
     for abandoned in &transcript.abandoned {
         let before = abandoned.after.checked_sub(1).and_then(|last| aligned.mirror.get(last));
         let fork = before.map_or(after.unwrap_or_default(), |entry| entry.last);
-        let left = align(ledger, codec, &abandoned.messages, Some(fork));
+        let left = align(ledger, codec, &abandoned.messages, Start::After(fork));
         // A log that says it was rewound moves the branch, though it brings nothing new.
         if left.mirror.iter().any(|entry| entry.last == ledger.session.leaf && entry.last > fork) {
             ledger.session.leaf = aligned.leaf;
         }
     }
-    let version = preamble::key(&transcript.preamble);
-    if let Some(key) = version.filter(|key| ledger.session.preamble.as_ref() != Some(key)) {
+    if let Some(key) = version {
         ledger.add_record(preamble::record(&key, &transcript.preamble));
         ledger.session.preamble = Some(key);
     }

@@ -1,3 +1,4 @@
+use throughline_core::internal::digest;
 use throughline_policy::{Policy, Prices, Trigger};
 
 /// How to compact. The defaults suit an agent's loop.
@@ -6,11 +7,13 @@ use throughline_policy::{Policy, Prices, Trigger};
 pub struct Settings {
     /// What a compaction keeps.
     pub policy: Policy,
-    /// The most tokens in a compacted request, instructions and tools included. By default those plus a quarter of the
-    /// window, at most 25K, or 50K from a 512K window up.
+    /// The most tokens in a compacted request, instructions and tools included. By default those and whatever else
+    /// is in force, plus a quarter of the window, at most 25K, or 50K from a 512K window up.
     pub budget: Option<usize>,
     /// The model's window. By default one that was observed, else a well-known model's, else 200K.
     pub window: Option<usize>,
+    /// The size at which the client would compact by itself. It takes the place of any larger window but `window`.
+    pub client_window: Option<usize>,
     /// When to compact. `None` compacts whenever the history is over the budget.
     pub trigger: Option<Trigger>,
     /// What the provider's cache costs, for [`Trigger::Economy`].
@@ -27,6 +30,12 @@ pub struct Settings {
     pub always_repair: bool,
     /// Whether a failed summary fails the compaction, which otherwise goes on without it.
     pub strict: bool,
+    /// Whether a request that comes again gets the same bytes even after its usage was observed, as a client's retry
+    /// must. Otherwise that usage can make it compact.
+    pub repeats_are_retries: bool,
+    /// Whether signed reasoning stays in a compacted request, for a provider that demands it back. Without this it stays
+    /// only for models that are known to.
+    pub keep_reasoning: bool,
 }
 
 impl Default for Settings {
@@ -35,6 +44,7 @@ impl Default for Settings {
             policy: Policy::default(),
             budget: None,
             window: None,
+            client_window: None,
             trigger: Some(Trigger::default()),
             prices: Prices::default(),
             result_cap: Some(100_000),
@@ -43,6 +53,8 @@ impl Default for Settings {
             reserved: 0,
             always_repair: true,
             strict: false,
+            repeats_are_retries: false,
+            keep_reasoning: false,
         }
     }
 }
@@ -56,5 +68,10 @@ impl Settings {
     /// The same as [`now`](Self::now), with this budget.
     pub fn within(budget: usize) -> Self {
         Self { budget: Some(budget), ..Self::now() }
+    }
+
+    /// A short name that changes with any setting.
+    pub(crate) fn name(&self) -> String {
+        digest(format!("{self:?}"))[..8].to_owned()
     }
 }

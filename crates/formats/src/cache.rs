@@ -1,17 +1,18 @@
-//! Keeps `cache_control` markers in force and within the provider's limit.
+//! Keeps Anthropic's `cache_control` markers and OpenAI's explicit breakpoints in force, and within the limit.
 
 use std::sync::LazyLock;
 
 use memchr::memmem::Finder;
-use throughline_core::{Item, Message, Transcript};
+use throughline_core::{Format, Item, Message, Role, Transcript};
 
 use crate::{
     json::{self, Object},
-    wire::{Layout, Part},
+    wire::{Layout, Part, block, translate::holds_text},
 };
 
 pub(crate) const MAX_MARKERS: usize = 4;
 const KEY: &str = "cache_control";
+const BREAKPOINT: &str = "prompt_cache_breakpoint";
 
 fn may_be_marked(json: &str) -> bool {
     static FINDER: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(KEY));
@@ -98,4 +99,46 @@ fn unmark(object: &mut Object<'_>, surplus: &mut usize, levels: usize) {
         object.remove(KEY);
         *surplus -= 1;
     }
+}
+
+/// Sets the client's newest breakpoint again where it went with what was folded or shortened. In explicit mode a
+/// request without one caches nothing.
+pub(crate) fn keep_breakpoint(source: &[Message], messages: &mut [Message]) {
+    let newest = source.iter().rev().enumerate().find_map(|(back, message)| Some((back, breakpoint(message)?)));
+    let Some((back, marker)) = newest else { return };
+    if messages.iter().rev().take(back + 1).any(|message| breakpoint(message).is_some()) {
+        return;
+    }
+    let marked =
+        messages.iter().enumerate().rev().find_map(|(at, message)| Some((at, with_breakpoint(message, &marker)?)));
+    if let Some((at, message)) = marked {
+        messages[at] = message;
+    }
+}
+
+fn breakpoint(message: &Message) -> Option<String> {
+    static FINDER: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(BREAKPOINT));
+    if message.format() == Format::Anthropic {
+        return None;
+    }
+    FINDER.find(message.raw().as_bytes())?;
+    let fields = Object::parse(message.raw())?;
+    let blocks = [fields.objects("content"), fields.objects("output")].concat();
+    blocks.iter().rev().find_map(|block| block.get(BREAKPOINT).map(String::from))
+}
+
+/// `None` for a message that has no block of input to put it on.
+fn with_breakpoint(message: &Message, marker: &str) -> Option<Message> {
+    let fields = Object::parse(message.raw()).filter(|_| message.role() != Role::Assistant)?;
+    let key = match &*fields.kind() {
+        "" | "message" => "content",
+        kind if holds_text(kind) => "output",
+        _ => return None,
+    };
+    let mut blocks = match fields.text(key) {
+        Some(text) => vec![block::text(message.format(), Role::User, &text)],
+        None => fields.objects(key),
+    };
+    blocks.last_mut()?.set(BREAKPOINT, marker);
+    Some(crate::wire::edit::with_fields(message, |fields| fields.set(key, json::list_of(&blocks))))
 }

@@ -69,7 +69,14 @@ impl Checker<'_> {
         // A log's host joins the records of a reply, and those of its results, before it sends them.
         let in_runs = self.format == Format::Responses || (anthropic && self.source.host.is_some());
         let (mut waiting, mut used, mut answering) = (HashMap::new(), HashSet::new(), false);
+        // The calls whose results may come at any time.
+        let mut running: Vec<&str> = Vec::new();
         for (at, message) in messages.iter().enumerate() {
+            let is_aside = message.role() == Role::System || message.effects().is_signal;
+            if self.format == Format::Responses && is_aside && !waiting.is_empty() {
+                answering = true;
+                continue;
+            }
             let late = anthropic && answering && !in_runs;
             let same_reply = in_runs && !answering && message.role() == Role::Assistant;
             for (index, item) in message.items().iter().enumerate() {
@@ -80,11 +87,18 @@ impl Checker<'_> {
                     }
                 }
                 match item {
-                    Item::Result(result) => match waiting.remove(&result.call_id) {
-                        Some(call) => self.result_kind(at, &messages[call], message),
-                        None if self.source.held_by_provider => {}
-                        None => self.fault(FaultKind::OrphanResult, at, "a result answers no call directly before it"),
-                    },
+                    Item::Result(result) if result.stands_alone => {}
+                    Item::Result(result) => {
+                        let still_running = running.iter().position(|id| *id == result.call_id);
+                        match (waiting.remove(&result.call_id), still_running) {
+                            (Some(call), _) => self.result_kind(at, &messages[call], message),
+                            (None, Some(call)) => drop(running.remove(call)),
+                            (None, None) if self.source.held_by_provider => {}
+                            _ => self.fault(FaultKind::OrphanResult, at, "a result answers no call directly before it"),
+                        }
+                        running.extend(result.is_running.then_some(result.call_id.as_str()));
+                    }
+                    Item::Call(call) if call.is_async => running.push(&call.id),
                     Item::Call(call) => {
                         let plain = call.id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
                         if waiting.insert(call.id.clone(), at).is_some() | (anthropic && !used.insert(&call.id)) {
@@ -116,7 +130,7 @@ impl Checker<'_> {
         for (at, message) in self.source.messages.iter().enumerate().filter(|_| self.source.format == Format::Anthropic)
         {
             let speaks = message.items().iter().any(|item| !matches!(item, Item::Result(_)));
-            if message.role() != Role::Assistant && speaks && !waiting.is_empty() {
+            if message.role() == Role::User && speaks && !waiting.is_empty() {
                 waiting.clear();
                 self.fault(FaultKind::DeadCall, at - 1, "a server tool's call has no result");
             }
@@ -140,13 +154,14 @@ impl Checker<'_> {
         let role_at = |at: usize| self.source.messages.get(at).map(Message::role);
         let opened = self.source.preamble.instructions.iter().any(|message| message.role() != Role::System);
         if message.role() == Role::System {
+            let before = (0..at).rev().filter_map(role_at).find(|role| *role != Role::System);
+            let after = (at..).map_while(role_at).find(|role| *role != Role::System);
+            let is_only_text =
+                !fields(message).has("output_config") && message.texts().count() == message.items().len();
+            let between_users = before == Some(Role::User) && after == Some(Role::User);
             let allowed = match (self.format, &*fields(message).word("role")) {
-                (Format::Chat, role) => role == "developer",
-                (_, "system") => {
-                    at > 0
-                        && role_at(at - 1) == Some(Role::User)
-                        && role_at(at + 1).is_none_or(|next| next == Role::Assistant)
-                }
+                (Format::Chat, _) => true,
+                (_, "system") => before.is_some() && !(is_only_text && between_users),
                 _ => false,
             };
             if !allowed {
@@ -158,7 +173,7 @@ impl Checker<'_> {
     }
 
     fn content(&mut self, at: usize, message: &Message) {
-        if message.items().iter().all(wire::is_blank) {
+        if wire::is_empty(message) {
             return self.fault(FaultKind::Blank, at, "the message is empty");
         }
         let Some(layout) = Layout::of(message) else { return };

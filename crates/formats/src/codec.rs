@@ -20,6 +20,10 @@ impl Codec for Formats {
         wire::edit::edit(message, edits)
     }
 
+    fn join(&self, first: &Message, second: &Message) -> Option<Message> {
+        wire::edit::join(first, second)
+    }
+
     fn adapt(&self, entries: Vec<Entry>, format: Format, edited_from: Option<usize>) -> Adapted {
         adapt::adapt(entries, format, edited_from)
     }

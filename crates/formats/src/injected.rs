@@ -2,8 +2,14 @@
 
 use std::ops::Range;
 
+use throughline_core::Text;
+
+use crate::effects::is_project_reminder;
+
 /// Starts every text that a repair or a conversion adds.
 pub(crate) const OUR_NOTICE: &str = "[throughline: ";
+/// Starts a tool's result that a conversion had to put into the user's role.
+pub(crate) const LATE_RESULT: &str = "[throughline: a tool reported this later]";
 
 /// Starts of the summaries that hosts write when they compact.
 const SUMMARIES: &[&str] = &[
@@ -13,10 +19,18 @@ const SUMMARIES: &[&str] = &[
     "The following is a summary of a branch that this conversation",
     "[CONTEXT COMPACTION",
     "[CONTEXT SUMMARY]",
+    "Here is a summary of the conversation to date",
 ];
+
+/// How Codex starts the project's instructions.
+pub(crate) const AGENTS_FILE: &str = "# AGENTS.md instructions";
+const AGENTS_FILE_END: &str = "</INSTRUCTIONS>";
+/// What Claude Code says beside a result that loads tools.
+const TOOL_LOADED: &str = "Tool loaded.";
 
 /// A text that starts like this is the host's to its end.
 const WHOLE: &[&str] = &[
+    LATE_RESULT,
     "<task-notification>",
     "<bash-stdout>",
     "<bash-stderr>",
@@ -43,7 +57,6 @@ const LEADING: &[(&str, &str)] = &[
     ("[Image: source: ", "]"),
     ("[System: ", "]"),
     ("[System note: ", "]"),
-    ("# AGENTS.md instructions", "</INSTRUCTIONS>"),
     ("# Context from my IDE setup:", "## My request for Codex:"),
     ("# Files mentioned by the user:", "## My request for Codex:"),
 ];
@@ -80,14 +93,13 @@ pub(crate) fn ranges(text: &str) -> Vec<Range<usize>> {
         if !(before.is_empty() || before.ends_with('\n') || found.last().is_some_and(|last| last.end == before.len())) {
             continue;
         }
-        let closing = format!("</{name}>");
-        let Some(close) = text[from..].find(&closing).map(|at| from + at) else {
+        let Some(closing) = closing_tag(text, from, name) else {
             unclosed.push(name);
             continue;
         };
-        from = close + closing.len();
+        from = closing.end;
         if AROUND_TYPED.contains(&name) {
-            found.extend([open..open + name.len() + 2, close..from]);
+            found.extend([open..open + name.len() + 2, closing]);
         } else {
             found.push(open..from);
         }
@@ -96,11 +108,55 @@ pub(crate) fn ranges(text: &str) -> Vec<Range<usize>> {
     found
 }
 
+/// The elements that a host put into a text, each with its name. What stands inside another notice is not one.
+pub(crate) fn elements(text: &Text) -> Vec<(&'static str, Range<usize>)> {
+    let mut found = Vec::new();
+    for range in &text.injected {
+        let Some(known) = text.text.get(..range.end) else { continue };
+        let mut from = range.start;
+        while let Some((name, element)) = next_element(known, from) {
+            from = element.end;
+            found.push((name, element));
+        }
+    }
+    found
+}
+
+fn next_element(text: &str, from: usize) -> Option<(&'static str, Range<usize>)> {
+    let rest = text[from..].trim_start();
+    let start = text.len() - rest.len();
+    if rest.starts_with(AGENTS_FILE) {
+        return Some((AGENTS_FILE, start..agents_file_end(text).max(start + AGENTS_FILE.len())));
+    }
+    let name = element_at(rest.strip_prefix('<')?)?;
+    Some((name, start..closing_tag(text, start, name)?.end))
+}
+
+/// The tag that closes an element whose opening tag is at `from`.
+fn closing_tag(text: &str, from: usize, name: &str) -> Option<Range<usize>> {
+    let tag = format!("</{name}>");
+    let mut start = from + text[from..].find(&tag)?;
+    // The project's instructions can speak of the tag, so they end at the last one before the next element.
+    if name == "system-reminder" && is_project_reminder(&text[from..start]) {
+        let next = text[start..].find("\n<system-reminder>").map_or(text.len(), |at| start + at);
+        start += text[start..next].rfind(&format!("\n{tag}")).map_or(0, |at| at + 1);
+    }
+    Some(start..start + tag.len())
+}
+
+/// The instructions can speak of the tag, so they end at the last one.
+fn agents_file_end(text: &str) -> usize {
+    text.rfind(AGENTS_FILE_END).map_or(text.len(), |at| at + AGENTS_FILE_END.len())
+}
+
 /// Where a notice that opens the text ends.
 fn leading(text: &str) -> usize {
     let start = text.trim_start();
-    if WHOLE.iter().any(|whole| start.starts_with(whole)) {
+    if start == TOOL_LOADED || WHOLE.iter().any(|whole| start.starts_with(whole)) {
         return text.len();
+    }
+    if start.starts_with(AGENTS_FILE) {
+        return agents_file_end(text);
     }
     let end = LEADING.iter().find(|(opening, _)| start.starts_with(opening)).map(|(_, end)| *end);
     let Some(end) = end.or_else(|| is_summary(text).then_some(SUMMARY_END)) else { return 0 };

@@ -17,6 +17,7 @@ mod check;
 mod codec;
 mod convert;
 mod detect;
+mod effects;
 mod fault;
 mod injected;
 mod input;

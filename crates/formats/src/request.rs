@@ -98,6 +98,7 @@ fn enclose(input: Input<'_>, mut transcript: Transcript, request: Object<'_>) ->
     transcript.preamble.tools = request.get("tools").filter(|tools| tools.starts_with('[')).map(String::from);
     transcript.model = request.name("model");
     transcript.held_by_provider |= names_history(&request) && format == Format::Responses;
+    transcript.held_by_provider |= request.object("thread").kind() == "continue" && format == Format::Anthropic;
     if adapt::stores_nothing(format, &request) && transcript.messages.iter().any(adapt::needs_store) {
         transcript.notes.push(UNLOADABLE_REASONING.into());
     }
@@ -122,10 +123,10 @@ pub(crate) fn element(
     read().map_err(|error| input.error(raw, format_args!("message {}: {error}", at + 1)))
 }
 
-/// A transcript whose leading system messages are its preamble, as is a provider's own compaction that opens it:
+/// A transcript whose leading system messages, tools and settings are its preamble, as is a provider's own compaction that opens it:
 /// nobody else can read that, so it must stay first and whole. So does the text that a conversion made of it.
 pub(crate) fn with_instructions(format: Format, mut messages: Vec<Message>) -> Transcript {
-    let mut fixed = messages.iter().take_while(|message| message.role() == Role::System).count();
+    let mut fixed = messages.iter().take_while(|message| message.can_lead()).count();
     let is_compaction = |message: &Message| message.items().len() == 1 && wire::has_opaque(message, "compaction");
     let is_user = |message: &Message| message.role() == Role::User;
     // The preamble is never repaired, so nothing in it may need a partner.
@@ -139,7 +140,7 @@ pub(crate) fn with_instructions(format: Format, mut messages: Vec<Message>) -> T
         (Format::Anthropic, [first, next, ..]) if opens_with_compaction(first) && is_user(next) => fixed += 1,
         (_, [first, next, ..]) if was_compaction(first) && is_user(next) => fixed += 1,
         (Format::Responses, rest) => {
-            let opening = rest.iter().take_while(|message| matches!(message.role(), Role::User | Role::System)).count();
+            let opening = rest.iter().take_while(|message| message.role() == Role::User || message.can_lead()).count();
             fixed += rest[..opening].iter().rposition(is_compaction).map_or(0, |at| at + 1);
         }
         _ => {}

@@ -20,7 +20,7 @@ pub(crate) fn write(source: &Transcript, messages: &[Message], to: Option<Format
     let in_field = envelope.as_ref().is_some_and(|envelope| field_instruction(format, envelope).is_some());
     let mut leading = instructions(source, format);
 
-    let messages = match format {
+    let mut messages = match format {
         _ if envelope.as_ref().is_some_and(|envelope| adapt::stores_nothing(format, envelope)) => {
             adapt::without_stored(messages)
         }
@@ -31,6 +31,13 @@ pub(crate) fn write(source: &Transcript, messages: &[Message], to: Option<Format
             cache::settle(&source.messages, messages.to_vec(), room)
         }
     };
+
+    if format == source.format {
+        cache::keep_breakpoint(&source.messages, &mut messages);
+    }
+    if to == Some(Format::Chat) {
+        messages.iter_mut().for_each(suit_local_templates);
+    }
 
     let mut request = envelope;
     if format == Format::Anthropic {
@@ -51,6 +58,13 @@ pub(crate) fn write(source: &Transcript, messages: &[Message], to: Option<Format
         Some(request) => request.with(list_key(format), list).json(),
         None => list,
     })
+}
+
+/// Nothing tells which server a converted list is for, and local templates refuse a late system message.
+fn suit_local_templates(message: &mut Message) {
+    if message.role() == Role::System && Object::parse(message.raw()).is_some_and(|it| it.word("role") == "system") {
+        *message = adapt::as_users(message);
+    }
 }
 
 /// The instructions that are printed, in `format`.

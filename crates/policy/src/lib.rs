@@ -4,6 +4,7 @@ mod clip;
 mod excerpt;
 mod exit;
 mod frame;
+mod in_force;
 mod peers;
 mod pins;
 mod plan;
@@ -23,8 +24,9 @@ pub use trigger::{DEFAULT_WINDOW, Decision, Gate, Prices, Situation, Trigger, Ve
 pub mod internal {
     pub use crate::{
         clip::clip,
-        excerpt::supplement,
+        excerpt::{checkpoint_beside_summary, supplement},
         frame::is_checkpoint,
+        in_force::{InForce, Past, Scope},
         summary::{Vetted, summary_input, vet_summary},
         trigger::window_holding,
     };

@@ -41,17 +41,22 @@ pub(crate) struct Kept {
     pub tokens: usize,
 }
 
-/// The message at `index` within these limits. Bound reasoning is not charged, since no compacted context keeps it.
+/// The message at `index` within these limits.
 pub(crate) fn shrink(history: &[Original], index: usize, limits: Limits, counter: &dyn TokenCounter) -> Kept {
-    let Original { reference, message, tokens, .. } = &history[index];
-    let is_bound = |item: &Item| matches!(item, Item::Reasoning(reasoning) if reasoning.bound);
+    let Original { reference, message, .. } = &history[index];
     let shrinker = Shrinker { message, reference: *reference, limits, counter };
-    let edits: Vec<_> = message.items().iter().enumerate().map(|(at, item)| shrinker.edit(at, item)).collect();
-    if edits.iter().all(Option::is_none) {
+    let edits: Vec<_> = message.items().iter().enumerate().filter_map(|(at, item)| shrinker.edit(at, item)).collect();
+    Kept { index, tokens: cost(&history[index], &edits, counter), edits }
+}
+
+/// What a message costs after these edits. Bound reasoning is not charged, since a compacted context cannot keep it.
+pub(crate) fn cost(Original { message, tokens, .. }: &Original, edits: &[Edit], counter: &dyn TokenCounter) -> usize {
+    let is_bound = |item: &Item| matches!(item, Item::Reasoning(reasoning) if reasoning.bound);
+    if edits.is_empty() {
         let unsent: usize = message.items().iter().filter(|item| is_bound(item)).map(|item| counter.item(item)).sum();
-        return Kept { index, edits: Vec::new(), tokens: tokens.saturating_sub(unsent) };
+        return tokens.saturating_sub(unsent);
     }
-    let sent = message.items().iter().zip(&edits).filter_map(|(item, edit)| match (item, edit) {
+    let sent = message.items().iter().enumerate().filter_map(|(at, item)| match (item, edit_of(edits, at)) {
         (Item::Result(old), Some(Edit::Replace { text, .. })) => {
             Some(Item::Result(ToolResult::new(&old.call_id, text)))
         }
@@ -59,8 +64,12 @@ pub(crate) fn shrink(history: &[Original], index: usize, limits: Limits, counter
         (_, Some(_)) => None,
         (_, None) => (!is_bound(item)).then(|| item.clone()),
     });
-    let tokens = counter.message(&Message::new(message.format(), "", message.role(), sent.collect()));
-    Kept { index, edits: edits.into_iter().flatten().collect(), tokens }
+    counter.message(&Message::new(message.format(), "", message.role(), sent.collect()))
+}
+
+/// The edit that changes the item at this index.
+pub(crate) fn edit_of(edits: &[Edit], index: usize) -> Option<&Edit> {
+    edits.iter().find(|edit| matches!(edit, Edit::Replace { item, .. } | Edit::Remove { item } if *item == index))
 }
 
 /// What a user-role message of this text costs.

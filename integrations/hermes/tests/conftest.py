@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
-from model import Model
 from user import User
+
+from model import Model
 
 # Importing any part of Hermes may read its home.
 _scratch = tempfile.TemporaryDirectory()

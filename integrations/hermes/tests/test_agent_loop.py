@@ -6,8 +6,9 @@ from collections import Counter
 from itertools import product
 
 import pytest
-from model import LONG_CONTEXT, RATE_LIMITED, WINDOW, Json, call, refuse, repeat_from_last_message, say, size
 from user import User
+
+from model import LONG_CONTEXT, RATE_LIMITED, WINDOW, Json, call, refuse, repeat_from_last_message, say, size
 
 DETAIL = "the quokka ledger replica answers in the colour burnt ochre"
 COLOUR = "burnt ochre"

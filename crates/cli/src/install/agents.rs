@@ -111,20 +111,30 @@ impl Agent {
     }
 
     fn through_proxy(self, launch: &Launch, proxy: &str, settings: &Value) -> Result<(Vec<Step>, Vec<String>)> {
-        let (file, versioned) = (self.settings()?, format!("{proxy}/v1"));
+        let file = self.settings()?;
         let own_provider =
             settings["model_provider"].as_str().filter(|name| settings["model_providers"][name].is_object());
-        let (keys, url, usual) = match (self, own_provider) {
-            (Self::ClaudeCode, _) => (vec!["env", "ANTHROPIC_BASE_URL"], proxy, "https://api.anthropic.com"),
-            (Self::Codex, name) => {
-                (vec!["model_providers", name.unwrap_or(NAME), "base_url"], &*versioned, "https://api.openai.com")
-            }
-            (Self::Hermes, _) if settings["model"].is_object() => (vec!["model", "base_url"], &*versioned, "URL"),
-            (Self::Hermes, _) => {
-                bail!("{} has no model section to point at the proxy; run `hermes model`", file.display())
-            }
+        let keys = match self {
+            Self::ClaudeCode => vec!["env", "ANTHROPIC_BASE_URL"],
+            Self::Codex => vec!["model_providers", own_provider.unwrap_or(NAME), "base_url"],
+            Self::Hermes if settings["model"].is_object() => vec!["model", "base_url"],
+            Self::Hermes => bail!("{} has no model section to point at the proxy; run `hermes model`", file.display()),
         };
-        let mut steps = vec![Step::set(&file, &keys, json!(url))];
+
+        // Where the agent's requests go today, in the order in which it looks.
+        let in_settings = keys.iter().fold(settings, |table, key| &table[key]).as_str();
+        let in_shell = std::env::var(self.base_url_variable()).ok();
+        let candidates = match (self, own_provider) {
+            (Self::Codex, Some(_)) => vec![in_settings],
+            (Self::Codex, None) => vec![in_settings, settings["openai_base_url"].as_str(), in_shell.as_deref()],
+            _ => vec![in_settings, in_shell.as_deref()],
+        };
+        let is_gateway = |url: &&str| !url.is_empty() && super::origin(url) != proxy;
+        let base_url =
+            candidates.into_iter().flatten().map(str::trim).find(is_gateway).unwrap_or(self.usual_base_url());
+        let (upstream, version) = super::url::split_version(base_url);
+
+        let mut steps = vec![Step::set(&file, &keys, json!(format!("{proxy}{version}")))];
         if matches!((self, own_provider), (Self::Codex, None)) {
             let provider = [
                 ("name", json!("Throughline")),
@@ -134,11 +144,25 @@ impl Agent {
             steps.extend(provider.map(|(key, value)| Step::set(&file, &["model_providers", NAME, key], value)));
             steps.push(Step::set(&file, &["model_provider"], json!(NAME)));
         }
-        let before = keys.iter().fold(settings, |table, key| &table[key]).as_str();
-        let upstream = redact(before.filter(|&before| !before.is_empty() && before != url).unwrap_or(usual));
         let listen = super::authority(proxy).unwrap_or_default();
-        let start = launch.line(&["proxy", "--listen", &listen, "--upstream", super::origin(&upstream)])?;
+        let start = launch.line(&["proxy", "--listen", &listen, "--upstream", &redact(upstream)])?;
         Ok((steps, vec![format!("{} now works only while the proxy runs: {start}", self.name())]))
+    }
+
+    fn base_url_variable(self) -> &'static str {
+        match self {
+            Self::ClaudeCode => "ANTHROPIC_BASE_URL",
+            Self::Codex | Self::Hermes => "OPENAI_BASE_URL",
+        }
+    }
+
+    fn usual_base_url(self) -> &'static str {
+        match self {
+            Self::ClaudeCode => "https://api.anthropic.com",
+            Self::Codex => "https://api.openai.com/v1",
+            // It depends on the provider, so the user must fill it in.
+            Self::Hermes => "URL/v1",
+        }
     }
 
     fn last_step(self) -> Option<String> {

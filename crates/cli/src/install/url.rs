@@ -2,7 +2,13 @@
 
 /// An API's address without its `/v1`.
 pub fn origin(url: &str) -> &str {
-    url.trim_end_matches('/').trim_end_matches("/v1")
+    split_version(url).0
+}
+
+/// An API's address without its `/v1`, and that `/v1` if it had one.
+pub(super) fn split_version(url: &str) -> (&str, &str) {
+    let url = url.trim_end_matches('/');
+    url.split_at(url.strip_suffix("/v1").unwrap_or(url).len())
 }
 
 /// The `HOST:PORT` of an HTTP URL that holds no credentials.

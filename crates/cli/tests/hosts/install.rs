@@ -116,6 +116,32 @@ fn links_and_permissions_stay() {
 }
 
 #[test]
+fn the_proxy_goes_in_front_of_the_gateway_that_the_agent_used() {
+    const PROXY: &str = "http://127.0.0.1:8787";
+    let claude = ("claude-code", ".claude/settings.json", "ANTHROPIC_BASE_URL");
+    let codex = ("codex", ".codex/config.toml", "OPENAI_BASE_URL");
+    let hermes = ("hermes", ".hermes/config.yaml", "OPENAI_BASE_URL");
+    // What the shell says, the upstream to advise, and what the agent's address then ends in.
+    let cases = [
+        (claude, "https://gateway.invalid/claude/", "https://gateway.invalid/claude", ""),
+        (claude, PROXY, "https://api.anthropic.com", ""),
+        (codex, "https://gateway.invalid/v1", "https://gateway.invalid", "/v1"),
+        (codex, "https://gateway.invalid/api/v4", "https://gateway.invalid/api/v4", ""),
+        (codex, "http://127.0.0.1:8787/v1", "https://api.openai.com", "/v1"),
+        (hermes, "https://gateway.invalid/v1beta/openai/", "https://gateway.invalid/v1beta/openai", ""),
+    ];
+    for ((agent, file, variable), in_shell, upstream, version) in cases {
+        let user = User::new();
+        user.write(".hermes/config.yaml", "model:\n  provider: custom\n");
+        let ran = finish(user.start(PROGRAM, &["install", agent, "--proxy"]).env(variable, in_shell), "");
+        assert!(text(&ran.stderr).contains(&format!("--upstream {upstream}\n")), "{}", text(&ran.stderr));
+        let settings = user.read(file);
+        let after_proxy = settings.split_once(PROXY).unwrap().1;
+        assert_eq!(after_proxy.split(['"', '\n']).next(), Some(version), "{settings}");
+    }
+}
+
+#[test]
 fn the_proxy_and_the_hooks_take_each_others_place() {
     let (user, proxy) = (User::new(), TcpListener::bind("127.0.0.1:0").unwrap());
     let url = format!("http://{}", proxy.local_addr().unwrap());

@@ -10,8 +10,12 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub(crate) use self::quote::is_dropped;
 pub use self::{quote::quote, surrogates::mend_surrogates};
-pub use crate::fingerprint::Fingerprint;
 use crate::{Error, ErrorKind, Result};
+pub use crate::{
+    effects::{Directive, DirectiveKind, Effects, Span, Tie, TiePart},
+    fingerprint::Fingerprint,
+    rounds::Ties,
+};
 
 /// 32 hex digits that stand for these bytes. Stored keys hold them, so the hash cannot change.
 pub fn digest(bytes: impl AsRef<[u8]>) -> String {

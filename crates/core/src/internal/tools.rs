@@ -1,4 +1,6 @@
-//! The names of the recovery tools.
+//! The names of tools: our recovery tools, and those that a history loads.
+
+use serde_json::Value;
 
 /// Searches the archive.
 pub const SEARCH: &str = "history_search";
@@ -17,6 +19,25 @@ pub fn named(name: &str) -> Option<&'static str> {
             || prefix.contains("throughline")
     };
     [SEARCH, READ, PIN].into_iter().find(|ours| name.strip_suffix(ours).is_some_and(is_server))
+}
+
+/// The subject of a directive that loads the tool of this name.
+pub fn loaded_subject(name: &str) -> String {
+    format!("loaded {name}")
+}
+
+/// A list of tools without those that are deferred and not loaded, also within namespaces.
+pub fn without_deferred(tools: &Value, is_loaded: &dyn Fn(&str) -> bool) -> Value {
+    let Some(list) = tools.as_array() else { return tools.clone() };
+    let is_shown = |tool: &&Value| tool["defer_loading"] != true || tool["name"].as_str().is_some_and(is_loaded);
+    let shown = |tool: &Value| {
+        let mut tool = tool.clone();
+        if let Some(members) = tool.get_mut("tools") {
+            *members = without_deferred(members, is_loaded);
+        }
+        tool
+    };
+    list.iter().filter(is_shown).map(shown).collect()
 }
 
 #[cfg(test)]

@@ -29,7 +29,7 @@ pub(crate) fn marks_to_find(messages: &[Message]) -> Vec<Mark> {
 
 /// An id for a new session. Racing copies of one first request choose the same.
 pub(crate) fn name_of(messages: &[Message]) -> String {
-    blake3::hash(&Fingerprint::encode(&items(messages))).to_hex()[..12].to_owned()
+    blake3::hash(&Fingerprint::to_hash(&items(messages))).to_hex()[..12].to_owned()
 }
 
 fn items(messages: &[impl AsRef<Message>]) -> Vec<Fingerprint> {
@@ -44,7 +44,7 @@ fn prefixes(items: &[Fingerprint], wanted: impl Fn(usize) -> bool) -> Vec<Mark> 
     let mut hasher = blake3::Hasher::new();
     let mut marks = Vec::new();
     for (len, item) in (1..).zip(items) {
-        hasher.update(&Fingerprint::encode(&[*item]));
+        hasher.update(&Fingerprint::to_hash(&[*item]));
         if wanted(len) {
             marks.push(Mark::of(&hasher.finalize().as_bytes()[..]));
         }
@@ -53,5 +53,5 @@ fn prefixes(items: &[Fingerprint], wanted: impl Fn(usize) -> bool) -> Vec<Mark> 
 }
 
 fn run(items: &[Fingerprint]) -> Mark {
-    Mark::of(&Fingerprint::encode(items))
+    Mark::of(&Fingerprint::to_hash(items))
 }

@@ -1,4 +1,4 @@
-use throughline_core::{EntryKind, Reference, Role};
+use throughline_core::{Reference, Role};
 
 use super::{
     cursor::{Incoming, Position},
@@ -23,28 +23,33 @@ impl Match<'_> {
         self.steps.last().map(|step| step.covers)
     }
 
+    /// Whether it reaches this original, or goes on from it.
+    pub fn reaches(&self, ledger: &Ledger, original: Reference) -> bool {
+        let upwards = ledger.tree.ancestry(self.covers().and_then(|covers| ledger.index_of(covers)));
+        upwards.map(|at| ledger.tree.steps()[at].entry.last).find(|&at| at <= original) == Some(original)
+    }
+
     /// Whether it holds words that no other conversation would start with: a model's, or ours.
     pub fn is_telling(&self) -> bool {
-        self.steps.iter().any(|step| step.entry.message.role() == Role::Assistant || is_derived(step))
+        self.steps.iter().any(|step| step.entry.message.role() == Role::Assistant || step.is_derived)
     }
-}
-
-pub(super) fn is_derived(step: &Step) -> bool {
-    step.entry.kind > EntryKind::Edited
 }
 
 /// Whether a match may end after this step. Within a text it may only after words of ours: else it is an edit.
 pub(super) fn can_end(step: &Step, at: Position) -> bool {
-    !step.entry.message.fingerprints().is_empty() && (at.offset == 0 || is_derived(step))
+    !step.entry.message.fingerprints().is_empty() && (at.offset == 0 || step.is_derived)
 }
 
 /// The longest prefix that matches a branch or a view, the newest view winning a tie; or else a longer run of overlap
 /// with the newest branch or views.
 pub(super) fn longest<'a>(ledger: &'a Ledger, incoming: &Incoming<'_>) -> Match<'a> {
     let start = Position::default();
-    let branch = prefix(&ledger.tree, None, start, incoming, |_, _| true);
+    let below = |root| prefix(&ledger.tree, root, start, incoming, |_, _| true);
+    let branch = archived_instructions(&ledger.tree)
+        .map(below)
+        .fold(below(None), |best, other| if other.end > best.end { other } else { best });
     // A view may start anywhere in the history, so one message of it proves nothing unless it is ours or all of it.
-    let suffices = |step: &Step, at| incoming.messages_begun(at) > 1 || is_derived(step) || step.ends_view;
+    let suffices = |step: &Step, at| incoming.messages_begun(at) > 1 || step.is_derived || step.ends_view;
     let view = prefix(&ledger.sent, None, start, incoming, suffices).continued(ledger, incoming);
     // Where both say the same, the branch says it more exactly: a view may have joined several originals.
     let agree = view.end == branch.end && last_identified(ledger, &view) == branch.covers();
@@ -57,6 +62,19 @@ pub(super) fn longest<'a>(ledger: &'a Ledger, incoming: &Incoming<'_>) -> Match<
         best = run.filter(|run| run.end > best.end).unwrap_or(best);
     }
     best
+}
+
+/// The steps that the first release archived as history, and that a request now has among its instructions.
+fn archived_instructions(tree: &Trie) -> impl Iterator<Item = Option<usize>> {
+    let mut waiting = tree.children(None).to_vec();
+    let next = move || loop {
+        let at = waiting.pop()?;
+        if tree.steps()[at].entry.message.can_lead() {
+            waiting.extend(tree.children(Some(at)));
+            return Some(Some(at));
+        }
+    };
+    std::iter::from_fn(next)
 }
 
 /// The newest original with a fingerprint that a match stands for. A view also covers bare reasoning that it left out.

@@ -4,10 +4,12 @@ mod cursor;
 mod marks;
 mod matching;
 mod overlap;
+mod resume;
 
 use cursor::{Incoming, Position, identified_items};
 pub(crate) use marks::{marks_to_find, marks_to_keep, name_of};
 use matching::Match;
+pub(crate) use resume::holds_providers_summary;
 use throughline_core::{Codec, Edit, Entry, EntryKind, Item, Message, Reference};
 
 use crate::ledger::{Ledger, Step};
@@ -20,29 +22,65 @@ pub(crate) struct Aligned {
     pub leaf: Reference,
     /// Whether it brought a checkpoint that this session never made.
     pub foreign_checkpoint: bool,
+    /// Set where the client has just put its own summary in place of the history up to this original.
+    pub client_compacted: Option<Reference>,
+    /// Whether it changed an early message and kept the later ones, which are therefore archived again.
+    pub rewrites: bool,
+}
+
+/// What is known of a list's place before it is compared.
+#[derive(Clone, Copy)]
+pub(crate) enum Start {
+    /// It follows this original.
+    After(Reference),
+    /// It is a whole log, which marks its host's compactions itself.
+    Log,
+    /// It is a request, which the client may have compacted.
+    Request,
+    /// It is a request whose instructions have changed, and hold a provider's own summary.
+    AfterProvidersSummary,
 }
 
 /// If the list continues this session and does not merely start like it: how many of its items are known, and whether
 /// they reach the end of the current branch.
 pub(crate) fn continuation(ledger: &Ledger, messages: &[Message]) -> Option<(usize, bool)> {
-    let matched = matching::longest(ledger, &Incoming::new(messages));
+    let incoming = Incoming::new(messages);
+    let matched = matching::longest(ledger, &incoming);
     let reaches_leaf = matched.covers() == Some(ledger.session.leaf);
-    (reaches_leaf || matched.is_telling()).then_some((matched.end.unit, reaches_leaf))
+    let is_summarized =
+        || holds_newest_reply(ledger, messages) && resume::summarizing(ledger, &incoming, &matched).is_some();
+    (reaches_leaf || matched.is_telling() || is_summarized()).then_some((matched.end.unit, reaches_leaf))
 }
 
-/// Aligns a list and appends what is new. With `after`, the list is known to follow that original.
-pub(crate) fn align(ledger: &mut Ledger, codec: &dyn Codec, messages: &[Message], after: Option<Reference>) -> Aligned {
+/// Whether a list has the newest reply of the session's current branch, wherever that stands.
+pub(crate) fn holds_newest_reply(ledger: &Ledger, messages: &[Message]) -> bool {
+    resume::end_of_kept(ledger, messages).is_some()
+}
+
+/// Aligns a list and appends what is new.
+pub(crate) fn align(ledger: &mut Ledger, codec: &dyn Codec, messages: &[Message], start: Start) -> Aligned {
     let incoming = Incoming::new(messages);
-    let matched = match after {
-        Some(after) => matching::following(ledger, &incoming, after),
-        None => matching::longest(ledger, &incoming),
+    let (matched, after) = match start {
+        Start::After(after) => (matching::following(ledger, &incoming, after), after),
+        _ => (matching::longest(ledger, &incoming), Reference::default()),
     };
-    let start = after.unwrap_or_default();
-    let mut aligned = Aligned {
-        mirror: mirror(&incoming, &matched, start),
-        leaf: matched.covers().unwrap_or(start),
-        foreign_checkpoint: false,
+    let leaves_branch = ledger.replies().next().is_some_and(|reply| !matched.reaches(ledger, reply.last));
+    let summarizing = match start {
+        Start::AfterProvidersSummary if leaves_branch && !matched.is_telling() => {
+            Some(resume::end_of_kept(ledger, messages).unwrap_or(0))
+        }
+        Start::Request | Start::AfterProvidersSummary if leaves_branch => {
+            resume::summarizing(ledger, &incoming, &matched)
+        }
+        _ => None,
     };
+    if let Some(summarizing) = summarizing {
+        return resume::align(ledger, codec, messages, summarizing);
+    }
+
+    let mut aligned = Aligned::after(matched.covers().unwrap_or(after));
+    aligned.mirror = mirror(&incoming, &matched, after);
+    aligned.rewrites = leaves_branch && holds_newest_reply(ledger, &messages[incoming.message_at(matched.end)..]);
     let end = matched.end;
     if !incoming.is_between_messages(end)
         && let Some(begun) = aligned.mirror.pop()
@@ -114,6 +152,10 @@ fn remainder(incoming: &Incoming<'_>, at: Position, codec: &dyn Codec) -> Option
 }
 
 impl Aligned {
+    fn after(leaf: Reference) -> Self {
+        Self { mirror: Vec::new(), leaf, foreign_checkpoint: false, client_compacted: None, rewrites: false }
+    }
+
     /// Archives a message that follows the match, without any part that we wrote ourselves.
     fn take(&mut self, ledger: &mut Ledger, codec: &dyn Codec, message: &Message) -> Entry {
         let (kind, originals) = match message.fingerprints().iter().find_map(|item| ledger.author_of(item)) {

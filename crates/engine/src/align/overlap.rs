@@ -6,7 +6,7 @@ use throughline_core::{Message, internal::Fingerprint};
 
 use super::{
     cursor::{Incoming, Position},
-    matching::{Match, can_end, is_derived},
+    matching::{Match, can_end},
 };
 use crate::ledger::Step;
 
@@ -24,7 +24,7 @@ pub(super) fn overlap<'a>(path: &[&'a Step], incoming: &Incoming<'_>) -> Option<
         for skipped in 0..prints(first).len() {
             let Some(mut at) = incoming.past_rest(Position::default(), &first.entry.message, skipped) else { continue };
             let certain =
-                skipped == 0 && (is_derived(first) || (has_id(&first.entry.message) && has_id(&incoming.messages[0])));
+                skipped == 0 && (first.is_derived || (has_id(&first.entry.message) && has_id(&incoming.messages[0])));
             let mut last = start;
             if can_leap && let Some((step, unit)) = items.last_equal_step(start, skipped) {
                 (last, at) = (step, Position { unit, offset: 0 });

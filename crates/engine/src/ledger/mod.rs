@@ -13,10 +13,10 @@ pub(crate) use load::{Linked, parse_node, parse_nodes};
 use pending::{Pending, Saved};
 use rustc_hash::FxHashMap;
 pub(crate) use stamp::{Measured, Stamp};
-use throughline_core::{Entry, EntryKind, Message, Reference, Session, internal::Fingerprint};
+use throughline_core::{Entry, EntryKind, Message, Reference, Role, Session, internal::Fingerprint};
 use throughline_policy::Memo;
 pub(crate) use trie::{Step, Trie};
-pub(crate) use views::Sent;
+pub(crate) use views::{Previous, Sent};
 
 use crate::lineage::Ancestor;
 
@@ -29,7 +29,7 @@ pub(crate) struct Ledger {
     pub sent: Trie,
     pub views: Vec<Sent>,
     pub memo: Memo,
-    /// The size of the instructions and tools, by their record's key.
+    /// The size of the instructions and tools, by their record's key and the tools that are loaded.
     pub fixed: Option<(String, usize)>,
     /// The reference before the first node. It is not 0 where an ancestor was forgotten.
     base: u64,
@@ -38,6 +38,10 @@ pub(crate) struct Ledger {
     bytes: usize,
     saved: Saved,
     pending: Pending,
+}
+
+pub(crate) fn is_identified_reply(message: &Message) -> bool {
+    message.role() == Role::Assistant && !message.fingerprints().is_empty()
 }
 
 impl Ledger {
@@ -67,6 +71,12 @@ impl Ledger {
     /// The originals from a root to `leaf`.
     pub fn branch(&self, leaf: Reference) -> impl DoubleEndedIterator<Item = &Step> {
         self.tree.path(self.index_of(leaf)).into_iter().map(|at| &self.tree.steps()[at])
+    }
+
+    /// The replies on the current branch that have an identity, the newest first.
+    pub fn replies(&self) -> impl Iterator<Item = &Entry> {
+        let upwards = self.tree.ancestry(self.index_of(self.session.leaf)).map(|at| &self.tree.steps()[at].entry);
+        upwards.filter(|entry| is_identified_reply(&entry.message))
     }
 
     /// The originals that an entry stands for, oldest first.

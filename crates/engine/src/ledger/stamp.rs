@@ -1,6 +1,8 @@
 use serde::{Deserialize, Serialize};
 use throughline_core::{Error, ErrorKind, Reference, Result, View};
-use throughline_policy::{Decision, Section};
+use throughline_policy::{Decision, Gate, Section, Situation, Verdict};
+
+use crate::model::Learned;
 
 /// A provider's figure for a request, beside our own count of the same request.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -28,9 +30,41 @@ pub(crate) struct Stamp {
     /// Empty unless it is itself a compaction.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub sections: Vec<Section>,
+    /// See [`Settings::name`](crate::Settings::name).
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub settings: Option<String>,
+    /// What the session's last overflow taught.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub learned: Option<Learned>,
+    /// How many requests in a row have rewritten an early message. It stops once the user has been told.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rewrites: Option<u8>,
+    /// Set where the view is no request of ours, but the client's list after its own compaction of the history up to
+    /// this original.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub client_compacted: Option<Reference>,
 }
 
 impl Stamp {
+    /// Of a client's list of this many messages, in which its own summary stands for the history up to `through`.
+    pub fn of_client_compaction(through: Reference, messages: usize, time: u64) -> Self {
+        Self {
+            time,
+            model: None,
+            decision: Situation::default().decision(Verdict::Healthy, Gate::None, "the client compacted by itself"),
+            messages,
+            tokens: 0,
+            verbatim: true,
+            compacted_at: None,
+            measured: None,
+            sections: Vec::new(),
+            settings: None,
+            learned: None,
+            rewrites: None,
+            client_compacted: Some(through),
+        }
+    }
+
     pub fn of(view: &View) -> Result<Self> {
         serde_json::from_str(&view.decision).map_err(|cause| {
             Error::new(ErrorKind::Storage, format!("view {} of the session is damaged", view.id)).because(cause)

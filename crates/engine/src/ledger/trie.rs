@@ -9,6 +9,8 @@ pub(crate) struct Step {
     pub covers: Reference,
     /// Whether a view ends here.
     pub ends_view: bool,
+    /// Whether it holds words that we wrote.
+    pub is_derived: bool,
     pub tokens: OnceLock<usize>,
     pub parent: Option<usize>,
     children: Vec<usize>,
@@ -29,6 +31,7 @@ impl Trie {
             entry,
             covers,
             ends_view: false,
+            is_derived: false,
             tokens: OnceLock::new(),
             parent,
             children: Vec::new(),

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashSet;
 use throughline_core::{
-    Entry, EntryKind, Format, Message, Reference, StoredEntry, View, ViewId,
+    Entry, EntryKind, Format, Message, Reference, Role, StoredEntry, View, ViewId,
     internal::{Fingerprint, to_json},
 };
 
@@ -16,6 +16,20 @@ pub(crate) struct Sent {
     pub stamp: Stamp,
 }
 
+/// The view that a request goes on from.
+#[derive(Clone, Copy)]
+pub(crate) struct Previous {
+    /// Its index in [`Ledger::views`].
+    pub view: usize,
+    /// The newest original of the request that it has carried.
+    pub through: Reference,
+}
+
+/// Whether an entry stands for originals on both sides of a fork.
+fn straddles(entry: &Entry, fork: Reference) -> bool {
+    entry.last > fork && (entry.first <= fork || entry.kind == EntryKind::Checkpoint)
+}
+
 impl Ledger {
     /// The entry of ours that holds this item, if we wrote the item.
     pub fn author_of(&self, item: &Fingerprint) -> Option<&Entry> {
@@ -27,12 +41,30 @@ impl Ledger {
         self.sent.path(view.end).into_iter().map(|at| &self.sent.steps()[at]).collect()
     }
 
-    /// The index of the view that a request ending at `leaf` goes on from: the newest of those that cover most of it.
-    pub fn view_before(&self, leaf: Reference) -> Option<usize> {
+    /// The view that a request ending at `leaf` goes on from: the newest of those that cover most of it.
+    pub fn view_before(&self, leaf: Reference) -> Option<Previous> {
         let mut on_branch = vec![false; self.tree.steps().len()];
         self.tree.ancestry(self.index_of(leaf)).for_each(|at| on_branch[at] = true);
-        let covers = |&view: &usize| self.index_of(self.views[view].leaf).is_some_and(|at| on_branch[at]);
-        (0..self.views.len()).filter(covers).max_by_key(|&view| self.views[view].leaf)
+        let shared = |(index, view)| Some((self.fork_of(view, &on_branch)?, index));
+        let mut candidates: Vec<(Reference, usize)> = self.views.iter().enumerate().filter_map(shared).collect();
+        candidates.sort_unstable_by_key(|&(fork, index)| (fork, fork == self.views[index].leaf, index));
+
+        let can_be_cut = |&(fork, index): &(Reference, usize)| {
+            let view = &self.views[index];
+            fork == view.leaf || self.steps_of(view).iter().all(|step| !straddles(&step.entry, fork))
+        };
+        let (fork, view) = candidates.into_iter().rfind(can_be_cut)?;
+        let through = self.views[view].stamp.client_compacted.map_or(fork, |summarized| summarized.min(fork));
+        Some(Previous { view, through })
+    }
+
+    /// The newest original that a view shares with a branch, unless a reply came after it. Some clients add a note to
+    /// their newest message and take it off again, so that no view ever ends on their branch.
+    fn fork_of(&self, view: &Sent, on_branch: &[bool]) -> Option<Reference> {
+        let steps = self.tree.steps();
+        let is_reply = |at: usize| steps[at].entry.message.role() == Role::Assistant;
+        let fork = self.tree.ancestry(self.index_of(view.leaf)).find(|&at| on_branch[at] || is_reply(at))?;
+        on_branch[fork].then(|| steps[fork].entry.last)
     }
 
     /// Adds a view of the first `inherited` entries of `parent`, then `entries`.
@@ -71,7 +103,10 @@ impl Ledger {
         for entry in entries {
             let written = self.written_items(&entry);
             self.bytes += if entry.kind == EntryKind::Original { 0 } else { entry.message.raw().len() };
+            // A stub that only lacks some items reads like the start of any conversation.
+            let is_derived = entry.kind > EntryKind::Edited && (entry.kind != EntryKind::Stub || !written.is_empty());
             let at = self.sent.push(end, entry);
+            self.sent.step_mut(at).is_derived = is_derived;
             for item in written {
                 self.derived.entry(item).or_insert(at);
             }

@@ -6,13 +6,18 @@ use throughline_policy::{
 };
 
 use super::{Work, draft::Draft};
-use crate::{ledger::Measured, model::is_plausible};
+use crate::{
+    ledger::{Measured, Sent, Stamp},
+    model::{Learned, is_plausible},
+};
 
 /// A decision, with the sizes that follow from it in our own count.
 pub(super) struct Assessment {
     pub decision: Decision,
     /// What a compaction aims for.
     pub budget: usize,
+    /// The part of it that is left for the past.
+    pub room: usize,
     /// The most that is still worth trying when that cannot be met.
     pub last_resort: usize,
     /// The latest usage that holds for the draft.
@@ -20,7 +25,7 @@ pub(super) struct Assessment {
 }
 
 impl Work {
-    /// The user's setting, else one observed, else a well-known model's.
+    /// The user's setting, else one observed, else a well-known model's; but no more than the client would let it fill.
     pub(super) fn window(&self) -> usize {
         let transcript = &self.request.transcript;
         let assumed = || {
@@ -31,7 +36,41 @@ impl Work {
                 logged.chain(self.feedback.usage).map(|usage| usage.input).chain(earlier).filter(is_plausible).max();
             accepted.filter(|&accepted| accepted > listed).map_or(listed, window_holding)
         };
-        self.request.settings.window.or(transcript.window).or(self.model.window).unwrap_or_else(assumed).max(1)
+        let settings = &self.request.settings;
+        let observed = transcript.window.or(self.learned.map(|learned| learned.window)).or(self.model.logged_window);
+        let usable = || observed.unwrap_or_else(assumed).min(settings.client_window.unwrap_or(usize::MAX));
+        settings.window.unwrap_or_else(usable).max(1)
+    }
+
+    /// What the session's last overflow taught, while that holds.
+    pub(super) fn learned_window(&self) -> Option<Learned> {
+        let is_of_model = |stamp: &&Stamp| stamp.model == self.request.transcript.model;
+        let refused = self.previous().map(|view| &view.stamp).filter(is_of_model).zip(self.feedback.overflow);
+        let new = refused.and_then(|(stamp, overflow)| Learned::of(overflow, stamp, self.model));
+        let earlier = || self.ledger.views.iter().map(|view| &view.stamp).rfind(is_of_model)?.learned;
+        new.or_else(earlier).filter(|learned| learned.holds(self.time, self.feedback.usage))
+    }
+
+    /// The provider's count over ours.
+    fn ratio(&self) -> f64 {
+        let from_overflow = self.learned.and_then(|learned| learned.ratio);
+        let is_newer = self.feedback.overflow.is_some();
+        from_overflow.filter(|_| is_newer).or(self.model.ratio).or(from_overflow).unwrap_or(1.0)
+    }
+
+    /// Whether the previous request was this very one, and nothing since has shown that it must change. What we
+    /// attached to it, or time itself, must not tip the trigger.
+    fn is_retry(&self, draft: &Draft) -> bool {
+        let settings = &self.request.settings;
+        let is_same = |view: &Sent| {
+            view.leaf == self.aligned.leaf
+                && view.stamp.messages == draft.inherited
+                && view.stamp.tokens == self.fixed + draft.tokens()
+                && view.stamp.model == self.request.transcript.model
+                && view.stamp.settings == Some(settings.name())
+        };
+        let is_unanswered = self.feedback.usage.is_none() || settings.repeats_are_retries;
+        self.previous().is_some_and(is_same) && is_unanswered && self.feedback.overflow.is_none()
     }
 
     /// The most characters of a new result: in a small window, about a quarter of it.
@@ -40,10 +79,13 @@ impl Work {
     }
 
     pub(super) fn assess(&self, draft: &Draft) -> Assessment {
-        let (settings, fixed, window) = (&self.request.settings, self.fixed, self.window());
-        let ratio = self.model.ratio.unwrap_or(1.0);
+        let settings = &self.request.settings;
+        let window = self.window();
+        let in_force = self.tokens_in_force(draft);
+        let fixed = self.fixed + in_force;
+        let ratio = self.ratio();
         let theirs = |ours: usize| (ours as f64 * ratio) as usize;
-        let counted = fixed + draft.tokens();
+        let counted = self.fixed + draft.tokens();
         let from = |Measured { reported, counted: then }| (reported + theirs(counted)).saturating_sub(theirs(then));
         let measured = self.measured(draft);
         let tokens = match (measured, self.logged_usage(draft)) {
@@ -59,28 +101,39 @@ impl Work {
         let limit = overflow.and_then(|overflow| overflow.window).map_or(window, |named| named.min(window));
         let mut room = ((limit as f64 / ratio) as usize).saturating_sub(fixed);
         if overflow.is_some() {
-            room = room.min(draft.tokens());
+            room = room.min(draft.tokens().saturating_sub(in_force));
         }
         let wanted = settings.budget.unwrap_or_else(|| settings.policy.default_budget(fixed, window));
         let budget = match (settings.trigger, settings.budget) {
             (None, _) => wanted,
             (Some(_), Some(_)) => wanted.min(fixed + room / 4 * 3),
             // The newest request is kept whole, and must leave half of the usual room to all that came before it.
-            (Some(_), None) => wanted.max(fixed.midpoint(wanted) + newest_request(draft)).min(fixed + room / 2),
+            (Some(_), None) => wanted.max(fixed.midpoint(wanted) + self.newest_request(draft)).min(fixed + room / 2),
         };
         let since = draft.compacted_at.unwrap_or_default();
         let mut now = Situation::default();
         (now.tokens, now.window, now.fixed, now.target) = (tokens, window, theirs(fixed), theirs(budget));
         now.rot = rot_score(&draft.entries[draft.entries.partition_point(|entry| entry.last <= since)..]);
         now.overflowed = overflow.is_some();
-        now.carried = theirs(carried(draft, since, budget.saturating_sub(fixed)));
+        now.carried = theirs(carried(draft, since, budget.saturating_sub(self.fixed)));
         now.idle = self.last_request_time(draft).map(|time| self.time.saturating_sub(time));
         let decision = match settings.trigger {
-            Some(trigger) => trigger.decide(&now, &settings.prices),
+            Some(trigger) => match trigger.decide(&now, &settings.prices) {
+                due if due.verdict == Verdict::Compact && self.is_retry(draft) => {
+                    now.decision(Verdict::Advise, due.gate, "a compaction is due, but a retry must send the same bytes")
+                }
+                decision => decision,
+            },
             None if counted > budget => now.decision(Verdict::Compact, Gate::Budget, "the history is over the budget"),
             None => now.decision(Verdict::Healthy, Gate::None, "the history is within the budget"),
         };
-        Assessment { decision, budget, last_resort: fixed + room / 10 * 9, measured }
+        Assessment {
+            decision,
+            budget,
+            room: budget.saturating_sub(fixed),
+            last_resort: fixed + room / 10 * 9,
+            measured,
+        }
     }
 
     /// Usage belongs to the request that it measured, so a compaction leaves it behind.
@@ -113,12 +166,18 @@ impl Work {
         let logged = replies.take(1).find_map(|message| message.provenance().time);
         self.previous().filter(|_| draft.extends).map(|view| view.stamp.time).max(logged)
     }
-}
 
-/// The size of the last message that the user typed.
-fn newest_request(draft: &Draft) -> usize {
-    let is_typed = |entry: &Entry| entry.kind != EntryKind::Checkpoint && entry.message.typed().next().is_some();
-    draft.entries.iter().rposition(is_typed).map_or(0, |at| draft.sizes[at])
+    /// The size of the last message that the user typed, without a checkpoint or instructions that it holds.
+    fn newest_request(&self, draft: &Draft) -> usize {
+        let is_typed = |entry: &Entry| entry.message.typed().next().is_some();
+        let Some(at) = draft.entries.iter().rposition(is_typed) else { return 0 };
+        let Entry { kind, message, .. } = &draft.entries[at];
+        if *kind == EntryKind::Checkpoint || !message.effects().directives.is_empty() {
+            message.typed().map(|text| self.engine.counter.count(text)).sum()
+        } else {
+            draft.sizes[at]
+        }
+    }
 }
 
 /// The tokens above `target` that each request since the compaction at `since` carried, this one included.

@@ -112,17 +112,21 @@ impl Work {
             tokens,
             verbatim,
             compacted_at: draft.compacted_at,
-            measured: assessment.measured.filter(|_| !is_compaction),
+            measured: assessment.measured.filter(|_| !draft.stands_alone),
             sections: if is_compaction { self.sections(draft) } else { Vec::new() },
+            settings: Some(self.request.settings.name()),
+            learned: self.learned,
+            rewrites: self.rewrites,
+            client_compacted: None,
         };
         // A compaction stands alone, so that a search can tell what is in view from it and nothing else.
-        let inherited = if is_compaction { 0 } else { draft.inherited };
+        let inherited = if draft.stands_alone { 0 } else { draft.inherited };
         let parent = (self.previous().map(|view| view.id), inherited);
         let id = self.ledger.add_view(parent, &draft.entries[inherited..], (leaf, self.request.format()), stamp);
         if !verbatim {
             self.ledger.add_marks(marks_to_keep(&draft.entries, inherited));
         }
-        if is_compaction {
+        if draft.stands_alone {
             self.ledger.session.compaction = Some(id);
         }
         id

@@ -1,13 +1,15 @@
 //! What a request looks like if nothing is compacted.
 
 use rustc_hash::FxHashMap;
-use throughline_core::{Codec, Edit, Entry, EntryKind, Item, Reference, Repair};
+use throughline_core::{Codec, Edit, Entry, EntryKind, Format, Item, Reference, Repair};
 use throughline_policy::Section;
 
 use super::Work;
 use crate::{
     align::is_alike,
     ledger::{Ledger, Sent, Step},
+    model::needs_reasoning_back,
+    preamble,
 };
 
 /// A valid list that could be sent.
@@ -25,6 +27,8 @@ pub(super) struct Draft {
     pub compacted_at: Option<Reference>,
     /// Whether it goes on from the previous view, so that what was measured for that holds.
     pub extends: bool,
+    /// Whether it starts anew with a checkpoint, so that it shares nothing with the previous view.
+    pub stands_alone: bool,
     /// Empty unless it is itself a compaction.
     pub sections: Vec<Section>,
 }
@@ -46,31 +50,42 @@ pub(super) fn first_after(entries: &[Entry], sent_through: Option<Reference>) ->
 
 impl Work {
     pub(super) fn previous(&self) -> Option<&Sent> {
-        self.previous.map(|at| &self.ledger.views[at])
+        self.previous.map(|previous| &self.ledger.views[previous.view])
+    }
+
+    /// The newest original of this request that the previous one carried.
+    pub(super) fn sent_through(&self) -> Option<Reference> {
+        self.previous.map(|previous| previous.through)
+    }
+
+    /// The entries of the previous view that this request still has.
+    fn sent(&self) -> Vec<&Entry> {
+        let steps = self.previous().map(|view| self.ledger.steps_of(view)).unwrap_or_default();
+        let entries = steps.into_iter().map(|step| &step.entry);
+        let history = entries.skip_while(|entry| preamble::stands_for(&self.request.transcript, &entry.message));
+        history.filter(|entry| Some(entry.last) <= self.sent_through()).collect()
     }
 
     /// The client's list, or where we last sent something else in its place, that and what came since.
     pub(super) fn extension(&mut self, cap: Option<usize>) -> Draft {
         let mirror = &self.aligned.mirror;
-        let sent: Vec<&Entry> =
-            self.previous().iter().flat_map(|view| self.ledger.steps_of(view)).map(|step| &step.entry).collect();
+        let sent = self.sent();
         let client_is_ahead = checkpoint_of(mirror.iter()) > checkpoint_of(sent.iter().copied());
         // Without a trigger, input that fits comes back as it is, whatever an earlier budget made of it.
         let binding = |view: &&Sent| self.request.settings.trigger.is_some() || view.stamp.compacted_at.is_none();
         let standing_in = self.previous().filter(|view| !view.stamp.verbatim && !client_is_ahead).filter(binding);
         let mut entries = match standing_in {
-            Some(view) => {
-                let since =
-                    self.ledger.branch(self.aligned.leaf).map(|step| &step.entry).filter(|new| new.last > view.leaf);
+            Some(_) => {
+                let branch = self.ledger.branch(self.aligned.leaf).map(|step| &step.entry);
+                let since = branch.filter(|new| Some(new.last) > self.sent_through());
                 as_the_client_has_them(sent.iter().copied().chain(since), mirror)
             }
             None => mirror.clone(),
         };
         let start = |entry: &Entry| (entry.first, entry.kind == EntryKind::Checkpoint);
         let extends = sent.first().map(|first| start(first)) == entries.first().map(start);
-        let sent_through =
-            self.previous().filter(|view| standing_in.is_some() || view.stamp.verbatim).map(|view| view.leaf);
-        let first_new = first_after(&entries, sent_through);
+        let was_sent = standing_in.is_some() || self.previous().is_some_and(|view| view.stamp.verbatim);
+        let first_new = first_after(&entries, self.sent_through().filter(|_| was_sent));
         self.restore_hidden_rounds(&mut entries, first_new);
         let compacted_at = match self.previous() {
             Some(view) if extends => view.stamp.compacted_at,
@@ -88,8 +103,25 @@ impl Work {
         Draft { compacted_at, extends, ..self.finish(entries, first_new, cap, None) }
     }
 
+    /// The draft of a list that starts anew. With `must_alternate`, user messages that have come to stand together are
+    /// joined.
+    pub(super) fn finish_anew(&mut self, entries: Vec<Entry>, cap: Option<usize>, must_alternate: bool) -> Draft {
+        let mut draft = self.finish(entries, 0, cap, Some(0));
+        if must_alternate {
+            draft.entries = with_users_joined(draft.entries, &*self.engine.codec);
+            (draft.inherited, draft.sizes) = self.measure(&draft.entries);
+        }
+        Draft { compacted_at: Some(self.aligned.leaf), stands_alone: true, ..draft }
+    }
+
+    /// Whether the provider wants signed reasoning back although the history before it has changed.
+    fn keeps_reasoning(&self) -> bool {
+        let is_known_to = self.request.transcript.model.as_deref().is_some_and(needs_reasoning_back);
+        (self.request.settings.keep_reasoning || is_known_to) && self.request.format() != Format::Responses
+    }
+
     /// Caps the results from `first_new` on, makes the list valid, and measures it.
-    pub(super) fn finish(
+    fn finish(
         &mut self,
         mut entries: Vec<Entry>,
         first_new: usize,
@@ -100,7 +132,8 @@ impl Work {
         let capped: Vec<usize> = (first_new..entries.len())
             .filter(|&at| cap.is_some_and(|cap| cap_results(&mut entries[at], cap, codec)))
             .collect();
-        let adapted = codec.adapt(entries, self.request.format(), edited_from.or(capped.first().copied()));
+        let edited_from = edited_from.or(capped.first().copied()).filter(|_| !self.keeps_reasoning());
+        let adapted = codec.adapt(entries, self.request.format(), edited_from);
         let (inherited, sizes) = self.measure(&adapted.entries);
         Draft {
             entries: adapted.entries,
@@ -144,10 +177,30 @@ pub(super) fn as_the_client_has_them<'a>(entries: impl Iterator<Item = &'a Entry
         .collect()
 }
 
+fn with_users_joined(entries: Vec<Entry>, codec: &dyn Codec) -> Vec<Entry> {
+    let mut joined: Vec<Entry> = Vec::with_capacity(entries.len());
+    for entry in entries {
+        if let Some(last) = joined.last_mut()
+            && let Some(message) = codec.join(&last.message, &entry.message)
+        {
+            *last = last.merged(&entry, message);
+            // It spans the originals between the two, which it does not hold.
+            last.kind = last.kind.max(EntryKind::Stub);
+        } else {
+            joined.push(entry);
+        }
+    }
+    joined
+}
+
 /// Cuts each result that is longer than `cap` characters, and says whether there was one.
 fn cap_results(entry: &mut Entry, cap: usize, codec: &dyn Codec) -> bool {
     let clip = |(item, content): (usize, &Item)| {
         let Item::Result(result) = content else { return None };
+        // Half of a list of tools is no list.
+        if entry.message.effects().directives.iter().any(|directive| directive.item == Some(item)) {
+            return None;
+        }
         let (bytes, _) = (result.text.len() > cap).then(|| result.text.char_indices().nth(cap))??;
         Some(Edit::Replace { item, text: throughline_policy::internal::clip(&result.text, bytes, entry.last)? })
     };

@@ -18,7 +18,7 @@ impl Work {
     /// A compaction keeps replies as the client has them, but for two things. Answers that the model has yet to read
     /// come back, if they take at most `room`. And reasoning goes where it may have led to a call that is not there.
     pub(super) fn settle_hidden_rounds(&self, entries: &mut Vec<Entry>, room: usize) {
-        let first_new = first_after(entries, self.previous().map(|view| view.leaf));
+        let first_new = first_after(entries, self.sent_through());
         let newest = self.hidden_rounds(entries, first_new);
         let earlier = self.ledger.sent.steps().iter().map(|step| &step.entry);
         let all = earlier.chain(newest.iter().flat_map(|(_, hidden)| hidden));
@@ -39,13 +39,15 @@ impl Work {
         });
     }
 
-    /// The place of the reply at `first_new`, and the rounds that it stands for.
+    /// The place of the first reply from `first_new` on, and the rounds that it stands for.
     fn hidden_rounds(&self, entries: &[Entry], first_new: usize) -> Option<(Range<usize>, Vec<Entry>)> {
         if self.feedback.replies.is_empty() {
             return None;
         }
-        let reply_len = entries[first_new..].iter().take_while(|entry| entry.message.role() == Role::Assistant).count();
-        let place = first_new..first_new + reply_len;
+        let is_reply = |entry: &Entry| entry.message.role() == Role::Assistant;
+        // The message before it is new too where the client has taken a note off it.
+        let start = first_new + entries[first_new..].iter().position(is_reply)?;
+        let place = start..start + entries[start..].iter().take_while(|entry| is_reply(entry)).count();
         let shown = &entries[place.clone()];
         let (first, last, name) = (shown.first()?, shown.last()?, reply_name(shown.iter().map(|entry| &entry.message)));
         let (_, actual) = self.feedback.replies.iter().find(|(known, _)| *known == name)?;

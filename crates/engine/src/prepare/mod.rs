@@ -2,10 +2,12 @@
 
 mod assess;
 mod attach;
+mod client;
 mod compact;
 mod conclude;
 mod draft;
 mod hidden;
+mod in_force;
 mod summary;
 
 use std::{sync::Arc, time::Instant};
@@ -23,9 +25,9 @@ use crate::{
     destination::Destination,
     feedback::Feedback,
     intake::intake,
-    ledger::Held,
+    ledger::{Held, Previous},
     lineage::holder_of,
-    model::{MAX_TOKENS, ModelFacts, is_plausible},
+    model::{Learned, MAX_TOKENS, ModelFacts, is_plausible},
     preamble,
     recall::RECALL_TOKENS,
     runtime,
@@ -41,10 +43,12 @@ struct Work {
     aligned: Aligned,
     /// The tokens of the instructions and tools, and those that the caller reserved.
     fixed: usize,
-    /// The index in the ledger of the view that this request goes on from.
-    previous: Option<usize>,
+    previous: Option<Previous>,
     feedback: Feedback,
     model: ModelFacts,
+    learned: Option<Learned>,
+    /// See [`Stamp::rewrites`](crate::ledger::Stamp::rewrites).
+    rewrites: Option<u8>,
     desk: Desk,
     notes: Vec<String>,
 }
@@ -82,7 +86,7 @@ impl Engine {
         let request = Arc::new(acceptable(request)?);
         let key = self.remembered_destination(&request.address, &request.transcript).await;
         let mut work = self.begin(&request, self.ledgers.remembered(&key, runtime::now()).await).await?;
-        work.model.window = work.previous().map(|view| view.stamp.decision.window);
+        work.model.logged_window = work.previous().map(|view| view.stamp.decision.window).filter(is_plausible);
         let (_, prepared) = work.on_thread(Work::unarchived).await?;
         Ok(prepared)
     }
@@ -97,6 +101,10 @@ impl Engine {
             if let Some(needs) = work.pending_job().await? {
                 return Ok(needs);
             }
+        } else if work.follows_client_compaction() {
+            let pins = self.pins_of_ledger(&work.ledger, work.aligned.leaf).await?;
+            let limit = assessment.last_resort;
+            (work, draft) = work.on_thread(move |work| Ok(work.supplemented(draft, limit, &pins))).await?;
         }
         let compacted = assessment.decision.verdict == Verdict::Compact;
         let bounded = compacted || request.settings.trigger.is_none();
@@ -107,9 +115,10 @@ impl Engine {
         let (mut work, prepared) = work.on_thread(move |work| Ok(work.conclude(draft, assessment))).await?;
         if !request.dry_run {
             self.save(&mut work.ledger, work.time).await?;
-            let reported = ModelFacts { window: request.transcript.window.or(work.model.window), ..work.model };
+            let logged_window = request.transcript.window.or(work.model.logged_window);
+            let reported = ModelFacts { logged_window, ..work.model };
             self.learn(&work.ledger.session, request.transcript.model.as_deref(), work.model, reported).await?;
-            if compacted {
+            if compacted || work.follows_client_compaction() {
                 self.index_in_background(&work.ledger.lineage);
             }
         }
@@ -126,6 +135,8 @@ impl Engine {
             work.feedback = self.feedback(holder, view).await?;
         }
         work.model = self.model_facts(&work.ledger.session, request.transcript.model.as_deref()).await?;
+        work.learned = work.learned_window();
+        work.count_rewrites(destination.earlier_rewrites);
         Ok(work)
     }
 
@@ -134,10 +145,11 @@ impl Engine {
         runtime::blocking(move || {
             let messages_at_start = ledger.session.messages;
             let aligned = intake(&mut ledger, &*engine.codec, &request.transcript, &request.address, None);
-            let version = preamble::key(&request.transcript.preamble).unwrap_or_default();
+            let loaded = preamble::loaded_tools(&request.transcript.messages);
+            let version = format!("{:?} {loaded:?}", preamble::key(&request.transcript.preamble));
             let fixed = match ledger.fixed.take() {
                 Some((known, tokens)) if known == version => tokens,
-                _ => preamble::size(&request.transcript.preamble, &*engine.counter),
+                _ => preamble::size(&request.transcript.preamble, &loaded, &*engine.counter),
             };
             ledger.fixed = Some((version, fixed));
             Ok(Work {
@@ -146,6 +158,8 @@ impl Engine {
                 previous: ledger.view_before(aligned.leaf),
                 feedback: Feedback::default(),
                 model: ModelFacts::default(),
+                learned: None,
+                rewrites: None,
                 desk: Desk::default(),
                 notes: Vec::new(),
                 engine,
@@ -160,8 +174,10 @@ impl Engine {
 }
 
 fn acceptable(mut request: Request) -> Result<Request> {
-    let Settings { budget, window, reserved, .. } = &mut request.settings;
-    budget.iter_mut().chain(window).chain([reserved]).for_each(|tokens| *tokens = MAX_TOKENS.min(*tokens));
+    let Settings { budget, window, client_window, reserved, .. } = &mut request.settings;
+    for tokens in budget.iter_mut().chain(window).chain(client_window).chain([reserved]) {
+        *tokens = MAX_TOKENS.min(*tokens);
+    }
     request.transcript.window.take_if(|window| !is_plausible(window));
     let problem = if request.transcript.held_by_provider {
         "the provider holds this request's earlier history, so it cannot be compacted; send it as it is"
@@ -201,8 +217,7 @@ impl Work {
         mut assessment: Assessment,
         pins: &[throughline_core::Pin],
     ) -> Result<(Draft, Assessment)> {
-        let recall_room =
-            self.new_prompt().map_or(0, |_| RECALL_TOKENS).min(assessment.budget.saturating_sub(self.fixed) / 8);
+        let recall_room = self.new_prompt().map_or(0, |_| RECALL_TOKENS).min(assessment.room / 8);
         let settings = &self.request.settings;
         let negotiable = settings.trigger.is_some() && settings.budget.is_none();
         let refusal = match self.compact(assessment.budget - recall_room, pins) {

@@ -1,5 +1,5 @@
 use rustc_hash::{FxHashMap, FxHashSet};
-use throughline_core::{Entry, EntryKind, Message, Reference, Result, Session};
+use throughline_core::{Entry, EntryKind, Message, Reference, Result, Session, View};
 
 use crate::{
     Engine,
@@ -78,8 +78,12 @@ impl Engine {
         let mut sight = Sight { leaf, branch: ancestors, confined: branch.is_some(), ..Sight::default() };
         let holder = session.compaction.and_then(|id| Some((id, holder_of(lineage, id)?)));
         let Some((id, holder)) = holder else { return Ok(sight) };
-        if let Some(view) = self.store.views(holder, id..=id).await?.pop().filter(|view| sight.is_on_branch(view.leaf))
-        {
+        // Its last message may have had a note that the client has taken off since.
+        let is_in_use = |view: &View| {
+            let checkpoint = view.entries.iter().find(|entry| entry.kind == EntryKind::Checkpoint);
+            sight.is_on_branch(view.leaf) || checkpoint.is_some_and(|checkpoint| sight.is_on_branch(checkpoint.last))
+        };
+        if let Some(view) = self.store.views(holder, id..=id).await?.pop().filter(is_in_use) {
             sight.since = Some(view.leaf);
             for entry in &view.entries {
                 let raw =

@@ -135,7 +135,8 @@ async fn fault_23_instructions_over_the_budget_are_named_and_nothing_is_stored()
 async fn fault_25_one_request_with_200_rounds_is_cut_between_rounds_and_kept() {
     let history = task(200);
     for output in each_policy(&history, 3_000).await {
-        assert!(output.contains(&history[0]) && output.ends_with(&history[history.len() - 2..]));
+        assert_eq!(output[0]["content"][1]["text"], history[0]["content"]);
+        assert!(output.ends_with(&history[history.len() - 2..]));
     }
 }
 

@@ -65,11 +65,10 @@ async fn a_rewind_makes_a_branch_that_stays_readable_and_out_of_checkpoints() {
 async fn a_client_that_joins_the_checkpoint_to_the_next_message_adds_nothing() {
     let (engine, history) = (engine(), task(30));
     let output = compact(&engine, "s", &history, 2_000).await;
-    let texts: Vec<_> = output.iter().take_while(|message| message["role"] == "user").collect();
+    let texts = output[0]["content"].as_array().unwrap();
     assert_eq!(texts.len(), 2, "the checkpoint and the request");
-    let joined =
-        user(&format!("{}\n\n{}", texts[0]["content"].as_str().unwrap(), texts[1]["content"].as_str().unwrap()));
-    compact(&engine, "s", &[&[joined], &output[2..], &[user("Next.")]].concat(), 2_500).await;
+    let joined = user(&format!("{}\n\n{}", texts[0]["text"].as_str().unwrap(), texts[1]["text"].as_str().unwrap()));
+    compact(&engine, "s", &[&[joined], &output[1..], &[user("Next.")]].concat(), 2_500).await;
     assert_eq!(exported(&engine, "s").await, [history, vec![user("Next.")]].concat());
 }
 

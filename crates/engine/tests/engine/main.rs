@@ -1,14 +1,17 @@
 //! The engine on real codecs, stores and indexes.
 
+mod clients;
 mod counting;
 mod faults;
 mod fuzzed;
 mod identity;
+mod in_force;
 mod lineage;
 mod model;
 mod pins;
 mod proxied;
 mod recovery;
+mod released;
 mod support;
 mod timing;
 mod validity;

@@ -10,13 +10,13 @@ use crate::support::*;
 async fn a_list_is_repaired_only_once_it_changes_anyway_unless_always() {
     let (engine, mut settings) = (engine(), in_window(4_000));
     settings.always_repair = false;
-    let mut history = vec![user("Audit every table."), json!({"role": "system", "content": "Be brief."})];
+    let mut history = vec![user("Audit every table."), result("nobody", "stray")];
     let early = engine.prepare(request("s", &history, settings.clone())).await.unwrap();
     assert!(early.unchanged && early.report.repairs.is_empty());
 
     history.extend([call("big", json!({})), result("big", &filler(0, 200))]);
     let capped = prepare(&engine, request("s", &history, settings)).await;
-    assert_eq!((capped.report.capped, &sent(&capped)[1]["role"]), (1, &json!("user")));
+    assert_eq!((capped.report.capped, capped.report.repairs.len(), capped.messages.len()), (1, 1, 3));
 }
 
 #[tokio::test]

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use serde_json::{Value, json};
-use throughline_core::{Format, Store, Transcript};
+use throughline_core::{Codec, Entry, Format, Store, Transcript};
 use throughline_engine::{Address, Engine, Prepared, Request, Search, Settings};
 use throughline_formats::{Formats, check, read, read_request};
 use throughline_search::TantivyIndex;
@@ -45,6 +45,13 @@ pub fn work(rounds: std::ops::Range<usize>) -> Vec<Value> {
         [call(&id, json!({"command": format!("show table {at}")})), result(&id, &filler(at, 22))]
     };
     rounds.flat_map(round).collect()
+}
+
+/// The same rounds in any format, two messages each.
+pub fn work_in(format: Format, rounds: std::ops::Range<usize>) -> Vec<Value> {
+    let messages = transcript(Format::Chat, &[vec![user("Begin.")], work(rounds)].concat()).messages;
+    let converted = Formats.adapt(Entry::numbered(&messages), format, None).entries;
+    converted[1..].iter().map(|entry| serde_json::from_str(entry.message.raw()).unwrap()).collect()
 }
 
 pub fn task(rounds: usize) -> Vec<Value> {

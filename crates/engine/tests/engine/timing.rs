@@ -55,7 +55,7 @@ async fn usage_calibrates_the_count_for_other_sessions_of_the_model() {
 }
 
 #[tokio::test]
-async fn an_overflow_forces_a_compaction_and_its_window_is_remembered_for_the_model() {
+async fn an_overflow_forces_a_compaction_and_its_window_binds_only_that_session_for_an_hour() {
     let (engine, history) = (engine(), task(40));
     let refused = prepare(&engine, request("s", &history, Settings::default())).await;
     assert_eq!(refused.report.decision.window, 200_000);
@@ -63,8 +63,14 @@ async fn an_overflow_forces_a_compaction_and_its_window_is_remembered_for_the_mo
     let retried = prepare(&engine, request("s", &history, Settings::default())).await;
     assert!(retried.report.decision.gate == Gate::Overflow && retried.report.tokens_after <= 2_048);
     assert_eq!(sent(&prepare(&engine, request("s", &history, Settings::default())).await), sent(&retried));
-    assert_eq!(engine.status(request("other", &task(1), Settings::default())).await.unwrap().decision.window, 8_192);
-    assert_eq!(engine.status(request("other", &task(1), in_window(50_000))).await.unwrap().decision.window, 50_000);
+
+    let window = async |request| engine.status(request).await.unwrap().decision.window;
+    assert_eq!(window(request("s", &task(41), Settings::default())).await, 8_192);
+    assert_eq!(window(request("s", &task(41), in_window(50_000))).await, 50_000);
+    assert_eq!(window(request("other", &task(1), Settings::default())).await, 200_000);
+    let mut later = request("s", &task(41), Settings::default());
+    later.time = Some(engine.session(&Address::session("s")).await.unwrap().updated + 3_600);
+    assert_eq!(window(later).await, 200_000);
 }
 
 #[tokio::test]

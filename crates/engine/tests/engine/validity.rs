@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use serde_json::{Value, json};
-use throughline_core::{ErrorKind, Format, O200k, TokenCounter};
+use throughline_core::{ErrorKind, Format, O200k, Role, TokenCounter};
 use throughline_engine::{Address, Policy, Request};
 
 use crate::support::*;
@@ -72,8 +72,9 @@ async fn any_history_at_any_budget_is_valid_and_fits_or_cannot_fit() {
             Ok(prepared) => prepared,
             Err(error) => {
                 assert_eq!(error.kind(), ErrorKind::CannotFit, "seed {seed}: {error}");
-                let fixed: usize =
-                    request.transcript.preamble.instructions.iter().map(|message| O200k.message(message)).sum();
+                let turns = request.transcript.messages.iter().filter(|message| message.role() == Role::System);
+                let in_force = request.transcript.preamble.instructions.iter().chain(turns);
+                let fixed: usize = in_force.map(|message| O200k.message(message)).sum();
                 assert!(budget < fixed + 600, "seed {seed}: {error}");
                 continue;
             }

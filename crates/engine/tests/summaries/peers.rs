@@ -63,7 +63,7 @@ async fn handoff_keeps_the_users_messages_a_summary_and_the_newest_round() {
     let (prepared, _) = natural(Policy::Handoff, &history()).await;
     let text = checkpoint(&prepared);
     assert!((0..32).all(|at| text.contains(&format!("Now audit group {at},"))) && !text.contains("is in order\n"));
-    assert!(text.find("group 31").unwrap() < text.find(ACCOUNT).unwrap() && prepared.messages.len() == 4);
+    assert!(text.find("group 31").unwrap() < text.find(ACCOUNT).unwrap() && prepared.messages.len() == 3);
 }
 
 #[tokio::test]

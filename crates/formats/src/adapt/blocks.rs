@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use throughline_core::{Edit, Format, Item, RepairKind};
+use throughline_core::{Edit, Format, Item, RepairKind, Role};
 
 use super::{Adapter, Piece};
 use crate::wire::{self, Layout, edit};
@@ -10,7 +10,7 @@ use crate::wire::{self, Layout, edit};
 impl Adapter {
     pub(super) fn mend_blocks(&mut self, piece: Piece) -> Option<Piece> {
         let message = piece.message();
-        if message.items().iter().all(wire::is_blank) {
+        if wire::is_empty(message) {
             self.repair(RepairKind::Blank, &piece, "left out an empty message");
             return None;
         }
@@ -31,7 +31,7 @@ impl Adapter {
         let (mut waiting, mut stray) = (HashMap::new(), HashSet::new());
         for (at, piece) in pieces.iter().enumerate() {
             // Only a turn that is paused, or waits for the client's tools, may leave a server's call open.
-            if !piece.is_reply() && !piece.is_only_results() && !waiting.is_empty() {
+            if piece.message().role() == Role::User && !piece.is_only_results() && !waiting.is_empty() {
                 stray.extend(std::mem::take(&mut waiting).into_values());
             }
             let has_opaque = piece.message().items().iter().any(|item| matches!(item, Item::Opaque(_)));

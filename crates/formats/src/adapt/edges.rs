@@ -1,6 +1,6 @@
 //! Mends roles: who speaks first, and where a system message may stand.
 
-use throughline_core::{Entry, EntryKind, Format, Item, Reference, RepairKind, Role};
+use throughline_core::{Entry, EntryKind, Format, Item, Message, Reference, RepairKind, Role};
 
 use super::{Adapter, Piece};
 use crate::{
@@ -9,38 +9,63 @@ use crate::{
     wire::{self, edit},
 };
 
+/// A system message in the user's role, marked as not the user's words.
+pub(crate) fn as_users(turn: &Message) -> Message {
+    let message = edit::with_fields(turn, |fields| {
+        fields.set("role", "\"user\"");
+        fields.remove("clear_at");
+    });
+    let mut provenance = message.provenance().clone();
+    provenance.injected = true;
+    message.with_provenance(provenance)
+}
+
+fn is_opaque(item: &Item) -> bool {
+    matches!(item, Item::Opaque(_))
+}
+
 impl Adapter {
     /// `first` is the first entry that came in, which may be gone by now.
     pub(super) fn mend_edges(&mut self, mut pieces: Vec<Piece>, first: &Piece) -> Vec<Piece> {
+        if pieces.first().is_some_and(|first| self.format != Format::Responses && wire::has_settings(first.message())) {
+            self.open_with_notice(&mut pieces, first);
+        }
         for at in 0..pieces.len() {
             if pieces[at].message().role() == Role::System && !self.allows_system(&pieces, at) {
                 let piece = &mut pieces[at];
                 self.repair(RepairKind::Role, piece, "gave a late system message the user's role");
-                let message = edit::with_fields(piece.message(), |fields| fields.set("role", "\"user\""));
-                let mut provenance = message.provenance().clone();
-                provenance.injected = true;
-                *piece = piece.rewritten(message.with_provenance(provenance));
+                *piece = piece.rewritten(as_users(piece.message()));
             }
         }
         if !self.starts_well(&pieces) {
-            self.repair(RepairKind::Role, first, "added a user message, since the list must start with one");
-            let message = wire::user_text(self.format, &format!("{OUR_NOTICE}the conversation starts here]"));
-            let entry = Entry::new(EntryKind::Repair, Reference(first.entry.first.0.saturating_sub(1)), message);
-            pieces.insert(0, Piece { entry, ..*first });
+            self.open_with_notice(&mut pieces, first);
         }
         pieces
     }
 
+    fn open_with_notice(&mut self, pieces: &mut Vec<Piece>, first: &Piece) {
+        self.repair(RepairKind::Role, first, "added a user message, since the list must start with one");
+        let message = wire::user_text(self.format, &format!("{OUR_NOTICE}the conversation starts here]"));
+        let entry = Entry::new(EntryKind::Repair, Reference(first.entry.first.0.saturating_sub(1)), message);
+        pieces.insert(0, Piece { entry, ..*first });
+    }
+
     fn allows_system(&self, pieces: &[Piece], at: usize) -> bool {
-        let is_named =
-            |role| Object::parse(pieces[at].message().raw()).is_some_and(|fields| fields.word("role") == role);
-        match self.format {
-            Format::Responses => true,
-            Format::Anthropic => {
-                let after_user = at > 0 && pieces[at - 1].message().role() == Role::User;
-                after_user && pieces.get(at + 1).is_none_or(Piece::is_reply) && is_named("system")
+        let is_turn = |piece: &&Piece| piece.message().role() == Role::System;
+        let before = pieces[..at].iter().rfind(|piece| !is_turn(piece));
+        let after = pieces[at..].iter().find(|piece| !is_turn(piece));
+        let message = pieces[at].message();
+        match (self.format, before) {
+            (Format::Responses, _) => true,
+            (_, None) => false,
+            (Format::Anthropic, Some(before)) => {
+                let is_named_system =
+                    Object::parse(message.raw()).is_some_and(|fields| fields.word("role") == "system");
+                // No other role takes settings or changes of tools.
+                let is_only_text = !wire::has_settings(message) && !message.items().iter().any(is_opaque);
+                is_named_system && (!is_only_text || before.is_reply() || after.is_none_or(Piece::is_reply))
             }
-            _ => at > 0 && is_named("developer"),
+            _ => true,
         }
     }
 

@@ -105,7 +105,8 @@ impl Adapter {
                 made.extend(new.clone());
             }
             let id = new.as_deref().unwrap_or(old);
-            for place in [call].into_iter().chain(result).filter(|&place| id_at(pieces, place) != id) {
+            let late = pairing.late.iter().filter(|late| late.call == call).filter_map(|late| late.result);
+            for place in [call].into_iter().chain(result).chain(late).filter(|&place| id_at(pieces, place) != id) {
                 renames.entry(place.message).or_default().push((place.item, id.to_owned()));
             }
         }

@@ -3,12 +3,17 @@
 mod blocks;
 mod edges;
 mod ids;
+mod late;
 mod reasoning;
 mod rounds;
+mod signed;
 
 use throughline_core::{Adapted, Entry, EntryKind, Format, Message, Repair, RepairKind, Role};
 
-pub(crate) use self::reasoning::{needs_store, stores_nothing, without_stored};
+pub(crate) use self::{
+    edges::as_users,
+    reasoning::{needs_store, stores_nothing, without_stored},
+};
 use crate::wire::translate::translate;
 
 /// An entry on its way through the passes.
@@ -35,7 +40,8 @@ impl Piece {
     }
 
     fn is_only_results(&self) -> bool {
-        self.message().results().count() == self.message().items().len()
+        let items = self.message().items();
+        !items.is_empty() && self.message().results().count() == items.len()
     }
 
     fn rewritten(&self, message: Message) -> Self {
@@ -96,6 +102,7 @@ pub(crate) fn adapt(entries: Vec<Entry>, format: Format, edited_from: Option<usi
     let Some(first) = pieces.first().cloned() else { return Adapted::default() };
 
     let pieces = adapter.unlink_cut_reasoning(pieces);
+    let pieces = adapter.retell_late_results(pieces);
     let pieces = adapter.settle_ids(pieces);
     let pieces = pieces.into_iter().filter_map(|piece| adapter.mend_blocks(piece)).collect();
     let pieces = adapter.convert(pieces);

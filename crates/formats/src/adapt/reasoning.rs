@@ -1,12 +1,15 @@
 //! Removes reasoning that can no longer be sent.
 
-use throughline_core::{Format, Item, Message, RepairKind, Role};
+use throughline_core::{EntryKind, Format, Item, Message, RepairKind, Role, internal::Effects};
 
-use super::{Adapter, Piece};
-use crate::{json::Object, wire::edit};
+use super::{Adapter, Piece, signed::without_claudes_thinking};
+use crate::{
+    json::Object,
+    wire::{self, edit},
+};
 
 fn is_reasoning(message: &Message) -> bool {
-    message.items().iter().all(|item| matches!(item, Item::Reasoning(_)))
+    !message.items().is_empty() && message.items().iter().all(|item| matches!(item, Item::Reasoning(_)))
 }
 
 fn is_bound(item: &Item) -> bool {
@@ -20,8 +23,10 @@ fn has_field(message: &Message, key: &str) -> bool {
 /// A Responses item without the id by which the provider would ask for its reasoning.
 fn unlinked(message: &Message) -> Option<Message> {
     let linked = message.role() == Role::Assistant && has_field(message, "type") && has_field(message, "id");
-    (linked && !crate::wire::has_opaque(message, "item_reference"))
-        .then(|| edit::with_fields(message, |fields| fields.remove("id")))
+    // What is in force, and the parts of the provider's own exchanges, are invalid without their ids.
+    let is_providers = matches!(message.items(), [Item::Opaque(_)]) && *message.effects() != Effects::default();
+    let needs_id = is_providers || wire::has_opaque(message, "item_reference");
+    (linked && !needs_id).then(|| edit::with_fields(message, |fields| fields.remove("id")))
 }
 
 /// Whether a request tells Responses to store nothing.
@@ -54,7 +59,11 @@ impl Adapter {
     pub(super) fn unlink_cut_reasoning(&self, mut pieces: Vec<Piece>) -> Vec<Piece> {
         let mut cut = false;
         for at in (self.edited_from.max(1)..pieces.len()).filter(|_| self.format == Format::Responses) {
-            let follows_gap = pieces[at].entry.first.0 > pieces[at - 1].entry.last.0.saturating_add(1);
+            let before = pieces[at - 1].entry.last.0;
+            let is_hidden = pieces[at].entry.kind == EntryKind::Hidden;
+            let first = pieces[at].entry.first.0;
+            // What a compaction carries is older than the checkpoint before it.
+            let follows_gap = first > before.saturating_add(1) || (first < before && !is_hidden);
             let piece = &mut pieces[at];
             cut = (cut || follows_gap) && piece.is_reply() && !piece.converted && !is_reasoning(piece.message());
             if let Some(message) = cut.then(|| unlinked(piece.message())).flatten() {
@@ -64,9 +73,18 @@ impl Adapter {
         pieces
     }
 
+    fn unsign_chat_reply(&mut self, piece: Piece) -> Option<Piece> {
+        let is_stale = piece.is_reply() && piece.source >= self.edited_from;
+        let Some(unsigned) = is_stale.then(|| without_claudes_thinking(piece.message())).flatten() else {
+            return Some(piece);
+        };
+        self.repair(RepairKind::Reasoning, &piece, "removed reasoning that was signed for another history");
+        (!wire::is_empty(&unsigned)).then(|| piece.rewritten(unsigned))
+    }
+
     pub(super) fn remove_reasoning(&mut self, pieces: Vec<Piece>) -> Vec<Piece> {
         if self.format == Format::Chat {
-            return pieces;
+            return pieces.into_iter().filter_map(|piece| self.unsign_chat_reply(piece)).collect();
         }
         // Whether each piece leads to something that the model said or did.
         let mut leads_on = vec![false; pieces.len() + 1];

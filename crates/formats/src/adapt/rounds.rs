@@ -1,13 +1,17 @@
 //! Puts each reply's results directly after it, and joins what a format wants in one message.
 
-use throughline_core::{Exchange, Format, Item, Pairing, RepairKind};
+use throughline_core::{Exchange, Format, Item, Pairing, RepairKind, Role};
 
 use super::{Adapter, Piece};
 use crate::{
     injected::OUR_NOTICE,
     json,
-    wire::{self, Layout, Part, edit, translate},
+    wire::{self, Layout, edit, translate},
 };
+
+fn is_async(piece: &Piece) -> bool {
+    piece.message().calls().any(|call| call.is_async)
+}
 
 impl Adapter {
     /// For each piece, the index of the last piece of its reply.
@@ -51,7 +55,12 @@ impl Adapter {
 
     pub(super) fn arrange(&mut self, pieces: Vec<Piece>) -> Vec<Piece> {
         let mut pieces = if self.format == Format::Anthropic { self.split_results(pieces) } else { pieces };
-        let (ends, exchanges) = (self.reply_ends(&pieces), Pairing::of(&pieces).exchanges);
+        let ends = self.reply_ends(&pieces);
+        let mut exchanges = Pairing::of(&pieces).exchanges;
+        // An async call's result stands where it arrived, or has yet to come.
+        exchanges.retain(|pair| !is_async(&pieces[pair.call.message]));
+        let mut is_awaited = vec![false; pieces.len()];
+        exchanges.iter().filter_map(|pair| pair.result).for_each(|result| is_awaited[result.message] = true);
         let last_speaker = pieces.iter().rposition(|piece| !piece.is_only_results());
         let mut rounds = exchanges.chunk_by(|one, next| ends[one.call.message] == ends[next.call.message]).peekable();
         let (mut order, mut placed) = (Vec::with_capacity(pieces.len()), vec![false; pieces.len()]);
@@ -64,6 +73,13 @@ impl Adapter {
             let mut answers: Vec<_> = round.iter().filter_map(|pair| Some(pair.result?.message)).collect();
             answers.sort_unstable();
             answers.dedup();
+            let between = at + 1..answers.last().map_or(0, |last| last + 1);
+            let may_stay = |other: usize| {
+                answers.binary_search(&other).is_ok() || (!is_awaited[other] && self.may_stand_in_round(&pieces[other]))
+            };
+            if between.clone().all(|other| !placed[other] && may_stay(other)) {
+                answers = between.collect();
+            }
             self.report_move(&pieces, at, &answers, &placed);
             answers.iter().for_each(|&answer| placed[answer] = true);
             for &Exchange { call, result, .. } in round {
@@ -86,6 +102,13 @@ impl Adapter {
             if self.format == Format::Anthropic { out.extend(self.join(group.collect())) } else { out.extend(group) }
         }
         out
+    }
+
+    /// Responses pairs by id, and takes a turn of the host's or a late result between a call and its result.
+    fn may_stand_in_round(&self, piece: &Piece) -> bool {
+        let is_aside =
+            matches!(piece.message().role(), Role::System | Role::Tool) || piece.message().effects().is_signal;
+        self.format == Format::Responses && !piece.converted && is_aside
     }
 
     fn report_move(&mut self, pieces: &[Piece], reply: usize, answers: &[usize], placed: &[bool]) {
@@ -170,7 +193,7 @@ impl Adapter {
             self.report(RepairKind::Moved, first, "joined messages, so that results directly follow their calls");
         }
         layout.parts.extend(rest.iter().filter_map(|piece| Layout::of(piece.message())).flat_map(|next| next.parts));
-        layout.parts.sort_by_cached_key(|part| !matches!(part, Part::Block(block) if block.kind() == "tool_result"));
+        layout.put_results_first();
         let message = layout.close(first.message())?;
         let entry = rest.iter().fold(first.entry.clone(), |entry, piece| entry.merged(&piece.entry, message.clone()));
         Some(Piece { entry, ..*first })

@@ -60,6 +60,10 @@ impl Claude {
         let queued = match &*kind {
             _ if is_message => return self.message(record, history),
             "queue-operation" => self.queue.operate(record)?,
+            "attachment" if holds_instructions(record) => {
+                history.messages.extend(instructions(record)?);
+                None
+            }
             "attachment" => {
                 let attachment = record.object("attachment");
                 let prompt = attachment.get("prompt").filter(|_| attachment.kind() == "queued_command");
@@ -78,10 +82,9 @@ impl Claude {
     }
 
     fn is_repeat(&mut self, record: &Object<'_>, is_message: bool) -> bool {
+        let is_attached = || record.object("attachment").has("prompt") || holds_instructions(record);
         match record.name("uuid") {
-            Some(uuid) if is_message || record.has("compactMetadata") || record.object("attachment").has("prompt") => {
-                !self.seen.insert(&uuid)
-            }
+            Some(uuid) if is_message || record.has("compactMetadata") || is_attached() => !self.seen.insert(&uuid),
             _ => false,
         }
     }
@@ -150,6 +153,33 @@ impl Claude {
         }
         Ok(())
     }
+}
+
+fn holds_instructions(record: &Object<'_>) -> bool {
+    matches!(&*record.object("attachment").kind(), "instructions" | "nested_memory")
+}
+
+/// The project's instructions in an attachment, as the host sent them.
+fn instructions(record: &Object<'_>) -> Result<Option<Message>> {
+    let mut texts: Vec<String> = record.objects("rendered").iter().filter_map(|part| part.name("content")).collect();
+    if texts.is_empty() {
+        // Older versions log only the files.
+        let attachment = record.object("attachment");
+        let files = [attachment.objects("files"), vec![attachment.object("content")]].concat();
+        let rendered = |file: &Object<'_>| {
+            let (path, text) = (file.name("path")?, file.name("content")?);
+            Some(format!("<system-reminder>\nContents of {path} (instructions):\n\n{text}\n</system-reminder>"))
+        };
+        texts = files.iter().filter_map(rendered).collect();
+    }
+    if texts.is_empty() {
+        return Ok(None);
+    }
+    let mut fields = record.clone().with("isMeta", "true");
+    fields.take(|key| key.starts_with("rendered"));
+    let message = message(&fields, "user", &Object::default().with_text("content", &texts.join("\n")))?;
+    // Release 0.1 archived logs without these, and such a session must not fork at each.
+    Ok(Some(message.without_identity()))
 }
 
 /// The model of replies that the host wrote itself.

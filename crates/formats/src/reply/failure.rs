@@ -18,8 +18,12 @@ pub enum Failure {
     Other,
 }
 
-const OVERFLOW_CODES: &[&str] =
-    &["context_length_exceeded", "exceed_context_size_error", "model_context_window_exceeded"];
+const OVERFLOW_CODES: &[&str] = &[
+    "context_length_exceeded",
+    "exceed_context_size_error",
+    "model_context_window_exceeded",
+    "model_max_prompt_tokens_exceeded",
+];
 const BILLING_CODES: &[&str] =
     &["insufficient_quota", "billing_error", "billing_hard_limit_reached", "billing_not_active"];
 const RATE_CODES: &[&str] = &["rate_limit_error", "rate_limit_exceeded", "resource_exhausted"];
@@ -41,15 +45,32 @@ const OVERFLOW_WORDS: &[&str] = &[
     "exceeds the context length",
     "maximum prompt length",
 ];
+/// Other providers say in their own words that one of these is one of those.
+const PROMPT_WORDS: &[&str] = &[
+    "context", "prompt", "input length", "input token", "input is", "token limit", "tokens", "length of the messages",
+    "conversation", "sequence length",
+];
+const EXCESS_WORDS: &[&str] = &[
+    "exceed", "too long", "too_long", "too large", "too many", "greater than", "longer than", "reduce the length",
+    "should be [1,", "must be <=", "overflow",
+];
+/// A limit on one of these is not the window, and compacting does not help.
+const OTHER_LIMITS: &[&str] = &[
+    "per min", "per day", "per hour", "quota", "rate limit", "deadline", "image", "tool", "function", "schema",
+    "string too long", "array too long", "prompt_cache", "system prompt", "budget",
+];
+/// An error that names the reply's allowance is about the window only if it also names the prompt's share.
+const OUTPUT_LIMITS: &[&str] = &["max_tokens", "max_completion_tokens", "max_output_tokens", "output token"];
 /// The size of the window, and that of the prompt, follow these words.
 const BEFORE_WINDOW: &[&str] = &[
     "maximum context length is", "configured limit of", "tokens allowed", "for model with", "context size",
-    "context length", "maximum model length of", "maximum prompt length is", ">",
+    "context length", "maximum model length of", "maximum prompt length is", "model token limit",
+    "exceeds the limit of", "input length should be [1,", ">",
 ];
 const BEFORE_TOKENS: &[&str] = &[
     "prompt is too long:", "resulted in", "request has", "prompt contains at least", "prompt contains",
-    "request contains", "input token count", "context limit:", "you requested about", "you requested", "the input",
-    "request",
+    "request contains", "input token count", "prompt token count of", "context limit:", "you requested about",
+    "you requested", "(requested", "the input", "request",
 ];
 /// No error's own words are longer; the rest would be an echo of the request.
 const LONGEST_MESSAGE: usize = 2_000;
@@ -65,6 +86,12 @@ pub fn classify(status: u16, body: &[u8]) -> Failure {
         return Failure::Other;
     }
     let error = wrapped.unwrap_or(top);
+    // OpenRouter puts the provider's own error here.
+    if let Some(passed_on) = error["metadata"]["raw"].as_str()
+        && let overflow @ Failure::Overflow(_) = classify(status.max(400), passed_on.as_bytes())
+    {
+        return overflow;
+    }
     let own_status = error["code"].as_u64().and_then(|code| u16::try_from(code).ok());
     let status = own_status.filter(|_| status < 300).unwrap_or(status);
     let codes = ["code", "type", "status"].map(|key| error[key].as_str().unwrap_or_default().to_ascii_lowercase());
@@ -73,6 +100,10 @@ pub fn classify(status: u16, body: &[u8]) -> Failure {
     let message = error["message"].as_str().or(error.as_str()).unwrap_or(&raw);
     let message = throughline_core::internal::text::head(message, LONGEST_MESSAGE).to_lowercase();
     let says = |words: &[&str]| words.iter().any(|words| message.contains(words));
+
+    let is_about_output = says(OUTPUT_LIMITS) && !says(&["prompt", "input"]);
+    let says_overflow =
+        says(OVERFLOW_WORDS) || (says(PROMPT_WORDS) && says(EXCESS_WORDS) && !says(OTHER_LIMITS) && !is_about_output);
 
     if status == 402 || has_code(BILLING_CODES) {
         Failure::Billing
@@ -84,7 +115,7 @@ pub fn classify(status: u16, body: &[u8]) -> Failure {
         let figures = number_after(&message, &["requested"]).zip(number_after(&message, &["limit"]));
         let never_fits = figures.is_some_and(|(requested, limit)| requested > limit && limit > 0);
         if never_fits || status == 413 { Failure::TooLarge } else { Failure::Retryable }
-    } else if matches!(status, 0..=400 | 413 | 422 | 500) && says(OVERFLOW_WORDS) {
+    } else if matches!(status, 0..=400 | 413 | 422 | 500) && says_overflow {
         Failure::Overflow(overflow(error, &message))
     } else if status == 413 || has_code(&["request_too_large"]) {
         Failure::TooLarge

@@ -72,7 +72,8 @@ pub(crate) fn item(format: Format, role: Role, block: &Object<'_>) -> Item {
         "tool_use" => Item::Call(Call::new(block.word("id"), block.word("name"), arguments(block.get("input")))),
         "tool_result" => {
             let mut result = result(&block.word("tool_use_id"), block.get("content"));
-            result.is_error = block.flag("is_error");
+            result.is_error = block.flag("is_error") || block.word("status") == "failed";
+            result.is_running = block.word("status") == "running";
             Item::Result(result)
         }
         "thinking" | "redacted_thinking" => {

@@ -2,12 +2,12 @@
 
 use throughline_core::{Edit, Format, Item, Message, Role};
 
-use super::{Layout, Part, block, translate};
+use super::{Layout, Part, block, layout::call_id_key, translate};
 use crate::json::{self, Object};
 
 pub(crate) fn edit(message: &Message, edits: &[Edit]) -> Option<Message> {
     let Some(mut layout) = Layout::of(message).filter(|_| !edits.is_empty()) else {
-        return (!message.items().is_empty()).then(|| message.clone());
+        return (!message.items().is_empty() || super::has_settings(message)).then(|| message.clone());
     };
     let mut removed = vec![false; layout.parts.len()];
     for edit in edits {
@@ -35,6 +35,16 @@ pub(crate) fn without(message: &Message, unwanted: impl Fn(usize, &Item) -> bool
     edit(message, &picked.map(|(item, _)| Edit::Remove { item }).collect::<Vec<_>>())
 }
 
+/// One user message with the blocks of both, and the other fields of the second, such as its speaker's name.
+pub(crate) fn join(first: &Message, second: &Message) -> Option<Message> {
+    let is_joinable = |layout: &Layout<'_>| layout.role == Role::User && layout.blocks().count() == layout.parts.len();
+    let before = Layout::of(first).filter(is_joinable)?;
+    let mut joined = Layout::of(second).filter(|layout| is_joinable(layout) && layout.format == before.format)?;
+    joined.parts.splice(..0, before.parts);
+    joined.put_results_first();
+    joined.close(first)
+}
+
 /// The message with its own fields changed.
 pub(crate) fn with_fields<'a>(message: &'a Message, change: impl FnOnce(&mut Object<'a>)) -> Message {
     let Some(mut fields) = Object::parse(message.raw()) else { return message.clone() };
@@ -50,7 +60,10 @@ pub(crate) fn with_ids(message: &Message, ids: &[(usize, String)]) -> Option<Mes
             Part::Block(block) if layout.role == Role::User => (block, "tool_use_id"),
             Part::Block(call) | Part::ToolCall(call) => (call, "id"),
             _ if layout.format == Format::Chat => (&mut layout.fields, "tool_call_id"),
-            _ => (&mut layout.fields, "call_id"),
+            _ => {
+                let key = call_id_key(&layout.fields);
+                (&mut layout.fields, key)
+            }
         };
         fields.set(key, json::quote(id));
     }

@@ -2,7 +2,10 @@
 
 use throughline_core::{Call, Format, Item, Message, Reasoning, Role};
 
-use super::{block, opaque};
+use super::{
+    block, opaque,
+    types::{Class, class},
+};
 use crate::json::{self, Object};
 
 /// The JSON behind one item.
@@ -76,14 +79,26 @@ impl<'a> Layout<'a> {
         if self.format == Format::Chat { "content" } else { "output" }
     }
 
+    /// Whether it is a system turn that changes settings, which needs no text.
+    pub fn has_settings(&self) -> bool {
+        self.role == Role::System && self.fields.object("output_config").fields().next().is_some()
+    }
+
     pub fn blocks(&self) -> impl Iterator<Item = &Object<'a>> {
         self.parts.iter().filter_map(|part| if let Part::Block(block) = part { Some(block) } else { None })
     }
 
-    /// The message with the parts that it has now, in the place of `old`. `None` if it has none.
+    pub fn put_results_first(&mut self) {
+        self.parts.sort_by_cached_key(|part| !matches!(part, Part::Block(block) if block.kind() == "tool_result"));
+    }
+
+    /// The message with the parts that it has now, in the place of `old`. `None` if nothing is left.
     pub fn close(self, old: &Message) -> Option<Message> {
+        let has_settings = self.has_settings();
         let Self { format, role, mut fields, parts } = self;
-        if !matches!(parts.first()?, Part::Whole) {
+        if parts.is_empty() && has_settings {
+            fields.set("content", "[]");
+        } else if !matches!(parts.first()?, Part::Whole) {
             let (mut blocks, mut calls) = (Vec::new(), Vec::new());
             if format == Format::Chat && role == Role::Assistant {
                 let kept = |key| parts.iter().any(|part| matches!(part, Part::Field(kept) if *kept == key));
@@ -121,6 +136,8 @@ fn role(format: Format, fields: &Object<'_>) -> Result<(Role, bool), &'static st
         let role = match &*kind {
             _ if is_result(fields) => Role::Tool,
             kind if CLIENT_ITEMS.contains(&kind) => Role::User,
+            "additional_tools" | "configuration_update" => Role::System,
+            _ if matches!(&*fields.word("role"), "system" | "developer") => Role::System,
             _ => Role::Assistant,
         };
         return Ok((role, true));
@@ -164,10 +181,16 @@ fn parts<'a>(format: Format, role: Role, fields: &Object<'a>) -> Result<Vec<Part
     Ok(parts)
 }
 
+/// The field that pairs a Responses call and its result.
+pub(crate) fn call_id_key(fields: &Object<'_>) -> &'static str {
+    if fields.kind() == "local_shell_call_output" && !fields.has("call_id") { "id" } else { "call_id" }
+}
+
 /// Whether the client answers or wrote this Responses item, rather than the provider's own tool.
 fn is_clients(fields: &Object<'_>) -> bool {
     let kind = fields.kind();
-    kind.starts_with("function_call") || (fields.has("call_id") && fields.word("execution") != "server")
+    let is_paired = fields.has(call_id_key(fields)) && fields.word("execution") != "server";
+    kind.starts_with("function_call") || (is_paired && class(Format::Responses, &kind) != Some(Class::Providers))
 }
 
 fn is_result(fields: &Object<'_>) -> bool {
@@ -177,14 +200,19 @@ fn is_result(fields: &Object<'_>) -> bool {
 fn responses_item(fields: &Object<'_>) -> Item {
     let kind = fields.kind();
     if is_result(fields) {
-        return Item::Result(block::result(&fields.word("call_id"), fields.get("output").or(fields.get("tools"))));
+        let key = call_id_key(fields);
+        let mut result = block::result(&fields.word(key), fields.get("output").or(fields.get("tools")));
+        result.stands_alone = !fields.has(key);
+        return Item::Result(result);
     }
     match kind.strip_suffix("_call") {
         Some(tool) if is_clients(fields) => {
             let arguments =
                 ["arguments", "input", "action", "actions", "operation"].iter().find_map(|key| fields.get(key));
             let name = fields.text("name").unwrap_or(tool.into());
-            Item::Call(Call::new(fields.word("call_id"), name, block::arguments(arguments)))
+            let mut call = Call::new(fields.word("call_id"), name, block::arguments(arguments));
+            call.is_async = fields.flag("async");
+            Item::Call(call)
         }
         _ if kind == "reasoning" => {
             let blocks = [fields.objects("summary"), fields.objects("content")].concat();

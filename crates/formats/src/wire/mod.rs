@@ -8,6 +8,7 @@ mod mend;
 mod opaque;
 mod pdf;
 pub(crate) mod translate;
+pub(crate) mod types;
 
 use throughline_core::{Error, ErrorKind, Format, Item, Message, Result, Role};
 
@@ -17,7 +18,7 @@ pub(crate) use self::{
     mend::mend,
     opaque::{describe, describes},
 };
-use crate::json::Object;
+use crate::{effects, json::Object};
 
 pub(crate) fn parse(format: Format, raw: &str) -> Result<Message> {
     let fields = Object::parse(raw).ok_or_else(|| Error::new(ErrorKind::Input, "a message must be a JSON object"))?;
@@ -28,8 +29,9 @@ pub(crate) fn parse(format: Format, raw: &str) -> Result<Message> {
 pub(crate) fn read<'a>(format: Format, raw: &'a str, fields: Object<'a>) -> Result<Message> {
     let mut layout = Layout::open(format, fields).map_err(|cause| Error::new(ErrorKind::Input, cause))?;
     let items = layout.items();
+    let effects = effects::of(&layout, &items);
     let sound = mend(&mut layout, &items, false).is_empty();
-    Ok(Message::new(format, raw, layout.role, items).with_sound(sound))
+    Ok(Message::new(format, raw, layout.role, items).with_effects(effects).with_sound(sound))
 }
 
 /// Reads a message that we put together from valid parts.
@@ -60,6 +62,16 @@ pub(crate) fn user_text(format: Format, text: &str) -> Message {
 
 pub(crate) fn is_blank(item: &Item) -> bool {
     matches!(item, Item::Text(text) if text.text.trim().is_empty())
+}
+
+/// Whether a message neither says nor sets anything.
+pub(crate) fn is_empty(message: &Message) -> bool {
+    message.items().iter().all(is_blank) && !has_settings(message)
+}
+
+/// Whether a message has settings in fields of its own.
+pub(crate) fn has_settings(message: &Message) -> bool {
+    message.effects().directives.iter().any(|directive| directive.item.is_none())
 }
 
 pub(crate) fn has_opaque(message: &Message, kind: &str) -> bool {

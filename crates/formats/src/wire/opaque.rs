@@ -1,13 +1,16 @@
 //! Blocks that are carried along unread.
 
 use serde_json::Value;
-use throughline_core::{Item, Message, Opaque, Text, internal::mend_surrogates};
+use throughline_core::{
+    Item, Message, Opaque, Text,
+    internal::{mend_surrogates, tools},
+};
 
 use super::pdf::Pdf;
 use crate::{injected::OUR_NOTICE, json::Object};
 
 /// Fields that clients drop or move freely.
-const VOLATILE: &[&str] = &["cache_control", "id", "status"];
+const VOLATILE: &[&str] = &["cache_control", "prompt_cache_breakpoint", "id", "status"];
 const UNREADABLE: &[&str] = &["type", "id", "tool_use_id", "call_id", "media_type", "signature"];
 /// A word longer than this is encoded bytes.
 const LONGEST_WORD: usize = 512;
@@ -21,13 +24,23 @@ pub(crate) fn item(kind: &str, block: &Object<'_>) -> Opaque {
     let json = stable.json();
     let identity = serde_json::from_str(&mend_surrogates(&json)).unwrap_or(Value::String(json));
     let (mut words, mut extra_tokens) = (Vec::new(), 0);
-    gather("", &identity, &mut words, &mut extra_tokens);
+    // Tools that are declared as deferred take no room until a search loads them.
+    let shown = (kind != "tool_search_output").then(|| without_deferred(&identity)).flatten();
+    gather("", shown.as_ref().unwrap_or(&identity), &mut words, &mut extra_tokens);
     words.dedup();
     // A PDF is the same in every format's spelling.
     let pdf = Pdf::of(block).map(|pdf| Value::String(pdf.base64));
     let mut opaque = Opaque::new(kind, words.join("\n"), pdf.as_ref().unwrap_or(&identity));
     opaque.extra_tokens = extra_tokens;
     opaque
+}
+
+/// An item with its list of tools as the model sees it. `None` if it has no such list.
+fn without_deferred(item: &Value) -> Option<Value> {
+    let tools = item.get("tools")?;
+    let mut shown = item.clone();
+    shown["tools"] = tools::without_deferred(tools, &|_| false);
+    Some(shown)
 }
 
 fn gather<'a>(key: &str, value: &'a Value, words: &mut Vec<&'a str>, extra_tokens: &mut usize) {

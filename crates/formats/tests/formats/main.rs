@@ -12,3 +12,4 @@ mod properties;
 mod replies;
 mod samples;
 mod support;
+mod valid;

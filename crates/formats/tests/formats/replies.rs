@@ -94,3 +94,30 @@ fn failures_are_told_apart() {
         assert_eq!(classify(status, body.to_string().as_bytes()), expected, "{status} {body}");
     }
 }
+
+#[test]
+fn an_overflow_is_known_in_a_providers_own_words_and_other_limits_are_not() {
+    let is_overflow = |words: &str| {
+        matches!(classify(400, json!({"error": {"message": words}}).to_string().as_bytes()), Failure::Overflow(_))
+    };
+    for words in ["The conversation is too long for this model", "Input length 9000 is greater than the limit of 8192"]
+    {
+        assert!(is_overflow(words), "{words}");
+    }
+    for words in ["max_tokens is too large: 90000", "Too many images in the prompt", "The tool's name is too long"] {
+        assert!(!is_overflow(words), "{words}");
+    }
+}
+
+#[test]
+#[ignore = "needs ../shared/cases"]
+fn every_collected_wording_of_an_overflow_is_one() {
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../../shared/cases/overflow-errors.json");
+    let errors: std::collections::BTreeMap<String, (u16, Value)> =
+        serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
+    assert!(errors.len() > 5);
+    for (provider, (status, body)) in errors {
+        let failure = classify(status, body.as_str().map_or(body.to_string(), str::to_owned).as_bytes());
+        assert!(matches!(failure, Failure::Overflow(_)), "{provider}: {failure:?}");
+    }
+}

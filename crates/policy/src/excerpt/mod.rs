@@ -22,7 +22,7 @@ mod worth;
 use throughline_core::Result;
 
 use self::checkpoint::Order;
-pub use self::supplement::supplement;
+pub use self::supplement::{checkpoint_beside_summary, supplement};
 pub(crate) use self::{checkpoint::anchor_section, digest::Digests};
 use crate::{
     Brief, Plan, SummarySlot, frame,

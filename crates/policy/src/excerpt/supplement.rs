@@ -3,7 +3,7 @@
 use throughline_core::internal::text;
 
 use super::checkpoint::{self, Order};
-use crate::{Brief, tail::Outline};
+use crate::{Brief, frame, tail::Outline};
 
 const PIN_PERCENT: usize = 67;
 
@@ -36,4 +36,12 @@ Every earlier message is archived: history_search {"query": "..."} finds it and 
         }
     }
     String::new()
+}
+
+/// The same as a checkpoint, for a request in which a client has put its own summary in place of `brief.history`.
+pub fn checkpoint_beside_summary(brief: &Brief<'_>, summary: &str) -> String {
+    match supplement(brief, summary, usize::MAX).as_str() {
+        "" => frame::note(brief.history, "summarized here", ""),
+        facts => format!("{}\n{facts}\n{}", frame::OPEN, frame::CLOSE),
+    }
 }

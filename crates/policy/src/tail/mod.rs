@@ -10,7 +10,7 @@ use throughline_core::{Edit, Item, Message, Origin, Original, Pairing, Role, Tex
 
 use crate::{
     Brief, frame, pins,
-    shrink::{Kept, Limits, shrink, text_cost},
+    shrink::{Kept, Limits, edit_of, shrink, text_cost},
 };
 
 /// What a repair adds: the stub of a dead call, or the message that lets a list start with the user.
@@ -152,11 +152,7 @@ impl Tail {
         let mut text = String::new();
         for kept in self.kept() {
             for (at, item) in history[kept.index].message.items().iter().enumerate() {
-                let edit = kept
-                    .edits
-                    .iter()
-                    .find(|edit| matches!(edit, Edit::Replace { item, .. } | Edit::Remove { item } if *item == at));
-                let part = match (edit, item) {
+                let part = match (edit_of(&kept.edits, at), item) {
                     (Some(Edit::Replace { text, .. }), _) | (None, Item::Text(Text { text, .. })) => text,
                     (None, Item::Call(call)) => &call.arguments,
                     (None, Item::Result(result)) => &result.text,

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use throughline_core::{Error, ErrorKind, Origin, Result, Role};
+use throughline_core::{Error, ErrorKind, Origin, Result, Role, internal::Ties};
 
 use super::{Outline, Tail};
 use crate::{Brief, shrink::Limits};
@@ -18,7 +18,10 @@ impl Outline<'_> {
         let last = self.rounds.last().map_or(0, |round| round.start);
         let is_reply = |round: &&Range<usize>| history[round.start].message.role() == Role::Assistant;
         let reply = self.rounds.iter().rfind(is_reply).map_or(last, |round| round.start);
-        let is_open = self.unanswered.last().is_some_and(|&call| call >= last);
+        // The provider resumes an exchange of its own, such as an approval, from the last reply.
+        let is_paused = self.request < Some(reply) && !Ties::of(&history[reply..]).open.is_empty();
+        let last = if is_paused { reply } else { last };
+        let is_open = is_paused || self.unanswered.last().is_some_and(|&call| call >= last);
         let may_fold = !is_open && self.request != Some(last);
         // A round whose calls take most of the budget gives way to the request. A smaller one makes the request shrink.
         let is_bulky = || self.tail_from(last, Limits::all(0), 0).tokens > budget / 2;

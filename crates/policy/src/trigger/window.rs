@@ -3,50 +3,47 @@ pub const DEFAULT_WINDOW: usize = 200_000;
 /// From here on a window counts as large.
 pub(super) const LARGE_WINDOW: usize = 512_000;
 
-/// Input limits by the start of a model's name. The first match wins, so longer names come first.
-const CATALOGUE: &[(&str, usize)] = &[
-    ("claude-opus-4-6", 1_000_000),
-    ("claude-opus-4-7", 1_000_000),
-    ("claude-opus-4-8", 1_000_000),
-    ("claude-sonnet-4-6", 1_000_000),
-    ("claude-sonnet-5", 1_000_000),
+/// A name and an input limit on each line.
+const LISTED: &str = include_str!("windows.txt");
+
+/// For a model that is newer than the list: the limit of its family, by the start of its name.
+const FAMILIES: &[(&str, usize)] = &[
+    ("claude", 200_000),
     ("claude-fable", 1_000_000),
-    ("claude-", 200_000),
-    ("gpt-3-5", 16_385),
-    ("gpt-4-1", 1_047_576),
-    ("gpt-4o", 128_000),
-    ("gpt-4-turbo", 128_000),
-    // GPT-5's windows less the 128K that they keep for output.
-    ("gpt-5-4-mini", 272_000),
-    ("gpt-5-4-nano", 272_000),
-    ("gpt-5-4", 922_000),
-    ("gpt-5-5", 922_000),
-    ("gpt-5-6", 922_000),
-    ("gpt-5", 272_000),
-    ("gpt-oss", 131_072),
-    ("o1", 200_000),
-    ("o3", 200_000),
-    ("o4", 200_000),
-    ("gemini-", 1_048_576),
-    ("deepseek-v4", 1_000_000),
+    ("claude-mythos", 1_000_000),
+    ("deepseek", 128_000),
     ("deepseek-chat", 1_000_000),
     ("deepseek-reasoner", 1_000_000),
-    ("deepseek-", 128_000),
+    ("deepseek-v4", 1_000_000),
+    ("gemini", 1_048_576),
+    ("gpt-3-5", 16_385),
+    ("gpt-5-6", 922_000),
+    ("gpt-6", 922_000),
+    ("gpt-oss", 131_072),
+    ("o4", 200_000),
 ];
+/// A smaller window holds only for the very model that has it. Its successors' names often start the same.
+const INHERITED_FROM: usize = 100_000;
 
 /// The window of a well-known model. A router's prefix, as in `openai/gpt-4o`, is ignored.
 pub fn window_of(model: &str) -> Option<usize> {
-    let name = model.to_ascii_lowercase().replace('.', "-");
+    let name = model.to_ascii_lowercase().replace(['.', '@', ':', '_'], "-");
     if name.ends_with("[1m]") {
         return Some(1_000_000);
     }
     let name = name.rsplit('/').next().unwrap_or_default();
     let name = name.find("claude-").map_or(name, |start| &name[start..]);
-    let fits = |start: &str| {
-        name.strip_prefix(start)
-            .is_some_and(|rest| start.ends_with('-') || !rest.starts_with(|next: char| next.is_ascii_digit()))
-    };
-    CATALOGUE.iter().find(|(start, _)| fits(start)).map(|(_, window)| *window)
+
+    let is_variant_of =
+        |known: &str| name.strip_prefix(known).is_some_and(|rest| rest.is_empty() || rest.starts_with('-'));
+    let listed = listed().filter(|&(known, limit)| known == name || (limit >= INHERITED_FROM && is_variant_of(known)));
+    let families = FAMILIES.iter().copied().filter(|(family, _)| is_variant_of(family));
+    families.chain(listed).max_by_key(|(known, _)| known.len()).map(|(_, limit)| limit)
+}
+
+fn listed() -> impl Iterator<Item = (&'static str, usize)> {
+    let rows = LISTED.lines().filter_map(|line| line.split_once(' '));
+    rows.filter_map(|(name, limit)| Some((name, limit.parse().ok()?)))
 }
 
 /// The smallest usual window that holds a prompt which a provider accepted.
@@ -65,11 +62,24 @@ mod tests {
 
     #[test]
     fn names_are_found_behind_routers_and_suffixes() {
-        assert_eq!(window_of("openai/gpt-4.1-mini"), Some(1_047_576));
+        assert_eq!(window_of("openai/gpt-4.1-mini"), Some(1_000_000));
         assert_eq!(window_of("us.anthropic.claude-haiku-4-5-20251001-v1:0"), Some(200_000));
         assert_eq!(window_of("claude-sonnet-4-5[1m]"), Some(1_000_000));
         assert_eq!(window_of("gpt-4-1106-preview"), None);
         assert_eq!(window_of("my-own-model"), None);
+    }
+
+    #[test]
+    fn the_default_models_of_claude_code_and_codex_are_known() {
+        assert_eq!(window_of("claude-opus-5-6"), Some(1_000_000));
+        assert_eq!(window_of("gpt-6.3-astra"), Some(922_000));
+    }
+
+    #[test]
+    fn a_small_window_is_not_handed_down_to_a_longer_name() {
+        assert_eq!(window_of("gpt-4"), Some(8_192));
+        assert_eq!(window_of("gpt-4.5-preview"), None);
+        assert_eq!(window_of("gemini-pro-latest"), Some(1_048_576));
     }
 
     #[test]

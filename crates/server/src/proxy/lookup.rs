@@ -5,7 +5,7 @@ use throughline_core::{
     Call, Codec, Format, Message,
     internal::{text, tools::SEARCH},
 };
-use throughline_engine::{Prepared, Search};
+use throughline_engine::{Address, Search};
 use throughline_formats::Formats;
 
 use super::{Shared, offer::BYTES_PER_TOKEN};
@@ -33,25 +33,25 @@ impl Answer {
 
 impl Shared {
     /// Answers the calls of a turn's round, counted from 0. They take half of the `room` that is left in the window.
-    pub(super) async fn look_up(&self, prepared: &Prepared, calls: &[Call], round: usize, room: usize) -> Vec<Answer> {
+    pub(super) async fn look_up(&self, address: &Address, calls: &[Call], round: usize, room: usize) -> Vec<Answer> {
         let share = room / 2 / calls.len().clamp(1, MAX_CALLS_PER_ROUND);
         let mut answers = Vec::with_capacity(calls.len());
         for (at, call) in calls.iter().enumerate() {
             let is_run = round < MAX_ROUNDS && at < MAX_CALLS_PER_ROUND && share >= MIN_TOKENS;
-            answers.push(if is_run { self.run(prepared, call, share).await } else { Answer::declined(call) });
+            answers.push(if is_run { self.run(address, call, share).await } else { Answer::declined(call) });
         }
         answers
     }
 
-    async fn run(&self, prepared: &Prepared, call: &Call, tokens: usize) -> Answer {
+    async fn run(&self, address: &Address, call: &Call, tokens: usize) -> Answer {
         let mut arguments = call.arguments_object();
         let wanted = arguments.get("max_tokens").and_then(Value::as_u64).unwrap_or(Search::new("").max_tokens as u64);
         if call.name == SEARCH && wanted > tokens as u64 {
             arguments.insert("max_tokens".into(), tokens.into());
         }
-        let reply = self.engine.tool(&prepared.address(), &call.name, &arguments.into()).await;
+        let reply = self.engine.tool(address, &call.name, &arguments.into()).await;
         self.metrics.lookups.inc();
-        tracing::debug!(session = ?prepared.report.session, tool = call.name, failure = ?reply.failure, "answered a lookup");
+        tracing::debug!(session = ?address.id.as_deref().unwrap_or_default(), tool = call.name, failure = ?reply.failure, "answered a lookup");
         let (mut text, limit) = (reply.json.to_string(), tokens.saturating_mul(BYTES_PER_TOKEN));
         if call.name != SEARCH && text.len() > limit {
             text = format!("{}\n[cut here, since the window is nearly full]", text::head(&text, limit));

@@ -3,17 +3,20 @@
 
 mod access;
 mod body;
+mod client;
 mod guard;
 mod lookup;
 mod metrics;
 mod naming;
 mod offer;
 mod options;
+mod passing;
 mod plan;
 mod refusal;
 mod relay;
 mod reply;
 mod routes;
+mod seen;
 mod splice;
 mod turn;
 mod upstream;
@@ -38,7 +41,10 @@ struct Shared {
     options: Options,
     upstream: upstream::Upstream,
     metrics: metrics::Metrics,
-    toolless: offer::Toolless,
+    /// The callers' models, each with a remedy that it has needed and will need again.
+    needed: seen::Seen,
+    /// The sessions, each with a reason why its requests pass on that was logged.
+    warned: seen::Seen,
     reader: throughline_formats::RequestReader,
 }
 
@@ -66,8 +72,8 @@ impl Proxy {
             return Err(usage("the upstream is the proxy's own address; give the model's"));
         }
         let engine = engine.with_store_timeout(options.store_timeout);
-        let (metrics, toolless, reader) = Default::default();
-        let shared = Shared { engine, options, upstream, metrics, toolless, reader };
+        let (metrics, needed, warned, reader) = Default::default();
+        let shared = Shared { engine, options, upstream, metrics, needed, warned, reader };
         Ok(Self { listener, address, shared: Arc::new(shared) })
     }
 

@@ -1,23 +1,16 @@
 //! The recovery tools' place in a request.
 
-use std::{
-    collections::{BTreeMap, HashSet},
-    sync::Mutex,
-};
+use std::collections::BTreeMap;
 
 use serde_json::{
     Value, json,
     value::{RawValue, to_raw_value},
 };
-use throughline_core::{
-    Format, Transcript,
-    internal::{lock, tools},
-};
-use throughline_engine::{Request, ToolSpec};
+use throughline_core::{Format, Item, Message, Transcript, internal::tools};
+use throughline_engine::ToolSpec;
 
 pub(super) const TOOLS: [&str; 2] = [tools::SEARCH, tools::READ];
 pub(super) const BYTES_PER_TOKEN: usize = 4;
-const MAX_TOOLLESS_MODELS: usize = 1_024;
 
 type Fields<'a> = BTreeMap<String, &'a RawValue>;
 
@@ -34,16 +27,21 @@ impl Offer {
         let fields = fields(transcript)?;
         let field = |key: &str| fields.get(key).map(|json| json.get()).filter(|json| *json != "null");
         let tools = field("tools").unwrap_or("[]");
-        let has_ours = TOOLS.iter().any(|name| tools.contains(name))
-            && serde_json::from_str(tools).is_ok_and(|tools: Value| names_ours(&tools));
+        let all_messages = transcript.preamble.instructions.iter().chain(&transcript.messages);
+        let declarations: Vec<&str> = all_messages.filter(|it| declares_tools(it)).map(Message::raw).collect();
+        let has_ours = declarations.iter().chain([&tools]).any(|json| {
+            TOOLS.iter().any(|name| json.contains(name)) && serde_json::from_str(json).is_ok_and(|it| names_ours(&it))
+        });
+        let alone = !tools.contains('{') && declarations.is_empty();
         let unfit = field("n").is_some_and(|choices| choices != "1")
             || field("functions").is_some()
-            || field("background") == Some("true");
+            || field("background") == Some("true")
+            || field("thread").is_some();
         let definitions = || {
             let specs = ToolSpec::confined().into_iter().filter(|spec| TOOLS.contains(&spec.name));
             specs.filter_map(|spec| to_raw_value(&definition(transcript.format, spec)).ok()).collect()
         };
-        (!has_ours && !unfit).then(|| Self { definitions: definitions(), alone: !tools.contains('{') })
+        (!has_ours && !unfit).then(|| Self { definitions: definitions(), alone })
     }
 
     /// About what they cost.
@@ -81,32 +79,19 @@ fn definition(format: Format, ToolSpec { name, description, parameters, .. }: To
     }
 }
 
-/// A host may nest an MCP server's tools in a namespace.
-fn names_ours(tools: &Value) -> bool {
-    tools.as_array().into_iter().flatten().any(|tool| {
-        let name = tool["name"].as_str().or(tool["function"]["name"].as_str()).unwrap_or_default();
-        tools::named(name).is_some_and(|ours| TOOLS.contains(&ours)) || names_ours(&tool["tools"])
-    })
+/// Responses can declare tools within its list.
+fn declares_tools(message: &Message) -> bool {
+    matches!(message.items(), [Item::Opaque(opaque)] if opaque.kind == "additional_tools")
 }
 
-/// The callers' models that refused a request for its tools, and took it without them.
-#[derive(Default)]
-pub(super) struct Toolless(Mutex<HashSet<blake3::Hash>>);
-
-impl Toolless {
-    fn key(request: &Request) -> blake3::Hash {
-        blake3::hash(json!([request.address.caller, request.transcript.model]).to_string().as_bytes())
-    }
-
-    pub fn contains(&self, request: &Request) -> bool {
-        lock(&self.0).contains(&Self::key(request))
-    }
-
-    pub fn insert(&self, request: &Request) {
-        let mut models = lock(&self.0);
-        if models.len() >= MAX_TOOLLESS_MODELS {
-            models.clear();
+/// Whether a tool, a list of tools, or something that holds such a list names one of ours.
+fn names_ours(tools: &Value) -> bool {
+    match tools {
+        Value::Array(tools) => tools.iter().any(names_ours),
+        Value::Object(_) => {
+            let name = tools["name"].as_str().or(tools["function"]["name"].as_str()).unwrap_or_default();
+            tools::named(name).is_some_and(|ours| TOOLS.contains(&ours)) || names_ours(&tools["tools"])
         }
-        models.insert(Self::key(request));
+        _ => false,
     }
 }

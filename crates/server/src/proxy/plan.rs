@@ -1,10 +1,10 @@
 //! Asks the engine what to send, and falls back where it cannot say.
 
 use axum::http::StatusCode;
-use throughline_core::{ErrorKind, Result};
-use throughline_engine::{Prepared, Request};
+use throughline_core::{ErrorKind, Result, Transcript};
+use throughline_engine::{Address, Ingest, Prepared, Request};
 
-use super::{Shared, refusal::Refusal};
+use super::{Shared, passing::Passing, refusal::Refusal};
 
 /// What to send.
 pub(super) struct Plan {
@@ -24,7 +24,7 @@ impl Shared {
             Err(error) => error,
         };
         if matches!(error.kind(), ErrorKind::Input | ErrorKind::Usage | ErrorKind::CannotFit) {
-            tracing::warn!("passing on a request that cannot be compacted: {error}");
+            self.warn_of(Passing::CannotCompact, &request.address, Some(&error.to_string()));
             return Ok(None);
         }
         // Only a strict compaction fails with its summarizer.
@@ -35,6 +35,22 @@ impl Shared {
         tracing::warn!("the archive failed, so nothing new is left out: {error:#}");
         let prepared = self.engine.prepare_unarchived(request.clone()).await.map_err(|_| Refusal::unarchived())?;
         Ok(Some(Plan { prepared, archived: false }))
+    }
+
+    /// Archives a history, and gives the address of its end. `None` if the store has failed.
+    pub(super) async fn archive(&self, history: Transcript, address: &Address) -> Option<Address> {
+        match self.engine.ingest(Ingest::new(history, address.clone())).await {
+            Ok(ingested) => {
+                let mut end = Address::from(&ingested.session);
+                end.branch = Some(ingested.leaf);
+                Some(end)
+            }
+            Err(error) => {
+                self.metrics.store_failures.inc();
+                tracing::warn!("the archive failed, so a side request goes on as it came: {error:#}");
+                None
+            }
+        }
     }
 
     async fn prepare_within_any_budget(&self, request: &Request) -> Result<Prepared> {

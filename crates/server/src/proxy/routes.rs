@@ -12,6 +12,7 @@ use throughline_engine::Address;
 
 use super::{
     Shared, body, guard, metrics, naming,
+    passing::Passing,
     refusal::Refusal,
     relay,
     turn::Turn,
@@ -46,6 +47,9 @@ pub(super) async fn handle(State(shared): State<Arc<Shared>>, request: Request) 
     };
     let path = head.uri.path().trim_end_matches('/');
     let endpoint = ENDPOINTS.iter().find(|(end, _)| head.method == Method::POST && path.ends_with(end));
+    if let Some(passing) = Passing::of_path(path).filter(|_| head.method == Method::POST) {
+        shared.warn_of(passing, &address, None);
+    }
     let target = head.uri.path_and_query().map(ToString::to_string).unwrap_or_default();
     let outgoing = Outgoing { method: head.method, target, headers: head.headers, body };
     match endpoint {
@@ -89,8 +93,16 @@ async fn converse(
 ) -> Result<Response, Refusal> {
     let arrived = Instant::now();
     let turn = match history(shared.clone(), format, &outgoing).await? {
-        Some(transcript) => Turn::begin(&shared, transcript, address, &outgoing).await?,
-        None => None,
+        Err(cause) => {
+            shared.warn_of(Passing::Unreadable, &address, Some(&cause));
+            None
+        }
+        Ok(request) if request.held_by_provider => {
+            shared.warn_of(Passing::of_held(&request), &address, None);
+            None
+        }
+        Ok(request) if request.messages.is_empty() => None,
+        Ok(request) => Turn::begin(&shared, request, address, &outgoing).await?,
     };
     shared.metrics.added_latency.observe(arrived.elapsed().as_secs_f64());
     match turn {
@@ -99,16 +111,19 @@ async fn converse(
     }
 }
 
-/// The request's history, if it has one that we can read and may change.
-async fn history(shared: Arc<Shared>, format: Format, outgoing: &Outgoing) -> Result<Option<Transcript>, Refusal> {
-    let (encoding, body) = (body::encoding(&outgoing.headers), outgoing.body.clone());
+/// The request's history, or why it cannot be read.
+async fn history(
+    shared: Arc<Shared>,
+    format: Format,
+    outgoing: &Outgoing,
+) -> Result<Result<Transcript, String>, Refusal> {
+    let encoding = body::encoding(&outgoing.headers);
+    let body = outgoing.body.clone();
     let read = move || {
-        let plain = body::decode(encoding.as_deref(), &body)?;
-        let transcript = plain
-            .ok_or_else(|| "its encoding is neither sound zstd nor gzip".to_owned())
-            .and_then(|plain| shared.reader.read(format, &plain).map_err(|error| error.to_string()));
-        Ok(transcript.inspect_err(|cause| tracing::warn!("passing on a request that cannot be read: {cause}")).ok())
+        Ok(match body::decode(encoding.as_deref(), &body)? {
+            Some(plain) => shared.reader.read(format, &plain).map_err(|error| error.to_string()),
+            None => Err("its encoding is neither sound zstd nor gzip".to_owned()),
+        })
     };
-    let transcript = tokio::task::spawn_blocking(read).await.unwrap_or(Ok(None))?;
-    Ok(transcript.filter(|transcript| !transcript.held_by_provider && !transcript.messages.is_empty()))
+    tokio::task::spawn_blocking(read).await.unwrap_or_else(|_| Ok(Err("its reader failed".to_owned())))
 }

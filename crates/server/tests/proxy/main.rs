@@ -1,6 +1,7 @@
 //! The proxy between a client and a scripted upstream, over loopback.
 #![cfg(feature = "proxy")]
 
+mod agents;
 mod compaction;
 mod conversations;
 mod failures;

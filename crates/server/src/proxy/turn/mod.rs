@@ -14,6 +14,7 @@ use throughline_formats::Formats;
 
 use super::{
     Shared, body,
+    client::{Client, Purpose},
     lookup::{self, MAX_ROUNDS},
     offer::{Offer, TOOLS},
     plan::Plan,
@@ -26,6 +27,8 @@ pub(super) struct Turn {
     shared: Arc<Shared>,
     outgoing: Outgoing,
     request: Request,
+    /// For a question about the conversation, which is not archived: where the conversation itself is.
+    aside_at: Option<Address>,
     plan: Plan,
     offer: Option<Offer>,
     /// The upstream's replies so far.
@@ -54,17 +57,53 @@ impl Turn {
         address: Address,
         outgoing: &Outgoing,
     ) -> Result<Option<Self>, Refusal> {
-        let offer = shared.options.recovery_tools.then(|| Offer::for_request(&transcript)).flatten();
+        let client = Client::of(&outgoing.headers);
+        let purpose = client.purpose(&transcript);
         let mut request = Request::new(transcript, address).with(shared.options.settings.clone());
-        request.settings.reserved += offer.as_ref().map_or(0, Offer::tokens);
-        request.settings.always_repair = false;
+        let aside_at = match purpose {
+            Purpose::Turn => None,
+            Purpose::Unrelated => return Ok(None),
+            Purpose::Aside(history) => match shared.archive(*history, &request.address).await {
+                Some(address) => Some(address),
+                None => return Ok(None),
+            },
+        };
+        request.dry_run = aside_at.is_some();
+
+        let offer = shared.options.recovery_tools.then(|| Offer::for_request(&request.transcript)).flatten();
+        let has_needed = |remedy| shared.needed.contains(&remedy::key(&request, remedy));
+        let refuses_tools = has_needed(Remedy::NoTools);
+        let needs_reasoning = has_needed(Remedy::WithReasoning);
+        let settings = &mut request.settings;
+        settings.reserved += offer.as_ref().map_or(0, Offer::tokens);
+        settings.client_window = settings.client_window.or(client.window(request.transcript.model.as_deref()));
+        settings.always_repair = false;
+        settings.repeats_are_retries = true;
+        settings.keep_reasoning |= needs_reasoning;
+        settings.recall &= aside_at.is_none();
+
         let Some(plan) = shared.plan(&request).await? else { return Ok(None) };
         shared.metrics.request(if plan.prepared.unchanged { "unchanged" } else { "rewritten" });
-        let offer = offer.filter(|offer| !(offer.alone && shared.toolless.contains(&request)));
         let mut outgoing = outgoing.clone();
         outgoing.headers.insert(header::ACCEPT_ENCODING, HeaderValue::from_static("identity"));
-        let (rounds, hidden, open, answers, tried) = Default::default();
-        Ok(Some(Self { shared: shared.clone(), outgoing, request, plan, offer, rounds, hidden, open, answers, tried }))
+        Ok(Some(Self {
+            shared: shared.clone(),
+            outgoing,
+            request,
+            aside_at,
+            plan,
+            offer: offer.filter(|offer| !(offer.alone && refuses_tools)),
+            rounds: Vec::new(),
+            hidden: Vec::new(),
+            open: Vec::new(),
+            answers: Vec::new(),
+            tried: Vec::new(),
+        }))
+    }
+
+    /// Whether the store has this request's view, and so takes word of how it went.
+    fn is_recorded(&self) -> bool {
+        self.plan.archived && self.aside_at.is_none()
     }
 
     pub fn format(&self) -> Format {
@@ -163,12 +202,13 @@ impl Turn {
         if round == 0 && ours.is_empty() {
             return false;
         }
-        let answers = self.shared.look_up(&self.plan.prepared, &ours, round, self.room(usage)).await;
+        let address = self.aside_at.clone().unwrap_or_else(|| self.plan.prepared.address());
+        let answers = self.shared.look_up(&address, &ours, round, self.room(usage)).await;
         let results = lookup::results(self.format(), answers);
         let earlier = std::mem::replace(&mut self.answers, results);
         self.open = ours;
         self.hidden.extend(earlier.into_iter().chain(messages));
-        if !goes_on && self.plan.archived {
+        if !goes_on && self.is_recorded() {
             let (shown, actual) =
                 (reply::messages(self.format(), &self.reply()), [&self.hidden[..], &self.answers].concat());
             self.shared.tolerate(self.shared.engine.observe_hidden(&self.plan.prepared.view, &shown, &actual).await);
@@ -178,8 +218,9 @@ impl Turn {
 
     async fn accepted(&self, usage: Option<Usage>) {
         self.shared.metrics.accepted(&self.plan.prepared.report);
-        if self.tried.contains(&Remedy::NoTools) {
-            self.shared.toolless.insert(&self.request);
+        // Only the last remedy is known to have helped.
+        if let Some(&remedy @ (Remedy::NoTools | Remedy::WithReasoning)) = self.tried.last() {
+            self.shared.needed.insert(&remedy::key(&self.request, remedy));
         }
         if let Some(usage) = usage {
             self.observe(Outcome::Usage(usage)).await;
@@ -187,7 +228,7 @@ impl Turn {
     }
 
     async fn observe(&self, outcome: Outcome) {
-        if self.plan.archived {
+        if self.is_recorded() {
             self.shared.tolerate(self.shared.engine.observe(&self.plan.prepared.view, outcome).await);
         }
     }

@@ -1,7 +1,10 @@
 //! What is tried, once each, when the upstream refuses a round.
 
+use std::hash::Hash;
+
 use axum::http::StatusCode;
 use throughline_core::{Format, Outcome};
+use throughline_engine::Request;
 use throughline_formats::reply::{Failure, classify};
 
 use super::Turn;
@@ -12,7 +15,7 @@ const LONGEST_ERROR: usize = 2_000;
 const UNSUPPORTED: &[&str] =
     &["support", "requires", "cannot use", "not allowed", "not permitted", "unknown", "unrecognized", "disabled"];
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Remedy {
     Compact,
     /// Takes back the answers that filled the window.
@@ -20,6 +23,13 @@ pub(super) enum Remedy {
     NoTools,
     /// Leaves out all signed reasoning, as when a hidden round could not be put back.
     Unsigned,
+    /// Compacts again, and leaves the reasoning in.
+    WithReasoning,
+}
+
+/// What the proxy remembers a remedy by.
+pub(super) fn key(request: &Request, remedy: Remedy) -> impl Hash {
+    (&request.address.caller, &request.transcript.model, remedy)
 }
 
 impl Remedy {
@@ -29,6 +39,7 @@ impl Remedy {
             Self::NoAnswers => "lookup_overflow",
             Self::NoTools => "no_tools",
             Self::Unsigned => "signature",
+            Self::WithReasoning => "reasoning",
         }
     }
 }
@@ -50,7 +61,8 @@ impl Turn {
                 self.answers = lookup::results(self.format(), self.open.iter().map(lookup::Answer::declined))
             }
             Remedy::NoTools => self.offer = None,
-            Remedy::Compact | Remedy::Unsigned => {}
+            Remedy::WithReasoning if !self.bring_reasoning_back().await? => return Ok(false),
+            Remedy::Compact | Remedy::Unsigned | Remedy::WithReasoning => {}
         }
         self.shared.metrics.retry(remedy.reason());
         tracing::info!(session = ?self.plan.prepared.report.session, reason = remedy.reason(), "sending a refused request again");
@@ -68,14 +80,37 @@ impl Turn {
         let says = |any: &[&str]| any.iter().any(|word| words.contains(word));
         let only_our_tools = self.offered().is_some_and(|offer| offer.alone) && !self.is_spliced();
         let is_about_reasoning = match self.format() {
-            Format::Anthropic => says(&["thinking"]) && says(&["signature", "modified"]),
             Format::Responses => says(&["reasoning"]) && says(&["without its required"]),
-            _ => false,
+            _ => says(&["thinking"]) && says(&["signature", "modified"]),
         };
         if is_about_reasoning && !self.plan.prepared.unchanged {
             return Some(Remedy::Unsigned);
         }
-        (only_our_tools && says(&["tool", "function"]) && says(UNSUPPORTED)).then_some(Remedy::NoTools)
+        // Some providers then demand more of the history, in an error that does not mention tools.
+        let may_be_about_tools =
+            matches!(status.as_u16(), 400 | 422) || (says(&["tool", "function"]) && says(UNSUPPORTED));
+        if only_our_tools && may_be_about_tools {
+            return Some(Remedy::NoTools);
+        }
+        let misses_reasoning =
+            says(&["thinking", "reasoning"]) && says(&["passed back", "missing", "required", "must start"]);
+        let was_left_out = self.plan.prepared.abridged && self.format() != Format::Responses;
+        (misses_reasoning && was_left_out).then_some(Remedy::WithReasoning)
+    }
+
+    /// Says whether that changed what is sent.
+    async fn bring_reasoning_back(&mut self) -> Result<bool, Refusal> {
+        let mut request = self.request.clone();
+        request.settings.keep_reasoning = true;
+        // Without a trigger, the last compaction does not bind.
+        request.settings.trigger = None;
+        let plan = self.shared.plan(&request).await?;
+        let Some(plan) = plan.filter(|plan| plan.archived && plan.prepared.messages != self.plan.prepared.messages)
+        else {
+            return Ok(false);
+        };
+        self.plan = plan;
+        Ok(true)
     }
 
     /// Says whether there is something smaller to send.
@@ -84,8 +119,8 @@ impl Turn {
             return Err(Refusal::unarchived());
         }
         let mut request = self.request.clone();
-        if failure == Failure::TooLarge {
-            // It says nothing about the window, so no trigger would fire.
+        if failure == Failure::TooLarge || !self.is_recorded() {
+            // The engine has learned nothing about the window, so no trigger would fire.
             request.settings.trigger = None;
         }
         match self.shared.plan(&request).await? {

@@ -5,7 +5,7 @@ use std::{
     io,
     sync::{
         Arc, Mutex,
-        atomic::{AtomicUsize, Ordering},
+        atomic::{AtomicBool, AtomicUsize, Ordering},
     },
 };
 
@@ -124,6 +124,7 @@ type Behaviour = Arc<dyn Fn(&Seen) -> Act + Send + Sync>;
 struct Model {
     window: AtomicUsize,
     requests: AtomicUsize,
+    trusts_signatures: AtomicBool,
     script: Mutex<VecDeque<Act>>,
     behaviour: Mutex<Option<Behaviour>>,
     seen: Mutex<Vec<Arc<Seen>>>,
@@ -162,6 +163,11 @@ impl Upstream {
 
     pub fn set_window(&self, window: usize) {
         self.model.window.store(window, Ordering::Relaxed);
+    }
+
+    /// As the providers do that only borrow Anthropic's format.
+    pub fn trust_signatures(&self) {
+        self.model.trusts_signatures.store(true, Ordering::Relaxed);
     }
 
     /// The requests since the last call.
@@ -222,8 +228,8 @@ impl Model {
         if tokens > window {
             return Err(overflow(format, tokens, window));
         }
-        let signature =
-            if format == Format::Anthropic { signature(&seen.json).map_err(invalid)? } else { String::new() };
+        let binds = format == Format::Anthropic && !self.trusts_signatures.load(Ordering::Relaxed);
+        let signature = if binds { signature(&seen.json).map_err(invalid)? } else { "c2ln".to_owned() };
         Ok((tokens, signature))
     }
 }

@@ -1,0 +1,48 @@
+//! Reads what a message puts in force, and which exchanges of the provider's it is part of.
+
+mod items;
+mod texts;
+mod ties;
+mod tools;
+
+use throughline_core::{
+    Item, Role,
+    internal::{Directive, DirectiveKind, Effects},
+};
+
+pub(crate) use self::texts::is_project_reminder;
+use crate::{
+    injected,
+    wire::{Layout, Part},
+};
+
+pub(crate) fn of(layout: &Layout<'_>, items: &[Item]) -> Effects {
+    let mut effects = Effects::default();
+    for (at, (part, item)) in layout.parts.iter().zip(items).enumerate() {
+        let json = match part {
+            Part::Block(block) => block,
+            Part::Whole => &layout.fields,
+            Part::ToolCall(_) | Part::Field(_) => continue,
+        };
+        match (item, layout.role) {
+            (Item::Text(text), Role::System) => effects.directives.extend(texts::of_turn(at, text, &layout.fields)),
+            (Item::Text(text), Role::User) => {
+                effects.directives.extend(texts::of_user_text(at, text));
+                effects.is_client_summary |= injected::is_summary(&text.text);
+            }
+            (Item::Text(_) | Item::Reasoning(_), _) => {}
+            _ => {
+                let is_whole = matches!(part, Part::Whole);
+                effects.directives.extend(items::directive(layout, at, item, json, is_whole));
+                effects.ties.extend(ties::of(layout.format, at, item, json));
+                effects.is_signal |= is_whole && layout.role == Role::User;
+            }
+        }
+    }
+    if layout.has_settings() {
+        let settings = layout.fields.object("output_config");
+        let subjects = settings.fields().map(|(name, _)| format!("output_config.{name}")).collect();
+        effects.directives.push(Directive::new(DirectiveKind::Setting, None, subjects));
+    }
+    effects
+}
