@@ -52,7 +52,7 @@ class Model(ThreadingHTTPServer):
 class Handler(upstream.Handler):
     server: Model
 
-    def do_POST(self) -> None:
+    def do_POST(self) -> None:  # noqa: N802
         request = json.loads(self.rfile.read(int(self.headers["content-length"])))
         path, model = self.path.partition("?")[0], self.server
         text = json.dumps(request)
@@ -80,5 +80,5 @@ class Handler(upstream.Handler):
             return self.send_events(replies.events(path, body), done=False)
         return self.send_json(200, body)
 
-    def do_GET(self) -> None:
+    def do_GET(self) -> None:  # noqa: N802
         self.send_error_body(404, {"type": "not_found_error", "message": "There is only a model here."})

@@ -11,7 +11,8 @@ OUR_TOOLS = {"history_search", "history_read"}
 
 def reading(host, tables):
     """A round for each table, with about 24 KB of output."""
-    program = 'BEGIN { for (p = 0; p < 450; p++) printf "shard %d pallet %d went to bay %d, and was counted\\n", t, p, t * p * 257 }'
+    line = '"shard %d pallet %d went to bay %d, and was counted\\n", t, p, t * p * 257'
+    program = f"BEGIN {{ for (p = 0; p < 450; p++) printf {line} }}"
     return [host.shell(f"awk -v t={table} '{program}'") for table in tables]
 
 

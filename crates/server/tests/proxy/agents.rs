@@ -66,7 +66,8 @@ async fn a_request_for_a_suggestion_shares_the_cache_and_stays_out_of_the_sessio
     assert_eq!(archived(&proxy, "claude-code").await as usize, chat.history.len());
 
     chat.say("Go on.").send().await;
-    assert!(upstream.last().extends(&turn) && !upstream.last().text().contains("SUGGESTION"));
+    let next = upstream.last();
+    assert!(next.extends(&turn) && !next.text().contains("SUGGESTION"));
     assert_eq!(archived(&proxy, "claude-code").await as usize, chat.history.len() - 1);
 }
 
