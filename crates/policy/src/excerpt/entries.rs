@@ -30,7 +30,7 @@ impl<'a> Entries<'a> {
 
     pub fn shorten<'t>(&self, text: &'t str) -> Cow<'t, str> {
         let root = self.root.as_deref().filter(|root| text.contains(root));
-        root.map_or(text.into(), |root| text.replace(root, ROOT_MARK).into())
+        root.map_or(text.into(), |root| with_root_marked(text, root).into())
     }
 
     /// Appends the entries for these pieces.
@@ -77,5 +77,41 @@ impl<'a> Entries<'a> {
                 (Some(false), _) => {}
             }
         }
+    }
+}
+
+/// The text with the mark in place of `root` wherever a path starts with it. Inside a longer path it is another folder.
+fn with_root_marked(text: &str, root: &str) -> String {
+    let mut marked = String::with_capacity(text.len());
+    let mut copied = 0;
+    for (start, _) in text.match_indices(root).filter(|(start, _)| can_precede_path(&text[..*start])) {
+        marked.push_str(&text[copied..start]);
+        marked.push_str(ROOT_MARK);
+        copied = start + root.len();
+    }
+    marked.push_str(&text[copied..]);
+    marked
+}
+
+fn can_precede_path(before: &str) -> bool {
+    let is_separator = |last: char| last.is_whitespace() || "\"'`([{<>=,;|".contains(last);
+    let is_escaped_space = before.ends_with("\\n") || before.ends_with("\\t");
+    before.chars().next_back().is_none_or(is_separator) || is_escaped_space
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_folder_is_abbreviated_where_a_path_starts_with_it() {
+        let marked = with_root_marked("/srv/shop/a cat '/srv/shop/b' --out=/srv/shop/c (/srv/shop/d)", "/srv/shop/");
+        assert_eq!(marked, "./a cat './b' --out=./c (./d)");
+    }
+
+    #[test]
+    fn the_folder_stays_inside_a_longer_path_a_link_or_another_machines_path() {
+        let text = "/backup/srv/shop/x ~/srv/shop/x ../srv/shop/x file:///srv/shop/x db1:/srv/shop/x ${A}/srv/shop/x";
+        assert_eq!(with_root_marked(text, "/srv/shop/"), text);
     }
 }
