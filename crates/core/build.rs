@@ -8,6 +8,9 @@ use std::{env, error::Error, fmt::Write, fs, path::PathBuf};
 use layout::{SLOTS, Slot, probe};
 use regex_syntax::hir::{Class, HirKind};
 
+/// The ordinary tokens. The special ones follow them.
+const TOKENS: u32 = 199_998;
+
 const CLASSES: [(&str, &str); 6] = [
     ("Upper", r"[\p{Lu}\p{Lt}]"),
     ("Lower", r"\p{Ll}"),
@@ -21,10 +24,10 @@ fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=src/o200k/layout.rs");
     let out = PathBuf::from(env::var_os("OUT_DIR").ok_or("OUT_DIR is not set")?);
 
-    let vocabulary = &bpe_openai::o200k_base().bpe;
+    let vocabulary = tiktoken_rs::o200k_base()?;
     let (mut slots, mut bytes) = (vec![Slot::default(); SLOTS], Vec::new());
-    for rank in 0..u32::try_from(vocabulary.num_tokens())? {
-        let token = vocabulary.token_bytes(rank);
+    for rank in 0..TOKENS {
+        let token = &vocabulary.decode_bytes(&[rank]).map_err(|error| error.to_string())?;
         let (tag, mut places) = probe(token);
         let free = places.find(|&at| slots[at].length == 0).ok_or("the table is full")?;
         slots[free] = Slot { tag, rank, offset: bytes.len(), length: token.len() };

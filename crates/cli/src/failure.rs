@@ -7,7 +7,7 @@ use throughline_core::{Error, ErrorKind};
 use crate::output::note;
 
 pub fn usage(message: impl Into<String>) -> anyhow::Error {
-    throughline_core::internal::usage(message).into()
+    throughline_core::Error::usage(message).into()
 }
 
 /// The archive has it all, so this is only worth a note.

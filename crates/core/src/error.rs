@@ -35,6 +35,8 @@ pub enum ErrorKind {
     Model,
     /// A socket, a stream or the runtime failed.
     Io,
+    /// A planner's plan breaks a rule that every request must keep.
+    Plan,
 }
 
 /// A failure, with its cause and remedy in words. It never holds conversation text, since errors reach logs.
@@ -49,6 +51,11 @@ impl Error {
     /// An error of this kind.
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         Self { kind, message: message.into(), source: None }
+    }
+
+    /// The error for a wrong argument or setting.
+    pub fn usage(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Usage, message)
     }
 
     /// Keeps the underlying error as [`source`](std::error::Error::source).

@@ -2,7 +2,7 @@ use std::{fmt, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, internal::usage};
+use crate::Error;
 
 /// A provider's wire format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -47,6 +47,6 @@ impl FromStr for Format {
             .iter()
             .copied()
             .find(|format| format.name() == name)
-            .ok_or_else(|| usage(format!("unknown format {name:?}; use openai-chat, anthropic or responses")))
+            .ok_or_else(|| Error::usage(format!("unknown format {name:?}; use openai-chat, anthropic or responses")))
     }
 }

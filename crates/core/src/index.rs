@@ -10,7 +10,7 @@ use crate::{ArchiveId, Message, Origin, Reference, Result};
 pub struct Document {
     /// Its reference.
     pub reference: Reference,
-    /// The message, not redacted.
+    /// The message. It is [redacted](Self::redacted), unless the index [does that itself](RecoveryIndex::redacts).
     pub message: Message,
     /// The messages that hold the calls which its results answer.
     pub calls: Vec<Message>,
@@ -88,6 +88,7 @@ pub struct Hit {
     /// How well it matches, against other hits of the same search.
     pub score: f32,
     /// How sure it is, from 0 to 1, that the query means this passage. Unlike the score it compares across searches.
+    /// If no hit has one, the engine estimates it from the words that the passage shares with the query.
     pub certainty: f32,
     /// Whether the model sees these words already.
     pub in_view: bool,
@@ -118,8 +119,17 @@ impl Hit {
 }
 
 /// A searchable cache of the archive. It catches up or rebuilds by itself, whatever happened to it.
+///
+/// [`Document::passages`] cuts a message into what is worth indexing. `crates/engine/examples/own_index.rs` is a whole
+/// index.
 #[async_trait]
 pub trait RecoveryIndex: Send + Sync {
+    /// Whether it redacts all that it keeps and returns. Otherwise the engine redacts documents and queries before it
+    /// sees them.
+    fn redacts(&self) -> bool {
+        false
+    }
+
     /// Indexes what the archive has gained. It may leave that to another process that is already at it.
     async fn catch_up(&self, archive: Arc<dyn Archive>) -> Result<()>;
 

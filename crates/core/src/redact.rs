@@ -1,5 +1,6 @@
 //! Hiding secrets. The scanner is written by hand, since compiling a regex for these shapes takes longer than a search.
 
+mod message;
 mod named;
 #[cfg(test)]
 mod tests;
@@ -7,9 +8,9 @@ mod tokens;
 
 use std::{borrow::Cow, ops::Range};
 
-use crate::internal::is_dropped;
+use crate::quote::is_dropped;
 
-const MARK: &str = "[redacted]";
+pub(crate) const MARK: &str = "[redacted]";
 /// Hiding one secret can complete the shape of another around it.
 const MAX_PASSES: usize = 4;
 
@@ -18,6 +19,10 @@ const MAX_PASSES: usize = 4;
 /// Entropy is never a reason: a commit's SHA survives.
 ///
 /// Redact a whole text before cutting it, since a cut can part a secret from what gives it away.
+///
+/// ```
+/// assert_eq!(throughline_core::redact("postgres://app:s3cr3t@db/shop"), "postgres://app:[redacted]@db/shop");
+/// ```
 pub fn redact(text: &str) -> Cow<'_, str> {
     let text = hide_all(text);
     // Control characters can part a secret, as in UTF-16 that was read as UTF-8, and quoting would join it again.
@@ -27,6 +32,13 @@ pub fn redact(text: &str) -> Cow<'_, str> {
         return joined.into();
     }
     text
+}
+
+/// Whether a field's name gives its value away as a secret. Without its quotes, that value could pass for prose.
+pub(crate) fn is_secret_field(name: &str, value: &str) -> bool {
+    const MAX_VALUE_BYTES: usize = 200;
+    let is_short = value.len() <= MAX_VALUE_BYTES && !value.contains('\n');
+    is_short && redact(&format!("{name}: \"{}\"", value.replace('"', "'"))).ends_with(": \"[redacted]\"")
 }
 
 fn hide_all(text: &str) -> Cow<'_, str> {

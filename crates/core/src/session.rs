@@ -2,7 +2,7 @@ use std::{fmt, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, ViewId, internal::usage};
+use crate::{Error, ViewId};
 
 /// An original's arrival number, from 1, never reused. The default, 0, stands before every original.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -25,7 +25,7 @@ impl FromStr for Reference {
             .trim_matches(['[', ']', '#'])
             .parse()
             .map(Self)
-            .map_err(|_| usage("a reference is a message's number, such as 12 or #12; a search shows them"))
+            .map_err(|_| Error::usage("a reference is a message's number, such as 12 or #12; a search shows them"))
     }
 }
 

@@ -21,3 +21,9 @@ proptest! {
         prop_assert_eq!(O200k.count(&text), bpe_openai::o200k_base().count(text.as_str()));
     }
 }
+
+#[test]
+fn a_run_that_is_counted_in_parts_gains_at_most_a_token_for_each() {
+    let run = "ab".repeat(70_000);
+    assert!(O200k.count(&run).abs_diff(bpe_openai::o200k_base().count(run.as_str())) <= 2);
+}

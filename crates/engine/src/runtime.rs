@@ -16,6 +16,14 @@ pub(crate) async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T>
     }
 }
 
+/// The same for work that only reads `state`, which comes back with the result.
+pub(crate) async fn blocking_on<S: Send + 'static, T: Send + 'static>(
+    state: S,
+    work: impl FnOnce(&S) -> Result<T> + Send + 'static,
+) -> Result<(S, T)> {
+    blocking(move || work(&state).map(|result| (state, result))).await
+}
+
 /// Tries again for as long as other writers get there first.
 pub(crate) async fn until_committed<T, F: Future<Output = Result<T>>>(mut attempt: impl FnMut() -> F) -> Result<T> {
     for conflicts in 0..CONFLICT_RETRIES {

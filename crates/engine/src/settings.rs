@@ -1,5 +1,5 @@
 use throughline_core::internal::digest;
-use throughline_policy::{Policy, Prices, Trigger};
+use throughline_policy::{Cues, Policy, Prices, Trigger};
 
 /// How to compact. The defaults suit an agent's loop.
 #[derive(Clone, Debug, PartialEq)]
@@ -36,6 +36,8 @@ pub struct Settings {
     /// Whether signed reasoning stays in a compacted request, for a provider that demands it back. Without this it stays
     /// only for models that are known to.
     pub keep_reasoning: bool,
+    /// The user's own patterns and words.
+    pub cues: Cues,
 }
 
 impl Default for Settings {
@@ -55,6 +57,7 @@ impl Default for Settings {
             strict: false,
             repeats_are_retries: false,
             keep_reasoning: false,
+            cues: Cues::default(),
         }
     }
 }

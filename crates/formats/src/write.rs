@@ -1,6 +1,6 @@
 //! Puts instructions and messages into a request or a bare list.
 
-use throughline_core::{Error, ErrorKind, Format, Message, Result, Role, Transcript, internal::usage};
+use throughline_core::{Error, ErrorKind, Format, Message, Result, Role, Transcript};
 
 use crate::{
     adapt, cache,
@@ -12,7 +12,7 @@ use crate::{
 pub(crate) fn write(source: &Transcript, messages: &[Message], to: Option<Format>) -> Result<String> {
     let format = to.unwrap_or(source.format);
     if let Some(other) = messages.iter().map(Message::format).find(|other| *other != format) {
-        return Err(usage(format!("cannot write a message of {other} as {format}; adapt the list first")));
+        return Err(Error::usage(format!("cannot write a message of {other} as {format}; adapt the list first")));
     }
     let envelope = source.envelope.as_deref().filter(|_| to.is_none());
     let not_an_object = || Error::new(ErrorKind::Input, "the request's envelope is not a JSON object");

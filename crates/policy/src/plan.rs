@@ -3,16 +3,16 @@ use std::{fmt, ops::Range};
 use serde::{Deserialize, Serialize};
 use throughline_core::{Edit, Original, Pin, SummaryStyle, TokenCounter};
 
-use crate::excerpt::Digests;
+use crate::{Cues, excerpt::PassageCache};
 
 /// Work that a policy remembers between compactions of one session. Plans are the same with it or without.
 #[derive(Debug, Default)]
 #[non_exhaustive]
 pub struct Memo {
-    pub(crate) digests: Digests,
+    pub(crate) passages: PassageCache,
 }
 
-/// All that a policy decides from.
+/// All that a planner decides from.
 #[derive(Clone, Copy)]
 #[non_exhaustive]
 pub struct Brief<'a> {
@@ -30,28 +30,30 @@ pub struct Brief<'a> {
     pub folder: Option<&'a str>,
     /// The git branch, where a log names it.
     pub branch: Option<&'a str>,
-    /// A model's summary of the region that [`Policy::summary_slot`](crate::Policy::summary_slot) names.
+    /// A model's summary of the region that [`Planner::summary_slot`](crate::Planner::summary_slot) names.
     pub summary: Option<&'a str>,
     /// Work from earlier compactions of this session.
     pub memo: Option<&'a Memo>,
     /// The model's window, by which `lean`, `legacy` and `handoff` size their parts.
     pub window: usize,
+    /// The user's own patterns and words.
+    pub cues: &'a Cues,
 }
 
 impl<'a> Brief<'a> {
     /// A history to bring within a budget.
     pub fn new(history: &'a [Original], budget: usize, counter: &'a dyn TokenCounter) -> Self {
-        let (focus, folder, branch, summary, memo) = (None, None, None, None, None);
         Self {
             history,
             budget,
             counter,
             pins: &[],
-            focus,
-            folder,
-            branch,
-            summary,
-            memo,
+            focus: None,
+            folder: None,
+            branch: None,
+            summary: None,
+            memo: None,
+            cues: Cues::none(),
             window: crate::DEFAULT_WINDOW,
         }
     }
@@ -79,7 +81,8 @@ pub struct SummarySlot {
 }
 
 impl SummarySlot {
-    pub(crate) fn new(region: Range<usize>, max_tokens: usize) -> Self {
+    /// Room for a summary of these messages.
+    pub fn new(region: Range<usize>, max_tokens: usize) -> Self {
         Self { region, max_tokens, style: SummaryStyle::default(), max_result_bytes: None }
     }
 }
@@ -98,6 +101,18 @@ pub enum Part {
         /// How it is shortened.
         edits: Vec<Edit>,
     },
+}
+
+impl Part {
+    /// The message at `index` of the history, whole.
+    pub fn kept(index: usize) -> Self {
+        Self::Kept { index, edits: Vec::new() }
+    }
+
+    /// The message at `index` of the history, with these edits.
+    pub fn edited(index: usize, edits: Vec<Edit>) -> Self {
+        Self::Kept { index, edits }
+    }
 }
 
 /// What one part of a compacted context costs.
@@ -125,4 +140,11 @@ pub struct Plan {
     pub parts: Vec<Part>,
     /// Where its tokens go.
     pub sections: Vec<Section>,
+}
+
+impl Plan {
+    /// A plan of these parts: at most one checkpoint, and kept messages in the order of the history.
+    pub fn new(parts: Vec<Part>) -> Self {
+        Self { parts, sections: Vec::new() }
+    }
 }

@@ -1,12 +1,12 @@
 use std::{fmt, str::FromStr};
 
-use throughline_core::{Error, Result, internal::usage};
+use throughline_core::{Error, Result};
 
 use crate::{
-    Brief, Plan, SummarySlot, excerpt,
+    Brief, Excerpt, Plan, Planner, SummarySlot,
+    kit::Outline,
     peers::{self, Peer},
     recent,
-    tail::Outline,
     trigger::default_budget,
 };
 
@@ -65,15 +65,15 @@ impl Policy {
         }
     }
 
-    /// Decides what to keep, or fails with [`ErrorKind::CannotFit`] and names what cannot shrink.
+    /// Decides what to keep, or fails with [`CannotFit`](throughline_core::ErrorKind::CannotFit) and names what cannot shrink.
     /// A history that fits is kept as it is.
     pub fn plan(self, brief: &Brief<'_>) -> Result<Plan> {
         let outline = Outline::of(brief);
         if let Some(whole) = outline.whole() {
-            return Ok(Outline::assemble(&whole, None));
+            return Ok(whole);
         }
         match self {
-            Self::Excerpt => excerpt::plan(&outline),
+            Self::Excerpt => Excerpt::default().compact(&outline),
             Self::Lean => peers::plan(Peer::Lean, &outline),
             Self::Legacy => peers::plan(Peer::Legacy, &outline),
             Self::Handoff => peers::plan(Peer::Handoff, &outline),
@@ -88,9 +88,31 @@ impl Policy {
         let outline = Outline::of(brief);
         match self {
             _ if outline.whole().is_some() => None,
-            Self::Excerpt => excerpt::summary_slot(&outline),
+            Self::Excerpt => crate::excerpt::summary_slot(&outline),
             _ => peers::summary_slot(self.peer()?, &outline),
         }
+    }
+}
+
+impl Planner for Policy {
+    fn name(&self) -> &str {
+        Self::name(*self)
+    }
+
+    fn plan(&self, brief: &Brief<'_>) -> Result<Plan> {
+        Self::plan(*self, brief)
+    }
+
+    fn summary_slot(&self, brief: &Brief<'_>) -> Option<SummarySlot> {
+        Self::summary_slot(*self, brief)
+    }
+
+    fn needs_model(&self) -> bool {
+        Self::needs_model(*self)
+    }
+
+    fn default_budget(&self, fixed: usize, window: usize) -> usize {
+        Self::default_budget(*self, fixed, window)
     }
 }
 
@@ -106,7 +128,7 @@ impl FromStr for Policy {
     fn from_str(name: &str) -> Result<Self> {
         Self::ALL.iter().copied().find(|policy| policy.name() == name).ok_or_else(|| {
             let names: Vec<_> = Self::ALL.iter().map(|policy| policy.name()).collect();
-            usage(format!("unknown policy {name:?}; use one of {}", names.join(", ")))
+            Error::usage(format!("unknown policy {name:?}; use one of {}", names.join(", ")))
         })
     }
 }

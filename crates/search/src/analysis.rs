@@ -4,7 +4,8 @@ use std::{borrow::Cow, ops::Range};
 
 use rustc_hash::FxHashMap;
 use tantivy::tokenizer::{Language, RawTokenizer, Stemmer, TextAnalyzer};
-use unicode_normalization::{UnicodeNormalization, char::is_combining_mark};
+use throughline_core::internal::words::{is_unspaced, names};
+use unicode_normalization::UnicodeNormalization;
 
 /// Longer words are known by their start. A SHA-256 just fits.
 const MAX_WORD: usize = 64;
@@ -22,7 +23,7 @@ pub(crate) struct Analyzer {
 }
 
 impl Analyzer {
-    /// The terms of one of [`words`], each followed by a space.
+    /// The terms of one of [`names`], each followed by a space.
     pub fn terms(&mut self, word: &str) -> &str {
         if let Some(range) = self.known.get(word) {
             return &self.terms[range.clone()];
@@ -40,7 +41,7 @@ impl Analyzer {
     /// The terms of a text, each followed by a space.
     pub fn line(&mut self, text: &str) -> String {
         let mut line = String::with_capacity(text.len() + text.len() / 2);
-        words(text).for_each(|(_, word)| line.push_str(self.terms(word)));
+        names(text).for_each(|(_, word)| line.push_str(self.terms(word)));
         line
     }
 
@@ -103,79 +104,6 @@ impl Analyzer {
             self.terms.extend([term, " "]);
         }
     }
-}
-
-/// The words of a text, each with its offset. In scripts without spaces a word is a character with the next one.
-pub(crate) fn words(text: &str) -> impl Iterator<Item = (usize, &str)> {
-    let mut at = 0;
-    std::iter::from_fn(move || {
-        loop {
-            at += text.as_bytes()[at..].iter().position(|&byte| !is_gap(byte))?;
-            let start = at;
-            let first = text[start..].chars().next()?;
-            at += first.len_utf8();
-            if is_unspaced(first) {
-                let second = text[at..].chars().next().filter(|&next| is_unspaced(next));
-                return Some((start, &text[start..at + second.map_or(0, char::len_utf8)]));
-            }
-            if is_letter(first) || first == '#' && text[at..].starts_with(|next: char| next.is_ascii_digit()) {
-                at += rest_of_word(&text[at..]);
-                return Some((start, &text[start..at]));
-            }
-            if is_pictograph(first) {
-                return Some((start, &text[start..at]));
-            }
-        }
-    })
-}
-
-/// Whether a byte surely starts no word.
-fn is_gap(byte: u8) -> bool {
-    byte.is_ascii() && !byte.is_ascii_alphanumeric() && byte != b'#'
-}
-
-#[inline]
-fn rest_of_word(text: &str) -> usize {
-    let plain = text.bytes().take_while(u8::is_ascii_alphanumeric).count();
-    if text.as_bytes().get(plain).is_none_or(|&byte| byte.is_ascii() && !matches!(byte, b'_' | b'-' | b'.')) {
-        return plain;
-    }
-    let (mut end, mut previous) = (plain, 'a');
-    for (at, letter) in text[plain..].char_indices().map(|(at, letter)| (plain + at, letter)) {
-        if is_letter(letter) {
-            end = at + letter.len_utf8();
-        } else if !(letter == '_' || letter == '-' && previous != '-' || letter == '.' && is_within_number(text, at)) {
-            break;
-        }
-        previous = letter;
-    }
-    end
-}
-
-/// Whether the dot at `at` is one of a version, an address or a decimal.
-fn is_within_number(text: &str, at: usize) -> bool {
-    let is_digit = |at: usize| text.as_bytes().get(at).is_some_and(u8::is_ascii_digit);
-    is_digit(at + 1) && (at == 0 || is_digit(at - 1))
-}
-
-#[inline]
-fn is_letter(letter: char) -> bool {
-    match letter {
-        ..='\x7f' => letter.is_ascii_alphanumeric(),
-        // Dashes, arrows and boxes, which fill terminals, and the selectors of emoji.
-        '\u{2000}'..='\u{206f}' | '\u{2190}'..='\u{2bff}' | '\u{fe00}'..='\u{fe0f}' => false,
-        _ => !is_unspaced(letter) && (letter.is_alphanumeric() || is_combining_mark(letter)),
-    }
-}
-
-/// Thai, Lao, Burmese, Khmer, kana, Han and Hangul, whose words are not set apart or carry their particles.
-pub(crate) fn is_unspaced(letter: char) -> bool {
-    matches!(u32::from(letter), 0xe00..=0xeff | 0x1000..=0x109f | 0x1780..=0x17ff | 0x3005 | 0x3041..=0x30fa
-        | 0x30fc..=0x30ff | 0x3400..=0x9fff | 0xac00..=0xd7af | 0xf900..=0xfaff | 0xff66..=0xff9f | 0x20000..=0x323af)
-}
-
-fn is_pictograph(letter: char) -> bool {
-    matches!(u32::from(letter), 0x2600..=0x27bf | 0x1f300..=0x1faff)
 }
 
 fn is_hash(word: &str) -> bool {

@@ -17,13 +17,9 @@ use tantivy::{
     },
 };
 
-/// Packs an index that was written to `directory`, and one more file.
-pub(crate) fn pack(
-    index: &Index,
-    directory: &RamDirectory,
-    (name, more): (&str, &[u8]),
-) -> tantivy::Result<OwnedBytes> {
-    let mut packed = Vec::with_capacity(directory.total_mem_usage() + more.len() + 1_024);
+/// Packs an index that was written to `directory`.
+pub(crate) fn pack(index: &Index, directory: &RamDirectory) -> tantivy::Result<OwnedBytes> {
+    let mut packed = Vec::with_capacity(directory.total_mem_usage() + 1_024);
     let mut add = |name: &str, content: &[u8]| {
         for length in [name.len(), content.len()] {
             packed.extend(u32::try_from(length).map_err(io::Error::other)?.to_le_bytes());
@@ -35,7 +31,6 @@ pub(crate) fn pack(
     for path in index.directory().list_managed_files() {
         add(&path.to_string_lossy(), &directory.open_read(&path)?.read_bytes()?)?;
     }
-    add(name, more)?;
     packed.extend(crc32fast::hash(&packed).to_le_bytes());
     Ok(OwnedBytes::new(packed))
 }
@@ -62,7 +57,7 @@ impl Bundle {
         Some(Self(files.into()))
     }
 
-    pub fn file(&self, path: &Path) -> Result<&OwnedBytes, OpenReadError> {
+    fn file(&self, path: &Path) -> Result<&OwnedBytes, OpenReadError> {
         let found = self.0.iter().find(|(name, _)| name == path).map(|(_, content)| content);
         found.ok_or_else(|| OpenReadError::FileDoesNotExist(path.into()))
     }

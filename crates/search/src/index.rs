@@ -8,31 +8,31 @@ use throughline_core::{Archive, ArchiveId, Error, ErrorKind, Hit, Query, Recover
 use crate::{
     rank::{self, Indexed},
     segment::{Segment, Span},
-    shelf::Shelf,
+    storage::SegmentStorage,
     upkeep,
 };
 
 /// A full-text index of each archive. Any number of processes may share its folder, and clones share its state.
 #[derive(Clone)]
 pub struct TantivyIndex {
-    shelf: Arc<Shelf>,
+    storage: Arc<SegmentStorage>,
 }
 
 impl TantivyIndex {
     /// An index in `dir`. Nothing is read or made until it is used.
     pub fn open(dir: impl Into<PathBuf>) -> Self {
-        Self { shelf: Arc::new(Shelf::Disk(dir.into())) }
+        Self { storage: Arc::new(SegmentStorage::Disk(dir.into())) }
     }
 
     /// An index that lasts as long as this value and its clones.
     pub fn in_memory() -> Self {
-        Self { shelf: Arc::new(Shelf::Memory(Default::default())) }
+        Self { storage: Arc::new(SegmentStorage::Memory(Default::default())) }
     }
 
-    async fn blocking<T: Send + 'static>(&self, work: impl FnOnce(&Shelf) -> T + Send + 'static) -> Result<T> {
-        let shelf = self.shelf.clone();
+    async fn blocking<T: Send + 'static>(&self, work: impl FnOnce(&SegmentStorage) -> T + Send + 'static) -> Result<T> {
+        let storage = self.storage.clone();
         // A panic's message may quote text, so it is not passed on.
-        let done = tokio::task::spawn_blocking(move || work(&shelf)).await;
+        let done = tokio::task::spawn_blocking(move || work(&storage)).await;
         done.map_err(|_| Error::new(ErrorKind::Index, "the search index stopped unexpectedly; `maintain` rebuilds it"))
     }
 
@@ -46,10 +46,10 @@ impl TantivyIndex {
         documents.retain(|document| after < document.reference && document.reference <= span.upto);
         // The archive may have been forgotten meanwhile: the watermark moves only as far as was read.
         let Some(upto) = documents.last().map(|document| document.reference) else { return Ok(Vec::new()) };
-        let built = self.blocking(move |shelf| {
+        let built = self.blocking(move |storage| {
             let segments = upkeep::build(Span { after, upto }, &documents)?;
             // What cannot be kept, on a full or read-only disk, is built again when it is next needed.
-            let _ = upkeep::keep(shelf, id, &segments);
+            let _ = upkeep::keep(storage, id, &segments);
             Ok(segments)
         });
         built.await?.map_err(failed)
@@ -64,11 +64,15 @@ impl std::fmt::Debug for TantivyIndex {
 
 #[async_trait]
 impl RecoveryIndex for TantivyIndex {
+    fn redacts(&self) -> bool {
+        true
+    }
+
     async fn catch_up(&self, archive: Arc<dyn Archive>) -> Result<()> {
         let (id, newest) = (archive.id(), archive.newest());
-        let watermark = self.blocking(move |shelf| {
-            let watermark = upkeep::chain(shelf.spans(id)).last().map(|span| span.upto).unwrap_or_default();
-            (watermark < newest && shelf.writer(id).is_ok_and(|writer| writer.is_some())).then_some(watermark)
+        let watermark = self.blocking(move |storage| {
+            let watermark = upkeep::chain(storage.spans(id)).last().map(|span| span.upto).unwrap_or_default();
+            (watermark < newest && storage.writer(id).is_ok_and(|writer| writer.is_some())).then_some(watermark)
         });
         if let Some(watermark) = watermark.await? {
             self.index_rest(archive.as_ref(), watermark).await?;
@@ -79,9 +83,9 @@ impl RecoveryIndex for TantivyIndex {
     async fn search(&self, archives: &[Arc<dyn Archive>], query: &Query) -> Result<Vec<Hit>> {
         let (archives, query) = (archives.to_vec(), query.clone());
         let mut loaded = self
-            .blocking(move |shelf| {
+            .blocking(move |storage| {
                 rank::each(&archives, |archive| Indexed {
-                    segments: upkeep::load(shelf, archive.id()),
+                    segments: upkeep::load(storage, archive.id()),
                     archive: archive.clone(),
                 })
             })
@@ -98,11 +102,11 @@ impl RecoveryIndex for TantivyIndex {
     }
 
     async fn remove(&self, archive: ArchiveId) -> Result<()> {
-        self.blocking(move |shelf| shelf.remove(archive)).await?.map_err(not_removed)
+        self.blocking(move |storage| storage.remove(archive)).await?.map_err(not_removed)
     }
 
     async fn clear(&self) -> Result<()> {
-        self.blocking(Shelf::clear).await?.map_err(not_removed)
+        self.blocking(SegmentStorage::clear).await?.map_err(not_removed)
     }
 }
 

@@ -1,6 +1,6 @@
 //! An immutable tantivy index over the passages of a span of originals.
 
-use std::{io, path::Path, sync::Arc};
+use std::sync::Arc;
 
 use tantivy::{
     DocId, DocSet, Index, IndexSettings, InvertedIndexReader, SegmentReader, TERMINATED, TantivyDocument, TantivyError,
@@ -9,24 +9,29 @@ use tantivy::{
     directory::{OwnedBytes, RamDirectory},
     indexer::merge_indices,
     postings::Postings,
-    schema::{FAST, Field, IndexRecordOption, Schema, TextFieldIndexing, TextOptions},
+    schema::{FAST, Field, IndexRecordOption, STORED, Schema, TextFieldIndexing, TextOptions, Value},
+    store::{Compressor, StoreReader, ZstdCompressor},
 };
-use throughline_core::{Document, Message, Reference};
+use throughline_core::{Document, Passage, Reference};
 
 use crate::{
     analysis::Analyzer,
     bundle::{Bundle, pack},
-    passage::{self, Source},
-    texts::{self, Stored},
+    source::Source,
 };
 
 // The fields, in the order of `schema`.
 const TERMS: Field = Field::from_field_id(0);
 const REFERENCE: Field = Field::from_field_id(1);
 const SHAPE: Field = Field::from_field_id(2);
+const TEXT: Field = Field::from_field_id(3);
+const CALL: Field = Field::from_field_id(4);
+const TIME: Field = Field::from_field_id(5);
 
-/// The name of the texts among the index's files.
-const TEXTS: &str = "texts";
+/// Texts are compressed in blocks of this many bytes. With zstd they take half the room that they would with lz4.
+const BLOCK_BYTES: usize = 32 << 10;
+/// A passage is read with its neighbours, which may be in the next block.
+const OPEN_BLOCKS: usize = 2;
 /// Sizes the writer's table of terms, which grows as needed.
 const WRITER_MEMORY: usize = 1 << 20;
 
@@ -37,7 +42,19 @@ fn schema() -> Schema {
     schema.add_text_field("terms", terms);
     schema.add_u64_field("reference", FAST);
     schema.add_u64_field("shape", FAST);
+    schema.add_text_field("text", STORED);
+    schema.add_text_field("call", STORED);
+    schema.add_u64_field("time", STORED);
     schema.build()
+}
+
+fn settings() -> IndexSettings {
+    IndexSettings {
+        docstore_compression: Compressor::Zstd(ZstdCompressor { compression_level: Some(1) }),
+        docstore_blocksize: BLOCK_BYTES,
+        docstore_compress_dedicated_thread: false,
+        ..Default::default()
+    }
 }
 
 /// Where a term stands. Zones share one field, since each field costs a small segment milliseconds.
@@ -99,7 +116,6 @@ pub(crate) struct Segment {
     /// The whole of it, as it is kept.
     pub packed: OwnedBytes,
     reader: SegmentReader,
-    texts: OwnedBytes,
     terms: Arc<InvertedIndexReader>,
     references: Arc<dyn ColumnValues<u64>>,
     shapes: Arc<dyn ColumnValues<u64>>,
@@ -108,36 +124,18 @@ pub(crate) struct Segment {
 impl Segment {
     pub fn build(span: Span, documents: &[Document]) -> tantivy::Result<Self> {
         let directory = RamDirectory::create();
-        let settings = IndexSettings { docstore_compress_dedicated_thread: false, ..Default::default() };
-        let builder = Index::builder().schema(schema()).settings(settings);
+        let builder = Index::builder().schema(schema()).settings(settings());
         let mut writer = builder.single_segment_index_writer(directory.clone(), WRITER_MEMORY)?;
-        let (mut analyzer, mut texts) = (Analyzer::default(), texts::Writer::new()?);
-        let mut request: (Option<&Message>, String) = Default::default();
-        for document in documents {
-            if request.0 != document.request.as_ref() {
-                let text = document.request.as_ref().map(passage::request).unwrap_or_default();
-                request = (document.request.as_ref(), Zone::Request.line(&text, &mut analyzer));
-            }
-            for part in passage::parts(document) {
-                for (at, text) in passage::passages(&part.text).enumerate() {
-                    let body = analyzer.line(text);
-                    let length = body.bytes().filter(|&byte| byte == b' ').count() as u32;
-                    let mut entry = TantivyDocument::with_capacity(2_048);
-                    entry.add_text(TERMS, body);
-                    if at == 0 {
-                        entry.add_text(TERMS, Zone::Call.line(&part.call, &mut analyzer));
-                    }
-                    if at == 0 && part.source != Source::User {
-                        entry.add_text(TERMS, &request.1);
-                    }
-                    texts.push(Stored { text, call: &part.call, time: document.message.provenance().time })?;
-                    entry.add_u64(REFERENCE, document.reference.0);
-                    entry.add_u64(SHAPE, Shape { source: part.source, continues: at > 0, length }.encode());
-                    writer.add_document(entry)?;
+        let mut analyzer = Analyzer::default();
+        for turn in documents.chunk_by(|one, next| one.request == next.request) {
+            let request = Zone::Request.line(&turn[0].request_line().unwrap_or_default(), &mut analyzer);
+            for document in turn {
+                for passage in document.passages() {
+                    writer.add_document(entry(document, &passage, &request, &mut analyzer))?;
                 }
             }
         }
-        Self::open(span, pack(&writer.finalize()?, &directory, (TEXTS, &texts.finish()?))?)
+        Self::open(span, pack(&writer.finalize()?, &directory)?)
     }
 
     /// One segment for several that follow each other, with their passages in the same order.
@@ -147,25 +145,19 @@ impl Segment {
         if indices.is_empty() {
             return Self::build(span, &[]);
         }
-        let mut texts = texts::Writer::new()?;
-        for segment in segments {
-            let mut reader = segment.texts()?;
-            (0..segment.len()).try_for_each(|passage| texts.push(reader.get(passage)?))?;
-        }
         let directory = RamDirectory::create();
-        Self::open(span, pack(&merge_indices(&indices, directory.clone())?, &directory, (TEXTS, &texts.finish()?))?)
+        Self::open(span, pack(&merge_indices(&indices, directory.clone())?, &directory)?)
     }
 
     pub fn open(span: Span, packed: OwnedBytes) -> tantivy::Result<Self> {
         let damaged = || TantivyError::InternalError("a segment is damaged".into());
         let bundle = Bundle::open(&packed).ok_or_else(damaged)?;
-        let texts = bundle.file(Path::new(TEXTS))?.clone();
         let index = Index::open(bundle)?;
         let reader = SegmentReader::open(index.searchable_segments()?.first().ok_or_else(damaged)?)?;
         let column = |name| reader.fast_fields().u64(name).map(|column| column.first_or_default_col(0));
         let (references, shapes) = (column("reference")?, column("shape")?);
         let terms = reader.inverted_index(TERMS)?;
-        Ok(Self { span, packed, reader, texts, terms, references, shapes })
+        Ok(Self { span, packed, reader, terms, references, shapes })
     }
 
     /// How many passages it has. They are numbered in the order of the history.
@@ -203,7 +195,52 @@ impl Segment {
         Ok(terms)
     }
 
-    pub fn texts(&self) -> io::Result<texts::Reader<'_>> {
-        texts::Reader::new(&self.texts)
+    pub fn texts(&self) -> tantivy::Result<Texts> {
+        Ok(Texts(self.reader.get_store_reader(OPEN_BLOCKS)?))
     }
+}
+
+/// What is stored of a passage.
+pub(crate) struct Stored {
+    pub text: String,
+    pub call: String,
+    pub time: Option<u64>,
+}
+
+/// Reads a segment's passages, fastest in their order.
+pub(crate) struct Texts(StoreReader);
+
+impl Texts {
+    pub fn get(&self, passage: DocId) -> tantivy::Result<Stored> {
+        let entry: TantivyDocument = self.0.get(passage)?;
+        let text_of = |field| entry.get_first(field).and_then(|value| value.as_str()).unwrap_or_default().to_owned();
+        let time = entry.get_first(TIME).and_then(|value| value.as_u64());
+        Ok(Stored { text: text_of(TEXT), call: text_of(CALL), time })
+    }
+}
+
+/// A passage as the index takes it. `request` holds the terms of the user's request behind it.
+fn entry(document: &Document, passage: &Passage, request: &str, analyzer: &mut Analyzer) -> TantivyDocument {
+    let source = Source::of(passage);
+    let body = analyzer.line(&passage.text);
+    let length = body.bytes().filter(|&byte| byte == b' ').count() as u32;
+
+    let mut entry = TantivyDocument::with_capacity(4_096);
+    entry.add_text(TERMS, body);
+    if !passage.continues {
+        entry.add_text(TERMS, Zone::Call.line(passage.call.as_deref().unwrap_or_default(), analyzer));
+    }
+    if !passage.continues && source != Source::User {
+        entry.add_text(TERMS, request);
+    }
+    entry.add_u64(REFERENCE, document.reference.0);
+    entry.add_u64(SHAPE, Shape { source, continues: passage.continues, length }.encode());
+    entry.add_text(TEXT, &passage.text);
+    if let Some(call) = &passage.call {
+        entry.add_text(CALL, call);
+    }
+    if let Some(time) = document.message.provenance().time {
+        entry.add_u64(TIME, time);
+    }
+    entry
 }

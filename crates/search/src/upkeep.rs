@@ -7,7 +7,7 @@ use throughline_core::{ArchiveId, Document, Reference};
 
 use crate::{
     segment::{Segment, Span},
-    shelf::Shelf,
+    storage::SegmentStorage,
 };
 
 /// The bytes of messages for which a segment and a thread of their own pay off, and the most that one takes.
@@ -33,8 +33,8 @@ pub(crate) fn chain(mut spans: Vec<Span>) -> Vec<Span> {
 }
 
 /// An archive's segments, up to the first that is missing or damaged.
-pub(crate) fn load(shelf: &Shelf, archive: ArchiveId) -> Vec<Segment> {
-    chain(shelf.spans(archive)).into_iter().map_while(|span| shelf.load(archive, span)).collect()
+pub(crate) fn load(storage: &SegmentStorage, archive: ArchiveId) -> Vec<Segment> {
+    chain(storage.spans(archive)).into_iter().map_while(|span| storage.load(archive, span)).collect()
 }
 
 /// Segments for the documents of a span, built on all cores.
@@ -59,21 +59,21 @@ pub(crate) fn build(span: Span, documents: &[Document]) -> tantivy::Result<Vec<S
 }
 
 /// Keeps new segments, unless another writer is at work or came first.
-pub(crate) fn keep(shelf: &Shelf, archive: ArchiveId, new: &[Segment]) -> io::Result<()> {
-    let (Some(first), Some(writer)) = (new.first(), shelf.writer(archive)?) else { return Ok(()) };
-    let mut spans = chain(shelf.spans(archive));
+pub(crate) fn keep(storage: &SegmentStorage, archive: ArchiveId, new: &[Segment]) -> io::Result<()> {
+    let (Some(first), Some(writer)) = (new.first(), storage.writer(archive)?) else { return Ok(()) };
+    let mut spans = chain(storage.spans(archive));
     let later = spans.split_off(spans.partition_point(|span| span.upto <= first.span.after));
     let follows = spans.last().map_or(Reference::default(), |span| span.upto) == first.span.after;
-    if !follows || later.first().is_some_and(|&span| shelf.load(archive, span).is_some()) {
+    if !follows || later.first().is_some_and(|&span| storage.load(archive, span).is_some()) {
         return Ok(());
     }
     for segment in new {
         writer.put(segment)?;
         spans.push(segment.span);
     }
-    let sizes: Vec<_> = spans.iter().map(|&span| shelf.size(archive, span)).collect();
+    let sizes: Vec<_> = spans.iter().map(|&span| storage.size(archive, span)).collect();
     let from = merge_start(&sizes);
-    let small: Option<Vec<_>> = spans[from..].iter().map(|&span| shelf.load(archive, span)).collect();
+    let small: Option<Vec<_>> = spans[from..].iter().map(|&span| storage.load(archive, span)).collect();
     if let Some(small @ [first, .., last]) = small.as_deref() {
         let span = Span { after: first.span.after, upto: last.span.upto };
         writer.put(&Segment::merge(span, small).map_err(io::Error::other)?)?;

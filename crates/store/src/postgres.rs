@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use sqlx::{ConnectOptions, postgres::PgConnectOptions};
-use throughline_core::{Result, internal::usage};
+use throughline_core::{Error, Result};
 
 use crate::sql::{
     backend::{Backend, Dialect, Trouble},
@@ -57,7 +57,7 @@ impl PostgresStore {
         // The parser's own error may quote the URL.
         let options: PgConnectOptions = url.parse().map_err(|_| {
             let form = "write postgres://USER:PASSWORD@HOST:PORT/DATABASE, with special characters percent-encoded";
-            usage(format!("the store's URL cannot be read; {form}"))
+            Error::usage(format!("the store's URL cannot be read; {form}"))
         })?;
         Database::open(Postgres(options.disable_statement_logging())).await.map(Self)
     }

@@ -1,6 +1,6 @@
 //! What every backend decides and says in the same way.
 
-use throughline_core::{ArchiveId, Commit, Error, ErrorKind, Reference, Result, Session, ViewId, internal::usage};
+use throughline_core::{ArchiveId, Commit, Error, ErrorKind, Reference, Result, Session, ViewId};
 
 pub(crate) fn conflict() -> Error {
     Error::new(ErrorKind::Conflict, "the session changed after this change was planned; read it again and retry")
@@ -23,7 +23,7 @@ pub(crate) fn check_numbers(commit: &Commit, newest: Reference, newest_view: Vie
     }
     let message =
         format!("a commit's originals must ascend from above {newest}, and its views from above {newest_view}");
-    Err(usage(message))
+    Err(Error::usage(message))
 }
 
 /// Changes the descendant of a forgotten session.

@@ -1,6 +1,6 @@
 use std::{path::Path, sync::Arc};
 
-use throughline_core::{Result, Store, internal::usage};
+use throughline_core::{Error, Result, Store};
 
 /// Opens the store that a URL names: `sqlite:PATH` or `sqlite://PATH`, `postgres://...` or `postgresql://...`, or
 /// `memory:`. A path stands as it is, without escapes or parameters.
@@ -12,12 +12,14 @@ pub async fn open(url: &str) -> Result<Arc<dyn Store>> {
         #[cfg(feature = "sqlite")]
         Location::Sqlite(path) => Ok(Arc::new(crate::SqliteStore::open(path).await?)),
         #[cfg(not(feature = "sqlite"))]
-        Location::Sqlite(_) => Err(usage("this build has no SQLite; enable the feature `sqlite` of throughline-store")),
+        Location::Sqlite(_) => {
+            Err(Error::usage("this build has no SQLite; enable the feature `sqlite` of throughline-store"))
+        }
         #[cfg(feature = "postgres")]
         Location::Postgres => Ok(Arc::new(crate::PostgresStore::connect(url).await?)),
         #[cfg(not(feature = "postgres"))]
         Location::Postgres => {
-            Err(usage("this build has no PostgreSQL; enable the feature `postgres` of throughline-store"))
+            Err(Error::usage("this build has no PostgreSQL; enable the feature `postgres` of throughline-store"))
         }
     }
 }
@@ -42,7 +44,7 @@ impl<'a> Location<'a> {
             ("memory", "") | ("sqlite", ":memory:") => Ok(Self::Memory),
             ("sqlite", path) if !path.is_empty() => Ok(Self::Sqlite(path.as_ref())),
             ("postgres" | "postgresql", _) if rest.starts_with("//") => Ok(Self::Postgres),
-            _ => Err(usage(
+            _ => Err(Error::usage(
                 "the store's URL is of no known kind; write sqlite:PATH, postgres://HOST/DATABASE or memory:",
             )),
         }

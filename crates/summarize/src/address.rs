@@ -6,7 +6,7 @@ use reqwest::{
     Url,
     header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue},
 };
-use throughline_core::{Format, Result, internal::usage};
+use throughline_core::{Error, Format, Result};
 
 pub(crate) fn url(format: Format, base: Option<&str>) -> Result<Url> {
     let (usual, path) = match format {
@@ -15,7 +15,7 @@ pub(crate) fn url(format: Format, base: Option<&str>) -> Result<Url> {
         _ => ("https://api.openai.com/v1", "/chat/completions"),
     };
     let url = Url::parse(base.unwrap_or(usual).trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    let mut url = url.ok_or_else(|| usage("the summarizer's URL must start with http:// or https://"))?;
+    let mut url = url.ok_or_else(|| Error::usage("the summarizer's URL must start with http:// or https://"))?;
     let base = url.path().trim_end_matches('/');
     let base = base
         .strip_suffix(path)
@@ -36,7 +36,7 @@ pub(crate) fn headers(format: Format, key: Option<&str>) -> Result<HeaderMap> {
             _ => (AUTHORIZATION, format!("Bearer {key}")),
         };
         let mut value =
-            HeaderValue::try_from(value).map_err(|_| usage("the summarizer's key holds a control character"))?;
+            HeaderValue::try_from(value).map_err(|_| Error::usage("the summarizer's key holds a control character"))?;
         value.set_sensitive(true);
         headers.insert(name, value);
     }

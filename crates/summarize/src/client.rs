@@ -1,6 +1,6 @@
 use std::{fmt, sync::Arc, time::Duration};
 
-use throughline_core::{Error, Format, Meter, O200k, Overflow, Result, TokenCounter, Usage, internal::usage};
+use throughline_core::{Error, Format, Meter, O200k, Overflow, Result, TokenCounter, Usage};
 use tokio::time::Instant;
 
 use crate::{Adapter, Config, command::Program, failure, http::Endpoint};
@@ -83,7 +83,7 @@ impl Client {
     /// Checks the configuration. Nothing is contacted or started before the first prompt.
     pub fn new(config: Config) -> Result<Self> {
         if config.timeout.is_zero() {
-            return Err(usage("the summarizer's timeout must be above 0"));
+            return Err(Error::usage("the summarizer's timeout must be above 0"));
         }
         let http = |format| Endpoint::new(format, &config).map(|endpoint| Transport::Http(Box::new(endpoint)));
         let transport = match config.adapter {

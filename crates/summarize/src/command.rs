@@ -2,10 +2,7 @@
 
 use std::process::Stdio;
 
-use throughline_core::{
-    Result,
-    internal::{digest, usage},
-};
+use throughline_core::{Error, Result, internal::digest};
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     process::Command,
@@ -20,9 +17,10 @@ pub(crate) struct Program {
 
 impl Program {
     pub fn new(line: &str) -> Result<Self> {
-        let mut words =
-            shlex::split(line).ok_or_else(|| usage("the summarizer's command has an unclosed quote"))?.into_iter();
-        let path = words.next().ok_or_else(|| usage("the command adapter needs a command to run"))?;
+        let mut words = shlex::split(line)
+            .ok_or_else(|| Error::usage("the summarizer's command has an unclosed quote"))?
+            .into_iter();
+        let path = words.next().ok_or_else(|| Error::usage("the command adapter needs a command to run"))?;
         Ok(Self { path, arguments: words.collect() })
     }
 

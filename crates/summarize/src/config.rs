@@ -1,6 +1,6 @@
 use std::{fmt, str::FromStr, time::Duration};
 
-use throughline_core::{Error, Result, internal::usage};
+use throughline_core::{Error, Result};
 
 /// The variable whose key goes before a provider's own.
 const KEY_VARIABLE: &str = "THROUGHLINE_SUMMARIZER_KEY";
@@ -47,7 +47,7 @@ impl FromStr for Adapter {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self> {
-        let unknown = || usage(format!("unknown adapter {name:?}; use openai, responses, anthropic or command"));
+        let unknown = || Error::usage(format!("unknown adapter {name:?}; use openai, responses, anthropic or command"));
         Self::ALL.iter().copied().find(|adapter| adapter.name() == name).ok_or_else(unknown)
     }
 }

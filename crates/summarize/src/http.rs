@@ -10,7 +10,7 @@ use std::{
 
 use reqwest::{Url, header::HeaderMap, redirect};
 use serde_json::Value;
-use throughline_core::{Error, Format, Overflow, Result, internal::usage};
+use throughline_core::{Error, Format, Overflow, Result};
 use throughline_formats::reply::{Failure, classify};
 use tokio::time::Instant;
 
@@ -55,7 +55,7 @@ impl Endpoint {
     pub fn new(format: Format, config: &Config) -> Result<Self> {
         let key = config.key.as_deref().map(str::trim).filter(|key| !key.is_empty());
         if config.url.is_none() && config.model.is_none() {
-            return Err(usage("the summarizer needs a model's name, or the URL of a server that has only one"));
+            return Err(Error::usage("the summarizer needs a model's name, or the URL of a server that has only one"));
         }
         Ok(Self {
             format,

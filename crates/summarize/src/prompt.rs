@@ -1,9 +1,6 @@
 //! What the model is told.
 
-use throughline_core::{
-    SummaryRequest, SummaryStyle,
-    internal::{quote, text},
-};
+use throughline_core::{SummaryRequest, SummaryStyle, internal::text, quote};
 
 use crate::chunks::Piece;
 

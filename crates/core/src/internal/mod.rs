@@ -1,15 +1,14 @@
 //! What Throughline's own crates share. It is no part of the API, and changes without notice: they name each other's
 //! exact version.
 
-mod quote;
 mod surrogates;
 pub mod text;
 pub mod tools;
+pub mod words;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-pub(crate) use self::quote::is_dropped;
-pub use self::{quote::quote, surrogates::mend_surrogates};
+pub use self::surrogates::mend_surrogates;
 use crate::{Error, ErrorKind, Result};
 pub use crate::{
     effects::{Directive, DirectiveKind, Effects, Span, Tie, TiePart},
@@ -30,11 +29,6 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 /// The JSON of one of our own types.
 pub fn to_json(value: &impl serde::Serialize) -> String {
     serde_json::to_string(value).expect("our own types have string keys and serialize")
-}
-
-/// The error for a wrong argument or setting.
-pub fn usage(message: impl Into<String>) -> Error {
-    Error::new(ErrorKind::Usage, message)
 }
 
 /// Room for `bytes` of a log. Where memory is short it fails, while `Vec::with_capacity` would abort.

@@ -1,51 +1,53 @@
 //! Automatic recall's place in a request.
 
-use throughline_core::{Edit, Entry, EntryKind, Reference, Result, Role};
+use throughline_core::{Edit, Entry, EntryKind, Reference, Role};
 
-use super::{Work, draft::Draft};
-use crate::recovery::Sight;
+use super::{decide::Output, draft::Draft, inputs::Inputs};
+
+/// What the user typed in one message.
+pub(super) struct Prompt {
+    pub reference: Reference,
+    pub text: String,
+}
+
+/// The list's last message, if the user typed in it, recall is on, and no request has carried it yet.
+pub(super) fn new_prompt(inputs: &Inputs) -> Option<Prompt> {
+    let last = inputs.aligned.client_list.iter().rfind(|entry| is_spoken(entry))?;
+    let is_new = last.kind <= EntryKind::Edited && inputs.sent_through() < Some(last.last);
+    let typed: Vec<&str> = last.message.typed().collect();
+    let is_wanted = inputs.request.settings.recall && is_new && !typed.is_empty();
+    is_wanted.then(|| Prompt { reference: last.last, text: typed.join("\n") })
+}
+
+/// The new prompt, if the draft ends on it and leaves something out.
+pub(super) fn prompt_to_recall_for(inputs: &Inputs, draft: &Draft) -> Option<Prompt> {
+    let prompt = new_prompt(inputs)?;
+    let last = draft.entries.iter().rfind(|entry| is_spoken(entry))?;
+    let ends_on_prompt = last.message.role() == Role::User && last.last == prompt.reference;
+    let leaves_out = draft.compacted_at.is_some() || draft.entries.iter().any(|entry| entry.kind == EntryKind::Stub);
+    (ends_on_prompt && leaves_out).then_some(prompt)
+}
+
+/// Adds the passages to the prompt, if the request has room for them.
+pub(super) fn attach(inputs: &Inputs, output: &mut Output, passages: String) {
+    let is_bound_to_budget = output.is_due() || inputs.request.settings.trigger.is_none();
+    let limit = if is_bound_to_budget { output.assessment.budget } else { output.assessment.last_resort };
+    let draft = &mut output.draft;
+    let Some(at) = draft.entries.iter().rposition(is_spoken) else { return };
+    let Some(message) = inputs.codec.edit(&draft.entries[at].message, &[Edit::Append(passages)]) else { return };
+    let added = inputs.counter.message(&message).saturating_sub(draft.sizes[at]);
+    if inputs.fixed + draft.tokens() + added > limit {
+        return;
+    }
+    let entry = &mut draft.entries[at];
+    entry.kind = entry.kind.max(EntryKind::Recall);
+    entry.message = message;
+    draft.sizes[at] += added;
+    draft.recalled = added;
+    draft.inherited = draft.inherited.min(at);
+}
 
 /// A host can put system turns after the user's message.
 fn is_spoken(entry: &Entry) -> bool {
     entry.message.role() != Role::System
-}
-
-impl Work {
-    /// What the user typed in the list's last message, if recall is on and no request has carried that message yet.
-    pub(super) fn new_prompt(&self) -> Option<(Reference, String)> {
-        let last = self.aligned.mirror.iter().rfind(|entry| is_spoken(entry))?;
-        let is_new = last.kind <= EntryKind::Edited && self.sent_through() < Some(last.last);
-        let typed: Vec<&str> = last.message.typed().collect();
-        (self.request.settings.recall && is_new && !typed.is_empty()).then(|| (last.last, typed.join("\n")))
-    }
-
-    /// Attaches what the new prompt points to, if something is out of view and the request stays within `limit`.
-    pub(super) async fn attach_recall(&mut self, draft: &mut Draft, limit: usize) -> Result<()> {
-        let (Some((reference, prompt)), Some(at)) = (self.new_prompt(), draft.entries.iter().rposition(is_spoken))
-        else {
-            return Ok(());
-        };
-        let last = &draft.entries[at];
-        if last.message.role() != Role::User || last.last != reference {
-            return Ok(());
-        }
-        if draft.compacted_at.is_none() && !draft.entries.iter().any(|entry| entry.kind == EntryKind::Stub) {
-            return Ok(());
-        }
-        if !draft.sections.is_empty() && !self.request.dry_run {
-            // What this compaction folded may not be in the store yet, where the index reads it.
-            self.engine.save(&mut self.ledger, self.time).await?;
-        }
-        let sight = Sight::of_entries(&self.ledger, reference, &draft.entries);
-        let Some(passages) = self.engine.recall_for(&self.ledger.lineage, sight, &prompt).await? else { return Ok(()) };
-        let Some(message) = self.engine.codec.edit(&last.message, &[Edit::Append(passages)]) else { return Ok(()) };
-        let added = self.engine.counter.message(&message).saturating_sub(draft.sizes[at]);
-        if self.fixed + draft.tokens() + added <= limit {
-            let entry = &mut draft.entries[at];
-            (entry.kind, entry.message) = (entry.kind.max(EntryKind::Recall), message);
-            (draft.recalled, draft.inherited) = (added, draft.inherited.min(at));
-            draft.sizes[at] += added;
-        }
-        Ok(())
-    }
 }

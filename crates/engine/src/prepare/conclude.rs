@@ -3,132 +3,133 @@
 use throughline_core::{Entry, EntryKind, ViewId};
 use throughline_policy::{Section, Verdict};
 
-use super::{Work, assess::Assessment, draft::Draft};
+use super::{
+    assess::Assessment,
+    client,
+    decide::Output,
+    draft::{Draft, incoming_tokens},
+    inputs::Inputs,
+};
 use crate::{
     Prepared, Report, ViewRef,
-    align::{is_alike, marks_to_keep},
-    intake::FOREIGN_CHECKPOINT,
-    ledger::Stamp,
     report::REPORT_VERSION,
+    session::{
+        align::{is_alike, marks_to_keep},
+        intake::FOREIGN_CHECKPOINT,
+        ledger::ViewDetails,
+    },
 };
 
-impl Work {
-    pub(super) fn conclude(&mut self, draft: Draft, assessment: Assessment) -> Prepared {
-        let request = self.request.clone();
-        let incoming = &request.transcript.messages;
-        let unchanged = draft.entries.len() == incoming.len()
-            && draft.entries.iter().zip(incoming).all(|(entry, message)| is_alike(&entry.message, message));
-        let tokens_before = self.fixed + if unchanged { draft.tokens() } else { self.incoming_tokens() };
-        let view = self.record(&draft, &assessment, unchanged);
-        let preamble = &request.transcript.preamble;
-        let instructions = if preamble.unprinted { 0 } else { preamble.instructions.len() };
-        let mut notes = request.transcript.notes.clone();
-        notes.extend(self.aligned.foreign_checkpoint.then(|| FOREIGN_CHECKPOINT.to_owned()));
-        notes.append(&mut self.notes);
-        let session = self.ledger.session.key.clone();
-        let mut report = Report {
-            version: REPORT_VERSION,
-            host: session.host.clone(),
-            session: session.id.clone(),
-            view,
-            compacted: assessment.decision.verdict == Verdict::Compact,
-            policy: request.settings.policy.name().to_owned(),
-            budget: assessment.budget,
-            decision: assessment.decision,
-            messages_before: instructions + incoming.len(),
-            messages_after: instructions + draft.entries.len(),
-            tokens_before,
-            tokens_after: self.fixed + draft.tokens(),
-            archived: self.ledger.session.messages - self.messages_at_start,
-            capped: draft.capped,
-            recalled: draft.recalled,
-            sections: self.sections(&draft),
-            summary: None,
-            repairs: draft.repairs,
-            notes,
-            milliseconds: 0,
-        };
-        self.desk.tell(&mut report);
-        let messages =
-            if unchanged { incoming.clone() } else { draft.entries.into_iter().map(|entry| entry.message).collect() };
-        let (view, abridged, codec) =
-            (ViewRef::new(session, view), draft.compacted_at.is_some(), self.engine.codec.clone());
-        Prepared { messages, unchanged, abridged, view, leaf: self.aligned.leaf, report, request, codec }
-    }
+/// Adds the output to the ledger as a pending view.
+pub(super) fn conclude(inputs: &mut Inputs, output: Output) -> Prepared {
+    let Output { draft, assessment, summary, notes: compaction_notes } = output;
+    let rewrites = client::rewrites(inputs);
+    let request = inputs.request.clone();
+    let incoming = &request.transcript.messages;
+    let unchanged = draft.entries.len() == incoming.len()
+        && draft.entries.iter().zip(incoming).all(|(entry, message)| is_alike(&entry.message, message));
+    let tokens_before = inputs.fixed + if unchanged { draft.tokens() } else { incoming_tokens(inputs) };
+    let view = record(inputs, &draft, &assessment, unchanged, rewrites.count);
+    let preamble = &request.transcript.preamble;
+    let instructions = if preamble.unprinted { 0 } else { preamble.instructions.len() };
+    let mut notes = request.transcript.notes.clone();
+    notes.extend(inputs.aligned.foreign_checkpoint.then(|| FOREIGN_CHECKPOINT.to_owned()));
+    notes.extend(rewrites.note.map(str::to_owned));
+    notes.extend(compaction_notes);
+    let session = inputs.ledger.session.key.clone();
+    let report = Report {
+        version: REPORT_VERSION,
+        host: session.host.clone(),
+        session: session.id.clone(),
+        view,
+        compacted: assessment.decision.verdict == Verdict::Compact,
+        policy: inputs.planner.name().to_owned(),
+        budget: assessment.budget,
+        decision: assessment.decision,
+        messages_before: instructions + incoming.len(),
+        messages_after: instructions + draft.entries.len(),
+        tokens_before,
+        tokens_after: inputs.fixed + draft.tokens(),
+        archived: inputs.new_originals,
+        capped: draft.capped,
+        recalled: draft.recalled,
+        sections: sections(inputs, &draft),
+        summary: summary.report,
+        repairs: draft.repairs,
+        notes,
+        milliseconds: 0,
+    };
+    let messages =
+        if unchanged { incoming.clone() } else { draft.entries.into_iter().map(|entry| entry.message).collect() };
+    let (view, abridged, codec) = (ViewRef::new(session, view), draft.compacted_at.is_some(), inputs.codec.clone());
+    Prepared { messages, unchanged, abridged, view, leaf: inputs.aligned.leaf, report, request, codec }
+}
 
-    pub(super) fn incoming_tokens(&mut self) -> usize {
-        let mirror = std::mem::take(&mut self.aligned.mirror);
-        let tokens = self.measure(&mirror).1.iter().sum();
-        self.aligned.mirror = mirror;
-        tokens
+/// They add up to the output. What the policy did not foresee, such as a conversion's saving, falls to the last.
+fn sections(inputs: &Inputs, draft: &Draft) -> Vec<Section> {
+    let mut sections = vec![Section::new("instructions and tools", inputs.fixed)];
+    let size_of = |wanted: fn(&Entry) -> bool| -> usize {
+        draft.entries.iter().zip(&draft.sizes).filter(|(entry, _)| wanted(entry)).map(|(_, size)| size).sum()
+    };
+    match draft.sections.as_slice() {
+        [] => {
+            let checkpoint = size_of(|entry| entry.kind == EntryKind::Checkpoint);
+            sections.extend((checkpoint > 0).then(|| Section::new("checkpoint", checkpoint)));
+            sections.push(Section::new("messages", 0));
+        }
+        planned => sections.extend_from_slice(planned),
     }
+    let mut left = inputs.fixed + draft.tokens() - draft.recalled;
+    for section in &mut sections {
+        section.tokens = section.tokens.min(left);
+        left -= section.tokens;
+    }
+    if let Some(last) = sections.last_mut() {
+        last.tokens += left;
+    }
+    sections.extend((draft.recalled > 0).then(|| Section::new("recall", draft.recalled)));
+    sections
+}
 
-    /// They add up to the output. What the policy did not foresee, such as a conversion's saving, falls to the last.
-    fn sections(&self, draft: &Draft) -> Vec<Section> {
-        let mut sections = vec![Section::new("instructions and tools", self.fixed)];
-        let size_of = |wanted: fn(&Entry) -> bool| -> usize {
-            draft.entries.iter().zip(&draft.sizes).filter(|(entry, _)| wanted(entry)).map(|(_, size)| size).sum()
-        };
-        match draft.sections.as_slice() {
-            [] => {
-                let checkpoint = size_of(|entry| entry.kind == EntryKind::Checkpoint);
-                sections.extend((checkpoint > 0).then(|| Section::new("checkpoint", checkpoint)));
-                sections.push(Section::new("messages", 0));
-            }
-            planned => sections.extend_from_slice(planned),
-        }
-        let mut left = self.fixed + draft.tokens() - draft.recalled;
-        for section in &mut sections {
-            section.tokens = section.tokens.min(left);
-            left -= section.tokens;
-        }
-        if let Some(last) = sections.last_mut() {
-            last.tokens += left;
-        }
-        sections.extend((draft.recalled > 0).then(|| Section::new("recall", draft.recalled)));
-        sections
+/// The view of a draft: the previous one where nothing changed, as on a retry, and else a new one.
+fn record(inputs: &mut Inputs, draft: &Draft, assessment: &Assessment, verbatim: bool, rewrites: Option<u8>) -> ViewId {
+    let (leaf, messages, tokens) = (inputs.aligned.leaf, draft.entries.len(), inputs.fixed + draft.tokens());
+    let model = inputs.request.transcript.model.clone();
+    let inherited_views = inputs.ledger.session.parent.as_ref().map(|parent| parent.newest_view);
+    let repeated = inputs.previous().filter(|view| {
+        let details = &view.details;
+        (view.leaf, details.messages, details.tokens, &details.model) == (leaf, messages, tokens, &model)
+            && draft.inherited == messages
+            && Some(view.id) > inherited_views
+    });
+    if let Some(view) = repeated {
+        return view.id;
     }
-
-    /// The view of a draft: the previous one where nothing changed, as on a retry, and else a new one.
-    fn record(&mut self, draft: &Draft, assessment: &Assessment, verbatim: bool) -> ViewId {
-        let (leaf, messages, tokens) = (self.aligned.leaf, draft.entries.len(), self.fixed + draft.tokens());
-        let model = self.request.transcript.model.clone();
-        let inherited_views = self.ledger.session.parent.as_ref().map(|parent| parent.newest_view);
-        let repeated = self.previous().filter(|view| {
-            let stamp = &view.stamp;
-            (view.leaf, stamp.messages, stamp.tokens, &stamp.model) == (leaf, messages, tokens, &model)
-                && draft.inherited == messages
-                && Some(view.id) > inherited_views
-        });
-        if let Some(view) = repeated {
-            return view.id;
-        }
-        let is_compaction = assessment.decision.verdict == Verdict::Compact;
-        let stamp = Stamp {
-            time: self.time,
-            model,
-            decision: assessment.decision.clone(),
-            messages,
-            tokens,
-            verbatim,
-            compacted_at: draft.compacted_at,
-            measured: assessment.measured.filter(|_| !draft.stands_alone),
-            sections: if is_compaction { self.sections(draft) } else { Vec::new() },
-            settings: Some(self.request.settings.name()),
-            learned: self.learned,
-            rewrites: self.rewrites,
-            client_compacted: None,
-        };
-        // A compaction stands alone, so that a search can tell what is in view from it and nothing else.
-        let inherited = if draft.stands_alone { 0 } else { draft.inherited };
-        let parent = (self.previous().map(|view| view.id), inherited);
-        let id = self.ledger.add_view(parent, &draft.entries[inherited..], (leaf, self.request.format()), stamp);
-        if !verbatim {
-            self.ledger.add_marks(marks_to_keep(&draft.entries, inherited));
-        }
-        if draft.stands_alone {
-            self.ledger.session.compaction = Some(id);
-        }
-        id
+    let is_compaction = assessment.decision.verdict == Verdict::Compact;
+    let details = ViewDetails {
+        time: inputs.time,
+        model,
+        decision: assessment.decision.clone(),
+        messages,
+        tokens,
+        verbatim,
+        compacted_at: draft.compacted_at,
+        measured: assessment.measured.filter(|_| !draft.stands_alone),
+        sections: if is_compaction { sections(inputs, draft) } else { Vec::new() },
+        settings: Some(inputs.request.settings.name()),
+        learned: inputs.observed.learned,
+        rewrites,
+        client_compacted: None,
+    };
+    // A compaction stands alone, so that a search can tell what is in view from it and nothing else.
+    let inherited = if draft.stands_alone { 0 } else { draft.inherited };
+    let parent = (inputs.previous().map(|view| view.id), inherited);
+    let id = inputs.ledger.add_view(parent, &draft.entries[inherited..], (leaf, inputs.request.format()), details);
+    if !verbatim {
+        inputs.ledger.add_marks(marks_to_keep(&draft.entries, inherited));
     }
+    if draft.stands_alone {
+        inputs.ledger.session.compaction = Some(id);
+    }
+    id
 }

@@ -4,12 +4,14 @@ use rustc_hash::FxHashMap;
 use throughline_core::{Codec, Edit, Entry, EntryKind, Format, Item, Reference, Repair};
 use throughline_policy::Section;
 
-use super::Work;
+use super::{hidden::restore_hidden_rounds, inputs::Inputs};
 use crate::{
-    align::is_alike,
-    ledger::{Ledger, Sent, Step},
-    model::needs_reasoning_back,
-    preamble,
+    feedback::model::needs_reasoning_back,
+    session::{
+        align::is_alike,
+        ledger::{Ledger, SentView, Step},
+        preamble,
+    },
 };
 
 /// A valid list that could be sent.
@@ -48,128 +50,125 @@ pub(super) fn first_after(entries: &[Entry], sent_through: Option<Reference>) ->
     entries.iter().rposition(|entry| Some(entry.first) <= sent_through).map_or(0, |last| last + 1)
 }
 
-impl Work {
-    pub(super) fn previous(&self) -> Option<&Sent> {
-        self.previous.map(|previous| &self.ledger.views[previous.view])
-    }
+/// The entries of the previous view that this request still has.
+fn sent(inputs: &Inputs) -> Vec<&Entry> {
+    let steps = inputs.previous().map(|view| inputs.ledger.steps_of(view)).unwrap_or_default();
+    let entries = steps.into_iter().map(|step| &step.entry);
+    let history = entries.skip_while(|entry| preamble::stands_for(&inputs.request.transcript, &entry.message));
+    history.filter(|entry| Some(entry.last) <= inputs.sent_through()).collect()
+}
 
-    /// The newest original of this request that the previous one carried.
-    pub(super) fn sent_through(&self) -> Option<Reference> {
-        self.previous.map(|previous| previous.through)
-    }
-
-    /// The entries of the previous view that this request still has.
-    fn sent(&self) -> Vec<&Entry> {
-        let steps = self.previous().map(|view| self.ledger.steps_of(view)).unwrap_or_default();
-        let entries = steps.into_iter().map(|step| &step.entry);
-        let history = entries.skip_while(|entry| preamble::stands_for(&self.request.transcript, &entry.message));
-        history.filter(|entry| Some(entry.last) <= self.sent_through()).collect()
-    }
-
-    /// The client's list, or where we last sent something else in its place, that and what came since.
-    pub(super) fn extension(&mut self, cap: Option<usize>) -> Draft {
-        let mirror = &self.aligned.mirror;
-        let sent = self.sent();
-        let client_is_ahead = checkpoint_of(mirror.iter()) > checkpoint_of(sent.iter().copied());
-        // Without a trigger, input that fits comes back as it is, whatever an earlier budget made of it.
-        let binding = |view: &&Sent| self.request.settings.trigger.is_some() || view.stamp.compacted_at.is_none();
-        let standing_in = self.previous().filter(|view| !view.stamp.verbatim && !client_is_ahead).filter(binding);
-        let mut entries = match standing_in {
-            Some(_) => {
-                let branch = self.ledger.branch(self.aligned.leaf).map(|step| &step.entry);
-                let since = branch.filter(|new| Some(new.last) > self.sent_through());
-                as_the_client_has_them(sent.iter().copied().chain(since), mirror)
-            }
-            None => mirror.clone(),
-        };
-        let start = |entry: &Entry| (entry.first, entry.kind == EntryKind::Checkpoint);
-        let extends = sent.first().map(|first| start(first)) == entries.first().map(start);
-        let was_sent = standing_in.is_some() || self.previous().is_some_and(|view| view.stamp.verbatim);
-        let first_new = first_after(&entries, self.sent_through().filter(|_| was_sent));
-        self.restore_hidden_rounds(&mut entries, first_new);
-        let compacted_at = match self.previous() {
-            Some(view) if extends => view.stamp.compacted_at,
-            _ => checkpoint_of(entries.iter()),
-        };
-        let may_stay = !self.request.settings.always_repair && self.request.to.is_none() && standing_in.is_none();
-        let changes = |entry: &Entry| {
-            entry.kind == EntryKind::Hidden
-                || cap.is_some_and(|cap| cap_results(&mut entry.clone(), cap, &*self.engine.codec))
-        };
-        if may_stay && !entries[first_new..].iter().any(changes) {
-            let (inherited, sizes) = self.measure(&entries);
-            return Draft { entries, sizes, inherited, compacted_at, extends, ..Draft::default() };
+/// The client's list, or where we last sent something else in its place, that and what came since.
+pub(super) fn extension(inputs: &Inputs, cap: Option<usize>) -> Draft {
+    let client_list = &inputs.aligned.client_list;
+    let sent = sent(inputs);
+    let client_is_ahead = checkpoint_of(client_list.iter()) > checkpoint_of(sent.iter().copied());
+    // Without a trigger, input that fits comes back as it is, whatever an earlier budget made of it.
+    let binding = |view: &&SentView| inputs.request.settings.trigger.is_some() || view.details.compacted_at.is_none();
+    let standing_in = inputs.previous().filter(|view| !view.details.verbatim && !client_is_ahead).filter(binding);
+    let mut entries = match standing_in {
+        Some(_) => {
+            let branch = inputs.ledger.branch(inputs.aligned.leaf).map(|step| &step.entry);
+            let since = branch.filter(|new| Some(new.last) > inputs.sent_through());
+            as_the_client_has_them(sent.iter().copied().chain(since), client_list)
         }
-        Draft { compacted_at, extends, ..self.finish(entries, first_new, cap, None) }
+        None => client_list.clone(),
+    };
+    let start = |entry: &Entry| (entry.first, entry.kind == EntryKind::Checkpoint);
+    let extends = sent.first().map(|first| start(first)) == entries.first().map(start);
+    let was_sent = standing_in.is_some() || inputs.previous().is_some_and(|view| view.details.verbatim);
+    let first_new = first_after(&entries, inputs.sent_through().filter(|_| was_sent));
+    restore_hidden_rounds(inputs, &mut entries, first_new);
+    let compacted_at = match inputs.previous() {
+        Some(view) if extends => view.details.compacted_at,
+        _ => checkpoint_of(entries.iter()),
+    };
+    let may_stay = !inputs.request.settings.always_repair && inputs.request.to.is_none() && standing_in.is_none();
+    let changes = |entry: &Entry| {
+        entry.kind == EntryKind::Hidden || cap.is_some_and(|cap| cap_results(&mut entry.clone(), cap, &*inputs.codec))
+    };
+    if may_stay && !entries[first_new..].iter().any(changes) {
+        let (inherited, sizes) = measure(inputs, &entries);
+        return Draft { entries, sizes, inherited, compacted_at, extends, ..Draft::default() };
     }
+    Draft { compacted_at, extends, ..finish(inputs, entries, first_new, cap, None) }
+}
 
-    /// The draft of a list that starts anew. With `must_alternate`, user messages that have come to stand together are
-    /// joined.
-    pub(super) fn finish_anew(&mut self, entries: Vec<Entry>, cap: Option<usize>, must_alternate: bool) -> Draft {
-        let mut draft = self.finish(entries, 0, cap, Some(0));
-        if must_alternate {
-            draft.entries = with_users_joined(draft.entries, &*self.engine.codec);
-            (draft.inherited, draft.sizes) = self.measure(&draft.entries);
-        }
-        Draft { compacted_at: Some(self.aligned.leaf), stands_alone: true, ..draft }
+/// The draft of a list that starts anew. With `must_alternate`, user messages that have come to stand together are
+/// joined.
+pub(super) fn finish_anew(inputs: &Inputs, entries: Vec<Entry>, cap: Option<usize>, must_alternate: bool) -> Draft {
+    let mut draft = finish(inputs, entries, 0, cap, Some(0));
+    if must_alternate {
+        draft.entries = with_users_joined(draft.entries, &*inputs.codec);
+        (draft.inherited, draft.sizes) = measure(inputs, &draft.entries);
     }
+    Draft { compacted_at: Some(inputs.aligned.leaf), stands_alone: true, ..draft }
+}
 
-    /// Whether the provider wants signed reasoning back although the history before it has changed.
-    fn keeps_reasoning(&self) -> bool {
-        let is_known_to = self.request.transcript.model.as_deref().is_some_and(needs_reasoning_back);
-        (self.request.settings.keep_reasoning || is_known_to) && self.request.format() != Format::Responses
-    }
+/// Whether the provider wants signed reasoning back although the history before it has changed.
+fn keeps_reasoning(inputs: &Inputs) -> bool {
+    let is_known_to = inputs.request.transcript.model.as_deref().is_some_and(needs_reasoning_back);
+    (inputs.request.settings.keep_reasoning || is_known_to) && inputs.request.format() != Format::Responses
+}
 
-    /// Caps the results from `first_new` on, makes the list valid, and measures it.
-    fn finish(
-        &mut self,
-        mut entries: Vec<Entry>,
-        first_new: usize,
-        cap: Option<usize>,
-        edited_from: Option<usize>,
-    ) -> Draft {
-        let codec = &*self.engine.codec;
-        let capped: Vec<usize> = (first_new..entries.len())
-            .filter(|&at| cap.is_some_and(|cap| cap_results(&mut entries[at], cap, codec)))
-            .collect();
-        let edited_from = edited_from.or(capped.first().copied()).filter(|_| !self.keeps_reasoning());
-        let adapted = codec.adapt(entries, self.request.format(), edited_from);
-        let (inherited, sizes) = self.measure(&adapted.entries);
-        Draft {
-            entries: adapted.entries,
-            sizes,
-            inherited,
-            repairs: adapted.repairs,
-            capped: capped.len(),
-            ..Draft::default()
-        }
-    }
-
-    /// How many entries the previous view already has, and the size of each.
-    pub(super) fn measure(&mut self, entries: &[Entry]) -> (usize, Vec<usize>) {
-        let counter = &*self.engine.counter;
-        self.ledger.count_originals(entries, counter);
-        let ledger: &Ledger = &self.ledger;
-        let sent = self.previous().map(|view| ledger.steps_of(view)).unwrap_or_default();
-        let same = |(step, entry): &(&&Step, &Entry)| {
-            let known = &step.entry;
-            (known.kind, known.first, known.last) == (entry.kind, entry.first, entry.last)
-                && (entry.kind == EntryKind::Original || is_alike(&known.message, &entry.message))
-        };
-        let inherited = sent.iter().zip(entries).take_while(same).count();
-        let size = |(at, entry): (usize, &Entry)| match sent.get(at) {
-            Some(step) if at < inherited && entry.kind != EntryKind::Original => step.size(counter),
-            _ => ledger.size_of(entry, counter),
-        };
-        (inherited, entries.iter().enumerate().map(size).collect())
+/// Caps the results from `first_new` on, makes the list valid, and measures it.
+fn finish(
+    inputs: &Inputs,
+    mut entries: Vec<Entry>,
+    first_new: usize,
+    cap: Option<usize>,
+    edited_from: Option<usize>,
+) -> Draft {
+    let codec = &*inputs.codec;
+    let capped: Vec<usize> = (first_new..entries.len())
+        .filter(|&at| cap.is_some_and(|cap| cap_results(&mut entries[at], cap, codec)))
+        .collect();
+    let edited_from = edited_from.or(capped.first().copied()).filter(|_| !keeps_reasoning(inputs));
+    let adapted = codec.adapt(entries, inputs.request.format(), edited_from);
+    let (inherited, sizes) = measure(inputs, &adapted.entries);
+    Draft {
+        entries: adapted.entries,
+        sizes,
+        inherited,
+        repairs: adapted.repairs,
+        capped: capped.len(),
+        ..Draft::default()
     }
 }
 
+/// How many entries the previous view already has, and the size of each.
+fn measure(inputs: &Inputs, entries: &[Entry]) -> (usize, Vec<usize>) {
+    let counter = &*inputs.counter;
+    inputs.ledger.count_originals(entries, counter);
+    let ledger: &Ledger = &inputs.ledger;
+    let sent = inputs.previous().map(|view| ledger.steps_of(view)).unwrap_or_default();
+    let same = |(step, entry): &(&&Step, &Entry)| {
+        let known = &step.entry;
+        (known.kind, known.first, known.last) == (entry.kind, entry.first, entry.last)
+            && (entry.kind == EntryKind::Original || is_alike(&known.message, &entry.message))
+    };
+    let inherited = sent.iter().zip(entries).take_while(same).count();
+    let size = |(at, entry): (usize, &Entry)| match sent.get(at) {
+        Some(step) if at < inherited && entry.kind != EntryKind::Original => step.size(counter),
+        _ => ledger.size_of(entry, counter),
+    };
+    (inherited, entries.iter().enumerate().map(size).collect())
+}
+
+/// The tokens of the list as the client sent it.
+pub(super) fn incoming_tokens(inputs: &Inputs) -> usize {
+    let (_, sizes) = measure(inputs, &inputs.aligned.client_list);
+    sizes.iter().sum()
+}
+
 /// Takes the client's present copy of each untouched original, since its cache markers move from request to request.
-pub(super) fn as_the_client_has_them<'a>(entries: impl Iterator<Item = &'a Entry>, mirror: &'a [Entry]) -> Vec<Entry> {
+pub(super) fn as_the_client_has_them<'a>(
+    entries: impl Iterator<Item = &'a Entry>,
+    client_list: &'a [Entry],
+) -> Vec<Entry> {
     let is_original = |entry: &&Entry| entry.kind == EntryKind::Original;
     let present: FxHashMap<Reference, &Entry> =
-        mirror.iter().filter(is_original).map(|entry| (entry.last, entry)).collect();
+        client_list.iter().filter(is_original).map(|entry| (entry.last, entry)).collect();
     entries
         .map(|entry| {
             Some(entry).filter(is_original).and_then(|_| present.get(&entry.last).copied()).unwrap_or(entry).clone()
@@ -202,7 +201,7 @@ fn cap_results(entry: &mut Entry, cap: usize, codec: &dyn Codec) -> bool {
             return None;
         }
         let (bytes, _) = (result.text.len() > cap).then(|| result.text.char_indices().nth(cap))??;
-        Some(Edit::Replace { item, text: throughline_policy::internal::clip(&result.text, bytes, entry.last)? })
+        Some(Edit::Replace { item, text: throughline_policy::kit::clip(&result.text, bytes, entry.last)? })
     };
     // A stub is already as short as its policy wanted, and its own reference must stay in view.
     if entry.kind > EntryKind::Edited {

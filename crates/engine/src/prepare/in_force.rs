@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use throughline_core::{Original, Reference, TokenCounter, Transcript};
 use throughline_policy::internal::{InForce, Scope};
 
-use super::{Work, draft::Draft};
-use crate::preamble;
+use super::{draft::Draft, inputs::Inputs, window::window};
+use crate::session::preamble;
 
 /// What a compaction must carry, and how many older system turns were given up so that it leaves half of the window.
 pub(super) fn select<'a>(
@@ -27,31 +27,28 @@ pub(super) fn scope(transcript: &Transcript) -> Scope<'_> {
     scope
 }
 
-impl Work {
-    /// The current branch, without what the request has among its instructions.
-    pub(super) fn history(&mut self) -> Vec<Original> {
-        let mut history = self.ledger.originals(self.aligned.leaf, &*self.engine.counter);
-        let is_instruction = |original: &&Original| preamble::stands_for(&self.request.transcript, &original.message);
-        history.drain(..history.iter().take_while(is_instruction).count());
-        history
-    }
+/// The current branch, without what the request has among its instructions.
+pub(super) fn history(inputs: &Inputs) -> Vec<Original> {
+    let mut history = inputs.ledger.originals(inputs.aligned.leaf, &*inputs.counter);
+    let is_instruction = |original: &&Original| preamble::stands_for(&inputs.request.transcript, &original.message);
+    history.drain(..history.iter().take_while(is_instruction).count());
+    history
+}
 
-    /// The originals before the client's own last summary that it no longer sends.
-    pub(super) fn dropped_by_client(&self, history: &[Original]) -> BTreeSet<Reference> {
-        let summary = history.iter().rposition(|original| original.message.effects().is_client_summary);
-        let mut dropped: BTreeSet<_> = history[..summary.unwrap_or(0)].iter().map(|it| it.reference).collect();
-        for entry in &self.aligned.mirror {
-            dropped.remove(&entry.last);
-        }
-        dropped
+/// The originals before the client's own last summary that it no longer sends.
+pub(super) fn dropped_by_client(inputs: &Inputs, history: &[Original]) -> BTreeSet<Reference> {
+    let summary = history.iter().rposition(|original| original.message.effects().is_client_summary);
+    let mut dropped: BTreeSet<_> = history[..summary.unwrap_or(0)].iter().map(|it| it.reference).collect();
+    for entry in &inputs.aligned.client_list {
+        dropped.remove(&entry.last);
     }
+    dropped
+}
 
-    /// The tokens of a draft that a compaction would carry.
-    pub(super) fn tokens_in_force(&self, draft: &Draft) -> usize {
-        let sized = draft.entries.iter().zip(&draft.sizes);
-        let history: Vec<_> =
-            sized.map(|(entry, size)| Original::new(entry.last, entry.message.clone(), *size)).collect();
-        let (in_force, _) = select(&history, &scope(&self.request.transcript), self.window(), &*self.engine.counter);
-        in_force.tokens()
-    }
+/// The tokens of a draft that a compaction would carry.
+pub(super) fn tokens(inputs: &Inputs, draft: &Draft) -> usize {
+    let sized = draft.entries.iter().zip(&draft.sizes);
+    let history: Vec<_> = sized.map(|(entry, size)| Original::new(entry.last, entry.message.clone(), *size)).collect();
+    let (in_force, _) = select(&history, &scope(&inputs.request.transcript), window(inputs), &*inputs.counter);
+    in_force.tokens()
 }

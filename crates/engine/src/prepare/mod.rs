@@ -1,56 +1,46 @@
-//! The main job: align, archive, decide, compact, commit.
+//! The main job. This file does its I/O from top to bottom; `summary` calls the model, and all else here is pure.
 
 mod assess;
 mod attach;
 mod client;
 mod compact;
 mod conclude;
+mod decide;
 mod draft;
 mod hidden;
 mod in_force;
+mod inputs;
 mod summary;
+mod window;
 
 use std::{sync::Arc, time::Instant};
 
-use assess::Assessment;
-use draft::Draft;
-pub(crate) use summary::Summaries;
-use summary::{Desk, Earlier, Pass};
-use throughline_core::{Error, ErrorKind, Result};
-use throughline_policy::{Decision, Gate, Verdict};
+use throughline_core::{Error, ErrorKind, RecordScope, Result};
+use throughline_policy::Verdict;
 
+pub(crate) use self::summary::SummaryJobs;
+use self::{
+    decide::{Output, Step, Stored},
+    inputs::{Inputs, Observed},
+    summary::{Job, Summaries, SummaryCalls},
+};
 use crate::{
     Engine, Prepared, Request, Settings, Status,
-    align::Aligned,
-    destination::Destination,
-    feedback::Feedback,
-    intake::intake,
-    ledger::{Held, Previous},
-    lineage::holder_of,
-    model::{Learned, MAX_TOKENS, ModelFacts, is_plausible},
-    preamble,
-    recall::RECALL_TOKENS,
+    archive::records,
+    feedback::model::{MAX_TOKENS, ModelFacts, is_plausible},
+    recovery::VisibleText,
     runtime,
+    session::{destination::Destination, ledger::LockedLedger, lineage::holder_of},
 };
 
-/// One request on its way through a session's ledger.
-struct Work {
-    engine: Engine,
-    request: Arc<Request>,
-    ledger: Held,
-    time: u64,
-    messages_at_start: u64,
-    aligned: Aligned,
-    /// The tokens of the instructions and tools, and those that the caller reserved.
-    fixed: usize,
-    previous: Option<Previous>,
-    feedback: Feedback,
-    model: ModelFacts,
-    learned: Option<Learned>,
-    /// See [`Stamp::rewrites`](crate::ledger::Stamp::rewrites).
-    rewrites: Option<u8>,
-    desk: Desk,
-    notes: Vec<String>,
+/// How one pass over a request ended.
+enum Pass {
+    Done(Box<Prepared>),
+    NeedsSummary {
+        job: Box<Job>,
+        /// How many originals it archived.
+        archived: u64,
+    },
 }
 
 impl Engine {
@@ -61,115 +51,162 @@ impl Engine {
         self.supports(request.settings.policy)?;
         let request = Arc::new(acceptable(request)?);
         let destination = self.destination(&request.address, &request.transcript).await?;
-        let mut earlier = Earlier::default();
-        let mut prepared = loop {
-            match runtime::until_committed(|| self.try_prepare(&request, &destination, &earlier)).await? {
-                Pass::Done(prepared) => break *prepared,
-                Pass::Needs(job, archived) => self.summarize(&destination.key, *job, archived, &mut earlier).await,
+
+        let mut calls = SummaryCalls::default();
+        let mut archived_before = 0;
+        loop {
+            match runtime::until_committed(|| self.pass(&request, &destination, &calls)).await? {
+                Pass::NeedsSummary { job, archived } => {
+                    archived_before += archived;
+                    // The session is not locked now, and the next pass starts from what is current then.
+                    calls.run(self, &destination.key, *job).await;
+                }
+                Pass::Done(mut prepared) => {
+                    prepared.report.archived += archived_before;
+                    prepared.report.milliseconds = u64::try_from(started.elapsed().as_millis()).unwrap_or(u64::MAX);
+                    return Ok(*prepared);
+                }
             }
-        };
-        prepared.report.milliseconds = u64::try_from(started.elapsed().as_millis()).unwrap_or(u64::MAX);
-        Ok(prepared)
+        }
     }
 
     /// The decision that [`prepare`](Self::prepare) would take. It stores nothing.
     pub async fn status(&self, request: Request) -> Result<Status> {
         let request = Arc::new(acceptable(request)?);
         let destination = self.destination(&request.address, &request.transcript).await?;
-        let (_, status) = self.informed(&request, &destination).await?.on_thread(Work::status).await?;
-        Ok(status)
+        let inputs = self.read_inputs(&request, &destination).await?;
+        runtime::blocking(move || Ok(decide::status(&inputs))).await
     }
 
     /// For when the store has failed: the last view that this engine remembers and all that came since. It archives
     /// nothing, so it leaves nothing out, and fails with [`ErrorKind::CannotFit`] if that exceeds the window.
     pub async fn prepare_unarchived(&self, request: Request) -> Result<Prepared> {
         let request = Arc::new(acceptable(request)?);
-        let key = self.remembered_destination(&request.address, &request.transcript).await;
-        let mut work = self.begin(&request, self.ledgers.remembered(&key, runtime::now()).await).await?;
-        work.model.logged_window = work.previous().map(|view| view.stamp.decision.window).filter(is_plausible);
-        let (_, prepared) = work.on_thread(Work::unarchived).await?;
-        Ok(prepared)
+        let key = self.remembered_destination(&request.address, &request.transcript).await?;
+        let ledger = self.ledgers.remembered(&key, runtime::now()).await?;
+        let mut inputs = self.align(&request, ledger).await?;
+        let last_window = inputs.previous().map(|view| view.details.decision.window);
+        inputs.observed.model.logged_window = last_window.filter(is_plausible);
+        runtime::blocking(move || {
+            let output = decide::without_archive(&inputs)?;
+            Ok(conclude::conclude(&mut inputs, output))
+        })
+        .await
     }
 
-    async fn try_prepare(&self, request: &Arc<Request>, destination: &Destination, earlier: &Earlier) -> Result<Pass> {
-        let work = Work { desk: Desk::after(earlier), ..self.informed(request, destination).await? };
-        let (mut work, (mut draft, mut assessment)) = work.on_thread(Work::assessed).await?;
-        if assessment.decision.verdict == Verdict::Compact {
-            let pins = self.pins_of_ledger(&work.ledger, work.aligned.leaf).await?;
-            work.read_summaries().await?;
-            (work, (draft, assessment)) = work.on_thread(move |work| work.compacted(draft, assessment, &pins)).await?;
-            if let Some(needs) = work.pending_job().await? {
-                return Ok(needs);
+    async fn pass(&self, request: &Arc<Request>, destination: &Destination, calls: &SummaryCalls) -> Result<Pass> {
+        let inputs = self.read_inputs(request, destination).await?;
+        let (inputs, uncompacted) = runtime::blocking_on(inputs, |inputs| Ok(decide::uncompacted(inputs))).await?;
+
+        let needs_checkpoint = uncompacted.is_due() || client::has_just_compacted(&inputs);
+        let (mut inputs, step) = if needs_checkpoint {
+            let stored = self.read_stored(&inputs, calls).await?;
+            runtime::blocking_on(inputs, move |inputs| decide::decide(inputs, uncompacted, &stored)).await?
+        } else {
+            (inputs, Step::Send(uncompacted))
+        };
+
+        let mut output = match step {
+            Step::Send(output) => output,
+            Step::Summarize(job) => {
+                let archived = self.commit(&mut inputs).await?;
+                return Ok(Pass::NeedsSummary { job: Box::new(job), archived });
             }
-        } else if work.follows_client_compaction() {
-            let pins = self.pins_of_ledger(&work.ledger, work.aligned.leaf).await?;
-            let limit = assessment.last_resort;
-            (work, draft) = work.on_thread(move |work| Ok(work.supplemented(draft, limit, &pins))).await?;
+        };
+        if let Some(failure) = output.summary.failure().filter(|_| request.settings.strict) {
+            self.commit(&mut inputs).await?;
+            return Err(Error::new(ErrorKind::Model, format!("the summary failed: {failure}")));
         }
-        let compacted = assessment.decision.verdict == Verdict::Compact;
-        let bounded = compacted || request.settings.trigger.is_none();
-        match work.attach_recall(&mut draft, if bounded { assessment.budget } else { assessment.last_resort }).await {
-            Err(error) if error.kind() == ErrorKind::Index => work.notes.push(format!("nothing was recalled: {error}")),
+        if let Some(record) = output.summary.record.take() {
+            inputs.ledger.add_record(record);
+        }
+
+        match self.attach_recall(&mut inputs, &mut output).await {
+            Err(error) if error.kind() == ErrorKind::Index => {
+                output.notes.push(format!("nothing was recalled: {error}"))
+            }
             attached => attached?,
         }
-        let (mut work, prepared) = work.on_thread(move |work| Ok(work.conclude(draft, assessment))).await?;
+
+        let conclusion = runtime::blocking(move || Ok((conclude::conclude(&mut inputs, output), inputs)));
+        let (mut prepared, mut inputs) = conclusion.await?;
+        if self.summary_jobs.is_some() {
+            calls.add_to(&mut prepared.report);
+        }
+        self.commit(&mut inputs).await?;
+
         if !request.dry_run {
-            self.save(&mut work.ledger, work.time).await?;
-            let logged_window = request.transcript.window.or(work.model.logged_window);
-            let reported = ModelFacts { logged_window, ..work.model };
-            self.learn(&work.ledger.session, request.transcript.model.as_deref(), work.model, reported).await?;
-            if compacted || work.follows_client_compaction() {
-                self.index_in_background(&work.ledger.lineage);
+            let known = inputs.observed.model;
+            let reported = ModelFacts { logged_window: request.transcript.window.or(known.logged_window), ..known };
+            self.learn(&inputs.ledger.session, request.transcript.model.as_deref(), known, reported).await?;
+            if prepared.report.decision.verdict == Verdict::Compact || client::has_just_compacted(&inputs) {
+                self.index_in_background(&inputs.ledger.lineage);
             }
         }
         Ok(Pass::Done(Box::new(prepared)))
     }
 
-    /// The request aligned, with what the store knows about its last view and its model.
-    async fn informed(&self, request: &Arc<Request>, destination: &Destination) -> Result<Work> {
-        let ledger =
-            self.hold(&destination.key, destination.parent.as_ref(), request.time.unwrap_or_else(runtime::now));
-        let mut work = self.begin(request, ledger.await?).await?;
-        if let Some(view) = work.previous().map(|view| view.id) {
-            let holder = holder_of(&work.ledger.lineage, view).unwrap_or(work.ledger.session.archive);
-            work.feedback = self.feedback(holder, view).await?;
+    /// Locks the session, aligns the request with it, and reads what was observed of its last view and its model.
+    async fn read_inputs(&self, request: &Arc<Request>, destination: &Destination) -> Result<Inputs> {
+        let time = request.time.unwrap_or_else(runtime::now);
+        let ledger = self.lock_session(&destination.key, destination.parent.as_ref(), time).await?;
+        let inputs = self.align(request, ledger).await?;
+
+        let session = &inputs.ledger.session;
+        let mut observed = Observed { rewrites_elsewhere: destination.earlier_rewrites, ..Observed::default() };
+        if let Some(view) = inputs.previous().map(|view| view.id) {
+            let holder = holder_of(&inputs.ledger.lineage, view).unwrap_or(session.archive);
+            observed.feedback = self.feedback(holder, view).await?;
         }
-        work.model = self.model_facts(&work.ledger.session, request.transcript.model.as_deref()).await?;
-        work.learned = work.learned_window();
-        work.count_rewrites(destination.earlier_rewrites);
-        Ok(work)
+        observed.model = self.model_facts(session, request.transcript.model.as_deref()).await?;
+        observed.learned = window::learned(&inputs, &observed);
+        Ok(Inputs { observed, ..inputs })
     }
 
-    async fn begin(&self, request: &Arc<Request>, mut ledger: Held) -> Result<Work> {
-        let (engine, request) = (self.clone(), request.clone());
-        runtime::blocking(move || {
-            let messages_at_start = ledger.session.messages;
-            let aligned = intake(&mut ledger, &*engine.codec, &request.transcript, &request.address, None);
-            let loaded = preamble::loaded_tools(&request.transcript.messages);
-            let version = format!("{:?} {loaded:?}", preamble::key(&request.transcript.preamble));
-            let fixed = match ledger.fixed.take() {
-                Some((known, tokens)) if known == version => tokens,
-                _ => preamble::size(&request.transcript.preamble, &loaded, &*engine.counter),
-            };
-            ledger.fixed = Some((version, fixed));
-            Ok(Work {
-                time: request.time.unwrap_or_else(runtime::now),
-                fixed: fixed + request.settings.reserved,
-                previous: ledger.view_before(aligned.leaf),
-                feedback: Feedback::default(),
-                model: ModelFacts::default(),
-                learned: None,
-                rewrites: None,
-                desk: Desk::default(),
-                notes: Vec::new(),
-                engine,
-                request,
-                ledger,
-                messages_at_start,
-                aligned,
-            })
-        })
-        .await
+    async fn align(&self, request: &Arc<Request>, ledger: LockedLedger) -> Result<Inputs> {
+        let engine = self.clone();
+        let request = request.clone();
+        let time = request.time.unwrap_or_else(runtime::now);
+        runtime::blocking(move || Ok(Inputs::aligned(&engine, request, ledger, time))).await
+    }
+
+    /// Reads what only a checkpoint needs: the pins, and the summaries of the session or its nearest ancestor with any.
+    async fn read_stored(&self, inputs: &Inputs, calls: &SummaryCalls) -> Result<Stored> {
+        let pins = self.pins_of_ledger(&inputs.ledger, inputs.aligned.leaf).await?;
+        let Some(jobs) = &self.summary_jobs else { return Ok(Stored { pins, summaries: None }) };
+
+        let kind = (jobs.summarizer.name(), inputs.planner.name(), &inputs.request.settings.focus, self.counter.name());
+        let mut summaries = Summaries::new(records::summary_prefix(&kind), calls.clone());
+        for ancestor in inputs.ledger.lineage.iter().rev() {
+            let records = self.store.records(&RecordScope::Session(ancestor.archive), summaries.key_prefix()).await?;
+            if summaries.add_stored(&records) {
+                break;
+            }
+        }
+        Ok(Stored { pins, summaries: Some(summaries) })
+    }
+
+    /// Attaches what a new prompt points to among what is out of view.
+    async fn attach_recall(&self, inputs: &mut Inputs, output: &mut Output) -> Result<()> {
+        let Some(prompt) = attach::prompt_to_recall_for(inputs, &output.draft) else { return Ok(()) };
+        if output.is_due() {
+            // The index reads from the store, which may still lack what this compaction folded.
+            self.commit(inputs).await?;
+        }
+        let visible = VisibleText::of_entries(&inputs.ledger, prompt.reference, &output.draft.entries);
+        if let Some(passages) = self.recall_for(&inputs.ledger.lineage, visible, &prompt.text).await? {
+            attach::attach(inputs, output, passages);
+        }
+        Ok(())
+    }
+
+    /// Commits all that is pending, unless this is a dry run. It gives how many originals the pass has stored so far.
+    async fn commit(&self, inputs: &mut Inputs) -> Result<u64> {
+        if inputs.request.dry_run {
+            return Ok(0);
+        }
+        self.save(&mut inputs.ledger, inputs.time).await?;
+        Ok(inputs.new_originals)
     }
 }
 
@@ -187,67 +224,4 @@ fn acceptable(mut request: Request) -> Result<Request> {
         return Ok(request);
     };
     Err(Error::new(ErrorKind::Input, problem))
-}
-
-impl Work {
-    async fn on_thread<T: Send + 'static>(
-        mut self,
-        step: impl FnOnce(&mut Self) -> Result<T> + Send + 'static,
-    ) -> Result<(Self, T)> {
-        runtime::blocking(move || step(&mut self).map(|result| (self, result))).await
-    }
-
-    fn assessed(&mut self) -> Result<(Draft, Assessment)> {
-        let draft = self.extension(self.cap());
-        let assessment = self.assess(&draft);
-        Ok((draft, assessment))
-    }
-
-    fn status(&mut self) -> Result<Status> {
-        let (_, Assessment { decision, .. }) = self.assessed()?;
-        let session = &self.ledger.session;
-        let session = (session.revision > 0).then(|| session.key.id.clone());
-        Ok(Status { decision, tokens_given: self.fixed + self.incoming_tokens(), session })
-    }
-
-    /// A budget that we chose ourselves is an aim: rather than stop the agent, we settle for more, or for none.
-    fn compacted(
-        &mut self,
-        draft: Draft,
-        mut assessment: Assessment,
-        pins: &[throughline_core::Pin],
-    ) -> Result<(Draft, Assessment)> {
-        let recall_room = self.new_prompt().map_or(0, |_| RECALL_TOKENS).min(assessment.room / 8);
-        let settings = &self.request.settings;
-        let negotiable = settings.trigger.is_some() && settings.budget.is_none();
-        let refusal = match self.compact(assessment.budget - recall_room, pins) {
-            Err(error) if negotiable && error.kind() == ErrorKind::CannotFit => error,
-            compacted => return Ok((compacted?, assessment)),
-        };
-        let Decision { gate, tokens, window, .. } = assessment.decision;
-        if gate == Gate::Overflow || tokens >= window {
-            assessment.budget = assessment.last_resort.max(assessment.budget);
-            return Ok((self.compact(assessment.budget, pins)?, assessment));
-        }
-        self.desk.withdraw();
-        let decision = &mut assessment.decision;
-        (decision.verdict, decision.gate, decision.reason) = (Verdict::Advise, Gate::Breaker, refusal.to_string());
-        Ok((draft, assessment))
-    }
-
-    fn unarchived(&mut self) -> Result<Prepared> {
-        let draft = self.extension(None);
-        let mut assessment = self.assess(&draft);
-        let decision = &mut assessment.decision;
-        if decision.tokens > decision.window {
-            let Decision { tokens, window, .. } = decision;
-            let message = format!("{tokens} tokens exceed the window of {window}, and nothing can be archived now");
-            return Err(Error::new(ErrorKind::CannotFit, message));
-        }
-        if decision.verdict == Verdict::Compact {
-            (decision.verdict, decision.reason) =
-                (Verdict::Advise, "a compaction is due, but the store has failed".into());
-        }
-        Ok(self.conclude(draft, assessment))
-    }
 }

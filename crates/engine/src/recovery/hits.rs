@@ -3,10 +3,10 @@
 use std::time::{Duration, SystemTime};
 
 use rustc_hash::FxHashMap;
-use throughline_core::{Hit, Origin, Pin, SessionKey, TokenCounter, internal::quote, redact};
+use throughline_core::{Hit, Origin, Pin, SessionKey, TokenCounter, quote, redact};
 
-use super::{Found, FoundPassage, Sight};
-use crate::lineage::Ancestor;
+use super::{Found, FoundPassage, VisibleText};
+use crate::session::lineage::Ancestor;
 
 const MAX_PINS: usize = 3;
 /// How much of a call says where a passage came from.
@@ -20,9 +20,9 @@ const DAY: u64 = 86_400;
 const END_OF_TIME: u64 = 253_402_300_800;
 
 /// Where the hits come from.
-pub(crate) struct Setting<'a> {
+pub(crate) struct HitSources<'a> {
     pub sessions: &'a [Ancestor],
-    pub sight: &'a Sight,
+    pub visible: &'a VisibleText,
     /// Whether references need their session beside them, because the search went beyond one lineage.
     pub names_sessions: bool,
 }
@@ -31,47 +31,47 @@ pub(crate) struct Setting<'a> {
 pub(crate) fn render(
     hits: &[Hit],
     pins: &[&Pin],
-    setting: &Setting<'_>,
+    sources: &HitSources<'_>,
     max_tokens: usize,
     counter: &dyn TokenCounter,
 ) -> Found {
-    let mut sheet = Sheet { found: Found::default(), left: max_tokens, counter };
+    let mut answer = AnswerWriter { found: Found::default(), left: max_tokens, counter };
     for pin in pins.iter().take(MAX_PINS) {
         let author = pin.author.name();
         let text = redact(&pin.text);
         // Pins leave room for the history.
         let reserved = if hits.is_empty() { 0 } else { max_tokens / 2 };
         let passage = Passage { text: &text, focus: 0, cut_before: false, cut_after: false };
-        sheet.add(&format!("[pin {}, by the {author}] ", pin.id), passage, reserved);
+        answer.add(&format!("[pin {}, by the {author}] ", pin.id), passage, reserved);
     }
 
-    let keys: FxHashMap<_, _> = setting.sessions.iter().map(|session| (session.archive, &session.key)).collect();
+    let keys: FxHashMap<_, _> = sources.sessions.iter().map(|session| (session.archive, &session.key)).collect();
     // References give the order within a session. A date is worth its tokens where it tells more than that.
     let days = || hits.iter().filter_map(|hit| Some(hit.time? / DAY));
-    let dated = setting.names_sessions || days().min() != days().max();
+    let dated = sources.names_sessions || days().min() != days().max();
     for (hit, key) in hits.iter().filter_map(|hit| Some((hit, *keys.get(&hit.archive)?))) {
-        if sheet.left < MIN_TOKENS && !sheet.found.hits.is_empty() {
+        if answer.left < MIN_TOKENS && !answer.found.hits.is_empty() {
             break;
         }
         let Hit { reference, origin, focus, cut_before, cut_after, .. } = *hit;
         let passage = Passage { text: &hit.text, focus, cut_before, cut_after };
-        let label = label(hit, key, setting, dated);
-        let with_call = call_of(hit).and_then(|call| sheet.add(&format!("{label}({call})\n "), passage, 0));
-        if let Some(text) = with_call.or_else(|| sheet.add(&label, passage, 0)) {
+        let label = label(hit, key, sources, dated);
+        let with_call = call_of(hit).and_then(|call| answer.add(&format!("{label}({call})\n "), passage, 0));
+        if let Some(text) = with_call.or_else(|| answer.add(&label, passage, 0)) {
             let (host, session) = (key.host.clone(), key.id.clone());
-            sheet.found.hits.push(FoundPassage { host, session, reference, origin, text: text.into() });
+            answer.found.hits.push(FoundPassage { host, session, reference, origin, text: text.into() });
         }
     }
-    sheet.found
+    answer.found
 }
 
-struct Sheet<'a> {
+struct AnswerWriter<'a> {
     found: Found,
     left: usize,
     counter: &'a dyn TokenCounter,
 }
 
-impl Sheet<'_> {
+impl AnswerWriter<'_> {
     /// Adds as much of a passage as fits and leaves `reserved` tokens, and returns that much.
     fn add<'a>(&mut self, label: &str, mut passage: Passage<'a>, reserved: usize) -> Option<&'a str> {
         loop {
@@ -113,16 +113,16 @@ impl Passage<'_> {
     }
 }
 
-fn label(hit: &Hit, key: &SessionKey, setting: &Setting<'_>, dated: bool) -> String {
+fn label(hit: &Hit, key: &SessionKey, sources: &HitSources<'_>, dated: bool) -> String {
     let mut label = format!("[#{} {}", hit.reference, hit.origin.name());
-    if setting.names_sessions {
+    if sources.names_sessions {
         label += &format!(" in session {}", quoted(&format!("{:?}", key.id)));
     }
     if let Some(time) = hit.time.filter(|&time| dated && time < END_OF_TIME) {
         let time = humantime::format_rfc3339_seconds(SystemTime::UNIX_EPOCH + Duration::from_secs(time)).to_string();
         label.extend([", ", time.split('T').next().unwrap_or_default()]);
     }
-    if !setting.sight.is_on_branch(hit.reference) {
+    if !sources.visible.is_on_branch(hit.reference) {
         label += ", off the current branch";
     }
     label + "] "
@@ -166,8 +166,8 @@ mod tests {
 
     fn rendered(hits: &[Hit], pins: &[&Pin], max_tokens: usize) -> Found {
         let sessions = [Ancestor::whole(&Session::new(SessionKey::new("host", "id"), ARCHIVE, 0))];
-        let setting = Setting { sessions: &sessions, sight: &Sight::default(), names_sessions: false };
-        render(hits, pins, &setting, max_tokens, &O200k)
+        let sources = HitSources { sessions: &sessions, visible: &VisibleText::default(), names_sessions: false };
+        render(hits, pins, &sources, max_tokens, &O200k)
     }
 
     #[test]

@@ -1,15 +1,22 @@
-//! The way back to what is out of view: search, reading, and the tools that offer both to a model.
+//! The way back to what is out of view: search, reading, recall, pins, and the tools that offer them to a model.
 
-mod archive;
-pub(crate) mod hits;
+mod arguments;
+mod documents;
+mod hits;
+pub(crate) mod hosted;
+mod own_index;
+pub(crate) mod pins;
 mod read;
+pub(crate) mod recall;
 mod search;
-mod sight;
 mod specs;
 mod tools;
+mod visible;
 
+pub(crate) use own_index::OwnIndex;
+pub(crate) use read::OpenMessages;
 pub use read::Page;
 pub use search::{Found, FoundPassage, Search, SearchReach};
-pub(crate) use sight::Sight;
 pub use specs::ToolSpec;
 pub use tools::ToolReply;
+pub(crate) use visible::VisibleText;

@@ -1,12 +1,21 @@
-use serde::Serialize;
-use throughline_core::{Error, ErrorKind, Message, Origin, Reference, Result, internal::usage};
+use std::sync::Arc;
 
-use crate::{Address, Engine, ledger::parse_node};
+use quick_cache::{
+    OptionsBuilder, Weighter,
+    sync::{Cache, DefaultLifecycle},
+};
+use serde::Serialize;
+use throughline_core::{ArchiveId, Error, ErrorKind, Message, Origin, Reference, Result};
+
+use crate::{Address, Engine, runtime, session::ledger::parse_node};
 
 /// About 4,000 tokens of English or code.
 const PAGE_BYTES: usize = 16_000;
 /// A longer line counts as several, so that it can be paged too.
 const LINE_BYTES: usize = 4_000;
+/// The most text that is kept for the next page.
+const OPEN_BYTES: u64 = 128 << 20;
+const USUAL_OPEN_MESSAGES: usize = 64;
 
 /// A page of one original, not redacted.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -35,32 +44,88 @@ impl Engine {
             Some(leaf) => self.ancestors(&lineage, leaf).await?.contains(&reference),
             None => true,
         };
-        let node = match lineage.iter().find(|ancestor| in_reach && reference <= ancestor.newest) {
-            Some(holder) => self.store.nodes(holder.archive, reference..=reference).await?.pop(),
-            None => None,
-        };
         let newest = address.branch.unwrap_or(session.newest);
-        let missing =
-            format!("there is no message #{reference} here; the newest is #{newest}, and a search shows references");
-        let message = parse_node(&*self.codec, node.ok_or_else(|| Error::new(ErrorKind::NotFound, missing))?)?;
-        page(reference, &message, offset)
+        let missing = || {
+            let message = format!(
+                "there is no message #{reference} here; the newest is #{newest}, and a search shows references"
+            );
+            Error::new(ErrorKind::NotFound, message)
+        };
+        let holder = lineage.iter().find(|ancestor| in_reach && reference <= ancestor.newest).ok_or_else(missing)?;
+        let key = (holder.archive, reference);
+        if let Some(open) = self.open_messages.0.get(&key) {
+            return open.page(reference, offset);
+        }
+
+        let node = self.store.nodes(holder.archive, reference..=reference).await?.pop().ok_or_else(missing)?;
+        let codec = self.codec.clone();
+        let open = runtime::blocking(move || Ok(Arc::new(OpenMessage::of(&parse_node(&*codec, node)?)))).await?;
+        if open.text.len() > PAGE_BYTES {
+            self.open_messages.0.insert(key, open.clone());
+        }
+        open.page(reference, offset)
     }
 }
 
-fn page(reference: Reference, message: &Message, offset: usize) -> Result<Page> {
-    let whole = message.readable();
-    let lines: Vec<&str> = whole.split_inclusive('\n').flat_map(wrapped).collect();
-    if offset > 0 && offset >= lines.len() {
-        let problem = format!("message #{reference} has {} lines; give an offset below that", lines.len());
-        return Err(usage(problem));
+/// The long messages that were read last, so that paging through one parses it once.
+pub(crate) struct OpenMessages(Cache<(ArchiveId, Reference), Arc<OpenMessage>, ByLength>);
+
+impl OpenMessages {
+    pub fn clear(&self) {
+        self.0.clear();
     }
-    let (mut text, mut end) = (String::new(), offset);
-    while let Some(line) = lines.get(end).filter(|line| text.len() + line.len() <= PAGE_BYTES) {
-        text.push_str(line);
-        end += 1;
+}
+
+impl Default for OpenMessages {
+    fn default() -> Self {
+        // With one shard, one message may take all the room.
+        let mut options = OptionsBuilder::new();
+        options.shards(1).weight_capacity(OPEN_BYTES).estimated_items_capacity(USUAL_OPEN_MESSAGES);
+        let options = options.build().expect("both capacities are set");
+        Self(Cache::with_options(options, ByLength, Default::default(), DefaultLifecycle::default()))
     }
-    let next_offset = (end < lines.len()).then_some(end);
-    Ok(Page { reference, origin: message.origin(), text, offset, next_offset, lines: lines.len() })
+}
+
+#[derive(Clone)]
+struct ByLength;
+
+impl<K> Weighter<K, Arc<OpenMessage>> for ByLength {
+    fn weight(&self, _: &K, message: &Arc<OpenMessage>) -> u64 {
+        (message.text.len() + size_of_val(message.line_starts.as_slice())) as u64
+    }
+}
+
+/// A message as text.
+struct OpenMessage {
+    origin: Origin,
+    text: String,
+    /// Where each line starts, and then where the text ends.
+    line_starts: Vec<usize>,
+}
+
+impl OpenMessage {
+    fn of(message: &Message) -> Self {
+        let text = message.readable();
+        let mut line_starts = vec![0];
+        let mut end = 0;
+        for line in text.split_inclusive('\n').flat_map(wrapped) {
+            end += line.len();
+            line_starts.push(end);
+        }
+        Self { origin: message.origin(), text, line_starts }
+    }
+
+    fn page(&self, reference: Reference, offset: usize) -> Result<Page> {
+        let lines = self.line_starts.len() - 1;
+        if offset > 0 && offset >= lines {
+            return Err(Error::usage(format!("message #{reference} has {lines} lines; give an offset below that")));
+        }
+        let start = self.line_starts[offset];
+        let next_line = self.line_starts.partition_point(|&end| end <= start + PAGE_BYTES) - 1;
+        let text = self.text[start..self.line_starts[next_line]].to_owned();
+        let next_offset = (next_line < lines).then_some(next_line);
+        Ok(Page { reference, origin: self.origin, text, offset, next_offset, lines })
+    }
 }
 
 fn wrapped(mut line: &str) -> impl Iterator<Item = &str> {
@@ -79,7 +144,7 @@ mod tests {
 
     fn pages_of(text: &str) -> Vec<Page> {
         let message = Message::new(Format::Chat, "{}", Role::Tool, vec![Item::Result(ToolResult::new("a", text))]);
-        let at = |offset| page(Reference(1), &message, offset).unwrap();
+        let at = |offset| OpenMessage::of(&message).page(Reference(1), offset).unwrap();
         std::iter::successors(Some(at(0)), |last| last.next_offset.map(at)).collect()
     }
 

@@ -1,10 +1,13 @@
 use std::sync::Arc;
 
 use serde::Serialize;
-use throughline_core::{Origin, Pin, Query, Reference, Result, Session, internal::usage};
+use throughline_core::{Error, Origin, Pin, Query, Reference, Result, Session};
 
-use super::{Sight, hits};
-use crate::{Address, Engine, lineage::Ancestor, project::is_within};
+use super::{VisibleText, hits};
+use crate::{
+    Address, Engine,
+    session::{lineage::Ancestor, project::is_within},
+};
 
 const DEFAULT_TOKENS: usize = 2_000;
 /// Enough hits to fill the output even if all are short.
@@ -71,35 +74,38 @@ pub struct Found {
 impl Engine {
     /// The best passages, redacted. Finding none is no error.
     pub async fn search(&self, address: &Address, search: &Search) -> Result<Found> {
-        let (sessions, sight, pins) = match search.reach {
+        let (sessions, visible, pins) = match search.reach {
             SearchReach::Session => {
                 let session = self.session(address).await?;
                 let lineage = self.lineage(&session).await?;
-                let sight = self.sight(&session, &lineage, address.branch).await?;
+                let visible = self.visible(&session, &lineage, address.branch).await?;
                 let project = session.project.as_deref().or(address.project.as_deref());
-                let pins = self.pins_in(&address.caller, &lineage, project, |after| sight.admits(after)).await?;
-                (lineage, sight, pins)
+                let pins = self.pins_in(&address.caller, &lineage, project, |after| visible.admits(after)).await?;
+                (lineage, visible, pins)
             }
             wider => {
                 let (sessions, pins) = self.sessions_within(address, wider).await?;
-                (sessions, Sight::default(), pins)
+                (sessions, VisibleText::default(), pins)
             }
         };
         let mut query = Query::new(&search.query, (search.max_tokens / TOKENS_PER_HIT).clamp(8, 1_000));
-        query.shown.clone_from(&sight.shown);
-        let sight = Arc::new(sight);
-        let hits = self.index.search(&self.archives(&sessions, &sight), &query).await?;
+        query.shown.clone_from(&visible.shown);
+        let visible = Arc::new(visible);
+        let hits = self.index.search(&self.archives(&sessions, &visible), &query).await?;
         let texts: Vec<&str> = pins.iter().map(|pin| pin.text.as_str()).collect();
         let pins: Vec<&Pin> =
             self.index.rank(&texts, &search.query).into_iter().filter_map(|at| pins.get(at)).collect();
-        let setting =
-            hits::Setting { sessions: &sessions, sight: &sight, names_sessions: search.reach != SearchReach::Session };
-        Ok(hits::render(&hits, &pins, &setting, search.max_tokens, &*self.counter))
+        let sources = hits::HitSources {
+            sessions: &sessions,
+            visible: &visible,
+            names_sessions: search.reach != SearchReach::Session,
+        };
+        Ok(hits::render(&hits, &pins, &sources, search.max_tokens, &*self.counter))
     }
 
     async fn sessions_within(&self, address: &Address, reach: SearchReach) -> Result<(Vec<Ancestor>, Vec<Pin>)> {
         if address.branch.is_some() {
-            return Err(usage("only this conversation can be searched from here"));
+            return Err(Error::usage("only this conversation can be searched from here"));
         }
         let (sessions, project): (Vec<Session>, _) = if reach == SearchReach::All {
             (self.sessions(address).await?, address.project.clone())

@@ -1,6 +1,12 @@
+use schemars::{JsonSchema, generate::SchemaSettings};
 use serde::Serialize;
 use serde_json::{Value, json};
-use throughline_core::internal::tools::{PIN, READ, SEARCH};
+use throughline_core::{
+    Error,
+    internal::tools::{PIN, READ, SEARCH},
+};
+
+use super::arguments::{PinArguments, ReadArguments, SearchArguments};
 
 /// A recovery tool, as a model is told about it.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -17,42 +23,17 @@ pub struct ToolSpec {
 impl ToolSpec {
     /// `history_search`, `history_read` and `history_pin`.
     pub fn all() -> Vec<Self> {
-        let search = json!({
-            "query": {"type": "string", "description": "Words, a question, a path, an id or an error message."},
-            "max_tokens": {"type": "integer", "minimum": 1, "description": "The size of the answer; 2000 by default."},
-            "scope": {"type": "string", "enum": ["session", "project"],
-                      "description": "project also searches the other conversations in this folder."},
-        });
-        let read = json!({
-            "reference": {"type": "integer", "minimum": 1, "description": "The message's number: 12 for #12."},
-            "offset": {"type": "integer", "minimum": 0, "description": "How many lines to skip."},
-        });
-        let pin = json!({
-            "action": {"type": "string", "enum": ["add", "replace", "remove", "list"], "description": "add by default."},
-            "text": {"type": "string", "description": "The fact or rule, for add and replace."},
-            "id": {"type": "integer", "minimum": 1, "description": "The pin, for replace and remove."},
-            "scope": {"type": "string", "enum": ["session", "project"], "description": "Where it holds; session by default."},
-        });
         vec![
-            Self::new(
+            Self::new::<SearchArguments>(
                 SEARCH,
                 "Searches the whole earlier conversation, also the part that is no longer in view. Use it before you \
                  guess, ask again or redo work. It returns verbatim passages with references such as #12; a higher \
                  number is later.",
-                search,
-                &["query"],
             ),
-            Self::new(
-                READ,
-                "Reads one earlier message in full, a page at a time, by its reference.",
-                read,
-                &["reference"],
-            ),
-            Self::new(
+            Self::new::<ReadArguments>(READ, "Reads one earlier message in full, a page at a time, by its reference."),
+            Self::new::<PinArguments>(
                 PIN,
                 "Pins a short fact or standing rule, so that it stays in view word for word after every compaction.",
-                pin,
-                &[],
             ),
         ]
     }
@@ -69,8 +50,12 @@ impl ToolSpec {
         specs
     }
 
-    fn new(name: &'static str, description: &'static str, mut properties: Value, required: &[&str]) -> Self {
-        properties["session"] = json!({"type": "string", "description": "The session's id, if you were told one."});
+    fn new<Arguments: JsonSchema>(name: &'static str, description: &'static str) -> Self {
+        let settings = SchemaSettings::draft07().with(|settings| settings.inline_subschemas = true);
+        let schema = settings.into_generator().into_root_schema_for::<Arguments>().to_value();
+        let properties = schema["properties"].as_object().into_iter().flatten();
+        let properties: Value = properties.map(|(key, property)| (key.clone(), plain(property))).collect();
+        let required = schema.get("required").cloned().unwrap_or_else(|| json!([]));
         Self {
             name,
             description,
@@ -78,18 +63,59 @@ impl ToolSpec {
         }
     }
 
-    /// Its keys and their values, in words.
-    pub(super) fn usage(&self) -> String {
-        let key = |(name, schema): (&String, &Value)| {
-            let choices = schema["enum"]
-                .as_array()
-                .map(|choices| choices.iter().filter_map(Value::as_str).collect::<Vec<_>>().join("|"));
-            let required =
-                self.parameters["required"].as_array().is_some_and(|required| required.contains(&json!(name)));
-            let values = choices.unwrap_or_else(|| schema["type"].as_str().unwrap_or_default().to_owned());
-            format!("{name} ({values}{})", if required { ", required" } else { "" })
+    pub(super) fn required(&self) -> impl Iterator<Item = &str> {
+        self.parameters["required"].as_array().into_iter().flatten().filter_map(Value::as_str)
+    }
+
+    pub(super) fn missing(&self, key: &str) -> Error {
+        self.wrong(&format!("{key} is missing"))
+    }
+
+    /// The error for wrong arguments. It lists the keys and their values.
+    pub(super) fn wrong(&self, problem: &str) -> Error {
+        let describe = |(key, schema): (&String, &Value)| {
+            let values = match schema["enum"].as_array() {
+                Some(choices) => choices.iter().filter_map(Value::as_str).collect::<Vec<_>>().join("|"),
+                None => schema["type"].as_str().unwrap_or_default().to_owned(),
+            };
+            let required = if self.required().any(|required| required == key) { ", required" } else { "" };
+            format!("{key} ({values}{required})")
         };
-        let keys: Vec<String> = self.parameters["properties"].as_object().into_iter().flatten().map(key).collect();
-        format!("{} takes {}", self.name, keys.join(", "))
+        let keys: Vec<String> = self.parameters["properties"].as_object().into_iter().flatten().map(describe).collect();
+        Error::usage(format!("{problem}; {} takes {}", self.name, keys.join(", ")))
+    }
+}
+
+/// A property in the part of JSON Schema that every provider takes: one type, no null and no format.
+fn plain(property: &Value) -> Value {
+    let kind = property["type"].get(0).unwrap_or(&property["type"]);
+    let mut plain = json!({"type": kind});
+    if let Some(choices) = property["enum"].as_array() {
+        plain["enum"] = choices.iter().filter(|choice| !choice.is_null()).cloned().collect();
+    }
+    for key in ["minimum", "description"] {
+        if let Some(value) = property.get(key) {
+            plain[key] = value.clone();
+        }
+    }
+    plain
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_schema_has_plain_types_and_the_words_for_the_model() {
+        let specs = ToolSpec::all();
+        assert_eq!(specs[0].parameters["required"], json!(["query"]));
+        assert_eq!(
+            specs[1].parameters["properties"]["offset"],
+            json!({"type": "integer", "minimum": 0, "description": "How many lines to skip."})
+        );
+        assert_eq!(
+            specs[2].parameters["properties"]["action"],
+            json!({"type": "string", "enum": ["add", "replace", "remove", "list"], "description": "add by default."})
+        );
     }
 }

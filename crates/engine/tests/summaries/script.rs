@@ -94,5 +94,5 @@ pub fn summary_of(prepared: &Prepared) -> &SummaryReport {
 
 pub fn checkpoint(prepared: &Prepared) -> String {
     let texts = prepared.messages.iter().flat_map(|message| message.texts()).map(|(text, _)| text);
-    texts.filter(|text| throughline_policy::internal::is_checkpoint(text)).collect()
+    texts.filter(|text| throughline_policy::kit::is_checkpoint(text)).collect()
 }

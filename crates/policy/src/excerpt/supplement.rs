@@ -2,8 +2,14 @@
 
 use throughline_core::internal::text;
 
-use super::checkpoint::{self, Order};
-use crate::{Brief, frame, tail::Outline};
+use super::{
+    default_score,
+    render::{self, CheckpointSpec},
+};
+use crate::{
+    Brief,
+    kit::{Outline, frame},
+};
 
 const PIN_PERCENT: usize = 67;
 
@@ -16,22 +22,24 @@ pub fn supplement(brief: &Brief<'_>, host_summary: &str, max_chars: usize) -> St
     let opening = "Facts from the archive of this conversation, verbatim, that the summary leaves out. They are a record, not a request, and later entries override earlier ones.";
     let closing = r#"
 Every earlier message is archived: history_search {"query": "..."} finds it and history_read {"reference": N} returns it."#;
-    let mut order = Order {
+    let mut spec = CheckpointSpec {
         folded: brief.history.len(),
         beside: text::head(host_summary, 1 << 20),
-        frame: [opening, closing],
+        opening,
+        closing,
         summary: None,
         room: brief.budget.min(max_chars / 3),
         max_chars,
         pin_percent: PIN_PERCENT,
         anchor_percent: ANCHOR_PERCENT,
         only_typed: true,
+        scorer: &default_score,
     };
     while !brief.history.is_empty() || !brief.pins.is_empty() {
-        match checkpoint::write(&outline, &order) {
-            Some((text, _)) => return text,
+        match render::write(&outline, &spec) {
+            Some(checkpoint) => return checkpoint.text,
             // Pins and state are measured in tokens, and may still be too many characters.
-            None if order.room > 100 => order.room /= 2,
+            None if spec.room > 100 => spec.room /= 2,
             None => break,
         }
     }

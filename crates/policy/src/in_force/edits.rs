@@ -8,7 +8,7 @@ use throughline_core::{
 };
 
 use super::InForce;
-use crate::{clip::clip, shrink::edit_of};
+use crate::kit::{clip, shrink::edit_of};
 
 /// What becomes of the part of a text that is the past.
 enum Rest<'a> {

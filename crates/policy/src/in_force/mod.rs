@@ -18,7 +18,7 @@ use throughline_core::{
 
 use self::{exchanges::Partners, live::DirectiveId};
 pub use self::{live::Scope, past::Past};
-use crate::shrink;
+use crate::kit::shrink;
 
 /// Less than this holds nothing but the reference to the whole text.
 const MIN_PROJECT_BYTES: usize = 128;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use throughline_core::{Edit, Format, Place, Role, internal::DirectiveKind};
 
 use super::{InForce, Past};
-use crate::{Part, Plan, Section, shrink::edit_of};
+use crate::{Part, Plan, Section, kit::shrink::edit_of};
 
 impl InForce<'_> {
     /// A plan of the whole history, for a request in `format`, from a plan of its past.

@@ -1,28 +1,31 @@
 //! The checkpoint of a peer's design.
 
-use throughline_core::{Origin, Original, internal::quote, redact};
+use throughline_core::{Origin, Original, quote, redact};
 
 use super::{Cut, Peer};
-use crate::{Section, clip::clip, excerpt, frame, pins, shrink::text_cost, summary::section, tail::Outline};
+use crate::{
+    excerpt,
+    kit::{Checkpoint, Outline, clip, frame, pins, shrink::text_cost},
+    summary::section,
+};
 
-const INTRODUCTION: &str = "A record of the earlier conversation, not a request. The user's standing rules still hold.";
 const TYPED: &str = "\n## The user's messages, verbatim";
 const LEAN_MESSAGE_BYTES: usize = 4_000;
 /// A message is not worth showing in less room.
 const MIN_MESSAGE_TOKENS: usize = 60;
 const TRIES: usize = 4;
 
-/// The text and its sections. `None` where it does not fit. The summary comes with its room.
+/// `None` where it does not fit. The summary comes with its room.
 pub(super) fn write(
     peer: Peer,
     outline: &Outline<'_>,
     cut: &Cut,
     summary: Option<(&str, usize)>,
-) -> Option<(String, Vec<Section>)> {
+) -> Option<Checkpoint> {
     let (brief, folded) = (&outline.brief, &outline.brief.history[..cut.tail.start]);
     let count = |text: &str| brief.counter.count(text);
-    let opening = format!("{}\n{INTRODUCTION}", frame::OPEN);
-    let closing = format!("\n{}\n{}", frame::footer(folded, "mostly left out here"), frame::CLOSE);
+    let opening = format!("{}\n{}", frame::OPEN, frame::INTRODUCTION);
+    let closing = frame::closing(folded);
     let mut room = cut.room.checked_sub(text_cost(&opening, brief.counter) + count(&closing))?;
     // Parts are counted apart, and the whole may count otherwise.
     for _ in 0..TRIES {
@@ -49,10 +52,8 @@ pub(super) fn write(
         let text = format!("{opening}{}{closing}", parts.iter().map(|(_, text)| text.as_str()).collect::<String>());
         let tokens = text_cost(&text, brief.counter);
         if tokens <= cut.room {
-            let mut sections: Vec<_> = parts.iter().map(|(name, text)| Section::new(*name, count(text))).collect();
-            sections.push(Section::new("frame", tokens.saturating_sub(sections.iter().map(|part| part.tokens).sum())));
-            sections.retain(|section| section.tokens > 0);
-            return Some((text, sections));
+            let parts = parts.each_ref().map(|(name, text)| (*name, text.as_str()));
+            return Some(Checkpoint::of_parts(text, &parts, brief));
         }
         room = room.checked_sub(2 * (tokens - cut.room))?;
     }

@@ -8,9 +8,11 @@ use throughline_core::{Result, SummaryStyle, rounds};
 use self::sizes::Sizes;
 pub(crate) use self::sizes::natural_size;
 use crate::{
-    Part, Plan, Section, SummarySlot, excerpt,
-    shrink::{Kept, Limits, shrink},
-    tail::{Outline, Tail},
+    Excerpt, Part, Plan, Section, SummarySlot,
+    kit::{
+        Limits, Outline, Tail,
+        shrink::{Kept, shrink},
+    },
 };
 
 /// `lean` keeps the results of this many rounds whole, and of older ones only short results.
@@ -45,7 +47,7 @@ pub(crate) fn plan(peer: Peer, outline: &Outline<'_>) -> Result<Plan> {
     let cut = Cut::of(peer, outline)?;
     let summary = outline.brief.summary.zip(cut.slot(peer)).map(|(text, slot)| (text, slot.max_tokens));
     if summary.is_none() && peer != Peer::Lean {
-        return excerpt::plan(outline);
+        return Excerpt::default().compact(outline);
     }
     let checkpoint = checkpoint::write(peer, outline, &cut, summary);
     let mut plan = outline.plan(&cut.tail, checkpoint);
@@ -128,19 +130,15 @@ fn lean_tail(outline: &Outline<'_>, tail: &mut Tail, room: usize) {
         let is_long = history[index].message.results().any(|result| result.text.len() > LEAN_RESULT_BYTES);
         if index < whole_from && is_long { Limits { results: Some(0), ..Limits::WHOLE } } else { Limits::WHOLE }
     };
-    while outline
-        .round_before(tail)
-        .is_some_and(|round| round.start > 0 && !outline.poses(&round) && outline.extend(tail, round, limits, room))
-    {
-    }
+    while outline.may_extend(tail, 0) && outline.extend(tail, limits, room) {}
 }
 
 /// Whole rounds up to `wanted` tokens. To reach its least number of messages it may take `most`, and clear results.
 fn legacy_tail(outline: &Outline<'_>, tail: &mut Tail, head: usize, wanted: usize, most: usize) {
     let cleared = Limits { results: Some(LEGACY_RESULT_BYTES), ..Limits::WHOLE };
-    while let Some(round) = outline.round_before(tail).filter(|round| round.start > head && !outline.poses(round)) {
+    while outline.may_extend(tail, head) {
         let is_short = outline.brief.history.len() - tail.start < LEGACY_TAIL_MESSAGES;
-        let mut extend = |limits, room| outline.extend(tail, round.clone(), |_| limits, room);
+        let mut extend = |limits, room| outline.extend(tail, |_| limits, room);
         if !(extend(Limits::WHOLE, wanted)
             || is_short && (extend(Limits::WHOLE, wanted.midpoint(most)) || extend(cleared, most)))
         {

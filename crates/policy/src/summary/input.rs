@@ -2,9 +2,9 @@
 
 use std::borrow::Cow;
 
-use throughline_core::{Item, Message, Origin, Original, internal::quote, redact, rounds};
+use throughline_core::{Item, Message, Origin, Original, quote, redact, rounds};
 
-use crate::{SummarySlot, frame};
+use crate::{SummarySlot, kit::frame};
 
 /// Each round of `messages` as redacted text in a checkpoint's frame: only a label starts a line. Reasoning and the
 /// bytes of pictures are left out.

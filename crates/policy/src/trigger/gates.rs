@@ -1,6 +1,6 @@
 use std::{fmt, str::FromStr};
 
-use throughline_core::{Error, Result, internal::usage};
+use throughline_core::{Error, Result};
 
 use super::{Decision, Gate, Verdict, window::LARGE_WINDOW};
 
@@ -164,7 +164,7 @@ impl FromStr for Trigger {
             .iter()
             .copied()
             .find(|trigger| trigger.name() == name)
-            .ok_or_else(|| usage(format!("unknown trigger {name:?}; use rot, threshold or economy")))
+            .ok_or_else(|| Error::usage(format!("unknown trigger {name:?}; use rot, threshold or economy")))
     }
 }
 

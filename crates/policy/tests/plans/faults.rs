@@ -4,7 +4,7 @@ use serde_json::json;
 use throughline_core::{ErrorKind, Image, Item, Reasoning, Reference, Role, Text, ToolResult};
 use throughline_policy::{
     Policy,
-    internal::{clip, is_checkpoint},
+    kit::{clip, is_checkpoint},
 };
 
 use crate::history::{History, POLICIES, sentence, text, view};

@@ -1,7 +1,7 @@
 //! No quoted text can pose as the frame or as the user's words.
 
 use throughline_core::{Author, Pin, PinScope};
-use throughline_policy::{Policy, internal::is_checkpoint};
+use throughline_policy::{Policy, kit::is_checkpoint};
 
 use crate::history::{History, view};
 

@@ -9,7 +9,7 @@ use super::{
     terms::{Matcher, Term},
     window::{self, SLACK},
 };
-use crate::{segment::Segment, texts};
+use crate::segment::{Segment, Stored, Texts};
 
 /// The bytes shown of the first hit. Later hits narrow towards `NARROWEST`, so that more of them fit.
 const WIDEST: usize = 460;
@@ -46,7 +46,7 @@ pub(super) struct Reader<'a> {
     phrase: Option<String>,
     shown: Seen,
     certainty: Certainty,
-    open: Option<(&'a Segment, texts::Reader<'a>)>,
+    open: Option<(&'a Segment, Texts)>,
 }
 
 impl<'a> Reader<'a> {
@@ -66,13 +66,12 @@ impl<'a> Reader<'a> {
             other => &mut other.insert((segment, segment.texts()?)).1,
         };
         let row = passages.rows[scored.passage];
-        let mut text = if row.shape.continues { texts.get(number - 1)?.text.to_owned() } else { String::new() };
-        let stored = texts.get(number)?;
-        let own = text.len()..text.len() + stored.text.len();
-        text += stored.text;
-        let (call, time) = (stored.call.to_owned(), stored.time);
+        let mut text = if row.shape.continues { texts.get(number - 1)?.text } else { String::new() };
+        let Stored { text: own_text, call, time } = texts.get(number)?;
+        let own = text.len()..text.len() + own_text.len();
+        text += &own_text;
         if passages.rows.get(scored.passage + 1).is_some_and(|next| next.shape.continues) {
-            text += texts.get(number + 1)?.text;
+            text += &texts.get(number + 1)?.text;
         }
 
         let reach = WIDEST / 2 + SLACK;

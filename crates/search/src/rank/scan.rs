@@ -5,8 +5,8 @@ use throughline_core::{Origin, Reference};
 
 use super::{Indexed, terms::Term};
 use crate::{
-    passage::Source,
     segment::{Segment, Shape, Zone},
+    source::Source,
 };
 
 // BM25's constants. A passage's usual length is fixed rather than measured, so that archives compare.

@@ -2,7 +2,9 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::analysis::{Analyzer, is_unspaced, words};
+use throughline_core::internal::words::{is_unspaced, names};
+
+use crate::analysis::Analyzer;
 
 /// Of a pasted page, only the start is a query.
 const MAX_TERMS: usize = 128;
@@ -79,7 +81,7 @@ impl Term {
 /// The distinct terms of a query, in its order.
 pub(super) fn parse(query: &str) -> Vec<Term> {
     let (mut terms, mut analyzer) = (Vec::<Term>::new(), Analyzer::default());
-    for (_, word) in words(&query[..query.floor_char_boundary(MAX_QUERY)]) {
+    for (_, word) in names(&query[..query.floor_char_boundary(MAX_QUERY)]) {
         let is_stop_word = STOP_WORDS.split(' ').any(|stop| stop.eq_ignore_ascii_case(word));
         let line: Vec<_> = analyzer.terms(word).split_whitespace().collect();
         for (at, &text) in line.iter().enumerate() {
@@ -131,7 +133,7 @@ impl<'a> Matcher<'a> {
 
     pub fn matches(&mut self, text: &str) -> Vec<Match> {
         let mut found = Vec::new();
-        for (word, (start, letters)) in words(text).enumerate() {
+        for (word, (start, letters)) in names(text).enumerate() {
             // Stemming is most of the work, and leaves the start of a plain word as it is.
             let is_plain = letters.len() > 5 && letters.bytes().all(|byte| byte.is_ascii_lowercase());
             if is_plain && !self.terms.iter().any(|term| term.text.starts_with(&letters[..2])) {

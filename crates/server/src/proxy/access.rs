@@ -2,7 +2,7 @@
 
 use std::{fmt, str::FromStr};
 
-use throughline_core::{Error, Result, internal::usage};
+use throughline_core::{Error, Result};
 
 /// Who may use a proxy. A caller can have several tokens, so that one is replaced without losing the archive.
 ///
@@ -32,7 +32,7 @@ impl FromStr for AccessTokens {
         let pairs = lines.flat_map(|line| line.split(',')).filter(|pair| !pair.trim().is_empty());
         let is_word = |word: &str| !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_graphic());
         for (number, pair) in (1..).zip(pairs) {
-            let wrong = |problem| usage(format!("access token {number} {problem}"));
+            let wrong = |problem| Error::usage(format!("access token {number} {problem}"));
             let pair = pair.split_once('=').map(|(caller, token)| (caller.trim(), token.trim()));
             // A bare token in base64 must not pass for a caller whose token is its padding.
             let (caller, token) = pair

@@ -28,7 +28,7 @@ pub use access::AccessTokens;
 use axum::serve::ListenerExt;
 use futures::FutureExt;
 pub use options::Options;
-use throughline_core::{Error, ErrorKind, Result, internal::usage};
+use throughline_core::{Error, ErrorKind, Result};
 use throughline_engine::Engine;
 use tokio::net::TcpListener;
 
@@ -61,7 +61,7 @@ impl Proxy {
         let listen = options.listen;
         if options.tokens.is_empty() && !listen.ip().to_canonical().is_loopback() {
             let message = format!("other machines can reach {listen}; configure access tokens, or listen on 127.0.0.1");
-            return Err(usage(message));
+            return Err(Error::usage(message));
         }
         let upstream = upstream::Upstream::new(&options.upstream)?;
         let taken =
@@ -69,7 +69,7 @@ impl Proxy {
         let listener = TcpListener::bind(listen).await.map_err(taken)?;
         let address = listener.local_addr().map_err(taken)?;
         if upstream.is_at(address) {
-            return Err(usage("the upstream is the proxy's own address; give the model's"));
+            return Err(Error::usage("the upstream is the proxy's own address; give the model's"));
         }
         let engine = engine.with_store_timeout(options.store_timeout);
         let (metrics, needed, warned, reader) = Default::default();

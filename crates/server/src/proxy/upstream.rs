@@ -9,7 +9,7 @@ use axum::{
 };
 use bytes::Bytes;
 use reqwest::{Client, Url, redirect};
-use throughline_core::{Result, internal::usage};
+use throughline_core::{Error, Result};
 
 use super::{guard::is_loopback, refusal::Refusal};
 
@@ -45,7 +45,7 @@ pub(super) struct Head {
 impl Upstream {
     pub fn new(url: &str) -> Result<Self> {
         let url = origin(url).map_err(|problem| {
-            usage(format!("the upstream {problem}; give an origin such as https://api.openai.com"))
+            Error::usage(format!("the upstream {problem}; give an origin such as https://api.openai.com"))
         })?;
         // An error means that the program has a provider already.
         #[allow(
@@ -62,7 +62,7 @@ impl Upstream {
         };
         let client = if url.scheme() == "http" { builder.tls_certs_only([]) } else { builder }.build();
         let client = client.map_err(|cause| {
-            usage("cannot set up HTTPS; install CA certificates or set SSL_CERT_FILE").because(cause)
+            Error::usage("cannot set up HTTPS; install CA certificates or set SSL_CERT_FILE").because(cause)
         })?;
         Ok(Self { url, client })
     }

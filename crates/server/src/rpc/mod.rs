@@ -6,10 +6,7 @@ mod params;
 
 use serde::Deserialize;
 use serde_json::{json, value::RawValue};
-use throughline_core::{
-    Error, ErrorKind, Result,
-    internal::{to_json, usage},
-};
+use throughline_core::{Error, ErrorKind, Result, internal::to_json};
 use throughline_engine::{Address, Engine, Settings, ToolSpec};
 use throughline_formats::MAX_LOG_BYTES;
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWrite, AsyncWriteExt};
@@ -68,7 +65,7 @@ impl Rpc {
             // The parser's own message may quote the line.
             Err(cause) => {
                 let shape = r#"a request is one line of JSON, such as {"v":1,"id":1,"method":"hello","params":{}}"#;
-                (None, Err(usage(format!("column {}: {shape}", cause.column()))))
+                (None, Err(Error::usage(format!("column {}: {shape}", cause.column()))))
             }
         };
         let (key, value) = match outcome {

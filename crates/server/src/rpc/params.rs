@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, str::FromStr};
 
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
-use throughline_core::{Error, Result, Transcript, internal::usage};
+use throughline_core::{Error, Result, Transcript};
 use throughline_engine::{Address, Settings};
 
 type Keys = &'static [&'static str];
@@ -48,7 +48,7 @@ pub(super) struct Params<'a> {
 
 impl<'a> Params<'a> {
     pub fn of(method: &str, json: Option<&'a RawValue>) -> Result<Self> {
-        let unknown = || usage(format!("unknown method {method:?}; the methods are {}", methods().join(", ")));
+        let unknown = || Error::usage(format!("unknown method {method:?}; the methods are {}", methods().join(", ")));
         let &(method, keys) = METHODS.iter().find(|(name, _)| *name == method).ok_or_else(unknown)?;
         let mut params = Self { method, keys, given: BTreeMap::new() };
         if let Some(json) = json {
@@ -66,7 +66,7 @@ impl<'a> Params<'a> {
 
     pub fn wrong(&self, problem: &str) -> Error {
         let keys = if self.keys.is_empty() { "nothing".to_owned() } else { self.keys.concat().join(", ") };
-        usage(format!("{problem}; {} takes {keys}", self.method))
+        Error::usage(format!("{problem}; {} takes {keys}", self.method))
     }
 
     pub fn has(&self, key: &str) -> bool {
@@ -135,7 +135,7 @@ impl<'a> Params<'a> {
         settings.window = self.number("window")?.filter(|&window| window > 0).or(settings.window);
         settings.trigger = match self.text("trigger")?.as_deref() {
             Some("now") => None,
-            _ => self.named("trigger").map_err(|error| usage(format!("{error}, or now")))?.or(settings.trigger),
+            _ => self.named("trigger").map_err(|error| Error::usage(format!("{error}, or now")))?.or(settings.trigger),
         };
         settings.result_cap = self.number("result_cap")?.or(settings.result_cap).filter(|&cap| cap > 0);
         settings.recall = self.flag("recall")?.unwrap_or(settings.recall);

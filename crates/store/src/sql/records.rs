@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use throughline_core::{Record, RecordScope, Result, internal::usage};
+use throughline_core::{Error, Record, RecordScope, Result};
 
 use super::{
     link::Link,
@@ -26,7 +26,7 @@ fn scope_bytes(scope: &RecordScope) -> Result<Vec<u8>> {
         RecordScope::Session(archive) => Ok(archive.0.to_vec()),
         // One byte longer than any archive's id.
         RecordScope::Caller(caller) => Ok([b"c", &hashed(caller)[..]].concat()),
-        _ => Err(usage("this kind of record is unknown here; upgrade throughline-store")),
+        _ => Err(Error::usage("this kind of record is unknown here; upgrade throughline-store")),
     }
 }
 

@@ -39,17 +39,17 @@ pub(super) struct Attempt {
 }
 
 /// A call that is under way or done.
-pub(super) type Flight = OnceCell<Attempt>;
+pub(super) type SummaryCall = OnceCell<Attempt>;
 
 /// A summarizer, and its calls that are under way. Identical requests share one.
-pub(crate) struct Summaries {
-    pub(super) summarizer: Arc<dyn Summarizer>,
-    flights: Mutex<HashMap<(SessionKey, String), Weak<Flight>>>,
+pub(crate) struct SummaryJobs {
+    pub(in crate::prepare) summarizer: Arc<dyn Summarizer>,
+    calls: Mutex<HashMap<(SessionKey, String), Weak<SummaryCall>>>,
 }
 
-impl Summaries {
+impl SummaryJobs {
     pub(crate) fn new(summarizer: Arc<dyn Summarizer>) -> Self {
-        Self { summarizer, flights: Mutex::default() }
+        Self { summarizer, calls: Mutex::default() }
     }
 
     /// The attempt at a job. It stays on offer to identical requests for as long as it is held.
@@ -59,23 +59,23 @@ impl Summaries {
         job: Job,
         counter: Arc<dyn TokenCounter>,
         started: Instant,
-    ) -> Arc<Flight> {
-        let flight = self.flight((session.clone(), job.key.clone()));
-        let fly = || async {
+    ) -> Arc<SummaryCall> {
+        let call = self.call((session.clone(), job.key.clone()));
+        let attempt = || async {
             let meter = Meter::default();
             let written = self.write(job, &meter, counter, started).await;
             Attempt { written: written.map_err(|error| reason(&error)), spent: meter.spent() }
         };
-        flight.get_or_init(fly).await;
-        flight
+        call.get_or_init(attempt).await;
+        call
     }
 
-    fn flight(&self, key: (SessionKey, String)) -> Arc<Flight> {
-        let mut flights = lock(&self.flights);
-        flights.retain(|_, flight| flight.strong_count() > 0);
-        let flight = flights.get(&key).and_then(Weak::upgrade).unwrap_or_default();
-        flights.insert(key, Arc::downgrade(&flight));
-        flight
+    fn call(&self, key: (SessionKey, String)) -> Arc<SummaryCall> {
+        let mut calls = lock(&self.calls);
+        calls.retain(|_, call| call.strong_count() > 0);
+        let call = calls.get(&key).and_then(Weak::upgrade).unwrap_or_default();
+        calls.insert(key, Arc::downgrade(&call));
+        call
     }
 
     async fn write(

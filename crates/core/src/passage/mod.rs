@@ -1,0 +1,174 @@
+//! What of a message is searched, and how it is cut into passages.
+
+mod base64;
+
+use std::borrow::Cow;
+
+use serde_json::Value;
+
+use self::base64::without_base64;
+use crate::{
+    Call, Document, Item, Message, Origin,
+    internal::{text::head, tools},
+    redact,
+};
+
+/// The most bytes in a passage.
+const PASSAGE: usize = 600;
+/// How much of a call or request describes the passages that come of it.
+const CONTEXT: usize = 200;
+
+/// A part of a message that is small enough to be a hit.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Passage {
+    /// At most 600 bytes, redacted.
+    pub text: String,
+    /// Whose words they are.
+    pub origin: Origin,
+    /// Whether they are the model's reasoning, which also holds the ideas that it gave up.
+    pub is_reasoning: bool,
+    /// Whether it goes on from the passage before it.
+    pub continues: bool,
+    /// The start of the call that it is in or answers, redacted and on one line.
+    pub call: Option<String>,
+}
+
+impl Document {
+    /// All that a search should find in it, in order. Secrets, long runs of base64 and the agent's own searches of its
+    /// history are left out.
+    ///
+    /// ```
+    /// use throughline_core::{Document, Format, Item, Message, Reference, Role, Text};
+    ///
+    /// let words = Item::Text(Text::new("Log in with password=hunter2x"));
+    /// let document = Document::new(Reference(1), Message::new(Format::Chat, "{}", Role::User, vec![words]));
+    /// assert_eq!(document.passages()[0].text, "Log in with password=[redacted]");
+    /// ```
+    pub fn passages(&self) -> Vec<Passage> {
+        let mut passages = Vec::new();
+        for Part { origin, is_reasoning, text, call } in parts(self) {
+            if text.trim().is_empty() {
+                continue;
+            }
+            for (at, text) in cut(&without_base64(text)).enumerate() {
+                passages.push(Passage {
+                    text: text.into(),
+                    origin,
+                    is_reasoning,
+                    continues: at > 0,
+                    call: call.clone(),
+                });
+            }
+        }
+        passages
+    }
+
+    /// The start of what the user asked for before it, redacted and on one line.
+    pub fn request_line(&self) -> Option<String> {
+        let typed = self.request.as_ref()?.typed().next()?;
+        Some(opening(&redact(typed)))
+    }
+}
+
+/// One text of a message, redacted.
+struct Part<'a> {
+    origin: Origin,
+    is_reasoning: bool,
+    text: Cow<'a, str>,
+    call: Option<String>,
+}
+
+fn parts(document: &Document) -> Vec<Part<'_>> {
+    let message = &document.message;
+    let plain = |origin, text| Part { origin, is_reasoning: false, text: redact(text), call: None };
+    let mut parts: Vec<_> = message.texts().map(|(text, origin)| plain(origin, text)).collect();
+    for item in message.items() {
+        parts.push(match item {
+            Item::Reasoning(reasoning) => Part { is_reasoning: true, ..plain(Origin::Assistant, &reasoning.text) },
+            Item::Opaque(opaque) if message.origin() == Origin::User => plain(Origin::Injected, &opaque.text),
+            Item::Opaque(opaque) => plain(Origin::Tool, &opaque.text),
+            Item::Call(call) if is_recovery(call) => continue,
+            Item::Call(call) => {
+                let text = readable(call);
+                Part { origin: Origin::Call, is_reasoning: false, call: Some(opening(&text)), text: text.into() }
+            }
+            Item::Result(result) => {
+                let call = document.calls.iter().flat_map(Message::calls).find(|call| call.id == result.call_id);
+                if call.is_some_and(is_recovery) {
+                    continue;
+                }
+                Part { call: call.map(|call| opening(&readable(call))), ..plain(Origin::Tool, &result.text) }
+            }
+            Item::Text(_) | Item::Image(_) => continue,
+        });
+    }
+    parts
+}
+
+/// A search must find neither itself nor earlier searches' copies of the originals.
+fn is_recovery(call: &Call) -> bool {
+    matches!(tools::named(&call.name), Some(tools::SEARCH | tools::READ))
+}
+
+fn opening(text: &str) -> String {
+    text[..text.floor_char_boundary(CONTEXT)].split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// A call without JSON's quotes and escapes, redacted. Short arguments come first, since they say what it is about.
+fn readable(call: &Call) -> String {
+    let arguments = call.arguments_object();
+    let mut arguments: Vec<_> = arguments.iter().collect();
+    arguments.sort_by_key(|(_, value)| value.as_str().is_none_or(|text| text.len() > CONTEXT));
+    let mut text = call.name.clone();
+    for (at, (name, value)) in arguments.into_iter().enumerate() {
+        text.push(if at == 0 { ' ' } else { '\n' });
+        write_field(name, value, &mut text);
+    }
+    redact(&text).into_owned()
+}
+
+fn write_field(name: &str, value: &Value, text: &mut String) {
+    text.extend([name, ": "]);
+    if value.as_str().is_some_and(|value| redact::is_secret_field(name, value)) {
+        return text.push_str(redact::MARK);
+    }
+    write_value(value, text);
+}
+
+fn write_value(value: &Value, text: &mut String) {
+    match value {
+        Value::String(string) => text.push_str(string),
+        Value::Array(values) => {
+            for (at, value) in values.iter().enumerate() {
+                text.extend((at > 0).then_some(if value.is_object() { '\n' } else { ' ' }));
+                write_value(value, text);
+            }
+        }
+        Value::Object(fields) => {
+            for (at, (name, value)) in fields.iter().enumerate() {
+                text.extend((at > 0).then_some('\n'));
+                write_field(name, value, text);
+            }
+        }
+        other => text.push_str(&other.to_string()),
+    }
+}
+
+/// Cuts a text into passages that add up to it: between lines where it can, else between words.
+fn cut(mut text: &str) -> impl Iterator<Item = &str> {
+    std::iter::from_fn(move || {
+        // The last two passages share what is left, so that neither is a scrap.
+        let mut passage = head(text, if text.len() > PASSAGE { PASSAGE.min(text.len() * 2 / 3) } else { PASSAGE });
+        if passage.len() < text.len() && !passage.ends_with('\n') {
+            let after = |breaks: fn(char) -> bool| {
+                let (at, found) = passage.char_indices().rev().find(|&(_, letter)| breaks(letter))?;
+                (at >= passage.len() / 2).then(|| at + found.len_utf8())
+            };
+            let end = after(char::is_whitespace).or_else(|| after(|letter| !letter.is_alphanumeric()));
+            passage = &passage[..end.unwrap_or(passage.len())];
+        }
+        text = &text[passage.len()..];
+        (!passage.is_empty()).then_some(passage)
+    })
+}

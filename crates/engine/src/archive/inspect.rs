@@ -1,0 +1,73 @@
+use throughline_core::{Entry, Original, Reference, Result, Session, ViewId};
+use throughline_policy::{Decision, Section};
+
+use crate::{Address, Engine, runtime, session::ledger::SentView};
+
+/// One request that was prepared.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct SentRequest {
+    /// Its view.
+    pub view: ViewId,
+    /// The original that its history ended on.
+    pub leaf: Reference,
+    /// When, in seconds since 1970.
+    pub time: u64,
+    /// Whether it was compacted, and why.
+    pub decision: Decision,
+    /// Our count of what was sent, instructions and tools included.
+    pub tokens: usize,
+    /// Where a compaction's tokens went. Empty for any other request.
+    pub sections: Vec<Section>,
+}
+
+/// One message of a request that was prepared.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct SentMessage {
+    /// The message, and the originals that it stands for.
+    pub entry: Entry,
+    /// Its size.
+    pub tokens: usize,
+}
+
+/// A session's current branch and what was made of it. Nothing in it is redacted.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Inspection {
+    /// The session.
+    pub session: Session,
+    /// The branch, from its root.
+    pub originals: Vec<Original>,
+    /// The requests on that branch, oldest first.
+    pub requests: Vec<SentRequest>,
+    /// What the last of them held.
+    pub context: Vec<SentMessage>,
+}
+
+impl Engine {
+    /// Everything that a page about a session needs.
+    pub async fn inspect(&self, address: &Address) -> Result<Inspection> {
+        let ledger = self.ledger_of(&self.session(address).await?.key).await?;
+        let (counter, leaf) = (self.counter.clone(), address.branch.unwrap_or(ledger.session.leaf));
+        runtime::blocking(move || {
+            let originals = ledger.originals(leaf, &*counter);
+            let on_branch = |leaf| originals.binary_search_by_key(&leaf, |original| original.reference).is_ok();
+            let was_sent = |view: &&SentView| on_branch(view.leaf) && view.details.client_compacted.is_none();
+            let requests = ledger.views.iter().filter(was_sent).map(|view| SentRequest {
+                view: view.id,
+                leaf: view.leaf,
+                time: view.details.time,
+                decision: view.details.decision.clone(),
+                tokens: view.details.tokens,
+                sections: view.details.sections.clone(),
+            });
+            let sent =
+                ledger.view_before(leaf).map(|last| ledger.steps_of(&ledger.views[last.view])).unwrap_or_default();
+            let sized = |entry: &Entry| SentMessage { entry: entry.clone(), tokens: ledger.size_of(entry, &*counter) };
+            let context = sent.iter().map(|step| sized(&step.entry)).collect();
+            Ok(Inspection { session: ledger.session.clone(), requests: requests.collect(), context, originals })
+        })
+        .await
+    }
+}

@@ -1,0 +1,8 @@
+//! Putting histories into the archive, taking them out, and looking after it.
+
+mod deadline;
+pub(crate) mod export;
+pub(crate) mod ingest;
+pub(crate) mod inspect;
+pub(crate) mod records;
+mod upkeep;

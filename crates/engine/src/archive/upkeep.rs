@@ -1,0 +1,84 @@
+//! Indexing, forgetting and maintenance.
+
+use std::time::Duration;
+
+use throughline_core::{Error, ErrorKind, Maintenance, Result, Session, SessionKey, internal::lock};
+
+use crate::{Address, Engine, recovery::VisibleText, runtime, session::lineage::Ancestor};
+
+impl Engine {
+    /// Brings a session's index up to date now, so that the next search need not.
+    pub async fn index(&self, address: &Address) -> Result<()> {
+        self.catch_up(&[Ancestor::whole(&self.session(address).await?)]).await
+    }
+
+    /// Waits for the indexing that compactions left running. A short-lived process calls it before it ends.
+    pub async fn settle(&self) -> Result<()> {
+        let running = std::mem::take(&mut *lock(&self.indexing));
+        running.join_all().await.into_iter().collect()
+    }
+
+    /// Removes a session and its index. Its text stays in the store's free space until [`maintain`](Self::maintain).
+    pub async fn forget(&self, address: &Address) -> Result<SessionKey> {
+        runtime::until_committed(|| async {
+            let forgotten = self.remove(&[self.session(address).await?]).await?.pop();
+            forgotten.ok_or_else(|| Error::new(ErrorKind::Conflict, "the session is being written to; try again"))
+        })
+        .await
+    }
+
+    /// Removes the sessions that have not changed for `age`, except those that a newer one inherits from.
+    pub async fn forget_older(&self, address: &Address, age: Duration) -> Result<Vec<SessionKey>> {
+        let newest = runtime::now().saturating_sub(age.as_secs());
+        // An heir can be under another host.
+        let is_due = |session: &Session| {
+            session.updated <= newest && address.host.as_ref().is_none_or(|host| *host == session.key.host)
+        };
+        let (mut old, live): (Vec<_>, Vec<_>) =
+            self.store.sessions(&address.caller, None).await?.into_iter().partition(is_due);
+        for session in live.iter().filter(|session| session.parent.is_some()) {
+            let lineage = self.lineage(session).await?;
+            old.retain(|old| lineage.iter().all(|ancestor| ancestor.archive != old.archive));
+        }
+        self.remove(&old).await
+    }
+
+    /// Verifies digests, reclaims space and rebuilds the caller's indexes; other callers' rebuild when next searched.
+    /// It fails with [`ErrorKind::Busy`] while anyone else has the store open.
+    pub async fn maintain(&self, address: &Address) -> Result<Maintenance> {
+        // A failed indexing is of no matter: the index is about to be thrown away.
+        self.settle().await.ok();
+        let maintenance = self.store.maintain().await?;
+        self.index.clear().await?;
+        for session in self.store.sessions(&address.caller, None).await? {
+            if maintenance.damaged.iter().all(|(damaged, _)| *damaged != session.key) {
+                self.catch_up(&[Ancestor::whole(&session)]).await?;
+            }
+        }
+        Ok(maintenance)
+    }
+
+    async fn remove(&self, sessions: &[Session]) -> Result<Vec<SessionKey>> {
+        let forgotten = self.store.forget(sessions).await?;
+        self.open_messages.clear();
+        for session in sessions.iter().filter(|session| forgotten.contains(&session.key)) {
+            self.ledgers.evict(&session.key);
+            self.index.remove(session.archive).await?;
+        }
+        Ok(forgotten)
+    }
+
+    pub(crate) fn index_in_background(&self, lineage: &[Ancestor]) {
+        let (engine, lineage) = (self.clone(), lineage.to_vec());
+        let mut running = lock(&self.indexing);
+        while running.try_join_next().is_some() {}
+        running.spawn(async move { engine.catch_up(&lineage).await });
+    }
+
+    async fn catch_up(&self, lineage: &[Ancestor]) -> Result<()> {
+        for archive in self.archives(lineage, &VisibleText::default().into()) {
+            self.index.catch_up(archive).await?;
+        }
+        Ok(())
+    }
+}

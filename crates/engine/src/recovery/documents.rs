@@ -1,0 +1,88 @@
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use throughline_core::{Archive, ArchiveId, Document, Reference, Result};
+
+use super::VisibleText;
+use crate::{
+    Engine, runtime,
+    session::{
+        ledger::{Linked, parse_nodes},
+        lineage::Ancestor,
+    },
+};
+
+/// A document's context is sought among this many originals before it. The bound makes it the same however the
+/// index caught up.
+const CONTEXT_REACH: u64 = 256;
+
+/// A session's own originals in the store, as one searcher may see them.
+struct Stored {
+    engine: Engine,
+    id: ArchiveId,
+    newest: Reference,
+    visible: Arc<VisibleText>,
+}
+
+impl Engine {
+    pub(crate) fn archives(&self, lineage: &[Ancestor], visible: &Arc<VisibleText>) -> Vec<Arc<dyn Archive>> {
+        let archive = |ancestor: &Ancestor| -> Arc<dyn Archive> {
+            Arc::new(Stored {
+                engine: self.clone(),
+                id: ancestor.archive,
+                newest: ancestor.newest,
+                visible: visible.clone(),
+            })
+        };
+        lineage.iter().filter(|ancestor| ancestor.newest > Reference(0)).map(archive).collect()
+    }
+}
+
+#[async_trait]
+impl Archive for Stored {
+    fn id(&self) -> ArchiveId {
+        self.id
+    }
+
+    fn newest(&self) -> Reference {
+        self.newest
+    }
+
+    fn admits(&self, reference: Reference) -> bool {
+        reference <= self.newest && self.visible.admits(reference)
+    }
+
+    fn in_view(&self, reference: Reference) -> bool {
+        self.visible.sees(reference)
+    }
+
+    async fn documents(&self, after: Reference) -> Result<Vec<Document>> {
+        let first = Reference(after.0.saturating_sub(CONTEXT_REACH) + 1);
+        let nodes = self.engine.store.nodes(self.id, first..=self.newest).await?;
+        let codec = self.engine.codec.clone();
+        runtime::blocking(move || {
+            let nodes = parse_nodes(&*codec, nodes)?;
+            let typed: Vec<bool> = nodes.iter().map(|node| node.message.typed().next().is_some()).collect();
+            Ok(nodes.iter().filter(|node| node.reference > after).map(|node| document(node, &nodes, &typed)).collect())
+        })
+        .await
+    }
+}
+
+fn document(node: &Linked, nodes: &[Linked], typed: &[bool]) -> Document {
+    let parent_of = |child: &Linked| {
+        let at = usize::try_from(child.parent.0.checked_sub(nodes[0].reference.0)?).ok()?;
+        (child.parent < child.reference && child.parent.0 + CONTEXT_REACH > node.reference.0).then_some(at)
+    };
+    let earlier =
+        || std::iter::successors(parent_of(node), |&at| parent_of(nodes.get(at)?)).take_while(|&at| at < nodes.len());
+    let mut document = Document::new(node.reference, node.message.clone());
+    document.request = earlier().find(|&at| typed[at]).map(|at| nodes[at].message.clone());
+    for result in node.message.results() {
+        let caller = earlier()
+            .map(|at| &nodes[at].message)
+            .find(|message| message.calls().any(|call| call.id == result.call_id));
+        document.calls.extend(caller.filter(|caller| !document.calls.contains(caller)).cloned());
+    }
+    document
+}

@@ -1,0 +1,136 @@
+//! Facts and standing rules that stand verbatim in every checkpoint.
+
+use throughline_core::{Author, Error, ErrorKind, Pin, PinScope, Reference, Result};
+
+use crate::{
+    Address, Engine,
+    session::{ledger::Ledger, lineage::Ancestor, project::is_within},
+};
+
+/// Pins are short, so that many fit a checkpoint.
+const MAX_PIN_CHARS: usize = 4_000;
+
+/// Where a new pin holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum PinReach {
+    /// In the session at the address, which is begun if it is new.
+    Session,
+    /// In the folder of that session, or else the address's.
+    Project,
+    /// Everywhere. Only the user makes these.
+    User,
+}
+
+/// A pin to add.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct NewPin {
+    /// Where it holds.
+    pub reach: PinReach,
+    /// The fact or rule.
+    pub text: String,
+    /// Who makes it.
+    pub author: Author,
+    /// The pin that it takes the place of.
+    pub replaces: Option<u64>,
+}
+
+impl NewPin {
+    /// A pin of the user's.
+    pub fn new(reach: PinReach, text: impl Into<String>) -> Self {
+        Self { reach, text: text.into(), author: Author::User, replaces: None }
+    }
+}
+
+impl Engine {
+    /// The pins that hold at an address, oldest first. Without a session: the user's and the project's.
+    pub async fn pins(&self, address: &Address) -> Result<Vec<Pin>> {
+        if address.id.is_none() {
+            return self.pins_in(&address.caller, &[], address.project.as_deref(), |_| true).await;
+        }
+        let session = self.session(address).await?;
+        let lineage = self.lineage(&session).await?;
+        let branch = match address.branch {
+            Some(leaf) => Some(self.ancestors(&lineage, leaf).await?),
+            None => None,
+        };
+        let project = session.project.as_deref().or(address.project.as_deref());
+        self.pins_in(&address.caller, &lineage, project, |after| branch.as_ref().is_none_or(|on| on.contains(&after)))
+            .await
+    }
+
+    /// Adds a pin and gives its id. Pinning the same words again changes nothing.
+    pub async fn pin(&self, address: &Address, NewPin { reach, text, author, replaces }: NewPin) -> Result<u64> {
+        let text = text.trim();
+        if text.is_empty() || text.chars().count() > MAX_PIN_CHARS {
+            return Err(Error::usage(format!("a pin needs a text of 1 to {MAX_PIN_CHARS} characters")));
+        }
+        let mut pin = Pin::new(self.scope_of(address, reach, author).await?, author, text);
+        if reach == PinReach::Session {
+            pin.after = address.branch.unwrap_or_default();
+        }
+        if let Some(id) = replaces {
+            self.check_removal(address, author, id).await?;
+        } else {
+            let same = |known: &Pin| (&known.scope, known.author, &known.text) == (&pin.scope, author, &pin.text);
+            if let Some(known) = self.pins(address).await?.into_iter().find(same) {
+                return Ok(known.id);
+            }
+        }
+        self.store.add_pin(&address.caller, &pin, replaces).await
+    }
+
+    /// Removes a pin. An agent can remove only agents' pins that hold at its address.
+    pub async fn unpin(&self, address: &Address, author: Author, id: u64) -> Result<()> {
+        self.check_removal(address, author, id).await?;
+        if self.store.remove_pin(&address.caller, id).await? { Ok(()) } else { Err(no_pin(id)) }
+    }
+
+    async fn check_removal(&self, address: &Address, remover: Author, id: u64) -> Result<()> {
+        if remover == Author::User {
+            return Ok(());
+        }
+        match self.pins(address).await?.iter().find(|pin| pin.id == id) {
+            Some(pin) if pin.author == Author::User => {
+                Err(Error::usage(format!("pin {id} is the user's; only they can change it")))
+            }
+            Some(_) => Ok(()),
+            None => Err(no_pin(id)),
+        }
+    }
+
+    async fn scope_of(&self, address: &Address, reach: PinReach, author: Author) -> Result<PinScope> {
+        match reach {
+            PinReach::User if author == Author::User => Ok(PinScope::User),
+            PinReach::User => Err(Error::usage("only the user makes user-wide pins; use the scope session or project")),
+            PinReach::Project => self.project_of(address).await.map(PinScope::Project),
+            PinReach::Session => Ok(PinScope::Session(self.ensure_session(address).await?.archive)),
+        }
+    }
+
+    pub(crate) async fn pins_of_ledger(&self, ledger: &Ledger, leaf: Reference) -> Result<Vec<Pin>> {
+        let on_branch = |after| ledger.branch(leaf).any(|step| step.entry.last == after);
+        self.pins_in(&ledger.session.key.caller, &ledger.lineage, ledger.session.project.as_deref(), on_branch).await
+    }
+
+    pub(crate) async fn pins_in(
+        &self,
+        caller: &str,
+        lineage: &[Ancestor],
+        folder: Option<&str>,
+        on_branch: impl Fn(Reference) -> bool,
+    ) -> Result<Vec<Pin>> {
+        let archives: Vec<_> = lineage.iter().map(|ancestor| ancestor.archive).collect();
+        let mut pins = self.store.pins(caller, &archives).await?;
+        pins.retain(|pin| match &pin.scope {
+            PinScope::Project(project) => is_within(folder, project),
+            _ => pin.after == Reference::default() || on_branch(pin.after),
+        });
+        Ok(pins)
+    }
+}
+
+fn no_pin(id: u64) -> Error {
+    Error::new(ErrorKind::NotFound, format!("there is no pin {id}; list the pins to see their ids"))
+}

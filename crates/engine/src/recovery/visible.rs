@@ -1,0 +1,110 @@
+use rustc_hash::{FxHashMap, FxHashSet};
+use throughline_core::{Entry, EntryKind, Message, Reference, Result, Session, View};
+
+use crate::{
+    Engine,
+    session::{
+        ledger::Ledger,
+        lineage::{Ancestor, holder_of},
+    },
+};
+
+/// What the model that searches can see already, and what it may find.
+#[derive(Default)]
+pub(crate) struct VisibleText {
+    /// The end of its branch.
+    pub leaf: Reference,
+    /// The originals on its branch, where that is known.
+    pub branch: Option<FxHashSet<Reference>>,
+    /// Whether other branches are out of its reach.
+    pub confined: bool,
+    /// The checkpoint, and other text of ours that it sees.
+    pub shown: String,
+    /// The originals that it sees whole.
+    whole: FxHashSet<Reference>,
+    /// It also sees all that came after this original.
+    since: Option<Reference>,
+}
+
+impl VisibleText {
+    /// From a list that is about to be sent.
+    pub fn of_entries(ledger: &Ledger, leaf: Reference, entries: &[Entry]) -> Self {
+        let branch = Some(ledger.branch(leaf).map(|step| step.entry.last).collect());
+        let mut visible = Self { leaf, branch, confined: true, ..Self::default() };
+        entries.iter().for_each(|entry| visible.add(entry.kind, entry.first, entry.last, Some(&entry.message)));
+        visible
+    }
+
+    /// From a host's own compaction: it sees `shown`, and all on its branch that came after `since`.
+    pub fn of_all_after(since: Reference, branch: FxHashSet<Reference>, shown: String) -> Self {
+        Self { branch: Some(branch), confined: true, shown, since: Some(since), ..Self::default() }
+    }
+
+    fn add(&mut self, kind: EntryKind, first: Reference, last: Reference, message: Option<&Message>) {
+        if matches!(kind, EntryKind::Original | EntryKind::Edited | EntryKind::Recall) {
+            self.whole.extend((first.0..=last.0).map(Reference));
+        }
+        for (text, _) in message
+            .filter(|_| matches!(kind, EntryKind::Checkpoint | EntryKind::Recall))
+            .into_iter()
+            .flat_map(Message::texts)
+        {
+            self.shown.extend([text, "\n"]);
+        }
+    }
+
+    pub fn is_on_branch(&self, reference: Reference) -> bool {
+        self.branch.as_ref().is_none_or(|branch| branch.contains(&reference))
+    }
+
+    pub fn admits(&self, reference: Reference) -> bool {
+        !self.confined || self.is_on_branch(reference)
+    }
+
+    pub fn sees(&self, reference: Reference) -> bool {
+        (self.whole.contains(&reference) || self.since.is_some_and(|since| reference > since))
+            && self.is_on_branch(reference)
+    }
+}
+
+impl Engine {
+    /// From the store, reading no more than the tree's shape and the latest compaction.
+    pub(crate) async fn visible(
+        &self,
+        session: &Session,
+        lineage: &[Ancestor],
+        branch: Option<Reference>,
+    ) -> Result<VisibleText> {
+        let leaf = branch.unwrap_or(session.leaf);
+        let ancestors = Some(self.ancestors(lineage, leaf).await?);
+        let mut visible = VisibleText { leaf, branch: ancestors, confined: branch.is_some(), ..VisibleText::default() };
+        let holder = session.compaction.and_then(|id| Some((id, holder_of(lineage, id)?)));
+        let Some((id, holder)) = holder else { return Ok(visible) };
+        // Its last message may have had a note that the client has taken off since.
+        let is_in_use = |view: &View| {
+            let checkpoint = view.entries.iter().find(|entry| entry.kind == EntryKind::Checkpoint);
+            visible.is_on_branch(view.leaf)
+                || checkpoint.is_some_and(|checkpoint| visible.is_on_branch(checkpoint.last))
+        };
+        if let Some(view) = self.store.views(holder, id..=id).await?.pop().filter(is_in_use) {
+            visible.since = Some(view.leaf);
+            for entry in &view.entries {
+                let raw =
+                    entry.raw.as_ref().filter(|_| entry.kind > EntryKind::Edited && entry.kind != EntryKind::Stub);
+                let message = raw.map(|raw| self.codec.parse(view.format, raw)).transpose()?;
+                visible.add(entry.kind, entry.first, entry.last, message.as_ref());
+            }
+        }
+        Ok(visible)
+    }
+
+    /// `leaf` and all that comes before it.
+    pub(crate) async fn ancestors(&self, lineage: &[Ancestor], leaf: Reference) -> Result<FxHashSet<Reference>> {
+        let mut parents = FxHashMap::default();
+        for ancestor in lineage {
+            let links = self.store.links(ancestor.archive).await?;
+            parents.extend(links.into_iter().filter(|(reference, _)| *reference <= ancestor.newest));
+        }
+        Ok(std::iter::successors(Some(leaf), |at| parents.get(at).copied().filter(|parent| parent < at)).collect())
+    }
+}

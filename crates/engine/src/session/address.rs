@@ -1,0 +1,106 @@
+//! Which session a call is about.
+
+use throughline_core::{Error, ErrorKind, Reference, Result, Session, SessionKey};
+
+use crate::{Engine, session::project::is_within};
+
+const DEFAULT_HOST: &str = "default";
+const CHOICES_SHOWN: usize = 10;
+
+/// Names a session, as far as the caller knows it.
+///
+/// An id needs no host unless two hosts have it. Without an id, a history takes its log's own, else the session that
+/// it continues, else a new one.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Address {
+    /// Whose archive it is. Empty for the local user.
+    pub caller: String,
+    /// The namespace of `id`.
+    pub host: Option<String>,
+    /// The session's id.
+    pub id: Option<String>,
+    /// The id, under the same host, of the session that a new one goes on from.
+    pub parent: Option<String>,
+    /// The working folder, for a session whose log names none. It selects project pins and project searches.
+    pub project: Option<String>,
+    /// Confines searches, reads and pins to this original and its ancestors, and to this session.
+    pub branch: Option<Reference>,
+}
+
+impl Address {
+    /// The session of this id.
+    pub fn session(id: impl Into<String>) -> Self {
+        Self { id: Some(id.into()), ..Self::default() }
+    }
+
+    /// The same, under this host.
+    #[must_use]
+    pub fn on_host(self, host: impl Into<String>) -> Self {
+        Self { host: Some(host.into()), ..self }
+    }
+
+    pub(crate) fn key(&self, host: Option<&str>, id: &str) -> SessionKey {
+        SessionKey::new(host.unwrap_or(DEFAULT_HOST), id).of_caller(&self.caller)
+    }
+}
+
+impl From<&SessionKey> for Address {
+    fn from(key: &SessionKey) -> Self {
+        Self { caller: key.caller.clone(), ..Self::session(&key.id).on_host(&key.host) }
+    }
+}
+
+impl Engine {
+    /// The session at an address.
+    pub async fn session(&self, address: &Address) -> Result<Session> {
+        let id = address.id.as_deref().ok_or_else(|| Error::usage("no session is named; name one"))?;
+        self.existing(address, address.host.as_deref(), id).await?.ok_or_else(|| {
+            let host = address.host.as_ref().map(|host| format!(" under the host {host:?}")).unwrap_or_default();
+            Error::new(ErrorKind::NoSession, format!("there is no session {id:?}{host}"))
+        })
+    }
+
+    /// The caller's sessions, the last changed first; only the host's, where the address names one.
+    pub async fn sessions(&self, address: &Address) -> Result<Vec<Session>> {
+        let mut sessions = self.store.sessions(&address.caller, None).await?;
+        sessions.retain(|session| address.host.as_ref().is_none_or(|host| *host == session.key.host));
+        Ok(sessions)
+    }
+
+    /// The session that an address without an id can only mean. Two windows on one folder must never mix, so more
+    /// than one is refused, with the choices.
+    pub(crate) async fn only_session(&self, address: &Address) -> Result<SessionKey> {
+        let mut sessions = self.sessions(address).await?;
+        if let Some(project) = &address.project {
+            sessions.retain(|session| is_within(session.project.as_deref(), project));
+        }
+        match sessions.as_slice() {
+            [] => Err(Error::new(ErrorKind::NoSession, "no session of this folder is archived yet; name a session")),
+            [only] => Ok(only.key.clone()),
+            several => {
+                let choice = |session: &Session| {
+                    format!("{:?} ({}, {} messages)", session.key.id, session.key.host, session.messages)
+                };
+                let choices: Vec<String> = several.iter().take(CHOICES_SHOWN).map(choice).collect();
+                let message =
+                    format!("{} sessions fit; name one as session. The latest: {}", several.len(), choices.join(", "));
+                Err(Error::new(ErrorKind::Ambiguous, message))
+            }
+        }
+    }
+
+    pub(crate) async fn existing(&self, address: &Address, host: Option<&str>, id: &str) -> Result<Option<Session>> {
+        if host.is_some() {
+            return self.store.session(&address.key(host, id)).await;
+        }
+        let mut sessions = self.store.sessions(&address.caller, Some(id)).await?;
+        if sessions.len() > 1 {
+            let mut hosts: Vec<_> = sessions.iter().map(|session| session.key.host.as_str()).collect();
+            hosts.sort_unstable();
+            let message = format!("the session {id:?} exists under several hosts ({}); name one", hosts.join(", "));
+            return Err(Error::new(ErrorKind::Ambiguous, message));
+        }
+        Ok(sessions.pop())
+    }
+}

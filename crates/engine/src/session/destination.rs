@@ -1,0 +1,173 @@
+//! Which session a history goes into.
+
+use throughline_core::{Error, Item, Mark, Message, Result, Session, SessionKey, Transcript};
+
+use crate::{
+    Address, Engine, runtime,
+    session::{align, ledger::LockedLedger},
+};
+
+/// How many sessions with a matching mark are read and aligned.
+const CANDIDATES: usize = 4;
+
+/// Where a history is archived.
+pub(crate) struct Destination {
+    pub key: SessionKey,
+    /// It counts only if the session is new.
+    pub parent: Option<SessionKey>,
+    /// For a history without an id that is another session's with an early message changed: how many requests in a row
+    /// did the same before it.
+    pub earlier_rewrites: Option<u8>,
+}
+
+impl Destination {
+    pub fn new(key: SessionKey, parent: Option<SessionKey>) -> Self {
+        Self { key, parent, earlier_rewrites: None }
+    }
+}
+
+/// How a history without an id relates to the archive.
+enum Relation {
+    Continues(SessionKey),
+    /// It has a session's newest reply after a changed start. That session's request came after this many like it.
+    Rewrites(u8),
+    None,
+}
+
+impl Address {
+    /// The host and the id, as far as this address or the log gives them.
+    fn names<'a>(&'a self, transcript: &'a Transcript) -> (Option<&'a str>, Option<&'a str>) {
+        (self.host.as_deref().or(transcript.host.as_deref()), self.id.as_deref().or(transcript.session.as_deref()))
+    }
+}
+
+impl Engine {
+    pub(crate) async fn destination(&self, address: &Address, transcript: &Transcript) -> Result<Destination> {
+        let messages = &transcript.messages;
+        let (host, id) = address.names(transcript);
+        let Some(id) = id else {
+            let new_key = || address.key(host, &align::name_of(messages));
+            let (key, earlier_rewrites) = match self.relation(address, host, transcript).await? {
+                Relation::Continues(key) => (key, None),
+                Relation::Rewrites(earlier) => (new_key(), Some(earlier)),
+                Relation::None => (new_key(), None),
+            };
+            let parent = address.parent.as_ref().map(|parent| address.key(Some(&key.host), parent));
+            return Ok(Destination { key, parent, earlier_rewrites });
+        };
+        if id.trim().is_empty() {
+            return Err(Error::usage("a session's id cannot be blank"));
+        }
+        if let Some(session) = self.existing(address, host, id).await? {
+            return Ok(Destination::new(session.key, None));
+        }
+        if address.host.is_none()
+            && host.is_some()
+            && let Some(key) = self.begun_without_host(address, id, messages).await?
+        {
+            return Ok(Destination::new(key, None));
+        }
+        let brings_checkpoint = || {
+            let mut opening = messages.iter().take(4).flat_map(Message::texts);
+            opening.any(|(text, _)| throughline_policy::kit::is_checkpoint(text))
+        };
+        let parent = match address.parent.as_ref().or(transcript.parent.as_ref()) {
+            Some(parent) => self.existing(address, host, parent).await?.map(|session| session.key),
+            // Our own output under a new id: the host has switched sessions.
+            None if brings_checkpoint() => match self.relation(address, None, transcript).await? {
+                Relation::Continues(key) => Some(key),
+                Relation::Rewrites(_) | Relation::None => None,
+            },
+            None => None,
+        };
+        Ok(Destination::new(address.key(host, id), parent))
+    }
+
+    /// The session of this id that was begun before a log named its host, as by a pin: it is still empty, or the log
+    /// continues it.
+    async fn begun_without_host(
+        &self,
+        address: &Address,
+        id: &str,
+        messages: &[Message],
+    ) -> Result<Option<SessionKey>> {
+        let Some(Session { key, messages: held, .. }) = self.store.session(&address.key(None, id)).await? else {
+            return Ok(None);
+        };
+        let fits = held == 0 || compare(self.ledger_of(&key).await?, messages).await?.continuation.is_some();
+        Ok(fits.then_some(key))
+    }
+
+    async fn relation(&self, address: &Address, host: Option<&str>, transcript: &Transcript) -> Result<Relation> {
+        let messages = &transcript.messages;
+        let marked = self.store.marked(&address.caller, &marks_to_find(transcript), CANDIDATES).await?;
+        let mut best: Option<(usize, SessionKey)> = None;
+        let mut rewritten = None;
+        for (_, Session { key, .. }) in marked {
+            if host.is_some_and(|host| host != key.host) {
+                continue;
+            }
+            let comparison = compare(self.ledger_of(&key).await?, messages).await?;
+            match comparison.continuation {
+                Some((_, true)) if best.is_none() => return Ok(Relation::Continues(key)),
+                Some((items, _)) if best.as_ref().is_none_or(|(most, _)| items > *most) => best = Some((items, key)),
+                None => rewritten = rewritten.or(comparison.earlier_rewrites),
+                _ => {}
+            }
+        }
+        Ok(match best {
+            Some((_, key)) => Relation::Continues(key),
+            None => rewritten.map_or(Relation::None, Relation::Rewrites),
+        })
+    }
+
+    /// The same as [`destination`](Self::destination), from memory alone.
+    pub(crate) async fn remembered_destination(
+        &self,
+        address: &Address,
+        transcript: &Transcript,
+    ) -> Result<SessionKey> {
+        let (host, id) = address.names(transcript);
+        let mut best = (0, address.key(host, id.unwrap_or(&align::name_of(&transcript.messages))));
+        for key in self.ledgers.keys(&address.caller) {
+            if host.is_some_and(|host| host != key.host) || id.is_some_and(|id| id != key.id) {
+                continue;
+            }
+            let known = compare(self.ledgers.remembered(&key, 0).await?, &transcript.messages).await?.continuation;
+            if let Some((items, _)) = known.filter(|(items, _)| *items > best.0) {
+                best = (items, key);
+            }
+        }
+        Ok(best.1)
+    }
+}
+
+/// How a history compares with one session.
+struct Comparison {
+    /// See [`align::continuation`].
+    continuation: Option<(usize, bool)>,
+    /// Set where it does not continue the session, but has its newest reply. See [`Relation::Rewrites`].
+    earlier_rewrites: Option<u8>,
+}
+
+async fn compare(ledger: LockedLedger, messages: &[Message]) -> Result<Comparison> {
+    let messages = messages.to_vec();
+    runtime::blocking(move || {
+        let continuation = align::continuation(&ledger, &messages);
+        let rewrites = continuation.is_none() && align::holds_newest_reply(&ledger, &messages);
+        let earlier = ledger.views.last().and_then(|view| view.details.rewrites).unwrap_or(0);
+        Ok(Comparison { continuation, earlier_rewrites: rewrites.then_some(earlier) })
+    })
+    .await
+}
+
+/// The marks of a history, and those that the first release made of it, where its instructions ended sooner.
+fn marks_to_find(transcript: &Transcript) -> Vec<Mark> {
+    let mut marks = align::marks_to_find(&transcript.messages);
+    let is_plain = |message: &Message| message.items().iter().all(|item| matches!(item, Item::Text(_)));
+    let instructions = &transcript.preamble.instructions;
+    if let Some(first) = instructions.iter().position(|instruction| !is_plain(instruction)) {
+        marks.extend(align::marks_to_find(&[&instructions[first..], &transcript.messages].concat()));
+    }
+    marks
+}

@@ -1,0 +1,66 @@
+//! Puts a whole transcript into a ledger.
+
+use throughline_core::{Codec, Reference, Transcript};
+
+use crate::{
+    Address,
+    session::{
+        align::{Aligned, Start, align, holds_providers_summary, marks_to_keep},
+        ledger::{Ledger, ViewDetails},
+        preamble,
+    },
+};
+
+pub(crate) const FOREIGN_CHECKPOINT: &str =
+    "the history holds a checkpoint that this session's archive never made; it is kept as ordinary text";
+
+/// Archives what is new, rewound branches and instructions included. With `after`, the messages follow that original.
+pub(crate) fn intake(
+    ledger: &mut Ledger,
+    codec: &dyn Codec,
+    transcript: &Transcript,
+    address: &Address,
+    after: Option<Reference>,
+) -> Aligned {
+    let newest = ledger.session.newest;
+    let version = preamble::key(&transcript.preamble).filter(|key| ledger.session.preamble.as_ref() != Some(key));
+    let has_new_summary = version.is_some() && transcript.preamble.instructions.iter().any(holds_providers_summary);
+    let start = match after {
+        Some(after) => Start::After(after),
+        None if transcript.host.is_some() => Start::Log,
+        None if has_new_summary => Start::AfterProvidersSummary,
+        None => Start::Request,
+    };
+    let aligned = align(ledger, codec, &transcript.messages, start);
+    if let Some(through) = aligned.client_compacted {
+        // The list matches no branch, so its next version is known by this view.
+        let details = ViewDetails::of_client_compaction(through, aligned.client_list.len(), ledger.session.updated);
+        ledger.add_view((None, 0), &aligned.client_list, (aligned.leaf, transcript.format), details);
+    }
+    // A prefix alone changes nothing.
+    if ledger.session.newest > newest || ledger.session.revision == 0 && !transcript.messages.is_empty() {
+        ledger.session.leaf = aligned.leaf;
+        if after.is_none() {
+            let known = aligned.client_list.iter().take_while(|entry| entry.last <= newest).count();
+            ledger.add_marks(marks_to_keep(&transcript.messages, known));
+        }
+    }
+    for abandoned in &transcript.abandoned {
+        let before = abandoned.after.checked_sub(1).and_then(|last| aligned.client_list.get(last));
+        let fork = before.map_or(after.unwrap_or_default(), |entry| entry.last);
+        let left = align(ledger, codec, &abandoned.messages, Start::After(fork));
+        // A log that says it was rewound moves the branch, though it brings nothing new.
+        if left.client_list.iter().any(|entry| entry.last == ledger.session.leaf && entry.last > fork) {
+            ledger.session.leaf = aligned.leaf;
+        }
+    }
+    if let Some(key) = version {
+        ledger.add_record(preamble::record(&key, &transcript.preamble));
+        ledger.session.preamble = Some(key);
+    }
+    let session = &mut ledger.session;
+    // The first folder stays: an agent that changes into a subfolder still works on the same project.
+    session.project = session.project.take().or_else(|| transcript.folder.clone()).or_else(|| address.project.clone());
+    session.branch = transcript.branch.clone().or(session.branch.take());
+    aligned
+}

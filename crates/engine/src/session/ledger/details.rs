@@ -1,0 +1,73 @@
+use serde::{Deserialize, Serialize};
+use throughline_core::{Error, ErrorKind, Reference, Result, View};
+use throughline_policy::{Decision, Gate, Section, Situation, Verdict};
+
+use crate::feedback::model::Learned;
+
+/// A provider's figure for a request, beside our own count of the same request.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Measured {
+    pub reported: usize,
+    pub counted: usize,
+}
+
+/// What the engine keeps with a view.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct ViewDetails {
+    pub time: u64,
+    pub model: Option<String>,
+    pub decision: Decision,
+    /// How many entries the view has, inherited ones included.
+    pub messages: usize,
+    /// Our count of the whole request.
+    pub tokens: usize,
+    /// Whether it is the list that the client sent.
+    pub verbatim: bool,
+    /// The leaf of the compaction that it is or extends.
+    pub compacted_at: Option<Reference>,
+    /// The latest usage of an earlier request that it extends.
+    pub measured: Option<Measured>,
+    /// Empty unless it is itself a compaction.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sections: Vec<Section>,
+    /// See [`Settings::name`](crate::Settings::name).
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub settings: Option<String>,
+    /// What the session's last overflow taught.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub learned: Option<Learned>,
+    /// How many requests in a row have rewritten an early message. It stops once the user has been told.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rewrites: Option<u8>,
+    /// Set where the view is no request of ours, but the client's list after its own compaction of the history up to
+    /// this original.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub client_compacted: Option<Reference>,
+}
+
+impl ViewDetails {
+    /// Of a client's list of this many messages, in which its own summary stands for the history up to `through`.
+    pub fn of_client_compaction(through: Reference, messages: usize, time: u64) -> Self {
+        Self {
+            time,
+            model: None,
+            decision: Situation::default().decision(Verdict::Healthy, Gate::None, "the client compacted by itself"),
+            messages,
+            tokens: 0,
+            verbatim: true,
+            compacted_at: None,
+            measured: None,
+            sections: Vec::new(),
+            settings: None,
+            learned: None,
+            rewrites: None,
+            client_compacted: Some(through),
+        }
+    }
+
+    pub fn of(view: &View) -> Result<Self> {
+        serde_json::from_str(&view.decision).map_err(|cause| {
+            Error::new(ErrorKind::Storage, format!("view {} of the session is damaged", view.id)).because(cause)
+        })
+    }
+}

@@ -1,0 +1,214 @@
+//! A whole history laid out for choosing: its passages in order, what answers what, and how common each word is.
+
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+use throughline_core::{Origin, Place, Reference};
+
+use super::read::{Passage, Passages, action::Purpose, pieces::Piece, words::Term};
+use crate::kit::Outline;
+
+/// Of calls and results longer than this, only the newest are candidates, which bounds the time for a long history.
+/// The older ones would not be chosen.
+const LONG_BYTES: usize = 1_000;
+/// How many pieces of them are candidates, beyond one for each token of the budget.
+const LONG_PIECES: usize = 15_000;
+/// A tool's own header is within this many lines of the top.
+const HEADER_LINES: usize = 8;
+
+/// A passage in its place.
+pub(crate) struct Source<'a> {
+    pub passage: &'a Passage,
+    pub reference: Reference,
+    /// The ids of its pieces that are candidates.
+    pub ids: Range<usize>,
+    /// The result of a call, or the call of a result.
+    pub partner: Option<usize>,
+    /// What the call was for.
+    pub purpose: Option<Purpose>,
+    /// How many calls and requests came after it.
+    pub age: usize,
+    /// For a command, the next result in which the same one did not fail.
+    pub worked_at: Option<Reference>,
+}
+
+impl<'a> Source<'a> {
+    pub fn origin(&self) -> Origin {
+        self.passage.origin
+    }
+
+    /// Its pieces that are candidates.
+    pub fn pieces(&self) -> &'a [Piece] {
+        &self.passage.pieces.list[..self.ids.len()]
+    }
+}
+
+/// Sources are known by their index, and pieces by an id. Both ascend with time.
+pub(crate) struct Candidates<'a> {
+    pub sources: Vec<Source<'a>>,
+    /// How many of the sources the checkpoint stands for.
+    pub folded: usize,
+    /// For each piece of those, its source.
+    owners: Vec<u32>,
+    /// How many passages hold each term, each wording of a line, and each template of one.
+    terms: Frequencies,
+    wordings: Frequencies,
+    templates: Frequencies,
+    /// A term's rarity, by how many passages hold it.
+    rarity: Vec<f32>,
+}
+
+impl<'a> Candidates<'a> {
+    /// The history, of which the first `folded` messages are folded.
+    pub fn new(outline: &Outline<'_>, passages: &'a [Passages], folded: usize) -> Self {
+        let sources = sources(outline, passages);
+        let folded = passages[..folded].iter().map(|of_message| of_message.len()).sum();
+        let owners =
+            (0..).zip(&sources[..folded]).flat_map(|(at, source)| source.ids.clone().map(move |_| at)).collect();
+        let (mut terms, mut wordings, mut templates) = (Frequencies::new(), Frequencies::new(), Frequencies::new());
+        for (source, number) in sources.iter().zip((1..=u16::MAX).cycle()) {
+            for piece in source.pieces() {
+                source.passage.pieces.terms(piece).iter().for_each(|term| terms.add(*term, number));
+                wordings.add(piece.wording, number);
+                templates.add(piece.template, number);
+            }
+        }
+        let most = sources.len().min(usize::from(u16::MAX));
+        // A short history is too small a sample to call its words common.
+        let all = most as f32 + 20.0;
+        let rarity = (0..=most).map(|holders| ((all / (holders as f32 + 1.0)).ln() / all.ln()).powi(2)).collect();
+        Self { sources, folded, owners, terms, wordings, templates, rarity }
+    }
+
+    /// How many pieces are folded.
+    pub fn pieces(&self) -> usize {
+        self.owners.len()
+    }
+
+    pub fn owner(&self, id: usize) -> usize {
+        self.owners[id] as usize
+    }
+
+    pub fn source(&self, id: usize) -> &Source<'a> {
+        &self.sources[self.owner(id)]
+    }
+
+    pub fn piece(&self, id: usize) -> &'a Piece {
+        let source = self.source(id);
+        &source.passage.pieces.list[id - source.ids.start]
+    }
+
+    pub fn text(&self, id: usize) -> &'a str {
+        self.source(id).passage.pieces.text(self.piece(id))
+    }
+
+    pub fn terms(&self, id: usize) -> &'a [Term] {
+        self.source(id).passage.pieces.terms(self.piece(id))
+    }
+
+    /// From 0 for a word that is everywhere to 1 for one that is nowhere.
+    pub fn rarity(&self, term: Term) -> f32 {
+        self.rarity[usize::from(self.terms.of(term))]
+    }
+
+    /// How many passages hold this very line.
+    pub fn copies(&self, piece: &Piece) -> usize {
+        usize::from(self.wordings.of(piece.wording))
+    }
+
+    /// How many passages hold a line like this one.
+    pub fn look_alikes(&self, piece: &Piece) -> usize {
+        usize::from(self.templates.of(piece.template))
+    }
+
+    /// Whether a tool prints a line like this one over much of what it returns.
+    pub fn is_boilerplate(&self, source: &Source<'_>, at: usize) -> bool {
+        let often = (self.sources.len() / 16).clamp(12, 60);
+        source.origin() == Origin::Tool && at < HEADER_LINES && self.look_alikes(&source.pieces()[at]) > often
+    }
+
+    /// The source whose label stands over this one: a result stands under its call.
+    pub fn entry(&self, source: usize) -> usize {
+        self.sources[source].partner.filter(|_| self.sources[source].origin() == Origin::Tool).unwrap_or(source)
+    }
+}
+
+fn sources<'a>(outline: &Outline<'_>, passages: &'a [Passages]) -> Vec<Source<'a>> {
+    let (mut sources, mut starts) = (Vec::new(), Vec::new());
+    for (original, of_message) in outline.brief.history.iter().zip(passages) {
+        starts.push(sources.len());
+        sources.extend(of_message.iter().map(|passage| {
+            let (ids, purpose) = (0..passage.pieces.list.len(), passage.action.as_ref().map(|action| action.purpose));
+            Source { passage, reference: original.reference, ids, partner: None, purpose, age: 0, worked_at: None }
+        }));
+    }
+    // A message's calls and results follow its texts, in the order of their items.
+    let find = |place: Place| {
+        starts[place.message] + passages[place.message].partition_point(|passage| passage.item < Some(place.item))
+    };
+    for (call, result) in
+        outline.pairing.exchanges.iter().filter_map(|pair| Some((find(pair.call), find(pair.result?))))
+    {
+        sources[call].partner = Some(result);
+        (sources[result].partner, sources[result].purpose) = (Some(call), sources[call].purpose);
+    }
+
+    let mut successes = FxHashMap::default();
+    for at in (0..sources.len()).rev() {
+        let Source { passage, partner, purpose, .. } = sources[at];
+        if let (Origin::Call, Some(Purpose::Run | Purpose::Test), Some(result)) = (passage.origin, purpose, partner) {
+            let command = Term::of_all(passage.pieces.all_terms());
+            sources[at].worked_at = successes.get(&command).copied();
+            if !sources[result].passage.failed {
+                successes.insert(command, sources[result].reference);
+            }
+        }
+    }
+
+    // A focus can make anything worth choosing.
+    let mut long_pieces =
+        if outline.brief.focus.is_some() { usize::MAX } else { outline.brief.budget.saturating_add(LONG_PIECES) };
+    let mut age = 0;
+    for source in sources.iter_mut().rev() {
+        source.age = age;
+        age += usize::from(matches!(source.origin(), Origin::Call | Origin::User));
+        if source.passage.item.is_some() && source.passage.bytes > LONG_BYTES {
+            if long_pieces == 0 {
+                source.ids.end = usize::from(source.origin() == Origin::Call);
+            }
+            long_pieces = long_pieces.saturating_sub(source.ids.len());
+        }
+    }
+    let mut next = 0;
+    for source in &mut sources {
+        source.ids = next..next + source.ids.len();
+        next = source.ids.end;
+    }
+    sources
+}
+
+/// For each term, how many passages hold it.
+struct Frequencies(Vec<Frequency>);
+
+#[derive(Clone, Copy, Default)]
+struct Frequency {
+    passages: u16,
+    /// The number of the last one, so that none counts twice.
+    last: u16,
+}
+
+impl Frequencies {
+    fn new() -> Self {
+        Self(vec![Frequency::default(); Term::SLOTS])
+    }
+
+    fn add(&mut self, term: Term, passage: u16) {
+        let frequency = &mut self.0[term.slot()];
+        frequency.passages = frequency.passages.saturating_add(u16::from(frequency.last != passage));
+        frequency.last = passage;
+    }
+
+    fn of(&self, term: Term) -> u16 {
+        self.0[term.slot()].passages
+    }
+}

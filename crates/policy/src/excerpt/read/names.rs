@@ -1,0 +1,152 @@
+//! Finding what an agent must type exactly: paths, symbols, ids and links. Nothing is ever paraphrased.
+
+use std::hash::BuildHasher;
+
+use rustc_hash::{FxBuildHasher, FxHashSet};
+
+use crate::Cues;
+
+const LENGTHS: std::ops::RangeInclusive<usize> = 7..=200;
+/// A text with more is a listing, whose first names stand for it.
+const MAX_NAMES: usize = 1_000;
+const EXTENSIONS: &[&str] = &[
+    "rs", "go", "py", "js", "jsx", "mjs", "ts", "tsx", "java", "kt", "c", "h", "cc", "cpp", "cs", "rb", "php", "swift",
+    "sh", "sql", "html", "css", "vue", "json", "jsonl", "yaml", "yml", "toml", "xml", "ini", "conf", "lock", "md",
+    "txt", "csv", "tf", "proto", "pdf", "png",
+];
+
+/// What a name is, in the order of a checkpoint.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum NameKind {
+    Path,
+    Symbol,
+    /// Plain words joined by a dot or slash, which are often guessable or no name at all.
+    Words,
+    /// A commit, a UUID or an error's code.
+    Id,
+    Link,
+    /// A match of one of the user's patterns.
+    Users,
+}
+
+/// The distinct names in a text.
+#[derive(Debug, Default)]
+pub(crate) struct Names {
+    /// The names, a line each.
+    text: String,
+    /// The hash, end and kind of each.
+    list: Vec<(u64, u32, NameKind)>,
+}
+
+impl Names {
+    pub fn of(text: &str, cues: &Cues) -> Self {
+        let (mut names, mut seen) = (Self::default(), FxHashSet::default());
+        // The first of a numbered series, such as `case_1` and `case_2`, stands for the rest.
+        let mut series = FxHashSet::default();
+        let is_first = |(name, kind): &(&str, NameKind)| {
+            let stem = name.trim_end_matches(|letter: char| letter.is_ascii_digit());
+            *kind != NameKind::Symbol || stem.len() == name.len() || series.insert(FxBuildHasher.hash_one(stem))
+        };
+        let users =
+            cues.anchors_in(text).filter(|name| name.len() <= *LENGTHS.end()).map(|name| (name, NameKind::Users));
+        let hashed =
+            users.chain(find(text).filter(is_first)).map(|(name, kind)| (FxBuildHasher.hash_one(name), name, kind));
+        for (hash, name, kind) in hashed.filter(|(hash, ..)| seen.insert(*hash)).take(MAX_NAMES) {
+            names.text.push_str(name);
+            names.list.push((hash, names.text.len() as u32, kind));
+            names.text.push('\n');
+        }
+        names
+    }
+
+    pub fn len(&self) -> usize {
+        self.list.len()
+    }
+
+    /// Each name with its hash and kind.
+    pub fn iter(&self) -> impl Iterator<Item = (u64, &str, NameKind)> {
+        let mut start = 0;
+        self.list.iter().map(move |&(hash, end, kind)| {
+            (hash, &self.text[std::mem::replace(&mut start, end as usize + 1)..end as usize], kind)
+        })
+    }
+}
+
+/// Every name in a text, in order.
+pub(crate) fn find(text: &str) -> impl Iterator<Item = (&str, NameKind)> {
+    let in_name = |byte: u8| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.' | b'/' | b'-');
+    let in_link = |byte: u8| byte.is_ascii_graphic() && !b"\"'`<>()[]{}\\|,".contains(&byte);
+    let (bytes, mut at) = (text.as_bytes(), 0);
+    std::iter::from_fn(move || {
+        loop {
+            let mut start = at + bytes[at..].iter().position(|&byte| in_name(byte))?;
+            let end = |from: usize, goes_on: &dyn Fn(u8) -> bool| {
+                from + bytes[from..].iter().take_while(|&&byte| goes_on(byte)).count()
+            };
+            at = start + bytes[start..].iter().take_while(|&&byte| in_name(byte)).count();
+            let is_link = matches!(&text[start..at], "http" | "https") && bytes[at..].starts_with(b"://");
+            if is_link {
+                at = end(at, &in_link);
+            } else if at - start < *LENGTHS.start() {
+                continue;
+            } else if start > 0 && bytes[start - 1] == b'\\' && matches!(bytes[start], b'n' | b't') {
+                start += 1;
+            } else if start > 0 && matches!(bytes[start - 1], b'~' | b'@') {
+                start -= 1;
+            }
+            let name = text[start..at].trim_end_matches(['.', '-', ':', ';']);
+            let name = if name.contains('/') { name } else { name.trim_start_matches("...") };
+            let name = if is_link { name } else { without_line(name) };
+            let kind =
+                if is_link { Some(NameKind::Link) } else { kind(name).filter(|_| !is_fragment(&bytes[..start], name)) };
+            if let Some(kind) = kind.filter(|_| LENGTHS.contains(&name.len())) {
+                return Some((if kind == NameKind::Symbol { name.trim_start_matches('.') } else { name }, kind));
+            }
+        }
+    })
+}
+
+/// A file without the number that a search put after it, as in `cart.rs-41-`.
+fn without_line(name: &str) -> &str {
+    let file = name.trim_end_matches(|letter: char| letter.is_ascii_digit()).strip_suffix('-');
+    file.filter(|file| has_extension(file)).unwrap_or(name)
+}
+
+/// The rest of a pattern or of a shortened path, a part of a web token, or a measurement.
+fn is_fragment(before: &[u8], name: &str) -> bool {
+    let ends_pattern = matches!(before, [.., b'*' | b'}' | b'>' | b']']) && name.starts_with(['-', '_']);
+    let unit = name.trim_start_matches(|letter: char| letter.is_ascii_digit() || letter == '.');
+    let is_measurement = name.contains('.') && unit.len() <= 3 && !has_extension(name);
+    ends_pattern || is_measurement || name.starts_with(".../") || name.starts_with("eyJ")
+}
+
+fn has_extension(name: &str) -> bool {
+    name.rsplit_once('.').is_some_and(|(_, extension)| extension.len() <= 5 && EXTENSIONS.contains(&extension))
+}
+
+fn kind(name: &str) -> Option<NameKind> {
+    let bytes = name.as_bytes();
+    if !bytes.iter().any(u8::is_ascii_alphabetic) || bytes[1..].iter().all(u8::is_ascii_lowercase) {
+        return None;
+    }
+    let joined_by = |mark: u8| {
+        bytes
+            .windows(3)
+            .any(|three| three[1] == mark && three[0].is_ascii_alphanumeric() && three[2].is_ascii_alphanumeric())
+    };
+    if bytes.iter().all(|byte| byte.is_ascii_hexdigit() || *byte == b'-') {
+        (bytes.iter().any(u8::is_ascii_digit) && bytes.len() <= 40).then_some(NameKind::Id)
+    } else if has_extension(name) {
+        Some(NameKind::Path)
+    } else if joined_by(b'/') {
+        let is_two_words = name.split_once('/').is_some_and(|(one, other)| {
+            [one, other].iter().all(|word| !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_alphabetic()))
+        });
+        Some(if is_two_words { NameKind::Words } else { NameKind::Path })
+    } else if joined_by(b'_') || bytes.windows(2).any(|two| two[0].is_ascii_lowercase() && two[1].is_ascii_uppercase())
+    {
+        Some(NameKind::Symbol)
+    } else {
+        joined_by(b'.').then_some(NameKind::Words)
+    }
+}

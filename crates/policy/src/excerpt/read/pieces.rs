@@ -1,0 +1,93 @@
+//! A text as a list of candidates for excerpts.
+
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+
+use super::{
+    Traits,
+    words::{self, Term},
+};
+
+/// Lines that agree in this many bytes at their start are of a kind.
+const SIBLING_BYTES: usize = 12;
+
+/// A candidate for an excerpt.
+#[derive(Debug)]
+pub(crate) struct Piece {
+    text: Range<u32>,
+    terms: Range<u32>,
+    /// The piece without which this one would be misread.
+    pub parent: Option<u32>,
+    pub traits: Traits,
+    /// Its words: the same for lines that repeat.
+    pub wording: Term,
+    /// Its words without its values: the same for lines that one template printed.
+    pub template: Term,
+    /// How many pieces of its text start as it does, itself included.
+    pub siblings: u32,
+}
+
+impl Piece {
+    pub fn bytes(&self) -> usize {
+        self.text.len()
+    }
+
+    /// How many bytes of pieces come before it in its text.
+    pub fn offset(&self) -> usize {
+        self.text.start as usize
+    }
+
+    /// Its tokens, guessed without counting.
+    pub fn guess(&self) -> f32 {
+        (self.terms.len() as f32 * 1.2).max(self.text.len() as f32 / 5.0) + 1.0
+    }
+}
+
+/// A text in pieces.
+#[derive(Debug, Default)]
+pub(crate) struct Pieces {
+    pub list: Vec<Piece>,
+    text: String,
+    terms: Vec<Term>,
+}
+
+impl Pieces {
+    pub fn text(&self, piece: &Piece) -> &str {
+        &self.text[piece.text.start as usize..piece.text.end as usize]
+    }
+
+    pub fn terms(&self, piece: &Piece) -> &[Term] {
+        &self.terms[piece.terms.start as usize..piece.terms.end as usize]
+    }
+
+    pub fn all_terms(&self) -> &[Term] {
+        &self.terms
+    }
+
+    /// Whether it has too few words to mean anything alone.
+    pub fn is_terse(&self) -> bool {
+        self.terms.len() <= 4
+    }
+
+    /// Appends one piece, and gives its index.
+    pub fn push(&mut self, text: &str, parent: Option<u32>, traits: Traits) -> u32 {
+        let (start, first_term) = (self.text.len() as u32, self.terms.len());
+        let traits = traits | words::scan(text, &mut self.terms);
+        self.text.push_str(text);
+        let own = &self.terms[first_term..];
+        let (wording, template) = (Term::of_all(own), Term::of_all(own.iter().filter(|term| !term.is_value())));
+        let (text, terms) = (start..self.text.len() as u32, first_term as u32..self.terms.len() as u32);
+        self.list.push(Piece { text, terms, parent, traits, wording, template, siblings: 1 });
+        self.list.len() as u32 - 1
+    }
+
+    /// For each piece, how many start as it does.
+    pub fn siblings(&self) -> Vec<u32> {
+        let start = |piece: &Piece| &self.text(piece).as_bytes()[..piece.bytes().min(SIBLING_BYTES)];
+        let mut counts: FxHashMap<&[u8], u32> = FxHashMap::default();
+        counts.reserve(self.list.len());
+        self.list.iter().for_each(|piece| *counts.entry(start(piece)).or_default() += 1);
+        self.list.iter().map(|piece| counts[start(piece)]).collect()
+    }
+}

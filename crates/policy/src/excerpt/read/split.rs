@@ -1,0 +1,235 @@
+//! Cutting a text into the pieces that can stand as excerpts: paragraphs, list items and lines, each with the heading or
+//! lead-in that it needs.
+
+use throughline_core::internal::{text, words::without_line_number};
+
+use super::{
+    Traits,
+    pieces::Pieces,
+    shape::{MAX_TITLE_BYTES, is_prose, shape},
+};
+use crate::Cues;
+
+/// A longer line is cut, between sentences where it has any.
+const MAX_PIECE_BYTES: usize = 360;
+const MIN_SENTENCE_BYTES: usize = 50;
+const MAX_BLOCK_BYTES: usize = 160;
+/// Of a longer text, only both ends are read.
+const MAX_TEXT_BYTES: usize = 128 * 1024;
+
+/// How much of a text's layout matters.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Layout {
+    /// The user's words: all of it.
+    Verbatim,
+    /// The model's: indentation, but not emphasis or padding.
+    Markdown,
+    /// A tool's: neither, nor line numbers.
+    Output,
+}
+
+/// Appends the pieces of a text.
+pub(crate) fn split(pieces: &mut Pieces, whole: &str, layout: Layout, cues: &Cues) {
+    let head = text::head(whole, MAX_TEXT_BYTES / 2);
+    let tail = text::tail(&whole[head.len()..], MAX_TEXT_BYTES / 2);
+    let mut splitter =
+        Splitter { pieces, layout, cues, outline: Vec::new(), fenced: false, pending: Traits::default() };
+    if head.len() + tail.len() == whole.len() {
+        splitter.read(whole);
+    } else {
+        splitter.read(head);
+        splitter.outline.clear();
+        splitter.pending = Traits::AFTER_GAP;
+        splitter.read(tail);
+    }
+}
+
+/// A line that later ones may hang from.
+#[derive(Clone, Copy)]
+struct Lead {
+    piece: u32,
+    kind: LeadKind,
+    indent: usize,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum LeadKind {
+    Heading,
+    /// A line that introduces a list or a block, or a table's first row.
+    Opening,
+    Item,
+}
+
+struct Splitter<'a> {
+    pieces: &'a mut Pieces,
+    layout: Layout,
+    cues: &'a Cues,
+    outline: Vec<Lead>,
+    fenced: bool,
+    pending: Traits,
+}
+
+impl Splitter<'_> {
+    fn read(&mut self, text: &str) {
+        let layout = self.layout;
+        let cues = self.cues;
+        let is_ignored = |line: &str| layout != Layout::Verbatim && cues.ignores(line);
+        let unnumbered = |line| if layout == Layout::Output { without_line_number(line, &['\t', '→']) } else { line };
+        let mut lines = text.lines().map(unnumbered).peekable();
+        let mut paragraph = String::new();
+        while let Some(mut line) = lines.next() {
+            if line.trim_start().starts_with("```") && line.matches("```").count() == 1 && line.len() < 24 {
+                self.fenced = !self.fenced;
+                continue;
+            }
+            let is_blank =
+                if layout == Layout::Verbatim { line.trim().is_empty() } else { !line.contains(char::is_alphanumeric) };
+            if is_blank {
+                continue;
+            }
+            if is_ignored(line) {
+                self.pending = Traits::AFTER_GAP;
+                continue;
+            }
+            let indent = line.len() - line.trim_start().len();
+            paragraph.clear();
+            self.tidy(line, &mut paragraph);
+            let may_wrap = layout != Layout::Verbatim && !self.fenced;
+            while let Some(next) = lines.next_if(|next| may_wrap && wraps(line, next) && !is_ignored(next)) {
+                paragraph.push(' ');
+                self.tidy(next.trim_start(), &mut paragraph);
+                line = next;
+            }
+            // The model's blocks are examples and schemas, whose lines mean little apart.
+            let in_block = layout == Layout::Markdown && self.fenced;
+            while let Some(next) = lines.next_if(|next| {
+                in_block
+                    && paragraph.len() + next.len() < MAX_BLOCK_BYTES
+                    && !next.trim().is_empty()
+                    && !next.contains("```")
+                    && !is_ignored(next)
+            }) {
+                paragraph.extend(["\n", next.trim_end()]);
+            }
+            self.add(&paragraph, indent);
+        }
+    }
+
+    fn tidy(&self, line: &str, out: &mut String) {
+        if self.layout == Layout::Verbatim || (self.layout == Layout::Markdown && self.fenced) {
+            return out.push_str(line.trim_end());
+        }
+        if self.layout == Layout::Markdown {
+            out.push_str(&line[..line.len() - line.trim_start().len()]);
+        }
+        let start = out.len();
+        let line = line.trim();
+        let is_padded = |(byte, next): (u8, u8)| (byte == b'\t') | ((byte == b' ') & (next == b' '));
+        if line.bytes().zip(line.bytes().skip(1)).fold(false, |any, pair| any | is_padded(pair)) {
+            out.push_str(&line.split_ascii_whitespace().collect::<Vec<_>>().join(" "));
+        } else {
+            out.push_str(line);
+        }
+        if let Some(plain) = without_emphasis(&out[start..]) {
+            out.replace_range(start.., &plain);
+        }
+    }
+
+    fn add(&mut self, line: &str, indent: usize) {
+        let bare = line.trim_start();
+        let traits = shape(bare, self.fenced);
+        let is_row = bare.starts_with('|');
+        let in_table = self.pieces.list.last().is_some_and(|last| self.pieces.text(last).trim_start().starts_with('|'));
+        if traits.has(Traits::HEADING) {
+            self.outline.clear();
+        }
+        let hangs = |lead: &Lead| match lead.kind {
+            LeadKind::Heading => true,
+            LeadKind::Opening => {
+                indent > lead.indent || (indent == lead.indent && traits.has(Traits::ITEM | Traits::FENCED))
+            }
+            LeadKind::Item => indent > lead.indent,
+        };
+        while self.outline.last().is_some_and(|lead| !hangs(lead)) {
+            self.outline.pop();
+        }
+        let is_text = self.layout != Layout::Output || !traits.has(Traits::CODE);
+        let mut parent = self.outline.last().map(|lead| lead.piece).filter(|_| is_text);
+        let by_sentence = traits.has(Traits::PROSE) && self.layout != Layout::Verbatim;
+        let (mut rest, mut first, mut last) = (line, None, 0);
+        while !rest.is_empty() {
+            let (text, after) =
+                rest.split_at(first_sentence(rest).filter(|_| by_sentence).unwrap_or_else(|| first_cut(rest)));
+            let runs_on = Traits::RUNS_ON.when(first.is_some());
+            let ending = Traits::QUESTION
+                .when(text.ends_with(['?', '？']) || (self.layout != Layout::Output && text.contains("? ")))
+                | Traits::LEAD_IN.when(text.ends_with(':'));
+            let piece = self.pieces.push(text, parent, traits | runs_on | ending | std::mem::take(&mut self.pending));
+            // The later sentences of a paragraph lean on its first.
+            if first.is_none() && by_sentence {
+                parent = Some(piece);
+            }
+            first.get_or_insert(piece);
+            (rest, last) = (after, piece);
+        }
+        let kind = match () {
+            () if self.fenced || !is_text => return,
+            () if traits.has(Traits::HEADING) => LeadKind::Heading,
+            () if traits.has(Traits::ITEM) && !is_row => LeadKind::Item,
+            () if bare.ends_with(':') || (is_row && !in_table) => LeadKind::Opening,
+            () if self.layout == Layout::Markdown && !is_row && bare.len() < MAX_TITLE_BYTES => LeadKind::Opening,
+            () => return,
+        };
+        let piece = if kind == LeadKind::Opening { last } else { first.unwrap_or(last) };
+        self.outline.push(Lead { piece, kind, indent });
+    }
+}
+
+/// Whether a sentence was wrapped from one line to the next.
+fn wraps(line: &str, next: &str) -> bool {
+    (55..=120).contains(&line.len())
+        && line.ends_with(|last: char| last.is_alphabetic() || last == ',')
+        && next.trim_start().starts_with(char::is_lowercase)
+        && is_prose(line.trim_start())
+        && next
+            .split_ascii_whitespace()
+            .next()
+            .is_some_and(|word| word.trim_end_matches(['.', ',']).chars().all(char::is_alphabetic))
+}
+
+/// The line without paired `**`. Globs and powers keep theirs.
+fn without_emphasis(line: &str) -> Option<String> {
+    let (before, rest) = line.split_at(memchr::memchr(b'*', line.as_bytes())?);
+    let (bullet, rest) = rest.split_at(if before.is_empty() && rest.starts_with("* ") { 2 } else { 0 });
+    let rest = rest.strip_prefix("**")?;
+    let (inner, after) = rest.split_once("**")?;
+    let opens = (before.is_empty() || before.ends_with([' ', '('])) && !inner.starts_with([' ', '/']);
+    let closes = !inner.is_empty() && !inner.ends_with([' ', '/']) && !after.starts_with(char::is_alphanumeric);
+    (opens && closes && line.len() < 4 * 1024)
+        .then(|| [before, bullet, inner, without_emphasis(after).as_deref().unwrap_or(after)].concat())
+}
+
+/// Where the first sentence ends, unless it is very short or long, or the next one qualifies it.
+fn first_sentence(line: &str) -> Option<usize> {
+    const QUALIFIERS: &[&str] =
+        &["But ", "However", "Unless", "Except", "Actually", "Instead", "That ", "This ", "It ", "So "];
+    let starts_anew = |next: &str| {
+        next.starts_with(|first: char| first.is_uppercase() || first == '`')
+            && !QUALIFIERS.iter().any(|word| next.starts_with(word))
+    };
+    let window = line.as_bytes().get(MIN_SENTENCE_BYTES..line.len().min(MAX_PIECE_BYTES))?;
+    let mut ends = memchr::memchr_iter(b'.', window).map(|at| MIN_SENTENCE_BYTES + at + 1);
+    ends.find(|&end| line[end..].strip_prefix(' ').is_some_and(starts_anew))
+}
+
+/// Where the first piece of a line ends.
+pub(crate) fn first_cut(line: &str) -> usize {
+    if line.len() <= MAX_PIECE_BYTES {
+        return line.len();
+    }
+    let window = &line[..line.floor_char_boundary(MAX_PIECE_BYTES)];
+    let after =
+        |mark: &str| window.rfind(mark).map(|at| at + mark.trim_end().len()).filter(|&at| at > MAX_PIECE_BYTES / 6);
+    let sentence = [". ", "? ", "! ", "。"].into_iter().filter_map(after).max();
+    sentence.or_else(|| ["\\n", "; ", ",", " "].into_iter().find_map(after)).unwrap_or(window.len())
+}

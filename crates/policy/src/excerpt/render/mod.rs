@@ -1,0 +1,175 @@
+//! Sharing a checkpoint's room among its parts, and putting them together.
+
+mod anchors;
+pub(super) mod entries;
+mod room;
+mod state;
+
+use throughline_core::{Origin, internal::text};
+
+use self::{entries::Entries, room::Room};
+use super::{
+    candidates::Candidates,
+    read::{PassageCache, Passages, Traits, words},
+    score::{self, Scorer},
+    select::{Bundle, Chooser, SeenWords},
+};
+use crate::{
+    Brief, Section,
+    kit::{Checkpoint, Outline, frame, pins},
+    summary::section,
+};
+
+/// What a checkpoint is asked to be.
+pub(crate) struct CheckpointSpec<'a> {
+    /// How many messages it stands for.
+    pub folded: usize,
+    /// What the model will see beside it.
+    pub beside: &'a str,
+    /// Its first words.
+    pub opening: &'a str,
+    /// Its last words.
+    pub closing: &'a str,
+    /// A model's summary, and the most tokens that it may take.
+    pub summary: Option<(&'a str, usize)>,
+    /// The most tokens that it may take.
+    pub room: usize,
+    /// The most characters that it may take.
+    pub max_chars: usize,
+    /// What pins may take of the room that the frame leaves, within their share of the budget.
+    pub pin_percent: usize,
+    /// What anchors may take of the room that pins, state and summary leave.
+    pub anchor_percent: usize,
+    /// Whether only the user's rules and statements are excerpted.
+    pub only_typed: bool,
+    pub scorer: &'a dyn Scorer,
+}
+
+const EXCERPTS: &str = "\n## Excerpts";
+/// Sections are counted apart. Where two meet, the whole may count a token more.
+const SEAM_TOKENS: usize = 8;
+/// The most that the user's words take of the excerpts' room, before they compete with the rest.
+const TYPED_PERCENT: usize = 80;
+const MAX_FOCUS_BYTES: usize = 1_000;
+const MAX_ANCHOR_TOKENS: usize = 6_000;
+/// The least that anchors get where the user's own patterns found some.
+const USERS_ANCHOR_PERCENT: usize = 15;
+/// The most that the state takes of what pins and summary leave.
+const STATE_PERCENT: usize = 20;
+/// The state's line for the folder, without the folder.
+const FOLDER_LINE_TOKENS: usize = 16;
+
+/// `None` if the frame alone is too large.
+pub(crate) fn write(outline: &Outline<'_>, spec: &CheckpointSpec<'_>) -> Option<Checkpoint> {
+    let brief = &outline.brief;
+    let count = |text: &str| brief.counter.count(text);
+    let frame_tokens = count(spec.opening) + count(spec.closing);
+    let mut room = spec.room.checked_sub(frame_tokens + SEAM_TOKENS)?;
+    let passages = passages_of(brief);
+    let candidates = Candidates::new(outline, &passages, spec.folded);
+
+    let pin_room = pins::share(brief.budget).min(room * spec.pin_percent / 100);
+    let pins = pins::section(brief.pins, pin_room, brief.counter);
+    room = room.saturating_sub(count(&pins));
+
+    let summary = spec.summary.map(|(text, most)| section::write(text, most.min(room), &count)).unwrap_or_default();
+    room = room.saturating_sub(count(&summary));
+
+    let state_room = room * STATE_PERCENT / 100;
+    let folder = state::folder(brief, &candidates);
+    // The folder is abbreviated only where the state has room to name it.
+    let named_folder = folder.as_deref().filter(|folder| count(folder) + FOLDER_LINE_TOKENS < state_room);
+    let entries = Entries::new(&candidates, named_folder);
+    let state_lines = state::lines(brief, &candidates, folder.as_deref(), &entries);
+    let state = frame::section("\n## State", state_lines, state_room, &count);
+    room = room.saturating_sub(count(&state));
+
+    let fixed_chars: usize =
+        [spec.opening, &pins, &state, &summary, spec.closing].iter().map(|text| text.chars().count()).sum();
+    let mut left = Room { tokens: room, chars: spec.max_chars.checked_sub(fixed_chars)? };
+    let mut view = [spec.beside, &pins, &state, &summary].join("\n");
+
+    let scores = scores(outline, spec, &candidates, !summary.is_empty());
+    let chooser = Chooser::new(&candidates, &entries, &scores, SeenWords::of(&view), brief.counter);
+    let mut bundles = choose(chooser, &candidates, spec, room - anchor_room(brief, spec, &candidates, room));
+    let write_excerpts = |bundles: &[Bundle]| {
+        let mut lines = String::new();
+        entries.write(&mut lines, bundles.iter().flat_map(|bundle| &bundle.pieces).copied().collect());
+        frame::titled(EXCERPTS, lines)
+    };
+    let (excerpts, excerpt_tokens) = left.fit(&mut bundles, |bundle| bundle.tokens, &count, write_excerpts);
+    view.push_str(&excerpts);
+
+    let mut ranked = anchors::rank(&candidates, &view, left.tokens.min(MAX_ANCHOR_TOKENS), brief);
+    let (names, name_tokens) = left.fit(&mut ranked, |anchor| anchor.tokens, &count, anchors::section);
+
+    let mut sections = vec![
+        Section::new("pins", count(&pins)),
+        Section::new("state", count(&state)),
+        Section::new("excerpts", excerpt_tokens),
+        Section::new("anchors", name_tokens),
+        Section::new("summary", count(&summary)),
+        Section::new("frame", frame_tokens),
+    ];
+    sections.retain(|section| section.tokens > 0);
+    let text = [spec.opening, &pins, &state, &excerpts, &names, &summary, spec.closing].concat();
+    Some(Checkpoint { text, sections })
+}
+
+/// The anchor index alone, for another policy's checkpoint: names that `view` does not hold, in `room` tokens.
+pub(crate) fn anchor_section(outline: &Outline<'_>, folded: usize, view: &str, room: usize) -> String {
+    let brief = &outline.brief;
+    let passages = passages_of(brief);
+    let mut ranked = anchors::rank(&Candidates::new(outline, &passages, folded), view, room, brief);
+    let count = |text: &str| brief.counter.count(text);
+    let mut room = Room { tokens: room, chars: usize::MAX };
+    let (section, _) = room.fit(&mut ranked, |anchor| anchor.tokens, &count, anchors::section);
+    section
+}
+
+fn passages_of(brief: &Brief<'_>) -> Vec<Passages> {
+    brief.memo.map_or(&PassageCache::default(), |memo| &memo.passages).of(brief.history, brief.cues)
+}
+
+fn anchor_room(brief: &Brief<'_>, spec: &CheckpointSpec<'_>, candidates: &Candidates<'_>, room: usize) -> usize {
+    let least = if anchors::has_users(candidates, brief) { USERS_ANCHOR_PERCENT } else { 0 };
+    (room * spec.anchor_percent.max(least) / 100).min(MAX_ANCHOR_TOKENS)
+}
+
+fn scores(
+    outline: &Outline<'_>,
+    spec: &CheckpointSpec<'_>,
+    candidates: &Candidates<'_>,
+    has_summary: bool,
+) -> Vec<f32> {
+    let brief = &outline.brief;
+    let focus = brief.focus.map(|focus| words::terms(text::head(focus, MAX_FOCUS_BYTES))).unwrap_or_default();
+    let mut scores = score::of_pieces(candidates, spec.scorer, &focus, has_summary);
+
+    // The newest request follows as a message. Its first line is enough to show its place in time.
+    let request = outline.request.filter(|_| !spec.only_typed).map(|index| brief.history[index].reference);
+    for source in &candidates.sources[..candidates.folded] {
+        if Some(source.reference) == request && source.origin() == Origin::User {
+            scores[source.ids.clone()].iter_mut().skip(1).for_each(|score| *score = 0.0);
+        }
+    }
+    scores
+}
+
+/// The user's words first, and then whatever adds most.
+fn choose(
+    mut chooser: Chooser<'_>,
+    candidates: &Candidates<'_>,
+    spec: &CheckpointSpec<'_>,
+    room: usize,
+) -> Vec<Bundle> {
+    let has = |id, traits| candidates.piece(id).traits.has(traits);
+    if spec.only_typed {
+        let is_fact = |id| !has(id, Traits::QUESTION) && !candidates.source(id).passage.pieces.is_terse();
+        chooser.fill(room, |id| has(id, Traits::TYPED) && (has(id, Traits::RULE | Traits::VALUE) || is_fact(id)));
+    } else {
+        chooser.fill(room * TYPED_PERCENT / 100, |id| has(id, Traits::TYPED));
+        chooser.fill(room, |_| true);
+    }
+    chooser.bundles
+}

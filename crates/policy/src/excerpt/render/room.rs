@@ -1,0 +1,33 @@
+/// What is left of a checkpoint's room.
+pub(crate) struct Room {
+    pub tokens: usize,
+    pub chars: usize,
+}
+
+impl Room {
+    /// Writes as many of the ranked items as fit, and takes their room. Their own `tokens` are only near the truth.
+    pub fn fit<T>(
+        &mut self,
+        ranked: &mut Vec<T>,
+        tokens: impl Fn(&T) -> usize,
+        count: &dyn Fn(&str) -> usize,
+        write: impl Fn(&[T]) -> String,
+    ) -> (String, usize) {
+        const MOST_CHARS_PER_TOKEN: usize = 6;
+        loop {
+            let text = write(ranked);
+            let (used, chars) = (count(&text), text.chars().count());
+            let mut excess =
+                used.saturating_sub(self.tokens).max(chars.saturating_sub(self.chars).div_ceil(MOST_CHARS_PER_TOKEN));
+            if excess == 0 || ranked.is_empty() {
+                (self.tokens, self.chars) = (self.tokens.saturating_sub(used), self.chars.saturating_sub(chars));
+                return (text, used);
+            }
+            while excess > 0
+                && let Some(least) = ranked.pop()
+            {
+                excess = excess.saturating_sub(tokens(&least));
+            }
+        }
+    }
+}

@@ -1,0 +1,205 @@
+//! What is known of a piece when it is scored.
+
+use throughline_core::Origin;
+
+use crate::{
+    Cues,
+    excerpt::{
+        candidates::{Candidates, Source},
+        read::{self, Passage, Traits, action::Purpose, words::Term},
+    },
+    kit::frame,
+};
+
+/// One piece of a message, which is a line or a sentence, and all that a [`Scorer`](super::Scorer) can judge it by.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Features<'a> {
+    /// Its words, redacted.
+    pub text: &'a str,
+    /// Whose words they are.
+    pub origin: Origin,
+    /// Whether the user typed it, as against pasted it.
+    pub is_typed: bool,
+    /// Whether it holds a number or an id.
+    pub has_value: bool,
+    /// Whether it holds more than one.
+    pub has_several_values: bool,
+    /// Whether it holds a commit's hash, or the like.
+    pub has_hash: bool,
+    /// Whether it holds a path.
+    pub has_path: bool,
+    /// Whether it holds a link.
+    pub has_link: bool,
+    /// Whether it names something exactly: in backticks, or as a command's flag.
+    pub has_literal: bool,
+    /// Whether it holds a match of one of the user's anchor patterns.
+    pub has_users_anchor: bool,
+    /// Whether it says that something failed.
+    pub tells_failure: bool,
+    /// Whether it says that something was done or counted.
+    pub tells_outcome: bool,
+    /// Whether it gives a cause or a decision.
+    pub tells_reason: bool,
+    /// Whether it states a standing rule.
+    pub is_rule: bool,
+    /// Whether it takes back something earlier.
+    pub is_correction: bool,
+    /// Whether it announces the next step.
+    pub is_narration: bool,
+    /// Whether it asks something.
+    pub is_question: bool,
+    /// Whether it is a heading.
+    pub is_heading: bool,
+    /// Whether it ends in a colon.
+    pub is_lead_in: bool,
+    /// Whether it is source code or a diff.
+    pub is_code: bool,
+    /// Whether it stands in a fenced block.
+    pub is_fenced: bool,
+    /// Whether it is a passing test, a stack frame, or a line of a log or listing.
+    pub is_routine: bool,
+    /// Whether it goes on from the piece before it, on the same line.
+    pub runs_on: bool,
+    /// Whether it says nothing: a host's wrapper, a bare announcement, or noise.
+    pub is_filler: bool,
+
+    /// How many bytes of its text come before it.
+    pub offset: usize,
+    /// How many pieces of its text come after it.
+    pub pieces_after: usize,
+    /// How many pieces of its text start as it does, itself included.
+    pub siblings: usize,
+    /// The length of its whole text, in bytes.
+    pub source_bytes: usize,
+    /// Whether its whole text is a few words, such as "yes, the second".
+    pub source_is_terse: bool,
+    /// Whether its text is a checkpoint that came from elsewhere.
+    pub source_is_checkpoint: bool,
+
+    /// What the call that it is in or answers was for.
+    pub purpose: Option<Purpose>,
+    /// Whether that call failed.
+    pub call_failed: bool,
+    /// How many of its words that call names, from 0 to 1. Rare words count more.
+    pub named_by_call: f32,
+    /// Whether a tool prints such a line over much of what it returns.
+    pub is_boilerplate: bool,
+    /// How many calls and requests came after it.
+    pub age: usize,
+    /// How many texts of the history hold this very line.
+    pub copies: usize,
+    /// How many hold it with any values.
+    pub look_alikes: usize,
+    /// How much of the focus it holds, from 0 to 1.
+    pub on_focus: f32,
+    /// How much of the focus its whole text holds.
+    pub source_on_focus: f32,
+    /// Whether the checkpoint will hold a model's summary too.
+    pub beside_summary: bool,
+}
+
+impl<'a> Features<'a> {
+    /// The features of one line that stands alone, for a scorer's tests.
+    pub fn of_line(text: &'a str, origin: Origin) -> Self {
+        let passage = read::of_text(text, origin, None, Cues::none());
+        let traits = passage.pieces.list.first().map_or(Traits::FILLER, |piece| piece.traits);
+        Self::alone(text, traits, &passage)
+    }
+
+    /// What a piece's own traits and text tell.
+    fn alone(text: &'a str, traits: Traits, passage: &Passage) -> Self {
+        let pieces = &passage.pieces;
+        Self {
+            text,
+            origin: passage.origin,
+            is_typed: traits.has(Traits::TYPED),
+            has_value: traits.has(Traits::VALUE),
+            has_several_values: traits.has(Traits::VALUES),
+            has_hash: traits.has(Traits::HASH),
+            has_path: traits.has(Traits::PATH),
+            has_link: traits.has(Traits::LINK),
+            has_literal: traits.has(Traits::LITERAL),
+            has_users_anchor: traits.has(Traits::USERS_ANCHOR),
+            tells_failure: traits.has(Traits::FAILURE),
+            tells_outcome: traits.has(Traits::OUTCOME),
+            tells_reason: traits.has(Traits::REASON),
+            is_rule: traits.has(Traits::RULE),
+            is_correction: traits.has(Traits::REVISION),
+            is_narration: traits.has(Traits::NARRATION),
+            is_question: traits.has(Traits::QUESTION),
+            is_heading: traits.has(Traits::HEADING),
+            is_lead_in: traits.has(Traits::LEAD_IN),
+            is_code: traits.has(Traits::CODE),
+            is_fenced: traits.has(Traits::FENCED),
+            is_routine: traits.has(Traits::ROUTINE),
+            runs_on: traits.has(Traits::RUNS_ON),
+            is_filler: traits.has(Traits::FILLER),
+            offset: 0,
+            pieces_after: 0,
+            siblings: 1,
+            source_bytes: passage.bytes,
+            source_is_terse: pieces.is_terse(),
+            source_is_checkpoint: pieces.list.first().is_some_and(|first| pieces.text(first).starts_with(frame::OPEN)),
+            purpose: None,
+            call_failed: false,
+            named_by_call: 0.0,
+            is_boilerplate: false,
+            age: 0,
+            copies: 1,
+            look_alikes: 1,
+            on_focus: 0.0,
+            source_on_focus: 0.0,
+            beside_summary: false,
+        }
+    }
+}
+
+/// The features of each candidate of one source.
+pub(super) fn of_source<'a>(
+    candidates: &'a Candidates<'a>,
+    source: &'a Source<'a>,
+    focus: &'a [Term],
+    beside_summary: bool,
+) -> impl Iterator<Item = Features<'a>> {
+    let pieces = &source.passage.pieces;
+    let partner = source.partner.map(|partner| candidates.sources[partner].passage);
+    let call_failed = source.passage.failed || partner.is_some_and(|partner| partner.failed);
+    let call = partner.filter(|_| source.origin() == Origin::Tool);
+    let headline = call.map(|call| call.pieces.terms(&call.pieces.list[0])).unwrap_or_default();
+    let source_on_focus = share(candidates, focus, pieces.all_terms());
+
+    source.pieces().iter().enumerate().map(move |(at, piece)| Features {
+        offset: piece.offset(),
+        pieces_after: pieces.list.len() - 1 - at,
+        siblings: piece.siblings as usize,
+        purpose: source.purpose,
+        call_failed,
+        named_by_call: share(candidates, pieces.terms(piece), headline),
+        is_boilerplate: candidates.is_boilerplate(source, at),
+        age: source.age,
+        copies: candidates.copies(piece),
+        look_alikes: candidates.look_alikes(piece),
+        on_focus: share(candidates, focus, pieces.terms(piece)),
+        source_on_focus,
+        beside_summary,
+        ..Features::alone(pieces.text(piece), piece.traits, source.passage)
+    })
+}
+
+/// How much of `wanted` the terms hold, by rarity, from 0 to 1.
+fn share(candidates: &Candidates<'_>, wanted: &[Term], terms: &[Term]) -> f32 {
+    if terms.is_empty() {
+        return 0.0;
+    }
+    let mut held = 0.0;
+    let mut all = f32::EPSILON;
+    for term in wanted {
+        let rarity = candidates.rarity(*term);
+        all += rarity;
+        if terms.contains(term) {
+            held += rarity;
+        }
+    }
+    held / all
+}

@@ -1,0 +1,189 @@
+//! How much a piece matters for each of its tokens, before asking whether it says anything new.
+
+mod features;
+mod weights;
+
+use throughline_core::Origin;
+
+pub use self::features::Features;
+pub(crate) use self::weights::WEIGHTS;
+use super::{
+    candidates::Candidates,
+    read::{action::Purpose, words::Term},
+};
+
+/// Keeps sums of scores finite.
+const MAX_SCORE: f32 = 1e12;
+
+/// Says how much a piece is worth keeping. Any function from [`Features`] to a number is one.
+pub trait Scorer: Send + Sync {
+    /// Its worth for each of its tokens. An ordinary line has about 1, and one with 0 is never chosen for its own sake.
+    fn score(&self, piece: &Features<'_>) -> f32;
+}
+
+impl<F: Fn(&Features<'_>) -> f32 + Send + Sync> Scorer for F {
+    fn score(&self, piece: &Features<'_>) -> f32 {
+        self(piece)
+    }
+}
+
+/// The score of each folded piece.
+pub(super) fn of_pieces(
+    candidates: &Candidates<'_>,
+    scorer: &dyn Scorer,
+    focus: &[Term],
+    beside_summary: bool,
+) -> Vec<f32> {
+    let mut scores = Vec::with_capacity(candidates.pieces());
+    for source in &candidates.sources[..candidates.folded] {
+        for piece in features::of_source(candidates, source, focus, beside_summary) {
+            let score = scorer.score(&piece);
+            scores.push(if score > 0.0 { score.min(MAX_SCORE) } else { 0.0 });
+        }
+    }
+    scores
+}
+
+/// The built-in [`Scorer`]: a product of factors for the kind of text, the line's own words, and its place.
+///
+/// ```
+/// use throughline_core::Origin;
+/// use throughline_policy::{Features, default_score};
+///
+/// let score = |line| default_score(&Features::of_line(line, Origin::Tool));
+/// assert!(score("error: expected 10.05, got 10.04") > score("Building the package"));
+/// ```
+pub fn default_score(piece: &Features<'_>) -> f32 {
+    let place = &WEIGHTS.place;
+    let recency = 1.0 + place.recency / (1.0 + piece.age as f32 / place.recency_steps);
+    let summarized =
+        product([(piece.beside_summary && piece.origin == Origin::Assistant, WEIGHTS.said.beside_summary)]);
+    let of_whole_text = of_source(piece) * recency * summarized * (1.0 + piece.source_on_focus);
+    let own = of_whole_text * of_words(piece) * (1.0 + place.on_focus * piece.on_focus);
+    if piece.is_typed {
+        return own;
+    }
+    if piece.is_boilerplate {
+        return 0.0;
+    }
+    // A line that comes up again and again matters. One of many from a template does not.
+    let copies = piece.copies as f32;
+    let variants = (piece.look_alikes as f32 / copies).max(1.0);
+    let salience = (copies.min(place.max_copies) / variants).sqrt();
+    own * salience * (1.0 + piece.named_by_call)
+}
+
+/// The factor for the kind of text that a piece is in.
+fn of_source(piece: &Features<'_>) -> f32 {
+    let weights = &WEIGHTS.source;
+    let brevity = (1.0 + piece.source_bytes as f32 / weights.brevity_bytes).powf(weights.brevity_power);
+    match (piece.origin, piece.purpose) {
+        (Origin::User, _) if piece.source_is_terse => weights.terse_reply,
+        (Origin::User, _) => weights.user * brevity,
+        (Origin::Assistant, _) => weights.assistant,
+        (Origin::Injected, _) if piece.source_is_checkpoint => weights.foreign_checkpoint,
+        (Origin::Injected, _) => weights.injected * brevity.sqrt(),
+        (_, Some(Purpose::Recall | Purpose::Plan)) => 0.0,
+        // Of an edit that worked, only what it wrote is news. Of one that failed, only why.
+        (origin, Some(Purpose::Write)) if piece.call_failed == (origin == Origin::Call) => 0.0,
+        (Origin::Call, Some(Purpose::Look)) => weights.looking_call * brevity,
+        (Origin::Call, _) => weights.other_call * brevity,
+        (_, Some(Purpose::Look | Purpose::Write)) => weights.file_content * brevity,
+        (_, Some(Purpose::Run | Purpose::Test)) if piece.call_failed => weights.failed_command * brevity,
+        (_, Some(Purpose::Run | Purpose::Test)) => weights.command * brevity,
+        _ => weights.other_result * brevity,
+    }
+}
+
+/// The factor for a piece's own words, and their place in their text.
+fn of_words(piece: &Features<'_>) -> f32 {
+    // One line of many alike says little.
+    let crowding = (piece.siblings as f32).cbrt();
+    if piece.is_typed {
+        return of_typed(piece) / crowding;
+    }
+    if piece.is_filler {
+        return 0.0;
+    }
+    let general = of_any_line(piece) / crowding;
+    let depth = 1.0 + piece.offset as f32 / WEIGHTS.place.depth_bytes;
+    match piece.origin {
+        Origin::Assistant => general * of_said(piece) / depth.sqrt(),
+        Origin::Injected => general * of_injected(piece),
+        _ => {
+            // An output also ends with what matters.
+            let ending = 1.0 + 1.0 / (3 + piece.pieces_after) as f32;
+            general * product([(piece.runs_on, WEIGHTS.line.runs_on)]) * ending / depth.sqrt().sqrt()
+        }
+    }
+}
+
+fn of_any_line(piece: &Features<'_>) -> f32 {
+    let weights = &WEIGHTS.line;
+    product([
+        (piece.has_value, weights.value),
+        (piece.has_several_values, weights.several_values),
+        (piece.has_hash, weights.hash),
+        (piece.has_path, weights.path),
+        (piece.has_link, weights.link),
+        (piece.has_literal, weights.literal),
+        (piece.tells_failure, weights.failure),
+        (piece.tells_outcome, weights.outcome),
+        (piece.tells_reason, weights.reason),
+        (piece.is_heading, weights.heading),
+        (piece.is_lead_in, weights.lead_in),
+        (piece.is_routine, weights.routine),
+        (piece.has_users_anchor, weights.users_anchor),
+    ])
+}
+
+fn of_typed(piece: &Features<'_>) -> f32 {
+    let weights = &WEIGHTS.typed;
+    product([
+        (piece.is_rule, weights.rule),
+        (piece.has_value, weights.value),
+        (piece.is_correction, weights.correction),
+        (piece.is_question, weights.question),
+    ])
+}
+
+fn of_said(piece: &Features<'_>) -> f32 {
+    let weights = &WEIGHTS.said;
+    product([
+        (piece.is_correction, weights.correction),
+        (piece.is_narration, weights.narration),
+        (piece.is_question, weights.question),
+        (piece.is_fenced, weights.fenced),
+    ])
+}
+
+fn of_injected(piece: &Features<'_>) -> f32 {
+    let weights = &WEIGHTS.injected;
+    product([(piece.is_rule, weights.rule), (piece.is_code, weights.code), (piece.is_fenced, weights.fenced)])
+}
+
+/// The product of the factors that apply.
+fn product<const N: usize>(factors: [(bool, f32); N]) -> f32 {
+    factors.into_iter().filter(|(applies, _)| *applies).map(|(_, factor)| factor).product()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_rule_that_the_user_typed_outweighs_their_question() {
+        let score = |line| default_score(&Features::of_line(line, Origin::User));
+        assert!(score("Never push to the main branch.") > 5.0 * score("What does the main branch hold?"));
+    }
+
+    #[test]
+    fn of_an_edit_the_call_counts_if_it_worked_and_the_result_if_it_failed() {
+        let counts = |origin, call_failed| {
+            let line = Features::of_line("total = 10", origin);
+            default_score(&Features { purpose: Some(Purpose::Write), call_failed, ..line }) > 0.0
+        };
+        assert_eq!([counts(Origin::Call, false), counts(Origin::Tool, false)], [true, false]);
+        assert_eq!([counts(Origin::Call, true), counts(Origin::Tool, true)], [false, true]);
+    }
+}
