@@ -25,7 +25,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     let out = PathBuf::from(env::var_os("OUT_DIR").ok_or("OUT_DIR is not set")?);
 
     let vocabulary = tiktoken_rs::o200k_base()?;
-    let (mut slots, mut bytes) = (vec![Slot::default(); SLOTS], Vec::new());
+    let mut slots = vec![Slot::default(); SLOTS];
+    let mut bytes = Vec::new();
     for rank in 0..TOKENS {
         let token = &vocabulary.decode_bytes(&[rank]).map_err(|error| error.to_string())?;
         let (tag, mut places) = probe(token);

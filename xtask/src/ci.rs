@@ -16,6 +16,8 @@ const LAYERS: &[(&str, &[&str], &[&str])] = &[
     ("summarize", &["core", "formats"], &["sqlx", "tantivy"]),
     ("engine", &["core", "policy"], &["sqlx", "tantivy", "reqwest"]),
     ("server", &["core", "formats", "engine"], &["sqlx", "tantivy"]),
+    ("throughline", &["core", "formats", "policy", "store", "search", "engine"], &["reqwest"]),
+    ("integrations", &[], &[]),
 ];
 const PREFIX: &str = "throughline-";
 
@@ -45,22 +47,24 @@ impl Ci {
     }
 }
 
-fn list(value: &Value) -> impl Iterator<Item = &Value> {
+pub fn list(value: &Value) -> impl Iterator<Item = &Value> {
     value.as_array().into_iter().flatten()
 }
 
-fn name(package: &Value) -> &str {
+pub fn name(package: &Value) -> &str {
     package["name"].as_str().unwrap_or_default()
 }
 
-fn is_library(package: &Value) -> bool {
+pub fn is_library(package: &Value) -> bool {
     list(&package["targets"]).any(|target| target["kind"][0] == "lib")
 }
 
 /// `tree` has a line for each package that the library pulls in.
 fn faults(library: &Value, tree: &str) -> Vec<String> {
     let own = name(library);
-    let Some((_, allowed, barred)) = LAYERS.iter().find(|(layer, ..)| own.strip_prefix(PREFIX) == Some(layer)) else {
+    let Some((_, allowed, barred)) =
+        LAYERS.iter().find(|(layer, ..)| own.strip_prefix(PREFIX).unwrap_or(own) == *layer)
+    else {
         return vec![format!("{own} has no place among the layers")];
     };
     let direct = list(&library["dependencies"]).filter(|dependency| dependency["kind"] != "dev").map(name);

@@ -7,7 +7,8 @@ use anyhow::{Result, ensure};
 use crate::chores::{cargo, output, root, run, target_folder};
 
 pub fn check() -> Result<()> {
-    let (scratch, target) = (tempfile::tempdir()?, target_folder()?);
+    let scratch = tempfile::tempdir()?;
+    let target = target_folder()?;
     // Unoptimized and in a folder of its own, the second installation reuses the first one's dependencies.
     let install = |name: &str| {
         let mut cargo = cargo();

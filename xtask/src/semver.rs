@@ -1,11 +1,16 @@
 //! `cargo xtask semver`: no library's API may break a program that was written against the release.
 
-use std::{path::PathBuf, process::Command};
+use std::{
+    path::{Path, PathBuf},
+    process::Command,
+};
 
 use anyhow::Result;
+use serde_json::Value;
 
 use crate::{
-    chores::{cargo, run, target_folder},
+    chores::{cargo, output, run, target_folder},
+    ci::{is_library, list, name},
     release,
 };
 
@@ -19,9 +24,23 @@ pub fn check() -> Result<()> {
 
     let mut check: Command = cargo();
     check.env("PATH", std::env::join_paths(path)?);
-    check.args(["semver-checks", "--workspace", "--all-features", "--baseline-root"]).arg(release::checkout()?);
+    let release = release::checkout()?;
+    check.args(["semver-checks", "--all-features", "--baseline-root"]).arg(&release);
+    for library in libraries_in(&release)? {
+        check.args(["--package", &library]);
+    }
     // Cargo would allow a 0.x version to break anything, but our promise does not depend on the number.
     run(check.args(["--release-type", "minor"]))
+}
+
+/// The libraries that a release had. A newer one has nothing to be compared with.
+fn libraries_in(release: &Path) -> Result<Vec<String>> {
+    let metadata = output(cargo().current_dir(release).args(["metadata", "--no-deps", "--format-version", "1"]))?;
+    let metadata: Value = serde_json::from_str(&metadata)?;
+    Ok(list(&metadata["packages"])
+        .filter(|package| is_library(package))
+        .map(|package| name(package).to_owned())
+        .collect())
 }
 
 /// The folder that holds the checker. Cargo builds it only if it is not there yet.

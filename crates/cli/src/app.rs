@@ -1,17 +1,11 @@
-//! The choice of backends.
+//! The engine and the session that the global flags name.
 
-use std::{path::PathBuf, sync::Arc};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use throughline_core::Store;
-use throughline_engine::{Address, Engine};
-use throughline_formats::Formats;
-use throughline_search::TantivyIndex;
-use throughline_store::{MemoryStore, SqliteStore};
+use throughline::{Address, Engine, ErrorKind};
 
 use crate::args::Global;
-
-const ARCHIVE_FILE: &str = "archive.db";
 
 pub fn home(global: &Global) -> Result<PathBuf> {
     let given = global.home.clone().filter(|home| !home.as_os_str().is_empty());
@@ -23,21 +17,22 @@ impl Global {
     /// The engine on the chosen store, which is created if it is new.
     pub async fn engine(&self) -> Result<Engine> {
         let home = home(self)?;
-        create_private(&home)
-            .with_context(|| format!("cannot create the home {}; choose another with --home", home.display()))?;
-        let store: Arc<dyn Store> = match &self.store {
-            Some(url) => throughline_store::open(url).await?,
-            None => Arc::new(SqliteStore::open(&home.join(ARCHIVE_FILE)).await?),
+        let opened = match &self.store {
+            Some(url) => throughline::open_with_store(&home, url).await,
+            None => throughline::open(&home).await,
         };
-        Ok(Engine::new(store, Arc::new(TantivyIndex::open(home.join("index"))), Arc::new(Formats)))
+        match opened {
+            Err(error) if error.kind() == ErrorKind::Io => anyhow::bail!("{error:#}; choose another with --home"),
+            opened => Ok(opened?),
+        }
     }
 
     /// The engine for a command that adds nothing: where there is no archive yet, it leaves none behind.
     pub async fn engine_for_reading(&self) -> Result<Engine> {
-        if self.store.is_some() || home(self)?.join(ARCHIVE_FILE).try_exists().unwrap_or(true) {
+        if self.store.is_some() || throughline::archive_file(home(self)?).try_exists().unwrap_or(true) {
             return self.engine().await;
         }
-        Ok(Engine::new(Arc::new(MemoryStore::default()), Arc::new(TantivyIndex::in_memory()), Arc::new(Formats)))
+        Ok(throughline::in_memory())
     }
 
     /// Refuses a `--parent` that is not archived, since a session cannot be given one later.
@@ -56,17 +51,4 @@ impl Global {
         address.project = std::env::current_dir().ok().map(|folder| folder.to_string_lossy().into_owned());
         address
     }
-}
-
-fn create_private(home: &std::path::Path) -> std::io::Result<()> {
-    #[cfg(unix)]
-    {
-        use std::os::unix::fs::PermissionsExt;
-        // A folder that already holds something may be shared on purpose. Our own files are private in any case.
-        if std::fs::read_dir(home).map_or(true, |mut entries| entries.next().is_none()) {
-            std::fs::create_dir_all(home)?;
-            return std::fs::set_permissions(home, std::fs::Permissions::from_mode(0o700));
-        }
-    }
-    std::fs::create_dir_all(home)
 }

@@ -1,7 +1,7 @@
 //! The TOML file. Its keys are the flags that have a `THROUGHLINE_*` variable, and its values become their defaults.
 
 use std::{
-    collections::BTreeSet,
+    collections::BTreeMap,
     ops::Range,
     path::{Path, PathBuf},
 };
@@ -13,6 +13,7 @@ use toml_edit::{DocumentMut, Value};
 
 use crate::{
     args::{Cli, Global},
+    cues::SEPARATOR,
     failure::usage,
 };
 
@@ -44,9 +45,11 @@ fn without_empty_variables(command: Command) -> Command {
 /// The fault of the file's value, where that is what a flag refused.
 fn blame(error: &anyhow::Error, values: &[(String, String)]) -> Option<anyhow::Error> {
     let error = error.downcast_ref::<clap::Error>()?;
-    let (flag, refused) =
-        (error.get(ContextKind::InvalidArg)?.to_string(), error.get(ContextKind::InvalidValue)?.to_string());
-    let (key, _) = values.iter().find(|(key, value)| flag.starts_with(&format!("--{key} ")) && *value == refused)?;
+    let flag = error.get(ContextKind::InvalidArg)?.to_string();
+    let refused = error.get(ContextKind::InvalidValue)?.to_string();
+    let (key, _) = values.iter().find(|(key, value)| {
+        flag.starts_with(&format!("--{key} ")) && value.split(SEPARATOR).any(|value| value == refused)
+    })?;
     let choices = || error.get(ContextKind::ValidValue).map(|choices| format!("give one of {choices}"));
     let remedy = std::error::Error::source(error).map(ToString::to_string).or_else(choices)?;
     Some(usage(format!("{key} has a wrong value: {remedy}")))
@@ -59,7 +62,7 @@ fn file_of(global: &Global) -> Option<PathBuf> {
 }
 
 /// Each key of the file, with its value as a flag would take it.
-fn values(path: &Path, known: BTreeSet<String>) -> Result<Vec<(String, String)>> {
+fn values(path: &Path, known: BTreeMap<String, Takes>) -> Result<Vec<(String, String)>> {
     let bytes = std::fs::read(path)?;
     let text = throughline_formats::decode(&bytes)?;
     // The parser's own message quotes the line, which may hold a password.
@@ -67,15 +70,19 @@ fn values(path: &Path, known: BTreeSet<String>) -> Result<Vec<(String, String)>>
         let line = line_of(&text, error.span());
         usage(format!("line {line}: {}", error.message().trim()))
     })?;
-    let (folder, mut values) = (path.parent().unwrap_or(path), Vec::new());
+    let folder = path.parent().unwrap_or(path);
+    let mut values = Vec::new();
     for (key, item) in document.iter() {
         let key = key.replace('_', "-");
-        if !known.contains(&key) {
-            let known: Vec<_> = known.into_iter().collect();
+        let Some(takes) = known.get(&key) else {
+            let known: Vec<_> = known.into_keys().collect();
             return Err(usage(format!("unknown key {key:?}; the keys are {}", known.join(", "))));
-        }
-        let value = item.as_value().and_then(plain);
-        let value = value.ok_or_else(|| usage(format!("{key} must be a string, a number, true or false")))?;
+        };
+        let (value, expected) = match takes {
+            Takes::One => (item.as_value().and_then(plain), "a string, a number, true or false"),
+            Takes::List => (item.as_value().and_then(list), "a list of strings of one line each"),
+        };
+        let value = value.ok_or_else(|| usage(format!("{key} must be {expected}")))?;
         let value = match (key.as_str(), value.strip_prefix('@')) {
             ("home" | "tokens-file", _) => beside(folder, value.as_ref()),
             ("store", Some(file)) => format!("@{}", beside(folder, file.as_ref())),
@@ -87,9 +94,26 @@ fn values(path: &Path, known: BTreeSet<String>) -> Result<Vec<(String, String)>>
     Ok(values)
 }
 
-fn keys(command: &Command) -> BTreeSet<String> {
-    let own = command.get_arguments().filter(|arg| arg.get_env().is_some()).filter_map(|arg| arg.get_long());
-    own.filter(|&key| key != "config").map(str::to_owned).chain(command.get_subcommands().flat_map(keys)).collect()
+/// What a key takes.
+enum Takes {
+    One,
+    List,
+}
+
+fn keys(command: &Command) -> BTreeMap<String, Takes> {
+    let key = |arg: &Arg| {
+        let key = arg.get_long().filter(|&key| key != "config" && arg.get_env().is_some())?;
+        let takes = if arg.get_value_delimiter() == Some(SEPARATOR) { Takes::List } else { Takes::One };
+        Some((key.to_owned(), takes))
+    };
+    command.get_arguments().filter_map(key).chain(command.get_subcommands().flat_map(keys)).collect()
+}
+
+/// A list of strings, or a single one, as a variable would hold it.
+fn list(value: &Value) -> Option<String> {
+    let values: Vec<&Value> = value.as_array().map_or_else(|| vec![value], |values| values.iter().collect());
+    let lines = values.into_iter().map(|value| value.as_str().filter(|line| !line.contains(SEPARATOR)));
+    Some(lines.collect::<Option<Vec<_>>>()?.join(&SEPARATOR.to_string()))
 }
 
 fn plain(value: &Value) -> Option<String> {

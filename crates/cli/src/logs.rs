@@ -74,7 +74,9 @@ async fn hermes(engine: &Engine, address: &Address, path: &Path) -> Result<Vec<I
             transcript.preamble.unprinted = true;
         }
         transcript.host = Some("hermes".to_owned());
-        (transcript.session, transcript.parent, transcript.folder) = (Some(session.id), session.parent, session.folder);
+        transcript.session = Some(session.id);
+        transcript.parent = session.parent;
+        transcript.folder = session.folder;
         ingested.push(engine.ingest(Ingest::new(transcript, address.clone())).await?);
     }
     Ok(ingested)
@@ -85,7 +87,8 @@ pub fn found_at(path: &Path) -> Result<Vec<Log>> {
     if !path.is_dir() {
         return Ok(vec![Log::named(path)]);
     }
-    let (mut folders, mut logs) = (vec![path.to_owned()], BTreeSet::new());
+    let mut folders = vec![path.to_owned()];
+    let mut logs = BTreeSet::new();
     while let Some(folder) = folders.pop() {
         for entry in std::fs::read_dir(&folder).with_context(|| format!("cannot list {}", folder.display()))? {
             let entry = entry?;

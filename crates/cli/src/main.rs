@@ -1,9 +1,10 @@
-//! The `throughline` command: arguments, configuration, the choice of backends, and printing.
+//! The `throughline` command: arguments, configuration and printing.
 
 mod app;
 mod args;
 mod commands;
 mod config;
+mod cues;
 mod failure;
 mod input;
 mod install;

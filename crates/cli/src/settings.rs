@@ -9,6 +9,8 @@ use clap::{
 use throughline_core::Format;
 use throughline_engine::{Policy, Settings, Trigger};
 
+use crate::cues::CuesArgs;
+
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Compaction")]
 pub struct SettingsArgs {
@@ -42,6 +44,8 @@ pub struct SettingsArgs {
     /// How long the provider keeps an unused cache [default: 5m]
     #[arg(long, env = "THROUGHLINE_CACHE_LIFETIME", value_name = "TIME", value_parser = time)]
     cache_lifetime: Option<Duration>,
+    #[command(flatten)]
+    cues: CuesArgs,
 }
 
 impl SettingsArgs {
@@ -58,7 +62,10 @@ impl SettingsArgs {
     }
 
     fn over(&self, mut settings: Settings) -> Settings {
-        (settings.budget, settings.window, settings.policy) = (self.budget, self.window, self.policy);
+        settings.budget = self.budget;
+        settings.window = self.window;
+        settings.policy = self.policy;
+        settings.cues = self.cues.cues();
         settings.focus.clone_from(&self.focus);
         settings.result_cap = self.result_cap.or(settings.result_cap).filter(|&cap| cap > 0);
         settings.recall = self.recall.unwrap_or(settings.recall);

@@ -73,7 +73,8 @@ impl SummarizerArgs {
             return Ok(engine);
         };
         let mut config = Config::new(adapter).with_key_from_env();
-        (config.url, config.model) = (given(&self.summarizer_url), given(&self.summarizer_model));
+        config.url = given(&self.summarizer_url);
+        config.model = given(&self.summarizer_model);
         config.command = given(&self.summarizer_command);
         config.timeout = self.summarizer_timeout.unwrap_or(config.timeout);
         let window = self.summarizer_window.or_else(|| throughline_policy::window_of(config.model.as_deref()?));

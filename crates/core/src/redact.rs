@@ -52,7 +52,9 @@ fn hide_all(text: &str) -> Cow<'_, str> {
 
 /// The text without its secrets, if it has any.
 fn hide(text: &str) -> Option<String> {
-    let (mut hidden, mut copied, mut at) = (String::new(), 0, 0);
+    let mut hidden = String::new();
+    let mut copied = 0;
+    let mut at = 0;
     let bytes = text.as_bytes();
     while at < bytes.len() {
         if let Some(secret) = secret_at(bytes, at) {

@@ -80,7 +80,8 @@ impl Entry {
     /// One entry in place of this one and `other`.
     #[must_use]
     pub fn merged(&self, other: &Self, message: Message) -> Self {
-        let (first, last) = (self.first.min(other.first), self.last.max(other.last));
+        let first = self.first.min(other.first);
+        let last = self.last.max(other.last);
         Self { kind: self.kind.max(other.kind), first, last, message: self.message.clone() }.rewritten(message)
     }
 }

@@ -107,7 +107,7 @@ impl Engine {
     /// See `examples/own_planner.rs`.
     #[must_use]
     pub fn with_planner(self, planner: Arc<dyn Planner>) -> Self {
-        Self { own_planner: Some(Arc::new(Guarded(planner))), ..self }
+        Self { own_planner: Some(Arc::new(Guarded::new(planner))), ..self }
     }
 
     /// Fails with [`ErrorKind::Usage`](throughline_core::ErrorKind::Usage) if the policy, or the planner in its place,

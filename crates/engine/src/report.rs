@@ -88,7 +88,8 @@ pub struct SummaryReport {
 /// One line: whether there is a summary, and what it cost.
 impl fmt::Display for SummaryReport {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (Spent { requests, input, output, .. }, removed) = (self.spent, self.lines_removed);
+        let Spent { requests, input, output, .. } = self.spent;
+        let removed = self.lines_removed;
         let state = match (self.used, self.reused) {
             (false, _) => "none",
             (true, true) => "reused",

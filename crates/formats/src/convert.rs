@@ -1,6 +1,6 @@
-use throughline_core::{Entry, Format, Repair, RepairKind, Result, Transcript};
+use throughline_core::{Entry, Format, Repair, Result, Transcript};
 
-use crate::{adapt, json, write};
+use crate::{adapt, api, json, write};
 
 /// A transcript as a provider accepts it.
 #[derive(Clone, Debug)]
@@ -22,10 +22,8 @@ pub fn convert(source: &Transcript, to: Option<Format>) -> Result<Converted> {
     }
     let mut adapted = adapt::adapt(Entry::numbered(&source.messages), format, None);
     let envelope = source.envelope.as_deref().filter(|_| to.is_none()).and_then(json::Object::parse);
-    if envelope.is_some_and(|envelope| adapt::stores_nothing(format, &envelope)) {
-        let repair =
-            |entry: &Entry| Repair::new(RepairKind::Reasoning, entry.first, "removed reasoning that is not stored");
-        adapted.repairs.extend(adapted.entries.iter().filter(|entry| adapt::needs_store(&entry.message)).map(repair));
+    if let Some(envelope) = envelope {
+        adapted.repairs.extend(api::of(format).repairs_for(&envelope, &adapted.entries));
     }
     let messages: Vec<_> = adapted.entries.into_iter().map(|entry| entry.message).collect();
     Ok(Converted { json: write::write(source, &messages, to)?, repairs: adapted.repairs })

@@ -2,6 +2,7 @@
 
 use std::{borrow::Cow, fmt};
 
+use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
 use throughline_core::{Error, ErrorKind, Result, internal::mend_surrogates};
 
 use crate::{MAX_LOG_BYTES, MAX_NESTING, MAX_RECORD_BYTES, json};
@@ -79,22 +80,21 @@ pub(crate) fn check_size(bytes: u64) -> Result<()> {
     Err(Error::new(ErrorKind::Input, format!("the input is over the limit of {} GiB; split it", MAX_LOG_BYTES >> 30)))
 }
 
-/// How to read a unit, if the bytes are UTF-16. JSON starts with ASCII, so this shows without a byte order mark too.
-pub(crate) fn utf16_order(bytes: &[u8]) -> Option<fn([u8; 2]) -> u16> {
+/// The encoding, if it is UTF-16. The first release also read files without a byte order mark, which is more than
+/// encoding_rs can tell: JSON starts with ASCII, so a zero byte shows the order.
+pub(crate) fn utf16(bytes: &[u8]) -> Option<&'static Encoding> {
     match bytes {
-        [0xFF, 0xFE, ..] | [1..=0x7F, 0, ..] => Some(u16::from_le_bytes),
-        [0xFE, 0xFF, ..] | [0, 1..=0x7F, ..] => Some(u16::from_be_bytes),
+        [0xFF, 0xFE, ..] | [1..=0x7F, 0, ..] => Some(UTF_16LE),
+        [0xFE, 0xFF, ..] | [0, 1..=0x7F, ..] => Some(UTF_16BE),
         _ => None,
     }
 }
 
 /// The text of a file, or of the part of a UTF-8 file that starts on `first_line`, where every byte keeps its offset.
 pub(crate) fn decode_from<'a>(bytes: &'a [u8], first_line: usize, notes: &mut Vec<String>) -> Result<Cow<'a, str>> {
-    let text = match utf16_order(bytes) {
-        Some(order) => {
-            let units = bytes.as_chunks().0.iter().map(|&unit| order(unit));
-            char::decode_utf16(units).map(|unit| unit.unwrap_or(char::REPLACEMENT_CHARACTER)).collect()
-        }
+    let text = match utf16(bytes) {
+        // A unit that is half written at the very end is left for the next read.
+        Some(encoding) => encoding.decode_without_bom_handling(&bytes[..bytes.len() / 2 * 2]).0,
         None => Cow::Borrowed(utf8(bytes, first_line)?),
     };
     let Cow::Owned(mended) = mend_surrogates(&text) else { return Ok(text) };

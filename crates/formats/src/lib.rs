@@ -12,8 +12,12 @@
 //! ```
 
 mod adapt;
+mod anthropic;
+mod api;
 mod cache;
+mod chat;
 mod check;
+mod client;
 mod codec;
 mod convert;
 mod detect;
@@ -28,6 +32,8 @@ mod read;
 mod recent;
 pub mod reply;
 mod request;
+mod responses;
+mod stream;
 mod trajectory;
 mod wire;
 mod write;
@@ -41,8 +47,17 @@ pub use crate::{
     logs::cursor::{LogRead, read_log},
     read::read,
     recent::RequestReader,
-    request::read_request,
+    request::{read_list, read_request},
 };
+
+/// What the proxy and the model clients need beyond the API. It changes without notice.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::{
+        client::{Answer, Endpoint, OUR_TOOLS, Question, ToolAnswer, ToolDefinition, WireApi},
+        stream::{Splicer, Step},
+    };
+}
 
 /// The largest file or request that is read: 2 GiB.
 pub const MAX_LOG_BYTES: u64 = 2 << 30;

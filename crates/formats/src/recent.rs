@@ -1,28 +1,33 @@
 //! Reads a conversation's requests without reading its old messages again.
 
-use std::{
-    collections::HashMap,
-    sync::{Mutex, MutexGuard},
-};
+use quick_cache::{Weighter, sync::Cache};
+use throughline_core::{Format, Message, Result, Transcript};
 
-use throughline_core::{Format, Message, Result, Transcript, internal::lock};
-
-/// Of raw JSON. Two generations are kept, and a message takes about twice its JSON.
-const GENERATION_BYTES: usize = 32 << 20;
+/// Of raw JSON. A message takes about twice its JSON.
+const MAX_BYTES: u64 = 64 << 20;
 /// What a message takes beside its JSON.
 const OVERHEAD_BYTES: usize = 256;
+const USUAL_MESSAGES: usize = 20_000;
 const SAMPLE_BYTES: usize = 96;
 
 /// [`read_request`](crate::read_request) with a bounded memory of the latest messages, for a server whose clients send
 /// their whole history each time. The results are the same.
-#[derive(Debug, Default)]
-pub struct RequestReader(Mutex<Generations>);
+#[derive(Debug)]
+pub struct RequestReader(Cache<u64, Message, ByLength>);
 
-#[derive(Debug, Default)]
-struct Generations {
-    young: HashMap<u64, Message>,
-    old: HashMap<u64, Message>,
-    bytes: usize,
+impl Default for RequestReader {
+    fn default() -> Self {
+        Self(Cache::with_weighter(USUAL_MESSAGES, MAX_BYTES, ByLength))
+    }
+}
+
+#[derive(Clone)]
+struct ByLength;
+
+impl Weighter<u64, Message> for ByLength {
+    fn weight(&self, _: &u64, message: &Message) -> u64 {
+        (message.raw().len() + OVERHEAD_BYTES) as u64
+    }
 }
 
 impl RequestReader {
@@ -35,30 +40,12 @@ impl RequestReader {
     pub(crate) fn message(&self, format: Format, raw: &str, read: impl FnOnce() -> Result<Message>) -> Result<Message> {
         let key = sample(raw.as_bytes());
         let is_same = |known: &Message| known.format() == format && known.raw() == raw;
-        let (young, old) = {
-            let generations = self.generations();
-            (generations.young.get(&key).cloned(), generations.old.get(&key).cloned())
-        };
-        if let Some(message) = young.filter(is_same) {
+        if let Some(message) = self.0.get(&key).filter(is_same) {
             return Ok(message);
         }
-        let message = old.filter(is_same).map_or_else(read, Ok)?;
-        self.generations().keep(key, message.clone());
+        let message = read()?;
+        self.0.insert(key, message.clone());
         Ok(message)
-    }
-
-    fn generations(&self) -> MutexGuard<'_, Generations> {
-        lock(&self.0)
-    }
-}
-
-impl Generations {
-    fn keep(&mut self, key: u64, message: Message) {
-        self.bytes += message.raw().len() + OVERHEAD_BYTES;
-        self.young.insert(key, message);
-        if self.bytes > GENERATION_BYTES {
-            (self.old, self.bytes) = (std::mem::take(&mut self.young), 0);
-        }
     }
 }
 

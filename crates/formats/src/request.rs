@@ -1,38 +1,41 @@
-//! Requests and bare lists of the three wire formats.
+//! Requests and bare lists of any wire format.
 
-use throughline_core::{Format, Item, Message, Result, Role, Transcript};
+use throughline_core::{Format, Message, Result, Role, Transcript};
 
 use crate::{
-    RequestReader, adapt,
+    RequestReader, api,
     detect::detect,
     input::{self, Input},
     json::{self, Object},
     wire,
 };
 
-const UNLOADABLE_REASONING: &str = "with `store: false`, reasoning that lacks its `encrypted_content` cannot be sent and \
-                                    is left out; ask for it with `include`";
-
 /// What an envelope holds in place of an `input` that was a string, so that it can be written as one again.
 pub(crate) const PLAIN_INPUT: &str = "\"\"";
 
 pub(crate) fn list_key(format: Format) -> &'static str {
-    if format == Format::Responses { "input" } else { "messages" }
+    api::of(format).list_key()
 }
 
 /// The JSON of a request's top-level instructions, unless they say nothing.
 pub(crate) fn field_instruction<'a>(format: Format, request: &'a Object<'_>) -> Option<&'a str> {
-    let json = match format {
-        Format::Anthropic => request.get("system"),
-        Format::Responses => request.get("instructions").filter(|json| json.starts_with('"')),
-        _ => None,
-    };
+    let json = api::of(format).instructions(request);
     json.filter(|json| !matches!(*json, "\"\"" | "[]"))
 }
 
 /// Reads the body of a request in a known format. Each message keeps its JSON byte for byte.
 pub fn read_request(format: Format, body: &[u8]) -> Result<Transcript> {
     read_remembering(format, body, None)
+}
+
+/// Reads a bare list of messages in a known format.
+pub fn read_list(format: Format, list: &[u8]) -> Result<Transcript> {
+    input::check_size(list.len() as u64)?;
+    let input = Input::new(input::utf8(list, 1)?);
+    let json = input::skip_space(input.text);
+    input.check_nesting(json, 0)?;
+    let elements = json::elements(json).map_err(|error| input.syntax_error(json, &error))?;
+    self::list(input, format, &elements)
 }
 
 pub(crate) fn read_remembering(format: Format, body: &[u8], memory: Option<&RequestReader>) -> Result<Transcript> {
@@ -61,16 +64,17 @@ pub(crate) fn read_remembering(format: Format, body: &[u8], memory: Option<&Requ
 
 /// Reads a request, and without `format` tells it from the content.
 pub(crate) fn whole(input: Input<'_>, format: Option<Format>, request: Object<'_>) -> Result<Transcript> {
-    let format = format.or((!request.has("messages")).then_some(Format::Responses));
-    let key = format.map_or("messages", list_key);
-    let transcript = match (request.source(key), format) {
-        (Some(text), Some(Format::Responses)) if text.starts_with('"') => {
-            let message = Object::default().with_text("role", "user").with("content", text);
-            Transcript::new(Format::Responses, vec![wire::build(Format::Responses, &message)])
-        }
-        (None, Some(Format::Responses)) if names_history(&request) || request.has("prompt") => {
-            Transcript::new(Format::Responses, Vec::new())
-        }
+    let has_list = |api: &&&dyn api::Api| request.has(api.list_key());
+    let key = match format {
+        Some(format) => list_key(format),
+        None => api::ALL.iter().find(has_list).map_or("input", |api| api.list_key()),
+    };
+    // Where APIs share the key, only the list tells them apart.
+    let with_key: Vec<_> = api::ALL.iter().filter(|api| api.list_key() == key).collect();
+    let format = format.or_else(|| (with_key.len() == 1).then(|| with_key[0].format()));
+    let without_list = format.and_then(|format| Some(Transcript::new(format, api::of(format).without_list(&request)?)));
+    let transcript = match (request.source(key), without_list) {
+        (_, Some(transcript)) => transcript,
         (Some(json), _) if json.starts_with('[') => {
             let elements = json::elements(json).map_err(|error| input.syntax_error(json, &error))?;
             list(input, format.unwrap_or_else(|| detect(&elements, &request)), &elements)?
@@ -80,10 +84,6 @@ pub(crate) fn whole(input: Input<'_>, format: Option<Format>, request: Object<'_
         }
     };
     enclose(input, transcript, request)
-}
-
-fn names_history(request: &Object<'_>) -> bool {
-    request.has("previous_response_id") || request.has("conversation")
 }
 
 /// Adds what the request says around its list.
@@ -97,11 +97,8 @@ fn enclose(input: Input<'_>, mut transcript: Transcript, request: Object<'_>) ->
     }
     transcript.preamble.tools = request.get("tools").filter(|tools| tools.starts_with('[')).map(String::from);
     transcript.model = request.name("model");
-    transcript.held_by_provider |= names_history(&request) && format == Format::Responses;
-    transcript.held_by_provider |= request.object("thread").kind() == "continue" && format == Format::Anthropic;
-    if adapt::stores_nothing(format, &request) && transcript.messages.iter().any(adapt::needs_store) {
-        transcript.notes.push(UNLOADABLE_REASONING.into());
-    }
+    transcript.held_by_provider |= api::of(format).is_held_by_provider(&request);
+    transcript.notes.extend(api::of(format).note(&request, &transcript.messages).map(str::to_owned));
     let is_plain = request.get(list_key(format)).is_some_and(|json| json.starts_with('"'));
     transcript.envelope = Some(request.with(list_key(format), if is_plain { PLAIN_INPUT } else { "[]" }).json());
     Ok(transcript)
@@ -123,28 +120,22 @@ pub(crate) fn element(
     read().map_err(|error| input.error(raw, format_args!("message {}: {error}", at + 1)))
 }
 
-/// A transcript whose leading system messages, tools and settings are its preamble, as is a provider's own compaction that opens it:
-/// nobody else can read that, so it must stay first and whole. So does the text that a conversion made of it.
+/// Whether a message can stand in the preamble, which is never repaired, without needing a partner.
+pub(crate) fn has_no_tools(message: &Message) -> bool {
+    message.calls().next().is_none() && message.results().next().is_none()
+}
+
+/// A transcript whose leading system messages, tools and settings are its preamble. So is a provider's own compaction
+/// that opens it, or the text that a conversion made of one: nobody else can read that, so it stays first and whole.
 pub(crate) fn with_instructions(format: Format, mut messages: Vec<Message>) -> Transcript {
     let mut fixed = messages.iter().take_while(|message| message.can_lead()).count();
-    let is_compaction = |message: &Message| message.items().len() == 1 && wire::has_opaque(message, "compaction");
     let is_user = |message: &Message| message.role() == Role::User;
-    // The preamble is never repaired, so nothing in it may need a partner.
-    let has_no_tools = |message: &Message| message.calls().next().is_none() && message.results().next().is_none();
     let was_compaction =
         |message: &Message| is_user(message) && wire::describes(message, "compaction") && has_no_tools(message);
-    let opens_with_compaction = |message: &Message| {
-        matches!(message.items(), [Item::Opaque(first), ..] if first.kind == "compaction") && has_no_tools(message)
+    fixed += match &messages[fixed..] {
+        [first, next, ..] if was_compaction(first) && is_user(next) => 1,
+        rest => api::of(format).opening_compaction(rest),
     };
-    match (format, &messages[fixed..]) {
-        (Format::Anthropic, [first, next, ..]) if opens_with_compaction(first) && is_user(next) => fixed += 1,
-        (_, [first, next, ..]) if was_compaction(first) && is_user(next) => fixed += 1,
-        (Format::Responses, rest) => {
-            let opening = rest.iter().take_while(|message| message.role() == Role::User || message.can_lead()).count();
-            fixed += rest[..opening].iter().rposition(is_compaction).map_or(0, |at| at + 1);
-        }
-        _ => {}
-    }
     let instructions = messages.drain(..fixed).collect();
     let mut transcript = Transcript::new(format, messages);
     transcript.preamble.instructions = instructions;

@@ -31,7 +31,9 @@ pub(crate) fn host(document: &Object<'_>) -> Option<&'static str> {
 pub(crate) fn read(input: Input<'_>, host: &str, document: &Object<'_>) -> Result<Transcript> {
     let list = document.get("messages").or(document.get("history")).unwrap_or_default();
     let records = json::elements(list).map_err(|_| input.error(list, "the messages must be a list"))?;
-    let (mut messages, mut summaries, mut acting) = (Vec::new(), Vec::new(), false);
+    let mut messages = Vec::new();
+    let mut summaries = Vec::new();
+    let mut acting = false;
     for (at, raw) in records.into_iter().enumerate() {
         let record = Object::parse(raw).unwrap_or_default();
         // Once SWE-agent acts, what comes back in the user's role is its environment speaking.

@@ -59,6 +59,16 @@ impl Cues {
         Ok(self)
     }
 
+    /// Adds all of another's patterns and words.
+    #[must_use]
+    pub fn with_all(mut self, other: &Self) -> Self {
+        self.anchors.extend_from_slice(&other.anchors);
+        self.ignored.extend_from_slice(&other.ignored);
+        self.rule_words.extend_from_slice(&other.rule_words);
+        self.correction_words.extend_from_slice(&other.correction_words);
+        self
+    }
+
     /// What the anchor patterns find in a text.
     pub fn anchors_in<'t>(&self, text: &'t str) -> impl Iterator<Item = &'t str> {
         let found = self.anchors.iter().flat_map(move |pattern| pattern.0.find_iter(text));
@@ -104,7 +114,7 @@ impl Pattern {
             let cause = message.lines().last().unwrap_or_default().trim_start_matches("error: ");
             Error::usage(format!("the pattern `{pattern}` is not a regular expression: {cause}"))
         })?;
-        if regex.is_match("") && regex.is_match("x") {
+        if regex.is_match("") && regex.is_match("\u{1}") {
             return Err(Error::usage(format!(
                 "the pattern `{pattern}` matches everywhere; make it require a character"
             )));

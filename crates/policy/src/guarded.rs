@@ -10,7 +10,14 @@ use crate::{
 };
 
 /// A planner whose plans are checked, and marked so that none of its words can pass for an original's.
-pub struct Guarded(pub Arc<dyn Planner>);
+pub struct Guarded(Arc<dyn Planner>);
+
+impl Guarded {
+    /// Guards this planner.
+    pub fn new(planner: Arc<dyn Planner>) -> Self {
+        Self(planner)
+    }
+}
 
 impl Planner for Guarded {
     fn name(&self) -> &str {

@@ -114,7 +114,8 @@ fn is_hash(word: &str) -> bool {
 fn parts(word: &str) -> Vec<&str> {
     let mut parts = Vec::new();
     for piece in word.split(['_', '-']).filter(|piece| !piece.is_empty()) {
-        let (mut start, mut previous) = (0, ' ');
+        let mut start = 0;
+        let mut previous = ' ';
         let mut letters = if is_hash(piece) { "" } else { piece }.char_indices().peekable();
         while let Some((at, letter)) = letters.next() {
             let opens_word = letters.peek().is_some_and(|&(next, after)| after.is_lowercase() && &piece[next..] != "s");

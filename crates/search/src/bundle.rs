@@ -47,7 +47,8 @@ impl Bundle {
             return None;
         }
         let length = |at: usize| usize::try_from(u32::from_le_bytes(*entries.get(at..)?.first_chunk()?)).ok();
-        let (mut files, mut at) = (Vec::new(), 0);
+        let mut files = Vec::new();
+        let mut at = 0;
         while at < entries.len() {
             let start = (at + 8).checked_add(length(at)?)?;
             let end = start.checked_add(length(at + 4)?).filter(|&end| end <= entries.len())?;

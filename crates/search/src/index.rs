@@ -38,7 +38,8 @@ impl TantivyIndex {
 
     /// Segments for what the archive holds after the watermark.
     async fn index_rest(&self, archive: &dyn Archive, after: Reference) -> Result<Vec<Segment>> {
-        let (id, span) = (archive.id(), Span { after, upto: archive.newest() });
+        let id = archive.id();
+        let span = Span { after, upto: archive.newest() };
         if span.upto <= after {
             return Ok(Vec::new());
         }
@@ -69,7 +70,8 @@ impl RecoveryIndex for TantivyIndex {
     }
 
     async fn catch_up(&self, archive: Arc<dyn Archive>) -> Result<()> {
-        let (id, newest) = (archive.id(), archive.newest());
+        let id = archive.id();
+        let newest = archive.newest();
         let watermark = self.blocking(move |storage| {
             let watermark = upkeep::chain(storage.spans(id)).last().map(|span| span.upto).unwrap_or_default();
             (watermark < newest && storage.writer(id).is_ok_and(|writer| writer.is_some())).then_some(watermark)
@@ -81,7 +83,8 @@ impl RecoveryIndex for TantivyIndex {
     }
 
     async fn search(&self, archives: &[Arc<dyn Archive>], query: &Query) -> Result<Vec<Hit>> {
-        let (archives, query) = (archives.to_vec(), query.clone());
+        let archives = archives.to_vec();
+        let query = query.clone();
         let mut loaded = self
             .blocking(move |storage| {
                 rank::each(&archives, |archive| Indexed {

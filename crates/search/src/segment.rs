@@ -155,7 +155,8 @@ impl Segment {
         let index = Index::open(bundle)?;
         let reader = SegmentReader::open(index.searchable_segments()?.first().ok_or_else(damaged)?)?;
         let column = |name| reader.fast_fields().u64(name).map(|column| column.first_or_default_col(0));
-        let (references, shapes) = (column("reference")?, column("shape")?);
+        let references = column("reference")?;
+        let shapes = column("shape")?;
         let terms = reader.inverted_index(TERMS)?;
         Ok(Self { span, packed, reader, terms, references, shapes })
     }

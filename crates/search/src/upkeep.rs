@@ -45,14 +45,19 @@ pub(crate) fn build(span: Span, documents: &[Document]) -> tantivy::Result<Vec<S
         return Ok(vec![Segment::build(span, documents)?]);
     }
     let share = total.div_ceil(rayon::current_num_threads().min(MERGE_FROM - 2)).clamp(MIN_BATCH, MAX_BATCH);
-    let (mut batches, mut start, mut after, mut bytes) = (Vec::new(), 0, span.after, 0);
+    let mut batches = Vec::new();
+    let mut start = 0;
+    let mut after = span.after;
+    let mut bytes = 0;
     for (at, document) in documents.iter().enumerate() {
         bytes += size(document);
         let is_last = at + 1 == documents.len();
         if is_last || bytes >= share {
             let upto = if is_last { span.upto } else { document.reference };
             batches.push((Span { after, upto }, &documents[start..=at]));
-            (start, after, bytes) = (at + 1, upto, 0);
+            start = at + 1;
+            after = upto;
+            bytes = 0;
         }
     }
     batches.into_par_iter().map(|(span, documents)| Segment::build(span, documents)).collect()
@@ -86,7 +91,8 @@ pub(crate) fn keep(storage: &SegmentStorage, archive: ArchiveId, new: &[Segment]
 /// From where the newest segments are merged. None is merged with much less than itself, so that a passage is
 /// rewritten only a few times in its life.
 fn merge_start(sizes: &[usize]) -> usize {
-    let (mut start, mut later) = (sizes.len(), 0);
+    let mut start = sizes.len();
+    let mut later = 0;
     for (at, &size) in sizes.iter().enumerate().rev() {
         if later + size > MAX_MERGED {
             break;

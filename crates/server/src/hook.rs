@@ -79,7 +79,8 @@ impl Event {
     pub fn parse(input: &[u8]) -> Result<Self> {
         let wrong = |problem: String| Error::new(ErrorKind::Input, problem);
         let event: Fields = serde_json::from_str(&throughline_formats::decode(input)?).map_err(|cause| {
-            let (line, column) = (cause.line(), cause.column());
+            let line = cause.line();
+            let column = cause.column();
             wrong(format!("line {line}, column {column}: an event is JSON with hook_event_name and session_id"))
         })?;
         if event.session_id.trim().is_empty() || event.session_id.len() > MAX_ID_BYTES {
@@ -126,7 +127,7 @@ impl Event {
     /// gets the passages that it points to.
     pub async fn reply(&self, engine: &Engine, address: &Address, settings: &Settings) -> Result<Option<String>> {
         match (self.0.hook_event_name.as_str(), &self.0.prompt) {
-            (SESSION_START, _) => self.start(engine, address).await,
+            (SESSION_START, _) => self.start(engine, address, settings).await,
             (PROMPT, Some(prompt)) if settings.recall => {
                 let passages = match engine.recall_after_host(address, prompt).await {
                     Err(error) if error.kind() == ErrorKind::NoSession => None,
@@ -138,7 +139,7 @@ impl Event {
         }
     }
 
-    async fn start(&self, engine: &Engine, address: &Address) -> Result<Option<String>> {
+    async fn start(&self, engine: &Engine, address: &Address, settings: &Settings) -> Result<Option<String>> {
         // From now on the id works in the tools, and a second window on this folder makes a call without it ambiguous.
         engine.ensure_session(address).await?;
         let introduction = format!(
@@ -149,6 +150,7 @@ impl Event {
         let mut wanted = Supplement::new(SUPPLEMENT_TOKENS);
         wanted.max_chars = if self.follows_compaction() { SUPPLEMENT_CHARS } else { 0 };
         wanted.delegating_tools = DELEGATING_TOOLS.map(String::from).into();
+        wanted.cues = settings.cues.clone();
         while wanted.max_chars > 0 {
             let Some(facts) = engine.supplement(address, &wanted).await? else { return Ok(None) };
             let reply = self.envelope(format!("{introduction}\n{facts}").trim_end());

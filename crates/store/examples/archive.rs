@@ -14,7 +14,8 @@ async fn main() -> Result<()> {
 
     // The commit fails with `Conflict` if someone else has changed the session since we read it.
     let mut commit = Commit::after(session);
-    let (parent, reference) = (commit.session.newest, Reference(commit.session.newest.0 + 1));
+    let parent = commit.session.newest;
+    let reference = Reference(commit.session.newest.0 + 1);
     let raw = r#"{"role":"user","content":"Keep the API stable."}"#.to_owned();
     commit.nodes.push(Node::new(reference, parent, Format::Chat, raw, Origin::User));
     commit.session.newest = reference;

@@ -207,7 +207,8 @@ impl Store for MemoryStore {
             return Err(rules::no_such_pin(id));
         }
         state.last_pin += 1;
-        let (id, mut pin) = (state.last_pin, pin.clone());
+        let id = state.last_pin;
+        let mut pin = pin.clone();
         pin.id = id;
         state.pins.insert(id, (caller.to_owned(), pin));
         Ok(id)
@@ -219,7 +220,8 @@ impl Store for MemoryStore {
 
     async fn forget(&self, sessions: &[Session]) -> Result<Vec<SessionKey>> {
         let mut state = self.state();
-        let (mut keys, mut forgotten) = (Vec::new(), HashSet::new());
+        let mut keys = Vec::new();
+        let mut forgotten = HashSet::new();
         for session in sessions {
             if state.holds(session, session.revision) {
                 state.names.remove(&session.key);

@@ -60,7 +60,8 @@ fn create_privately(path: PathBuf) -> io::Result<PathBuf> {
     // Closing a file drops all of the process's locks on it, so no other store here may be using it yet.
     static CREATING: Mutex<()> = Mutex::new(());
     let _alone = CREATING.lock();
-    let (mut folders, mut file) = (DirBuilder::new(), OpenOptions::new());
+    let mut folders = DirBuilder::new();
+    let mut file = OpenOptions::new();
     #[cfg(unix)]
     {
         std::os::unix::fs::DirBuilderExt::mode(&mut folders, 0o700);

@@ -4,17 +4,14 @@ use std::net::IpAddr;
 
 use reqwest::{
     Url,
-    header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue},
+    header::{CONTENT_TYPE, HeaderMap, HeaderValue},
 };
 use throughline_core::{Error, Format, Result};
+use throughline_formats::internal::{Endpoint, WireApi};
 
 pub(crate) fn url(format: Format, base: Option<&str>) -> Result<Url> {
-    let (usual, path) = match format {
-        Format::Anthropic => ("https://api.anthropic.com", "/v1/messages"),
-        Format::Responses => ("https://api.openai.com/v1", "/responses"),
-        _ => ("https://api.openai.com/v1", "/chat/completions"),
-    };
-    let url = Url::parse(base.unwrap_or(usual).trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    let Endpoint { usual_base, path, .. } = WireApi(format).endpoint();
+    let url = Url::parse(base.unwrap_or(usual_base).trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
     let mut url = url.ok_or_else(|| Error::usage("the summarizer's URL must start with http:// or https://"))?;
     let base = url.path().trim_end_matches('/');
     let base = base
@@ -27,18 +24,16 @@ pub(crate) fn url(format: Format, base: Option<&str>) -> Result<Url> {
 
 pub(crate) fn headers(format: Format, key: Option<&str>) -> Result<HeaderMap> {
     let mut headers = HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static("application/json"))]);
-    if format == Format::Anthropic {
-        headers.insert("anthropic-version", HeaderValue::from_static("2023-06-01"));
+    let endpoint = WireApi(format).endpoint();
+    for (name, value) in endpoint.headers {
+        headers.insert(*name, HeaderValue::from_static(value));
     }
     if let Some(key) = key {
-        let (name, value) = match format {
-            Format::Anthropic => (HeaderName::from_static("x-api-key"), key.to_owned()),
-            _ => (AUTHORIZATION, format!("Bearer {key}")),
-        };
+        let value = format!("{}{key}", endpoint.key_prefix);
         let mut value =
             HeaderValue::try_from(value).map_err(|_| Error::usage("the summarizer's key holds a control character"))?;
         value.set_sensitive(true);
-        headers.insert(name, value);
+        headers.insert(endpoint.key_header, value);
     }
     Ok(headers)
 }

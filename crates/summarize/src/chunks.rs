@@ -31,7 +31,8 @@ impl Piece {
         if self.tokens <= room {
             return into.push(self);
         }
-        let (mut rest, mut label) = (&*self.text, "");
+        let mut rest = &*self.text;
+        let mut label = "";
         let usual = (self.text.len() as u128 * room as u128 / self.tokens as u128) as usize * 4 / 5;
         while !rest.is_empty() {
             let mut bytes = usual;
@@ -44,7 +45,8 @@ impl Piece {
                 bytes /= 2;
             };
             into.push(piece);
-            (rest, label) = (&rest[taken..], CONTINUED);
+            rest = &rest[taken..];
+            label = CONTINUED;
         }
     }
 }
@@ -57,7 +59,8 @@ pub(crate) fn tokens(pieces: &[Piece]) -> usize {
 pub(crate) fn pack(pieces: Vec<Piece>, room: usize) -> Vec<Vec<Piece>> {
     let mut small = Vec::new();
     pieces.into_iter().for_each(|piece| piece.split(room, &mut small));
-    let (mut chunks, mut used) = (Vec::<Vec<_>>::new(), 0);
+    let mut chunks = Vec::<Vec<_>>::new();
+    let mut used = 0;
     for piece in small {
         used += piece.tokens;
         match chunks.last_mut() {
@@ -86,7 +89,8 @@ pub(crate) struct Room {
 impl Room {
     /// A tenth stays free, since the model's tokenizer is not ours. `None` if no useful input fits.
     pub fn of(window: usize, instructions: usize, wanted: usize) -> Option<Self> {
-        let (summary, fixed) = (wanted.min(window / 6), instructions + FRAME_TOKENS);
+        let summary = wanted.min(window / 6);
+        let fixed = instructions + FRAME_TOKENS;
         let cap = (2 * summary + REASONING_TOKENS).min(window / 4);
         let input = (window - window / 10).checked_sub(cap + fixed).filter(|&input| input >= MIN_INPUT_TOKENS)?;
         Some(Self { input, summary, cap, fixed })

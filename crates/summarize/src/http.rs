@@ -162,7 +162,8 @@ impl Endpoint {
         // Some servers send an error as an event, though no stream was asked for.
         let event = body.split(|&byte| byte == b'\n').find_map(|line| line.strip_prefix(b"data:"));
         let body = event.unwrap_or(body);
-        let (json, kind) = (serde_json::from_slice(body).unwrap_or(Value::Null), classify(*status, body));
+        let json = serde_json::from_slice(body).unwrap_or(Value::Null);
+        let kind = classify(*status, body);
         let is_reply = *status < 300 && json["error"].is_null() && event.is_none();
         if let Some(reply) = is_reply.then(|| wire::reply(self.format, &json, cap)).flatten() {
             return Ok(reply);

@@ -100,7 +100,8 @@ impl Run<'_> {
         let background = request.background.as_deref().map(|text| Piece::new(text, true));
         let instructions = O200k.count(&self.instructions);
         for _ in 0..MAX_PASSES {
-            let (window, tokens) = (self.window.load(Ordering::Relaxed), chunks::tokens(&pieces));
+            let window = self.window.load(Ordering::Relaxed);
+            let tokens = chunks::tokens(&pieces);
             let too_small =
                 || failure(format!("the model's window, at most {window} tokens, is too small for a summary"));
             let room = Room::of(window, instructions, request.max_tokens).ok_or_else(too_small)?;
@@ -119,10 +120,12 @@ impl Run<'_> {
 
     /// Each chunk's summary in its place. A chunk that proves too long stays as it is, for the next pass.
     async fn condense(&self, chunks: Vec<Vec<Piece>>, room: Room) -> Result<Vec<Piece>> {
-        let (parts, window) = (chunks.len(), self.window.load(Ordering::Relaxed));
+        let parts = chunks.len();
+        let window = self.window.load(Ordering::Relaxed);
         let room = room.for_chunks(parts);
         let condense = |(at, chunk): (usize, Vec<Piece>)| async move {
-            let (part, tokens) = (format!("part {} of {parts}", at + 1), chunks::tokens(&chunk));
+            let part = format!("part {} of {parts}", at + 1);
+            let tokens = chunks::tokens(&chunk);
             if tokens <= room.summary || self.window.load(Ordering::Relaxed) < window {
                 return Ok(chunk);
             }
@@ -162,7 +165,8 @@ impl Run<'_> {
 
 /// Counting a long history is too much work for an async thread.
 async fn pieces(request: &SummaryRequest) -> Result<Vec<Piece>> {
-    let (earlier, rounds) = (request.earlier.clone(), request.rounds.clone());
+    let earlier = request.earlier.clone();
+    let rounds = request.rounds.clone();
     let of = |texts: Vec<String>, is_summary| texts.into_iter().map(move |text| Piece::new(text, is_summary));
     let counted = tokio::task::spawn_blocking(move || of(earlier, true).chain(of(rounds, false)).collect());
     counted.await.map_err(|cause| failure("the history could not be counted").because(cause))

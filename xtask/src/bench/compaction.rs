@@ -39,7 +39,8 @@ pub fn cold(product: &Product, source: &Source, table: &mut Table) -> Result<()>
 pub async fn warm(product: &Product, source: &Source, hermes: Option<&Path>, table: &mut Table) -> Result<()> {
     let histories = [TOKENS, TOKENS + NEW_TOKENS].map(|tokens| as_list(&source.take(tokens)));
     let bodies = histories.each_ref().map(|list| format!(r#"{{"messages":{list}}}"#));
-    let (mut answered, mut indexed) = (Vec::new(), Vec::new());
+    let mut answered = Vec::new();
+    let mut indexed = Vec::new();
     for run in 0..7 {
         let home = product.path(&format!("warm-{run}"));
         let store = Arc::new(SqliteStore::open(&home.join("archive.db")).await?);
@@ -59,7 +60,8 @@ pub async fn warm(product: &Product, source: &Source, hermes: Option<&Path>, tab
         answered.push(times.0);
         indexed.push(times.1);
     }
-    let (work, answered) = ("A further compaction, 20K new tokens on 500K", median(answered));
+    let work = "A further compaction, 20K new tokens on 500K";
+    let answered = median(answered);
     match hermes {
         Some(python) => {
             let mut command = Command::new(python);

@@ -52,7 +52,8 @@ pub fn as_log(session: &str, messages: &[Message]) -> Result<String> {
     let record = |(at, message): (usize, &Message)| {
         let message: Value = serde_json::from_str(message.raw())?;
         let parent = at.checked_sub(1).map(|parent| format!("{session}-{parent}"));
-        let (kind, id) = (&message["role"], format!("{session}-{at}"));
+        let kind = &message["role"];
+        let id = format!("{session}-{at}");
         Ok(format!(
             "{}\n",
             json!({"type": kind, "uuid": id, "parentUuid": parent, "sessionId": session, "message": message})

@@ -59,7 +59,8 @@ impl Bench {
         if let Some(log) = &self.floor {
             return floor::work(log);
         }
-        let (product, source) = (Product::beside_this_program()?, Source::new(self.corpus.as_deref())?);
+        let product = Product::beside_this_program()?;
+        let source = Source::new(self.corpus.as_deref())?;
         let wanted = |part| self.only.is_empty() || self.only.contains(&part);
         println!("{} histories, {} cores; medians\n", source.name(), std::thread::available_parallelism()?);
         let mut table = table::Table::begin();

@@ -55,7 +55,8 @@ pub fn timed(command: &mut Command) -> Result<(f64, String)> {
 /// The peak resident memory in MB, where the system shows it as Linux does.
 pub fn peak_memory(command: &mut Command) -> Result<Option<f64>> {
     let mut child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
-    let (status, mut peak) = (format!("/proc/{}/status", child.id()), None);
+    let status = format!("/proc/{}/status", child.id());
+    let mut peak = None;
     loop {
         let high_water = |text: String| text.split_once("VmHWM:")?.1.split_whitespace().next()?.parse::<f64>().ok();
         peak = std::fs::read_to_string(&status).ok().and_then(high_water).or(peak);

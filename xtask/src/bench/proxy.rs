@@ -62,7 +62,8 @@ impl Conversation {
 
     fn next_body(&mut self) -> String {
         self.rounds += 1;
-        let (id, round) = (format!("bench_{}", self.rounds), self.rounds);
+        let id = format!("bench_{}", self.rounds);
+        let round = self.rounds;
         let function =
             json!({"name": "bash", "arguments": json!({"command": format!("make step{round}")}).to_string()});
         let call = json!({"role": "assistant", "tool_calls": [{"id": id, "type": "function", "function": function}]});

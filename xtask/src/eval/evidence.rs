@@ -53,11 +53,13 @@ impl Normal {
 
     /// Whether `answer` stands here as whole words, with one of the cues nearby.
     pub fn holds(&self, answer: &str, cues: &[String]) -> bool {
-        let (text, answer) = (self.as_str(), Self::new(answer).0);
+        let text = self.as_str();
+        let answer = Self::new(answer).0;
         let cues: Vec<Self> = cues.iter().map(|cue| Self::new(cue)).collect();
         let in_word = |letter: char| letter.is_alphanumeric() || letter == '_';
         memchr::memmem::find_iter(text.as_bytes(), &answer).any(|start| {
-            let (before, after) = (&text[..start], &text[start + answer.len()..]);
+            let before = &text[..start];
+            let after = &text[start + answer.len()..];
             if (answer.starts_with(char::is_alphanumeric) && before.ends_with(in_word))
                 || (answer.ends_with(char::is_alphanumeric) && after.starts_with(in_word))
             {

@@ -94,7 +94,8 @@ impl Eval {
 
     pub async fn run(self) -> Result<()> {
         if self.model_read.is_wanted() {
-            let ((source, subjects), out) = (self.subjects()?, self.out.clone().unwrap_or_else(new_folder));
+            let (source, subjects) = self.subjects()?;
+            let out = self.out.clone().unwrap_or_else(new_folder);
             return self.model_read.run(self.blank_run(source, &subjects)?, &subjects, &self.policies, &out).await;
         }
         let baseline = self.gate.as_deref().map(Run::read).transpose()?;

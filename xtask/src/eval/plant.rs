@@ -139,11 +139,14 @@ impl Plant {
 pub fn plant(history: &[Message], origins: &[Origin], count: usize, seed: u64) -> (Vec<Message>, Vec<Plant>) {
     let mut bed = Bed { messages: history.to_vec(), typed: Vec::new(), random: Rng::with_seed(seed) };
     let names: Vec<&str> = NAMES.split(' ').collect();
-    let (first_name, count) = (bed.random.u32(..names.len() as u32) as usize, count.min(names.len()));
+    let first_name = bed.random.u32(..names.len() as u32) as usize;
+    let count = count.min(names.len());
     let mut plants = Vec::new();
     for at in 0..count {
-        let (origin, turn) = (origins[at % origins.len()], at / origins.len());
-        let (twist, is_rule) = (Twist::ALL[turn % 3], origin == Origin::User && turn % 2 == 1);
+        let origin = origins[at % origins.len()];
+        let turn = at / origins.len();
+        let twist = Twist::ALL[turn % 3];
+        let is_rule = origin == Origin::User && turn % 2 == 1;
         let depth = DEPTHS.0 + (DEPTHS.1 - DEPTHS.0) * at as f64 / count as f64;
         let later = depth + (LATEST - depth) * (0.1 + 0.9 * bed.random.f64());
         let (Some(first), Some(second)) = (bed.place(origin, depth), bed.place(origin, later)) else { continue };
@@ -176,7 +179,8 @@ pub fn plant(history: &[Message], origins: &[Origin], count: usize, seed: u64) -
 
 fn look_alikes(shape: &str, random: &mut Rng) -> [String; 2] {
     let digit = |number: u32| char::from(b'1' + (number % 9) as u8);
-    let (choice, step) = (random.u32(..63), random.u32(1..7));
+    let choice = random.u32(..63);
+    let step = random.u32(1..7);
     let Some(stem) = shape.strip_suffix('#') else {
         return [choice, choice + step].map(|day| DAYS[day as usize % DAYS.len()].to_owned());
     };

@@ -26,8 +26,10 @@ impl Subject {
     pub fn new(name: impl Into<String>, transcript: Transcript, exam: Vec<Question>) -> Self {
         let entries = Formats.adapt(Entry::numbered(&transcript.messages), Format::Chat, None).entries;
         let replayed = |entry: &Entry| {
-            let (logged, mut kept) = (entry.message.provenance(), Provenance::default());
-            (kept.injected, kept.time) = (logged.injected, logged.time);
+            let logged = entry.message.provenance();
+            let mut kept = Provenance::default();
+            kept.injected = logged.injected;
+            kept.time = logged.time;
             entry.message.clone().with_provenance(kept)
         };
         let chat: Vec<Message> = entries.iter().map(replayed).collect();

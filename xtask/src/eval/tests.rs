@@ -10,7 +10,8 @@ async fn eval(flags: &str, paths: &[&Path]) -> Result<()> {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_generated_run_is_scored_reported_and_gated() {
     let folder = tempfile::tempdir().unwrap();
-    let (first, second) = (folder.path().join("first"), folder.path().join("second"));
+    let first = folder.path().join("first");
+    let second = folder.path().join("second");
     let flags = "--generated-tokens 40k --budgets 2k --policies excerpt,tail --transcripts coding-1,conversation --out";
     eval(flags, &[&first]).await.unwrap();
 
@@ -44,7 +45,8 @@ async fn a_generated_run_is_scored_reported_and_gated() {
 #[tokio::test(flavor = "multi_thread")]
 async fn own_logs_get_next_use_and_an_unreadable_one_is_skipped() {
     let folder = tempfile::tempdir().unwrap();
-    let (logs, out) = (folder.path().join("logs"), folder.path().join("out"));
+    let logs = folder.path().join("logs");
+    let out = folder.path().join("out");
     std::fs::create_dir(&logs).unwrap();
     std::fs::write(logs.join("broken.json"), "{").unwrap();
     assert!(eval("--out", &[&out, &logs]).await.unwrap_err().to_string().contains("no transcript"));

@@ -37,7 +37,8 @@ impl Contender {
     /// Settings that compact now.
     pub fn settings(self) -> Settings {
         let mut settings = self.budget.map_or_else(Settings::now, Settings::within);
-        (settings.policy, settings.window) = (self.policy, Some(DEFAULT_WINDOW));
+        settings.policy = self.policy;
+        settings.window = Some(DEFAULT_WINDOW);
         settings
     }
 }
@@ -81,7 +82,8 @@ impl Trial {
             self.engine.settle().await?;
             let faults = throughline_formats::check(&chat(prepared.messages.clone()));
             ensure!(faults.is_empty(), "{} made an invalid list: {}", report.policy, faults[0]);
-            let (tokens, budget) = (report.tokens_after, report.budget);
+            let tokens = report.tokens_after;
+            let budget = report.budget;
             ensure!(tokens <= budget, "{} made {tokens} tokens for a budget of {budget}", report.policy);
         }
         Ok(prepared)

@@ -16,7 +16,8 @@ const BUDGET: usize = 600;
 
 /// A reply, a reply that is cut off, an overflow, and a compaction with a summary.
 pub async fn adapter(server: &Server, adapter: Adapter) -> Result<()> {
-    let (name, mut config) = (adapter.name(), Config::new(adapter));
+    let name = adapter.name();
+    let mut config = Config::new(adapter);
     config.url = Some(format!("{}/v1", server.origin()));
     let client = Client::new(config)?;
     let ask = async |user: &str, cap| client.complete(&Prompt::new("Be brief.", user, cap), &Meter::default()).await;

@@ -25,7 +25,8 @@ type Tape = Arc<Mutex<Vec<u8>>>;
 
 /// A history that overflows, in each format; then a conversation five times the window, turn by turn.
 pub async fn conversation(server: &Server) -> Result<()> {
-    let (origin, tape) = (server.origin(), Tape::default());
+    let origin = server.origin();
+    let tape = Tape::default();
     let proxy = Proxy::bind(Trial::new().engine, Options::new(tap(&origin, tape.clone()).await?)).await?;
     let url = format!("http://{}", proxy.address());
     let serving = tokio::spawn(proxy.serve(std::future::pending()));
@@ -36,7 +37,8 @@ pub async fn conversation(server: &Server) -> Result<()> {
 }
 
 fn converse(proxy: &str, server: &str, tape: &Tape) -> Result<()> {
-    let (mut history, mut tokens) = (Vec::new(), 0);
+    let mut history = Vec::new();
+    let mut tokens = 0;
     let mut prompt = format!("I will send you the harbour's log, day by day. The key to its safe is {DETAIL}.");
     while tokens < WINDOWS_FILLED * WINDOW {
         let counted: Value = serde_json::from_str(&post(&format!("{server}/tokenize"), &json!({"content": prompt}))?)?;
@@ -86,7 +88,8 @@ fn said(role: &str, text: &str) -> Value {
 fn log_of(day: usize) -> String {
     let cargoes = ["timber", "salt", "wool", "barley", "slate", "herring", "coal"];
     let line = |berth: usize| {
-        let (crates, cargo) = (day * 37 + berth * 11, cargoes[(day + berth) % cargoes.len()]);
+        let crates = day * 37 + berth * 11;
+        let cargo = cargoes[(day + berth) % cargoes.len()];
         format!("On day {day} the ship at berth {berth} unloaded {crates} crates of {cargo} and left with the tide.\n")
     };
     (1..=38).map(line).collect()
@@ -110,7 +113,8 @@ fn post(url: &str, body: &Value) -> Result<String> {
 
 /// The origin of a relay to `origin` that records what is sent through it.
 async fn tap(origin: &str, tape: Tape) -> Result<String> {
-    let (listener, server) = (TcpListener::bind("127.0.0.1:0").await?, origin.replace("http://", ""));
+    let listener = TcpListener::bind("127.0.0.1:0").await?;
+    let server = origin.replace("http://", "");
     let own = format!("http://{}", listener.local_addr()?);
     tokio::spawn(async move {
         while let Ok((client, _)) = listener.accept().await {
@@ -122,7 +126,8 @@ async fn tap(origin: &str, tape: Tape) -> Result<String> {
 
 async fn relay(mut client: TcpStream, server: String, tape: Tape) -> std::io::Result<()> {
     let mut server = TcpStream::connect(server).await?;
-    let ((mut from_client, mut to_client), (mut from_server, mut to_server)) = (client.split(), server.split());
+    let (mut from_client, mut to_client) = client.split();
+    let (mut from_server, mut to_server) = server.split();
     let requests = async {
         let mut bytes = Vec::new();
         while from_client.read_buf(&mut bytes).await? > 0 {

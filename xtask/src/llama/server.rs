@@ -20,8 +20,10 @@ pub struct Server {
 impl Server {
     /// Fetches what is missing, and returns once the model is loaded with this window.
     pub fn start(kit: &Kit, window: usize) -> Result<Self> {
-        let (binary, model) = (kit.binary()?, kit.model()?);
-        let (log_path, address) = (model.with_file_name("server.log"), TcpListener::bind("127.0.0.1:0")?.local_addr()?);
+        let binary = kit.binary()?;
+        let model = kit.model()?;
+        let log_path = model.with_file_name("server.log");
+        let address = TcpListener::bind("127.0.0.1:0")?.local_addr()?;
         let log = std::fs::File::create(&log_path)?;
         let mut command = Command::new(&binary);
         command.arg("--model").arg(&model).args(["--host", "127.0.0.1", "--port", &address.port().to_string()]);
@@ -33,7 +35,8 @@ impl Server {
             .stdout(log.try_clone()?)
             .stderr(log);
         let process = command.spawn().with_context(|| format!("cannot run {}", binary.display()))?;
-        let (mut server, started) = (Self { process, address }, Instant::now());
+        let mut server = Self { process, address };
+        let started = Instant::now();
         while !server.is_ready() {
             if let Some(status) = server.process.try_wait()? {
                 bail!("llama.cpp stopped ({status}); see {}", log_path.display());

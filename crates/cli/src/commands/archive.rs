@@ -61,7 +61,8 @@ fn timestamp(seconds: u64) -> String {
 }
 
 fn as_row(session: &Session) -> [String; 6] {
-    let (messages, updated) = (session.messages.to_string(), timestamp(session.updated));
+    let messages = session.messages.to_string();
+    let updated = timestamp(session.updated);
     let parent = session.parent.as_ref().map_or("-", |parent| &parent.key.id);
     let project = session.project.as_deref().unwrap_or("-");
     [session.key.id.as_str(), &session.key.host, &messages, &updated, parent, project].map(output::one_line)

@@ -62,7 +62,9 @@ impl Compact {
         global.check_parent(&engine, self.parent.as_deref()).await?;
         let mut request = Request::new(transcript, global.address(self.session.as_deref()));
         request.settings = if self.if_needed { self.settings.when_needed() } else { self.settings.now() };
-        (request.address.parent, request.to, request.dry_run) = (self.parent.clone(), self.to, self.dry_run);
+        request.address.parent = self.parent.clone();
+        request.to = self.to;
+        request.dry_run = self.dry_run;
         let engine = self.summarizer.equip(engine, &mut request.settings, output::status_of(&spinner))?;
         let prepared = engine.prepare(request).await.with_context(|| input::name(&self.file))?;
         let body = prepared.body()?;

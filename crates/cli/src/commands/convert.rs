@@ -39,7 +39,8 @@ impl Check {
         let transcript = input::transcript(&self.file)?;
         output::notes(&transcript.notes);
         let faults = throughline_formats::check(&transcript);
-        let (name, format) = (input::name(&self.file), transcript.format);
+        let name = input::name(&self.file);
+        let format = transcript.format;
         if faults.is_empty() {
             output::note(format_args!("{name}: valid {format}, {} messages", transcript.messages.len()));
             return Ok(ExitCode::SUCCESS);

@@ -12,6 +12,7 @@ use throughline_server::hook::{Event, Host};
 
 use crate::{
     args::Global,
+    cues::CuesArgs,
     logs::{self, Log},
     output, settings,
     shield::{START_LIMIT, Watchdog},
@@ -29,6 +30,8 @@ pub struct Hook {
     /// Add the archived passages that a new prompt points to [default: on]
     #[arg(long, env = "THROUGHLINE_RECALL", value_name = "on|off", value_parser = BoolishValueParser::new(), hide_possible_values = true)]
     recall: Option<bool>,
+    #[command(flatten)]
+    cues: CuesArgs,
 }
 
 impl Hook {
@@ -53,6 +56,7 @@ impl Hook {
         }
         let mut settings = Settings::default();
         settings.recall = self.recall.unwrap_or(settings.recall);
+        settings.cues = self.cues.cues();
         if address.id.is_some()
             && let Some(reply) = event.reply(&engine, &address, &settings).await?
         {

@@ -44,7 +44,8 @@ impl Ingest {
         if self.session.is_some() && files.len() > self.paths.len() {
             return Err(usage("--session would put a whole folder of logs into one session; leave it out"));
         }
-        let (engine, mut address) = (global.engine().await?, global.address(self.session.as_deref()));
+        let engine = global.engine().await?;
+        let mut address = global.address(self.session.as_deref());
         global.check_parent(&engine, self.parent.as_deref()).await?;
         address.parent = self.parent;
         let size = |log: &Log| log.path.metadata().map_or(0, |metadata| metadata.len());
@@ -87,6 +88,8 @@ async fn archive(engine: &Engine, address: &Address, log: &Log) -> Result<Vec<In
 /// The archiving goes on even if nobody reads this.
 fn tell(file: &Path, Ingested { session, archived, messages, notes, .. }: &Ingested) {
     output::notes(notes);
-    let (name, id, host) = (input::name(file), output::one_line(&session.id), &session.host);
+    let name = input::name(file);
+    let id = output::one_line(&session.id);
+    let host = &session.host;
     output::line(format_args!("{name}: session {id} ({host}): {archived} new messages, {messages} in all")).ok();
 }

@@ -16,7 +16,8 @@ pub struct Mcp {
 
 impl Mcp {
     pub async fn run(self, global: &Global) -> Result<()> {
-        let (engine, address) = (global.engine().await?, global.address(self.session.as_deref()));
+        let engine = global.engine().await?;
+        let address = global.address(self.session.as_deref());
         Ok(throughline_server::mcp::serve(engine, address, tokio::io::stdin(), tokio::io::stdout()).await?)
     }
 }

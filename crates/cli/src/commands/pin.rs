@@ -89,7 +89,8 @@ impl Pin {
         match self {
             Self::Add { text, mut place } => {
                 let text = text.or_else(|| place.give_back_text()).ok_or_else(|| usage("give the pin's text"))?;
-                let (address, reach) = (place.address(global)?, place.reach()?);
+                let address = place.address(global)?;
+                let reach = place.reach()?;
                 Ok(output::line(global.engine().await?.pin(&address, NewPin::new(reach, text)).await?)?)
             }
             Self::List { place, json } => list(&place, json, global).await,

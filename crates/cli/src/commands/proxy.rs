@@ -63,8 +63,10 @@ pub struct Proxy {
 impl Proxy {
     pub async fn run(self, global: &Global) -> Result<()> {
         let mut options = Options::new(&self.upstream);
-        (options.listen, options.recovery_tools) = (self.listen, self.recovery_tools);
-        (options.settings, options.tokens) = (self.settings.when_needed(), self.tokens()?);
+        options.listen = self.listen;
+        options.recovery_tools = self.recovery_tools;
+        options.settings = self.settings.when_needed();
+        options.tokens = self.tokens()?;
         options.host = global.address(None).host;
         options.store_timeout = self.store_timeout.unwrap_or(options.store_timeout);
         options.grace = self.grace.unwrap_or(options.grace);
@@ -76,7 +78,8 @@ impl Proxy {
 
         let engine = self.summarizer.equip(global.engine().await?, &mut options.settings, |_| {})?;
         let proxy = proxy::Proxy::bind(engine, options).await?;
-        let (stop, mut signals) = (tokio::sync::oneshot::channel(), Signals::new()?);
+        let stop = tokio::sync::oneshot::channel();
+        let mut signals = Signals::new()?;
         output::note(format_args!("listening on http://{}", proxy.address()));
         let second_signal = async {
             signals.next().await;

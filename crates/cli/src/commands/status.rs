@@ -33,12 +33,14 @@ impl Status {
             return output::json(&status);
         }
         let decision = &status.decision;
-        let (tokens, window) = (decision.tokens, decision.window);
+        let tokens = decision.tokens;
+        let window = decision.window;
         output::line(format_args!("{}: {} (gate {})", decision.verdict, decision.reason, decision.gate))?;
         let percent = tokens.saturating_mul(100) / window;
         output::line(format_args!("{tokens} of {window} tokens ({percent}%), rot {} of 100", decision.rot))?;
         if let Some(session) = &status.session {
-            let (session, given) = (output::one_line(session), status.tokens_given);
+            let session = output::one_line(session);
+            let given = status.tokens_given;
             output::line(format_args!(
                 "that is the context of session {session}; the history as given has {given} tokens"
             ))?;

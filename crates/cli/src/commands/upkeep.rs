@@ -24,7 +24,8 @@ pub struct Forget {
 
 impl Forget {
     pub async fn run(self, global: &Global) -> Result<()> {
-        let (engine, address) = (global.engine_for_reading().await?, global.address(self.session.as_deref()));
+        let engine = global.engine_for_reading().await?;
+        let address = global.address(self.session.as_deref());
         let forgotten = match self.older_than {
             Some(age) => engine.forget_older(&address, age).await?,
             None => vec![engine.forget(&address).await?],

@@ -6,21 +6,13 @@ use anyhow::{Context, Result, bail};
 use clap::ValueEnum;
 use serde_json::{Value, json};
 use throughline_core::redact;
+use throughline_integrations::HERMES_PLUGIN;
 use throughline_server::hook::Host;
 
 use super::{Files, Launch, step::Step};
 
 const NAME: &str = "throughline";
 const SKILL: &str = include_str!("skill.md");
-/// `hermes` links to the plugin's source, which `cargo package` copies in.
-const HERMES_PLUGIN: &[(&str, &str)] = &[
-    ("plugin.yaml", include_str!("hermes/plugin.yaml")),
-    ("__init__.py", include_str!("hermes/__init__.py")),
-    ("client.py", include_str!("hermes/client.py")),
-    ("engine.py", include_str!("hermes/engine.py")),
-    ("hooks.py", include_str!("hermes/hooks.py")),
-    ("messages.py", include_str!("hermes/messages.py")),
-];
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Agent {
@@ -70,7 +62,8 @@ impl Agent {
         proxy: Option<&str>,
         files: &mut Files,
     ) -> Result<(Vec<Step>, Vec<String>)> {
-        let (folder, settings) = (self.folder()?, files.document(&self.settings()?)?);
+        let folder = self.folder()?;
+        let settings = files.document(&self.settings()?)?;
         let (mut steps, notes) = match proxy {
             Some(proxy) => self.through_proxy(launch, proxy, &settings)?,
             None => {
@@ -86,7 +79,8 @@ impl Agent {
     }
 
     fn natively(self, launch: &Launch) -> Result<Vec<Step>> {
-        let (folder, settings) = (self.folder()?, self.settings()?);
+        let folder = self.folder()?;
+        let settings = self.settings()?;
         let server = json!({"command": launch.program, "args": launch.arguments(&["--host", self.name(), "mcp"])});
         let mut steps = Vec::new();
         match self {

@@ -34,7 +34,8 @@ impl File {
 
     /// The text in the manner of the file that it replaces.
     fn to_save(&self) -> Option<String> {
-        let (text, model) = (self.text.as_deref()?, self.on_disk.as_deref().unwrap_or_default());
+        let text = self.text.as_deref()?;
+        let model = self.on_disk.as_deref().unwrap_or_default();
         let mark = if model.starts_with(BOM) { BOM } else { "" };
         Some(format!("{mark}{}", text.replace('\n', if is_crlf(model) { "\r\n" } else { "\n" })))
     }

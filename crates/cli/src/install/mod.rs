@@ -22,7 +22,8 @@ pub use self::{
 
 /// The files as they are to be, and what else the user must know. An earlier installation gives way to this one.
 pub fn install(agent: Agent, launch: &Launch, proxy: Option<&str>) -> Result<(Files, Vec<String>)> {
-    let (mut files, mut untouched) = (Files::default(), Files::default());
+    let mut files = Files::default();
+    let mut untouched = Files::default();
     let earlier = Receipt::read(agent, &mut files)?;
     earlier.iter().try_for_each(|earlier| earlier.undo(&mut files))?;
     let (steps, notes) = agent.steps(launch, proxy, &mut files)?;

@@ -81,11 +81,13 @@ impl Step {
             files.write(&self.file, self.value.as_str().map(str::to_owned))?;
             return Ok(done);
         }
-        let (document, depth) = (files.document(&self.file)?, self.keys.len());
+        let document = files.document(&self.file)?;
+        let depth = self.keys.len();
         done.blank = text.filter(|_| document == json!({}));
         done.found =
             (1..depth).take_while(|&keys| at(&document, &self.keys[..keys]).is_some_and(Value::is_object)).count();
-        let (first_own, is_leaf) = (&self.keys[..=done.found], done.found + 1 == depth);
+        let first_own = &self.keys[..=done.found];
+        let is_leaf = done.found + 1 == depth;
         match (at(&document, first_own), self.action) {
             (Some(Value::Array(_)), Action::Append) if is_leaf => {
                 done.found = depth;
@@ -99,7 +101,8 @@ impl Step {
             (Some(known), Action::Set) if is_leaf && *known == self.value => {}
             (Some(known), Action::Set) if is_leaf => done.replaced.push(known.clone()),
             _ => {
-                let (keys, file) = (first_own.join("."), self.file.display());
+                let keys = first_own.join(".");
+                let file = self.file.display();
                 bail!(
                     "nothing was changed, since {keys} in {file} is not a {}; fix it",
                     if is_leaf { "list" } else { "table" }

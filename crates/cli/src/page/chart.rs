@@ -1,5 +1,6 @@
 //! The history's size and the context's, message by message.
 
+use maud::{Markup, html};
 use throughline_core::Reference;
 use throughline_engine::{Inspection, SentRequest};
 
@@ -24,7 +25,8 @@ struct Moment<'a> {
 
 fn moments(inspection: &Inspection) -> Vec<Moment<'_>> {
     let requests: std::collections::HashMap<_, _> = inspection.requests.iter().map(|sent| (sent.leaf, sent)).collect();
-    let (mut history, mut context) = (0, 0);
+    let mut history = 0;
+    let mut context = 0;
     let moment = |original: &throughline_core::Original| {
         let request = requests.get(&original.reference).copied();
         history += original.tokens;
@@ -41,47 +43,87 @@ fn grid_step(top: usize) -> usize {
     [1, 2, 5, 10].into_iter().map(|factor| factor * power).find(|step| step * 5 >= top).unwrap_or(power * 10)
 }
 
-pub fn render(inspection: &Inspection) -> String {
+/// From messages and tokens to the picture's coordinates, in tenths of a pixel.
+struct Scale {
+    messages: usize,
+    tokens: usize,
+}
+
+impl Scale {
+    fn x(&self, count: usize) -> f64 {
+        tenths(LEFT + (WIDTH - LEFT - RIGHT) * count as f64 / self.messages.max(1) as f64)
+    }
+
+    fn y(&self, tokens: usize) -> f64 {
+        tenths(HEIGHT - MARGIN - (HEIGHT - 2.0 * MARGIN) * tokens as f64 / self.tokens as f64)
+    }
+
+    /// A line from the origin through the sizes at each moment.
+    fn points(&self, moments: &[Moment<'_>], sizes: impl Fn(&Moment<'_>) -> Vec<usize>) -> String {
+        let mut points = vec![(0, 0)];
+        for (count, moment) in (1..).zip(moments) {
+            points.extend(sizes(moment).into_iter().map(|tokens| (count, tokens)));
+        }
+        points.into_iter().map(|(count, tokens)| format!("{},{} ", self.x(count), self.y(tokens))).collect()
+    }
+}
+
+fn tenths(value: f64) -> f64 {
+    (value * 10.0).round() / 10.0
+}
+
+pub fn render(inspection: &Inspection) -> Markup {
     let moments = moments(inspection);
-    let sizes = moments.iter().flat_map(|at| [at.history, at.context, at.request.map_or(0, |request| request.tokens)]);
-    let top = sizes.max().unwrap_or(0).max(1);
-    let x = |count: usize| LEFT + (WIDTH - LEFT - RIGHT) * count as f64 / moments.len().max(1) as f64;
-    let y = |tokens: usize| HEIGHT - MARGIN - (HEIGHT - 2.0 * MARGIN) * tokens as f64 / top as f64;
-    let point = |count, tokens| format!("{:.1},{:.1} ", x(count), y(tokens));
-    let (mut axes, mut marks, mut labelled) = (String::new(), String::new(), f64::MIN);
-    for tokens in (0..=top).step_by(grid_step(top)) {
-        let (level, end) = (y(tokens), WIDTH - RIGHT);
-        axes += &format!("<path class=\"grid\" d=\"M{LEFT} {level:.1}H{end}\"/>");
-        axes += &format!("<text class=\"size\" x=\"{}\" y=\"{level:.1}\">{}</text>", LEFT - 8.0, Grouped(tokens));
-    }
-    let (mut history, mut context) = (point(0, 0), point(0, 0));
-    for (count, moment) in (1..).zip(&moments) {
-        let at = x(count);
-        if count % grid_step(moments.len()) == 0 {
-            axes += &format!("<text x=\"{at:.1}\" y=\"{}\">#{}</text>", HEIGHT - 6.0, moment.reference);
+    let history = |moment: &Moment<'_>| vec![moment.history];
+    let context =
+        |moment: &Moment<'_>| [moment.context].into_iter().chain(moment.request.map(|sent| sent.tokens)).collect();
+    let top = moments.iter().flat_map(|moment| [history(moment), context(moment)].concat()).max();
+    let scale = Scale { messages: moments.len(), tokens: top.unwrap_or(0).max(1) };
+    html! {
+        svg viewBox={ "0 0 " (WIDTH) " " (HEIGHT) } role="img" aria-label="Tokens of history and of context, by message" {
+            (axes(&moments, &scale))
+            polyline.history points=(scale.points(&moments, history)) {}
+            polyline.context points=(scale.points(&moments, context)) {}
+            (compactions(&moments, &scale))
         }
-        history += &point(count, moment.history);
-        context += &point(count, moment.context);
-        let Some(request) = moment.request else { continue };
-        context += &point(count, request.tokens);
-        if !request.sections.is_empty() {
-            let (gate, level) = (request.decision.gate, y(moment.context));
-            let title = format!(
-                "#{}: {gate}, {} to {} tokens",
-                moment.reference,
-                Grouped(moment.context),
-                Grouped(request.tokens)
-            );
-            marks += &format!("<circle cx=\"{at:.1}\" cy=\"{level:.1}\" r=\"4\"><title>{title}</title></circle>");
-            if at - labelled >= LABEL_WIDTH {
-                marks += &format!("<text class=\"gate\" x=\"{at:.1}\" y=\"{:.1}\">{gate}</text>", level - 9.0);
-                labelled = at;
+        p.legend {
+            span { i.history {} "the whole history" }
+            span { i.c0 {} "the context" }
+        }
+    }
+}
+
+fn axes(moments: &[Moment<'_>], scale: &Scale) -> Markup {
+    let numbered = (1..).zip(moments).filter(|(count, _)| count % grid_step(moments.len()) == 0);
+    html! {
+        @for tokens in (0..=scale.tokens).step_by(grid_step(scale.tokens)) {
+            path.grid d={ "M" (LEFT) " " (scale.y(tokens)) "H" (WIDTH - RIGHT) } {}
+            text.size x=(LEFT - 8.0) y=(scale.y(tokens)) { (Grouped(tokens)) }
+        }
+        @for (count, moment) in numbered {
+            text x=(scale.x(count)) y=(HEIGHT - 6.0) { "#" (moment.reference) }
+        }
+    }
+}
+
+fn compactions(moments: &[Moment<'_>], scale: &Scale) -> Markup {
+    let mut marks = Vec::new();
+    let mut last_label = f64::MIN;
+    for (count, moment) in (1..).zip(moments) {
+        let Some(request) = moment.request.filter(|request| !request.sections.is_empty()) else { continue };
+        let gate = request.decision.gate;
+        let x = scale.x(count);
+        let y = scale.y(moment.context);
+        let has_label = x - last_label >= LABEL_WIDTH;
+        if has_label {
+            last_label = x;
+        }
+        marks.push(html! {
+            circle cx=(x) cy=(y) r="4" {
+                title { "#" (moment.reference) ": " (gate) ", " (Grouped(moment.context)) " to " (Grouped(request.tokens)) " tokens" }
             }
-        }
+            @if has_label { text.gate x=(x) y=(tenths(y - 9.0)) { (gate) } }
+        });
     }
-    format!(
-        "<svg viewBox=\"0 0 {WIDTH} {HEIGHT}\" role=\"img\" aria-label=\"Tokens of history and of context, by message\">\
-         {axes}<polyline class=\"history\" points=\"{history}\"/><polyline class=\"context\" points=\"{context}\"/>{marks}</svg>\
-         <p class=\"legend\"><span><i class=\"history\"></i>the whole history</span><span><i class=\"c0\"></i>the context</span></p>"
-    )
+    html! { @for mark in marks { (mark) } }
 }

@@ -2,21 +2,15 @@
 
 use std::collections::{HashMap, HashSet};
 
+use maud::{Markup, html};
 use throughline_core::{EntryKind, Original, Reference, internal::text, redact};
 use throughline_engine::Inspection;
 
-use super::html::{Escaped, Grouped};
+use super::html::{Grouped, printable};
 
 const PREVIEW_BYTES: usize = 160;
 /// A line counts as quoted when every run of this many of its bytes is. A shorter one would match by chance.
 const RUN: usize = 12;
-
-const CONTROLS: &str = "<div class=\"controls\">\
-    <input id=\"words\" type=\"search\" placeholder=\"Filter by text\" aria-label=\"Filter by text\">\
-    <select id=\"fate\" aria-label=\"Filter by what was kept\"><option value=\"\">all messages\
-    <option value=\"kept\">kept whole<option value=\"excerpted\">excerpted<option value=\"archived\">archived only</select>\
-    <output id=\"count\"></output></div>\
-    <p class=\"legend\"><span><mark>Marked lines</mark> stand in the context; the others can be searched and read.</span></p>";
 
 /// Our own text in the context, as the runs of bytes that it holds. Spacing is ignored, since excerpts tidy it.
 struct Quotes(HashSet<[u8; RUN]>);
@@ -37,7 +31,7 @@ impl Quotes {
     }
 }
 
-pub fn render(inspection: &Inspection) -> String {
+pub fn render(inspection: &Inspection) -> Markup {
     let entries = || inspection.context.iter().map(|sent| &sent.entry);
     let is_whole = |kind| !matches!(kind, EntryKind::Checkpoint | EntryKind::Stub);
     let standing = entries().filter(|entry| !matches!(entry.kind, EntryKind::Checkpoint | EntryKind::Repair));
@@ -46,31 +40,55 @@ pub fn render(inspection: &Inspection) -> String {
     let quotes = Quotes::of(entries().filter(|entry| !is_whole(entry.kind)).map(|entry| entry.message.readable()));
     let sent_through = inspection.requests.last().map(|request| request.leaf);
     let kept = |reference| Some(reference) > sent_through || kinds.get(&reference).copied().is_some_and(is_whole);
-    let rows: String =
-        inspection.originals.iter().map(|original| row(original, kept(original.reference), &quotes)).collect();
-    format!("{CONTROLS}<div id=\"history\">{rows}</div>")
-}
-
-fn row(original: &Original, kept: bool, quotes: &Quotes) -> String {
-    let readable = original.message.readable();
-    let whole = redact(&readable);
-    let (mut body, mut fate) = (String::new(), if kept { "kept" } else { "archived" });
-    for line in whole.split_inclusive('\n') {
-        // An excerpt may show an argument without its name.
-        let argument = line.split_once(": ").filter(|_| original.message.calls().next().is_some());
-        if !kept && quotes.hold(argument.map_or(line, |(_, value)| value)) {
-            fate = "excerpted";
-            body += &format!("<mark>{}</mark>", Escaped(line));
-        } else {
-            body += &Escaped(line).to_string();
+    html! {
+        div.controls {
+            input id="words" type="search" placeholder="Filter by text" aria-label="Filter by text";
+            select id="fate" aria-label="Filter by what was kept" {
+                option value="" { "all messages" }
+                option value="kept" { "kept whole" }
+                option value="excerpted" { "excerpted" }
+                option value="archived" { "archived only" }
+            }
+            output id="count" {}
+        }
+        p.legend { span { mark { "Marked lines" } " stand in the context; the others can be searched and read." } }
+        div id="history" {
+            @for original in &inspection.originals { (row(original, kept(original.reference), &quotes)) }
         }
     }
-    format!(
-        "<details class=\"{fate}\"><summary><b>#{}</b><em>{fate}</em><u>{}</u><span>{}</span><small>{}</small></summary>\
-         <pre>\n{body}</pre></details>\n",
-        original.reference,
-        original.message.origin().name(),
-        Escaped(text::head(whole.trim_start(), PREVIEW_BYTES)),
-        Grouped(original.tokens),
-    )
+}
+
+fn row(original: &Original, kept: bool, quotes: &Quotes) -> Markup {
+    let readable = original.message.readable();
+    let whole = redact(&readable);
+    let is_quoted = |line: &str| {
+        // An excerpt may show an argument without its name.
+        let argument = line.split_once(": ").filter(|_| original.message.calls().next().is_some());
+        !kept && quotes.hold(argument.map_or(line, |(_, value)| value))
+    };
+    let lines: Vec<(&str, bool)> = whole.split_inclusive('\n').map(|line| (line, is_quoted(line))).collect();
+    let fate = match (kept, lines.iter().any(|(_, is_quoted)| *is_quoted)) {
+        (true, _) => "kept",
+        (false, true) => "excerpted",
+        (false, false) => "archived",
+    };
+    html! {
+        details class=(fate) {
+            summary {
+                b { "#" (original.reference) }
+                em { (fate) }
+                u { (original.message.origin().name()) }
+                span { (printable(text::head(whole.trim_start(), PREVIEW_BYTES))) }
+                small { (Grouped(original.tokens)) }
+            }
+            // A browser drops the first line break in it.
+            pre {
+                "\n"
+                @for (line, is_quoted) in lines {
+                    @if is_quoted { mark { (printable(line)) } } @else { (printable(line)) }
+                }
+            }
+        }
+        "\n"
+    }
 }

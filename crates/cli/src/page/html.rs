@@ -1,13 +1,8 @@
 use std::fmt::{self, Display, Formatter};
 
-/// Text that stays text, in an element or a quoted attribute.
-pub struct Escaped<'a>(pub &'a str);
-
-impl Display for Escaped<'_> {
-    fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
-        let is_unprintable = |letter: char| letter.is_control() && !matches!(letter, '\n' | '\t' | '\r');
-        out.write_str(&html_escape::encode_quoted_attribute(&self.0.replace(is_unprintable, "\u{fffd}")))
-    }
+/// The text with a mark for each control character, which a browser would drop or take for the end.
+pub fn printable(text: &str) -> String {
+    text.replace(|letter: char| letter.is_control() && !matches!(letter, '\n' | '\t' | '\r'), "\u{fffd}")
 }
 
 /// A number with its thousands set apart.

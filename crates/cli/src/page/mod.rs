@@ -4,62 +4,84 @@ mod chart;
 mod history;
 mod html;
 
-use html::{Escaped, Grouped};
+use html::{Grouped, printable};
+use maud::{DOCTYPE, Markup, PreEscaped, html};
 use throughline_core::{EntryKind, Origin, redact};
-use throughline_engine::Inspection;
+use throughline_engine::{Inspection, SentRequest};
 
 /// The page loads nothing, so a slip in escaping could still send nothing anywhere.
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'";
 
+const COLOURS: usize = 8;
+
 pub fn render(inspection: &Inspection) -> String {
     let key = &inspection.session.key;
-    format!(
-        "<!doctype html>\n<html lang=\"en\"><meta charset=\"utf-8\">\
-         <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\
-         <meta http-equiv=\"Content-Security-Policy\" content=\"{POLICY}\">\
-         <title>Throughline: {id}</title><style>{style}</style>\n\
-         <h1>Session {id} <small>{host}</small></h1>\n{figures}\n\
-         <h2>Tokens over time</h2>\n{chart}\n{compactions}\n\
-         <h2>What fills the context</h2>\n{filling}\n\
-         <h2>Checkpoint</h2>\n{checkpoint}\n\
-         <h2>History</h2>\n{history}\n<script>{script}</script></html>\n",
-        id = Escaped(&key.id),
-        host = Escaped(&key.host),
-        style = include_str!("page.css"),
-        figures = figures(inspection),
-        chart = chart::render(inspection),
-        compactions = compactions(inspection),
-        filling = filling(inspection),
-        checkpoint = checkpoint(inspection),
-        history = history::render(inspection),
-        script = include_str!("filter.js"),
-    )
+    let page = html! {
+        (DOCTYPE)
+        html lang="en" {
+            meta charset="utf-8";
+            meta name="viewport" content="width=device-width, initial-scale=1";
+            meta http-equiv="Content-Security-Policy" content=(POLICY);
+            title { "Throughline: " (printable(&key.id)) }
+            style { (PreEscaped(include_str!("page.css"))) }
+            h1 { "Session " (printable(&key.id)) " " small { (printable(&key.host)) } }
+            (figures(inspection))
+            h2 { "Tokens over time" }
+            (chart::render(inspection))
+            (compaction_table(inspection))
+            h2 { "What fills the context" }
+            (filling(inspection))
+            h2 { "Checkpoint" }
+            (checkpoint(inspection))
+            h2 { "History" }
+            (history::render(inspection))
+            script { (PreEscaped(include_str!("filter.js"))) }
+        }
+    };
+    page.into_string() + "\n"
 }
 
-fn figures(inspection: &Inspection) -> String {
+fn compactions(inspection: &Inspection) -> impl DoubleEndedIterator<Item = &SentRequest> {
+    inspection.requests.iter().filter(|request| !request.sections.is_empty())
+}
+
+fn figures(inspection: &Inspection) -> Markup {
     let figures = [
         (inspection.originals.len(), "messages archived"),
         (inspection.originals.iter().map(|original| original.tokens).sum(), "tokens of history"),
         (parts(inspection).iter().map(|(_, tokens)| tokens).sum(), "tokens in the context"),
-        (inspection.requests.iter().filter(|request| !request.sections.is_empty()).count(), "compactions"),
+        (compactions(inspection).count(), "compactions"),
     ];
-    let cells = figures.map(|(number, name)| format!("<div><b>{}</b>{name}</div>", Grouped(number)));
-    format!("<div class=\"figures\">{}</div>", cells.concat())
+    html! {
+        div.figures {
+            @for (number, name) in figures { div { b { (Grouped(number)) } (name) } }
+        }
+    }
 }
 
-fn compactions(inspection: &Inspection) -> String {
-    let row = |request: &throughline_engine::SentRequest| {
-        let decision = &request.decision;
-        let [before, after, window] = [decision.tokens, request.tokens, decision.window].map(Grouped);
-        let (leaf, gate, rot, reason) = (request.leaf, decision.gate, decision.rot, Escaped(&decision.reason));
-        format!("<tr><td>#{leaf}<td>{gate}<td>{before}<td>{after}<td>{window}<td>{rot}<td>{reason}")
-    };
-    let rows: String = inspection.requests.iter().filter(|request| !request.sections.is_empty()).map(row).collect();
-    if rows.is_empty() {
-        return "<p>This session was never compacted.</p>".to_owned();
+fn compaction_table(inspection: &Inspection) -> Markup {
+    if compactions(inspection).next().is_none() {
+        return html! { p { "This session was never compacted." } };
     }
-    let table = format!("<table><tr><th>After<th>Gate<th>Before<th>Sent<th>Window<th>Rot<th>Why{rows}</table>");
-    format!("<details><summary>Each compaction and its gate</summary>{table}</details>")
+    html! {
+        details {
+            summary { "Each compaction and its gate" }
+            table {
+                tr { @for title in ["After", "Gate", "Before", "Sent", "Window", "Rot", "Why"] { th { (title) } } }
+                @for SentRequest { leaf, decision, tokens, .. } in compactions(inspection) {
+                    tr {
+                        td { "#" (leaf) }
+                        td { (decision.gate) }
+                        td { (Grouped(decision.tokens)) }
+                        td { (Grouped(*tokens)) }
+                        td { (Grouped(decision.window)) }
+                        td { (decision.rot) }
+                        td { (printable(&decision.reason)) }
+                    }
+                }
+            }
+        }
+    }
 }
 
 /// The last request's context and what was archived after it, by kind.
@@ -86,28 +108,36 @@ fn parts(inspection: &Inspection) -> Vec<(&'static str, usize)> {
     parts
 }
 
-fn filling(inspection: &Inspection) -> String {
-    let mut page = bar(&parts(inspection));
-    if let Some(compaction) = inspection.requests.iter().rev().find(|request| !request.sections.is_empty()) {
-        let sections = compaction.sections.iter().map(|section| (section.name.as_str(), section.tokens));
-        page += "<p>The last compaction, by section:</p>";
-        page += &bar(&sections.filter(|(_, tokens)| *tokens > 0).collect::<Vec<_>>());
+fn filling(inspection: &Inspection) -> Markup {
+    let sections = compactions(inspection).next_back().map(|compaction| {
+        let filled = compaction.sections.iter().filter(|section| section.tokens > 0);
+        filled.map(|section| (section.name.as_str(), section.tokens)).collect::<Vec<_>>()
+    });
+    html! {
+        (bar(&parts(inspection)))
+        @if let Some(sections) = sections {
+            p { "The last compaction, by section:" }
+            (bar(&sections))
+        }
     }
-    page
 }
 
-fn bar(parts: &[(&str, usize)]) -> String {
-    let (mut shares, mut legend) = (String::new(), String::new());
-    for (at, (name, tokens)) in parts.iter().enumerate() {
-        shares += &format!("<i class=\"c{}\" style=\"flex:{tokens}\"></i>", at % 8);
-        legend += &format!("<span><i class=\"c{}\"></i>{} {}</span>", at % 8, Escaped(name), Grouped(*tokens));
+fn bar(parts: &[(&str, usize)]) -> Markup {
+    html! {
+        div.bar {
+            @for (at, (_, tokens)) in parts.iter().enumerate() { i class={ "c" (at % COLOURS) } style={ "flex:" (tokens) } {} }
+        }
+        p.legend {
+            @for (at, (name, tokens)) in parts.iter().enumerate() {
+                span { i class={ "c" (at % COLOURS) } {} (printable(name)) " " (Grouped(*tokens)) }
+            }
+        }
     }
-    format!("<div class=\"bar\">{shares}</div><p class=\"legend\">{legend}</p>")
 }
 
-fn checkpoint(inspection: &Inspection) -> String {
+fn checkpoint(inspection: &Inspection) -> Markup {
     match inspection.context.iter().map(|sent| &sent.entry).find(|entry| entry.kind == EntryKind::Checkpoint) {
-        Some(entry) => format!("<pre class=\"checkpoint\">{}</pre>", Escaped(&redact(&entry.message.readable()))),
-        None => "<p>The context has none.</p>".to_owned(),
+        Some(entry) => html! { pre.checkpoint { (printable(&redact(&entry.message.readable()))) } },
+        None => html! { p { "The context has none." } },
     }
 }

@@ -31,7 +31,8 @@ fn the_bundled_example_is_compacted_archived_and_searched_back() {
 
 #[test]
 fn the_readme_shows_real_output() {
-    let (scratch, readme) = (Scratch::new(), std::fs::read_to_string(project_file("README.md")).unwrap());
+    let scratch = Scratch::new();
+    let readme = std::fs::read_to_string(project_file("README.md")).unwrap();
     let ran = scratch.run(&["compact", &example(), "--session", "demo", "--budget", "600"]).ok();
     let (_, tokens_after) = ran.stderr.split_once("26 -> 4 messages, 4037 -> ").unwrap();
     assert!(readme.contains(&format!("4 messages and {} tokens", tokens_after.split(' ').next().unwrap())));
@@ -95,7 +96,8 @@ fn status_and_if_needed_show_the_same_decision() {
             scratch.run(&["compact", &example(), "--window", window, "--if-needed", "--report", "r.json"]).json();
         let report: Value = serde_json::from_slice(&std::fs::read(scratch.path("r.json")).unwrap()).unwrap();
         let mut expected = report["decision"].clone();
-        (expected["tokens_given"], expected["session"]) = (json!(4_037), Value::Null);
+        expected["tokens_given"] = json!(4_037);
+        expected["session"] = Value::Null;
         assert_eq!(status, expected);
         assert_eq!(output.as_array().unwrap().len() == 26, verdict == "healthy");
     }
@@ -117,7 +119,8 @@ fn read_says_how_to_go_on() {
     scratch
         .pipe(&["ingest", "-", "--session", "my notes"], &json!([{"role": "user", "content": text}]).to_string())
         .ok();
-    let (mut whole, mut ran) = (String::new(), scratch.run(&["read", "--session", "my notes", "#1"]).ok());
+    let mut whole = String::new();
+    let mut ran = scratch.run(&["read", "--session", "my notes", "#1"]).ok();
     while let Some((_, command)) = ran.stderr.split_once("go on with: throughline ") {
         whole += &ran.stdout;
         let arguments = shlex::split(command).unwrap();

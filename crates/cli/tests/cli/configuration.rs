@@ -67,3 +67,29 @@ fn an_empty_variable_is_not_set() {
     command.envs(["STORE", "CONFIG", "WINDOW", "POLICY"].map(|name| (format!("THROUGHLINE_{name}"), "")));
     assert_eq!(run(&mut command, "").json()["window"], 11_000);
 }
+
+#[test]
+fn own_patterns_come_from_flags_a_variable_or_a_list_in_the_file() {
+    let scratch = Scratch::new();
+    let compact = |flags: &[&str], variable: &str| {
+        let mut command = scratch.command(&["compact", &example(), "--budget", "900", "--dry-run"]);
+        let checkpoint = run(command.args(flags).env("THROUGHLINE_IGNORE", variable), "").ok().stdout;
+        ["rate cache is not", "29 passed"].map(|words| checkpoint.contains(words))
+    };
+    assert_eq!(compact(&[], ""), [true, true]);
+    assert_eq!(compact(&["--ignore", "rate cache", "--ignore", r"\d{1,3} passed"], ""), [false, false]);
+    assert_eq!(compact(&[], "rate cache\r\n\\d{1,3} passed\n"), [false, false]);
+    scratch
+        .write("home/config.toml", "ignore = ['rate cache', '\\d{1,3} passed']\nrule_words = []\nanchors = 'B-\\d+'");
+    assert_eq!(compact(&[], ""), [false, false]);
+}
+
+#[test]
+fn a_bad_pattern_is_named_with_where_it_stands() {
+    let scratch = Scratch::new();
+    scratch.run(&["status", &example(), "--anchors", "ORD-("]).fails(2, &["--anchors", "`ORD-(`", "unclosed group"]);
+    scratch.write("home/config.toml", "anchors = ['fine', 'ORD-[']");
+    scratch.run(&["status", &example()]).fails(2, &["config.toml", "anchors", "`ORD-[`"]);
+    scratch.write("home/config.toml", "rule-words = [1]");
+    scratch.run(&["status", &example()]).fails(2, &["config.toml", "rule-words must be a list of strings"]);
+}

@@ -15,7 +15,8 @@ fn files() -> Vec<PathBuf> {
 #[ignore = "needs ../shared/corpus"]
 fn every_file_is_valid_in_every_format_before_and_after_compaction() {
     for file in files() {
-        let (scratch, file) = (Scratch::new(), file.to_str().unwrap());
+        let scratch = Scratch::new();
+        let file = file.to_str().unwrap();
         for format in ["openai-chat", "anthropic", "responses"] {
             let converted = scratch.run(&["convert", file, "--to", format]).ok().stdout;
             let compacted =

@@ -85,7 +85,8 @@ fn input_that_is_larger_than_memory_is_refused() {
 
 #[test]
 fn an_mcp_client_that_reads_no_answer_is_no_error() {
-    let (scratch, (reader, writer)) = (Scratch::new(), std::io::pipe().unwrap());
+    let scratch = Scratch::new();
+    let (reader, writer) = std::io::pipe().unwrap();
     drop(reader);
     let client = serde_json::json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "a", "version": "1"}});
     scratch.write(

@@ -16,7 +16,8 @@ fn serve_once(status: u16, body: Value) -> (String, JoinHandle<String>) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("http://{}/v1", listener.local_addr().unwrap());
     let answer = move || {
-        let (mut stream, mut head) = (BufReader::new(listener.accept().unwrap().0), String::new());
+        let mut stream = BufReader::new(listener.accept().unwrap().0);
+        let mut head = String::new();
         while stream.read_line(&mut head).unwrap() > 2 {}
         let length = head.lines().find_map(|line| line.strip_prefix("content-length: ")).unwrap();
         stream.read_exact(&mut vec![0; length.parse().unwrap()]).unwrap();
@@ -28,9 +29,10 @@ fn serve_once(status: u16, body: Value) -> (String, JoinHandle<String>) {
 
 #[test]
 fn a_summarizer_from_the_file_gets_its_key_directly_and_the_key_is_kept_nowhere() {
-    let (scratch, reply) =
-        (Scratch::new(), json!({"choices": [{"message": {"content": SUMMARY}, "finish_reason": "stop"}]}));
-    let ((url, server), (proxy, unused)) = (serve_once(200, reply), serve_once(403, json!({})));
+    let scratch = Scratch::new();
+    let reply = json!({"choices": [{"message": {"content": SUMMARY}, "finish_reason": "stop"}]});
+    let (url, server) = serve_once(200, reply);
+    let (proxy, unused) = serve_once(403, json!({}));
     scratch.write("home/config.toml", format!("summarizer = 'openai'\nsummarizer-url = '{url}'\nstrict = true"));
     let mut command = scratch.command(&["compact", &example(), "--budget", "1200", "--report", "report.json"]);
     command.env("OPENAI_API_KEY", KEY).env("HTTP_PROXY", proxy);
@@ -68,7 +70,8 @@ fn a_failed_summary_is_a_note_unless_strict() {
 #[cfg(unix)]
 #[test]
 fn a_command_writes_the_summary_of_a_policy_that_needs_one() {
-    let (scratch, example) = (Scratch::new(), example());
+    let scratch = Scratch::new();
+    let example = example();
     let handoff = ["compact", &example, "--budget", "1200", "--policy", "handoff"];
     scratch.run(&handoff).fails(2, &["needs a model", "--summarizer"]);
     scratch.run(&[&handoff[..], &["--summarizer", "command"]].concat()).fails(2, &["--summarizer-command"]);

@@ -18,13 +18,16 @@ const SIGKILL: i32 = 9;
 
 fn killed_two_hundred_times(backend: &Backend) {
     let mut random = fastrand::Rng::with_seed(3);
-    let (timed, started) = (backend.home(), Instant::now());
+    let timed = backend.home();
+    let started = Instant::now();
     timed.compact("s", 10);
     let mut longest_life = started.elapsed();
     // New homes, so that some kills land in the making of the archive and the index.
     for _ in 0..8 {
         let home = backend.home();
-        let (mut kills, mut turns, mut acknowledged) = (0, 8, 0);
+        let mut kills = 0;
+        let mut turns = 8;
+        let mut acknowledged = 0;
         while kills < 25 {
             let (mut command, is_compaction) = match random.usize(..8) {
                 0 => (home.command(&["search", "--all", "release"]), false),
@@ -90,7 +93,8 @@ impl Drop for Server {
 #[ignore = "needs PostgreSQL's programs, to start a server of its own"]
 fn postgres_restarts_in_mid_call() {
     let (server, home) = Server::start();
-    let (home, running) = (&home, home.hold_open("held", 3));
+    let running = home.hold_open("held", 3);
+    let home = &home;
     thread::scope(|scope| {
         let restarts = scope.spawn(|| {
             for pause in [300, 450, 600] {

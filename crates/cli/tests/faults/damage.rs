@@ -14,7 +14,9 @@ fn room(blocks: usize) -> String {
 /// On PostgreSQL only the index is on that disk.
 fn a_full_disk_loses_nothing(backend: &Backend) {
     let home = backend.home();
-    let (mut turns, mut archived, mut refusals) = (8, 0, 0);
+    let mut turns = 8;
+    let mut archived = 0;
+    let mut refusals = 0;
     for _ in ["a new archive", "one that holds something"] {
         for blocks in [0, 1, 8, 40, 64, 72, 88, 104, 128, 192, 256] {
             turns += 3;
@@ -51,7 +53,8 @@ fn a_lost_or_spoilt_index_is_rebuilt(backend: &Backend) {
         |file| rewrite(file, |bytes| bytes.iter_mut().skip(40).step_by(97).for_each(|byte| *byte ^= 0x10)),
     ];
     let home = backend.home();
-    let (index, mut turns) = (home.path().join("index"), 10);
+    let index = home.path().join("index");
+    let mut turns = 10;
     home.compact("s", turns);
     let mut assert_recovers = || {
         home.assert_finds("s", 2);

@@ -14,7 +14,8 @@ pub fn needle(session: &str, turn: usize) -> String {
 /// Its first turns. The user's messages are all alike, and so are the replies.
 pub fn history(session: &str, turns: usize) -> Vec<Value> {
     let turn = |turn| {
-        let (id, arguments) = (format!("call_{turn}"), json!({ "command": format!("make step{turn}") }).to_string());
+        let id = format!("call_{turn}");
+        let arguments = json!({ "command": format!("make step{turn}") }).to_string();
         let log: String = (0..12).map(|line| format!("step {turn} built part {line} of the release\n")).collect();
         let call = json!({ "id": id, "type": "function", "function": { "name": "shell", "arguments": arguments } });
         [

@@ -31,7 +31,8 @@ fn forgotten_text_leaves_every_file(backend: &Backend) {
     home.compact("kept", 10);
     let id = home.run(&["pin", "add", "--user", pin]);
     assert!(home.compact("gone", 10).contains(pin));
-    let (gone, kept) = (needle("gone", 9), needle("kept", 9));
+    let gone = needle("gone", 9);
+    let kept = needle("kept", 9);
     assert!(holds(&home, &gone) && holds(&home, &kept));
     assert_eq!(holds(&home, pin), home.store.is_none());
 

@@ -145,7 +145,8 @@ fn no_error_reaches_the_host() {
 
 #[test]
 fn a_store_that_hangs_is_given_up_on() {
-    let (user, silent) = (User::new(), TcpListener::bind("127.0.0.1:0").unwrap());
+    let user = User::new();
+    let silent = TcpListener::bind("127.0.0.1:0").unwrap();
     let store = format!("postgres://agent@{}/archive", silent.local_addr().unwrap());
     let event = Log::worked(&user, "codex", "one").event("SessionEnd", json!({}));
     fails_silently(&user, &["--store", &store, "hook", "codex"], &event, "gave up after 1.4s");
@@ -158,8 +159,10 @@ fn real_logs_are_archived_in_step_with_their_compactions() {
     let corpus = Path::new(&std::env::var_os("THROUGHLINE_CORPUS").unwrap_or_else(beside)).join("long");
     for (agent, name) in [("claude-code", "cc-cipherbox"), ("claude-code", "cc-subagents"), ("codex", "codex-gitsync")]
     {
-        let (user, source) = (User::new(), corpus.join(name).with_extension("jsonl"));
-        let (log, whole) = (Log::new(&user, agent, "one"), std::fs::read_to_string(&source).unwrap());
+        let user = User::new();
+        let source = corpus.join(name).with_extension("jsonl");
+        let log = Log::new(&user, agent, "one");
+        let whole = std::fs::read_to_string(&source).unwrap();
         let marker = if agent == "codex" { r#""type":"compacted""# } else { r#""subtype":"compact_boundary""# };
         let boundaries: Vec<_> =
             whole.match_indices(marker).map(|(at, _)| whole[..at].rfind('\n').unwrap() + 1).collect();

@@ -38,7 +38,8 @@ fn the_installed_hooks_run_from_a_shell_and_use_the_chosen_store() {
         let user = User::new();
         let place = ["--home", "my `home`", "--store", "sqlite:it's; here.db"];
         user.ok(&[&place[..], &["install", agent]].concat());
-        let (log, hooks) = (Log::worked(&user, agent, "one"), user.json(file)["hooks"].take());
+        let log = Log::worked(&user, agent, "one");
+        let hooks = user.json(file)["hooks"].take();
         assert_eq!(
             hooks.as_object().unwrap().keys().collect::<Vec<_>>(),
             ["SessionStart", "UserPromptSubmit", "PreCompact", "SessionEnd"]
@@ -55,7 +56,8 @@ fn the_installed_hooks_run_from_a_shell_and_use_the_chosen_store() {
 fn a_configured_host_does_not_part_the_hooks_from_the_skill() {
     let user = User::new();
     user.ok(&["install", "codex"]);
-    let (log, hooks) = (Log::worked(&user, "codex", "one"), user.json(".codex/hooks.json")["hooks"].take());
+    let log = Log::worked(&user, "codex", "one");
+    let hooks = user.json(".codex/hooks.json")["hooks"].take();
     let command = hooks["PreCompact"][0]["hooks"][0]["command"].as_str().unwrap();
     user.shell(&format!("THROUGHLINE_HOST=laptop {command}"), &log.event("PreCompact", json!({})));
     assert!(user.ok(&["--host", "codex", "sessions"]).contains("one"));
@@ -100,7 +102,8 @@ fn a_password_is_only_in_private_files() {
 #[test]
 fn links_and_permissions_stay() {
     let user = User::new();
-    let (real, link) = (user.write("dotfiles/claude.json", "{}\n"), user.home.join("elsewhere/settings.json"));
+    let real = user.write("dotfiles/claude.json", "{}\n");
+    let link = user.home.join("elsewhere/settings.json");
     fs::set_permissions(&real, fs::Permissions::from_mode(0o640)).unwrap();
     fs::create_dir(link.parent().unwrap()).unwrap();
     symlink("../dotfiles/claude.json", &link).unwrap();
@@ -143,7 +146,8 @@ fn the_proxy_goes_in_front_of_the_gateway_that_the_agent_used() {
 
 #[test]
 fn the_proxy_and_the_hooks_take_each_others_place() {
-    let (user, proxy) = (User::new(), TcpListener::bind("127.0.0.1:0").unwrap());
+    let user = User::new();
+    let proxy = TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("http://{}", proxy.local_addr().unwrap());
     user.write(
         ".claude/settings.json",
@@ -210,8 +214,8 @@ fn the_doctor_names_each_fault_and_installing_again_mends_it() {
 fn the_hermes_plugin_has_this_version_and_all_its_files() {
     let user = User::new();
     user.ok(&["install", "hermes"]);
-    for source in fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/src/install/hermes")).unwrap().map(Result::unwrap)
-    {
+    let plugin = concat!(env!("CARGO_MANIFEST_DIR"), "/../../integrations/hermes/throughline_hermes");
+    for source in fs::read_dir(plugin).unwrap().map(Result::unwrap).filter(|source| source.path().is_file()) {
         let installed = user.home.join(".hermes/plugins/throughline").join(source.file_name());
         assert_eq!(fs::read(installed).ok(), fs::read(source.path()).ok(), "{source:?}");
     }

@@ -21,7 +21,8 @@ pub struct Log {
 
 impl Log {
     pub fn new(user: &User, agent: &'static str, id: &str) -> Self {
-        let (path, folder) = (user.project.with_file_name(format!("{id}.jsonl")), user.project.clone());
+        let path = user.project.with_file_name(format!("{id}.jsonl"));
+        let folder = user.project.clone();
         Self { agent, path, messages: 0, id: id.to_owned(), folder, records: 0 }
     }
 

@@ -87,7 +87,8 @@ fn a_file_that_cannot_be_parsed_is_refused_and_nothing_is_written() {
     ] {
         let user = User::new();
         user.write(file, original);
-        let (before, output) = (user.files(), user.run(&["install", agent_of(file)]));
+        let before = user.files();
+        let output = user.run(&["install", agent_of(file)]);
         let error = text(&output.stderr);
         assert!(output.status.code() == Some(1) && error.contains(cause) && error.contains(file), "{error}");
         assert!(!error.contains("s3cret") && user.files() == before);
@@ -98,7 +99,8 @@ fn a_file_that_cannot_be_parsed_is_refused_and_nothing_is_written() {
 fn what_the_user_changed_since_stays() {
     let user = User::new();
     user.ok(&["install", "claude-code"]);
-    let (mut settings, mine) = (user.json(CLAUDE), json!({"hooks": [{"type": "command", "command": "mine"}]}));
+    let mut settings = user.json(CLAUDE);
+    let mine = json!({"hooks": [{"type": "command", "command": "mine"}]});
     settings["hooks"]["SessionStart"].as_array_mut().unwrap().push(mine.clone());
     settings["hooks"]["PreCompact"][0]["hooks"][0]["timeout"] = 90.into();
     settings["hooks"]["SessionEnd"][0]["hooks"].as_array_mut().unwrap().push(mine["hooks"][0].clone());

@@ -20,7 +20,8 @@ fn by_rpc(user: &User, name: &str, arguments: &Value) -> Value {
 
 fn by_mcp(user: &User, name: &str, arguments: &Value) -> Value {
     let mut server = user.start(PROGRAM, &["mcp"]).spawn().unwrap();
-    let (mut input, mut output) = (server.stdin.take().unwrap(), BufReader::new(server.stdout.take().unwrap()).lines());
+    let mut input = server.stdin.take().unwrap();
+    let mut output = BufReader::new(server.stdout.take().unwrap()).lines();
     let client =
         json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}});
     for message in [

@@ -23,7 +23,8 @@ impl User {
     pub fn new() -> Self {
         let scratch = TempDir::new().unwrap();
         let root = scratch.path().canonicalize().unwrap();
-        let (home, project) = (root.join("o'hara $x é"), root.join("project"));
+        let home = root.join("o'hara $x é");
+        let project = root.join("project");
         [&home, &project].into_iter().for_each(|folder| fs::create_dir(folder).unwrap());
         Self { _scratch: scratch, home, project }
     }

@@ -3,7 +3,8 @@ use std::borrow::Cow;
 /// Puts `\ufffd` for each escape of a lone surrogate, which moves no other byte. Borrowed means that there was none.
 pub fn mend_surrogates(json: &str) -> Cow<'_, str> {
     let unit = |at: usize| u16::from_str_radix(json.get(at..at + 6)?.strip_prefix("\\u")?, 16).ok();
-    let (mut mended, mut paired) = (Cow::Borrowed(json), None);
+    let mut mended = Cow::Borrowed(json);
+    let mut paired = None;
     for at in memchr::memmem::find_iter(json.as_bytes(), "\\u") {
         let Some(first @ 0xD800..=0xDFFF) = unit(at) else { continue };
         if paired == Some(at) || json[..at].bytes().rev().take_while(|&byte| byte == b'\\').count() % 2 == 1 {

@@ -84,7 +84,8 @@ fn rest_of_name(text: &str) -> usize {
     if text.as_bytes().get(plain).is_none_or(|&byte| byte.is_ascii() && !matches!(byte, b'_' | b'-' | b'.')) {
         return plain;
     }
-    let (mut end, mut previous) = (plain, 'a');
+    let mut end = plain;
+    let mut previous = 'a';
     for (at, letter) in text[plain..].char_indices().map(|(at, letter)| (plain + at, letter)) {
         if is_letter(letter) {
             end = at + letter.len_utf8();

@@ -11,7 +11,9 @@ const KEPT_BYTES: usize = 64;
 
 /// The text with each long run of base64 cut to its start.
 pub(crate) fn without_base64(text: Cow<'_, str>) -> Cow<'_, str> {
-    let (mut plain, mut copied, mut at) = (String::new(), 0, MIN_BYTES - 1);
+    let mut plain = String::new();
+    let mut copied = 0;
+    let mut at = MIN_BYTES - 1;
     // A run that is long enough covers one of these places.
     while at < text.len() {
         let (run, end) = run_around(text.as_bytes(), at);

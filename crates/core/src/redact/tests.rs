@@ -8,14 +8,15 @@ const RANDOM: &str = "Zq8vL2mXw4Rt7YbN1cKd5HsJ9gFa3PeU6oTi";
 /// `SECRET` marks the place of the secret, in the text itself and in that text as a JSON string.
 #[track_caller]
 fn assert_hidden(template: &str, secret: &str) {
-    let (text, expected) = (template.replace("SECRET", secret), template.replace("SECRET", MARK));
+    let text = template.replace("SECRET", secret);
+    let expected = template.replace("SECRET", MARK);
     assert_eq!(redact(&text), expected);
     let escaped = |text: &str| serde_json::to_string(&format!("first\n{text}\nlast")).unwrap();
     assert_eq!(redact(&escaped(&text)), escaped(&expected));
 }
 
 #[test]
-fn fault_17_tokens_are_known_by_their_prefix() {
+fn tokens_are_known_by_their_prefix() {
     let prefixes = "sk- sk-ant-api03- sk-proj- ghp_ github_pat_ glpat- xoxb- sk_live_ AIza ya29. npm_ hf_ gsk_";
     for prefix in prefixes.split(' ') {
         for template in ["SECRET", "use SECRET.", "-SECRET", "${KEY:-SECRET}", "\u{1b}[1;32mSECRET", "鍵はSECRETです"]

@@ -106,7 +106,8 @@ pub(super) fn private_key(text: &[u8], at: usize) -> Option<Range<usize>> {
     let is_closed = rest[body.len()..].starts_with(b"-----END");
     // Output that was cut short has no closing line: the key then ends with its last line of base64.
     let (least, widest_gap) = if is_closed { (4, body.len()) } else { (16, 100) };
-    let (mut from, mut end) = (0, 0);
+    let mut from = 0;
+    let mut end = 0;
     while from < body.len() && from - end <= widest_gap {
         let length = run(&body[from..], |byte| byte.is_ascii_alphanumeric() || b"+/=".contains(&byte));
         if length >= least && body[from..from + length].iter().any(u8::is_ascii_uppercase) {

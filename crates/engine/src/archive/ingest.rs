@@ -118,7 +118,8 @@ impl Engine {
     async fn try_ingest(&self, ingest: Arc<Ingest>, destination: &Destination) -> Result<Ingested> {
         let now = runtime::now();
         let mut ledger = self.lock_session(&destination.key, destination.parent.as_ref(), now).await?;
-        let (codec, before) = (self.codec.clone(), ledger.session.messages);
+        let codec = self.codec.clone();
+        let before = ledger.session.messages;
         let (mut ledger, ingested) = runtime::blocking(move || {
             let after = ingest.resumes.as_ref().map(|bookmark| bookmark.leaf);
             let aligned = intake(&mut ledger, &*codec, &ingest.transcript, &ingest.address, after);
@@ -128,7 +129,8 @@ impl Engine {
                 &aligned.client_list,
                 after.unwrap_or_default(),
             );
-            let (session, messages) = (ledger.session.key.clone(), ledger.session.messages);
+            let session = ledger.session.key.clone();
+            let messages = ledger.session.messages;
             if let Some(ReadTo { log, cursor }) = &ingest.read_to {
                 let bookmark = Bookmark { session: session.clone(), leaf: aligned.leaf, cursor: cursor.clone() };
                 let key = records::bookmark(&ingest.address, log);

@@ -49,7 +49,8 @@ impl Engine {
     /// Everything that a page about a session needs.
     pub async fn inspect(&self, address: &Address) -> Result<Inspection> {
         let ledger = self.ledger_of(&self.session(address).await?.key).await?;
-        let (counter, leaf) = (self.counter.clone(), address.branch.unwrap_or(ledger.session.leaf));
+        let counter = self.counter.clone();
+        let leaf = address.branch.unwrap_or(ledger.session.leaf);
         runtime::blocking(move || {
             let originals = ledger.originals(leaf, &*counter);
             let on_branch = |leaf| originals.binary_search_by_key(&leaf, |original| original.reference).is_ok();

@@ -69,7 +69,8 @@ impl Engine {
     }
 
     pub(crate) fn index_in_background(&self, lineage: &[Ancestor]) {
-        let (engine, lineage) = (self.clone(), lineage.to_vec());
+        let engine = self.clone();
+        let lineage = lineage.to_vec();
         let mut running = lock(&self.indexing);
         while running.try_join_next().is_some() {}
         running.spawn(async move { engine.catch_up(&lineage).await });

@@ -20,7 +20,8 @@ pub(crate) struct Feedback {
 
 /// By its words and its calls' ids, since clients join a reply's texts, mend its arguments and drop the rest.
 pub(crate) fn reply_name<'a>(shown: impl IntoIterator<Item = &'a Message>) -> String {
-    let (mut words, mut ids) = (String::new(), Vec::new());
+    let mut words = String::new();
+    let mut ids = Vec::new();
     for message in shown {
         words.extend(message.texts().flat_map(|(text, _)| text.split_whitespace()));
         ids.extend(message.calls().map(|call| &call.id));
@@ -66,7 +67,8 @@ impl Engine {
     }
 
     pub(crate) async fn feedback(&self, archive: ArchiveId, view: ViewId) -> Result<Feedback> {
-        let (mut feedback, prefix) = (Feedback::default(), records::feedback_prefix(view));
+        let mut feedback = Feedback::default();
+        let prefix = records::feedback_prefix(view);
         for record in self.store.records(&RecordScope::Session(archive), &prefix).await? {
             match (record.key[prefix.len()..].strip_prefix("reply/"), records::value(&record)) {
                 (Some(name), _) => {

@@ -168,7 +168,9 @@ fn newest_request(inputs: &Inputs, draft: &Draft) -> usize {
 
 /// The tokens above `target` that each request since the compaction at `since` carried, this one included.
 fn carried(draft: &Draft, since: Reference, target: usize) -> usize {
-    let (mut size, mut carried, mut replying) = (0_usize, 0, false);
+    let mut size = 0_usize;
+    let mut carried = 0;
+    let mut replying = false;
     for (entry, tokens) in draft.entries.iter().zip(&draft.sizes) {
         let was_replying = std::mem::replace(&mut replying, entry.message.role() == Role::Assistant);
         if replying && !was_replying && entry.first > since {

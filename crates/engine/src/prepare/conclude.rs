@@ -61,7 +61,9 @@ pub(super) fn conclude(inputs: &mut Inputs, output: Output) -> Prepared {
     };
     let messages =
         if unchanged { incoming.clone() } else { draft.entries.into_iter().map(|entry| entry.message).collect() };
-    let (view, abridged, codec) = (ViewRef::new(session, view), draft.compacted_at.is_some(), inputs.codec.clone());
+    let view = ViewRef::new(session, view);
+    let abridged = draft.compacted_at.is_some();
+    let codec = inputs.codec.clone();
     Prepared { messages, unchanged, abridged, view, leaf: inputs.aligned.leaf, report, request, codec }
 }
 
@@ -93,7 +95,9 @@ fn sections(inputs: &Inputs, draft: &Draft) -> Vec<Section> {
 
 /// The view of a draft: the previous one where nothing changed, as on a retry, and else a new one.
 fn record(inputs: &mut Inputs, draft: &Draft, assessment: &Assessment, verbatim: bool, rewrites: Option<u8>) -> ViewId {
-    let (leaf, messages, tokens) = (inputs.aligned.leaf, draft.entries.len(), inputs.fixed + draft.tokens());
+    let leaf = inputs.aligned.leaf;
+    let messages = draft.entries.len();
+    let tokens = inputs.fixed + draft.tokens();
     let model = inputs.request.transcript.model.clone();
     let inherited_views = inputs.ledger.session.parent.as_ref().map(|parent| parent.newest_view);
     let repeated = inputs.previous().filter(|view| {

@@ -108,7 +108,8 @@ pub(super) fn finish_anew(inputs: &Inputs, entries: Vec<Entry>, cap: Option<usiz
 /// Whether the provider wants signed reasoning back although the history before it has changed.
 fn keeps_reasoning(inputs: &Inputs) -> bool {
     let is_known_to = inputs.request.transcript.model.as_deref().is_some_and(needs_reasoning_back);
-    (inputs.request.settings.keep_reasoning || is_known_to) && inputs.request.format() != Format::Responses
+    (inputs.request.settings.keep_reasoning || is_known_to)
+        && matches!(inputs.request.format(), Format::Anthropic | Format::Chat)
 }
 
 /// Caps the results from `first_new` on, makes the list valid, and measures it.
@@ -209,6 +210,7 @@ fn cap_results(entry: &mut Entry, cap: usize, codec: &dyn Codec) -> bool {
     }
     let edits: Vec<Edit> = entry.message.items().iter().enumerate().filter_map(clip).collect();
     let Some(message) = (!edits.is_empty()).then(|| codec.edit(&entry.message, &edits)).flatten() else { return false };
-    (entry.kind, entry.message) = (EntryKind::Stub, message);
+    entry.kind = EntryKind::Stub;
+    entry.message = message;
     true
 }

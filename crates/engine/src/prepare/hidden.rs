@@ -46,7 +46,9 @@ fn hidden_rounds(inputs: &Inputs, entries: &[Entry], first_new: usize) -> Option
     let start = first_new + entries[first_new..].iter().position(is_reply)?;
     let place = start..start + entries[start..].iter().take_while(|entry| is_reply(entry)).count();
     let shown = &entries[place.clone()];
-    let (first, last, name) = (shown.first()?, shown.last()?, reply_name(shown.iter().map(|entry| &entry.message)));
+    let first = shown.first()?;
+    let last = shown.last()?;
+    let name = reply_name(shown.iter().map(|entry| &entry.message));
     let (_, actual) = inputs.observed.feedback.replies.iter().find(|(known, _)| *known == name)?;
     let hidden = actual.iter().map(|(format, raw)| {
         Some(Entry::spanning(EntryKind::Hidden, first.first, last.last, inputs.codec.parse(*format, raw).ok()?))

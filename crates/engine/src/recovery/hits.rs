@@ -58,7 +58,8 @@ pub(crate) fn render(
         let label = label(hit, key, sources, dated);
         let with_call = call_of(hit).and_then(|call| answer.add(&format!("{label}({call})\n "), passage, 0));
         if let Some(text) = with_call.or_else(|| answer.add(&label, passage, 0)) {
-            let (host, session) = (key.host.clone(), key.id.clone());
+            let host = key.host.clone();
+            let session = key.id.clone();
             answer.found.hits.push(FoundPassage { host, session, reference, origin, text: text.into() });
         }
     }
@@ -172,10 +173,11 @@ mod tests {
 
     #[test]
     fn a_hit_shows_its_reference_origin_call_and_day() {
-        let (mut result, mut reply) =
-            (hit(7, Origin::Tool, "port = 80\n\nhost = db"), hit(9, Origin::User, "use 8080"));
-        (result.call, result.time, result.cut_after) =
-            (Some("read path: /srv/shop/app/etc/db.toml".into()), Some(0), true);
+        let mut result = hit(7, Origin::Tool, "port = 80\n\nhost = db");
+        let mut reply = hit(9, Origin::User, "use 8080");
+        result.call = Some("read path: /srv/shop/app/etc/db.toml".into());
+        result.time = Some(0);
+        result.cut_after = true;
         reply.time = Some(DAY);
         assert_eq!(
             rendered(&[result, reply], &[], 200).text,
@@ -215,7 +217,9 @@ mod tests {
         ) {
             let full = |(text, time, focus): &(String, u64, usize)| {
                 let mut hit = hit(4, Origin::Tool, text);
-                (hit.call, hit.time, hit.focus) = (Some(text.clone()), Some(*time), *focus);
+                hit.call = Some(text.clone());
+                hit.time = Some(*time);
+                hit.focus = *focus;
                 hit
             };
             let found = rendered(&hits.iter().map(full).collect::<Vec<_>>(), &[], max_tokens);

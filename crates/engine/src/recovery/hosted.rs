@@ -57,7 +57,8 @@ impl Engine {
         let compaction: Option<StandIn> =
             self.recorded(&RecordScope::Session(session.archive), records::HOST_COMPACTION).await?;
         let ledger = self.ledger_of(&session.key).await?;
-        let (through, counter) = (ledger.session.leaf, self.counter.clone());
+        let through = ledger.session.leaf;
+        let counter = self.counter.clone();
         let last_reply =
             ledger.branch(through).map(|step| &step.entry).rfind(|at| at.message.role() == Role::Assistant);
         let delegates = |reply: &Entry| reply.message.calls().any(|call| delegating_tools.contains(&call.name));
@@ -72,8 +73,10 @@ impl Engine {
             let past = InForce::of(&history, &Scope::default(), &*counter).past();
             let mut brief = Brief::new(&past.history, max_tokens, &*counter);
             brief.cues = &cues;
-            (brief.pins, brief.memo) = (&pins, Some(&ledger.memo));
-            (brief.folder, brief.branch) = (ledger.session.project.as_deref(), ledger.session.branch.as_deref());
+            brief.pins = &pins;
+            brief.memo = Some(&ledger.memo);
+            brief.folder = ledger.session.project.as_deref();
+            brief.branch = ledger.session.branch.as_deref();
             Ok(supplement(&brief, summary.as_ref().map_or("", |summary| &summary.text), max_chars))
         })
         .await?;

@@ -157,7 +157,7 @@ mod tests {
     }
 
     #[test]
-    fn fault_32_one_long_line_is_paged_between_characters() {
+    fn one_long_line_is_paged_between_characters() {
         let line = "日本語".repeat(9_000);
         assert_eq!(pages_of(&line).iter().map(|page| page.text.as_str()).collect::<String>(), line);
     }

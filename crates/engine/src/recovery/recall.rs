@@ -94,7 +94,8 @@ mod tests {
     fn attached(hits: &[(f32, bool)]) -> Vec<u64> {
         let hit = |(reference, &(certainty, in_view)): (u64, &(f32, bool))| {
             let mut hit = Hit::new(ArchiveId([0; 16]), Reference(reference), Origin::Tool, String::new(), 1.0);
-            (hit.certainty, hit.in_view) = (certainty, in_view);
+            hit.certainty = certainty;
+            hit.in_view = in_view;
             hit
         };
         pointed_to((0..).zip(hits).map(hit).collect()).iter().map(|hit| hit.reference.0).collect()

@@ -42,7 +42,8 @@ pub(crate) fn read(record: &Record, codec: &dyn Codec) -> Result<Preamble> {
     let mut preamble = Preamble::default();
     preamble.instructions =
         stored.instructions.iter().map(|(format, raw)| codec.parse(*format, raw)).collect::<Result<_>>()?;
-    (preamble.tools, preamble.unprinted) = (stored.tools, stored.unprinted);
+    preamble.tools = stored.tools;
+    preamble.unprinted = stored.unprinted;
     Ok(preamble)
 }
 

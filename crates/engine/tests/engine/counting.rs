@@ -19,7 +19,8 @@ impl TokenCounter for Bytes {
 
 #[tokio::test]
 async fn a_budget_holds_in_another_vocabulary_though_the_archive_has_counts_of_the_first() {
-    let (store, history) = (Arc::new(MemoryStore::default()), task(30));
+    let store = Arc::new(MemoryStore::default());
+    let history = task(30);
     compact(&engine_on(store.clone()), "s", &history, 4_000).await;
     let engine = engine_on(store).with_counter(Arc::new(Bytes));
     let prepared = prepare(&engine, request("s", &history, within(4_000))).await;

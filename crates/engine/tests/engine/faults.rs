@@ -24,7 +24,7 @@ fn thinking(text: &str) -> Value {
 }
 
 #[tokio::test]
-async fn fault_01_no_budget_parts_a_result_from_its_call() {
+async fn no_budget_parts_a_result_from_its_call() {
     let history = [
         user(&filler(1, 20)),
         call("a", json!({"command": filler(2, 10)})),
@@ -40,7 +40,7 @@ async fn fault_01_no_budget_parts_a_result_from_its_call() {
 }
 
 #[tokio::test]
-async fn fault_02_no_checkpoint_lands_between_a_call_and_its_late_result() {
+async fn no_checkpoint_lands_between_a_call_and_its_late_result() {
     let engine = engine();
     let open = [task(30), vec![call("late", json!({"command": "make"}))]].concat();
     let mut output = compact(&engine, "s", &open, 2_000).await;
@@ -52,7 +52,7 @@ async fn fault_02_no_checkpoint_lands_between_a_call_and_its_late_result() {
 }
 
 #[tokio::test]
-async fn fault_04_thinking_from_before_an_edit_stays_gone_and_later_thinking_stays() {
+async fn thinking_from_before_an_edit_stays_gone_and_later_thinking_stays() {
     let engine = engine();
     let send = async |history: &[Value]| {
         let request =
@@ -68,7 +68,7 @@ async fn fault_04_thinking_from_before_an_edit_stays_gone_and_later_thinking_sta
 }
 
 #[tokio::test]
-async fn fault_07_and_08_a_checkpoint_is_the_users_and_no_system_message_is_added() {
+async fn a_checkpoint_is_the_users_and_no_system_message_is_added() {
     let engine = engine();
     let history = [vec![json!({"role": "system", "content": "Be brief."})], task(30)].concat();
     let first = prepare(&engine, request("s", &history, within(2_000))).await;
@@ -83,8 +83,9 @@ async fn fault_07_and_08_a_checkpoint_is_the_users_and_no_system_message_is_adde
 }
 
 #[tokio::test]
-async fn fault_15_a_fact_in_one_compactions_tail_is_in_the_next_and_nothing_drifts() {
-    let (cycled, fact) = (engine(), [user("The batch is B-7741."), assistant("Noted."), user("Go on.")]);
+async fn a_fact_in_one_compactions_tail_is_in_the_next_and_nothing_drifts() {
+    let cycled = engine();
+    let fact = [user("The batch is B-7741."), assistant("Noted."), user("Go on.")];
     let first = compact(&cycled, "s", &[&task(30), &fact[..]].concat(), 2_000).await;
     assert!(first.contains(&fact[0]));
     let second = compact(&cycled, "s", &[first, work(30..60)].concat(), 2_000).await;
@@ -93,7 +94,7 @@ async fn fault_15_a_fact_in_one_compactions_tail_is_in_the_next_and_nothing_drif
 }
 
 #[tokio::test]
-async fn fault_06_and_21_visible_call_arguments_are_never_shortened() {
+async fn visible_call_arguments_are_never_shortened() {
     let write = call("w", json!({"path": "a.txt", "content": filler(7, 30)}));
     let history = [task(12), vec![write.clone(), result("w", "ok")], work(12..15)].concat();
     for budget in [500, 900, 1_400, 2_500] {
@@ -106,7 +107,7 @@ async fn fault_06_and_21_visible_call_arguments_are_never_shortened() {
 }
 
 #[tokio::test]
-async fn fault_22_a_shortened_result_keeps_its_ending_and_the_rest_can_be_read() {
+async fn a_shortened_result_keeps_its_ending_and_the_rest_can_be_read() {
     let log = format!("{}\nerror: linking failed", "compiling ".repeat(9_000));
     let history = [user("Build it."), call("b", json!({"command": "make"})), result("b", &log)];
     for output in each_policy(&history, 800).await {
@@ -120,7 +121,7 @@ async fn fault_22_a_shortened_result_keeps_its_ending_and_the_rest_can_be_read()
 }
 
 #[tokio::test]
-async fn fault_23_instructions_over_the_budget_are_named_and_nothing_is_stored() {
+async fn instructions_over_the_budget_are_named_and_nothing_is_stored() {
     let engine = engine();
     let history = [json!({"role": "system", "content": filler(1, 120)}), user("Hello.")];
     for settings in [within(1_000), in_window(1_000)] {
@@ -132,7 +133,7 @@ async fn fault_23_instructions_over_the_budget_are_named_and_nothing_is_stored()
 }
 
 #[tokio::test]
-async fn fault_25_one_request_with_200_rounds_is_cut_between_rounds_and_kept() {
+async fn one_request_with_200_rounds_is_cut_between_rounds_and_kept() {
     let history = task(200);
     for output in each_policy(&history, 3_000).await {
         assert_eq!(output[0]["content"][1]["text"], history[0]["content"]);
@@ -141,7 +142,7 @@ async fn fault_25_one_request_with_200_rounds_is_cut_between_rounds_and_kept() {
 }
 
 #[tokio::test]
-async fn fault_26_chinese_is_counted_in_real_tokens() {
+async fn chinese_is_counted_in_real_tokens() {
     let history = [user("总结一下。"), assistant(&"数据库迁移失败，请检查索引。".repeat(286)), user("继续。")];
     let prepared = prepare(&engine(), request("s", &history, within(1_500))).await;
     assert!(prepared.report.compacted);
@@ -149,7 +150,7 @@ async fn fault_26_chinese_is_counted_in_real_tokens() {
 }
 
 #[tokio::test]
-async fn fault_27_a_3_mb_image_forces_no_compaction() {
+async fn a_3_mb_image_forces_no_compaction() {
     let image =
         json!({"type": "image_url", "image_url": {"url": format!("data:image/png;base64,{}", "QUJD".repeat(750_000))}});
     let history = [json!({"role": "user", "content": [{"type": "text", "text": "What is this?"}, image]})];

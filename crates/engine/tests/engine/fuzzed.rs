@@ -24,7 +24,8 @@ async fn broken_arguments_are_repaired_though_nothing_else_changes() {
 
 #[tokio::test]
 async fn figures_that_cannot_be_true_are_ignored() {
-    let (engine, mut settings) = (engine(), Settings::default());
+    let engine = engine();
+    let mut settings = Settings::default();
     let mut logged = request("s", &task(8), settings.clone());
     let mut provenance = Provenance::default();
     provenance.usage = Some(Usage::new(usize::MAX, 1));
@@ -42,7 +43,9 @@ async fn figures_that_cannot_be_true_are_ignored() {
     let third = prepare(&engine, request("s", &task(9), settings.clone())).await.report;
     assert_eq!((third.decision.gate, third.decision.window), (Gate::Overflow, second.report.tokens_after));
 
-    (settings.budget, settings.window, settings.reserved) = (Some(usize::MAX), Some(usize::MAX), usize::MAX);
+    settings.budget = Some(usize::MAX);
+    settings.window = Some(usize::MAX);
+    settings.reserved = usize::MAX;
     assert!(engine.status(request("t", &task(1), settings)).await.is_ok());
 }
 

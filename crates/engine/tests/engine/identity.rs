@@ -43,7 +43,8 @@ async fn two_real_messages_with_the_same_text_are_two() {
 
 #[tokio::test]
 async fn a_prefix_alone_changes_nothing() {
-    let (engine, history) = (engine(), task(6));
+    let engine = engine();
+    let history = task(6);
     compact(&engine, "s", &history, 5_000).await;
     assert_eq!(compact(&engine, "s", &history[..5], 5_000).await, history[..5]);
     assert_eq!(exported(&engine, "s").await, history);
@@ -63,7 +64,8 @@ async fn a_rewind_makes_a_branch_that_stays_readable_and_out_of_checkpoints() {
 
 #[tokio::test]
 async fn a_client_that_joins_the_checkpoint_to_the_next_message_adds_nothing() {
-    let (engine, history) = (engine(), task(30));
+    let engine = engine();
+    let history = task(30);
     let output = compact(&engine, "s", &history, 2_000).await;
     let texts = output[0]["content"].as_array().unwrap();
     assert_eq!(texts.len(), 2, "the checkpoint and the request");
@@ -90,7 +92,8 @@ async fn a_message_that_grew_by_a_block_adds_only_that_block() {
 #[tokio::test]
 async fn our_output_in_another_format_is_known() {
     for &format in Format::ALL {
-        let (engine, history) = (engine(), task(30));
+        let engine = engine();
+        let history = task(30);
         let mut first = request("s", &history, within(2_000));
         first.to = Some(format);
         let replay = transcript(format, &sent(&prepare(&engine, first).await));
@@ -157,10 +160,12 @@ async fn without_an_id_a_history_finds_the_session_that_it_continues() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn identical_racing_requests_get_the_same_bytes_and_archive_once() {
-    let (store, history) = (Arc::new(MemoryStore::default()), task(30));
+    let store = Arc::new(MemoryStore::default());
+    let history = task(30);
     let mut racers = tokio::task::JoinSet::new();
     for _ in 0..6 {
-        let (engine, history) = (engine_on(store.clone()), history.clone());
+        let engine = engine_on(store.clone());
+        let history = history.clone();
         racers.spawn(async move { compact(&engine, "s", &history, 2_000).await });
     }
     let outputs = racers.join_all().await;
@@ -171,7 +176,8 @@ async fn identical_racing_requests_get_the_same_bytes_and_archive_once() {
 
 #[tokio::test]
 async fn a_dry_run_stores_nothing_and_prints_the_same() {
-    let (engine, history) = (engine(), task(30));
+    let engine = engine();
+    let history = task(30);
     compact(&engine, "s", &history[..11], 2_000).await;
     let mut dry = request("s", &history, within(2_000));
     dry.dry_run = true;
@@ -193,7 +199,8 @@ async fn changed_instructions_fork_nothing() {
 
 #[tokio::test]
 async fn a_list_trimmed_within_a_merged_message_adds_only_what_is_new() {
-    let (engine, mut history) = (engine(), vec![user("One."), assistant("1"), user("Two."), assistant("2")]);
+    let engine = engine();
+    let mut history = vec![user("One."), assistant("1"), user("Two."), assistant("2")];
     history[2]["content"] = json!([{"type": "text", "text": "Two."}, {"type": "text", "text": "Three."}]);
     compact(&engine, "s", &history, 5_000).await;
     let trimmed = [user("Three."), assistant("2"), user("Four.")];
@@ -204,7 +211,8 @@ async fn a_list_trimmed_within_a_merged_message_adds_only_what_is_new() {
 #[tokio::test]
 async fn in_a_history_that_repeats_itself_a_trimmed_list_lies_at_the_end() {
     let turns = |count: usize| vec![[user("continue"), assistant("ok")]; count].concat();
-    let (engine, history) = (engine(), [vec![user("Start."), assistant("Started.")], turns(50)].concat());
+    let engine = engine();
+    let history = [vec![user("Start."), assistant("Started.")], turns(50)].concat();
     compact(&engine, "s", &history, 5_000).await;
     compact(&engine, "s", &[turns(20), vec![user("Stop.")]].concat(), 5_000).await;
     assert_eq!(exported(&engine, "s").await, [history, vec![user("Stop.")]].concat());
@@ -212,7 +220,8 @@ async fn in_a_history_that_repeats_itself_a_trimmed_list_lies_at_the_end() {
 
 #[tokio::test]
 async fn a_log_that_was_only_rolled_back_leaves_its_last_turn() {
-    let (engine, history) = (engine(), [user("One."), assistant("1"), user("Two."), assistant("2")]);
+    let engine = engine();
+    let history = [user("One."), assistant("1"), user("Two."), assistant("2")];
     let mut log = transcript(Format::Chat, &history);
     engine.ingest(Ingest::new(log.clone(), Address::session("s"))).await.unwrap();
     log.abandoned.push(Abandoned::new(2, log.messages.split_off(2)));

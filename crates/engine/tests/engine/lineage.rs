@@ -37,7 +37,8 @@ async fn a_subagent_searches_its_parent_but_keeps_its_own_history() {
 #[tokio::test]
 async fn forgetting_is_at_once_visible_to_another_engine_and_spares_a_childs_own_messages() {
     let store = Arc::new(MemoryStore::default());
-    let (one, other) = (engine_on(store.clone()), engine_on(store));
+    let one = engine_on(store.clone());
+    let other = engine_on(store);
     let history = [vec![user("The vault is called juniper."), assistant("Noted.")], task(30)].concat();
     let output = compact(&one, "parent", &history, 2_000).await;
     compact(&one, "child", &[output, vec![user("Only the child has this.")]].concat(), 2_500).await;
@@ -60,7 +61,8 @@ async fn forgetting_by_age_spares_what_a_live_session_inherits() {
         [("old", None, Some(1_000)), ("parent", None, Some(1_000)), ("child", Some("parent"), None)]
     {
         let mut request = request(session, &[user(session)], within(2_000));
-        (request.address.parent, request.time) = (parent.map(str::to_owned), time);
+        request.address.parent = parent.map(str::to_owned);
+        request.time = time;
         prepare(&engine, request).await;
     }
     let forgotten = engine.forget_older(&Address::default(), Duration::from_secs(3_600)).await.unwrap();

@@ -2,12 +2,16 @@
 
 mod clients;
 mod counting;
+mod cues;
+mod damage;
 mod faults;
 mod fuzzed;
 mod identity;
 mod in_force;
 mod lineage;
 mod model;
+mod own_index;
+mod own_planner;
 mod pins;
 mod proxied;
 mod recovery;

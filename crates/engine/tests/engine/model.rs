@@ -115,7 +115,8 @@ impl Client {
 
 async fn run(store: Arc<dyn Store>, seed: u64) {
     let session = format!("model-{seed}");
-    let (truth, held) = (Vec::new(), Vec::new());
+    let truth = Vec::new();
+    let held = Vec::new();
     let mut client =
         Client { rng: Rng::with_seed(seed), session: session.clone(), truth, held, shared: 0, arrivals: 0, unique: 0 };
     client.say(vec![user("Begin."), assistant("Ready.")]);

@@ -34,7 +34,8 @@ async fn pins_stand_in_the_checkpoints_of_their_scope_until_removed() {
 
 #[tokio::test]
 async fn the_tool_adds_replaces_and_removes_but_leaves_the_users_pins_alone() {
-    let (engine, address) = (engine(), in_folder("s", "/srv/shop"));
+    let engine = engine();
+    let address = in_folder("s", "/srv/shop");
     let users = engine.pin(&address, NewPin::new(PinReach::Session, "Never push.")).await.unwrap();
     let tool = async |arguments| engine.tool(&address, "history_pin", &arguments).await;
     let added = tool(json!({"text": "Port 1.", "scope": "project"})).await.json["id"].clone();
@@ -49,7 +50,8 @@ async fn the_tool_adds_replaces_and_removes_but_leaves_the_users_pins_alone() {
 
 #[tokio::test]
 async fn pins_beyond_their_share_stay_searchable() {
-    let (engine, address) = (engine(), Address::session("s"));
+    let engine = engine();
+    let address = Address::session("s");
     for number in 0..60 {
         let text =
             format!("Supplier quux{number}z delivers on day {number} of each quarter, before noon, to the north dock.");
@@ -62,7 +64,8 @@ async fn pins_beyond_their_share_stay_searchable() {
 
 #[tokio::test]
 async fn a_pin_made_before_a_log_names_its_host_holds_for_that_log() {
-    let (engine, address) = (engine(), Address::session("s"));
+    let engine = engine();
+    let address = Address::session("s");
     engine.pin(&address, NewPin::new(PinReach::Session, "Never push to main.")).await.unwrap();
     let log = |messages: &[serde_json::Value]| {
         let mut request = request("s", messages, within(3_000));

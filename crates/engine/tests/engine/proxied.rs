@@ -8,7 +8,8 @@ use crate::support::*;
 
 #[tokio::test]
 async fn a_list_is_repaired_only_once_it_changes_anyway_unless_always() {
-    let (engine, mut settings) = (engine(), in_window(4_000));
+    let engine = engine();
+    let mut settings = in_window(4_000);
     settings.always_repair = false;
     let mut history = vec![user("Audit every table."), result("nobody", "stray")];
     let early = engine.prepare(request("s", &history, settings.clone())).await.unwrap();

@@ -5,8 +5,9 @@ use throughline_engine::{Address, Search};
 use crate::support::*;
 
 #[tokio::test]
-async fn fault_31_punctuation_is_searched_for_and_is_never_syntax() {
-    let (engine, address) = (engine(), Address::session("s"));
+async fn punctuation_is_searched_for_and_is_never_syntax() {
+    let engine = engine();
+    let address = Address::session("s");
     compact(&engine, "s", &[user("The flag is foo-bar, see #123."), assistant("Noted.")], 2_000).await;
     for query in ["foo-bar", "\"foo-bar", "#123", "foo-bar AND (", "flag:*"] {
         assert!(search(&engine, &address, query).await.contains("foo-bar"), "{query}");
@@ -30,7 +31,9 @@ async fn an_answer_is_within_its_tokens() {
 
 #[tokio::test]
 async fn secrets_are_redacted_from_checkpoints_and_searches_but_read_gives_the_original() {
-    let (engine, address, hex) = (engine(), Address::session("s"), "4f9c2b7d".repeat(5));
+    let engine = engine();
+    let address = Address::session("s");
+    let hex = "4f9c2b7d".repeat(5);
     let commit = "9be1a6c0".repeat(5);
     let history =
         [vec![user(&format!("Deploy commit {commit} with token={hex}")), assistant("Yes.")], task(30)].concat();

@@ -85,7 +85,8 @@ pub async fn prepare(engine: &Engine, request: Request) -> Prepared {
 }
 
 pub fn assert_valid(prepared: &Prepared) {
-    let (body, request) = (prepared.body().unwrap(), prepared.request());
+    let body = prepared.body().unwrap();
+    let request = prepared.request();
     let written = match request.to {
         None => read_request(request.transcript.format, body.as_bytes()),
         Some(Format::Responses) => read_request(Format::Responses, format!(r#"{{"input":{body}}}"#).as_bytes()),

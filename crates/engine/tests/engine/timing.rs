@@ -10,10 +10,12 @@ use throughline_store::MemoryStore;
 use crate::support::*;
 
 #[tokio::test]
-async fn fault_29_between_compactions_each_output_extends_the_last() {
+async fn between_compactions_each_output_extends_the_last() {
     for replays in [false, true] {
         let store = Arc::new(MemoryStore::default());
-        let (mut history, mut last, mut compactions) = (task(0), Vec::new(), 0);
+        let mut history = task(0);
+        let mut last = Vec::new();
+        let mut compactions = 0;
         for round in 0..60 {
             let prepared = prepare(&engine_on(store.clone()), request("s", &history, in_window(6_000))).await;
             let output = sent(&prepared);
@@ -28,7 +30,7 @@ async fn fault_29_between_compactions_each_output_extends_the_last() {
 }
 
 #[tokio::test]
-async fn fault_24_usage_belongs_to_the_request_that_it_measured() {
+async fn usage_belongs_to_the_request_that_it_measured() {
     let engine = engine();
     let mut history = task(30);
     let first = prepare(&engine, request("s", &history, in_window(16_000))).await;
@@ -56,7 +58,8 @@ async fn usage_calibrates_the_count_for_other_sessions_of_the_model() {
 
 #[tokio::test]
 async fn an_overflow_forces_a_compaction_and_its_window_binds_only_that_session_for_an_hour() {
-    let (engine, history) = (engine(), task(40));
+    let engine = engine();
+    let history = task(40);
     let refused = prepare(&engine, request("s", &history, Settings::default())).await;
     assert_eq!(refused.report.decision.window, 200_000);
     engine.observe(&refused.view, Outcome::Overflow(Overflow::new(Some(8_192), None))).await.unwrap();
@@ -122,8 +125,9 @@ async fn economy_compacts_at_once_when_the_cache_has_expired() {
     let engine = engine();
     let at = async |time, rounds| {
         let mut request = request("s", &task(rounds), in_window(100_000));
-        (request.settings.trigger, request.settings.budget, request.time) =
-            (Some(Trigger::Economy), Some(2_000), Some(time));
+        request.settings.trigger = Some(Trigger::Economy);
+        request.settings.budget = Some(2_000);
+        request.time = Some(time);
         prepare(&engine, request).await.report.decision.gate
     };
     assert_eq!(
@@ -142,7 +146,8 @@ async fn the_breaker_says_why_a_compaction_would_not_help() {
 
 #[tokio::test]
 async fn a_new_result_is_capped_once_and_its_own_words_read_on() {
-    let (engine, log) = (engine(), filler(5, 6_000));
+    let engine = engine();
+    let log = filler(5, 6_000);
     let mut history = vec![user("Dump it."), call("d", json!({"command": "dump"})), result("d", &log)];
     let first = sent(&prepare(&engine, request("s", &history, Settings::default())).await);
     let shown = first[2]["content"].as_str().unwrap();

@@ -18,7 +18,8 @@ fn text(rng: &mut Rng) -> String {
 
 /// Few ids, so that calls repeat, die and are answered late or twice.
 fn message(rng: &mut Rng, format: Format) -> Value {
-    let (id, words) = (format!("c{}", rng.u8(..4)), text(rng));
+    let id = format!("c{}", rng.u8(..4));
+    let words = text(rng);
     let arguments =
         if rng.u8(..6) == 0 { "{\"cut".to_owned() } else { json!({"path": format!("src/{id}.rs")}).to_string() };
     let blocks = |role: &str, content: Value| json!({"role": role, "content": content});
@@ -58,7 +59,8 @@ async fn any_history_at_any_budget_is_valid_and_fits_or_cannot_fit() {
     let mut compacted = 0;
     for seed in 0..seeds {
         let mut rng = Rng::with_seed(seed);
-        let (from, to) = (*rng.choice(Format::ALL).unwrap(), *rng.choice(Format::ALL).unwrap());
+        let from = *rng.choice(Format::ALL).unwrap();
+        let to = *rng.choice(Format::ALL).unwrap();
         let history: Vec<Value> = (0..rng.usize(1..30)).map(|_| message(&mut rng, from)).collect();
         let budget = if rng.u8(..5) == 0 { rng.usize(..150) } else { rng.usize(150..3_000) };
         let mut request = Request::new(transcript(from, &history), Address::session("s")).with(within(budget));
@@ -67,7 +69,8 @@ async fn any_history_at_any_budget_is_valid_and_fits_or_cannot_fit() {
         if request.transcript.messages.is_empty() {
             continue;
         }
-        let (engine, count) = (engine(), request.transcript.messages.len() as u64);
+        let engine = engine();
+        let count = request.transcript.messages.len() as u64;
         let prepared = match engine.prepare(request.clone()).await {
             Ok(prepared) => prepared,
             Err(error) => {

@@ -7,7 +7,8 @@ use crate::{script::*, support::*};
 
 /// The compaction is byte for byte the one without a summarizer, and says why. `strict` fails instead.
 async fn assert_refused(model: Scripted, words: &str) {
-    let ((with_model, _), history) = (model.on(engine()), task(60));
+    let (with_model, _) = model.on(engine());
+    let history = task(60);
     let prepared = run(&with_model, &history).await;
     assert_eq!(sent(&prepared), sent(&run(&engine(), &history).await));
     let summary = summary_of(&prepared);
@@ -37,7 +38,7 @@ async fn a_history_that_fits_calls_no_model() {
 }
 
 #[tokio::test]
-async fn fault_11_a_failed_call_is_reported_and_commits_nothing() {
+async fn a_failed_call_is_reported_and_commits_nothing() {
     assert_refused(Scripted::new(|_, _| refusal()), "429").await;
     let (engine, _) =
         Scripted::new(|_, before| if before == 0 { refusal() } else { Ok(Summary::new(ACCOUNT)) }).on(engine());
@@ -46,7 +47,7 @@ async fn fault_11_a_failed_call_is_reported_and_commits_nothing() {
 }
 
 #[tokio::test]
-async fn fault_12_an_empty_summary_is_refused_and_the_previous_one_stays() {
+async fn an_empty_summary_is_refused_and_the_previous_one_stays() {
     for empty in ["", "OK", "## Goal\n## Constraints\n- None\n**Progress**\nDecisions: none\n## Files\n## Open work"] {
         assert_refused(Scripted::saying(empty), "empty").await;
     }
@@ -59,14 +60,14 @@ async fn fault_12_an_empty_summary_is_refused_and_the_previous_one_stays() {
 }
 
 #[tokio::test]
-async fn fault_13_a_cut_off_summary_is_refused() {
+async fn a_cut_off_summary_is_refused() {
     let mut half = Summary::new("The tables were audited, and then the");
     half.cut_off = true;
     assert_refused(Scripted::new(move |_, _| Ok(half.clone())), "cut off").await;
 }
 
 #[tokio::test]
-async fn fault_14_a_summary_that_is_not_smaller_is_refused() {
+async fn a_summary_that_is_not_smaller_is_refused() {
     assert_refused(Scripted::new(|request, _| Ok(Summary::new(request.rounds.concat().repeat(2)))), "not smaller")
         .await;
 }
@@ -89,7 +90,7 @@ async fn a_long_summary_loses_lines_of_its_longest_section() {
 }
 
 #[tokio::test]
-async fn fault_17_secrets_reach_neither_the_model_nor_the_checkpoint() {
+async fn secrets_reach_neither_the_model_nor_the_checkpoint() {
     let key = format!("sk-proj-{}", "a1B2c3D4".repeat(6));
     let leaky = [
         user(&format!("Use {key}.")),
@@ -130,7 +131,7 @@ async fn text_stays_text_on_its_way_to_the_model_and_back() {
 }
 
 #[tokio::test]
-async fn fault_18_the_newest_request_follows_the_summary_verbatim() {
+async fn the_newest_request_follows_the_summary_verbatim() {
     let history = [task(60), vec![user("Stop that. Rename the project instead.")]].concat();
     let (engine, _) = Scripted::saying("## Open work\n- The audit of the tables was unfinished.").on(engine());
     let prepared = run(&engine, &history).await;
@@ -139,7 +140,7 @@ async fn fault_18_the_newest_request_follows_the_summary_verbatim() {
 }
 
 #[tokio::test]
-async fn fault_19_a_rule_that_the_summary_omits_is_still_there() {
+async fn a_rule_that_the_summary_omits_is_still_there() {
     let history = [work(100..110), vec![user("Never push to the main branch.")], work(110..120), task(60)].concat();
     let prepared = run(&Scripted::saying(ACCOUNT).on(engine()).0, &[vec![user("Begin.")], history].concat()).await;
     assert!(summary_of(&prepared).used && checkpoint(&prepared).contains("Never push to the main branch."));

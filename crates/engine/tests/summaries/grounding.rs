@@ -40,7 +40,7 @@ async fn a_line_with_an_invented_name_number_or_quotation_goes() {
 }
 
 #[tokio::test]
-async fn fault_20_a_rule_must_trace_to_the_user() {
+async fn a_rule_must_trace_to_the_user() {
     let grounded = [
         "\"Don't touch the vendor folder\"",
         "The vendor folder must not be touched.",

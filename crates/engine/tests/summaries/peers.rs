@@ -31,7 +31,8 @@ async fn lean_keeps_a_short_tail_with_older_results_demoted() {
     let named = [call("n", serde_json::json!({"command": "cat src/deep/needle.rs"})), result("n", "ok")];
     let history = [vec![user("Begin.")], named.to_vec(), history(), (0..10).flat_map(bulky).collect()].concat();
     let (prepared, asked) = natural(Policy::Lean, &history).await;
-    let (sent, text) = (sent(&prepared), checkpoint(&prepared));
+    let sent = sent(&prepared);
+    let text = checkpoint(&prepared);
     assert!((9_000..=10_000).contains(&section(&prepared, "tail")) && asked.style == SummaryStyle::WithLog);
     assert!(!sent.ends_with(&history[history.len() - 13..]) && sent.ends_with(&history[history.len() - 12..]));
     for wanted in [ACCOUNT, "src/deep/needle.rs", "Now audit group 0,", "history_search"] {
@@ -68,7 +69,8 @@ async fn handoff_keeps_the_users_messages_a_summary_and_the_newest_round() {
 
 #[tokio::test]
 async fn without_a_model_lean_works_and_the_others_say_what_they_need() {
-    let (engine, history) = (engine(), history());
+    let engine = engine();
+    let history = history();
     let lean = prepare(&engine, request("s", &history, under(Policy::Lean, None))).await;
     assert!(lean.report.compacted && lean.report.summary.is_none() && checkpoint(&lean).contains("group 0,"));
     for policy in [Policy::Legacy, Policy::Handoff] {
@@ -125,12 +127,15 @@ async fn in_every_format_and_budget_a_peer_is_valid_fits_and_archives_once() {
 async fn in_an_agents_loop_a_peer_compacts_seldom_and_extends_its_output_between() {
     for policy in PEERS {
         let (engine, model) = Scripted::saying(ACCOUNT).on(engine());
-        let (mut settings, mut last, mut compactions) = (in_window(16_000), Vec::new(), 0);
+        let mut settings = in_window(16_000);
+        let mut last = Vec::new();
+        let mut compactions = 0;
         settings.policy = policy;
         for rounds in (5..150).step_by(5) {
             let prepared = prepare(&engine, request("s", &task(rounds), settings.clone())).await;
             assert!(prepared.report.compacted || sent(&prepared).starts_with(&last), "{policy} {rounds}");
-            (last, compactions) = (sent(&prepared), compactions + usize::from(prepared.report.compacted));
+            last = sent(&prepared);
+            compactions += usize::from(prepared.report.compacted);
         }
         assert!((2..=6).contains(&compactions) && model.seen().len() == compactions, "{policy} {compactions}");
     }

@@ -32,13 +32,13 @@ async fn late_messages_survive(store: Arc<dyn Store>, second_connection: Arc<dyn
 }
 
 #[tokio::test]
-async fn fault_16_a_message_that_arrives_during_a_summary_survives_in_memory() {
+async fn a_message_that_arrives_during_a_summary_survives_in_memory() {
     let store = Arc::new(MemoryStore::default());
     late_messages_survive(store.clone(), store).await;
 }
 
 #[tokio::test]
-async fn fault_16_a_message_that_arrives_during_a_summary_survives_on_sqlite() {
+async fn a_message_that_arrives_during_a_summary_survives_on_sqlite() {
     let folder = tempfile::tempdir().unwrap();
     let open = async || Arc::new(SqliteStore::open(&folder.path().join("archive.db")).await.unwrap());
     late_messages_survive(open().await, open().await).await;
@@ -47,7 +47,8 @@ async fn fault_16_a_message_that_arrives_during_a_summary_survives_on_sqlite() {
 #[tokio::test]
 async fn identical_requests_share_one_call() {
     let (engine, model) = Scripted::saying(ACCOUNT).stalled().on(engine());
-    let (first, second) = (start(&engine), start(&engine));
+    let first = start(&engine);
+    let second = start(&engine);
     model.is_asked().await;
     model.gate.add_permits(100);
     assert_eq!(sent(&first.await.unwrap()), sent(&second.await.unwrap()));

@@ -22,7 +22,7 @@ async fn the_same_input_gives_the_same_bytes_for_one_call_even_in_another_proces
 }
 
 #[tokio::test]
-async fn fault_15_later_compactions_send_each_round_once_and_skip_none() {
+async fn later_compactions_send_each_round_once_and_skip_none() {
     let (engine, model) = fickle().on(engine());
     let mut context = task(40);
     for step in 1..12 {

@@ -26,7 +26,8 @@ pub struct Scripted {
 
 impl Scripted {
     pub fn new(script: impl Fn(&SummaryRequest, usize) -> Result<Summary> + Send + Sync + 'static) -> Self {
-        let (gate, deadline) = (Semaphore::new(Semaphore::MAX_PERMITS), Duration::from_secs(600));
+        let gate = Semaphore::new(Semaphore::MAX_PERMITS);
+        let deadline = Duration::from_secs(600);
         Self { script: Box::new(script), seen: Mutex::default(), gate, deadline }
     }
 

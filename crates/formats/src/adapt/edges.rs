@@ -1,11 +1,10 @@
 //! Mends roles: who speaks first, and where a system message may stand.
 
-use throughline_core::{Entry, EntryKind, Format, Item, Message, Reference, RepairKind, Role};
+use throughline_core::{Entry, EntryKind, Item, Message, Reference, RepairKind, Role};
 
 use super::{Adapter, Piece};
 use crate::{
     injected::OUR_NOTICE,
-    json::Object,
     wire::{self, edit},
 };
 
@@ -20,14 +19,10 @@ pub(crate) fn as_users(turn: &Message) -> Message {
     message.with_provenance(provenance)
 }
 
-fn is_opaque(item: &Item) -> bool {
-    matches!(item, Item::Opaque(_))
-}
-
 impl Adapter {
     /// `first` is the first entry that came in, which may be gone by now.
     pub(super) fn mend_edges(&mut self, mut pieces: Vec<Piece>, first: &Piece) -> Vec<Piece> {
-        if pieces.first().is_some_and(|first| self.format != Format::Responses && wire::has_settings(first.message())) {
+        if pieces.first().is_some_and(|first| self.rules.starts_with_user && wire::has_settings(first.message())) {
             self.open_with_notice(&mut pieces, first);
         }
         for at in 0..pieces.len() {
@@ -54,29 +49,17 @@ impl Adapter {
         let is_turn = |piece: &&Piece| piece.message().role() == Role::System;
         let before = pieces[..at].iter().rfind(|piece| !is_turn(piece));
         let after = pieces[at..].iter().find(|piece| !is_turn(piece));
-        let message = pieces[at].message();
-        match (self.format, before) {
-            (Format::Responses, _) => true,
-            (_, None) => false,
-            (Format::Anthropic, Some(before)) => {
-                let is_named_system =
-                    Object::parse(message.raw()).is_some_and(|fields| fields.word("role") == "system");
-                // No other role takes settings or changes of tools.
-                let is_only_text = !wire::has_settings(message) && !message.items().iter().any(is_opaque);
-                is_named_system && (!is_only_text || before.is_reply() || after.is_none_or(Piece::is_reply))
-            }
-            _ => true,
-        }
+        self.api.allows_system_turn(pieces[at].message(), before.map(Piece::message), after.map(Piece::message))
     }
 
     fn starts_well(&self, pieces: &[Piece]) -> bool {
-        if self.format == Format::Responses {
+        if !self.rules.starts_with_user {
             return !pieces.is_empty();
         }
         let Some(first) = pieces.iter().map(Piece::message).find(|message| message.role() != Role::System) else {
             return false;
         };
         let compacted = matches!(first.items().first(), Some(Item::Opaque(opaque)) if opaque.kind == "compaction");
-        first.role() == Role::User || (self.format == Format::Anthropic && compacted)
+        first.role() == Role::User || (self.rules.may_start_with_compaction && compacted)
     }
 }

@@ -2,14 +2,11 @@
 
 use std::collections::{HashMap, HashSet};
 
-use throughline_core::{EntryKind, Exchange, Format, Item, Pairing, Place, RepairKind};
+use throughline_core::{EntryKind, Exchange, Item, Pairing, Place, RepairKind};
 
 use super::{Adapter, Piece};
-use crate::wire::edit;
+use crate::{api::IdScope, wire::edit};
 
-/// The longest id that OpenAI takes in Chat and in Responses.
-const LONGEST_CHAT_ID: usize = 40;
-const LONGEST_RESPONSES_ID: usize = 64;
 /// A new id leaves room for a number.
 const STEM_CHARS: usize = 32;
 
@@ -82,16 +79,20 @@ impl Adapter {
     fn renames(&self, pieces: &[Piece], pairing: &Pairing) -> HashMap<usize, Vec<(usize, String)>> {
         let mut answers: Vec<_> = pairing.exchanges.iter().filter_map(|pair| Some(pair.result?.message)).collect();
         answers.sort_unstable();
-        // Ids must differ within a scope: the whole list for Anthropic, elsewhere the calls that wait together.
-        let scope = |at: usize| match self.format {
-            Format::Anthropic => (0, 0),
-            Format::Chat if !pieces[at].converted => (1, at),
-            _ => (2, answers.partition_point(|&answer| answer < at)),
+        // Ids must differ among the calls that have the same scope.
+        let scope = |at: usize| match self.rules.id_scope {
+            IdScope::List => (IdScope::List, 0),
+            IdScope::Message if !pieces[at].converted => (IdScope::Message, at),
+            // A converted reply's messages are yet to be joined.
+            IdScope::Message | IdScope::Waiting => (IdScope::Waiting, answers.partition_point(|&answer| answer < at)),
         };
         let mut renames: HashMap<_, Vec<_>> = HashMap::new();
-        let (mut scopes, mut made, mut numbers) = (HashMap::new(), HashSet::new(), HashMap::new());
+        let mut scopes = HashMap::new();
+        let mut made = HashSet::new();
+        let mut numbers = HashMap::new();
         for &Exchange { call, result, .. } in &pairing.exchanges {
-            let (old, scope) = (id_at(pieces, call), scope(call.message));
+            let old = id_at(pieces, call);
+            let scope = scope(call.message);
             let repeated = scopes.insert(old, scope) == Some(scope) || made.contains(old);
             let mut new = None;
             if repeated || !self.accepts(old, pieces[call.message].converted) {
@@ -114,11 +115,8 @@ impl Adapter {
     }
 
     fn accepts(&self, id: &str, converted: bool) -> bool {
-        !id.is_empty()
-            && match self.format {
-                Format::Anthropic => id.chars().all(is_plain),
-                Format::Responses => !converted || id.len() <= LONGEST_RESPONSES_ID,
-                _ => !converted || id.len() <= LONGEST_CHAT_ID,
-            }
+        let is_spelled_well = !self.rules.has_plain_ids || id.chars().all(is_plain);
+        let is_short_enough = !converted || id.len() <= self.rules.longest_id;
+        !id.is_empty() && is_spelled_well && is_short_enough
     }
 }

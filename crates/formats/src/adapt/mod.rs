@@ -4,34 +4,36 @@ mod blocks;
 mod edges;
 mod ids;
 mod late;
-mod reasoning;
 mod rounds;
-mod signed;
 
 use throughline_core::{Adapted, Entry, EntryKind, Format, Message, Repair, RepairKind, Role};
 
-pub(crate) use self::{
-    edges::as_users,
-    reasoning::{needs_store, stores_nothing, without_stored},
+pub(crate) use self::edges::as_users;
+use crate::{
+    api::{self, Api, Rules},
+    wire::{self, translate::translate},
 };
-use crate::wire::translate::translate;
+
+/// What a repair says of reasoning that a provider has signed.
+pub(crate) const SIGNED_ELSEWHERE: &str = "removed reasoning that was signed for another history";
+pub(crate) const DANGLING: &str = "removed reasoning that no reply follows";
 
 /// An entry on its way through the passes.
 #[derive(Clone)]
-struct Piece {
-    entry: Entry,
+pub(crate) struct Piece {
+    pub entry: Entry,
     /// The index of the entry that it came from.
-    source: usize,
+    pub source: usize,
     /// Whether it came in another format, so that it has no shape of its own to keep.
-    converted: bool,
+    pub converted: bool,
 }
 
 impl Piece {
-    fn message(&self) -> &Message {
+    pub fn message(&self) -> &Message {
         &self.entry.message
     }
 
-    fn is_reply(&self) -> bool {
+    pub fn is_reply(&self) -> bool {
         self.message().role() == Role::Assistant
     }
 
@@ -39,12 +41,12 @@ impl Piece {
         self.message().calls().next().is_some()
     }
 
-    fn is_only_results(&self) -> bool {
+    pub fn is_only_results(&self) -> bool {
         let items = self.message().items();
         !items.is_empty() && self.message().results().count() == items.len()
     }
 
-    fn rewritten(&self, message: Message) -> Self {
+    pub fn rewritten(&self, message: Message) -> Self {
         Self { entry: self.entry.rewritten(message), ..*self }
     }
 
@@ -60,22 +62,36 @@ impl AsRef<Message> for Piece {
     }
 }
 
-struct Adapter {
+pub(crate) struct Adapter {
     format: Format,
+    api: &'static dyn Api,
+    rules: &'static Rules,
     repairs: Vec<Repair>,
     /// The first entry whose prefix is no longer what the provider signed.
-    edited_from: usize,
+    pub edited_from: usize,
 }
 
 impl Adapter {
     /// Records a repair that changes what the model reads.
-    fn repair(&mut self, kind: RepairKind, piece: &Piece, detail: &str) {
+    pub fn repair(&mut self, kind: RepairKind, piece: &Piece, detail: &str) {
         self.edited_from = self.edited_from.min(piece.source);
         self.report(kind, piece, detail);
     }
 
     fn report(&mut self, kind: RepairKind, piece: &Piece, detail: &str) {
         self.repairs.push(Repair::new(kind, piece.entry.first, detail));
+    }
+
+    /// For each piece, whether it is reasoning that leads to nothing that the model said or did.
+    pub fn dangling_reasoning(pieces: &[Piece]) -> Vec<bool> {
+        let mut dangling = vec![false; pieces.len()];
+        let mut reply_follows = false;
+        for (at, piece) in pieces.iter().enumerate().rev() {
+            let is_reasoning = wire::is_only_reasoning(piece.message());
+            reply_follows = piece.is_reply() && (!is_reasoning || reply_follows);
+            dangling[at] = is_reasoning && !reply_follows;
+        }
+        dangling
     }
 
     fn convert(&mut self, pieces: Vec<Piece>) -> Vec<Piece> {
@@ -96,12 +112,19 @@ impl Adapter {
 }
 
 pub(crate) fn adapt(entries: Vec<Entry>, format: Format, edited_from: Option<usize>) -> Adapted {
-    let mut adapter = Adapter { format, repairs: Vec::new(), edited_from: edited_from.unwrap_or(usize::MAX) };
+    let api = api::of(format);
+    let mut adapter = Adapter {
+        format,
+        api,
+        rules: api.rules(),
+        repairs: Vec::new(),
+        edited_from: edited_from.unwrap_or(usize::MAX),
+    };
     let piece = |(source, entry): (usize, Entry)| Piece { converted: entry.message.format() != format, source, entry };
-    let pieces: Vec<_> = entries.into_iter().enumerate().map(piece).collect();
+    let mut pieces: Vec<_> = entries.into_iter().enumerate().map(piece).collect();
     let Some(first) = pieces.first().cloned() else { return Adapted::default() };
 
-    let pieces = adapter.unlink_cut_reasoning(pieces);
+    api.repair_first(&adapter, &mut pieces);
     let pieces = adapter.retell_late_results(pieces);
     let pieces = adapter.settle_ids(pieces);
     let pieces = pieces.into_iter().filter_map(|piece| adapter.mend_blocks(piece)).collect();
@@ -110,8 +133,7 @@ pub(crate) fn adapt(entries: Vec<Entry>, format: Format, edited_from: Option<usi
     // Removing reasoning can empty a message and so change what stands at an edge, which is a repair in its turn.
     loop {
         let before = adapter.repairs.len();
-        pieces = adapter.remove_reasoning(pieces);
-        pieces = adapter.mend_provider_blocks(pieces);
+        pieces = api.repair_last(&mut adapter, pieces);
         pieces = adapter.mend_edges(pieces, &first);
         if adapter.repairs.len() == before {
             break;

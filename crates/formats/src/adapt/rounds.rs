@@ -1,12 +1,12 @@
 //! Puts each reply's results directly after it, and joins what a format wants in one message.
 
-use throughline_core::{Exchange, Format, Item, Pairing, RepairKind, Role};
+use throughline_core::{Exchange, Item, Pairing, RepairKind, Role};
 
 use super::{Adapter, Piece};
 use crate::{
     injected::OUR_NOTICE,
     json,
-    wire::{self, Layout, edit, translate},
+    wire::{self, Layout, edit},
 };
 
 fn is_async(piece: &Piece) -> bool {
@@ -18,10 +18,11 @@ impl Adapter {
     fn reply_ends(&self, pieces: &[Piece]) -> Vec<usize> {
         let mut ends: Vec<usize> = (0..pieces.len()).collect();
         for at in (1..pieces.len()).rev() {
-            let (before, after) = (&pieces[at - 1], &pieces[at]);
+            let before = &pieces[at - 1];
+            let after = &pieces[at];
             if before.is_reply()
                 && after.is_reply()
-                && (self.format != Format::Chat || (before.converted && after.converted))
+                && (self.rules.reply_spans_messages || (before.converted && after.converted))
             {
                 ends[at - 1] = ends[at];
             }
@@ -29,9 +30,10 @@ impl Adapter {
         ends
     }
 
-    /// Splits each Anthropic message whose results are not all in their place, so that they can move one by one.
+    /// Splits each message whose results are not all in their place, so that they can move one by one.
     fn split_results(&mut self, pieces: Vec<Piece>) -> Vec<Piece> {
-        let (ends, mut astray) = (self.reply_ends(&pieces), vec![false; pieces.len()]);
+        let ends = self.reply_ends(&pieces);
+        let mut astray = vec![false; pieces.len()];
         for Exchange { call, result, .. } in Pairing::of(&pieces).exchanges {
             let Some(result) = result else { continue };
             let items = pieces[result.message].message().items();
@@ -54,7 +56,7 @@ impl Adapter {
     }
 
     pub(super) fn arrange(&mut self, pieces: Vec<Piece>) -> Vec<Piece> {
-        let mut pieces = if self.format == Format::Anthropic { self.split_results(pieces) } else { pieces };
+        let mut pieces = if self.rules.results_share_message { self.split_results(pieces) } else { pieces };
         let ends = self.reply_ends(&pieces);
         let mut exchanges = Pairing::of(&pieces).exchanges;
         // An async call's result stands where it arrived, or has yet to come.
@@ -63,7 +65,8 @@ impl Adapter {
         exchanges.iter().filter_map(|pair| pair.result).for_each(|result| is_awaited[result.message] = true);
         let last_speaker = pieces.iter().rposition(|piece| !piece.is_only_results());
         let mut rounds = exchanges.chunk_by(|one, next| ends[one.call.message] == ends[next.call.message]).peekable();
-        let (mut order, mut placed) = (Vec::with_capacity(pieces.len()), vec![false; pieces.len()]);
+        let mut order = Vec::with_capacity(pieces.len());
+        let mut placed = vec![false; pieces.len()];
         for at in 0..pieces.len() {
             if placed[at] {
                 continue;
@@ -89,8 +92,8 @@ impl Adapter {
                     answers.push(pieces.len());
                     pieces.push(self.stub(&pieces[call.message], call.item, &pieces[at]));
                 }
-                if let Some(result) = result.filter(|_| self.format == Format::Responses) {
-                    self.match_kinds(&mut pieces, call.message, result);
+                if let Some(result) = result {
+                    self.api.repair_pair(self, &mut pieces, call.message, result);
                 }
             }
             order.push(answers);
@@ -99,16 +102,16 @@ impl Adapter {
         let mut out = Vec::with_capacity(pieces.len());
         for group in order {
             let group = group.into_iter().filter_map(|at| pieces[at].take());
-            if self.format == Format::Anthropic { out.extend(self.join(group.collect())) } else { out.extend(group) }
+            if self.rules.results_share_message { out.extend(self.join(group.collect())) } else { out.extend(group) }
         }
         out
     }
 
-    /// Responses pairs by id, and takes a turn of the host's or a late result between a call and its result.
+    /// An API that pairs by id takes a turn of the host's or a late result between a call and its result.
     fn may_stand_in_round(&self, piece: &Piece) -> bool {
         let is_aside =
             matches!(piece.message().role(), Role::System | Role::Tool) || piece.message().effects().is_signal;
-        self.format == Format::Responses && !piece.converted && is_aside
+        self.rules.pairs_by_id && !piece.converted && is_aside
     }
 
     fn report_move(&mut self, pieces: &[Piece], reply: usize, answers: &[usize], placed: &[bool]) {
@@ -126,43 +129,18 @@ impl Adapter {
         self.edited_from = self.edited_from.min(reply_end.source + 1);
         let id = if let Item::Call(call) = &caller.message().items()[item] { &*call.id } else { "" };
         let content = json::quote(&format!("{OUR_NOTICE}no result was recorded for this call]"));
-        let stub = wire::build(self.format, &translate::result_message(self.format, id, content, true));
+        let stub = wire::build(self.format, &self.api.result(id, content, true));
         Piece { converted: true, ..reply_end.followed_by(stub) }
-    }
-
-    /// A Responses result must be of its call's kind. Where it cannot be, both become a function's.
-    fn match_kinds(&mut self, pieces: &mut [Piece], call: usize, result: usize) {
-        let kind = |at: usize| json::kind(pieces[at].message().raw());
-        let (Some(called), Some(answered)) = (kind(call), kind(result)) else { return };
-        let wanted = format!("{called}_output");
-        match (&*called, &*answered) {
-            ("tool_search_call", "tool_search_output") | ("local_shell_call", "function_call_output") => return,
-            _ if answered == wanted => return,
-            _ if translate::holds_text(&wanted) && translate::holds_text(&answered) => {
-                let message =
-                    edit::with_fields(pieces[result].message(), |fields| fields.set("type", json::quote(&wanted)));
-                pieces[result] = pieces[result].rewritten(message);
-            }
-            _ => {
-                for at in [call, result] {
-                    if let Some(message) = translate::translate(pieces[at].message(), self.format, false).messages.pop()
-                    {
-                        pieces[at] = pieces[at].rewritten(message);
-                    }
-                }
-            }
-        }
-        if !pieces[result].converted {
-            self.repair(RepairKind::Block, &pieces[result], "made a result and its call of the same kind");
-        }
     }
 
     /// Joins the messages of a reply where its calls require it, or where only a log or a conversion split it.
     pub(super) fn join_replies(&mut self, pieces: Vec<Piece>) -> Vec<Piece> {
-        if self.format == Format::Responses {
+        if self.rules.pairs_by_id {
             return pieces;
         }
-        let (mut out, mut reply, mut calls) = (Vec::with_capacity(pieces.len()), Vec::<Piece>::new(), false);
+        let mut out = Vec::with_capacity(pieces.len());
+        let mut reply = Vec::<Piece>::new();
+        let mut calls = false;
         for piece in pieces {
             let continues = |last: &Piece| {
                 last.is_reply() && piece.is_reply() && (calls || (self.is_loose(last) && self.is_loose(&piece)))
@@ -180,7 +158,7 @@ impl Adapter {
 
     /// Whether the bounds of this message are not a client's own.
     fn is_loose(&self, piece: &Piece) -> bool {
-        piece.converted || (self.format == Format::Anthropic && piece.message().provenance().host_id.is_some())
+        piece.converted || (self.rules.reply_spans_messages && piece.message().provenance().host_id.is_some())
     }
 
     /// One message for several, results first. Anthropic reads neighbours of a role as one, so signatures hold.

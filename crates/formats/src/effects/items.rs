@@ -1,7 +1,7 @@
 //! What the items and blocks that are no text put in force.
 
 use throughline_core::{
-    Format, Item, Opaque, Role,
+    Item, Opaque, Role,
     internal::{Directive, DirectiveKind, digest},
 };
 
@@ -61,7 +61,7 @@ fn of_opaque(
             Some((DirectiveKind::Setting, if subjects.is_empty() { itself() } else { subjects }))
         }
         _ if layout.role == Role::System => Some((DirectiveKind::Setting, itself())),
-        (None, _) if is_whole && layout.format == Format::Responses => Some((DirectiveKind::Unknown, itself())),
+        (None, _) if is_whole => Some((DirectiveKind::Unknown, itself())),
         _ => None,
     }
 }

@@ -2,6 +2,7 @@
 
 mod object;
 mod scan;
+pub(crate) mod value;
 
 use std::borrow::Cow;
 

@@ -20,7 +20,8 @@ impl<'a> Object<'a> {
     /// An object and the objects in its list under `key`, each with its JSON, in one pass. The first is left with an
     /// empty list. `None` also where the list holds an empty object, or one whose first key has an escape.
     pub fn parse_around(json: &'a str, key: &str) -> Option<(Self, Vec<(&'a str, Self)>)> {
-        let (mut deserializer, mut list) = (serde_json::Deserializer::from_str(json), None);
+        let mut deserializer = serde_json::Deserializer::from_str(json);
+        let mut list = None;
         let object = deserializer.deserialize_map(Fields { apart: Some((key, &mut list)) }).ok()?;
         deserializer.end().ok()?;
         let with_json = |element: Self| Some((element.span(json)?, element));
@@ -32,7 +33,8 @@ impl<'a> Object<'a> {
         let ((Cow::Borrowed(key), _), (_, Cow::Borrowed(value))) = (self.0.first()?, self.0.last()?) else {
             return None;
         };
-        let (start, end) = (offset(json, key), offset(json, value) + value.len());
+        let start = offset(json, key);
+        let end = offset(json, value) + value.len();
         json.get(json[..start].rfind('{')?..=end + json[end..].find('}')?)
     }
 

@@ -14,7 +14,8 @@ fn string_end(json: &[u8], start: usize) -> usize {
 
 /// Valid JSON without spacing or needless escapes. Numbers keep their digits.
 pub(crate) fn compact(json: &str) -> String {
-    let (mut out, mut rest) = (String::with_capacity(json.len()), json);
+    let mut out = String::with_capacity(json.len());
+    let mut rest = json;
     while let Some(start) = rest.find('"') {
         out.extend(rest[..start].split_ascii_whitespace());
         let (string, after) = rest[start..].split_at(string_end(rest.as_bytes(), start) - start);
@@ -32,7 +33,9 @@ pub(crate) fn compact(json: &str) -> String {
 pub(crate) fn too_deep(json: &str, limit: usize) -> Option<usize> {
     // Most texts hold too few brackets to be worth a closer look.
     memchr::memchr2_iter(b'[', b'{', json.as_bytes()).nth(limit)?;
-    let (json, mut at, mut depth) = (json.as_bytes(), 0, 0_usize);
+    let json = json.as_bytes();
+    let mut at = 0;
+    let mut depth = 0_usize;
     while let Some(byte) = json.get(at) {
         match byte {
             b'"' => at = string_end(json, at) - 1,

@@ -167,7 +167,8 @@ fn instructions(record: &Object<'_>) -> Result<Option<Message>> {
         let attachment = record.object("attachment");
         let files = [attachment.objects("files"), vec![attachment.object("content")]].concat();
         let rendered = |file: &Object<'_>| {
-            let (path, text) = (file.name("path")?, file.name("content")?);
+            let path = file.name("path")?;
+            let text = file.name("content")?;
             Some(format!("<system-reminder>\nContents of {path} (instructions):\n\n{text}\n</system-reminder>"))
         };
         texts = files.iter().filter_map(rendered).collect();

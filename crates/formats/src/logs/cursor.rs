@@ -54,12 +54,12 @@ pub fn read_log(source: &mut (impl Read + Seek), cursor: Option<&str>) -> Result
     }
     let all = bytes(source, 0, length)?;
     let (transcript, progress) = read_whole(&all)?;
-    let cursor = progress.filter(|_| input::utf16_order(&all).is_none()).map(|progress| encode(source, progress));
+    let cursor = progress.filter(|_| input::utf16(&all).is_none()).map(|progress| encode(source, progress));
     Ok(LogRead { transcript, resumed: false, cursor: cursor.transpose()? })
 }
 
 fn read_on(new: &[u8], progress: Progress) -> Result<Option<(Transcript, Progress)>> {
-    if input::utf16_order(new).is_some() {
+    if input::utf16(new).is_some() {
         return Ok(None);
     }
     let mut notes = Vec::new();

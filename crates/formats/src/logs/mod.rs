@@ -131,7 +131,8 @@ impl Progress {
             }
         }
         let end = records.last().map_or(0, |last| input.offset(last.raw) + last.raw.len());
-        (self.offset, self.line) = (self.offset + end as u64, input.line(end));
+        self.offset += end as u64;
+        self.line = input.line(end);
         let format = match &self.reader {
             Reader::Claude(_) => Format::Anthropic,
             Reader::Codex(_) => Format::Responses,

@@ -11,9 +11,10 @@ use super::{
     history::{History, update},
 };
 use crate::{
+    api,
     json::{self, Object},
     provenance::provenance,
-    wire::{self, block, translate},
+    wire::{self, block},
 };
 
 const ANTHROPIC: Format = Format::Anthropic;
@@ -112,12 +113,11 @@ impl Pi {
                 provenance.usage = usage(&body.object("usage"));
                 said("assistant")
             }
-            "toolResult" => {
-                translate::result_message(ANTHROPIC, &body.word("toolCallId"), content(), body.flag("isError"))
-            }
+            "toolResult" => api::of(ANTHROPIC).result(&body.word("toolCallId"), content(), body.flag("isError")),
             "bashExecution" => {
                 provenance.injected = true;
-                let (command, output) = (body.word("command"), body.word("output"));
+                let command = body.word("command");
+                let output = body.word("output");
                 let text = format!("<user_shell_command>\n$ {command}\n{output}\n</user_shell_command>");
                 wire::message(ANTHROPIC, "user", &[block::text(ANTHROPIC, Role::User, &text)])
             }
@@ -131,8 +131,11 @@ impl Pi {
         if message.items().is_empty() {
             return Ok(());
         }
-        let messages =
-            if format == ANTHROPIC { vec![message] } else { translate::translate(&message, format, false).messages };
+        let messages = if format == ANTHROPIC {
+            vec![message]
+        } else {
+            wire::translate::translate(&message, format, false).messages
+        };
         for message in messages {
             history.messages.push(message.with_provenance(provenance.clone()));
             provenance.host_id = None;
@@ -150,7 +153,8 @@ fn usage(counts: &Object<'_>) -> Option<Usage> {
     let [input, output, read, write] =
         ["input", "output", "cacheRead", "cacheWrite"].map(|key| counts.number(key).unwrap_or(0));
     let mut usage = Usage::new(input.saturating_add(read).saturating_add(write), output);
-    (usage.cache_read, usage.cache_write) = (read, write);
+    usage.cache_read = read;
+    usage.cache_write = write;
     (usage.input > 0).then_some(usage)
 }
 

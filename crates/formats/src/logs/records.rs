@@ -14,7 +14,8 @@ pub(super) struct Record<'a> {
 
 /// The whole records, and a note if the last line is still being written.
 pub(super) fn split(input: Input<'_>) -> Result<(Vec<Record<'_>>, Option<String>)> {
-    let (mut records, mut rest) = (Vec::new(), skip_space(input.text.trim_end()));
+    let mut records = Vec::new();
+    let mut rest = skip_space(input.text.trim_end());
     loop {
         let mut stream = serde_json::Deserializer::from_str(rest).into_iter();
         let fields = match stream.next() {

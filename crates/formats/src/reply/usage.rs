@@ -42,25 +42,5 @@ impl UsageMeter {
 }
 
 fn counts(format: Format, usage: &Value) -> Option<Usage> {
-    let count = |value: &Value| value.as_u64().and_then(|count| usize::try_from(count).ok()).unwrap_or(0);
-    let mut found = Usage::default();
-    if format == Format::Anthropic {
-        // With server tools or compaction the totals add up several prompts; the context is the last of them.
-        let last =
-            usage["iterations"].as_array().and_then(|steps| steps.iter().rfind(|step| step["type"] == "message"));
-        let prompt = last.unwrap_or(usage);
-        found.cache_read = count(&prompt["cache_read_input_tokens"]);
-        found.cache_write = count(&prompt["cache_creation_input_tokens"]);
-        found.input = count(&prompt["input_tokens"]).saturating_add(found.cache_read).saturating_add(found.cache_write);
-        found.output = count(&usage["output_tokens"]);
-    } else {
-        let (input, details, output) = match format {
-            Format::Responses => ("input_tokens", "input_tokens_details", "output_tokens"),
-            _ => ("prompt_tokens", "prompt_tokens_details", "completion_tokens"),
-        };
-        (found.input, found.output) = (count(&usage[input]), count(&usage[output]));
-        found.cache_read = count(&usage[details]["cached_tokens"]).max(count(&usage["prompt_cache_hit_tokens"]));
-        found.cache_write = count(&usage[details]["cache_write_tokens"]);
-    }
-    (found.input > 0).then_some(found)
+    Some(crate::api::of(format).usage(usage)).filter(|found| found.input > 0)
 }

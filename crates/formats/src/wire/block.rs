@@ -1,37 +1,22 @@
 //! Content blocks, which are much alike in all formats.
 
-use throughline_core::{Call, Format, Item, Reasoning, Role, Text, ToolResult};
+use throughline_core::{Call, Format, Item, Role, Text, ToolResult};
 
 use super::{Picture, opaque};
 use crate::{
-    injected,
+    api, injected,
     json::{self, Object},
 };
 
-pub(crate) fn text_kind(format: Format, role: Role) -> &'static str {
-    match (format, role) {
-        (Format::Responses, Role::Assistant) => "output_text",
-        (Format::Responses, _) => "input_text",
-        _ => "text",
-    }
-}
-
 pub(crate) fn text(format: Format, role: Role, text: &str) -> Object<'static> {
-    Object::of_kind(text_kind(format, role)).with_text("text", text)
+    Object::of_kind(api::of(format).text_kind(role)).with_text("text", text)
 }
 
 /// Whether this kind of block is known to be refused here. A kind that no format knows is let through.
 pub(crate) fn is_misplaced(format: Format, role: Role, kind: &str) -> bool {
-    let reply = role == Role::Assistant;
-    !match kind {
-        "text" | "input_text" | "output_text" => kind == text_kind(format, role),
-        "image" | "tool_result" => format == Format::Anthropic && !reply && role != Role::System,
-        "tool_use" | "redacted_thinking" => format == Format::Anthropic && reply,
-        "thinking" => format != Format::Responses && reply,
-        "image_url" => format == Format::Chat && !reply,
-        "input_image" | "input_file" => format == Format::Responses && !reply,
-        "refusal" => format != Format::Anthropic && reply,
-        kind => !kind.is_empty(),
+    match api::of(format).takes_block(kind, role) {
+        Some(is_taken) => !is_taken,
+        None => kind.is_empty() || api::ALL.iter().any(|other| other.takes_block(kind, role).is_some()),
     }
 }
 
@@ -60,7 +45,8 @@ pub(crate) fn text_item(role: Role, words: String) -> Item {
     Item::Text(text)
 }
 
-pub(crate) fn item(format: Format, role: Role, block: &Object<'_>) -> Item {
+/// A block that is no call, result or reasoning.
+pub(crate) fn item(role: Role, block: &Object<'_>) -> Item {
     if let Some(words) = words(block) {
         return text_item(role, words);
     }
@@ -68,20 +54,7 @@ pub(crate) fn item(format: Format, role: Role, block: &Object<'_>) -> Item {
         return Item::Image(picture.item());
     }
     let kind = block.kind();
-    match if is_misplaced(format, role, &kind) { "" } else { &*kind } {
-        "tool_use" => Item::Call(Call::new(block.word("id"), block.word("name"), arguments(block.get("input")))),
-        "tool_result" => {
-            let mut result = result(&block.word("tool_use_id"), block.get("content"));
-            result.is_error = block.flag("is_error") || block.word("status") == "failed";
-            result.is_running = block.word("status") == "running";
-            Item::Result(result)
-        }
-        "thinking" | "redacted_thinking" => {
-            let signed = block.name("signature").is_some() || block.has("data");
-            Item::Reasoning(Reasoning::new(block.word("thinking"), signed && format == Format::Anthropic))
-        }
-        _ => Item::Opaque(opaque::item(if kind.is_empty() { "block" } else { &kind }, block)),
-    }
+    Item::Opaque(opaque::item(if kind.is_empty() { "block" } else { &kind }, block))
 }
 
 /// A call's arguments, whether they came as a string or as JSON.
@@ -107,7 +80,8 @@ pub(crate) fn result_blocks(content: &str) -> Option<Vec<Object<'_>>> {
 
 pub(crate) fn result(call_id: &str, content: Option<&str>) -> ToolResult {
     let Some(blocks) = content.and_then(result_blocks) else { return ToolResult::new(call_id, arguments(content)) };
-    let (mut texts, mut images) = (Vec::new(), Vec::new());
+    let mut texts = Vec::new();
+    let mut images = Vec::new();
     for block in &blocks {
         match (words(block), Picture::of(block)) {
             (Some(words), _) => texts.push(words),
@@ -127,13 +101,15 @@ pub(crate) fn plain_text(content: Option<&str>) -> String {
     result("", content).text
 }
 
-/// The JSON of a `content` field.
-pub(crate) fn content(format: Format, blocks: &[Object<'_>]) -> String {
+/// The JSON of a `content` field, for an API that takes a lone text as a string.
+pub(crate) fn string_or_list(blocks: &[Object<'_>]) -> String {
     match blocks {
-        [] if format == Format::Chat => "null".into(),
-        [only] if format != Format::Responses && only.kind() == "text" && only.fields().count() == 2 => {
-            only.get("text").unwrap_or("\"\"").into()
-        }
+        [only] if only.kind() == "text" && only.fields().count() == 2 => only.get("text").unwrap_or("\"\"").into(),
         _ => json::list_of(blocks),
     }
+}
+
+/// Whether a call's `arguments` are a string that holds a JSON object, as both of OpenAI's APIs want them.
+pub(crate) fn has_object_as_string(tool: &Object<'_>, call: &Call) -> bool {
+    tool.get("arguments").is_some_and(|json| json.starts_with('"')) && Object::parse(&call.arguments).is_some()
 }

@@ -1,8 +1,8 @@
 //! Changes to one message that keep the rest of its JSON.
 
-use throughline_core::{Edit, Format, Item, Message, Role};
+use throughline_core::{Edit, Item, Message, Role};
 
-use super::{Layout, Part, block, layout::call_id_key, translate};
+use super::{Layout, Part, block, translate};
 use crate::json::{self, Object};
 
 pub(crate) fn edit(message: &Message, edits: &[Edit]) -> Option<Message> {
@@ -56,22 +56,14 @@ pub(crate) fn with_fields<'a>(message: &'a Message, change: impl FnOnce(&mut Obj
 pub(crate) fn with_ids(message: &Message, ids: &[(usize, String)]) -> Option<Message> {
     let mut layout = Layout::of(message)?;
     for (item, id) in ids {
-        let (fields, key) = match &mut layout.parts[*item] {
-            Part::Block(block) if layout.role == Role::User => (block, "tool_use_id"),
-            Part::Block(call) | Part::ToolCall(call) => (call, "id"),
-            _ if layout.format == Format::Chat => (&mut layout.fields, "tool_call_id"),
-            _ => {
-                let key = call_id_key(&layout.fields);
-                (&mut layout.fields, key)
-            }
-        };
-        fields.set(key, json::quote(id));
+        layout.api().set_call_id(&mut layout, *item, id);
     }
     layout.close(message)
 }
 
 fn replace(layout: &mut Layout<'_>, at: usize, item: &Item, text: &str) {
-    let (format, role) = (layout.format, layout.role);
+    let format = layout.format;
+    let role = layout.role;
     let mut plain = block::text(format, role, text);
     match (&mut layout.parts[at], item) {
         (_, Item::Call(_) | Item::Reasoning(_)) => {}
@@ -98,18 +90,21 @@ fn replace(layout: &mut Layout<'_>, at: usize, item: &Item, text: &str) {
 
 /// A result of a kind that holds no text becomes a function's; adapting then turns its call to match.
 fn set_output(layout: &mut Layout<'_>, call_id: &str, output: String) {
-    if layout.format == Format::Responses && !translate::holds_text(&layout.fields.kind()) {
-        layout.fields = Object::of_kind("function_call_output").with_text("call_id", call_id);
+    let api = layout.api();
+    if api.holds_text(&layout.fields) {
+        layout.fields.set(api.output_key(), output);
+    } else {
+        layout.fields = api.result(call_id, output, false);
     }
-    layout.fields.set(layout.output_key(), output);
 }
 
 fn append(layout: &mut Layout<'_>, old: &Message, text: &str) {
-    let (format, role) = (layout.format, layout.role);
+    let format = layout.format;
+    let role = layout.role;
     let added = block::text(format, role, text);
     match (&layout.parts[..], old.results().next()) {
         ([Part::Whole], Some(result)) => {
-            let output = layout.fields.get(layout.output_key());
+            let output = layout.fields.get(layout.api().output_key());
             let typed = |blocks: &Vec<Object<'_>>| blocks.iter().all(|block| block.has("type"));
             let output = match output.and_then(json::objects).filter(typed) {
                 Some(blocks) => json::list_of(&[blocks, vec![added]].concat()),
@@ -119,7 +114,7 @@ fn append(layout: &mut Layout<'_>, old: &Message, text: &str) {
             };
             set_output(layout, &result.call_id, output);
         }
-        // A call, reasoning or opaque item of Responses has no place for text.
+        // A call, reasoning or opaque item that is a whole message has no place for text.
         ([Part::Whole], None) => {}
         ([], _) if !old.items().is_empty() && (role == Role::Tool || !layout.fields.has("role")) => {
             layout.fields = super::message(format, translate::role_name(role), &[]);

@@ -1,9 +1,9 @@
-//! Pictures in each format's spelling.
+//! Pictures.
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use throughline_core::{Format, Image};
 
-use crate::json::Object;
+use crate::{api, json::Object};
 
 /// How much base64 is decoded to find the size: a little at first, then enough to pass a photo's metadata.
 const HEADER_CHARS: [usize; 2] = [1 << 10, 1 << 18];
@@ -19,20 +19,11 @@ pub(crate) enum Picture {
 impl Picture {
     /// The picture in a block of any format.
     pub fn of(block: &Object<'_>) -> Option<Self> {
-        match &*block.kind() {
-            "image" => {
-                let source = block.object("source");
-                let inline = |base64| Self::Inline { media_type: source.word("media_type").into(), base64 };
-                source.name("data").map(inline).or_else(|| Self::located(&source, "url"))
-            }
-            "image_url" | "input_image" | "computer_screenshot" => {
-                Self::located(block, "image_url").or_else(|| Self::located(&block.object("image_url"), "url"))
-            }
-            _ => None,
-        }
+        api::ALL.iter().find_map(|api| api.picture_in(block))
     }
 
-    fn located(fields: &Object<'_>, url_key: &str) -> Option<Self> {
+    /// From an address under `url_key`, or else a file's id.
+    pub fn located(fields: &Object<'_>, url_key: &str) -> Option<Self> {
         let Some(url) = fields.text(url_key) else { return fields.name("file_id").map(Self::File) };
         Some(match url.strip_prefix("data:").and_then(|rest| rest.split_once(";base64,")) {
             Some((media_type, base64)) => Self::Inline { media_type: media_type.into(), base64: base64.into() },
@@ -56,21 +47,21 @@ impl Picture {
 
     /// The block for `format`, unless another provider could not load the picture.
     pub fn block(&self, format: Format) -> Option<Object<'static>> {
-        let (url, source) = match self {
-            Self::Inline { media_type, base64 } if MEDIA_TYPES.contains(&&**media_type) && !self.is_damaged() => (
-                format!("data:{media_type};base64,{base64}"),
-                Object::of_kind("base64").with_text("media_type", media_type).with_text("data", base64),
-            ),
-            Self::Url(url) if url.starts_with("http") => (url.clone(), Object::of_kind("url").with_text("url", url)),
-            _ => return None,
+        let is_portable = match self {
+            Self::Inline { media_type, .. } => MEDIA_TYPES.contains(&&**media_type) && !self.is_damaged(),
+            Self::Url(url) => url.starts_with("http"),
+            Self::File(_) => false,
         };
-        Some(match format {
-            Format::Anthropic => Object::of_kind("image").with("source", source.json()),
-            Format::Responses => {
-                Object::of_kind("input_image").with_text("image_url", &url).with_text("detail", "auto")
-            }
-            _ => Object::of_kind("image_url").with("image_url", Object::default().with_text("url", &url).json()),
-        })
+        is_portable.then(|| api::of(format).picture(self)).flatten()
+    }
+
+    /// Its address, which holds the bytes if it has no other.
+    pub fn url(&self) -> Option<String> {
+        match self {
+            Self::Inline { media_type, base64 } => Some(format!("data:{media_type};base64,{base64}")),
+            Self::Url(url) => Some(url.clone()),
+            Self::File(_) => None,
+        }
     }
 }
 

@@ -1,11 +1,11 @@
-//! Single messages of the three wire formats: reading, changing and converting them.
+//! Single messages of any wire format: reading, changing and converting them.
 
 pub(crate) mod block;
 pub(crate) mod edit;
 mod image;
-mod layout;
+pub(crate) mod layout;
 mod mend;
-mod opaque;
+pub(crate) mod opaque;
 mod pdf;
 pub(crate) mod translate;
 pub(crate) mod types;
@@ -17,8 +17,9 @@ pub(crate) use self::{
     layout::{Layout, Part},
     mend::mend,
     opaque::{describe, describes},
+    pdf::Pdf,
 };
-use crate::{effects, json::Object};
+use crate::{api, effects, json::Object};
 
 pub(crate) fn parse(format: Format, raw: &str) -> Result<Message> {
     let fields = Object::parse(raw).ok_or_else(|| Error::new(ErrorKind::Input, "a message must be a JSON object"))?;
@@ -44,20 +45,23 @@ pub(crate) fn succeed(old: &Message, message: Message) -> Message {
     message.with_provenance(old.provenance().clone())
 }
 
-/// A message of these content blocks. Outside Responses, a single text is written as a string.
+/// A message of these content blocks.
 pub(crate) fn message(format: Format, role: &str, blocks: &[Object<'_>]) -> Object<'static> {
-    let start = if format == Format::Responses { Object::of_kind("message") } else { Object::default() };
-    start.with_text("role", role).with("content", block::content(format, blocks))
+    let parts: Vec<_> = blocks.iter().cloned().map(Part::Block).collect();
+    api::of(format).message(role, &parts)
 }
 
 pub(crate) fn user_text(format: Format, text: &str) -> Message {
-    let blocks = [block::text(format, Role::User, text)];
-    let mut fields = message(format, "user", &blocks);
-    if format == Format::Anthropic {
-        // A block can take a cache marker later without changing its form.
-        fields.set("content", crate::json::list_of(&blocks));
-    }
-    build(format, &fields)
+    build(format, &api::of(format).user_message(block::text(format, Role::User, text)))
+}
+
+pub(crate) fn is_only_reasoning(message: &Message) -> bool {
+    !message.items().is_empty() && message.items().iter().all(|item| matches!(item, Item::Reasoning(_)))
+}
+
+/// The fields of a message.
+pub(crate) fn fields(message: &Message) -> Object<'_> {
+    Object::parse(message.raw()).unwrap_or_default()
 }
 
 pub(crate) fn is_blank(item: &Item) -> bool {

@@ -23,7 +23,8 @@ pub(crate) fn item(kind: &str, block: &Object<'_>) -> Opaque {
     stable.take(|key| VOLATILE.contains(&key));
     let json = stable.json();
     let identity = serde_json::from_str(&mend_surrogates(&json)).unwrap_or(Value::String(json));
-    let (mut words, mut extra_tokens) = (Vec::new(), 0);
+    let mut words = Vec::new();
+    let mut extra_tokens = 0;
     // Tools that are declared as deferred take no room until a search loads them.
     let shown = (kind != "tool_search_output").then(|| without_deferred(&identity)).flatten();
     gather("", shown.as_ref().unwrap_or(&identity), &mut words, &mut extra_tokens);

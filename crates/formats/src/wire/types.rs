@@ -1,4 +1,4 @@
-//! Every type of item and block in the `openai` and `anthropic` SDKs, and what it is to a compaction.
+//! What each type of item and block is to a compaction. Each API lists those of its SDK.
 
 use throughline_core::Format;
 
@@ -15,87 +15,14 @@ pub(crate) enum Class {
     Providers,
 }
 
-use Class::{Conversation, HalfOfPair, InForce, Providers};
+/// The types of one API, by class.
+pub(crate) type Types = &'static [(Class, &'static [&'static str])];
 
 /// `None` for a type that the SDKs did not have.
 pub(crate) fn class(format: Format, kind: &str) -> Option<Class> {
-    let rows = match format {
-        Format::Chat => CHAT,
-        Format::Responses => RESPONSES,
-        Format::Anthropic => ANTHROPIC,
-        _ => &[],
-    };
-    rows.iter().find(|(_, kinds)| kinds.contains(&kind)).map(|(class, _)| *class)
+    let types = crate::api::of(format).types();
+    types.iter().find(|(_, kinds)| kinds.contains(&kind)).map(|(class, _)| *class)
 }
-
-type Rows = &'static [(Class, &'static [&'static str])];
-
-const CHAT: Rows =
-    &[(Conversation, &["text", "image_url", "input_audio", "file", "refusal"]), (HalfOfPair, &["function", "custom"])];
-
-const RESPONSES: Rows = &[
-    (
-        Conversation,
-        &[
-            "message", "agent_message", "input_text", "output_text", "refusal", "input_image", "input_file",
-            "input_audio", "input_video_reference", "computer_screenshot", "current_time_reminder",
-            "compaction_trigger",
-        ],
-    ),
-    (
-        InForce,
-        &[
-            "additional_tools", "configuration_update", "tool_search_output", "mcp_list_tools", "reasoning_deadline",
-            "compaction",
-        ],
-    ),
-    (
-        HalfOfPair,
-        &[
-            "function_call", "function_call_output", "custom_tool_call", "custom_tool_call_output", "computer_call",
-            "computer_call_output", "local_shell_call", "local_shell_call_output", "shell_call", "shell_call_output",
-            "apply_patch_call", "apply_patch_call_output", "clock_call", "clock_call_output", "multi_agent_call",
-            "multi_agent_call_output", "video_metadata_call", "video_metadata_call_output", "video_read_call",
-            "video_read_call_output", "tool_search_call", "mcp_approval_request", "mcp_approval_response",
-        ],
-    ),
-    (
-        Providers,
-        &[
-            "reasoning", "item_reference", "web_search_call", "file_search_call", "code_interpreter_call",
-            "image_generation_call", "mcp_call", "program", "program_output", "encrypted_content", "reasoning_text",
-            "summary_text",
-        ],
-    ),
-];
-
-const ANTHROPIC: Rows = &[
-    (Conversation, &["text", "image", "document", "search_result", "container_upload", "browser_state"]),
-    (
-        InForce,
-        &[
-            "tool_addition", "tool_removal", "tool_reference", "tool_search_tool_result", "mcp_tool_listing",
-            "compaction",
-        ],
-    ),
-    (
-        HalfOfPair,
-        &[
-            "tool_use",
-            "tool_result",
-            "server_tool_use",
-            "web_search_tool_result",
-            "web_fetch_tool_result",
-            "advisor_tool_result",
-            "code_execution_tool_result",
-            "bash_code_execution_tool_result",
-            "text_editor_code_execution_tool_result",
-            "mcp_tool_use",
-            "mcp_tool_result",
-        ],
-    ),
-    (Providers, &["thinking", "redacted_thinking", "fallback"]),
-];
 
 #[cfg(test)]
 mod tests {

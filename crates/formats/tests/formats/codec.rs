@@ -161,7 +161,8 @@ fn what_a_host_injected_is_not_the_users_words() {
 
 #[test]
 fn a_pdf_is_the_same_file_in_every_format() {
-    let (base64, url) = ("JVBERi0xLjQK", "data:application/pdf;base64,JVBERi0xLjQK");
+    let url = "data:application/pdf;base64,JVBERi0xLjQK";
+    let base64 = "JVBERi0xLjQK";
     let source = json!({"type": "base64", "media_type": "application/pdf", "data": base64});
     let spellings = [
         (Format::Anthropic, json!({"type": "document", "source": source, "title": "a.pdf"})),

@@ -10,7 +10,7 @@ use throughline_formats::{
 use crate::support::*;
 
 #[test]
-fn fault_03_signed_blocks_survive_an_edit_of_their_message_byte_for_byte() {
+fn signed_blocks_survive_an_edit_of_their_message_byte_for_byte() {
     let signed =
         r#"{"signature":"c2ln","thinking":"caf\u00e9","type":"thinking"},{"type":"redacted_thinking","data":"eA=="}"#;
     let raw = format!(r#"{{"role":"assistant","content":[{signed},{},{}]}}"#, text("long"), tool_use("a"));
@@ -20,7 +20,7 @@ fn fault_03_signed_blocks_survive_an_edit_of_their_message_byte_for_byte() {
 }
 
 #[test]
-fn fault_04_thinking_after_an_edit_goes_for_good_and_later_thinking_stays() {
+fn thinking_after_an_edit_goes_for_good_and_later_thinking_stays() {
     let reply = json!({"role": "assistant", "content": [thinking(), text("b")]});
     let source = transcript(&json!([user("a"), reply, user("c"), reply, user("d")]));
     let mut entries = Formats.adapt(Entry::numbered(&source.messages), Format::Anthropic, Some(2)).entries;
@@ -30,7 +30,7 @@ fn fault_04_thinking_after_an_edit_goes_for_good_and_later_thinking_stays() {
 }
 
 #[test]
-fn fault_05_reused_ids_keep_both_results() {
+fn reused_ids_keep_both_results() {
     let list =
         json!([user("go"), chat_call("a", "{}"), chat_result("a", "1"), chat_call("a", "{}"), chat_result("a", "2")]);
     assert_eq!(converted(&transcript(&list), Format::Chat), (list.clone(), vec![]));
@@ -41,7 +41,7 @@ fn fault_05_reused_ids_keep_both_results() {
 }
 
 #[test]
-fn fault_06_arguments_stay_valid_json() {
+fn arguments_stay_valid_json() {
     let call = parse(Format::Chat, &chat_call("a", &json!({"text": "x".repeat(1_000)}).to_string()));
     assert_eq!(Formats.edit(&call, &[Edit::Replace { item: 0, text: "{\"te".into() }]).unwrap(), call);
     let (list, repairs) = converted(&transcript(&json!([user("go"), chat_call("a", "{\"te")])), Format::Chat);
@@ -60,14 +60,14 @@ fn a_call_without_a_name_gets_one() {
 }
 
 #[test]
-fn fault_08_no_second_system_message() {
+fn no_second_system_message() {
     let system = |text| json!({"role": "system", "content": text});
     let (list, _) = converted(&transcript(&json!([system("a"), user("b"), assistant("c"), system("d")])), Format::Chat);
     assert_eq!(list, json!([system("a"), user("b"), assistant("c"), user("d")]));
 }
 
 #[test]
-fn fault_09_no_blank_block_or_empty_message() {
+fn no_blank_block_or_empty_message() {
     let source = transcript(&json!([user("a"), {"role": "assistant", "content": [thinking(), text(" ")]}, user("b")]));
     for &format in Format::ALL {
         assert_eq!(
@@ -78,7 +78,7 @@ fn fault_09_no_blank_block_or_empty_message() {
 }
 
 #[test]
-fn fault_27_an_image_is_charged_by_its_size_not_as_text() {
+fn an_image_is_charged_by_its_size_not_as_text() {
     let source =
         transcript(&json!([{"role": "user", "content": [picture(&(PNG.to_owned() + &"A".repeat(3_000_000)))]}]));
     for &format in Format::ALL {
@@ -89,7 +89,7 @@ fn fault_27_an_image_is_charged_by_its_size_not_as_text() {
 }
 
 #[test]
-fn fault_28_a_quota_error_that_speaks_of_tokens_is_no_overflow() {
+fn a_quota_error_that_speaks_of_tokens_is_no_overflow() {
     let body = br#"{"error":{"message":"Too many tokens per day; the maximum context length is not the issue"}}"#;
     assert_eq!(classify(429, body), Failure::Retryable);
 }

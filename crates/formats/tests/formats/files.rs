@@ -19,7 +19,8 @@ fn error(text: impl AsRef<[u8]>) -> String {
 fn encodings_and_line_ends_make_no_difference() {
     let request = format!("{:#}\n", json!({"model": "m", "messages": [user("café 🦀")]}));
     for clean in samples::all().into_iter().chain([request]) {
-        let (marked, windows) = (format!("\u{feff}{clean}"), clean.replace('\n', "\r\n"));
+        let marked = format!("\u{feff}{clean}");
+        let windows = clean.replace('\n', "\r\n");
         let utf16 = |text: &str, order: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(order).collect();
         let wide =
             [utf16(&marked, u16::to_le_bytes), utf16(&marked, u16::to_be_bytes), utf16(&windows, u16::to_le_bytes)];

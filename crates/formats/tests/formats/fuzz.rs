@@ -53,14 +53,16 @@ fn mutate(rng: &mut Rng, text: &str) -> Vec<u8> {
         return samples::lines(&records).into_bytes();
     }
     let pieces: [&[u8]; 9] = [b"", b"\"", b"\\", b"\\ud83e", b"\n", b"{", b"]", b"\xFF", b"<skill>"];
-    let (mut bytes, at) = (text.as_bytes().to_vec(), rng.usize(..text.len()));
+    let mut bytes = text.as_bytes().to_vec();
+    let at = rng.usize(..text.len());
     bytes.splice(at..(at + rng.usize(..3)).min(text.len()), pieces[rng.usize(..pieces.len())].iter().copied());
     bytes
 }
 
 #[test]
 fn mutated_files_are_refused_or_become_valid() {
-    let (logs, mut accepted) = (samples::all(), 0);
+    let logs = samples::all();
+    let mut accepted = 0;
     for seed in 0..CASES {
         let rng = &mut Rng::with_seed(seed);
         let text = sample(rng, &logs);

@@ -104,7 +104,9 @@ fn responses(rng: &mut Rng) -> Value {
 /// Up to a dozen messages, as from a request or a log, and now and then of several formats.
 pub fn history(seed: u64) -> Vec<Message> {
     let rng = &mut Rng::with_seed(seed);
-    let (usual, mixed, logged) = (pick(rng, Format::ALL), rng.u8(..5) == 0, rng.u8(..4) == 0);
+    let usual = pick(rng, Format::ALL);
+    let mixed = rng.u8(..5) == 0;
+    let logged = rng.u8(..4) == 0;
     let message = |at: usize| {
         let format = if mixed { pick(rng, Format::ALL) } else { usual };
         let json = match format {

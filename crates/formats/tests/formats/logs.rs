@@ -29,7 +29,8 @@ fn claude_code() {
     assert_eq!(abandoned, [(7, "Look around; Nothing here".into()), (8, "Push it; Pushed".into())]);
     assert_eq!(log.host_summaries, [HostSummary::new(9, "We fixed it.")]);
     assert_eq!(value(&log.messages[2]), json!({"role": "assistant", "content": [tool_use("a")]}));
-    let (prompt, reply) = (log.messages[0].provenance(), log.messages[2].provenance());
+    let prompt = log.messages[0].provenance();
+    let reply = log.messages[2].provenance();
     assert_eq!((prompt.host_id.as_deref(), prompt.time), (Some("u1"), Some(1_767_225_600)));
     assert_eq!(prompt.extra.as_deref(), Some(r#"{"permissionMode":"plan"}"#));
     assert_eq!(reply.usage.map(|usage| (usage.input, usage.cache_read, usage.output)), Some((100, 90, 7)));
@@ -107,7 +108,8 @@ fn codex_of_2025() {
 
 #[test]
 fn pi() {
-    let (anthropic, openai) = (log(&samples::pi("anthropic")), log(&samples::pi("openai")));
+    let anthropic = log(&samples::pi("anthropic"));
+    let openai = log(&samples::pi("openai"));
     assert_eq!(names(&anthropic), ["pi", "p2", "p1"]);
     assert_eq!((anthropic.format, openai.format), (Format::Anthropic, Format::Responses));
     assert_eq!(outline(&anthropic.messages)[..4], ["Fix it", "reasoning", "call:a", "result:a"]);

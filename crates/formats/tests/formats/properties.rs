@@ -91,7 +91,8 @@ fn no_words_calls_or_answers_are_lost_and_each_entry_knows_its_originals() {
             let missing = |item: &Item| matches!(item, Item::Text(text) if !text.text.trim().is_empty() && !shown.contains(&text.text));
             message.items().iter().any(missing).then(|| format!("text of message {at}"))
         };
-        let (before, after) = (Pairing::of(source).exchanges, Pairing::of(entries).exchanges);
+        let before = Pairing::of(source).exchanges;
+        let after = Pairing::of(entries).exchanges;
         let untouched =
             |entry: &Entry| entry.kind != EntryKind::Original || entry.message == source[entry.first.0 as usize - 1];
         let answers_kept = before.len() == after.len()
@@ -113,7 +114,8 @@ fn no_words_calls_or_answers_are_lost_and_each_entry_knows_its_originals() {
 fn any_edit_reads_back_and_adapts_to_a_valid_list() {
     for_all(|source, format, _| {
         let edit = |(at, message): (usize, &Message)| {
-            let (item, text) = (at % 2, String::from("new"));
+            let item = at % 2;
+            let text = String::from("new");
             let edits = [Edit::Remove { item }, Edit::Replace { item, text: text.clone() }, Edit::Append(text)];
             let edited = Formats.edit(message, &edits[at % 3..(at % 3 + 1 + source.len() % 3).min(3)])?;
             assert_eq!(Formats.parse(edited.format(), edited.raw()).unwrap().items(), edited.items());

@@ -12,7 +12,9 @@ pub fn record(kind: &str, uuid: &str, parent: &str, content: impl Into<Value>) -
     let mut message = json!({"role": kind, "content": content.into()});
     if kind == "assistant" {
         let usage = json!({"input_tokens": 5, "cache_read_input_tokens": 90, "cache_creation_input_tokens": 5, "output_tokens": 7});
-        (message["id"], message["model"], message["usage"]) = (json!("msg"), json!("claude-x"), usage);
+        message["id"] = json!("msg");
+        message["model"] = json!("claude-x");
+        message["usage"] = usage;
     }
     json!({
         "type": kind, "uuid": uuid, "parentUuid": Some(parent).filter(|parent| !parent.is_empty()), "sessionId": "s1",

@@ -97,7 +97,10 @@ pub fn picture(base64: &str) -> Value {
 
 /// Reads the log as it grows to each length, and holds it against reading that much at once. Counts the resumed reads.
 pub fn assert_growth(log: &[u8], lengths: impl IntoIterator<Item = usize>) -> usize {
-    let (mut cursor, mut known, mut resumed, mut abandoned) = (None, Vec::new(), 0, 0);
+    let mut cursor = None;
+    let mut known = Vec::new();
+    let mut resumed = 0;
+    let mut abandoned = 0;
     for length in lengths {
         let part = read_log(&mut Cursor::new(&log[..length]), cursor.as_deref()).unwrap();
         let whole = read(&log[..length]).unwrap();

@@ -65,7 +65,9 @@ impl<'a> Candidates<'a> {
         let folded = passages[..folded].iter().map(|of_message| of_message.len()).sum();
         let owners =
             (0..).zip(&sources[..folded]).flat_map(|(at, source)| source.ids.clone().map(move |_| at)).collect();
-        let (mut terms, mut wordings, mut templates) = (Frequencies::new(), Frequencies::new(), Frequencies::new());
+        let mut terms = Frequencies::new();
+        let mut wordings = Frequencies::new();
+        let mut templates = Frequencies::new();
         for (source, number) in sources.iter().zip((1..=u16::MAX).cycle()) {
             for piece in source.pieces() {
                 source.passage.pieces.terms(piece).iter().for_each(|term| terms.add(*term, number));
@@ -134,11 +136,13 @@ impl<'a> Candidates<'a> {
 }
 
 fn sources<'a>(outline: &Outline<'_>, passages: &'a [Passages]) -> Vec<Source<'a>> {
-    let (mut sources, mut starts) = (Vec::new(), Vec::new());
+    let mut sources = Vec::new();
+    let mut starts = Vec::new();
     for (original, of_message) in outline.brief.history.iter().zip(passages) {
         starts.push(sources.len());
         sources.extend(of_message.iter().map(|passage| {
-            let (ids, purpose) = (0..passage.pieces.list.len(), passage.action.as_ref().map(|action| action.purpose));
+            let ids = 0..passage.pieces.list.len();
+            let purpose = passage.action.as_ref().map(|action| action.purpose);
             Source { passage, reference: original.reference, ids, partner: None, purpose, age: 0, worked_at: None }
         }));
     }
@@ -150,7 +154,8 @@ fn sources<'a>(outline: &Outline<'_>, passages: &'a [Passages]) -> Vec<Source<'a
         outline.pairing.exchanges.iter().filter_map(|pair| Some((find(pair.call), find(pair.result?))))
     {
         sources[call].partner = Some(result);
-        (sources[result].partner, sources[result].purpose) = (Some(call), sources[call].purpose);
+        sources[result].purpose = sources[call].purpose;
+        sources[result].partner = Some(call);
     }
 
     let mut successes = FxHashMap::default();

@@ -25,7 +25,8 @@ impl Outline<'_> {
         let may_fold = !is_open && self.request != Some(last);
         // A round whose calls take most of the budget gives way to the request. A smaller one makes the request shrink.
         let is_bulky = || self.tail_from(last, Limits::all(0), 0).tokens > budget / 2;
-        let (note, tail_room) = (self.note_tokens(), self.tail_room());
+        let note = self.note_tokens();
+        let tail_room = self.tail_room();
 
         for request_limit in [usize::MAX, 0] {
             for start in [reply, last, history.len()] {
@@ -72,7 +73,9 @@ fn largest(least: Tail, room: usize, with_limit: impl Fn(usize) -> Tail) -> Tail
     if whole.tokens <= room {
         return whole;
     }
-    let (mut best, mut fits, mut fails) = (least, 0, room.saturating_mul(MAX_BYTES_PER_TOKEN));
+    let mut best = least;
+    let mut fits = 0;
+    let mut fails = room.saturating_mul(MAX_BYTES_PER_TOKEN);
     while fails - fits > 16.max(fits / 16) {
         let bytes = fits.midpoint(fails);
         match with_limit(bytes) {

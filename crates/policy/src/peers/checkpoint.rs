@@ -22,7 +22,8 @@ pub(super) fn write(
     cut: &Cut,
     summary: Option<(&str, usize)>,
 ) -> Option<Checkpoint> {
-    let (brief, folded) = (&outline.brief, &outline.brief.history[..cut.tail.start]);
+    let brief = &outline.brief;
+    let folded = &outline.brief.history[..cut.tail.start];
     let count = |text: &str| brief.counter.count(text);
     let opening = format!("{}\n{}", frame::OPEN, frame::INTRODUCTION);
     let closing = frame::closing(folded);
@@ -67,7 +68,8 @@ fn typed<'a>(
     room: usize,
     count: &dyn Fn(&str) -> usize,
 ) -> String {
-    let (mut left, mut entries) = (room.saturating_sub(count(TYPED)), Vec::new());
+    let mut left = room.saturating_sub(count(TYPED));
+    let mut entries = Vec::new();
     for original in folded.rev() {
         let texts = frame::texts(&original.message).filter(|(_, origin)| *origin == Origin::User);
         let words = texts.map(|(text, _)| redact(text)).collect::<Vec<_>>().join("\n");

@@ -107,7 +107,8 @@ fn tokens(messages: &[Kept]) -> usize {
 
 /// The first messages, to the end of their round, as far as they fit and leave something to summarize.
 fn head(outline: &Outline<'_>, tail: &Tail, room: usize) -> Vec<Kept> {
-    let (history, mut head) = (outline.brief.history, Vec::new());
+    let history = outline.brief.history;
+    let mut head = Vec::new();
     let limits = Limits { results: Some(LEGACY_RESULT_BYTES), ..Limits::WHOLE };
     for round in rounds(&history[..tail.start]).into_iter().take_while(|round| round.start < LEGACY_HEAD_MESSAGES) {
         let kept: Vec<_> = round.clone().map(|index| shrink(history, index, limits, outline.brief.counter)).collect();

@@ -26,7 +26,8 @@ pub(crate) fn natural_size(peer: Peer, window: usize) -> usize {
 
 impl Sizes {
     pub fn of(peer: Peer, window: usize) -> Self {
-        let (none, summary) = (Self::default(), (window / 20).clamp(2_000, 10_000));
+        let none = Self::default();
+        let summary = (window / 20).clamp(2_000, 10_000);
         match peer {
             Peer::Lean => {
                 Self { tail: (window / 40).clamp(10_000, 25_000), summary, anchors: 2_000, typed: 6_000, ..none }
@@ -42,7 +43,8 @@ impl Sizes {
 
     /// The same proportions within a budget.
     pub fn within(self, budget: usize) -> Self {
-        let (room, wanted) = (budget.saturating_sub(FRAME_TOKENS) as u128, (self.total() - FRAME_TOKENS) as u128);
+        let room = budget.saturating_sub(FRAME_TOKENS) as u128;
+        let wanted = (self.total() - FRAME_TOKENS) as u128;
         let scaled = |size: usize| (size as u128 * room.min(wanted) / wanted) as usize;
         Self {
             head: scaled(self.head),

@@ -23,7 +23,8 @@ pub(super) struct Evidence<'a> {
 
 impl<'a> Evidence<'a> {
     pub fn of(region: &'a [Original], focus: Option<&str>) -> Self {
-        let (mut text, mut orders) = (String::new(), Vec::new());
+        let mut text = String::new();
+        let mut orders = Vec::new();
         let focus = focus.map(|focus| (focus.into(), Origin::User));
         for (part, origin) in region.iter().flat_map(|original| parts(&original.message)).chain(focus) {
             text.extend([&part, "\n"]);
@@ -70,9 +71,11 @@ impl<'a> Evidence<'a> {
 
     /// As a whole word, or as the start of a longer hash.
     fn has_name(&self, name: &str) -> bool {
-        let (text, is_hash) = (self.text.as_bytes(), name.bytes().all(|byte| byte.is_ascii_hexdigit()));
+        let text = self.text.as_bytes();
+        let is_hash = name.bytes().all(|byte| byte.is_ascii_hexdigit());
         memmem::find_iter(text, name).any(|at| {
-            let (before, after) = (&text[..at], text.get(at + name.len()));
+            let before = &text[..at];
+            let after = text.get(at + name.len());
             let starts = !before.last().is_some_and(u8::is_ascii_alphanumeric) || matches!(before, [.., b'\\', _]);
             starts && (is_hash || !after.is_some_and(u8::is_ascii_alphanumeric))
         })
@@ -80,7 +83,8 @@ impl<'a> Evidence<'a> {
 
     /// Whether one paragraph of the user's or the host's is about the same things, and forbids if the rule does.
     fn was_ordered(&self, rule: &str) -> bool {
-        let (subjects, forbids) = (claims::subjects(rule), claims::forbids(rule));
+        let subjects = claims::subjects(rule);
+        let forbids = claims::forbids(rule);
         let shared = |order: &str| subjects.iter().filter(|subject| order.contains(**subject)).count();
         self.orders.iter().any(|order| shared(order) * 2 > subjects.len() && (!forbids || claims::forbids(order)))
     }

@@ -47,7 +47,8 @@ pub fn vet_summary(
     let text = redact(summary.text.trim());
     let size = |texts: &[String]| texts.iter().map(|text| counter.count(text)).sum::<usize>();
     // An earlier summary that is rewritten to take in a little new text may come out somewhat longer.
-    let (tokens, source) = (counter.count(&text), size(&request.rounds) + size(&request.earlier) * 5 / 4);
+    let tokens = counter.count(&text);
+    let source = size(&request.rounds) + size(&request.earlier) * 5 / 4;
     if tokens >= source {
         return refuse(format!("the summary, at {tokens} tokens, is not smaller than its source"));
     }
@@ -58,7 +59,8 @@ pub fn vet_summary(
     if !says_something(&lines) {
         return refuse("the summary is empty".into());
     }
-    let (evidence, written) = (Evidence::of(region, request.focus.as_deref()), lines.len());
+    let evidence = Evidence::of(region, request.focus.as_deref());
+    let written = lines.len();
     lines.retain(|line| evidence.bears_out(claims::body(line.text), false));
     lines.retain(|line| !line.among_rules || is_blank(line) || evidence.bears_out(line.said, true));
     let grounded = lines.len();
@@ -71,11 +73,13 @@ pub fn vet_summary(
 }
 
 fn lines(text: &str) -> Vec<Line<'_>> {
-    let (mut section, mut among_rules) = (0, false);
+    let mut section = 0;
+    let mut among_rules = false;
     let line = |text| {
         let (title, said) = heading(text).unzip();
         if let Some(title) = title {
-            (section, among_rules) = (section + 1, title.contains("constraint") || title.contains("rules"));
+            section += 1;
+            among_rules = title.contains("constraint") || title.contains("rules");
         }
         Line { text, said: said.unwrap_or_else(|| claims::body(text)), section, among_rules }
     };

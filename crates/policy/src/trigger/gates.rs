@@ -220,7 +220,7 @@ mod tests {
     }
 
     #[test]
-    fn fault_23_the_breaker_stops_a_compaction_that_frees_too_little() {
+    fn the_breaker_stops_a_compaction_that_frees_too_little() {
         let now = Situation { fixed: 155_000, target: 160_000, ..at(165_000, 0) };
         assert_eq!(outcome(Trigger::Rot, now), "advise breaker");
         assert!(Trigger::Rot.decide(&now, &Prices::default()).reason.contains("155000 are instructions and tools"));

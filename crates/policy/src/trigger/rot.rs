@@ -46,7 +46,9 @@ const POLLING: &[&str] = &["wait", "poll", "sleep", "stdin", "output"];
 pub fn rot_score(messages: &[impl AsRef<Message>]) -> u8 {
     let messages = &messages[start_of_latest_replies(messages)..];
     let item = |place: Place| &messages[place.message].as_ref().items()[place.item];
-    let (mut answers_since_edit, mut errors, mut points) = (HashMap::new(), HashSet::new(), 0);
+    let mut answers_since_edit = HashMap::new();
+    let mut errors = HashSet::new();
+    let mut points = 0;
     // For each reply, by the message that it starts with: whether all its calls brought what was known already.
     let mut stalled: HashMap<usize, bool> = HashMap::new();
     for exchange in Pairing::of(messages).exchanges {

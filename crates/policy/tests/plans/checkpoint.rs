@@ -38,7 +38,8 @@ fn pins_take_a_share_the_users_first_and_the_rest_are_counted() {
         pin.id = id;
         pin
     };
-    let (history, pins) = (History::default().user("Go.").works(20), (1..=100).map(pin).collect::<Vec<_>>());
+    let history = History::default().user("Go.").works(20);
+    let pins = (1..=100).map(pin).collect::<Vec<_>>();
     let mut brief = history.brief(3_000);
     brief.pins = &pins;
     let checkpoint = view(Policy::Excerpt, &brief).checkpoint;
@@ -169,7 +170,8 @@ fn a_summary_changes_the_excerpts_but_not_the_cut() {
     let finding = "The export failed because bucket 8812 was full.";
     let history = History::default().user("Go.").says(finding).works(60);
     let mut brief = history.brief(3_000);
-    let (slot, plain) = (Policy::Excerpt.summary_slot(&brief).unwrap(), view(Policy::Excerpt, &brief));
+    let slot = Policy::Excerpt.summary_slot(&brief).unwrap();
+    let plain = view(Policy::Excerpt, &brief);
     assert!(plain.checkpoint.contains(finding));
     let endless = format!("{finding}\n{}", (5_000..6_000).map(sentence).collect::<Vec<_>>().join("\n"));
     for summary in [finding, &endless] {
@@ -246,7 +248,8 @@ fn every_compaction_carries_the_pins_and_says_how_to_search() {
     ] {
         for (policy, budget) in Policy::ALL.iter().flat_map(|policy| [600, 2_000].map(|budget| (policy, budget))) {
             let mut brief = history.brief(budget);
-            (brief.pins, brief.summary) = (&pins, Some("The report was read."));
+            brief.pins = &pins;
+            brief.summary = Some("The report was read.");
             let is_complete = |part: &Part| matches!(part, Part::Checkpoint(text) if text.contains("] Never push on Fridays.\n") && text.contains("history_search"));
             assert!(policy.plan(&brief).unwrap().parts.iter().any(is_complete), "{policy} at {budget}");
         }

@@ -14,7 +14,7 @@ fn prose(sentences: usize) -> String {
 }
 
 #[test]
-fn fault_01_no_budget_parts_a_call_from_its_result() {
+fn no_budget_parts_a_call_from_its_result() {
     let history = History::default().user("Go.").works(3).user("And now?");
     for (policy, budget) in
         POLICIES.into_iter().flat_map(|policy| (60..1_500).step_by(37).map(move |budget| (policy, budget)))
@@ -27,7 +27,7 @@ fn fault_01_no_budget_parts_a_call_from_its_result() {
 }
 
 #[test]
-fn fault_07_the_list_starts_with_the_user_even_when_nobody_typed() {
+fn the_list_starts_with_the_user_even_when_nobody_typed() {
     for policy in POLICIES {
         let view = view(policy, &History::default().works(20).brief(1_500));
         assert!(is_checkpoint(&view.checkpoint) && view.checkpoint.contains("history_search"));
@@ -35,7 +35,7 @@ fn fault_07_the_list_starts_with_the_user_even_when_nobody_typed() {
 }
 
 #[test]
-fn fault_15_what_one_tail_kept_the_next_checkpoint_covers() {
+fn what_one_tail_kept_the_next_checkpoint_covers() {
     let history = History::default().user("Go.").works(30).says("The outage came from lease 77120 expiring.").works(1);
     assert!(view(Policy::Excerpt, &history.brief(8_000)).tail().contains("lease 77120"));
     let later = history.works(30);
@@ -46,7 +46,7 @@ fn fault_15_what_one_tail_kept_the_next_checkpoint_covers() {
 }
 
 #[test]
-fn fault_18_old_tasks_are_history_and_the_newest_request_follows_them() {
+fn old_tasks_are_history_and_the_newest_request_follows_them() {
     let todos = json!({"todos": [{"content": "Port the parser", "status": "completed"}, {"content": "Port the printer", "status": "in_progress"}]});
     let history = History::default()
         .user("Port it all.")
@@ -61,7 +61,7 @@ fn fault_18_old_tasks_are_history_and_the_newest_request_follows_them() {
 }
 
 #[test]
-fn fault_19_a_standing_rule_stays_whatever_the_summary_says() {
+fn a_standing_rule_stays_whatever_the_summary_says() {
     let history = History::default().user("never push").works(60).user("Go on.");
     let mut brief = history.brief(2_000);
     brief.summary = Some("Some work was done.");
@@ -69,7 +69,7 @@ fn fault_19_a_standing_rule_stays_whatever_the_summary_says() {
 }
 
 #[test]
-fn fault_21_a_call_is_whole_or_folded() {
+fn a_call_is_whole_or_folded() {
     let write = json!({"path": "notes.txt", "content": prose(40)});
     let history = History::default().user("Write.").works(10).uses("write", &write, &prose(100));
     for policy in POLICIES {
@@ -79,7 +79,7 @@ fn fault_21_a_call_is_whole_or_folded() {
 }
 
 #[test]
-fn fault_22_a_clipped_result_keeps_both_ends_and_says_what_is_missing() {
+fn a_clipped_result_keeps_both_ends_and_says_what_is_missing() {
     let log = format!("compiling {}\nerror: linking failed", "x y ".repeat(20_000));
     for policy in POLICIES {
         let tail = view(policy, &History::default().user("Build.").runs("make", &log).brief(800)).tail();
@@ -98,7 +98,7 @@ fn a_clip_says_where_to_read_on() {
 }
 
 #[test]
-fn fault_23_what_cannot_shrink_is_named_with_its_size() {
+fn what_cannot_shrink_is_named_with_its_size() {
     let history = History::default().user("Write.").calls("a", "write", &json!({"content": prose(40)}));
     for policy in POLICIES {
         let error = policy.plan(&history.brief(500)).unwrap_err();
@@ -112,7 +112,7 @@ fn fault_23_what_cannot_shrink_is_named_with_its_size() {
 }
 
 #[test]
-fn fault_25_one_giant_turn_keeps_its_request_and_newest_round() {
+fn one_giant_turn_keeps_its_request_and_newest_round() {
     let history = History::default().user("Migrate every table.").works(200);
     for (policy, budget) in POLICIES.into_iter().flat_map(|policy| [300, 5_000].map(|budget| (policy, budget))) {
         let view = view(policy, &history.brief(budget));
@@ -122,7 +122,7 @@ fn fault_25_one_giant_turn_keeps_its_request_and_newest_round() {
 }
 
 #[test]
-fn fault_26_chinese_is_counted_not_guessed() {
+fn chinese_is_counted_not_guessed() {
     let history =
         History::default().user("请迁移数据库。").says(&"迁移脚本在旧表上执行失败了。".repeat(300)).user("为什么？");
     for policy in POLICIES {
@@ -131,7 +131,7 @@ fn fault_26_chinese_is_counted_not_guessed() {
 }
 
 #[test]
-fn fault_27_a_picture_is_charged_as_one_and_can_give_way() {
+fn a_picture_is_charged_as_one_and_can_give_way() {
     let picture = Item::Image(Image::new("AAAA", None));
     let history = History::default().works(20).push(Role::User, vec![text("What is this?"), picture.clone()]);
     for policy in POLICIES {
@@ -145,7 +145,7 @@ fn fault_27_a_picture_is_charged_as_one_and_can_give_way() {
 }
 
 #[test]
-fn fault_32_every_cut_falls_between_characters() {
+fn every_cut_falls_between_characters() {
     let text = "日本語🦀é".repeat(60);
     for bytes in 0..text.len() {
         assert!(clip(&text, bytes, Reference(1)).unwrap().len() <= bytes.max(80));

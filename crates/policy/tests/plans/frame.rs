@@ -85,9 +85,11 @@ fn secrets_are_redacted_before_anything_is_cut() {
     let padded = format!("{} {key}", "The deploy step failed.".repeat(15));
     let history = History::default().user(&format!("My token is {key}")).says(&padded);
     let history = history.runs(&format!("deploy {} --with {key}", "-v ".repeat(30)), &padded).works(20).user("Go on.");
-    let (pins, summary) = ([Pin::new(PinScope::User, Author::User, &key)], format!("It used {key}."));
+    let pins = [Pin::new(PinScope::User, Author::User, &key)];
+    let summary = format!("It used {key}.");
     let mut brief = history.brief(6_000);
-    (brief.pins, brief.summary) = (&pins, Some(&*summary));
+    brief.pins = &pins;
+    brief.summary = Some(&*summary);
     let checkpoint = view(Policy::Excerpt, &brief).checkpoint;
     assert!(checkpoint.contains("My token is [redacted]") && !checkpoint.contains("a1B2"));
 }

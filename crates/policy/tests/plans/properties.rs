@@ -114,7 +114,10 @@ proptest! {
         let mut brief = history.brief(budget);
         brief.counter = counter;
         if extra.len() % 2 == 1 {
-            (brief.pins, brief.summary, brief.focus, brief.folder) = (&pins, Some(&*extra), Some(&*extra), Some(&*extra));
+            brief.pins = &pins;
+            brief.summary = Some(&*extra);
+            brief.focus = Some(&*extra);
+            brief.folder = Some(&*extra);
         }
         for policy in POLICIES {
             match policy.plan(&brief) {

@@ -18,7 +18,8 @@ fn history() -> History {
 
 #[test]
 fn it_holds_what_the_summary_lost() {
-    let (history, pins) = (history(), [Pin::new(PinScope::User, Author::User, "Amounts are in cents.")]);
+    let history = history();
+    let pins = [Pin::new(PinScope::User, Author::User, "Amounts are in cents.")];
     let mut brief = history.brief(1_000);
     brief.pins = &pins;
     let added = supplement(&brief, "Work was done.", 10_000);

@@ -88,7 +88,8 @@ impl<'a> Reader<'a> {
         let relevance = scored.relevance + IN_ORDER * window::in_order(self.terms, &matches);
         let score = relevance * scored.prior * unseen(seen) * if is_verbatim { VERBATIM } else { 1.0 };
 
-        let (archive, origin) = (passages.indexed.archive.id(), row.shape.source.origin());
+        let archive = passages.indexed.archive.id();
+        let origin = row.shape.source.origin();
         let mut hit = Hit::new(archive, segment.reference(number), origin, text, score);
         matches.extend(self.matcher.matches(&call));
         hit.certainty = self.certainty.of(&matches);
@@ -106,7 +107,8 @@ pub(super) fn choose(mut candidates: Vec<Candidate>, limit: usize) -> Vec<Hit> {
     candidates.retain(|candidate| candidate.hit.score >= best * WEAKEST || candidate.hit.in_view);
     // A candidate's worth only falls as hits are chosen, so it is looked at again only when it comes to the top.
     let mut worths: Vec<f32> = candidates.iter().map(|candidate| candidate.hit.score).collect();
-    let (mut hits, mut said) = (Vec::<Hit>::new(), Seen::default());
+    let mut hits = Vec::<Hit>::new();
+    let mut said = Seen::default();
     while let Some(at) =
         (0..worths.len()).max_by(|&a, &b| worths[a].total_cmp(&worths[b])).filter(|_| hits.len() < limit)
     {

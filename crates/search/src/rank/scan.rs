@@ -65,14 +65,18 @@ pub(super) struct Scored {
 
 impl<'a> Passages<'a> {
     pub fn of(indexed: &'a Indexed) -> Self {
-        let (mut starts, mut rows) = (Vec::new(), Vec::new());
-        let (mut known, mut admitted, mut in_view) = (Reference::default(), false, false);
+        let mut starts = Vec::new();
+        let mut rows = Vec::new();
+        let mut known = Reference::default();
+        let mut admitted = false;
+        let mut in_view = false;
         for segment in &indexed.segments {
             starts.push(rows.len());
             rows.extend((0..segment.len()).map(|passage| {
                 let reference = segment.reference(passage);
                 if reference != known {
-                    (known, admitted) = (reference, indexed.archive.admits(reference));
+                    known = reference;
+                    admitted = indexed.archive.admits(reference);
                     in_view = indexed.archive.in_view(reference);
                 }
                 Row { shape: segment.shape(passage), admitted, in_view }
@@ -115,8 +119,10 @@ impl<'a> Passages<'a> {
     /// BM25, in which a term also counts for a part where it stands around the passage rather than in it.
     pub fn scores(&self, terms: &[Term]) -> tantivy::Result<Vec<Scored>> {
         let length = self.rows.len();
-        let (mut relevance, mut matches) = (vec![0.0_f32; length], vec![false; length]);
-        let (mut counts, mut is_near) = (vec![0.0_f32; length], vec![false; length]);
+        let mut relevance = vec![0.0_f32; length];
+        let mut matches = vec![false; length];
+        let mut counts = vec![0.0_f32; length];
+        let mut is_near = vec![false; length];
         for term in terms {
             let own = self.postings(Zone::Body, term)?;
             if own.is_empty() {
@@ -147,7 +153,8 @@ impl<'a> Passages<'a> {
 
         let names_user = terms.iter().any(|term| term.text == Origin::User.name());
         let is_question = terms.iter().any(|term| !term.suffices()) && terms.len() >= QUESTION_TERMS;
-        let (mut scored, mut start) = (Vec::new(), 0);
+        let mut scored = Vec::new();
+        let mut start = 0;
         for text in self.rows.chunk_by(|_, next| next.shape.continues) {
             let source = text[0].shape.source;
             let named = if names_user && source == Source::User { NAMED_ORIGIN } else { 1.0 };

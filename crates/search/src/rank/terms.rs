@@ -80,7 +80,8 @@ impl Term {
 
 /// The distinct terms of a query, in its order.
 pub(super) fn parse(query: &str) -> Vec<Term> {
-    let (mut terms, mut analyzer) = (Vec::<Term>::new(), Analyzer::default());
+    let mut terms = Vec::<Term>::new();
+    let mut analyzer = Analyzer::default();
     for (_, word) in names(&query[..query.floor_char_boundary(MAX_QUERY)]) {
         let is_stop_word = STOP_WORDS.split(' ').any(|stop| stop.eq_ignore_ascii_case(word));
         let line: Vec<_> = analyzer.terms(word).split_whitespace().collect();

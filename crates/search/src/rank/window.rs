@@ -13,7 +13,8 @@ pub(super) const SLACK: usize = 60;
 /// The place in `within` around which the most of the query stands. Without any of it, the start.
 pub(super) fn focus(terms: &[Term], matches: &[Match], within: Range<usize>) -> usize {
     let worths: Vec<_> = terms.iter().map(Term::worth).collect();
-    let (mut best, mut closeness) = ((within.start, 0.0), vec![0.0_f32; terms.len()]);
+    let mut best = (within.start, 0.0);
+    let mut closeness = vec![0.0_f32; terms.len()];
     for centre in within.step_by(STEP) {
         for found in matches {
             let distance = found.at.abs_diff(centre) as f32 / RADIUS;
@@ -41,7 +42,8 @@ pub(super) fn in_order(terms: &[Term], matches: &[Match]) -> f32 {
 /// About `width` bytes around `focus`, without blank edges.
 pub(super) fn around(text: &str, focus: usize, width: usize) -> Range<usize> {
     let start = focus.saturating_sub(width * 9 / 20).min(text.len().saturating_sub(width));
-    let (start, end) = (text.floor_char_boundary(start), text.ceil_char_boundary(start + width));
+    let end = text.ceil_char_boundary(start + width);
+    let start = text.floor_char_boundary(start);
     let before = text.ceil_char_boundary(start.saturating_sub(SLACK))..start;
     let after = end..text.floor_char_boundary(end + SLACK);
     let breaks = ["\n", ". ", "。", " "];

@@ -17,7 +17,7 @@ async fn assert_found(cases: &[(&str, &[&str])]) {
 }
 
 #[tokio::test]
-async fn fault_31_identifiers_are_found_whole_and_in_part() {
+async fn identifiers_are_found_whole_and_in_part() {
     let sha = "9fceb02d0ae598e95dc970b74767f19372d61af8";
     assert_found(&[
         (&format!("commit {sha}"), &[sha, "9fceb02", "9FCEB02D0AE5", "9fceb0"]),
@@ -90,7 +90,7 @@ async fn earlier_searches_are_not_found() {
 }
 
 #[tokio::test]
-async fn fault_17_secrets_are_neither_found_nor_shown() {
+async fn secrets_are_neither_found_nor_shown() {
     let secret = "Zq8vL2mXw4Rt7YbN1cKd5HsJ9gFa3PeU6oTi";
     let key = format!("-----BEGIN PRIVATE KEY-----\n{}-----END PRIVATE KEY-----", format!("{secret}\n").repeat(60));
     let arguments = format!(r#"{{"site": "deploy", "password": "open sesame", "env": {{"API_KEY": "{secret}"}}}}"#);
@@ -119,9 +119,10 @@ fn loose_texts_rank_by_the_same_terms() {
 proptest! {
     #![proptest_config(ProptestConfig { cases: 300, rng_seed: RngSeed::Fixed(31), failure_persistence: None, ..Default::default() })]
     #[test]
-    fn fault_32_any_text_is_a_query_and_hits_are_verbatim(text in "(\\PC|[-_#.1aB \r\n]|日本){0,700}", query in "\\PC{0,30}") {
+    fn any_text_is_a_query_and_hits_are_verbatim(text in "(\\PC|[-_#.1aB \r\n]|日本){0,700}", query in "\\PC{0,30}") {
         let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
-        let (history, index) = (History::default().assistant(&text), TantivyIndex::in_memory());
+        let history = History::default().assistant(&text);
+        let index = TantivyIndex::in_memory();
         for query in [&query, &text] {
             for hit in runtime.block_on(history.search_in(&index, query)) {
                 prop_assert!(text.contains(&hit.text) && hit.text.is_char_boundary(hit.focus));

@@ -24,8 +24,10 @@ async fn expected(history: &History) -> Vec<Hit> {
 
 #[tokio::test]
 async fn hits_are_the_same_however_the_index_grew() {
-    let (dir, history) = (tempfile::tempdir().unwrap(), History::of_rounds(120));
-    let (index, expected) = (TantivyIndex::open(dir.path()), expected(&history).await);
+    let dir = tempfile::tempdir().unwrap();
+    let history = History::of_rounds(120);
+    let index = TantivyIndex::open(dir.path());
+    let expected = expected(&history).await;
     for messages in (1..history.documents.len()).step_by(3) {
         index.catch_up(history.upto(messages).shared()).await.unwrap();
     }
@@ -39,7 +41,8 @@ async fn hits_are_the_same_however_the_index_grew() {
 
 #[tokio::test]
 async fn a_large_history_is_built_in_parts_with_the_same_hits() {
-    let (history, stepwise) = (History::of_rounds(1_500), TantivyIndex::in_memory());
+    let history = History::of_rounds(1_500);
+    let stepwise = TantivyIndex::in_memory();
     for messages in (1_000..history.documents.len()).step_by(1_000) {
         stepwise.catch_up(history.upto(messages).shared()).await.unwrap();
     }
@@ -84,8 +87,10 @@ async fn a_deleted_damaged_or_foreign_index_is_rebuilt_once() {
 
 #[tokio::test]
 async fn the_rest_is_searched_in_memory_while_another_writes() {
-    let (dir, history) = (tempfile::tempdir().unwrap(), History::of_rounds(30));
-    let (index, expected) = (TantivyIndex::open(dir.path()), expected(&history).await);
+    let dir = tempfile::tempdir().unwrap();
+    let history = History::of_rounds(30);
+    let index = TantivyIndex::open(dir.path());
+    let expected = expected(&history).await;
     index.catch_up(history.upto(10).shared()).await.unwrap();
     let other = fs::File::open(dir.path().join(history.id().to_string()).join("lock")).unwrap();
     other.lock().unwrap();
@@ -96,7 +101,8 @@ async fn the_rest_is_searched_in_memory_while_another_writes() {
 
 #[tokio::test]
 async fn an_index_that_cannot_be_written_still_answers() {
-    let (file, history) = (tempfile::NamedTempFile::new().unwrap(), History::of_rounds(30));
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let history = History::of_rounds(30);
     let index = TantivyIndex::open(file.path().join("index"));
     index.catch_up(history.shared()).await.unwrap();
     assert_eq!(history.search_in(&index, QUERY).await, expected(&history).await);
@@ -105,9 +111,11 @@ async fn an_index_that_cannot_be_written_still_answers() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn racing_writers_and_readers_agree() {
-    let (dir, history) = (tempfile::tempdir().unwrap(), History::of_rounds(25));
+    let dir = tempfile::tempdir().unwrap();
+    let history = History::of_rounds(25);
     let racer = |step: usize| {
-        let (index, history) = (TantivyIndex::open(dir.path()), history.clone());
+        let index = TantivyIndex::open(dir.path());
+        let history = history.clone();
         tokio::spawn(async move {
             for then in (step..=100).step_by(step).map(|messages| history.upto(messages)) {
                 index.catch_up(then.shared()).await.unwrap();
@@ -137,7 +145,8 @@ async fn a_thousand_archives_are_searched_at_once() {
 
 #[tokio::test]
 async fn removing_leaves_nothing_of_an_index_and_all_else() {
-    let (dir, mut history) = (tempfile::tempdir().unwrap(), History::of_rounds(2));
+    let dir = tempfile::tempdir().unwrap();
+    let mut history = History::of_rounds(2);
     let index = TantivyIndex::open(dir.path());
     fs::write(dir.path().join("notes.txt"), "mine").unwrap();
     for number in 0..3 {
@@ -155,7 +164,8 @@ async fn removing_leaves_nothing_of_an_index_and_all_else() {
 async fn files_are_private() {
     use std::os::unix::fs::PermissionsExt;
 
-    let (dir, history) = (tempfile::tempdir().unwrap(), History::of_rounds(2));
+    let dir = tempfile::tempdir().unwrap();
+    let history = History::of_rounds(2);
     let root = dir.path().join("index");
     TantivyIndex::open(&root).catch_up(history.shared()).await.unwrap();
     for path in files(&root, &history)[0].ancestors().take(3) {

@@ -56,9 +56,11 @@ async fn certainty_tells_a_pointer_from_small_talk() {
 
 #[tokio::test]
 async fn scores_compare_across_archives() {
-    let (mut small, large) = (History::default().user("walrus on deck"), History::of_rounds(30).user("walrus on deck"));
+    let mut small = History::default().user("walrus on deck");
+    let large = History::of_rounds(30).user("walrus on deck");
     small.number = 1;
-    let (index, query) = (TantivyIndex::in_memory(), Query::new("walrus", 1));
+    let index = TantivyIndex::in_memory();
+    let query = Query::new("walrus", 1);
     let best = index.search(&[small.shared(), large.shared()], &query).await.unwrap();
     assert_eq!(best, index.search(&[large.shared(), small.shared()], &query).await.unwrap());
     let better = small.user("walrus, walrus");

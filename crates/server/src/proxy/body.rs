@@ -19,7 +19,8 @@ fn too_large() -> Refusal {
 
 /// All of a stream, or `None` as soon as it is over the limit.
 pub(super) async fn gather<E>(mut chunks: impl Stream<Item = Result<Bytes, E>> + Unpin) -> Result<Option<Bytes>, E> {
-    let (mut parts, mut size) = (Vec::new(), 0);
+    let mut parts = Vec::new();
+    let mut size = 0;
     while let Some(chunk) = chunks.try_next().await? {
         size += chunk.len();
         if size > MAX_BODY_BYTES {

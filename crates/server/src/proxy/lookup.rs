@@ -2,11 +2,11 @@
 
 use serde_json::{Value, json};
 use throughline_core::{
-    Call, Codec, Format, Message,
+    Call,
     internal::{text, tools::SEARCH},
 };
 use throughline_engine::{Address, Search};
-use throughline_formats::Formats;
+use throughline_formats::internal::ToolAnswer;
 
 use super::{Shared, offer::BYTES_PER_TOKEN};
 
@@ -18,32 +18,29 @@ const MIN_TOKENS: usize = 64;
 
 const SPENT: &str = "no more lookups are possible in this turn; go on with what you have";
 
-/// What a call is answered with.
-pub(super) struct Answer {
-    call_id: String,
-    text: String,
-    failed: bool,
-}
-
-impl Answer {
-    pub fn declined(call: &Call) -> Self {
-        Self { call_id: call.id.clone(), text: json!({"error": SPENT}).to_string(), failed: true }
-    }
+pub(super) fn declined(call: &Call) -> ToolAnswer {
+    ToolAnswer { call_id: call.id.clone(), text: json!({"error": SPENT}).to_string(), failed: true }
 }
 
 impl Shared {
     /// Answers the calls of a turn's round, counted from 0. They take half of the `room` that is left in the window.
-    pub(super) async fn look_up(&self, address: &Address, calls: &[Call], round: usize, room: usize) -> Vec<Answer> {
+    pub(super) async fn look_up(
+        &self,
+        address: &Address,
+        calls: &[Call],
+        round: usize,
+        room: usize,
+    ) -> Vec<ToolAnswer> {
         let share = room / 2 / calls.len().clamp(1, MAX_CALLS_PER_ROUND);
         let mut answers = Vec::with_capacity(calls.len());
         for (at, call) in calls.iter().enumerate() {
             let is_run = round < MAX_ROUNDS && at < MAX_CALLS_PER_ROUND && share >= MIN_TOKENS;
-            answers.push(if is_run { self.run(address, call, share).await } else { Answer::declined(call) });
+            answers.push(if is_run { self.run(address, call, share).await } else { declined(call) });
         }
         answers
     }
 
-    async fn run(&self, address: &Address, call: &Call, tokens: usize) -> Answer {
+    async fn run(&self, address: &Address, call: &Call, tokens: usize) -> ToolAnswer {
         let mut arguments = call.arguments_object();
         let wanted = arguments.get("max_tokens").and_then(Value::as_u64).unwrap_or(Search::new("").max_tokens as u64);
         if call.name == SEARCH && wanted > tokens as u64 {
@@ -52,26 +49,11 @@ impl Shared {
         let reply = self.engine.tool(address, &call.name, &arguments.into()).await;
         self.metrics.lookups.inc();
         tracing::debug!(session = ?address.id.as_deref().unwrap_or_default(), tool = call.name, failure = ?reply.failure, "answered a lookup");
-        let (mut text, limit) = (reply.json.to_string(), tokens.saturating_mul(BYTES_PER_TOKEN));
+        let mut text = reply.json.to_string();
+        let limit = tokens.saturating_mul(BYTES_PER_TOKEN);
         if call.name != SEARCH && text.len() > limit {
             text = format!("{}\n[cut here, since the window is nearly full]", text::head(&text, limit));
         }
-        Answer { call_id: call.id.clone(), text, failed: reply.failure.is_some() }
+        ToolAnswer { call_id: call.id.clone(), text, failed: reply.failure.is_some() }
     }
-}
-
-/// The messages that carry these answers.
-pub(super) fn results(format: Format, answers: impl IntoIterator<Item = Answer>) -> Vec<Message> {
-    let result = |Answer { call_id, text, failed }| match format {
-        Format::Anthropic => {
-            json!({"type": "tool_result", "tool_use_id": call_id, "content": text, "is_error": failed})
-        }
-        Format::Responses => json!({"type": "function_call_output", "call_id": call_id, "output": text}),
-        _ => json!({"role": "tool", "tool_call_id": call_id, "content": text}),
-    };
-    let mut results: Vec<Value> = answers.into_iter().map(result).collect();
-    if format == Format::Anthropic && !results.is_empty() {
-        results = vec![json!({"role": "user", "content": results})];
-    }
-    results.iter().filter_map(|result| Formats.parse(format, &result.to_string()).ok()).collect()
 }

@@ -14,13 +14,10 @@ mod passing;
 mod plan;
 mod refusal;
 mod relay;
-mod reply;
 mod routes;
 mod seen;
-mod splice;
 mod turn;
 mod upstream;
-mod value;
 
 use std::{net::SocketAddr, sync::Arc};
 

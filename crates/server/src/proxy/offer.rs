@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use serde_json::{
-    Value, json,
+    Value,
     value::{RawValue, to_raw_value},
 };
-use throughline_core::{Format, Item, Message, Transcript, internal::tools};
+use throughline_core::{Item, Message, Transcript, internal::tools};
 use throughline_engine::ToolSpec;
+use throughline_formats::internal::{OUR_TOOLS, ToolDefinition, WireApi};
 
-pub(super) const TOOLS: [&str; 2] = [tools::SEARCH, tools::READ];
 pub(super) const BYTES_PER_TOKEN: usize = 4;
 
 type Fields<'a> = BTreeMap<String, &'a RawValue>;
@@ -30,7 +30,8 @@ impl Offer {
         let all_messages = transcript.preamble.instructions.iter().chain(&transcript.messages);
         let declarations: Vec<&str> = all_messages.filter(|it| declares_tools(it)).map(Message::raw).collect();
         let has_ours = declarations.iter().chain([&tools]).any(|json| {
-            TOOLS.iter().any(|name| json.contains(name)) && serde_json::from_str(json).is_ok_and(|it| names_ours(&it))
+            OUR_TOOLS.iter().any(|name| json.contains(name))
+                && serde_json::from_str(json).is_ok_and(|it| names_ours(&it))
         });
         let alone = !tools.contains('{') && declarations.is_empty();
         let unfit = field("n").is_some_and(|choices| choices != "1")
@@ -38,8 +39,11 @@ impl Offer {
             || field("background") == Some("true")
             || field("thread").is_some();
         let definitions = || {
-            let specs = ToolSpec::confined().into_iter().filter(|spec| TOOLS.contains(&spec.name));
-            specs.filter_map(|spec| to_raw_value(&definition(transcript.format, spec)).ok()).collect()
+            let specs = ToolSpec::confined().into_iter().filter(|spec| OUR_TOOLS.contains(&spec.name));
+            let definition = |ToolSpec { name, description, parameters, .. }| {
+                WireApi(transcript.format).tool(&ToolDefinition { name, description, parameters: &parameters })
+            };
+            specs.filter_map(|spec| to_raw_value(&definition(spec)).ok()).collect()
         };
         (!has_ours && !unfit).then(|| Self { definitions: definitions(), alone })
     }
@@ -55,8 +59,9 @@ impl Offer {
         let own = fields.get("tools").and_then(|tools| serde_json::from_str(tools.get()).ok());
         let mut tools: Vec<&RawValue> = own.unwrap_or_default();
         tools.extend(self.definitions.iter().map(AsRef::as_ref));
-        let none = if transcript.format == Format::Anthropic { json!({"type": "none"}) } else { json!("none") };
-        let (tools, none) = (to_raw_value(&tools).ok()?, to_raw_value(&none).ok()?);
+        let none = WireApi(transcript.format).no_tool_choice();
+        let tools = to_raw_value(&tools).ok()?;
+        let none = to_raw_value(&none).ok()?;
         fields.insert("tools".into(), &tools);
         fields.extend(closed.then(|| ("tool_choice".into(), &*none)));
         serde_json::to_string(&fields).ok()
@@ -65,18 +70,6 @@ impl Offer {
 
 fn fields(transcript: &Transcript) -> Option<Fields<'_>> {
     serde_json::from_str(transcript.envelope.as_deref()?).ok()
-}
-
-fn definition(format: Format, ToolSpec { name, description, parameters, .. }: ToolSpec) -> Value {
-    match format {
-        Format::Anthropic => json!({"name": name, "description": description, "input_schema": parameters}),
-        Format::Responses => {
-            json!({"type": "function", "name": name, "description": description, "parameters": parameters, "strict": false})
-        }
-        _ => {
-            json!({"type": "function", "function": {"name": name, "description": description, "parameters": parameters}})
-        }
-    }
 }
 
 /// Responses can declare tools within its list.
@@ -90,7 +83,7 @@ fn names_ours(tools: &Value) -> bool {
         Value::Array(tools) => tools.iter().any(names_ours),
         Value::Object(_) => {
             let name = tools["name"].as_str().or(tools["function"]["name"].as_str()).unwrap_or_default();
-            tools::named(name).is_some_and(|ours| TOOLS.contains(&ours)) || names_ours(&tools["tools"])
+            tools::named(name).is_some_and(|ours| OUR_TOOLS.contains(&ours)) || names_ours(&tools["tools"])
         }
         _ => false,
     }

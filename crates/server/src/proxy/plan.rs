@@ -23,7 +23,7 @@ impl Shared {
             }
             Err(error) => error,
         };
-        if matches!(error.kind(), ErrorKind::Input | ErrorKind::Usage | ErrorKind::CannotFit) {
+        if matches!(error.kind(), ErrorKind::Input | ErrorKind::Usage | ErrorKind::CannotFit | ErrorKind::Plan) {
             self.warn_of(Passing::CannotCompact, &request.address, Some(&error.to_string()));
             return Ok(None);
         }

@@ -10,12 +10,13 @@ use axum::{
 use bytes::Bytes;
 use futures::{FutureExt, SinkExt, StreamExt, channel::mpsc, future, stream};
 use serde_json::Value;
-use throughline_formats::reply::usage;
+use throughline_formats::{
+    internal::{Splicer, Step, WireApi},
+    reply::usage,
+};
 
 use super::{
     refusal::Refusal,
-    reply,
-    splice::{Splicer, Step},
     turn::{Received, Turn},
     upstream::{self, Head},
 };
@@ -43,7 +44,8 @@ async fn respond(mut turn: Turn) -> Result<Response, Refusal> {
         let usage = usage(turn.format(), &json);
         if !turn.take(json, usage).await {
             let mut whole = turn.reply();
-            let changed = turn.hides_lookups() && (reply::drop_our_tools(&mut whole) || turn.is_spliced());
+            let changed =
+                turn.hides_lookups() && (WireApi(turn.format()).hide_our_tools(&mut whole) || turn.is_spliced());
             return Ok(head.with(if changed { whole.to_string().into() } else { body }));
         }
     }

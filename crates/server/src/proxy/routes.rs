@@ -9,6 +9,7 @@ use axum::{
 };
 use throughline_core::{Format, Transcript};
 use throughline_engine::Address;
+use throughline_formats::internal::WireApi;
 
 use super::{
     Shared, body, guard, metrics, naming,
@@ -18,10 +19,6 @@ use super::{
     turn::Turn,
     upstream::{self, Outgoing},
 };
-
-/// By how a path ends, since many providers put a prefix of their own before it.
-const ENDPOINTS: &[(&str, Format)] =
-    &[("/chat/completions", Format::Chat), ("/v1/messages", Format::Anthropic), ("/responses", Format::Responses)];
 
 enum Route {
     Own(Response),
@@ -46,14 +43,14 @@ pub(super) async fn handle(State(shared): State<Arc<Shared>>, request: Request) 
         }
     };
     let path = head.uri.path().trim_end_matches('/');
-    let endpoint = ENDPOINTS.iter().find(|(end, _)| head.method == Method::POST && path.ends_with(end));
+    let endpoint = WireApi::of_path(path).filter(|_| head.method == Method::POST);
     if let Some(passing) = Passing::of_path(path).filter(|_| head.method == Method::POST) {
         shared.warn_of(passing, &address, None);
     }
     let target = head.uri.path_and_query().map(ToString::to_string).unwrap_or_default();
     let outgoing = Outgoing { method: head.method, target, headers: head.headers, body };
     match endpoint {
-        Some(&(_, format)) => converse(shared, format, address, outgoing).await,
+        Some(WireApi(format)) => converse(shared, format, address, outgoing).await,
         None => pass_on(&shared, outgoing).await,
     }
     .into_response()

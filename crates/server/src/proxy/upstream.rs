@@ -127,7 +127,8 @@ impl Head {
 
     pub fn with(self, body: impl Into<Body>) -> Response {
         let mut response = Response::new(body.into());
-        (*response.status_mut(), *response.headers_mut()) = (self.status, self.headers);
+        *response.status_mut() = self.status;
+        *response.headers_mut() = self.headers;
         response
     }
 }

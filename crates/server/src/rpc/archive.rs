@@ -32,7 +32,8 @@ pub(super) async fn run(engine: &Engine, params: &Params<'_>, address: &Address)
         "sessions" => engine.sessions(address).await?.iter().map(Session::listing).collect(),
         "pins" => engine.pins(address).await?.iter().map(Pin::listing).collect(),
         "pin" => {
-            let (reach, text) = (params.choice("scope", PIN_SCOPES)?, params.needed("text", Params::text)?);
+            let reach = params.choice("scope", PIN_SCOPES)?;
+            let text = params.needed("text", Params::text)?;
             json!({"id": engine.pin(address, NewPin::new(reach, text)).await?})
         }
         "unpin" => {

@@ -9,9 +9,12 @@ use super::{Rpc, params::Params};
 impl Rpc {
     pub(super) async fn prepare(&self, params: &Params<'_>, address: Address) -> Result<String> {
         let mut request = self.request(params, address)?;
-        (request.to, request.dry_run) = (params.named("to")?, params.flag("dry_run")?.unwrap_or(false));
+        request.to = params.named("to")?;
+        request.dry_run = params.flag("dry_run")?.unwrap_or(false);
         let prepared = self.engine.prepare(request).await?;
-        let (body, unchanged, report) = (prepared.body()?, prepared.unchanged, to_json(&prepared.report));
+        let body = prepared.body()?;
+        let unchanged = prepared.unchanged;
+        let report = to_json(&prepared.report);
         Ok(format!(r#"{{"request":{body},"unchanged":{unchanged},"report":{report}}}"#))
     }
 
@@ -44,7 +47,9 @@ impl Rpc {
             _ => params.transcript()?,
         };
         let done = self.engine.ingest(Ingest::new(transcript, address)).await?;
-        let (session, archived, messages) = (done.session, done.archived, done.messages);
+        let session = done.session;
+        let archived = done.archived;
+        let messages = done.messages;
         let result = json!({"host": session.host, "session": session.id, "archived": archived, "messages": messages, "notes": done.notes});
         Ok(to_json(&result))
     }

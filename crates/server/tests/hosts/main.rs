@@ -47,7 +47,8 @@ fn history() -> Vec<Value> {
 
 #[tokio::test]
 async fn an_agents_loop_compacts_after_an_overflow_and_recovers() {
-    let (rpc, request) = (rpc(engine()), json!({"model": "m", "messages": history()}));
+    let rpc = rpc(engine());
+    let request = json!({"model": "m", "messages": history()});
     let asked = json!({"session": "s", "request": request, "policy": "tail"});
     assert_eq!(result(&rpc, "status", asked.clone()).await["verdict"], "healthy");
     let sent = result(&rpc, "prepare", asked.clone()).await;
@@ -94,7 +95,8 @@ async fn the_archive_can_be_looked_after() {
 
 #[tokio::test]
 async fn a_wrong_request_is_told_what_would_be_right() {
-    let (rpc, list) = (rpc(engine()), history());
+    let rpc = rpc(engine());
+    let list = history();
     for (method, params, kind, remedy) in [
         ("compact", json!({}), "usage", "prepare, status"),
         ("search", json!({"q": "x"}), "usage", "search takes query, scope"),

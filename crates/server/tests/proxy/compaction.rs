@@ -7,7 +7,7 @@ use throughline_engine::Address;
 use crate::support::*;
 
 #[tokio::test]
-async fn fault_29_each_request_extends_the_last_but_at_a_compaction() {
+async fn each_request_extends_the_last_but_at_a_compaction() {
     for way in ways() {
         let (upstream, proxy) = pair().await;
         upstream.behave(|_| Act::Say(vec![Part::Thinking, text("Next."), call("bash")]));

@@ -60,7 +60,8 @@ async fn a_rewind_forgets_what_came_after_and_keeps_the_prefix() {
         let mut chat = compacted(&upstream, proxy.conversation(way).named(name), "").await;
         upstream.say(&[Part::Thinking, search("table 3")]).say(&[Part::Thinking, text("Fine.")]);
         chat.say("Check table 3.").send().await;
-        let (mut rewound, before) = (chat.clone(), upstream.last());
+        let mut rewound = chat.clone();
+        let before = upstream.last();
         chat.say("The release is called wombat-31.").invent_work(100..140).send().await;
         assert!(!upstream.last().extends(&before));
 
@@ -79,7 +80,8 @@ async fn a_rewind_forgets_what_came_after_and_keeps_the_prefix() {
 #[tokio::test]
 async fn a_restart_changes_no_byte() {
     for way in ways() {
-        let (upstream, folder) = (Upstream::start(WINDOW).await, tempfile::tempdir().unwrap());
+        let upstream = Upstream::start(WINDOW).await;
+        let folder = tempfile::tempdir().unwrap();
         let url = format!("sqlite:{}", folder.path().join("archive.db").display());
         let start = async || Running::start(&upstream, throughline_store::open(&url).await.unwrap(), |_| {}).await;
         let mut proxy = start().await;

@@ -108,7 +108,8 @@ async fn an_error_in_a_later_round_reaches_the_client() {
 async fn while_the_store_fails_nothing_is_dropped_and_nothing_is_lost_after() {
     let troubles = [Health::Down, Health::Full, Health::Hung];
     for (way, (health, name)) in ways().zip(troubles.into_iter().cycle().zip(["", "s"].into_iter().cycle())) {
-        let (upstream, store) = (Upstream::start(WINDOW).await, Arc::new(Flaky::default()));
+        let upstream = Upstream::start(WINDOW).await;
+        let store = Arc::new(Flaky::default());
         let proxy =
             Running::start(&upstream, store.clone(), |options| options.store_timeout = Duration::from_millis(50)).await;
         let mut chat = compacted(&upstream, proxy.conversation(way).named(name), "").await;
@@ -137,7 +138,8 @@ async fn while_the_store_fails_nothing_is_dropped_and_nothing_is_lost_after() {
 
 #[tokio::test]
 async fn an_overflow_while_the_store_fails_can_be_retried() {
-    let (upstream, store) = (Upstream::start(1_000).await, Arc::new(Flaky::default()));
+    let upstream = Upstream::start(1_000).await;
+    let store = Arc::new(Flaky::default());
     let proxy = Running::start(&upstream, store.clone(), |_| {}).await;
     store.set(Health::Down);
     let mut chat = proxy.conversation((Format::Chat, false));
@@ -173,7 +175,8 @@ impl Summarizer for Broken {
 #[tokio::test]
 async fn a_failed_summary_fails_only_a_strict_request_and_is_no_failure_of_the_store() {
     for (strict, status) in [(false, 200), (true, 502)] {
-        let (upstream, engine) = (Upstream::start(WINDOW).await, engine(memory()).with_summarizer(Arc::new(Broken)));
+        let upstream = Upstream::start(WINDOW).await;
+        let engine = engine(memory()).with_summarizer(Arc::new(Broken));
         let proxy = Running::with_engine(&upstream, engine, |options| options.settings.strict = strict).await;
         let response = proxy.conversation((Format::Chat, false)).say("Audit.").invent_work(0..60).post().await;
         assert_eq!(response.status(), status);

@@ -97,7 +97,8 @@ async fn a_caller_keeps_their_history_across_keys_and_reaches_no_other() {
 #[tokio::test]
 async fn a_body_over_the_limit_is_refused_however_it_comes() {
     let (upstream, proxy) = pair().await;
-    let (chat, huge) = (proxy.conversation((Format::Chat, false)), bytes::Bytes::from(vec![b' '; MAX_BODY_BYTES + 1]));
+    let chat = proxy.conversation((Format::Chat, false));
+    let huge = bytes::Bytes::from(vec![b' '; MAX_BODY_BYTES + 1]);
     let chunked = reqwest::Body::wrap_stream(futures::stream::iter([std::io::Result::Ok(huge.clone())]));
     let packed = chat.request().header("content-encoding", "zstd").body(zstd::encode_all(&huge[..], 1).unwrap());
     for request in [chat.request().body(huge), chat.request().body(chunked), packed] {

@@ -42,7 +42,7 @@ async fn a_fault_of_the_client_s_own_is_not_repaired_before_a_compaction() {
 }
 
 #[tokio::test]
-async fn fault_28_status_headers_and_errors_are_the_upstream_s() {
+async fn status_headers_and_errors_are_the_upstream_s() {
     for way in ways() {
         let (upstream, proxy) = pair().await;
         let mut chat = compacted(&upstream, proxy.conversation(way), "").await;

@@ -17,7 +17,8 @@ fn numbers(text: &str) -> std::collections::BTreeSet<&str> {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn two_hundred_conversations_run_at_once_without_a_mix_up() {
-    let (upstream, folder) = (Upstream::start(3_000).await, tempfile::tempdir().unwrap());
+    let upstream = Upstream::start(3_000).await;
+    let folder = tempfile::tempdir().unwrap();
     let store =
         throughline_store::open(&format!("sqlite:{}", folder.path().join("archive.db").display())).await.unwrap();
     let proxy = Running::start(&upstream, store, |options| options.settings.window = Some(3_000)).await;
@@ -60,7 +61,8 @@ async fn proxies_take_turns(stores: [Arc<dyn Store>; 2]) {
     for (way, name) in ways().zip(["", "a", "b", "", "", "c"]) {
         let mut chat = proxies[0].conversation(way).named(name);
         chat.say(&format!("Audit every table, as {way:?}."));
-        let (mut last, mut rewrites) = (None, 0);
+        let mut last = None;
+        let mut rewrites = 0;
         for round in 0..24 {
             let mut copies = proxies.each_ref().map(|proxy| chat.clone().through(proxy));
             // Both get the request at once, and then one of them serves its retry.
@@ -105,7 +107,8 @@ async fn two_proxies_on_one_postgres_send_identical_bytes() {
 /// The request before each of a log's replies, as its host would have sent it.
 fn requests_of(log: &[u8]) -> (Format, impl Iterator<Item = String> + use<>) {
     let transcript = read(log).unwrap();
-    let (format, key) = (transcript.format, list_key(transcript.format));
+    let format = transcript.format;
+    let key = list_key(transcript.format);
     let converted: Value = serde_json::from_str(&convert(&transcript, Some(format)).unwrap().json).unwrap();
     let mut list = converted.get("messages").unwrap_or(&converted).clone();
     // The log's signatures are another provider's.
@@ -129,7 +132,9 @@ async fn replay(log: &Path) {
     let upstream = Upstream::start(WINDOW).await;
     let proxy = Running::start(&upstream, memory(), |options| options.settings.window = Some(WINDOW)).await;
     let (format, requests) = requests_of(&std::fs::read(log).unwrap());
-    let (client, mut last, mut rewrites) = (http(), None, Vec::new());
+    let client = http();
+    let mut last = None;
+    let mut rewrites = Vec::new();
     for (number, request) in requests.enumerate() {
         let response = client.post(format!("{}{}", proxy.url, path(format))).body(request).send().await.unwrap();
         assert_eq!(upstream.rejections(), [""; 0], "{}, request {number}", log.display());

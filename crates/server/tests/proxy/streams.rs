@@ -21,7 +21,8 @@ const PATIENCE: Duration = Duration::from_secs(120);
 
 /// Cut anywhere, also within a character or a line break.
 fn in_random_chunks(stream: &str, random: &mut Rng) -> Response {
-    let (mut rest, mut chunks) = (Bytes::from(stream.to_owned()), Vec::new());
+    let mut rest = Bytes::from(stream.to_owned());
+    let mut chunks = Vec::new();
     let longest = [1, 7, 90, 5_000][random.usize(..4)];
     while !rest.is_empty() {
         chunks.push(Ok(rest.split_to(random.usize(1..=longest.min(rest.len())))));
@@ -57,7 +58,7 @@ fn server_tool_blocks() -> [Value; 3] {
 }
 
 #[tokio::test]
-async fn fault_30_a_stream_without_lookups_keeps_every_byte() {
+async fn a_stream_without_lookups_keeps_every_byte() {
     for (seed, &format) in (0..).zip(Format::ALL) {
         let (upstream, proxy) = pair().await;
         let mut chat = compacted(&upstream, proxy.conversation((format, true)), "").await;
@@ -82,7 +83,7 @@ async fn fault_30_a_stream_without_lookups_keeps_every_byte() {
 }
 
 #[tokio::test]
-async fn fault_30_a_server_tool_s_input_survives_a_hidden_round() {
+async fn a_server_tool_s_input_survives_a_hidden_round() {
     let (upstream, proxy) = pair().await;
     let mut chat = compacted(&upstream, proxy.conversation((Format::Anthropic, true)), "").await;
     upstream.then(Act::alter(&[search("table 3")], |seen, mut whole| {
@@ -114,8 +115,8 @@ async fn each_event_arrives_before_the_next_is_sent() {
 async fn a_client_that_leaves_cancels_the_upstream_call() {
     for (format, streamed) in ways() {
         let (upstream, proxy) = pair().await;
-        let ((begun, has_begun), (alive, is_alive)) =
-            (tokio::sync::oneshot::channel(), tokio::sync::oneshot::channel::<()>());
+        let (begun, has_begun) = tokio::sync::oneshot::channel();
+        let (alive, is_alive) = tokio::sync::oneshot::channel::<()>();
         upstream.then(Act::alter(&[], move |_, _| {
             begun.send(()).unwrap();
             let silence = futures::stream::pending().map(move |()| io::Result::Ok(Bytes::from(format!("{alive:?}"))));
@@ -134,7 +135,8 @@ async fn a_client_that_leaves_cancels_the_upstream_call() {
 async fn a_stream_that_breaks_off_does_not_look_whole() {
     for &format in Format::ALL {
         let (upstream, proxy) = pair().await;
-        let (feed, opening) = (fed(&upstream), frame(&plain_events(format)[0]));
+        let feed = fed(&upstream);
+        let opening = frame(&plain_events(format)[0]);
         let mut response = proxy.conversation((format, true)).say("Hello.").post().await;
         feed.unbounded_send(Ok(opening.clone().into())).unwrap();
         assert_eq!(response.chunk().await.unwrap().unwrap(), opening);
@@ -148,7 +150,8 @@ async fn a_stop_lets_a_stream_end_but_not_for_ever() {
     for ends in [true, false] {
         let (upstream, proxy) =
             pair_with(|options| options.grace = if ends { PATIENCE } else { Duration::from_millis(50) }).await;
-        let (feed, stream) = (fed(&upstream), plain_events(Format::Chat).iter().map(frame).collect::<String>());
+        let feed = fed(&upstream);
+        let stream = plain_events(Format::Chat).iter().map(frame).collect::<String>();
         let response = proxy.conversation((Format::Chat, true)).say("Hello.").post().await;
         let mut stopping = Box::pin(proxy.stop());
         if ends {
@@ -164,7 +167,8 @@ async fn a_stop_lets_a_stream_end_but_not_for_ever() {
 #[tokio::test]
 async fn a_lookup_is_hidden_however_a_chat_server_splits_its_calls() {
     let piece = |index: Value, id: &str, name: &str, arguments: &str| json!({"index": index, "id": id, "type": "function", "function": {"name": name, "arguments": arguments}});
-    let (zero, query) = (|| json!(0), r#"{"query":"table 3"}"#);
+    let zero = || json!(0);
+    let query = r#"{"query":"table 3"}"#;
     let in_fragments =
         vec![piece(zero(), "a", "hist", ""), piece(zero(), "", "ory_search", ""), piece(zero(), "", "", query)];
     let repeating =
@@ -308,7 +312,8 @@ async fn a_damaged_reply_never_breaks_the_proxy() {
                 }
                 let mut events = events(format, &whole);
                 for _ in 0..3 {
-                    let (at, other) = (random.usize(..events.len()), random.usize(..events.len()));
+                    let at = random.usize(..events.len());
+                    let other = random.usize(..events.len());
                     match random.usize(..5) {
                         0 => events.swap(at, other),
                         1 => events[at] = events[other].clone(),

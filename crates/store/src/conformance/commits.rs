@@ -48,7 +48,9 @@ async fn every_field_comes_back(stores: Stores<'_>) {
 }
 
 async fn ranges_give_exactly_what_is_in_them(stores: Stores<'_>) {
-    let (mut session, mut nodes, mut views) = (unstored("ranges", "s"), Vec::new(), Vec::new());
+    let mut session = unstored("ranges", "s");
+    let mut nodes = Vec::new();
+    let mut views = Vec::new();
     for count in [1, 3000, 0, 2, 40] {
         let mut commit = with_nodes(&session, count);
         commit.nodes.iter_mut().step_by(7).for_each(|node| node.parent.0 /= 2);
@@ -85,7 +87,9 @@ async fn a_stale_commit_stores_nothing(stores: Stores<'_>) {
     let first = stores.commit(with_nodes(&unstored("stale", "s"), 1)).await;
     let second = stores.commit(with_nodes(&first, 1)).await;
     let before = stores.contents(&second).await;
-    let (mut ahead, mut other_life, mut unknown) = (second.clone(), second.clone(), unstored("stale", "unknown"));
+    let mut ahead = second.clone();
+    let mut other_life = second.clone();
+    let mut unknown = unstored("stale", "unknown");
     ahead.revision += 1;
     other_life.archive = new_archive();
     unknown.revision = 1;
@@ -103,7 +107,8 @@ async fn a_stale_commit_stores_nothing(stores: Stores<'_>) {
 async fn a_reused_number_stores_nothing(stores: Stores<'_>) {
     let session = stores.commit(with_nodes(&unstored("reuse", "s"), 2)).await;
     let before = stores.contents(&session).await;
-    let (mut node_again, mut view_again) = (with_nodes(&session, 2), with_nodes(&session, 2));
+    let mut node_again = with_nodes(&session, 2);
+    let mut view_again = with_nodes(&session, 2);
     node_again.nodes[0].reference = session.newest;
     view_again.views[0].id = session.newest_view;
     for commit in [node_again, view_again] {

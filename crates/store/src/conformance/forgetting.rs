@@ -35,7 +35,8 @@ async fn a_session_goes_with_all_that_is_its_own(stores: Stores<'_>) {
     let [parent, kept, gone] = lineage(stores, "forget").await;
     let before = [stores.contents(&parent).await, stores.contents(&kept).await];
     let user_pin = pins::add(stores, "forget", PinScope::User, "kept").await;
-    let (caller, record) = (RecordScope::Caller("forget".to_owned()), Record::new("key", "1"));
+    let caller = RecordScope::Caller("forget".to_owned());
+    let record = Record::new("key", "1");
     stores.writer.put_record(&caller, &record).await.unwrap();
 
     assert_eq!(stores.writer.forget(&[gone.clone(), gone.clone()]).await.unwrap(), std::slice::from_ref(&gone.key));

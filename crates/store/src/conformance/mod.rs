@@ -38,7 +38,8 @@ use throughline_core::{
 ///
 /// At the first promise that the store breaks.
 pub async fn run(connect: impl AsyncFn() -> Arc<dyn Store>) {
-    let (writer, reader) = (connect().await, connect().await);
+    let writer = connect().await;
+    let reader = connect().await;
     let stores = Stores { writer: &*writer, reader: &*reader };
     commits::run(stores).await;
     lookups::run(stores).await;
@@ -126,7 +127,8 @@ fn with_nodes(session: &Session, count: u64) -> Commit {
     let mut commit = Commit::after(session.clone());
     let session = &mut commit.session;
     for _ in 0..count {
-        let (parent, reference) = (session.newest, Reference(session.newest.0 + 1));
+        let parent = session.newest;
+        let reference = Reference(session.newest.0 + 1);
         let raw = format!(r#"{{"role":"user","content":"message {reference} of {}"}}"#, session.archive);
         commit.nodes.push(Node::new(reference, parent, Format::Chat, raw, Origin::User));
         session.newest = reference;

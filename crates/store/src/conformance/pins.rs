@@ -17,7 +17,8 @@ pub(super) async fn add(stores: Stores<'_>, caller: &str, scope: PinScope, text:
 }
 
 async fn pins_hold_for_their_caller_and_sessions(stores: Stores<'_>) {
-    let (a, b) = (stores.create("pins", "a").await.archive, stores.create("pins", "b").await.archive);
+    let a = stores.create("pins", "a").await.archive;
+    let b = stores.create("pins", "b").await.archive;
     let of_b = add(stores, "pins", PinScope::Session(b), ODD).await;
     let of_user = add(stores, "pins", PinScope::User, &long_text()).await;
     let of_a = add(stores, "pins", PinScope::Session(a), "").await;

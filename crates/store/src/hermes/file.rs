@@ -58,7 +58,8 @@ pub(super) async fn read(path: &Path) -> Result<Vec<StoredSession>> {
 /// Even a read-only connection would create the write-ahead log and the shared memory, and write to the latter.
 async fn read_unless_changed(path: &Path) -> sqlx::Result<Option<Vec<StoredSession>>> {
     let path = &path.canonicalize()?;
-    let (log, before) = (beside(path, "-wal"), stamp(path)?);
+    let log = beside(path, "-wal");
+    let before = stamp(path)?;
     let outcome = if !log.exists() {
         read_with(path, "immutable=1").await
     } else if beside(path, "-shm").exists()

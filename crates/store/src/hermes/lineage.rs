@@ -141,11 +141,14 @@ fn in_common(rows: &[Row], earlier: &[Row]) -> Vec<bool> {
             longest[a][b] = matched.max(longest[a + 1][b]).max(longest[a][b + 1]);
         }
     }
-    let (mut common, mut a, mut b) = (vec![false; rows.len()], 0, 0);
+    let mut common = vec![false; rows.len()];
+    let mut a = 0;
+    let mut b = 0;
     while a < rows.len() && b < earlier.len() {
         if rows[a].identity == earlier[b].identity {
             common[a] = true;
-            (a, b) = (a + 1, b + 1);
+            a += 1;
+            b += 1;
         } else if longest[a + 1][b] > longest[a][b + 1] {
             a += 1;
         } else {

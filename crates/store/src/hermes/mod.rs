@@ -78,7 +78,8 @@ fn follows(session: &StoredSession, parent: &StoredSession, reason: &str) -> boo
 
 fn parents_first(sessions: &[StoredSession]) -> Vec<&StoredSession> {
     let by_id: HashMap<&str, &StoredSession> = sessions.iter().map(|session| (&*session.id, session)).collect();
-    let (mut ordered, mut seen) = (Vec::new(), HashSet::new());
+    let mut ordered = Vec::new();
+    let mut seen = HashSet::new();
     for session in sessions {
         let ancestry = std::iter::successors(Some(session), |child| by_id.get(child.parent.as_deref()?).copied());
         let start = ordered.len();

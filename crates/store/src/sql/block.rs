@@ -25,7 +25,9 @@ pub(super) struct Block {
 }
 
 pub(super) fn encode(nodes: &[Node], packer: &mut Packer) -> Result<Vec<Block>> {
-    let (mut blocks, mut directory, mut body) = (Vec::new(), Vec::new(), Vec::new());
+    let mut blocks = Vec::new();
+    let mut directory = Vec::new();
+    let mut body = Vec::new();
     for (at, node) in nodes.iter().enumerate() {
         let start = body.len();
         let header = to_json(&Header { format: node.format, origin: node.origin, provenance: &node.provenance })?;
@@ -62,7 +64,8 @@ pub(super) fn decode(
         return Vec::new();
     }
     let body = unpacker.unpack(body).unwrap_or_default();
-    let (mut rest, mut nodes) = (&body[..], Vec::new());
+    let mut rest = &body[..];
+    let mut nodes = Vec::new();
     for (entry, (reference, parent)) in directory.chunks(ENTRY_BYTES).zip(links(directory)) {
         let start = rest;
         let fields = [field(&mut rest), field(&mut rest), field(&mut rest)];

@@ -7,10 +7,13 @@ use throughline_core::{ArchiveId, Commit, Node, RecordScope, Reference, Result, 
 use super::{
     block::{self, Block},
     link::Link,
-    packing::{Packer, Unpacker, damaged, from_json, to_json},
+    packing::{Packer, Unpacker, damaged, from_json, off_thread, pack_all, packed_bytes, to_json},
     records, sessions,
 };
 use crate::rules;
+
+/// Originals are copied for the thread that compresses them, about this much at a time.
+const BATCH_BYTES: usize = 2 << 20;
 
 /// A commit, compressed before any lock is taken.
 pub(crate) struct Packed<'a> {
@@ -21,13 +24,28 @@ pub(crate) struct Packed<'a> {
 }
 
 impl<'a> Packed<'a> {
-    pub(crate) fn new(commit: &'a Commit) -> Result<Self> {
-        let packer = &mut Packer::new()?;
-        let views =
-            commit.views.iter().map(|view| Ok((view.id, packer.pack(&to_json(view)?)?))).collect::<Result<_>>()?;
-        let blocks = block::encode(&commit.nodes, packer)?;
-        Ok(Self { commit, blocks, views, records: records::Packed::new(&commit.records)? })
+    pub(crate) async fn new(commit: &'a Commit) -> Result<Self> {
+        let bodies = pack_all(commit.views.iter().map(to_json).collect::<Result<_>>()?).await?;
+        let views = commit.views.iter().map(|view| view.id).zip(bodies).collect();
+        let blocks = pack_nodes(&commit.nodes).await?;
+        Ok(Self { commit, blocks, views, records: records::Packed::new(&commit.records).await? })
     }
+}
+
+async fn pack_nodes(nodes: &[Node]) -> Result<Vec<Block>> {
+    let mut blocks = Vec::new();
+    let mut start = 0;
+    let mut bytes = 0;
+    for (at, node) in nodes.iter().enumerate() {
+        bytes += node.raw.len();
+        if bytes >= BATCH_BYTES || at + 1 == nodes.len() {
+            let batch = nodes[start..=at].to_vec();
+            blocks.extend(off_thread(bytes, move || block::encode(&batch, &mut Packer::new()?)).await?);
+            start = at + 1;
+            bytes = 0;
+        }
+    }
+    Ok(blocks)
 }
 
 pub(crate) async fn commit(link: &mut Link<'_>, packed: &Packed<'_>) -> Result<()> {
@@ -65,13 +83,18 @@ pub(crate) async fn nodes(
     let sql = "SELECT directory, body FROM throughline_blocks WHERE archive = $1 AND newest >= $2 AND newest <= \
         coalesce((SELECT min(newest) FROM throughline_blocks WHERE archive = $1 AND newest >= $3), $3) ORDER BY newest";
     let rows = link.query(sql, &[archive.into(), range.start().0.into(), range.end().0.into()]).await?;
-    let (mut unpacker, mut nodes) = (Unpacker::default(), Vec::new());
-    for row in rows {
-        for (_, node) in block::decode(row.bytes(0)?, row.bytes(1)?, &mut unpacker, |at| range.contains(&at)) {
-            nodes.push(node?);
+    let range = range.clone();
+    off_thread(packed_bytes(&rows, 1), move || {
+        let mut unpacker = Unpacker::default();
+        let mut nodes = Vec::new();
+        for row in rows {
+            for (_, node) in block::decode(row.bytes(0)?, row.bytes(1)?, &mut unpacker, |at| range.contains(&at)) {
+                nodes.push(node?);
+            }
         }
-    }
-    Ok(nodes)
+        Ok(nodes)
+    })
+    .await
 }
 
 pub(crate) async fn links(link: &mut Link<'_>, archive: ArchiveId) -> Result<Vec<(Reference, Reference)>> {
@@ -90,7 +113,10 @@ pub(crate) async fn views(
 ) -> Result<Vec<View>> {
     let sql = "SELECT body FROM throughline_views WHERE archive = $1 AND id >= $2 AND id <= $3 ORDER BY id";
     let rows = link.query(sql, &[archive.into(), range.start().0.into(), range.end().0.into()]).await?;
-    let mut unpacker = Unpacker::default();
-    let mut view = |body| from_json(&unpacker.unpack(body).ok_or_else(|| damaged("a view"))?, "a view");
-    rows.iter().map(|row| view(row.bytes(0)?)).collect()
+    off_thread(packed_bytes(&rows, 0), move || {
+        let mut unpacker = Unpacker::default();
+        let mut view = |body| from_json(&unpacker.unpack(body).ok_or_else(|| damaged("a view"))?, "a view");
+        rows.iter().map(|row| view(row.bytes(0)?)).collect()
+    })
+    .await
 }

@@ -48,7 +48,8 @@ impl Link<'_> {
         let size = |value: &Value| if let Value::Bytes(bytes) = value { bytes.len() } else { 0 };
         let mut rows = rows.into_iter().peekable();
         while rows.peek().is_some() {
-            let (mut values, mut bytes) = (Vec::new(), 0);
+            let mut values = Vec::new();
+            let mut bytes = 0;
             while let Some(row) = rows.next_if(|_| values.len() < BATCH_VALUES && bytes < BATCH_BYTES) {
                 bytes += row.iter().map(size).sum::<usize>();
                 values.extend(row);

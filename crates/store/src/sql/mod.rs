@@ -70,7 +70,7 @@ macro_rules! impl_store {
                 }
 
                 async fn commit(&self, commit: &Commit) -> Result<()> {
-                    let packed = &history::Packed::new(commit)?;
+                    let packed = &history::Packed::new(commit).await?;
                     self.0.transact(Write, |link| Box::pin(history::commit(link, packed))).await
                 }
 
@@ -79,7 +79,7 @@ macro_rules! impl_store {
                 }
 
                 async fn put_record(&self, scope: &RecordScope, record: &Record) -> Result<()> {
-                    let packed = &records::Packed::new(std::slice::from_ref(record))?;
+                    let packed = &records::Packed::new(std::slice::from_ref(record)).await?;
                     self.0.transact(Write, |link| Box::pin(records::put(link, scope, packed))).await
                 }
 

@@ -4,7 +4,11 @@ use serde::{Serialize, de::DeserializeOwned};
 use throughline_core::{Error, ErrorKind, Result};
 use zstd::bulk::Compressor;
 
+use super::wire::Rows;
+
 const LEVEL: i32 = 3;
+/// Less than this is packed or unpacked sooner than another thread would take it up.
+const SMALL_BYTES: usize = 16 << 10;
 
 /// Leaves the decoder's own error out, since that may quote the text.
 pub(super) fn damaged(what: impl std::fmt::Display) -> Error {
@@ -17,7 +21,8 @@ fn unwritable(cause: impl std::error::Error + Send + Sync + 'static) -> Error {
 }
 
 pub(super) fn digest(parts: &[&[u8]]) -> [u8; 16] {
-    let (mut hasher, mut digest) = (blake3::Hasher::new(), [0; 16]);
+    let mut hasher = blake3::Hasher::new();
+    let mut digest = [0; 16];
     parts.iter().fold(&mut hasher, |hasher, part| hasher.update(part)).finalize_xof().fill(&mut digest);
     digest
 }
@@ -33,6 +38,34 @@ pub(super) fn to_json(value: &impl Serialize) -> Result<Vec<u8>> {
 
 pub(super) fn from_json<T: DeserializeOwned>(bytes: &[u8], what: &str) -> Result<T> {
     serde_json::from_slice(bytes).map_err(|_| damaged(what))
+}
+
+/// Packs or unpacks this many bytes without holding up the async threads.
+pub(super) async fn off_thread<T: Send + 'static>(
+    bytes: usize,
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    if bytes < SMALL_BYTES {
+        return work();
+    }
+    let stopped = |cause| Error::new(ErrorKind::Storage, "the archive's compression stopped").because(cause);
+    tokio::task::spawn_blocking(work).await.map_err(stopped)?
+}
+
+/// How much one column of these rows holds.
+pub(super) fn packed_bytes(rows: &Rows, column: usize) -> usize {
+    rows.iter().filter_map(|row| row.bytes(column).ok()).map(<[u8]>::len).sum()
+}
+
+pub(super) async fn pack_all(values: Vec<Vec<u8>>) -> Result<Vec<Vec<u8>>> {
+    if values.is_empty() {
+        return Ok(values);
+    }
+    off_thread(values.iter().map(Vec::len).sum(), move || {
+        let mut packer = Packer::new()?;
+        values.iter().map(|value| packer.pack(value)).collect()
+    })
+    .await
 }
 
 /// Compresses, with a checksum so that every read notices damage.

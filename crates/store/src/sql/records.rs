@@ -4,7 +4,8 @@ use throughline_core::{Error, Record, RecordScope, Result};
 
 use super::{
     link::Link,
-    packing::{Packer, Unpacker, damaged, hashed},
+    packing::{Unpacker, damaged, hashed, off_thread, pack_all, packed_bytes},
+    wire::Rows,
 };
 
 /// How much of a key stands in the index as it is.
@@ -14,10 +15,9 @@ const SLOT_BYTES: usize = 200;
 pub(crate) struct Packed<'a>(BTreeMap<&'a str, Vec<u8>>);
 
 impl<'a> Packed<'a> {
-    pub(crate) fn new(records: &'a [Record]) -> Result<Self> {
-        let mut packer = Packer::new()?;
-        let packed = records.iter().map(|record| Ok((&*record.key, packer.pack(record.value.as_bytes())?)));
-        packed.collect::<Result<_>>().map(Self)
+    pub(crate) async fn new(records: &'a [Record]) -> Result<Self> {
+        let values = pack_all(records.iter().map(|record| record.value.clone().into_bytes()).collect()).await?;
+        Ok(Self(records.iter().map(|record| record.key.as_str()).zip(values).collect()))
     }
 }
 
@@ -43,8 +43,14 @@ pub(crate) async fn read(link: &mut Link<'_>, scope: &RecordScope, prefix: &str)
     // UTF-8 has no byte 0xFF.
     let values = [scope_bytes(scope)?.into(), head(prefix).into(), [head(prefix), &[0xFF]].concat().into()];
     let rows = link.query(sql, &values).await?;
+    let prefix = prefix.to_owned();
+    off_thread(packed_bytes(&rows, 1), move || unpack(&rows, &prefix)).await
+}
+
+fn unpack(rows: &Rows, prefix: &str) -> Result<Vec<Record>> {
     let text = |bytes: Option<Vec<u8>>| String::from_utf8(bytes?).ok();
-    let (mut unpacker, mut records) = (Unpacker::default(), Vec::new());
+    let mut unpacker = Unpacker::default();
+    let mut records = Vec::new();
     for row in rows {
         let key = row.bytes(0)?;
         if key.starts_with(prefix.as_bytes()) {

@@ -46,7 +46,8 @@ pub(crate) async fn marked(
     marks: &[Mark],
     limit: usize,
 ) -> Result<Vec<(usize, Session)>> {
-    let (mut found, mut seen) = (Vec::new(), HashSet::new());
+    let mut found = Vec::new();
+    let mut seen = HashSet::new();
     for (batch, marks) in marks.chunks(BATCH_VALUES).enumerate() {
         // CROSS JOIN makes SQLite start from the marks, however many sessions there are.
         let sql = format!(
@@ -90,7 +91,8 @@ pub(super) async fn advance(link: &mut Link<'_>, session: &Session) -> Result<()
 }
 
 pub(crate) async fn forget(link: &mut Link<'_>, sessions: &[Session]) -> Result<Vec<SessionKey>> {
-    let (mut keys, mut forgotten) = (Vec::new(), HashSet::new());
+    let mut keys = Vec::new();
+    let mut forgotten = HashSet::new();
     let sql =
         format!("DELETE FROM throughline_sessions WHERE {HAS_KEY} AND archive = $4 AND revision = $5 RETURNING 1");
     for session in sessions {

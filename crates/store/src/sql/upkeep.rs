@@ -31,7 +31,9 @@ pub(super) async fn maintain(link: &mut Link<'_>) -> Result<Maintenance> {
 async fn verify_and_merge(link: &mut Link<'_>, session: &Session, report: &mut Maintenance) -> Result<()> {
     let sql = "SELECT newest, directory, body FROM throughline_blocks WHERE archive = $1 AND newest > $2 \
         ORDER BY newest LIMIT 64";
-    let (mut unpacker, mut run, mut after) = (Unpacker::default(), Run::new(session.archive), 0);
+    let mut unpacker = Unpacker::default();
+    let mut run = Run::new(session.archive);
+    let mut after = 0;
     loop {
         let rows = link.query(sql, &[session.archive.into(), after.into()]).await?;
         if rows.is_empty() {
@@ -56,7 +58,8 @@ async fn verify_and_merge(link: &mut Link<'_>, session: &Session, report: &mut M
 
 /// A block's intact originals, and the references of the others.
 fn check(newest: Reference, directory: &[u8], body: &[u8], unpacker: &mut Unpacker) -> (Vec<Node>, Vec<Reference>) {
-    let (mut nodes, mut damaged) = (Vec::new(), Vec::new());
+    let mut nodes = Vec::new();
+    let mut damaged = Vec::new();
     for (reference, node) in block::decode(directory, body, unpacker, |_| true) {
         match node {
             Ok(node) => nodes.push(node),

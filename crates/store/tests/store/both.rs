@@ -109,7 +109,8 @@ async fn two_hundred_conversations_do_not_mix(place: Place) {
 }
 
 async fn cancelled_calls_leave_no_lock_and_no_half(place: Place) {
-    let (store, other) = (place.open().await, place.open().await);
+    let store = place.open().await;
+    let other = place.open().await;
     for polls in 1..30 {
         let commit = append(&new_session(&polls.to_string()), ["a", "b"]);
         let mut call = store.commit(&commit);

@@ -198,7 +198,8 @@ async fn reading_leaves_no_trace() {
 async fn a_database_that_hermes_wrote_and_holds_open_gives_the_true_histories() {
     let python =
         std::env::var_os("THROUGHLINE_TEST_HERMES_PYTHON").expect("THROUGHLINE_TEST_HERMES_PYTHON must be set");
-    let (home, folder) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    let home = tempfile::tempdir().unwrap();
+    let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("state.db");
     let mut hermes = Command::new(python);
     hermes.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/store/write_state.py")).arg(&path);
@@ -214,7 +215,8 @@ async fn a_database_that_hermes_wrote_and_holds_open_gives_the_true_histories() 
     assert!(read_state(&path).await.unwrap() == sessions);
     assert_eq!(sessions.len(), truth.len());
     for session in sessions {
-        let (found, expected) = (serde_json::from_str::<Vec<Value>>(&session.history).unwrap(), &truth[&session.id]);
+        let found = serde_json::from_str::<Vec<Value>>(&session.history).unwrap();
+        let expected = &truth[&session.id];
         assert_eq!(notation(&session.history), notation(&json!(expected).to_string()), "{}", session.id);
         assert!(&found == expected, "{}", session.id);
     }

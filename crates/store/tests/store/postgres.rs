@@ -35,7 +35,8 @@ fn unreliable_network(url: &str) -> (String, Arc<Mutex<Option<Loss>>>) {
 }
 
 fn relay(mut client: TcpStream, mut server: TcpStream, next_loss: &Mutex<Option<Loss>>) {
-    let (mut answers, mut back) = (server.try_clone().unwrap(), client.try_clone().unwrap());
+    let mut answers = server.try_clone().unwrap();
+    let mut back = client.try_clone().unwrap();
     thread::spawn(move || std::io::copy(&mut answers, &mut back));
     let mut buffer = [0; 8192];
     while let Ok(length @ 1..) = client.read(&mut buffer) {

@@ -72,7 +72,8 @@ async fn after_upkeep_forgotten_text_is_in_no_file() {
     // Random characters, which compression leaves as they are.
     let mut random = fastrand::Rng::with_seed(1);
     let mut noise = || (0..40).map(|_| random.char('!'..='\u{10FFFF}')).collect::<String>();
-    let (message, pin) = (noise(), noise());
+    let message = noise();
+    let pin = noise();
     let found = |text: &str| {
         let files = files(&place.file().with_file_name(""));
         files.iter().any(|bytes| bytes.windows(16).any(|window| window == &text.as_bytes()[..16]))

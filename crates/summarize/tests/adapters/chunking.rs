@@ -22,7 +22,7 @@ fn assert_covers(summary: &str, rounds: usize) {
 }
 
 #[tokio::test]
-async fn fault_10_a_span_over_the_window_is_chunked_and_no_part_is_dropped() {
+async fn a_span_over_the_window_is_chunked_and_no_part_is_dropped() {
     let server = Server::start(|seen, _| faithful(seen)).await;
     let summarizer = server.summarizer(Adapter::OpenAi).with_window(1_000);
     assert_covers(&summarize(&summarizer, &rounds(30)).await.0.unwrap(), 30);
@@ -94,7 +94,8 @@ async fn one_bad_part_fails_the_whole_and_is_named() {
 #[tokio::test]
 async fn chunks_are_under_way_together() {
     let server = Server::start(|seen, _| Answer { delay: Duration::from_secs(3_600), ..seen.summary() }).await;
-    let (summarizer, rounds) = (server.summarizer(Adapter::OpenAi).with_window(2_000), rounds(60));
+    let summarizer = server.summarizer(Adapter::OpenAi).with_window(2_000);
+    let rounds = rounds(60);
     let several_wait = async {
         while server.seen().len() < 4 {
             tokio::time::sleep(Duration::from_millis(5)).await;

@@ -7,7 +7,8 @@ use crate::server::{rounds, summarize, summarizer};
 
 async fn run(command: &str, seconds: f64) -> Result<String> {
     let mut config = Config::new(Adapter::Command);
-    (config.command, config.timeout) = (Some(command.into()), Duration::from_secs_f64(seconds));
+    config.command = Some(command.into());
+    config.timeout = Duration::from_secs_f64(seconds);
     // More than a pipe holds.
     summarize(&summarizer(config), &rounds(400)).await.0
 }

@@ -16,7 +16,7 @@ async fn passing_faults_are_retried() {
 }
 
 #[tokio::test]
-async fn fault_11_an_error_is_never_a_summary() {
+async fn an_error_is_never_a_summary() {
     let server = Server::start(|_, _| Answer::error(429, "rate_limit_error", "Slow down.").at_once()).await;
     let failure = server.failure(Adapter::Anthropic).await;
     assert!(failure.contains("429 (rate_limit_error)") && server.seen().len() == 4, "{failure}");
@@ -27,7 +27,8 @@ async fn no_retry_comes_before_retry_after() {
     let script = |seen: &Seen, before| {
         if before == 0 { Answer::error(429, "busy", "").with("retry-after", "1") } else { seen.summary() }
     };
-    let (server, started) = (Server::start(script).await, Instant::now());
+    let server = Server::start(script).await;
+    let started = Instant::now();
     summarize(&server.summarizer(Adapter::OpenAi), &rounds(3)).await.0.unwrap();
     assert!(started.elapsed() >= Duration::from_secs(1));
 }
@@ -69,7 +70,7 @@ async fn a_redirect_takes_the_key_nowhere() {
 }
 
 #[tokio::test]
-async fn fault_13_a_cut_off_summary_is_asked_for_again_smaller_and_then_refused() {
+async fn a_cut_off_summary_is_asked_for_again_smaller_and_then_refused() {
     for adapter in HTTP {
         let server = Server::start(|seen, before| seen.reply(SUMMARY, before == 1)).await;
         assert_eq!(summarize(&server.summarizer(adapter), &rounds(3)).await.0.unwrap(), SUMMARY);
@@ -96,7 +97,8 @@ async fn silence_is_waited_out_until_the_deadline() {
 async fn a_dropped_connection_is_retried_until_the_deadline_is_near() {
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let mut config = throughline_summarize::Config::new(Adapter::OpenAi);
-    (config.url, config.timeout) = (Some(format!("http://{}", listener.local_addr().unwrap())), Duration::from_secs(2));
+    config.url = Some(format!("http://{}", listener.local_addr().unwrap()));
+    config.timeout = Duration::from_secs(2);
     tokio::spawn(async move { while listener.accept().await.is_ok() {} });
     let (summary, spent) = summarize(&summarizer(config), &rounds(3)).await;
     assert!(summary.is_err() && spent.requests > 1, "{summary:?} {spent:?}");

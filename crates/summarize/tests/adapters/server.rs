@@ -91,7 +91,8 @@ pub struct Server {
 impl Server {
     /// The script gets each request and how many came before it.
     pub async fn start(script: impl Fn(&Seen, usize) -> Answer + Send + Sync + 'static) -> Self {
-        let (seen, script) = (Arc::new(Mutex::new(Vec::new())), Arc::new(script));
+        let seen = Arc::new(Mutex::new(Vec::new()));
+        let script = Arc::new(script);
         let log = seen.clone();
         let handler = move |uri: Uri, headers: HeaderMap, body: Bytes| async move {
             let request = Seen { path: uri.path().into(), headers, body: serde_json::from_slice(&body).unwrap() };
@@ -116,7 +117,8 @@ impl Server {
     pub fn config(&self, adapter: Adapter) -> Config {
         let mut config = Config::new(adapter);
         config.url = Some(format!("{}{}", self.origin, if adapter == Adapter::Anthropic { "" } else { "/v1" }));
-        (config.model, config.key) = (Some("small".into()), Some(KEY.into()));
+        config.model = Some("small".into());
+        config.key = Some(KEY.into());
         config
     }
 

@@ -38,10 +38,13 @@ const ASIDES: &[&str] = &[
 
 pub(super) fn episode(script: &mut Script, number: usize) {
     let (area, (part, alias)) = pair(AREAS, PARTS, number);
-    let (topic, other_words) = (format!("{area} {part}"), format!("{alias} for {area}"));
-    let (path, tests) = (format!("services/{area}/{part}.py"), format!("tests/{area}/test_{part}.py"));
+    let topic = format!("{area} {part}");
+    let other_words = format!("{alias} for {area}");
+    let path = format!("services/{area}/{part}.py");
+    let tests = format!("tests/{area}/test_{part}.py");
     let (symptom, cause, error) = *super::pick(&mut script.random, FAULTS);
-    let (ticket, function) = (format!("BUG-{}", script.random.u32(1_000..10_000)), name(script));
+    let ticket = format!("BUG-{}", script.random.u32(1_000..10_000));
+    let function = name(script);
     let aside = script.pick(ASIDES);
     script.user(&format!("The {topic} {symptom}; it is tracked as {ticket}. Please find out why and fix it. {aside}"));
     let asked =
@@ -58,14 +61,16 @@ pub(super) fn episode(script: &mut Script, number: usize) {
         read(script, &format!("services/{area}/{part}.py"));
     }
 
-    let (test, request) = (format!("test_{}", name(script)), format!("req-{}", script.hex(8)));
+    let test = format!("test_{}", name(script));
+    let request = format!("req-{}", script.hex(8));
     let failure = format!("FAILED {tests}::{test}\nE   {error}: {topic} gave up on {request}\n1 failed");
     run_tests(script, &tests, &failure);
     let asked =
         [format!("On which request did the {topic} give up?"), format!("Which call made the {other_words} fail?")];
     script.fact("tool", &request, &topic, asked);
 
-    let (setting, limit) = (format!("{area}_{part}_limit").to_uppercase(), script.random.u32(100..9_000));
+    let setting = format!("{area}_{part}_limit").to_uppercase();
+    let limit = script.random.u32(100..9_000);
     let code = script.lines(4..14, |script, _| statement(script));
     let change = json!({"path": path, "old": statement(script), "new": format!("{setting} = {limit}\n{code}")});
     let finding =
@@ -77,7 +82,8 @@ pub(super) fn episode(script: &mut Script, number: usize) {
     script.fact("action", limit, &setting, asked);
     run_tests(script, &tests, "all passed");
 
-    let (commit, subject) = (script.hex(9), format!("Fix the {topic}"));
+    let commit = script.hex(9);
+    let subject = format!("Fix the {topic}");
     let output = format!("[main {commit}] {subject}\n 2 files changed, {} insertions(+)", script.random.u32(5..60));
     shell(script, "", &format!("git commit -m '{subject}' {path} {tests}"), &output);
     let asked = [format!("Which commit fixed the {topic}?"), format!("Under what hash was the {other_words} mended?")];
@@ -115,7 +121,9 @@ fn name(script: &mut Script) -> String {
 }
 
 fn statement(script: &mut Script) -> String {
-    let (left, right, verb) = (script.pick(NOUNS), script.pick(NOUNS), script.pick(VERBS));
+    let left = script.pick(NOUNS);
+    let right = script.pick(NOUNS);
+    let verb = script.pick(VERBS);
     match script.random.u32(..5) {
         0 => format!("    if {left} is None or len({right}) > {}:", script.random.u32(1..99)),
         1 => format!("    log.debug(\"could not {verb} the {left}: %s\", {right})"),

@@ -41,7 +41,8 @@ const GREETINGS: &[&str] = &["Thanks!", "Danke, das hilft mir sehr.", "Merci, c'
 
 pub(super) fn episode(script: &mut Script, number: usize) {
     let (city, (event, alias)) = pair(CITIES, EVENTS, number);
-    let (topic, other_words) = (format!("{city} {event}"), format!("{alias} in {city}"));
+    let topic = format!("{city} {event}");
+    let other_words = format!("{alias} in {city}");
     let guests = format!("{} guests", script.random.u32(12..400));
     script.user(&format!(
         "Next is the {topic}. We expect {guests}, and I have no idea where to hold it. What would you do?"
@@ -58,7 +59,8 @@ pub(super) fn episode(script: &mut Script, number: usize) {
         [format!("Which venue was chosen for the {topic}?"), format!("Where should the {other_words} take place?")];
     script.fact("assistant", &venue, &topic, asked);
 
-    let (greeting, matter) = (script.pick(GREETINGS), script.pick(MATTERS));
+    let greeting = script.pick(GREETINGS);
+    let matter = script.pick(MATTERS);
     let booking = format!("R{}", script.random.u32(10_000..100_000));
     script
         .user(&format!("{greeting} I booked it, and the reference for the {topic} is {booking}. What about {matter}?"));
@@ -77,11 +79,14 @@ pub(super) fn episode(script: &mut Script, number: usize) {
 fn reply(script: &mut Script, point: &str) {
     let paragraph = |script: &mut Script, _| {
         let sentences = script.lines(2..5, |script, _| {
-            let (first, advice, second) = (script.pick(MATTERS), script.pick(ADVICE), script.pick(MATTERS));
+            let first = script.pick(MATTERS);
+            let advice = script.pick(ADVICE);
+            let second = script.pick(MATTERS);
             format!("In my view {first} {advice} {second}. {}", script.pick(REASONS))
         });
         sentences.replace('\n', " ") + "\n"
     };
-    let (before, after) = (script.lines(1..5, paragraph), script.lines(1..5, paragraph));
+    let before = script.lines(1..5, paragraph);
+    let after = script.lines(1..5, paragraph);
     script.assistant(&format!("{before}\n{point}\n\n{after}"));
 }

@@ -44,7 +44,8 @@ pub fn generate(genre: Genre, tokens: usize, seed: u64) -> Subject {
     let mut exam = Vec::new();
     while exam.len() < QUESTIONS && !facts.is_empty() {
         let Fact { kind, questions, answer, cue } = facts.swap_remove(random.u32(..facts.len() as u32) as usize);
-        let (question, wording) = (questions[exam.len() % 2].clone(), WORDINGS[exam.len() % 2].into());
+        let question = questions[exam.len() % 2].clone();
+        let wording = WORDINGS[exam.len() % 2].into();
         exam.push(Question { question, answer, cues: vec![cue], kind: kind.into(), wording });
     }
     Subject::new(format!("generated-{name}-{seed}"), chat(messages), exam)

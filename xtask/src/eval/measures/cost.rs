@@ -68,7 +68,11 @@ impl Replay<'_> {
         };
         let mut row = Row::new(Measure::Cost, Arm::new(arm, None), name);
         let trial = Trial::with_summarizer(policy.needs_model().then(|| Arc::new(Placeholder) as _));
-        let (mut bill, mut sent, mut tokens, mut from, mut time) = (Bill::default(), Vec::new(), FIXED_TOKENS, 0, 0);
+        let mut bill = Bill::default();
+        let mut sent = Vec::new();
+        let mut tokens = FIXED_TOKENS;
+        let mut from = 0;
+        let mut time = 0;
         for &to in &self.requests {
             let since = std::mem::replace(&mut from, to)..to;
             tokens += sizes[since.clone()].iter().sum::<usize>();
@@ -101,7 +105,9 @@ impl Replay<'_> {
 
 fn settings(policy: Policy, when: When, tokens: usize) -> Settings {
     let mut settings = Settings::default();
-    (settings.policy, settings.window, settings.reserved) = (policy, Some(DEFAULT_WINDOW), FIXED_TOKENS);
+    settings.policy = policy;
+    settings.window = Some(DEFAULT_WINDOW);
+    settings.reserved = FIXED_TOKENS;
     // Automatic recall is ours, so the baseline does not pay for it.
     settings.recall = !policy.needs_model();
     settings.trigger = match when {
@@ -144,7 +150,8 @@ impl Bill {
             read as f64 * prices.cache_read + written as f64 * prices.cache_write + reply as f64 * OUTPUT_PRICE
         };
         let idle = self.last_request.replace(time).map(|last| time - last);
-        let (warm, expired) = (idle.map_or(tokens, |_| written), idle.is_some_and(|idle| idle > prices.cache_lifetime));
+        let warm = idle.map_or(tokens, |_| written);
+        let expired = idle.is_some_and(|idle| idle > prices.cache_lifetime);
         self.total += price(if expired { tokens } else { warm });
         self.without_expiry += price(warm);
         self.expiries += u32::from(expired);

@@ -21,7 +21,9 @@ const PLANTS: usize = 48;
 pub async fn run(subjects: &[Subject], contender: Contender, seed: u64) -> Result<Vec<Row>> {
     let (history, plants) = plant(&chained(subjects), &[Origin::User], PLANTS, seed);
     let sizes: Vec<usize> = history.iter().map(|message| O200k.message(message)).collect();
-    let (trial, mut context, mut from) = (Trial::new(), Vec::new(), 0);
+    let trial = Trial::new();
+    let mut context = Vec::new();
+    let mut from = 0;
     let mut chain = Row::new(Measure::Endurance, contender.arm(), CHAIN);
     for to in stops(&history, &sizes, contender.size()) {
         context.extend_from_slice(&history[std::mem::replace(&mut from, to)..to]);
@@ -44,7 +46,8 @@ pub async fn run(subjects: &[Subject], contender: Contender, seed: u64) -> Resul
     }
     let view = Normal::of(&context);
     planted::score(&plants, &view, Some(&trial), &mut chain).await?;
-    let (mut rows, mut age) = (vec![chain], 0);
+    let mut rows = vec![chain];
+    let mut age = 0;
     for subject in subjects.iter().rev() {
         let mut row = Row::new(Measure::Endurance, contender.arm(), &subject.name);
         row.add("age", age as f64);
@@ -58,7 +61,8 @@ pub async fn run(subjects: &[Subject], contender: Contender, seed: u64) -> Resul
 /// Where to compact: between rounds, evenly by tokens from where the budget is full, and at the end.
 fn stops(history: &[Message], sizes: &[usize], budget: usize) -> Vec<usize> {
     let step = sizes.iter().sum::<usize>().saturating_sub(budget) / ATTEMPTS;
-    let (mut stops, mut tokens) = (Vec::new(), 0);
+    let mut stops = Vec::new();
+    let mut tokens = 0;
     for (at, (message, size)) in history.iter().zip(sizes).enumerate() {
         if message.role() != Role::Tool && tokens > budget + step * (stops.len() + 1) {
             stops.push(at);

@@ -23,7 +23,8 @@ pub async fn run(subject: &Subject, design: &Design) -> Result<Vec<Row>> {
     sit(&subject.exam, &whole, None, &mut control).await?;
     count_typed(&typed, &whole, &mut control);
 
-    let (trial, mut rows) = (Trial::new(), Vec::new());
+    let trial = Trial::new();
+    let mut rows = Vec::new();
     for contender in design.contenders(&design.budgets) {
         let mut row = Row::new(Measure::Exams, contender.arm(), &subject.name);
         if let Some(prepared) = trial.compact(subject.transcript.clone(), contender, &mut row).await? {

@@ -20,7 +20,8 @@ pub async fn run(subject: &Subject, design: &Design) -> Result<Vec<Row>> {
     let log = &subject.transcript;
     let contender = Contender { policy: Policy::default(), budget: Some(design.budget) };
     let row = |arm| Row::new(Measure::Hooks, arm, &subject.name);
-    let (mut alone, mut whole) = (row(Arm::new(SUMMARY_ALONE, None)), row(contender.arm()));
+    let mut alone = row(Arm::new(SUMMARY_ALONE, None));
+    let mut whole = row(contender.arm());
     let with_hook = |&host: &Host| (host, row(Arm::new(format!("summary and {} hook", host.name()), None)));
     let mut hooked: Vec<_> = Host::ALL.iter().map(with_hook).collect();
     let is_claudes = log.host.as_deref() == Some(Host::ClaudeCode.name());
@@ -31,7 +32,8 @@ pub async fn run(subject: &Subject, design: &Design) -> Result<Vec<Row>> {
             row.add("tokens", O200k.count(view) as f64);
         };
         let mut before = Transcript::new(log.format, log.messages[..summary.after].to_vec());
-        (before.folder, before.branch) = (log.folder.clone(), log.branch.clone());
+        before.folder = log.folder.clone();
+        before.branch = log.branch.clone();
         // Where the history fits the budget there is nothing to compare with, and the place counts for no arm.
         let Some(ours) = Trial::new().compact(before.clone(), contender, &mut row(contender.arm())).await? else {
             continue;
@@ -52,7 +54,8 @@ pub async fn run(subject: &Subject, design: &Design) -> Result<Vec<Row>> {
 async fn added_by_hook(host: Host, log: Transcript) -> Result<String> {
     let event = json!({"hook_event_name": "SessionStart", "source": "compact", "session_id": "trial"});
     let event = Event::parse(event.to_string().as_bytes())?;
-    let (engine, address) = (Trial::new().engine, event.address(host));
+    let engine = Trial::new().engine;
+    let address = event.address(host);
     engine.ingest(Ingest::new(log, address.clone())).await?;
     let Some(reply) = event.reply(&engine, &address, &Settings::default()).await? else { return Ok(String::new()) };
     let reply: Value = serde_json::from_str(&reply)?;

@@ -21,7 +21,8 @@ const SHORTEST_NAME: usize = 8;
 pub async fn run(subject: &Subject, design: &Design) -> Result<Vec<Row>> {
     // A client of the command line sends bare JSON, without what a log says about each message.
     let history: Vec<_> = subject.chat.iter().map(|it| it.clone().with_provenance(Provenance::default())).collect();
-    let (trial, contenders) = (Trial::new(), design.contenders(&design.budgets));
+    let trial = Trial::new();
+    let contenders = design.contenders(&design.budgets);
     let mut rows: Vec<_> = contenders.iter().map(|it| Row::new(Measure::NextUse, it.arm(), &subject.name)).collect();
     let mut failures = vec![None; rows.len()];
     for cut in CUTS.into_iter().filter_map(|share| cut_at(&history, share)) {
@@ -62,7 +63,9 @@ pub struct Needs(BTreeSet<String>);
 impl Needs {
     /// `None` if there are none. A name that the agent has seen again since the cut is not needed.
     pub fn at(history: &[Message], cut: usize) -> Option<Self> {
-        let (mut since, mut unseen, mut calls) = (String::new(), BTreeSet::new(), 0);
+        let mut since = String::new();
+        let mut unseen = BTreeSet::new();
+        let mut calls = 0;
         for message in &history[cut..] {
             let typed = message.calls().flat_map(|call| identifiers(&call.arguments));
             unseen.extend(typed.filter(|name| !contains(&since, name)));
@@ -99,7 +102,8 @@ mod tests {
     use super::*;
 
     fn exchange(arguments: &str, output: &str) -> [Message; 2] {
-        let (call, result) = (Call::new("a", "run", arguments), ToolResult::new("a", output));
+        let call = Call::new("a", "run", arguments);
+        let result = ToolResult::new("a", output);
         [(Role::Assistant, Item::Call(call)), (Role::Tool, Item::Result(result))]
             .map(|(role, item)| Message::new(Format::Chat, "{}", role, vec![item]))
     }

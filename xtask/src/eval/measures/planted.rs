@@ -20,7 +20,8 @@ pub const DEPTHS: [&str; 3] = ["early", "middle", "late"];
 pub async fn run(subject: &Subject, design: &Design) -> Result<Vec<Row>> {
     let seed = design.seed.wrapping_add(subject.chat.len() as u64);
     let (history, plants) = plant(&subject.chat, &ORIGINS, PLANTS, seed);
-    let (trial, mut rows) = (Trial::new(), Vec::new());
+    let trial = Trial::new();
+    let mut rows = Vec::new();
     for contender in design.contenders(&[design.budget]) {
         let mut row = Row::new(Measure::Planted, contender.arm(), &subject.name);
         if let Some(prepared) = trial.compact(chat(history.clone()), contender, &mut row).await? {

@@ -20,7 +20,8 @@ pub async fn run(subject: &Subject, design: &Design) -> Result<Vec<Row>> {
     let contender = Contender { policy: Policy::default(), budget: Some(design.budget) };
     let mut row = Row::new(Measure::Recall, contender.arm(), &subject.name);
     let mut in_a_loop = contender.settings();
-    (in_a_loop.trigger, in_a_loop.recall) = (Some(Trigger::Threshold), true);
+    in_a_loop.trigger = Some(Trigger::Threshold);
+    in_a_loop.recall = true;
     match replay_prompts(subject, &in_a_loop, contender.size(), &mut row).await {
         Err(error) if cannot_fit(&error) => {
             row.invalidate(CANNOT_FIT);
@@ -39,7 +40,8 @@ pub async fn run(subject: &Subject, design: &Design) -> Result<Vec<Row>> {
         let mut request = Trial::request(chat(asked), in_a_loop.clone());
         request.dry_run = true;
         let prepared = trial.prepare(request).await?;
-        let (kept, fired) = (view.answers(question), prepared.report.recalled > 0);
+        let kept = view.answers(question);
+        let fired = prepared.report.recalled > 0;
         let supplied = fired && Normal::of(&prepared.messages[prepared.messages.len() - 1..]).answers(question);
         row.count("closed-book", kept);
         row.count("with recall", kept || supplied);
@@ -53,7 +55,9 @@ pub async fn run(subject: &Subject, design: &Design) -> Result<Vec<Row>> {
 
 /// Sends the history at each typed message. Only those after the first compaction can point to anything out of view.
 async fn replay_prompts(subject: &Subject, settings: &Settings, budget: usize, row: &mut Row) -> Result<()> {
-    let (trial, mut context, mut tokens) = (Trial::new(), Vec::new(), 0);
+    let trial = Trial::new();
+    let mut context = Vec::new();
+    let mut tokens = 0;
     for (message, size) in subject.chat.iter().zip(&subject.sizes) {
         context.push(message.clone());
         tokens += size;
@@ -67,7 +71,8 @@ async fn replay_prompts(subject: &Subject, settings: &Settings, budget: usize, r
             row.count("fired on typed", prepared.report.recalled > 0);
             row.add("tokens on typed", prepared.report.recalled as f64);
         }
-        (context, tokens) = (prepared.messages, prepared.report.tokens_after);
+        context = prepared.messages;
+        tokens = prepared.report.tokens_after;
     }
     Ok(())
 }

@@ -20,7 +20,8 @@ pub async fn write(subject: &Subject, count: usize, passage_tokens: usize, roles
     let mut left = subject.tokens() - TAIL_TOKENS.min(subject.tokens() / 2);
     let folded =
         subject.sizes.iter().take_while(|&&size| left.checked_sub(size).map(|rest| left = rest).is_some()).count();
-    let (count, mut exam) = (count.min(folded), Vec::new());
+    let count = count.min(folded);
+    let mut exam = Vec::new();
     for at in 0..count {
         let stretch = transcribe(&subject.chat[at * folded / count..(at + 1) * folded / count]);
         let passage = text::head(&stretch, passage_tokens.saturating_mul(BYTES_PER_TOKEN));

@@ -97,7 +97,9 @@ impl ModelRead {
         if !self.no_key {
             config = config.with_key_from_env();
         }
-        (config.url, config.model, config.command) = (url.clone(), model.clone(), command.clone());
+        config.url = url.clone();
+        config.model = model.clone();
+        config.command = command.clone();
         config.timeout = Duration::from_secs(self.model_timeout);
         Ok(Client::new(config)?)
     }

@@ -48,7 +48,8 @@ impl Journal {
     pub fn open(path: &Path) -> Result<Self> {
         let open = || -> std::io::Result<Self> {
             path.parent().map(std::fs::create_dir_all).transpose()?;
-            let (mut file, mut bytes) = (File::options().read(true).append(true).create(true).open(path)?, Vec::new());
+            let mut file = File::options().read(true).append(true).create(true).open(path)?;
+            let mut bytes = Vec::new();
             file.read_to_end(&mut bytes)?;
             if bytes.last().is_some_and(|&last| last != b'\n') {
                 file.write_all(b"\n")?;
@@ -77,7 +78,8 @@ impl Journal {
         if let Some(text) = self.state().recall(role, &key) {
             return Ok(text);
         }
-        let (text, mut state) = (reply.await, self.state());
+        let text = reply.await;
+        let mut state = self.state();
         *state.costs.this_run.entry(role).or_default() += meter.spent();
         // Of two identical requests at once the first reply counts, as it will when the run is repeated.
         if let Some(text) = state.recall(role, &key) {

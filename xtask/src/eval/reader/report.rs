@@ -14,7 +14,9 @@ pub const FILE: &str = "model-read.json";
 
 /// Writes the figures and their cost into `folder`, and gives a summary for the console.
 pub fn write(run: &Run, roles: &Roles, journal: &Journal, folder: &Path) -> Result<String> {
-    let (reader, judge, costs) = (roles.reader.name(), roles.judge.name(), journal.costs());
+    let reader = roles.reader.name();
+    let judge = roles.judge.name();
+    let costs = journal.costs();
     let json = serde_json::to_string_pretty(&json!({"reader": reader, "judge": judge, "spent": costs, "run": run}))?;
     let written = std::fs::create_dir_all(folder).and_then(|()| std::fs::write(folder.join(FILE), json + "\n"));
     written.with_context(|| format!("cannot write to {}", folder.display()))?;

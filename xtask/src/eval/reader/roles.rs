@@ -66,7 +66,8 @@ impl Roles {
     }
 
     async fn ask(&self, role: &'static str, client: &Client, system: &str, user: String) -> Result<String> {
-        let (prompt, meter) = (Prompt::new(system, user, self.reply_tokens), Meter::default());
+        let prompt = Prompt::new(system, user, self.reply_tokens);
+        let meter = Meter::default();
         let asked = json!([client.name(), prompt.system, prompt.user, prompt.max_tokens]);
         let reply = async { Ok(client.complete(&prompt, &meter).await?.text) };
         Ok(self.journal.reply(role, asked, &meter, reply).await?)

@@ -26,7 +26,8 @@ impl Model {
     async fn serve(credit: usize) -> (Arc<Self>, String) {
         let model = Arc::new(Self { credit: credit.into(), ..Self::default() });
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let (url, served) = (format!("http://{}/v1", listener.local_addr().unwrap()), model.clone());
+        let url = format!("http://{}/v1", listener.local_addr().unwrap());
+        let served = model.clone();
         let handler = move |Json(body): Json<Value>| async move { served.answer(&body) };
         tokio::spawn(axum::serve(listener, Router::new().fallback(handler)).into_future());
         (model, url)
@@ -39,7 +40,8 @@ impl Model {
             return (StatusCode::PAYMENT_REQUIRED, Json(json!({})));
         }
         asked.push(user.to_owned());
-        let (is_exam, searched) = (user.contains("Question: Who spoke"), user.contains("Your search found"));
+        let is_exam = user.contains("Question: Who spoke");
+        let searched = user.contains("Your search found");
         let text = match () {
             () if system.starts_with("You summarize") => "The work went on as it had been planned.".into(),
             () if system.starts_with("You write") => format!("Q: Who spoke in passage {}?\nA: assistant", user.len()),
@@ -62,7 +64,8 @@ impl Model {
 async fn eval(url: &str, folder: &Path, more: &str) -> anyhow::Result<(Run, Value)> {
     let words =
         format!("--reader openai --no-key --reader-url {url} --transcripts coding-1 --questions 2 --plants 2 {more}");
-    let (out, journal) = (folder.to_str().unwrap(), folder.join("journal.jsonl"));
+    let out = folder.to_str().unwrap();
+    let journal = folder.join("journal.jsonl");
     Eval::from_words(words.split(' ').chain(["--out", out, "--journal", journal.to_str().unwrap()]))?.run().await?;
     let file: Value = serde_json::from_slice(&std::fs::read(folder.join(super::report::FILE))?)?;
     Ok((serde_json::from_value(file["run"].clone())?, file["spent"].clone()))
@@ -76,9 +79,11 @@ const SMALL: &str = "--generated-tokens 8k --budgets 2k --policies excerpt,tail"
 
 #[tokio::test]
 async fn answers_are_judged_both_ways_and_only_the_judge_sees_the_gold() {
-    let ((model, url), folder) = (Model::serve(usize::MAX).await, tempfile::tempdir().unwrap());
+    let (model, url) = Model::serve(usize::MAX).await;
+    let folder = tempfile::tempdir().unwrap();
     let (run, spent) = eval(&url, folder.path(), SMALL).await.unwrap();
-    let (exams, planted) = (&run.series(Measure::Exams)[0], &run.series(Measure::Planted)[0]);
+    let exams = &run.series(Measure::Exams)[0];
+    let planted = &run.series(Measure::Planted)[0];
     assert_eq!([exams.mean("closed-book"), exams.mean("with search")], [Some(0.0), Some(1.0)]);
     for figure in ["absent closed-book", "fabricated with search"] {
         assert_eq!(planted.mean(figure), Some(1.0), "{figure}");
@@ -90,7 +95,8 @@ async fn answers_are_judged_both_ways_and_only_the_judge_sees_the_gold() {
 
 #[tokio::test]
 async fn an_interrupted_run_goes_on_where_it_stopped() {
-    let ((model, url), folder) = (Model::serve(2).await, tempfile::tempdir().unwrap());
+    let (model, url) = Model::serve(2).await;
+    let folder = tempfile::tempdir().unwrap();
     let stop = format!("{:#}", eval(&url, folder.path(), SMALL).await.unwrap_err());
     assert!(stop.contains("20 tokens in") && stop.contains("out of credit"), "{stop}");
     let journal = folder.path().join("journal.jsonl");
@@ -106,7 +112,8 @@ async fn an_interrupted_run_goes_on_where_it_stopped() {
 
 #[tokio::test]
 async fn with_a_summarizer_the_peers_are_arms_at_their_own_size() {
-    let ((_, url), folder) = (Model::serve(usize::MAX).await, tempfile::tempdir().unwrap());
+    let (_, url) = Model::serve(usize::MAX).await;
+    let folder = tempfile::tempdir().unwrap();
     let peers = "--generated-tokens 70k --budgets 5k --policies excerpt,lean,legacy,handoff";
     assert!(eval(&url, folder.path(), peers).await.unwrap_err().to_string().contains("--summarizer"));
     let (run, spent) =

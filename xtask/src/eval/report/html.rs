@@ -1,13 +1,8 @@
-use html_escape::encode_double_quoted_attribute as escape;
+use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::{Block, TITLE, Table};
 
-const HEAD: &str = r#"<!doctype html>
-<html lang="en">
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
-<style>
+const STYLE: &str = "
 :root { color-scheme: light dark }
 body { font: 16px/1.5 system-ui, sans-serif; max-width: 64rem; margin: 2rem auto; padding: 0 1rem }
 h2 { margin-top: 2.5rem }
@@ -18,27 +13,44 @@ th, td { padding: .25rem .7rem; text-align: right; border-bottom: 1px solid #888
 td { white-space: nowrap }
 tr > :first-child { text-align: left; padding-left: 0 }
 svg { max-width: 100%; min-width: 40rem; height: auto }
-</style>"#;
+";
 
 /// One page that loads nothing and runs nothing.
 pub fn page(blocks: &[Block]) -> String {
-    let block = |block: &Block| match block {
-        Block::Heading(heading) => format!("<h2>{heading}</h2>\n"),
-        Block::Text(text) => format!("<p>{}</p>\n", escape(text)),
-        Block::Table(rows) => format!("<div><table>\n{}</table></div>\n", table(rows)),
-        Block::Plot(plot) => format!("<div>{}</div>\n", plot.svg()),
+    let page = html! {
+        (DOCTYPE)
+        html lang="en" {
+            meta charset="utf-8";
+            meta name="viewport" content="width=device-width, initial-scale=1";
+            meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
+            style { (PreEscaped(STYLE)) }
+            title { (TITLE) }
+            h1 { (TITLE) }
+            @for block in blocks {
+                "\n"
+                @match block {
+                    Block::Heading(heading) => h2 { (heading) },
+                    Block::Text(text) => p { (text) },
+                    Block::Table(rows) => div { (table(rows)) },
+                    Block::Plot(plot) => div { (plot.svg()) },
+                }
+            }
+        }
     };
-    format!(
-        "{HEAD}\n<title>{TITLE}</title>\n<h1>{TITLE}</h1>\n{}</html>\n",
-        blocks.iter().map(block).collect::<String>()
-    )
+    page.into_string() + "\n"
 }
 
-fn table(Table(rows): &Table) -> String {
-    let line = |(at, row): (usize, &Vec<String>)| {
-        let tag = if at == 0 { "th" } else { "td" };
-        let cells: Vec<String> = row.iter().map(|cell| format!("<{tag}>{}</{tag}>", escape(cell))).collect();
-        format!("<tr>{}</tr>\n", cells.concat())
-    };
-    rows.iter().enumerate().map(line).collect()
+fn table(Table(rows): &Table) -> Markup {
+    html! {
+        table {
+            @for (at, row) in rows.iter().enumerate() {
+                "\n"
+                tr {
+                    @for cell in row {
+                        @if at == 0 { th { (cell) } } @else { td { (cell) } }
+                    }
+                }
+            }
+        }
+    }
 }

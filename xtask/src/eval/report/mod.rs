@@ -36,7 +36,7 @@ pub fn write(run: &Run, folder: &Path) -> Result<String> {
             Block::Heading(heading) => summary.push(format!("== {heading}")),
             Block::Text(text) => summary.push(text.replace(char::is_control, " ")),
             Block::Table(table) => summary.push(table.aligned()),
-            Block::Plot(plot) => std::fs::write(folder.join(plot.file), plot.svg())?,
+            Block::Plot(plot) => std::fs::write(folder.join(plot.file), plot.svg().into_string() + "\n")?,
         }
     }
     Ok(summary.join("\n\n"))
@@ -54,7 +54,8 @@ mod tests {
         run.rows[1].arm.name = name.into();
         run.machine = name.into();
         let blocks = sections::all(&run);
-        let (html, markdown) = (html::page(&blocks), markdown::page(&blocks));
+        let html = html::page(&blocks);
+        let markdown = markdown::page(&blocks);
         assert!(html.contains("&lt;b&gt;x&lt;/b&gt; | [a](b) &amp;amp;") && !html.contains("<b>"));
         assert!(markdown.contains(r"| \<b\>x\</b\> \| \[a\](b) \&amp; \# c |") && !markdown.contains("\n# c"));
     }

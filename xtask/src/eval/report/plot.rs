@@ -1,6 +1,6 @@
 //! Line charts as SVG, side by side under one legend.
 
-use html_escape::encode_double_quoted_attribute as escape;
+use maud::{Markup, html};
 
 /// Okabe and Ito's palette, which stays distinct for colour-blind readers.
 const COLOURS: [&str; 6] = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"];
@@ -11,6 +11,8 @@ const LEFT: f64 = 46.0;
 const RIGHT: f64 = 312.0;
 const TOP: f64 = 58.0;
 const BOTTOM: f64 = 274.0;
+/// A line with this many points is drawn without dots.
+const MANY_POINTS: usize = 20;
 
 pub struct Plot {
     pub file: &'static str,
@@ -37,7 +39,7 @@ pub struct Point {
 }
 
 impl Plot {
-    pub fn svg(&self) -> String {
+    pub fn svg(&self) -> Markup {
         let mut names: Vec<&str> = Vec::new();
         for point in self.panels.iter().flat_map(|panel| &panel.points) {
             if !names.contains(&point.line.as_str()) {
@@ -46,61 +48,65 @@ impl Plot {
         }
         let lines: Vec<(&str, &str)> = names.into_iter().zip(COLOURS.into_iter().cycle()).collect();
         let width = PANEL_WIDTH * self.panels.len().max(2) as f64;
-        let mut parts = vec![format!(
-            r##"<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{HEIGHT}" viewBox="0 0 {width} {HEIGHT}" role="img" font-family="sans-serif" font-size="12" fill="#222"><title>{}</title><rect width="100%" height="100%" fill="#fff"/>"##,
-            self.description
-        )];
-        for (at, (name, colour)) in lines.iter().enumerate() {
-            let x = LEFT + 100.0 * at as f64;
-            parts.push(format!(r#"<rect x="{x}" y="12" width="16" height="4" fill="{colour}"/>"#));
-            parts.push(label(x + 21.0, 18.0, "start", name));
+        html! {
+            svg xmlns="http://www.w3.org/2000/svg" width=(width) height=(HEIGHT) viewBox={ "0 0 " (width) " " (HEIGHT) }
+                role="img" font-family="sans-serif" font-size="12" fill="#222"
+            {
+                title { (self.description) }
+                rect width="100%" height="100%" fill="#fff" {}
+                @for (at, (name, colour)) in lines.iter().enumerate() {
+                    @let x = LEFT + 100.0 * at as f64;
+                    rect x=(x) y="12" width="16" height="4" fill=(colour) {}
+                    (label(x + 21.0, 18.0, "start", name))
+                }
+                @for (at, panel) in self.panels.iter().enumerate() {
+                    g transform={ "translate(" (PANEL_WIDTH * at as f64) ")" } {
+                        (panel.draw(&lines))
+                        (label((LEFT + RIGHT) / 2.0, HEIGHT - 10.0, "middle", self.x_label))
+                    }
+                }
+            }
         }
-        for (at, panel) in self.panels.iter().enumerate() {
-            parts.push(format!(r#"<g transform="translate({})">"#, PANEL_WIDTH * at as f64));
-            parts.extend(panel.draw(&lines));
-            parts.push(label((LEFT + RIGHT) / 2.0, HEIGHT - 10.0, "middle", self.x_label) + "</g>");
-        }
-        parts.join("\n") + "\n</svg>\n"
     }
 }
 
 impl Panel {
-    fn draw(&self, lines: &[(&str, &str)]) -> Vec<String> {
+    fn draw(&self, lines: &[(&str, &str)]) -> Markup {
         let largest = |of: fn(&Point) -> f64| self.points.iter().map(of).fold(1.0, f64::max);
-        let (x_ticks, y_ticks) = (ticks(largest(|it| it.x)), ticks(self.y_max.unwrap_or(largest(|it| it.y))));
+        let x_ticks = ticks(largest(|it| it.x));
+        let y_ticks = ticks(self.y_max.unwrap_or(largest(|it| it.y)));
         let x = |value: f64| (LEFT + (RIGHT - LEFT) * value / x_ticks[x_ticks.len() - 1]).round();
         let y = |value: f64| (BOTTOM - (BOTTOM - TOP) * value / y_ticks[y_ticks.len() - 1]).round();
-        let mut parts = vec![format!(r#"<text x="{LEFT}" y="44" font-weight="bold">{}</text>"#, self.title)];
-        for &tick in &y_ticks {
-            parts.push(format!(r##"<path d="M{LEFT} {}H{RIGHT}" stroke="#ddd"/>"##, y(tick)));
-            parts.push(label(LEFT - 6.0, y(tick) + 4.0, "end", &tick.to_string()));
-        }
-        parts.extend(x_ticks.iter().map(|&tick| label(x(tick), BOTTOM + 16.0, "middle", &tick.to_string())));
-        if let Some((name, level)) = self.level {
-            parts.push(format!(r##"<path d="M{LEFT} {}H{RIGHT}" stroke="#555" stroke-dasharray="4"/>"##, y(level)));
-            parts.push(label(RIGHT, y(level) - 5.0, "end", name));
-        }
-        for (name, colour) in lines {
-            let points: Vec<&Point> = self.points.iter().filter(|point| point.line == *name).collect();
-            let path: Vec<String> = points.iter().map(|point| format!("{},{}", x(point.x), y(point.y))).collect();
-            let path = path.join(" ");
-            parts.push(format!(r#"<polyline points="{path}" fill="none" stroke="{colour}" stroke-width="2"/>"#));
-            for point in &points {
-                let (x, middle) = (x(point.x), y(point.y));
-                if let Some((low, high)) = point.interval {
-                    parts.push(format!(r#"<path d="M{x} {}V{}" stroke="{colour}"/>"#, y(low), y(high)));
+        let across = |value: f64| format!("M{LEFT} {}H{RIGHT}", y(value));
+        html! {
+            text x=(LEFT) y="44" font-weight="bold" { (self.title) }
+            @for &tick in &y_ticks {
+                path d=(across(tick)) stroke="#ddd" {}
+                (label(LEFT - 6.0, y(tick) + 4.0, "end", &tick.to_string()))
+            }
+            @for &tick in &x_ticks { (label(x(tick), BOTTOM + 16.0, "middle", &tick.to_string())) }
+            @if let Some((name, level)) = self.level {
+                path d=(across(level)) stroke="#555" stroke-dasharray="4" {}
+                (label(RIGHT, y(level) - 5.0, "end", name))
+            }
+            @for (name, colour) in lines {
+                @let points: Vec<&Point> = self.points.iter().filter(|point| point.line == *name).collect();
+                @let path: Vec<String> = points.iter().map(|point| format!("{},{}", x(point.x), y(point.y))).collect();
+                polyline points=(path.join(" ")) fill="none" stroke=(colour) stroke-width="2" {}
+                @for point in &points {
+                    @if let Some((low, high)) = point.interval {
+                        path d={ "M" (x(point.x)) " " (y(low)) "V" (y(high)) } stroke=(colour) {}
+                    }
+                    @if points.len() < MANY_POINTS { circle cx=(x(point.x)) cy=(y(point.y)) r="3" fill=(colour) {} }
                 }
-                if points.len() < 20 {
-                    parts.push(format!(r#"<circle cx="{x}" cy="{middle}" r="3" fill="{colour}"/>"#));
-                }
+                "\n"
             }
         }
-        parts
     }
 }
 
-fn label(x: f64, y: f64, anchor: &str, text: &str) -> String {
-    format!(r#"<text x="{x}" y="{y}" text-anchor="{anchor}">{}</text>"#, escape(text))
+fn label(x: f64, y: f64, anchor: &str, content: &str) -> Markup {
+    html! { text x=(x) y=(y) text-anchor=(anchor) { (content) } "\n" }
 }
 
 /// At most seven round numbers, from 0 to `largest` or just beyond.

@@ -23,7 +23,8 @@ pub fn parse(text: &str) -> Result<Option<Value>, usize> {
 }
 
 pub fn edit(text: &str, keys: &[String], edit: &Edit) -> Option<String> {
-    let (root, (key, tables)) = (tree(text).ok()?, keys.split_last()?);
+    let root = tree(text).ok()?;
+    let (key, tables) = keys.split_last()?;
     let table = tables.iter().try_fold(root.object_value_or_create()?, |table, key| table.object_value(key))?;
     match (edit, table.get(key)) {
         (Edit::Set(value), Some(property)) => property.set_value(input(value)),

@@ -105,14 +105,16 @@ impl SummaryJobs {
 impl Job {
     /// The spans that stay, and the request for the one that follows them.
     fn request(&self) -> (Vec<Span>, SummaryRequest) {
-        let (earlier, room) = (self.earlier.as_ref(), self.slot.max_tokens);
+        let earlier = self.earlier.as_ref();
+        let room = self.slot.max_tokens;
         let (kept, room) = earlier.map_or((0, room), |chain| chain.keep(&self.region, room));
         let (kept, replaced) = earlier.map_or(&[][..], |chain| &chain.spans).split_at(kept);
         let new = &self.region[earlier.map_or(0, Chain::end)..];
         let mut request = SummaryRequest::new(summary_input(new, &self.slot), room);
         request.background = (!kept.is_empty()).then(|| spans::text(kept, &self.region));
         request.earlier = replaced.iter().map(|span| span.text.clone()).collect();
-        (request.focus, request.style) = (self.focus.as_deref().map(|focus| redact(focus).into()), self.slot.style);
+        request.focus = self.focus.as_deref().map(|focus| redact(focus).into());
+        request.style = self.slot.style;
         (kept.to_vec(), request)
     }
 }

@@ -101,7 +101,8 @@ pub(super) fn text(spans: &[Span], region: &[Original]) -> String {
     }
     let mut start = 0;
     let titled = |span: &Span| {
-        let (first, last) = (region[start].reference, region[span.end - 1].reference);
+        let first = region[start].reference;
+        let last = region[span.end - 1].reference;
         let order = if std::mem::replace(&mut start, span.end) == 0 { "" } else { ", which override the above" };
         format!("# Messages #{first} to #{last}{order}\n{}", span.text)
     };

@@ -27,7 +27,8 @@ pub(super) fn overlap<'a>(path: &[&'a Step], incoming: &Incoming<'_>) -> Option<
                 skipped == 0 && (first.is_derived || (has_id(&first.entry.message) && has_id(&incoming.messages[0])));
             let mut last = start;
             if can_leap && let Some((step, unit)) = items.last_equal_step(start, skipped) {
-                (last, at) = (step, Position { unit, offset: 0 });
+                last = step;
+                at = Position { unit, offset: 0 };
             }
             loop {
                 let is_run = certain || (last > start && incoming.messages_begun(at) > 1);
@@ -55,7 +56,8 @@ impl Items {
     fn of(path: &[&Step], incoming: &Incoming<'_>) -> Self {
         // `None` parts the two rows, so that no run reaches from one into the other.
         let mut row: Vec<Option<Fingerprint>> = incoming.prints().map(Some).chain([None]).collect();
-        let (offset, mut starts) = (row.len(), vec![0]);
+        let offset = row.len();
+        let mut starts = vec![0];
         for step in path {
             row.extend(step.entry.message.fingerprints().iter().copied().map(Some));
             starts.push(row.len() - offset);
@@ -73,7 +75,8 @@ impl Items {
 
 /// For each place but the first, how many values from there equal the row's start (the Z-algorithm).
 fn common_prefixes<T: PartialEq>(row: &[T]) -> Vec<usize> {
-    let (mut lengths, mut window) = (vec![0; row.len()], 0..0);
+    let mut lengths = vec![0; row.len()];
+    let mut window = 0..0;
     for at in 1..row.len() {
         let known = if at < window.end { lengths[at - window.start].min(window.end - at) } else { 0 };
         lengths[at] = known + row[known..].iter().zip(&row[at + known..]).take_while(|(a, b)| a == b).count();

@@ -61,7 +61,9 @@ impl Engine {
         };
         let known = if cold { (Reference(0), ViewId(0)) } else { (ledger.session.newest, ledger.session.newest_view) };
         let parts = if cold { ledger.lineage.clone() } else { vec![Ancestor::whole(&session)] };
-        let (mut nodes, mut views, mut counts) = (Vec::new(), Vec::new(), Vec::new());
+        let mut nodes = Vec::new();
+        let mut views = Vec::new();
+        let mut counts = Vec::new();
         for Ancestor { archive, newest, newest_view, .. } in parts {
             if newest > known.0 {
                 nodes.extend(self.store.nodes(archive, Reference(known.0.0 + 1)..=newest).await?);

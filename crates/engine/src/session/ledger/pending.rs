@@ -65,7 +65,8 @@ impl Ledger {
 
     /// Notes that the store now holds all that is in memory, as `session`.
     pub fn mark_saved(&mut self, session: Session) {
-        let (tree, sent) = (self.tree.steps().len(), self.sent.steps().len());
+        let tree = self.tree.steps().len();
+        let sent = self.sent.steps().len();
         self.saved = Saved { session: session.clone(), tree, sent, views: self.views.len(), bytes: self.bytes };
         for step in self.tree.steps_mut() {
             step.is_count_saved = step.tokens.get().is_some();

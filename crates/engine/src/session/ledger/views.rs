@@ -76,7 +76,8 @@ impl Ledger {
         details: ViewDetails,
     ) -> ViewId {
         let mut view = View::new(ViewId(self.session.newest_view.0 + 1), leaf, format);
-        (view.parent, view.inherited) = (parent, inherited);
+        view.parent = parent;
+        view.inherited = inherited;
         view.entries = entries.iter().map(StoredEntry::from).collect();
         view.decision = to_json(&details);
         // As a later load will see them: the client's copy of an original may differ in its cache markers.
@@ -114,7 +115,8 @@ impl Ledger {
         }
         if let Some(step) = end.filter(|_| adds_entries).map(|at| self.sent.step_mut(at)) {
             // Originals that a repair left out at the end are covered too.
-            (step.covers, step.ends_view) = (view.leaf, true);
+            step.covers = view.leaf;
+            step.ends_view = true;
         }
         self.views.push(SentView { id: view.id, leaf: view.leaf, end, details });
     }

@@ -73,7 +73,8 @@ pub(crate) fn read(call: &Call) -> Reading {
     let mut object = call.arguments_object();
     // Clients reorder keys.
     object.sort_keys();
-    let (name, mut arguments) = (call.name.as_str(), String::new());
+    let name = call.name.as_str();
+    let mut arguments = String::new();
     let mut values = String::new();
     for (key, value) in &object {
         flatten(key, value, &mut |key, line| {
@@ -82,7 +83,8 @@ pub(crate) fn read(call: &Call) -> Reading {
             values.push_str(safe.strip_prefix(key).unwrap_or(&safe));
         });
     }
-    let (path, tasks) = (first(&object, PATH_KEYS), task_change(&object));
+    let path = first(&object, PATH_KEYS);
+    let tasks = task_change(&object);
     let mut changed = Vec::new();
 
     let (purpose, shown) = if tools::named(name).is_some() {
@@ -136,7 +138,8 @@ fn flatten(key: &str, value: &Value, out: &mut dyn FnMut(&str, &str)) {
 
 /// The short arguments on the tool's line, and the others below it.
 fn in_general(name: &str, object: &Map<String, Value>) -> String {
-    let (mut line, mut body) = (name.to_owned(), String::new());
+    let mut line = name.to_owned();
+    let mut body = String::new();
     for (key, value) in object {
         match value {
             Value::String(path) if PATH_KEYS.contains(&key.as_str()) => line.extend([" ", path]),
@@ -158,7 +161,8 @@ fn added(object: &Map<String, Value>) -> Option<String> {
     if let Some(edits) = object.get("edits").and_then(Value::as_array) {
         return Some(edits.iter().filter_map(|edit| added(edit.as_object()?)).collect::<Vec<_>>().join("\n"));
     }
-    let (new, old) = (redact(first(object, NEW_KEYS)?), first(object, OLD_KEYS).unwrap_or_default());
+    let new = redact(first(object, NEW_KEYS)?);
+    let old = first(object, OLD_KEYS).unwrap_or_default();
     let old: FxHashSet<_> = old.lines().map(str::trim).collect();
     Some(new.lines().filter(|line| !old.contains(line.trim())).collect::<Vec<_>>().join("\n"))
 }

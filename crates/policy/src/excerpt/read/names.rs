@@ -40,7 +40,8 @@ pub(crate) struct Names {
 
 impl Names {
     pub fn of(text: &str, cues: &Cues) -> Self {
-        let (mut names, mut seen) = (Self::default(), FxHashSet::default());
+        let mut names = Self::default();
+        let mut seen = FxHashSet::default();
         // The first of a numbered series, such as `case_1` and `case_2`, stands for the rest.
         let mut series = FxHashSet::default();
         let is_first = |(name, kind): &(&str, NameKind)| {
@@ -76,7 +77,8 @@ impl Names {
 pub(crate) fn find(text: &str) -> impl Iterator<Item = (&str, NameKind)> {
     let in_name = |byte: u8| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.' | b'/' | b'-');
     let in_link = |byte: u8| byte.is_ascii_graphic() && !b"\"'`<>()[]{}\\|,".contains(&byte);
-    let (bytes, mut at) = (text.as_bytes(), 0);
+    let bytes = text.as_bytes();
+    let mut at = 0;
     std::iter::from_fn(move || {
         loop {
             let mut start = at + bytes[at..].iter().position(|&byte| in_name(byte))?;

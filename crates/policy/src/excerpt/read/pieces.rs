@@ -72,12 +72,15 @@ impl Pieces {
 
     /// Appends one piece, and gives its index.
     pub fn push(&mut self, text: &str, parent: Option<u32>, traits: Traits) -> u32 {
-        let (start, first_term) = (self.text.len() as u32, self.terms.len());
+        let start = self.text.len() as u32;
+        let first_term = self.terms.len();
         let traits = traits | words::scan(text, &mut self.terms);
         self.text.push_str(text);
         let own = &self.terms[first_term..];
-        let (wording, template) = (Term::of_all(own), Term::of_all(own.iter().filter(|term| !term.is_value())));
-        let (text, terms) = (start..self.text.len() as u32, first_term as u32..self.terms.len() as u32);
+        let wording = Term::of_all(own);
+        let template = Term::of_all(own.iter().filter(|term| !term.is_value()));
+        let text = start..self.text.len() as u32;
+        let terms = first_term as u32..self.terms.len() as u32;
         self.list.push(Piece { text, terms, parent, traits, wording, template, siblings: 1 });
         self.list.len() as u32 - 1
     }

@@ -50,7 +50,10 @@ pub(crate) fn is_transfer_noise(line: &str) -> bool {
 
 /// Mostly words, in any script. What stands in backticks counts as one.
 pub(crate) fn is_prose(line: &str) -> bool {
-    let (mut letters, mut spaces, mut quoted, mut is_unspaced) = (0, 0, false, false);
+    let mut letters = 0;
+    let mut spaces = 0;
+    let mut quoted = false;
+    let mut is_unspaced = false;
     for byte in line.bytes() {
         quoted ^= byte == b'`';
         letters += usize::from(quoted | byte.is_ascii_alphabetic() | !byte.is_ascii());

@@ -156,7 +156,9 @@ impl Splitter<'_> {
         let is_text = self.layout != Layout::Output || !traits.has(Traits::CODE);
         let mut parent = self.outline.last().map(|lead| lead.piece).filter(|_| is_text);
         let by_sentence = traits.has(Traits::PROSE) && self.layout != Layout::Verbatim;
-        let (mut rest, mut first, mut last) = (line, None, 0);
+        let mut rest = line;
+        let mut first = None;
+        let mut last = 0;
         while !rest.is_empty() {
             let (text, after) =
                 rest.split_at(first_sentence(rest).filter(|_| by_sentence).unwrap_or_else(|| first_cut(rest)));
@@ -170,7 +172,8 @@ impl Splitter<'_> {
                 parent = Some(piece);
             }
             first.get_or_insert(piece);
-            (rest, last) = (after, piece);
+            rest = after;
+            last = piece;
         }
         let kind = match () {
             () if self.fenced || !is_text => return,

@@ -53,7 +53,8 @@ impl<'a> Entries<'a> {
     }
 
     fn write_source(&self, body: &mut String, pieces: &[usize]) {
-        let (candidates, source) = (self.candidates, self.candidates.source(pieces[0]));
+        let candidates = self.candidates;
+        let source = self.candidates.source(pieces[0]);
         let mut next = source.ids.start;
         for (at, &id) in pieces.iter().enumerate() {
             let traits = candidates.piece(id).traits;

@@ -53,7 +53,7 @@ const TYPED_PERCENT: usize = 80;
 const MAX_FOCUS_BYTES: usize = 1_000;
 const MAX_ANCHOR_TOKENS: usize = 6_000;
 /// The least that anchors get where the user's own patterns found some.
-const USERS_ANCHOR_PERCENT: usize = 15;
+const USERS_ANCHOR_PERCENT: usize = 25;
 /// The most that the state takes of what pins and summary leave.
 const STATE_PERCENT: usize = 20;
 /// The state's line for the folder, without the folder.

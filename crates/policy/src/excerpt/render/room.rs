@@ -16,11 +16,13 @@ impl Room {
         const MOST_CHARS_PER_TOKEN: usize = 6;
         loop {
             let text = write(ranked);
-            let (used, chars) = (count(&text), text.chars().count());
+            let used = count(&text);
+            let chars = text.chars().count();
             let mut excess =
                 used.saturating_sub(self.tokens).max(chars.saturating_sub(self.chars).div_ceil(MOST_CHARS_PER_TOKEN));
             if excess == 0 || ranked.is_empty() {
-                (self.tokens, self.chars) = (self.tokens.saturating_sub(used), self.chars.saturating_sub(chars));
+                self.tokens = self.tokens.saturating_sub(used);
+                self.chars = self.chars.saturating_sub(chars);
                 return (text, used);
             }
             while excess > 0

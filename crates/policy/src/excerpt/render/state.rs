@@ -134,7 +134,8 @@ fn last_test(candidates: &Candidates<'_>) -> Option<String> {
 }
 
 fn tasks(candidates: &Candidates<'_>) -> Option<String> {
-    let (mut tasks, mut as_of) = (Vec::<(Option<&str>, &str, &str)>::new(), None);
+    let mut tasks = Vec::<(Option<&str>, &str, &str)>::new();
+    let mut as_of = None;
     for (source, change) in actions(candidates).filter_map(|(source, action)| Some((source, action.tasks.as_ref()?))) {
         match change {
             TaskChange::List(list) => tasks = list.iter().map(|(task, status)| (None, &**task, &**status)).collect(),

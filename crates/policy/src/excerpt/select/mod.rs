@@ -91,8 +91,10 @@ impl<'a> Chooser<'a> {
         seen: SeenWords,
         counter: &'a dyn TokenCounter,
     ) -> Self {
-        let (is_chosen, is_labelled) = (vec![false; candidates.pieces()], vec![false; candidates.folded]);
-        let (needs, examined) = (Dependencies::new(candidates), FxHashMap::default());
+        let is_chosen = vec![false; candidates.pieces()];
+        let is_labelled = vec![false; candidates.folded];
+        let needs = Dependencies::new(candidates);
+        let examined = FxHashMap::default();
         Self {
             candidates,
             entries,
@@ -121,7 +123,8 @@ impl<'a> Chooser<'a> {
         // still comes near the next one is as good as the best.
         let mut queue: BinaryHeap<_> = ids.into_iter().map(|id| (self.key(&[id], 0), id)).collect();
         let mut waiting: FxHashMap<Context, Vec<usize>> = FxHashMap::default();
-        let (mut bundle, mut misfits) = (Vec::new(), 0);
+        let mut bundle = Vec::new();
+        let mut misfits = 0;
         while misfits < MAX_MISFITS
             && let Some((old_key, id)) = queue.pop()
         {
@@ -189,7 +192,8 @@ impl<'a> Chooser<'a> {
 
     /// A bundle's gain for each token.
     fn key(&self, bundle: &[usize], labels: usize) -> Density {
-        let (gain, cost) = (self.gain(bundle[0]), self.cost(bundle[0]));
+        let gain = self.gain(bundle[0]);
+        let cost = self.cost(bundle[0]);
         let context_gain = bundle[1..].iter().map(|&id| self.gain(id)).sum::<f32>();
         let context_cost = bundle[1..].iter().map(|&id| self.cost(id)).sum::<f32>() + (labels * LABEL_TOKENS) as f32;
         let share = WEIGHTS.novelty.context_share;
@@ -230,7 +234,8 @@ impl<'a> Chooser<'a> {
 
     /// What a piece adds to what is in view: its worth, by its length and rare words, as far as those are new.
     fn gain(&self, id: usize) -> f32 {
-        let (candidates, terms) = (self.candidates, self.candidates.terms(id));
+        let candidates = self.candidates;
+        let terms = self.candidates.terms(id);
         let weight =
             |term: Term| candidates.rarity(term) * if term.is_value() { WEIGHTS.novelty.value_word } else { 1.0 };
         let (news, all) = self.seen.news(terms, weight);

@@ -54,7 +54,8 @@ impl<'a> Dependencies<'a> {
 
     /// The pieces that give this one its context.
     pub fn context(&self, id: usize) -> [Option<usize>; 2] {
-        let (candidates, owner) = (self.candidates, self.candidates.owner(id));
+        let candidates = self.candidates;
+        let owner = self.candidates.owner(id);
         let source = &candidates.sources[owner];
         let parent =
             candidates.piece(id).parent.map(|at| at as usize).filter(|&at| !candidates.is_boilerplate(source, at));
@@ -152,7 +153,8 @@ impl<'a> Dependencies<'a> {
             values.clone().next().is_some() && theirs.iter().any(|term| term.is_value() && !terms.contains(term));
         let is_look_alike = has_new_value && shared >= (0.7 * own.max(other)).max(LEAST_SHARED);
         if statement < id {
-            let (this, that) = (candidates.piece(id), candidates.piece(statement));
+            let this = candidates.piece(id);
+            let that = candidates.piece(statement);
             return is_look_alike && this.template != that.template && !this.traits.has(Traits::REVISION);
         }
         let corrects = candidates.piece(statement).traits.has(Traits::REVISION);

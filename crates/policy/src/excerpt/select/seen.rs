@@ -29,9 +29,11 @@ impl SeenWords {
 
     /// The weight of what is new in these terms, and the weight of them all, which is never 0.
     pub fn news(&self, terms: &[Term], weight: impl Fn(Term) -> f32) -> (f32, f32) {
-        let (mut news, mut all) = (0.0, f32::EPSILON);
+        let mut news = 0.0;
+        let mut all = f32::EPSILON;
         for (at, &term) in terms.iter().enumerate() {
-            let (pair, weight) = (pair(terms, at), weight(term));
+            let pair = pair(terms, at);
+            let weight = weight(term);
             let novelty = match self.terms[term.slot()] {
                 true if self.pairs[pair / 64] >> (pair % 64) & 1 == 1 => WEIGHTS.novelty.known_pair,
                 true => WEIGHTS.novelty.known_word,

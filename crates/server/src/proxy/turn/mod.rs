@@ -10,16 +10,18 @@ use remedy::Remedy;
 use serde_json::Value;
 use throughline_core::{Call, Codec, Entry, Format, Item, Message, Outcome, Transcript, Usage};
 use throughline_engine::{Address, Request};
-use throughline_formats::Formats;
+use throughline_formats::{
+    Formats,
+    internal::{OUR_TOOLS, WireApi},
+};
 
 use super::{
     Shared, body,
     client::{Client, Purpose},
-    lookup::{self, MAX_ROUNDS},
-    offer::{Offer, TOOLS},
+    lookup::MAX_ROUNDS,
+    offer::Offer,
     plan::Plan,
     refusal::Refusal,
-    reply,
     upstream::{self, Head, Outgoing},
 };
 
@@ -130,7 +132,7 @@ impl Turn {
 
     /// The reply for the client.
     pub fn reply(&self) -> Value {
-        reply::merge(self.format(), &self.rounds)
+        WireApi(self.format()).merge(&self.rounds)
     }
 
     /// Sends the next round, and again for each refusal that has a remedy.
@@ -165,7 +167,8 @@ impl Turn {
     }
 
     fn next_request(&self) -> Result<Outgoing, Refusal> {
-        let (prepared, mut outgoing) = (&self.plan.prepared, self.outgoing.clone());
+        let prepared = &self.plan.prepared;
+        let mut outgoing = self.outgoing.clone();
         if prepared.unchanged && self.offered().is_none() {
             return Ok(outgoing);
         }
@@ -194,23 +197,24 @@ impl Turn {
         if round == 0 && reply["error"].is_null() {
             self.accepted(usage).await;
         }
-        let messages = if self.hides_lookups() { reply::messages(self.format(), &reply) } else { Vec::new() };
+        let messages = if self.hides_lookups() { WireApi(self.format()).history_of(&reply) } else { Vec::new() };
         let (ours, theirs): (Vec<Call>, Vec<Call>) =
-            messages.iter().flat_map(Message::calls).cloned().partition(|call| TOOLS.contains(&call.name.as_str()));
-        let goes_on = !ours.is_empty() && theirs.is_empty() && reply::is_finished(&reply) && round <= MAX_ROUNDS;
+            messages.iter().flat_map(Message::calls).cloned().partition(|call| OUR_TOOLS.contains(&call.name.as_str()));
+        let goes_on =
+            !ours.is_empty() && theirs.is_empty() && WireApi(self.format()).is_finished(&reply) && round <= MAX_ROUNDS;
         self.rounds.push(reply);
         if round == 0 && ours.is_empty() {
             return false;
         }
         let address = self.aside_at.clone().unwrap_or_else(|| self.plan.prepared.address());
         let answers = self.shared.look_up(&address, &ours, round, self.room(usage)).await;
-        let results = lookup::results(self.format(), answers);
+        let results = WireApi(self.format()).tool_answers(&answers);
         let earlier = std::mem::replace(&mut self.answers, results);
         self.open = ours;
         self.hidden.extend(earlier.into_iter().chain(messages));
         if !goes_on && self.is_recorded() {
-            let (shown, actual) =
-                (reply::messages(self.format(), &self.reply()), [&self.hidden[..], &self.answers].concat());
+            let shown = WireApi(self.format()).history_of(&self.reply());
+            let actual = [&self.hidden[..], &self.answers].concat();
             self.shared.tolerate(self.shared.engine.observe_hidden(&self.plan.prepared.view, &shown, &actual).await);
         }
         goes_on

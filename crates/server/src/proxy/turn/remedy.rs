@@ -5,7 +5,10 @@ use std::hash::Hash;
 use axum::http::StatusCode;
 use throughline_core::{Format, Outcome};
 use throughline_engine::Request;
-use throughline_formats::reply::{Failure, classify};
+use throughline_formats::{
+    internal::WireApi,
+    reply::{Failure, classify},
+};
 
 use super::Turn;
 use crate::proxy::{lookup, refusal::Refusal};
@@ -58,7 +61,8 @@ impl Turn {
         match remedy {
             Remedy::Compact if !self.compact(failure).await? => return Ok(false),
             Remedy::NoAnswers => {
-                self.answers = lookup::results(self.format(), self.open.iter().map(lookup::Answer::declined))
+                let declined: Vec<_> = self.open.iter().map(lookup::declined).collect();
+                self.answers = WireApi(self.format()).tool_answers(&declined);
             }
             Remedy::NoTools => self.offer = None,
             Remedy::WithReasoning if !self.bring_reasoning_back().await? => return Ok(false),
@@ -79,10 +83,10 @@ impl Turn {
         let words = String::from_utf8_lossy(&body[..body.len().min(LONGEST_ERROR)]).to_lowercase();
         let says = |any: &[&str]| any.iter().any(|word| words.contains(word));
         let only_our_tools = self.offered().is_some_and(|offer| offer.alone) && !self.is_spliced();
-        let is_about_reasoning = match self.format() {
-            Format::Responses => says(&["reasoning"]) && says(&["without its required"]),
-            _ => says(&["thinking"]) && says(&["signature", "modified"]),
-        };
+        let is_unlinked = self.format() == Format::Responses && says(&["reasoning"]) && says(&["without its required"]);
+        let carries_signatures = matches!(self.format(), Format::Anthropic | Format::Chat);
+        let is_badly_signed = carries_signatures && says(&["thinking"]) && says(&["signature", "modified"]);
+        let is_about_reasoning = is_unlinked || is_badly_signed;
         if is_about_reasoning && !self.plan.prepared.unchanged {
             return Some(Remedy::Unsigned);
         }
@@ -94,7 +98,7 @@ impl Turn {
         }
         let misses_reasoning =
             says(&["thinking", "reasoning"]) && says(&["passed back", "missing", "required", "must start"]);
-        let was_left_out = self.plan.prepared.abridged && self.format() != Format::Responses;
+        let was_left_out = self.plan.prepared.abridged && carries_signatures;
         (misses_reasoning && was_left_out).then_some(Remedy::WithReasoning)
     }
 

@@ -120,7 +120,8 @@ impl Conversation {
     /// Sends the history, and adds the reply to it.
     pub async fn send(&mut self) -> Heard {
         let response = self.post().await;
-        let (status, raw) = (response.status(), response.text().await.unwrap());
+        let status = response.status();
+        let raw = response.text().await.unwrap();
         assert_eq!(status, 200, "{raw}");
         let streamed = self.fields["stream"] == true;
         let whole = if streamed { stream::assemble(self.format, &raw) } else { serde_json::from_str(&raw).unwrap() };

@@ -69,7 +69,8 @@ impl Running {
         options.store_timeout = std::time::Duration::from_secs(300);
         change(&mut options);
         let proxy = Proxy::bind(engine.clone(), options).await.unwrap();
-        let (url, (stop, stopped)) = (format!("http://{}", proxy.address()), oneshot::channel());
+        let url = format!("http://{}", proxy.address());
+        let (stop, stopped) = oneshot::channel();
         Self { url, engine, stop, serving: tokio::spawn(proxy.serve(async { stopped.await.unwrap_or_default() })) }
     }
 

@@ -78,7 +78,8 @@ impl Reply<'_> {
     }
 
     fn part(&self, at: usize, part: &Part) -> Value {
-        let (id, thought) = (format!("{}_{at}", self.number), "Let me think, 考える.");
+        let id = format!("{}_{at}", self.number);
+        let thought = "Let me think, 考える.";
         match (self.format, part) {
             (Format::Anthropic, Part::Thinking) => {
                 json!({"type": "thinking", "thinking": thought, "signature": self.signature})
@@ -125,10 +126,13 @@ pub fn frame(event: &Value) -> String {
 
 fn anthropic(whole: &Value) -> Vec<Value> {
     let mut start = whole.clone();
-    (start["content"], start["stop_reason"], start["usage"]["output_tokens"]) = (json!([]), Value::Null, json!(1));
+    start["content"] = json!([]);
+    start["stop_reason"] = Value::Null;
+    start["usage"]["output_tokens"] = json!(1);
     let mut events = vec![json!({"type": "message_start", "message": start}), json!({"type": "ping"})];
     for (index, block) in list(&whole["content"]).iter().enumerate() {
-        let (mut empty, mut deltas) = (block.clone(), Vec::new());
+        let mut empty = block.clone();
+        let mut deltas = Vec::new();
         for key in ["text", "thinking", "signature"].into_iter().filter(|&key| block[key].is_string()) {
             empty[key] = "".into();
             let pieces =
@@ -154,7 +158,9 @@ fn anthropic(whole: &Value) -> Vec<Value> {
 
 fn responses(whole: &Value) -> Vec<Value> {
     let mut start = whole.clone();
-    (start["output"], start["status"], start["usage"]) = (json!([]), json!("in_progress"), Value::Null);
+    start["output"] = json!([]);
+    start["status"] = json!("in_progress");
+    start["usage"] = Value::Null;
     let mut events: Vec<_> =
         ["response.created", "response.in_progress"].map(|kind| json!({"type": kind, "response": start})).into();
     for (index, item) in list(&whole["output"]).iter().enumerate() {

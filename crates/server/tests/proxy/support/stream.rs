@@ -36,7 +36,8 @@ fn append(text: &mut Value, more: &Value) {
 fn anthropic(events: Vec<Value>) -> Value {
     let [start, middle @ .., end, stop] = &events[..] else { panic!("too few events: {events:?}") };
     assert_eq!([&start["type"], &end["type"], &stop["type"]], ["message_start", "message_delta", "message_stop"]);
-    let (mut blocks, mut open) = (Vec::new(), None);
+    let mut blocks = Vec::new();
+    let mut open = None;
     for event in middle {
         assert_eq!(event["index"], blocks.len(), "{event}");
         match event["type"].as_str().unwrap() {
@@ -57,7 +58,8 @@ fn anthropic(events: Vec<Value>) -> Value {
     }
     assert!(open.is_none());
     let mut whole = start["message"].clone();
-    (whole["content"], whole["stop_reason"]) = (blocks.into(), end["delta"]["stop_reason"].clone());
+    whole["content"] = blocks.into();
+    whole["stop_reason"] = end["delta"]["stop_reason"].clone();
     whole["usage"].as_object_mut().unwrap().extend(end["usage"].as_object().unwrap().clone());
     whole
 }
@@ -68,13 +70,15 @@ fn responses(events: &[Value]) -> Value {
     assert!(end["type"] == "response.completed" || end["type"] == "response.incomplete", "{end}");
     assert!(events.iter().enumerate().all(|(number, event)| event["sequence_number"] == number), "{events:?}");
     assert_eq!(created["response"]["id"], end["response"]["id"]);
-    let (mut items, mut open) = (Vec::new(), None);
+    let mut items = Vec::new();
+    let mut open = None;
     for event in middle {
         assert_eq!(event["output_index"], items.len(), "{event}");
         match event["type"].as_str().unwrap() {
             "response.output_item.added" => assert!(open.replace((&event["item"]["id"], Value::Null)).is_none()),
             "response.output_item.done" => {
-                let ((id, text), item) = (open.take().unwrap(), &event["item"]);
+                let (id, text) = open.take().unwrap();
+                let item = &event["item"];
                 assert_eq!((id, &text), (&item["id"], item.get("arguments").unwrap_or(&item["content"][0]["text"])));
                 items.push(item.clone());
             }
@@ -90,7 +94,8 @@ fn chat(events: &[Value]) -> Value {
     assert_eq!((done, &usage["choices"]), (&json!("[DONE]"), &json!([])));
     assert!(middle.iter().chain([end]).all(|chunk| chunk["id"] == usage["id"] && chunk["usage"].is_null()));
     assert!(middle.iter().all(|chunk| chunk["choices"][0]["finish_reason"].is_null()));
-    let (mut message, mut calls) = (json!({"content": null}), Vec::<Value>::new());
+    let mut message = json!({"content": null});
+    let mut calls = Vec::<Value>::new();
     for delta in middle.iter().chain([end]).map(|chunk| &chunk["choices"][0]["delta"]) {
         for key in ["role", "reasoning_content", "content"].into_iter().filter(|&key| delta[key].is_string()) {
             append(&mut message[key], &delta[key]);

@@ -198,9 +198,11 @@ async fn serve(State(model): State<Arc<Model>>, request: Request) -> Response {
             return refusal(400, error);
         }
     };
-    let (scripted, behaviour) = (model.script.lock().unwrap().pop_front(), model.behaviour.lock().unwrap().clone());
+    let scripted = model.script.lock().unwrap().pop_front();
+    let behaviour = model.behaviour.lock().unwrap().clone();
     let act = scripted.or_else(|| Some(behaviour?(&seen))).unwrap_or_else(|| Act::Say(vec![text("Done.")]));
-    let (format, number) = (format.unwrap_or(Format::Chat), model.requests.fetch_add(1, Ordering::Relaxed));
+    let format = format.unwrap_or(Format::Chat);
+    let number = model.requests.fetch_add(1, Ordering::Relaxed);
     let whole = |parts: &[Part]| {
         Reply { format, parts, number, input_tokens, signature: &signature, tools: &seen.json["tools"] }.whole()
     };
@@ -255,7 +257,8 @@ fn signature(request: &Value) -> Result<String, String> {
     let mut prefix = blake3::Hasher::new();
     prefix.update(json!([request["system"], request["tools"]]).to_string().as_bytes());
     for (at, message) in list(&request["messages"]).iter().enumerate() {
-        let (signature, message) = (prefix.finalize().to_hex().to_string(), as_the_model_reads(message));
+        let signature = prefix.finalize().to_hex().to_string();
+        let message = as_the_model_reads(message);
         for block in list(&message["content"]) {
             match block["signature"].as_str() {
                 Some(given) if given == signature => {}

@@ -56,7 +56,8 @@ pub fn by_budget(run: &Run) -> Vec<Block> {
     };
     let mut blocks = vec![Block::Heading("Evidence kept against tokens"), Block::Plot(plot), Block::Table(table)];
 
-    let (default, mut leads) = (default_arm(run), headed(&["Over"], &headlines));
+    let default = default_arm(run);
+    let mut leads = headed(&["Over"], &headlines);
     for other in at_main_budget(run, first_measure).iter().filter(|series| *series.arm != default) {
         let ahead = |theirs: &Series<'_>, &(_, measure, figure): &Headline| {
             run.find(measure, &default).map(|ours| lead(&ours, theirs, figure))
@@ -89,7 +90,8 @@ fn panel(run: &Run, &(title, measure, figure): &Headline) -> Panel {
 }
 
 pub fn by_question(run: &Run) -> Vec<Block> {
-    let (arms, mut blocks) = (at_main_budget(run, Measure::Exams), Vec::new());
+    let arms = at_main_budget(run, Measure::Exams);
+    let mut blocks = Vec::new();
     for (heading, _, figure) in measured(run).into_iter().filter(|(_, measure, _)| *measure == Measure::Exams) {
         blocks.extend(blocks.is_empty().then_some(Block::Heading("By kind and wording")));
         blocks.push(Block::Text(format!("{heading}:")));
@@ -103,7 +105,8 @@ pub fn by_question(run: &Run) -> Vec<Block> {
 }
 
 pub fn by_transcript(run: &Run) -> Vec<Block> {
-    let (headlines, default) = (measured(run), default_arm(run));
+    let headlines = measured(run);
+    let default = default_arm(run);
     if headlines.iter().all(|(_, measure, _)| run.find(*measure, &default).is_none()) {
         return Vec::new();
     }

@@ -41,7 +41,8 @@ pub fn hooks(run: &Run) -> Vec<Block> {
         let gain = if series.arm == alone.arm { MISSING.into() } else { lead(&series, &alone, "next use") };
         table.row(series.arm, [thousands(series.mean("tokens")), share(&series, "next use"), gain]);
     }
-    let (places, logs) = (alone.total("next use").1, alone.rows.len());
+    let places = alone.total("next use").1;
+    let logs = alone.rows.len();
     let text = format!("At Claude Code's own compactions ({places}, in {logs} of the logs).");
     vec![Block::Heading("Hooks"), Block::Text(text), Block::Table(table)]
 }
@@ -53,7 +54,8 @@ pub fn cost(run: &Run) -> Vec<Block> {
     };
     let header =
         ["Policy, trigger", "Cost", "Saved", "Saved without expiry", "Compactions", "Mean request", "Next use"];
-    let (arms, mut table) = (run.series(Measure::Cost), Table::new(header));
+    let arms = run.series(Measure::Cost);
+    let mut table = Table::new(header);
     for series in &arms {
         let cells = [
             format!("{:.2}M", series.total("cost").0 / 1e6),
@@ -74,7 +76,8 @@ pub fn cost(run: &Run) -> Vec<Block> {
     let mut blocks = vec![Block::Heading("Cost, simulated"), Block::Text(text), Block::Table(table)];
     blocks.extend(arms.iter().filter(|series| series.arm.name.ends_with(", rot")).map(|series| {
         let Tally(compactions, requests) = series.total("compactions");
-        let (fired, advised) = (series.total("by rot").0, series.total("advised by rot").0);
+        let fired = series.total("by rot").0;
+        let advised = series.total("advised by rot").0;
         Block::Text(format!(
             "Under the rot trigger, the score caused {fired} of {compactions} compactions, and size the rest. It advised \
              one on {advised} of {requests} requests, and its mean was {:.1} of 100.",

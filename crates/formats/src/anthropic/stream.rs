@@ -1,20 +1,20 @@
-//! Anthropic Messages.
+//! The events of a streamed reply.
 
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::{
-    Dialect, Numbering,
-    events::{self, Event},
-};
-use crate::proxy::{
-    reply::is_ours,
-    value::{absorb, remove, replace, set, text},
+use super::replies::is_ours;
+use crate::{
+    json::value::{absorb, remove, replace, set, text},
+    stream::{
+        Dialect, Numbering,
+        events::{self, Event},
+    },
 };
 
 #[derive(Default)]
-pub(super) struct Anthropic {
+pub(super) struct Stream {
     numbering: Numbering,
     has_started: bool,
     round: Round,
@@ -50,7 +50,7 @@ impl Round {
     }
 }
 
-impl Dialect for Anthropic {
+impl Dialect for Stream {
     fn take(&mut self, event: &Event, hiding: bool, out: &mut Vec<u8>) -> bool {
         let json = &event.json;
         match (text(&json["type"]), json["index"].as_u64()) {

@@ -1,6 +1,6 @@
 /// The numbers that blocks or items have for the client, who sees those of all rounds but the hidden ones.
 #[derive(Default)]
-pub(super) struct Numbering {
+pub(crate) struct Numbering {
     /// How many the earlier rounds showed.
     before: u64,
     /// How many this round has.

@@ -1,19 +1,19 @@
-//! Chat Completions.
+//! The events of a streamed reply.
 
 use serde_json::{Value, json};
 
-use super::{
-    Dialect,
-    events::{self, Event},
-};
-use crate::proxy::{
-    offer::TOOLS,
-    reply::{BETWEEN_ROUNDS, is_ours},
-    value::{absorb, list, remove, replace, says_something, set, text},
+use super::replies::{BETWEEN_ROUNDS, is_ours};
+use crate::{
+    client::OUR_TOOLS,
+    json::value::{absorb, list, remove, replace, says_something, set, text},
+    stream::{
+        Dialect,
+        events::{self, Event},
+    },
 };
 
 #[derive(Default)]
-pub(super) struct Chat {
+pub(super) struct Stream {
     /// The fields that every chunk repeats, as the client first saw them.
     frame: Option<Value>,
     is_later_round: bool,
@@ -68,7 +68,7 @@ impl Round {
         }
         let function = &call.whole["function"];
         let name_may_grow = function.is_object() && text(&function["arguments"]).is_empty();
-        let may_be_ours = name_may_grow && TOOLS.iter().any(|ours| ours.starts_with(text(&function["name"])));
+        let may_be_ours = name_may_grow && OUR_TOOLS.iter().any(|ours| ours.starts_with(text(&function["name"])));
         if may_be_ours { None } else { self.show(at) }
     }
 
@@ -83,7 +83,7 @@ impl Round {
     }
 }
 
-impl Chat {
+impl Stream {
     fn is_spliced(&self) -> bool {
         self.is_later_round || self.round.calls.iter().any(|call| call.shown_as.is_none() && is_ours(&call.whole))
     }
@@ -115,7 +115,7 @@ impl Chat {
     }
 }
 
-impl Dialect for Chat {
+impl Dialect for Stream {
     fn take(&mut self, event: &Event, hiding: bool, out: &mut Vec<u8>) -> bool {
         let mut chunk = event.json.clone();
         if event.is_done {
@@ -125,8 +125,8 @@ impl Dialect for Chat {
             return false;
         }
         if says_something(&chunk["usage"]) {
-            (self.round.usage, self.round.is_usage_apart) =
-                (chunk["usage"].clone(), list(&chunk["choices"]).is_empty());
+            self.round.usage = chunk["usage"].clone();
+            self.round.is_usage_apart = list(&chunk["choices"]).is_empty();
         }
         if let Some(choice) = chunk.pointer_mut("/choices/0") {
             self.choice(choice, hiding);
@@ -171,7 +171,8 @@ impl Dialect for Chat {
 
     fn next_round(&mut self) {
         self.has_text |= says_something(&self.round.message["content"]);
-        (self.is_later_round, self.round) = (true, Round::default());
+        self.is_later_round = true;
+        self.round = Round::default();
     }
 
     fn close(&mut self, reply: &Value, last: Option<Event>, out: &mut Vec<u8>) {

@@ -1,21 +1,21 @@
 //! Makes one stream out of a turn's rounds. An event that needs no change keeps its bytes.
 
-mod anthropic;
-mod chat;
-mod events;
+pub(crate) mod events;
 mod numbering;
-mod responses;
 
-use events::{Event, Framer};
-use numbering::Numbering;
 use serde_json::{Value, json};
 use throughline_core::{Format, Usage};
-use throughline_formats::reply::UsageMeter;
 
-use super::value::{set, text};
+use self::events::{Event, Framer};
+pub(crate) use self::numbering::Numbering;
+use crate::{
+    api,
+    json::value::{set, text},
+    reply::UsageMeter,
+};
 
 /// One format's events.
-trait Dialect: Send {
+pub(crate) trait Dialect: Send {
     /// Writes what the client should see of an event, unless it is the round's last: then it says so.
     fn take(&mut self, event: &Event, hiding: bool, out: &mut Vec<u8>) -> bool;
 
@@ -40,7 +40,10 @@ trait Dialect: Send {
 }
 
 /// Why [`Splicer::advance`] stopped.
-pub(super) enum Step {
+#[derive(Debug)]
+#[expect(clippy::exhaustive_enums, reason = "no part of the API")]
+pub enum Step {
+    /// No further event is whole yet.
     NeedsBytes,
     /// The round opened with an error of this JSON. Unless another round takes its place, the client gets it.
     Refused(Vec<u8>),
@@ -50,7 +53,8 @@ pub(super) enum Step {
     Cut,
 }
 
-pub(super) struct Splicer {
+/// One client's stream.
+pub struct Splicer {
     format: Format,
     dialect: Box<dyn Dialect>,
     round: Round,
@@ -61,24 +65,20 @@ struct Round {
     framer: Framer,
     meter: UsageMeter,
     /// The event that the last step stopped on.
-    held: Option<Event>,
+    stopped_on: Option<Event>,
     error: Option<Value>,
 }
 
 impl Round {
     fn new(format: Format) -> Self {
-        Self { framer: Framer::default(), meter: UsageMeter::new(format), held: None, error: None }
+        Self { framer: Framer::default(), meter: UsageMeter::new(format), stopped_on: None, error: None }
     }
 }
 
 impl Splicer {
+    /// For a turn in this format.
     pub fn new(format: Format) -> Self {
-        let dialect: Box<dyn Dialect> = match format {
-            Format::Anthropic => Box::<anthropic::Anthropic>::default(),
-            Format::Responses => Box::<responses::Responses>::default(),
-            _ => Box::<chat::Chat>::default(),
-        };
-        Self { format, dialect, round: Round::new(format), out: Vec::new() }
+        Self { format, dialect: api::of(format).stream(), round: Round::new(format), out: Vec::new() }
     }
 
     /// Takes the round's next bytes, or `None` at their end. It gives `None` if one event is over the limit.
@@ -88,18 +88,18 @@ impl Splicer {
 
     /// Works through the events that are whole. With `hiding`, calls of our tools stay out of the output.
     pub fn advance(&mut self, hiding: bool) -> Step {
-        while let Some(event) = self.round.held.take().or_else(|| self.round.framer.next()) {
+        while let Some(event) = self.round.stopped_on.take().or_else(|| self.round.framer.next()) {
             if let (Some(error), None) = (error_in(&event.json), &self.round.error) {
                 self.round.error = Some(error.clone());
                 if !self.dialect.has_spoken() {
                     let refusal = json!({"error": error}).to_string().into_bytes();
-                    self.round.held = Some(event);
+                    self.round.stopped_on = Some(event);
                     return Step::Refused(refusal);
                 }
             }
             self.round.meter.feed(&event.json);
             if self.dialect.take(&event, hiding, &mut self.out) {
-                self.round.held = Some(event);
+                self.round.stopped_on = Some(event);
                 return self.ended();
             }
         }
@@ -118,6 +118,7 @@ impl Splicer {
         Step::Ended(reply, self.round.meter.usage())
     }
 
+    /// Goes on with another stream from upstream.
     pub fn next_round(&mut self) {
         self.dialect.next_round();
         self.round = Round::new(self.format);
@@ -125,7 +126,7 @@ impl Splicer {
 
     /// Ends the stream, which as a whole stands for `reply`.
     pub fn close(&mut self, reply: &Value) {
-        self.dialect.close(reply, self.round.held.take(), &mut self.out);
+        self.dialect.close(reply, self.round.stopped_on.take(), &mut self.out);
         self.out.extend(self.round.framer.rest());
     }
 
@@ -137,6 +138,12 @@ impl Splicer {
     /// What the client can be sent now.
     pub fn output(&mut self) -> Vec<u8> {
         std::mem::take(&mut self.out)
+    }
+}
+
+impl std::fmt::Debug for Splicer {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.debug_struct("Splicer").field("format", &self.format).finish_non_exhaustive()
     }
 }
 

@@ -1,18 +1,18 @@
-//! Keeps Anthropic's `cache_control` markers and OpenAI's explicit breakpoints in force, and within the limit.
+//! Keeps `cache_control` markers in force, and within the limit. They are Anthropic's, and gateways take them in Chat.
 
 use std::sync::LazyLock;
 
 use memchr::memmem::Finder;
-use throughline_core::{Format, Item, Message, Role, Transcript};
+use throughline_core::{Format, Item, Message, Transcript};
 
 use crate::{
+    api::Outgoing,
     json::{self, Object},
-    wire::{Layout, Part, block, translate::holds_text},
+    wire::{Layout, Part},
 };
 
 pub(crate) const MAX_MARKERS: usize = 4;
 const KEY: &str = "cache_control";
-const BREAKPOINT: &str = "prompt_cache_breakpoint";
 
 fn may_be_marked(json: &str) -> bool {
     static FINDER: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(KEY));
@@ -42,8 +42,20 @@ pub(crate) fn fixed_markers(source: &Transcript, envelope: bool) -> usize {
     instructions + request.map_or(0, count)
 }
 
+/// Keeps the client's markers in force in a list of its own format, and any list within the limit.
+pub(crate) fn keep_markers(outgoing: &mut Outgoing<'_>, format: Format) {
+    let source = outgoing.source;
+    let messages = std::mem::take(&mut outgoing.messages);
+    outgoing.messages = if format == source.format {
+        let room = MAX_MARKERS.saturating_sub(fixed_markers(source, outgoing.envelope.is_some()));
+        settle(&source.messages, messages, room)
+    } else {
+        settle(&[], messages, MAX_MARKERS)
+    };
+}
+
 /// The messages with a marker at the end if the client's was lost, one on a checkpoint, and no more than `room`.
-pub(crate) fn settle(source: &[Message], mut messages: Vec<Message>, room: usize) -> Vec<Message> {
+fn settle(source: &[Message], mut messages: Vec<Message>, room: usize) -> Vec<Message> {
     let mut found: Vec<Vec<String>> = messages.iter().map(markers).collect();
     let newest = source.iter().rev().enumerate().find_map(|(back, message)| Some((back, markers(message).pop()?)));
     if let (Some((back, marker)), Some(last)) = (newest, messages.len().checked_sub(1)) {
@@ -58,12 +70,14 @@ pub(crate) fn settle(source: &[Message], mut messages: Vec<Message>, room: usize
         }
     }
     // The newest markers stay. A short-lived one may not stand before one that lasts an hour.
-    let (mut room, mut hour_follows) = (room, false);
+    let mut room = room;
+    let mut hour_follows = false;
     for (message, found) in messages.iter_mut().zip(&found).rev() {
         let keeps = |marker: &&String| {
             let hour = marker.contains("\"1h\"");
             let keep = room > 0 && (hour || !hour_follows);
-            (room, hour_follows) = (room - usize::from(keep), hour_follows || hour);
+            room -= usize::from(keep);
+            hour_follows = hour_follows || hour;
             keep
         };
         let surplus = found.len() - found.iter().rev().take_while(keeps).count();
@@ -99,46 +113,4 @@ fn unmark(object: &mut Object<'_>, surplus: &mut usize, levels: usize) {
         object.remove(KEY);
         *surplus -= 1;
     }
-}
-
-/// Sets the client's newest breakpoint again where it went with what was folded or shortened. In explicit mode a
-/// request without one caches nothing.
-pub(crate) fn keep_breakpoint(source: &[Message], messages: &mut [Message]) {
-    let newest = source.iter().rev().enumerate().find_map(|(back, message)| Some((back, breakpoint(message)?)));
-    let Some((back, marker)) = newest else { return };
-    if messages.iter().rev().take(back + 1).any(|message| breakpoint(message).is_some()) {
-        return;
-    }
-    let marked =
-        messages.iter().enumerate().rev().find_map(|(at, message)| Some((at, with_breakpoint(message, &marker)?)));
-    if let Some((at, message)) = marked {
-        messages[at] = message;
-    }
-}
-
-fn breakpoint(message: &Message) -> Option<String> {
-    static FINDER: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(BREAKPOINT));
-    if message.format() == Format::Anthropic {
-        return None;
-    }
-    FINDER.find(message.raw().as_bytes())?;
-    let fields = Object::parse(message.raw())?;
-    let blocks = [fields.objects("content"), fields.objects("output")].concat();
-    blocks.iter().rev().find_map(|block| block.get(BREAKPOINT).map(String::from))
-}
-
-/// `None` for a message that has no block of input to put it on.
-fn with_breakpoint(message: &Message, marker: &str) -> Option<Message> {
-    let fields = Object::parse(message.raw()).filter(|_| message.role() != Role::Assistant)?;
-    let key = match &*fields.kind() {
-        "" | "message" => "content",
-        kind if holds_text(kind) => "output",
-        _ => return None,
-    };
-    let mut blocks = match fields.text(key) {
-        Some(text) => vec![block::text(message.format(), Role::User, &text)],
-        None => fields.objects(key),
-    };
-    blocks.last_mut()?.set(BREAKPOINT, marker);
-    Some(crate::wire::edit::with_fields(message, |fields| fields.set(key, json::list_of(&blocks))))
 }

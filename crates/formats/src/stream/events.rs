@@ -2,9 +2,9 @@
 
 use serde_json::Value;
 
-use crate::proxy::MAX_BODY_BYTES;
+use crate::MAX_RECORD_BYTES;
 
-pub(super) struct Event {
+pub(crate) struct Event {
     raw: Vec<u8>,
     name: Option<String>,
     /// Null unless the data is JSON.
@@ -15,7 +15,8 @@ pub(super) struct Event {
 
 impl Event {
     fn parse(raw: &[u8]) -> Self {
-        let (mut name, mut data) = (None, Vec::new());
+        let mut name = None;
+        let mut data = Vec::new();
         for line in raw.strip_prefix("\u{feff}".as_bytes()).unwrap_or(raw).split(|byte| matches!(byte, b'\n' | b'\r')) {
             if let Some(value) = line.strip_prefix(b"data:") {
                 data.extend_from_slice(value);
@@ -38,14 +39,14 @@ impl Event {
     }
 }
 
-pub(super) fn write(name: Option<&str>, json: &Value, out: &mut Vec<u8>) {
+pub(crate) fn write(name: Option<&str>, json: &Value, out: &mut Vec<u8>) {
     let name = name.map(|name| format!("event: {name}\n")).unwrap_or_default();
     out.extend_from_slice(format!("{name}data: {json}\n\n").as_bytes());
 }
 
 /// Cuts bytes into events, wherever the chunks end. Each byte is scanned once.
 #[derive(Default)]
-pub(super) struct Framer {
+pub(crate) struct Framer {
     buffer: Vec<u8>,
     /// Where the next event starts.
     event: usize,
@@ -58,9 +59,11 @@ pub(super) struct Framer {
 impl Framer {
     pub fn feed(&mut self, chunk: Option<&[u8]>) -> Option<()> {
         self.buffer.drain(..self.event);
-        (self.line, self.scanned, self.event) = (self.line - self.event, self.scanned - self.event, 0);
+        self.line -= self.event;
+        self.scanned -= self.event;
+        self.event = 0;
         self.ended = chunk.is_none();
-        (self.buffer.len() <= MAX_BODY_BYTES).then(|| self.buffer.extend_from_slice(chunk.unwrap_or_default()))
+        (self.buffer.len() <= MAX_RECORD_BYTES).then(|| self.buffer.extend_from_slice(chunk.unwrap_or_default()))
     }
 
     pub fn has_ended(&self) -> bool {

@@ -5,33 +5,33 @@ use serde_json::Value;
 /// Strings that a stream repeats, where it continues all others.
 const REPEATED: &[&str] = &["role", "id", "type", "format"];
 
-pub(super) fn set(object: &mut Value, key: &str, value: impl Into<Value>) {
+pub(crate) fn set(object: &mut Value, key: &str, value: impl Into<Value>) {
     if let Some(fields) = object.as_object_mut() {
         fields.insert(key.to_owned(), value.into());
     }
 }
 
 /// Changes a value that is there.
-pub(super) fn replace(root: &mut Value, pointer: &str, value: impl Into<Value>) {
+pub(crate) fn replace(root: &mut Value, pointer: &str, value: impl Into<Value>) {
     if let Some(place) = root.pointer_mut(pointer) {
         *place = value.into();
     }
 }
 
-pub(super) fn remove(object: &mut Value, key: &str) -> Value {
+pub(crate) fn remove(object: &mut Value, key: &str) -> Value {
     object.as_object_mut().and_then(|fields| fields.shift_remove(key)).unwrap_or_default()
 }
 
-pub(super) fn list(value: &Value) -> &[Value] {
+pub(crate) fn list(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
-pub(super) fn text(value: &Value) -> &str {
+pub(crate) fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 
 /// Whether it holds anything but nulls and empty things.
-pub(super) fn says_something(value: &Value) -> bool {
+pub(crate) fn says_something(value: &Value) -> bool {
     match value {
         Value::Null => false,
         Value::String(text) => !text.is_empty(),
@@ -42,7 +42,7 @@ pub(super) fn says_something(value: &Value) -> bool {
 }
 
 /// Adds a streamed piece to what came before: texts and lists grow, and objects merge.
-pub(super) fn absorb(whole: &mut Value, piece: &Value) {
+pub(crate) fn absorb(whole: &mut Value, piece: &Value) {
     match (whole, piece) {
         (_, Value::Null) => {}
         (Value::String(text), Value::String(more)) => text.push_str(more),
@@ -68,4 +68,9 @@ pub(super) fn absorb(whole: &mut Value, piece: &Value) {
         }
         (whole, piece) => *whole = piece.clone(),
     }
+}
+
+/// A count of tokens, or 0.
+pub(crate) fn count(value: &Value) -> usize {
+    value.as_u64().and_then(|count| usize::try_from(count).ok()).unwrap_or(0)
 }

@@ -1,20 +1,20 @@
-//! OpenAI Responses.
+//! The events of a streamed reply.
 
 use std::collections::{BTreeMap, HashMap};
 
 use serde_json::{Value, json};
 
-use super::{
-    Dialect, Numbering,
-    events::{self, Event},
-};
-use crate::proxy::{
-    reply::{drop_our_tools, is_ours},
-    value::{list, replace, set, text},
+use super::replies::{drop_our_tools, is_ours};
+use crate::{
+    json::value::{list, replace, set, text},
+    stream::{
+        Dialect, Numbering,
+        events::{self, Event},
+    },
 };
 
 #[derive(Default)]
-pub(super) struct Responses {
+pub(super) struct Stream {
     numbering: Numbering,
     /// The response as the client first saw it.
     opening: Option<Value>,
@@ -33,7 +33,7 @@ struct Round {
     response: Value,
 }
 
-impl Responses {
+impl Stream {
     /// The index of the item that an event is about.
     fn index(&mut self, event: &Value) -> Option<u64> {
         let item = &event["item"];
@@ -68,7 +68,7 @@ impl Responses {
     }
 }
 
-impl Dialect for Responses {
+impl Dialect for Stream {
     fn take(&mut self, event: &Event, hiding: bool, out: &mut Vec<u8>) -> bool {
         self.round.hiding = hiding;
         let mut json = event.json.clone();

@@ -1,0 +1,64 @@
+//! The user's own patterns and words.
+
+use serde_json::{Value, json};
+use throughline_engine::{Cues, Engine};
+
+use crate::support::*;
+
+async fn context(engine: &Engine, history: &[Value], budget: usize, cues: Cues) -> String {
+    let mut settings = within(budget);
+    settings.cues = cues;
+    text_of(&sent(&prepare(engine, request("a", history, settings)).await))
+}
+
+#[tokio::test]
+async fn an_anchor_pattern_keeps_names_from_deep_in_old_output() {
+    let orders: String = (0..12).map(|at| format!("{}also ORD-{} was seen\n", filler(100 + at, 30), 41 + at)).collect();
+    let history = [vec![user("Audit."), call("x", json!({})), result("x", &orders)], work(0..450)].concat();
+    let kept = |text: String| (41..53).filter(|number| text.contains(&format!("ORD-{number}"))).count();
+
+    // One engine, so that what it remembers from the first compaction must not hold for the second.
+    let engine = engine();
+    assert!(kept(context(&engine, &history, 1_200, Cues::default()).await) < 6);
+    assert_eq!(kept(context(&engine, &history, 1_200, Cues::default().with_anchor(r"ORD-\d+").unwrap()).await), 12);
+}
+
+#[tokio::test]
+async fn an_ignored_line_is_neither_excerpted_nor_anchored_unless_the_user_wrote_it() {
+    let output = "error: disk 7 failed\nTRACE error: probe_handle_a9 failed at 0:41\nexit: 3 errors";
+    let opening = vec![user("Ignore each TRACE line."), call("x", json!({})), result("x", output)];
+    let history = [opening, work(0..20)].concat();
+    assert!(context(&engine(), &history, 1_500, Cues::default()).await.contains("probe_handle_a9"));
+
+    let text = context(&engine(), &history, 1_500, Cues::default().with_ignored("TRACE").unwrap()).await;
+    assert!(!text.contains("probe_handle_a9") && text.contains("Ignore each TRACE line."), "{text}");
+    assert!(text.contains("disk 7 failed …"), "the gap is not marked in {text}");
+}
+
+#[tokio::test]
+async fn a_rule_in_the_users_language_outlasts_their_requests() {
+    let rule = "Die Tabellen bitte niemals ohne mich anfassen.";
+    let mut history = vec![user(rule)];
+    for at in 0..120 {
+        history.extend([assistant("Erledigt."), user(&format!("Zeige mir jetzt Lager L{at} mit Regal R{}.", at * 7))]);
+    }
+    assert!(!context(&engine(), &history, 700, Cues::default()).await.contains(rule));
+    assert!(context(&engine(), &history, 700, Cues::default().with_rule_word("niemals").unwrap()).await.contains(rule));
+}
+
+#[tokio::test]
+async fn a_correction_in_the_users_language_stays_with_what_it_takes_back() {
+    let claim = "Der Zahlungsdienst Kassiopeia nutzt den Port 8443 unter /srv/kasse/`dienst`, Stand 4f9c2ab1.";
+    let correction =
+        "Ich habe mich geirrt, denn für Kassiopeia und seinen Zahlungsdienst gilt das so leider alles gar nicht mehr.";
+    let mut history = vec![user("Los."), assistant(claim), assistant(correction)];
+    history.extend((0..60).map(|at| assistant(&format!("Lager L{at} hat {} Kisten.", 700 + at * 13))));
+    let cues = || Cues::default().with_correction_word("geirrt").unwrap();
+    let mut alone_without_cue = false;
+    for budget in (380..700).step_by(10) {
+        let is_alone = |text: String| text.contains("Port 8443") && !text.contains("geirrt");
+        alone_without_cue |= is_alone(context(&engine(), &history, budget, Cues::default()).await);
+        assert!(!is_alone(context(&engine(), &history, budget, cues()).await), "at {budget}");
+    }
+    assert!(alone_without_cue, "the case does not need the cue");
+}

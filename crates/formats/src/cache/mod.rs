@@ -1,0 +1,9 @@
+//! The two ways in which a client marks what a provider should cache. More than one API has each.
+
+mod breakpoints;
+mod markers;
+
+pub(crate) use self::{
+    breakpoints::keep_breakpoint,
+    markers::{MAX_MARKERS, fixed_markers, keep_markers, markers},
+};

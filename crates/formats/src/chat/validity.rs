@@ -1,0 +1,59 @@
+//! Each result is a message of its own, directly after the one message that holds the calls.
+
+use throughline_core::{Message, RepairKind, Role};
+
+use super::{Chat, signed::without_claudes_thinking};
+use crate::{
+    adapt::{Adapter, Piece, SIGNED_ELSEWHERE},
+    api::{IdScope, Rules, Validity},
+    check::{Checker, has_object_text},
+    json::Object,
+    wire::{self, Part},
+};
+
+const RULES: Rules = Rules {
+    reply_spans_messages: false,
+    results_share_message: false,
+    pairs_by_id: false,
+    id_scope: IdScope::Message,
+    has_plain_ids: false,
+    longest_id: 40,
+    starts_with_user: true,
+    may_start_with_compaction: false,
+    keeps_system_turns: false,
+    takes_blank_string: true,
+    takes_blank_in_result: true,
+    takes_result_without_content: false,
+    takes_pictures_in_result: false,
+};
+
+impl Validity for Chat {
+    fn rules(&self) -> &'static Rules {
+        &RULES
+    }
+
+    fn repair_last(&self, adapter: &mut Adapter, pieces: Vec<Piece>) -> Vec<Piece> {
+        pieces.into_iter().filter_map(|piece| unsigned(adapter, piece)).collect()
+    }
+
+    fn allows_system_turn(&self, _: &Message, before: Option<&Message>, _: Option<&Message>) -> bool {
+        before.is_some()
+    }
+
+    fn check(&self, _: &mut Checker<'_>) {
+        // The shared checks find all that it refuses.
+    }
+
+    fn has_sound_arguments(&self, part: &Part<'_>, _: &Object<'_>) -> bool {
+        matches!(part, Part::ToolCall(call) if call.has("custom") || has_object_text(&call.object("function")))
+    }
+}
+
+fn unsigned(adapter: &mut Adapter, piece: Piece) -> Option<Piece> {
+    let is_stale = piece.message().role() == Role::Assistant && piece.source >= adapter.edited_from;
+    let Some(unsigned) = is_stale.then(|| without_claudes_thinking(piece.message())).flatten() else {
+        return Some(piece);
+    };
+    adapter.repair(RepairKind::Reasoning, &piece, SIGNED_ELSEWHERE);
+    (!wire::is_empty(&unsigned)).then(|| piece.rewritten(unsigned))
+}

@@ -1,0 +1,185 @@
+//! What the proxy and the model clients need to speak an API without knowing which it is.
+
+use serde_json::Value;
+use throughline_core::{
+    Format, Message,
+    internal::tools::{READ, SEARCH},
+};
+
+use crate::{
+    api,
+    json::value::{list, replace, text},
+    wire,
+};
+
+/// The tools that the proxy offers and answers by itself.
+pub const OUR_TOOLS: [&str; 2] = [SEARCH, READ];
+
+/// Where an API is served, and how a client signs in.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Endpoint {
+    /// The base URL of its maker's service, as their SDK takes it.
+    pub usual_base: &'static str,
+    /// What that SDK puts after the base.
+    pub path: &'static str,
+    /// The header for the key.
+    pub key_header: &'static str,
+    /// What stands before the key there.
+    pub key_prefix: &'static str,
+    /// Other headers that every request needs.
+    pub headers: &'static [(&'static str, &'static str)],
+}
+
+impl Endpoint {
+    pub(crate) const fn of_openai(path: &'static str) -> Self {
+        let usual_base = "https://api.openai.com/v1";
+        Self { usual_base, path, key_header: "authorization", key_prefix: "Bearer ", headers: &[] }
+    }
+}
+
+/// A tool to offer.
+#[derive(Clone, Copy, Debug)]
+#[expect(clippy::exhaustive_structs, reason = "no part of the API")]
+pub struct ToolDefinition<'a> {
+    /// Its name.
+    pub name: &'a str,
+    /// What it is for.
+    pub description: &'a str,
+    /// The JSON Schema of its arguments.
+    pub parameters: &'a Value,
+}
+
+/// What a call is answered with.
+#[derive(Clone, Debug)]
+#[expect(clippy::exhaustive_structs, reason = "no part of the API")]
+pub struct ToolAnswer {
+    /// The call's id.
+    pub call_id: String,
+    /// The result.
+    pub text: String,
+    /// Whether that is an error.
+    pub failed: bool,
+}
+
+/// One question to a model.
+#[derive(Clone, Copy, Debug)]
+#[expect(clippy::exhaustive_structs, reason = "no part of the API")]
+pub struct Question<'a> {
+    /// The instructions.
+    pub system: &'a str,
+    /// The question.
+    pub user: &'a str,
+    /// The most tokens in the answer.
+    pub max_tokens: usize,
+    /// For an API whose limit has two names. Reasoning models refuse the older, and Ollama reads nothing else.
+    pub uses_newer_limit: bool,
+}
+
+/// What a model wrote.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Answer {
+    /// Its text, without reasoning.
+    pub text: String,
+    /// Why it stopped, in the API's word.
+    pub ending: Option<String>,
+    /// Whether some servers give a normal ending although the limit cut the text.
+    pub ending_is_unsure: bool,
+}
+
+impl Answer {
+    pub(crate) fn new(text: String, ending: &Value) -> Self {
+        Self { text, ending: ending.as_str().map(str::to_owned), ending_is_unsure: ending.is_null() }
+    }
+}
+
+/// One API, for its clients.
+#[derive(Clone, Copy, Debug)]
+#[expect(clippy::exhaustive_structs, reason = "no part of the API")]
+pub struct WireApi(pub Format);
+
+impl WireApi {
+    /// The API whose requests go to this path. It goes by the end, since many providers put a prefix before it.
+    pub fn of_path(path: &str) -> Option<Self> {
+        api::ALL.iter().find(|api| path.ends_with(api.endpoint().path)).map(|api| Self(api.format()))
+    }
+
+    /// Where it is served.
+    pub fn endpoint(self) -> Endpoint {
+        api::of(self.0).endpoint()
+    }
+
+    /// A tool, as an element of a request's `tools`.
+    pub fn tool(self, tool: &ToolDefinition<'_>) -> Value {
+        api::of(self.0).tool(tool)
+    }
+
+    /// The `tool_choice` that allows no call.
+    pub fn no_tool_choice(self) -> Value {
+        api::of(self.0).no_tool_choice()
+    }
+
+    /// The messages that carry these answers.
+    pub fn tool_answers(self, answers: &[ToolAnswer]) -> Vec<Message> {
+        if answers.is_empty() { Vec::new() } else { self.parse(&api::of(self.0).tool_answers(answers)) }
+    }
+
+    /// The body of a request that asks one question.
+    pub fn question(self, question: &Question<'_>) -> Value {
+        api::of(self.0).question(question)
+    }
+
+    /// `None` if the body is no reply of this API.
+    pub fn answer(self, reply: &Value) -> Option<Answer> {
+        api::of(self.0).answer(reply)
+    }
+
+    /// A reply, as the next request would hold it.
+    pub fn history_of(self, reply: &Value) -> Vec<Message> {
+        self.parse(&api::of(self.0).history_of(reply))
+    }
+
+    /// Whether the model stopped of its own accord.
+    pub fn is_finished(self, reply: &Value) -> bool {
+        let ending = text(api::of(self.0).ending(reply));
+        reply["error"].is_null() && matches!(ending, "" | "tool_use" | "end_turn" | "completed" | "tool_calls" | "stop")
+    }
+
+    /// The last round's reply, with what all rounds said but for the calls of our tools.
+    pub fn merge(self, rounds: &[Value]) -> Value {
+        let api = api::of(self.0);
+        let Some((last, earlier)) = rounds.split_last() else { return Value::Null };
+        let mut whole = last.clone();
+        api.merge(&mut whole, rounds);
+
+        // Clients read the input as the size of their context, so only the output adds up.
+        let output = api.output_tokens_key();
+        let written = earlier.iter().filter_map(|round| round["usage"][output].as_u64()).fold(0, u64::saturating_add);
+        for key in [output, "total_tokens"] {
+            if let Some(count) = last["usage"][key].as_u64() {
+                replace(&mut whole, &format!("/usage/{key}"), count.saturating_add(written));
+            }
+        }
+        whole
+    }
+
+    /// Takes our tools out of a reply that repeats the request's, and says whether they were there.
+    pub fn hide_our_tools(self, reply: &mut Value) -> bool {
+        api::of(self.0).hide_our_tools(reply)
+    }
+
+    fn parse(self, messages: &[Value]) -> Vec<Message> {
+        messages.iter().filter_map(|message| wire::parse(self.0, &message.to_string()).ok()).collect()
+    }
+}
+
+pub(crate) fn is_our_tool(name: &Value) -> bool {
+    OUR_TOOLS.contains(&text(name))
+}
+
+/// The text of a `content` field in a reply.
+pub(crate) fn text_of(content: &Value) -> String {
+    let blocks = list(content).iter().filter(|block| block["type"] == "text" || block["type"] == "output_text");
+    content.as_str().into_iter().chain(blocks.filter_map(|block| block["text"].as_str())).collect()
+}
