@@ -1,5 +1,19 @@
 //! The vocabulary of Throughline: messages, tool pairing, identity, token counts and redaction, and the
 //! traits that backends implement. It knows no runtime, file or network.
+//!
+//! ```
+//! use throughline_core::{Call, Format, Item, Message, O200k, Role, Text, TokenCounter, ToolResult, rounds};
+//!
+//! let message = |role, item| Message::new(Format::Chat, "{}", role, vec![item]);
+//! let history = [
+//!     message(Role::User, Item::Text(Text::new("List the files."))),
+//!     message(Role::Assistant, Item::Call(Call::new("a", "shell", r#"{"command": "ls"}"#))),
+//!     message(Role::Tool, Item::Result(ToolResult::new("a", "README.md"))),
+//! ];
+//! // A history can be cut only between rounds, so that a call stays with its result.
+//! assert_eq!(rounds(&history), [0..1, 1..3]);
+//! assert_eq!(O200k.count("hello world"), 2);
+//! ```
 
 mod codec;
 mod effects;

@@ -7,7 +7,7 @@ use throughline_core::{Error, Result, internal::words::is_unspaced};
 
 /// What the user knows about their work and their language, and the built-in rules do not.
 ///
-/// Patterns are [regular expressions](https://docs.rs/regex/1/regex/#syntax). Words may be phrases, and match in any case.
+/// Patterns are regular expressions, in the syntax of the crate `regex`. Words may be phrases, and match in any case.
 ///
 /// ```
 /// let cues = throughline_policy::Cues::default()

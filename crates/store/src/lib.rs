@@ -1,5 +1,15 @@
 //! Throughline's archive on SQLite, on PostgreSQL and in memory: three implementations of
 //! [`Store`](throughline_core::Store), and [`open`] to choose one by URL.
+//!
+//! ```
+//! # #[tokio::main]
+//! # async fn main() -> throughline_core::Result<()> {
+//! let store = throughline_store::open("memory:").await?; // Or "sqlite:archive.db", or "postgres://host/database".
+//! let local_user = "";
+//! assert!(store.sessions(local_user, None).await?.is_empty());
+//! # Ok(())
+//! # }
+//! ```
 
 #[cfg(feature = "conformance")]
 pub mod conformance;

@@ -5,7 +5,7 @@ use sqlx::{ConnectOptions, postgres::PgConnectOptions};
 use throughline_core::{Error, Result};
 
 use crate::sql::{
-    backend::{Backend, Dialect, Trouble},
+    backend::{Backend, Dialect, FailureKind},
     database::Database,
     impl_store,
     wire::{Connection, Wire, in_time},
@@ -90,19 +90,19 @@ impl Backend for Postgres {
         Ok(wire)
     }
 
-    fn trouble(&self, error: &sqlx::Error) -> Trouble {
+    fn failure_kind(&self, error: &sqlx::Error) -> FailureKind {
         let code = error.as_database_error().and_then(|error| error.code());
         match (error, code.as_deref()) {
             // A server that is going down can also break off in the middle of the handshake.
-            (sqlx::Error::Io(_) | sqlx::Error::Protocol(_), _) => Trouble::Unreachable,
+            (sqlx::Error::Io(_) | sqlx::Error::Protocol(_), _) => FailureKind::Unreachable,
             // Shut down, crashed, starting, a session ended for idling, or no connection to spare.
-            (_, Some("57P01" | "57P02" | "57P03" | "57P05" | "25P03" | "53300")) => Trouble::Unreachable,
-            (_, Some(code)) if code.starts_with("08") => Trouble::Unreachable,
+            (_, Some("57P01" | "57P02" | "57P03" | "57P05" | "25P03" | "53300")) => FailureKind::Unreachable,
+            (_, Some(code)) if code.starts_with("08") => FailureKind::Unreachable,
             // A lock's timeout, a deadlock, or a failure to serialize.
-            (_, Some("55P03" | "40P01" | "40001")) => Trouble::Locked,
-            (_, Some("53100")) => Trouble::Full,
-            (_, Some("XX001" | "XX002")) => Trouble::Damaged,
-            _ => Trouble::Other,
+            (_, Some("55P03" | "40P01" | "40001")) => FailureKind::Locked,
+            (_, Some("53100")) => FailureKind::Full,
+            (_, Some("XX001" | "XX002")) => FailureKind::Damaged,
+            _ => FailureKind::Other,
         }
     }
 }

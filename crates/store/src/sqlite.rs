@@ -11,7 +11,7 @@ use sqlx::{ConnectOptions, sqlite::SqliteConnectOptions};
 use throughline_core::{Error, ErrorKind, Result};
 
 use crate::sql::{
-    backend::{Backend, Dialect, Trouble},
+    backend::{Backend, Dialect, FailureKind},
     database::Database,
     impl_store,
     wire::{Connection, Wire},
@@ -117,7 +117,7 @@ impl Backend for Sqlite {
         self.connect_with(Duration::from_secs(1), &settings).await
     }
 
-    fn trouble(&self, error: &sqlx::Error) -> Trouble {
+    fn failure_kind(&self, error: &sqlx::Error) -> FailureKind {
         const BUSY: u32 = 5;
         const IO: u32 = 10;
         const CORRUPT: u32 = 11;
@@ -126,10 +126,10 @@ impl Backend for Sqlite {
         const NOT_A_DATABASE: u32 = 26;
         let code = error.as_database_error().and_then(|error| error.code()?.parse::<u32>().ok());
         match code.map(|extended| extended & 0xFF) {
-            Some(BUSY | PROTOCOL) => Trouble::Locked,
-            Some(IO | FULL) => Trouble::Full,
-            Some(CORRUPT | NOT_A_DATABASE) => Trouble::Damaged,
-            _ => Trouble::Other,
+            Some(BUSY | PROTOCOL) => FailureKind::Locked,
+            Some(IO | FULL) => FailureKind::Full,
+            Some(CORRUPT | NOT_A_DATABASE) => FailureKind::Damaged,
+            _ => FailureKind::Other,
         }
     }
 }

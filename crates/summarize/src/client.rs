@@ -60,7 +60,7 @@ impl From<Error> for Refusal {
 }
 
 /// What the requests for one completion or summary share.
-pub(crate) struct Errand<'a> {
+pub(crate) struct CallContext<'a> {
     pub deadline: Instant,
     pub meter: &'a Meter,
     pub progress: &'a (dyn Fn(&str) + Send + Sync),
@@ -106,8 +106,8 @@ impl Client {
 
     /// The model's reply, within the timeout. Every request is noted in `meter`, failed ones too.
     pub async fn complete(&self, prompt: &Prompt, meter: &Meter) -> Result<Completion> {
-        let errand = Errand { deadline: Instant::now() + self.timeout, meter, progress: &|_| {} };
-        self.call(prompt, &errand).await.map_err(|refusal| match refusal {
+        let context = CallContext { deadline: Instant::now() + self.timeout, meter, progress: &|_| {} };
+        self.call(prompt, &context).await.map_err(|refusal| match refusal {
             Refusal::Failed(error) => error,
             Refusal::TooLong(Overflow { window: Some(window), .. }) => {
                 failure(format!("the prompt is too long for the model's window of {window} tokens"))
@@ -120,21 +120,21 @@ impl Client {
         self.timeout
     }
 
-    pub(crate) async fn call(&self, prompt: &Prompt, errand: &Errand<'_>) -> Result<Completion, Refusal> {
+    pub(crate) async fn call(&self, prompt: &Prompt, context: &CallContext<'_>) -> Result<Completion, Refusal> {
         let reply = async {
             match &*self.transport {
-                Transport::Http(endpoint) => endpoint.send(prompt, errand).await,
-                Transport::Command(program) => Ok(program.run(prompt).await.inspect_err(|_| errand.unanswered())?),
+                Transport::Http(endpoint) => endpoint.send(prompt, context).await,
+                Transport::Command(program) => Ok(program.run(prompt).await.inspect_err(|_| context.unanswered())?),
             }
         };
         let Reply { text, usage, cut_off } =
-            tokio::time::timeout_at(errand.deadline, reply).await.map_err(|_| {
-                errand.unanswered();
+            tokio::time::timeout_at(context.deadline, reply).await.map_err(|_| {
+                context.unanswered();
                 failure(format!("timed out: the model did not answer within {:?}", self.timeout))
             })??;
         let sent = || O200k.count(&prompt.system) + O200k.count(&prompt.user);
         let usage = usage.unwrap_or_else(|| Usage::new(sent(), O200k.count(&text)));
-        errand.meter.add(usage);
+        context.meter.add(usage);
         if is_a_window(usage.input) && sent() > usage.input / 4 * 5 {
             return Err(Refusal::TooLong(Overflow::new(Some(usage.input), None)));
         }
@@ -142,7 +142,7 @@ impl Client {
     }
 }
 
-impl Errand<'_> {
+impl CallContext<'_> {
     /// Notes a request that brought no reply.
     pub fn unanswered(&self) {
         self.meter.add(Usage::default());

@@ -17,7 +17,7 @@ use tokio::time::Instant;
 use crate::{
     Config, MAX_REPLY_BYTES, Prompt,
     address::{headers, is_loopback, url},
-    client::{Errand, Refusal, Reply},
+    client::{CallContext, Refusal, Reply},
     failure, retry,
     wire::{self, Cap},
 };
@@ -77,7 +77,7 @@ impl Endpoint {
         self.url.origin().ascii_serialization()
     }
 
-    pub async fn send(&self, prompt: &Prompt, errand: &Errand<'_>) -> Result<Reply, Refusal> {
+    pub async fn send(&self, prompt: &Prompt, context: &CallContext<'_>) -> Result<Reply, Refusal> {
         if let Some(variable) = self.missing_key {
             return Err(failure(format!("{} needs a key; set {variable}", self.origin())).into());
         }
@@ -92,7 +92,7 @@ impl Endpoint {
                 },
                 Err(next) => next,
             };
-            errand.unanswered();
+            context.unanswered();
             match next {
                 Next::Stop(refusal) => return Err(refusal),
                 Next::Resend(wanted) => {
@@ -104,12 +104,12 @@ impl Endpoint {
                 }
                 Next::Retry(error, asked) => {
                     let wait = asked.unwrap_or_else(|| retry::backoff(retries));
-                    if wait > retry::MAX_WAIT || Instant::now() + wait >= errand.deadline {
+                    if wait > retry::MAX_WAIT || Instant::now() + wait >= context.deadline {
                         return Err(error
                             .within(format_args!("no time to wait {} s for a retry", wait.as_secs()))
                             .into());
                     }
-                    (errand.progress)(&format!("{error}; trying again in {:.1} s", wait.as_secs_f64()));
+                    (context.progress)(&format!("{error}; trying again in {:.1} s", wait.as_secs_f64()));
                     tokio::time::sleep(wait).await;
                     retries += 1;
                 }

@@ -2,6 +2,17 @@
 //!
 //! A [`Client`] sends one prompt to Chat Completions, Responses, Anthropic Messages or a command. A
 //! [`ModelSummarizer`] fits a region of any size to its window.
+//!
+//! ```
+//! use throughline_summarize::{Adapter, Client, Config, ModelSummarizer};
+//!
+//! let mut config = Config::new(Adapter::OpenAi);
+//! config.url = Some("http://localhost:11434/v1".into());
+//! config.model = Some("qwen3".into());
+//! // Nothing is sent until an engine, given this by `with_summarizer`, compacts.
+//! let summarizer = std::sync::Arc::new(ModelSummarizer::new(Client::new(config)?));
+//! # Ok::<(), throughline_core::Error>(())
+//! ```
 
 mod address;
 mod chunks;

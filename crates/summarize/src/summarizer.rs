@@ -12,7 +12,7 @@ use tokio::time::Instant;
 use crate::{
     Client, Prompt,
     chunks::{self, Piece, Room},
-    client::{Errand, Refusal},
+    client::{CallContext, Refusal},
     failure, prompt,
 };
 
@@ -34,7 +34,7 @@ pub struct ModelSummarizer {
 /// One summary being written.
 struct Run<'a> {
     client: &'a Client,
-    errand: Errand<'a>,
+    context: CallContext<'a>,
     instructions: String,
     window: AtomicUsize,
 }
@@ -77,7 +77,7 @@ impl Summarizer for ModelSummarizer {
     async fn summarize(&self, request: &SummaryRequest) -> Result<Summary> {
         let run = Run {
             client: &self.client,
-            errand: Errand {
+            context: CallContext {
                 deadline: Instant::now() + self.deadline(),
                 meter: &request.meter,
                 progress: &*self.progress,
@@ -109,7 +109,7 @@ impl Run<'_> {
                 pieces = self.condense(chunks::pack(pieces, room.input), room).await?;
                 continue;
             }
-            (self.errand.progress)(&format!("summarizing {tokens} tokens"));
+            (self.context.progress)(&format!("summarizing {tokens} tokens"));
             let background = background.as_ref().filter(|background| tokens + background.tokens <= room.input);
             if let Some(text) = self.ask(background, &pieces, room).await? {
                 return Ok(text);
@@ -129,7 +129,7 @@ impl Run<'_> {
             if tokens <= room.summary || self.window.load(Ordering::Relaxed) < window {
                 return Ok(chunk);
             }
-            (self.errand.progress)(&format!("summarizing {part}"));
+            (self.context.progress)(&format!("summarizing {part}"));
             let Some(text) = self.ask(None, &chunk, room).await.map_err(|error| error.within(&part))? else {
                 return Ok(chunk);
             };
@@ -148,7 +148,7 @@ impl Run<'_> {
     async fn ask(&self, background: Option<&Piece>, pieces: &[Piece], room: Room) -> Result<Option<String>> {
         for size in [room.summary, room.summary / 2] {
             let message = prompt::message(background.map(|piece| &*piece.text), pieces, size);
-            match self.client.call(&Prompt::new(&self.instructions, message, room.cap), &self.errand).await {
+            match self.client.call(&Prompt::new(&self.instructions, message, room.cap), &self.context).await {
                 Ok(reply) if reply.cut_off => {}
                 Ok(reply) => return Ok(Some(reply.text)),
                 Err(Refusal::Failed(error)) => return Err(error),

@@ -25,7 +25,6 @@ pub(super) struct Stored {
 }
 
 /// What happens next.
-#[expect(clippy::large_enum_variant, reason = "there is one for each request")]
 pub(super) enum Step {
     Send(Output),
     Summarize(Job),

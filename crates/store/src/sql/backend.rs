@@ -18,7 +18,7 @@ pub(crate) enum Access {
 
 /// Why a database refused.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Trouble {
+pub(crate) enum FailureKind {
     /// Someone else holds a lock.
     Locked,
     /// The server is away, perhaps for a moment.
@@ -75,18 +75,20 @@ pub(crate) trait Backend: Send + Sync {
     /// A connection, which keeps [`connect_alone`](Self::connect_alone) from succeeding while it is open.
     async fn connect(&self) -> sqlx::Result<Box<dyn Wire>>;
 
-    /// The only connection, or soon an error that is [`Trouble::Locked`].
+    /// The only connection, or soon an error that is [`FailureKind::Locked`].
     async fn connect_alone(&self) -> sqlx::Result<Box<dyn Wire>>;
 
-    fn trouble(&self, error: &sqlx::Error) -> Trouble;
+    fn failure_kind(&self, error: &sqlx::Error) -> FailureKind;
 
     fn explain(&self, error: sqlx::Error) -> Error {
-        let what = match self.trouble(&error) {
-            Trouble::Locked => "is locked by another process; try again when that has finished",
-            Trouble::Unreachable => "cannot be reached; check that the server runs, and the store's URL",
-            Trouble::Full => "cannot be written, and the disk may be full; free some space and try again",
-            Trouble::Damaged => "is damaged or is no database; restore it from a backup, or move it away to start anew",
-            Trouble::Other => "cannot be used; check its settings and permissions",
+        let what = match self.failure_kind(&error) {
+            FailureKind::Locked => "is locked by another process; try again when that has finished",
+            FailureKind::Unreachable => "cannot be reached; check that the server runs, and the store's URL",
+            FailureKind::Full => "cannot be written, and the disk may be full; free some space and try again",
+            FailureKind::Damaged => {
+                "is damaged or is no database; restore it from a backup, or move it away to start anew"
+            }
+            FailureKind::Other => "cannot be used; check its settings and permissions",
         };
         Error::new(ErrorKind::Storage, format!("{} {what}", self.name())).because(error)
     }
@@ -94,6 +96,6 @@ pub(crate) trait Backend: Send + Sync {
     /// Whether trying again may help.
     fn is_passing(&self, error: &Error) -> bool {
         let cause = std::error::Error::source(error).and_then(|source| source.downcast_ref());
-        cause.is_some_and(|cause| matches!(self.trouble(cause), Trouble::Locked | Trouble::Unreachable))
+        cause.is_some_and(|cause| matches!(self.failure_kind(cause), FailureKind::Locked | FailureKind::Unreachable))
     }
 }

@@ -13,7 +13,7 @@ use throughline_core::{Error, ErrorKind, Maintenance, Result, internal::lock};
 use tokio::sync::Semaphore;
 
 use super::{
-    backend::{Access, Backend, Trouble},
+    backend::{Access, Backend, FailureKind},
     link::Link,
     receipt::Receipt,
     schema, upkeep,
@@ -110,7 +110,7 @@ impl Database {
                 link.wire.close().await;
                 outcome
             }
-            Err(error) if self.backend.trouble(&error) == Trouble::Locked => Err(self.in_use()),
+            Err(error) if self.backend.failure_kind(&error) == FailureKind::Locked => Err(self.in_use()),
             Err(error) => Err(self.backend.explain(error)),
         };
         // Others must see again that this store is open. If that fails, the next call connects and reports it.

@@ -8,7 +8,8 @@ pub fn parse(text: &str) -> Result<Option<Value>, usize> {
 
 /// Gives the key the value that it has in `wanted`, or takes it out.
 pub fn edit(text: &str, keys: &[String], wanted: &Value) -> Option<String> {
-    let (mut document, (key, tables)): (DocumentMut, _) = (text.parse().ok()?, keys.split_last()?);
+    let mut document: DocumentMut = text.parse().ok()?;
+    let (key, tables) = keys.split_last()?;
     let parent = tables.iter().try_fold(document.as_item_mut(), |table, key| table.get_mut(key))?;
     let has_headings = parent.as_table().is_some_and(|table| !table.is_dotted());
     let table: &mut dyn TableLike = parent.as_table_like_mut()?;

@@ -147,7 +147,8 @@ impl<'a> Dependencies<'a> {
         let theirs = candidates.terms(statement);
         let weight = |term: &Term| if term.is_value() { 0.0 } else { candidates.rarity(*term) };
         let shared: f32 = terms.iter().filter(|term| theirs.contains(term)).map(weight).sum();
-        let (own, other): (f32, f32) = (terms.iter().map(weight).sum(), theirs.iter().map(weight).sum());
+        let own: f32 = terms.iter().map(weight).sum();
+        let other: f32 = theirs.iter().map(weight).sum();
         let mut values = terms.iter().filter(|term| term.is_value());
         let has_new_value =
             values.clone().next().is_some() && theirs.iter().any(|term| term.is_value() && !terms.contains(term));
