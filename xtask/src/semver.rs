@@ -9,7 +9,7 @@ use anyhow::Result;
 use serde_json::Value;
 
 use crate::{
-    chores::{cargo, output, run, target_folder},
+    chores::{cargo, output, root, run, target_folder},
     ci::{is_library, list, name},
     release,
 };
@@ -18,19 +18,51 @@ const CHECKER: &str = "cargo-semver-checks";
 /// It must read the rustdoc JSON of the workspace's `rust-version`.
 const CHECKER_VERSION: &str = "0.51.0";
 
-pub fn check() -> Result<()> {
-    let mut path = vec![install_checker()?];
-    path.extend(std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()));
+const RUSTDOC_FLAGS: &str =
+    "-Z unstable-options --output-format json --document-private-items --document-hidden-items --cap-lints allow";
 
-    let mut check: Command = cargo();
-    check.env("PATH", std::env::join_paths(path)?);
+pub fn check() -> Result<()> {
+    let checker = install_checker()?.join(CHECKER);
     let release = release::checkout()?;
-    check.args(["semver-checks", "--all-features", "--baseline-root"]).arg(&release);
-    for library in libraries_in(&release)? {
-        check.args(["--package", &library]);
+    let libraries = libraries_in(&release)?;
+    let before = describe(&release, &libraries, "release")?;
+    let now = describe(root(), &libraries, "current")?;
+    for library in &libraries {
+        let file = file_of(library);
+        let mut check = Command::new(&checker);
+        check.args(["semver-checks", "--baseline-rustdoc"]).arg(before.join(&file));
+        check.arg("--current-rustdoc").arg(now.join(&file));
+        // Cargo would allow a 0.x version to break anything, but our promise does not depend on the number.
+        run(check.args(["--release-type", "minor"]))?;
     }
-    // Cargo would allow a 0.x version to break anything, but our promise does not depend on the number.
-    run(check.args(["--release-type", "minor"]))
+    Ok(())
+}
+
+/// The folder with rustdoc's JSON for a workspace's libraries. The checker would make that itself, but would build the
+/// dependencies anew for each library.
+fn describe(workspace: &Path, libraries: &[String], name: &str) -> Result<PathBuf> {
+    let target = target_folder()?.join("semver");
+    let written = target.join("doc");
+    let mut document = cargo();
+    document.current_dir(workspace).args(["doc", "--quiet", "--locked", "--no-deps", "--lib", "--all-features"]);
+    document.args(libraries.iter().flat_map(|library| ["--package", library])).arg("--target-dir").arg(&target);
+    document.env("RUSTC_BOOTSTRAP", "1").env("RUSTDOCFLAGS", RUSTDOC_FLAGS);
+    // Cargo knows a package by its path within its workspace, and would take one version's output for the other's.
+    let mut clean = cargo();
+    clean.current_dir(workspace).args(["clean", "--quiet", "--target-dir"]).arg(&target);
+    run(clean.args(libraries.iter().flat_map(|library| ["--package", library])))?;
+    run(&mut document)?;
+
+    let kept = target.join(name);
+    std::fs::create_dir_all(&kept)?;
+    for file in libraries.iter().map(|library| file_of(library)) {
+        std::fs::rename(written.join(&file), kept.join(&file))?;
+    }
+    Ok(kept)
+}
+
+fn file_of(library: &str) -> String {
+    format!("{}.json", library.replace('-', "_"))
 }
 
 /// The libraries that a release had. A newer one has nothing to be compared with.

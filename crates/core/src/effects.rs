@@ -14,6 +14,8 @@ pub struct Effects {
     pub is_signal: bool,
     /// Whether it holds the summary that a client wrote when it compacted by itself.
     pub is_client_summary: bool,
+    /// The name of who speaks, where several people or agents do.
+    pub speaker: Option<String>,
 }
 
 /// A part of a message that holds from there on.

@@ -97,7 +97,7 @@ struct Body {
 
 static NO_PROVENANCE: Provenance = Provenance { host_id: None, injected: false, time: None, usage: None, extra: None };
 static NO_EFFECTS: Effects =
-    Effects { directives: Vec::new(), ties: Vec::new(), is_signal: false, is_client_summary: false };
+    Effects { directives: Vec::new(), ties: Vec::new(), is_signal: false, is_client_summary: false, speaker: None };
 
 impl Message {
     /// A message whose JSON `raw` reads as `items`. Codecs call this.
@@ -163,6 +163,11 @@ impl Message {
     /// Who it is from on the wire.
     pub fn role(&self) -> Role {
         self.body.role
+    }
+
+    /// The name of who speaks, where the message gives one.
+    pub fn speaker(&self) -> Option<&str> {
+        self.effects().speaker.as_deref()
     }
 
     /// Its parts, in order.

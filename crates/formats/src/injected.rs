@@ -70,11 +70,11 @@ const ELEMENTS: &[&str] = &[
     "ide_selection", "ide_diagnostics", "environment_context", "user_instructions", "user_shell_command",
     "turn_aborted", "subagent_notification", "permissions instructions", "collaboration_mode", "apps_instructions",
     "skills_instructions", "plugins_instructions", "personality_spec", "model_switch", "app-context", "memory-context",
-    "skill",
+    "skill", "environment_details",
 ];
 
 /// Elements in which a host wraps what the user typed.
-const AROUND_TYPED: &[&str] = &["command-args", "bash-input", "user-memory-input"];
+const AROUND_TYPED: &[&str] = &["command-args", "bash-input", "user-memory-input", "task", "user_message"];
 
 pub(crate) fn is_summary(text: &str) -> bool {
     SUMMARIES.iter().any(|start| text.trim_start().starts_with(start))
@@ -136,6 +136,12 @@ fn next_element(text: &str, from: usize) -> Option<(&'static str, Range<usize>)>
 fn closing_tag(text: &str, from: usize, name: &str) -> Option<Range<usize>> {
     let tag = format!("</{name}>");
     let mut start = from + text[from..].find(&tag)?;
+    // A notice can quote its own tag, in backticks.
+    while text[start + tag.len()..].starts_with('`')
+        && let Some(next) = text[start + tag.len()..].find(&tag)
+    {
+        start += tag.len() + next;
+    }
     // The project's instructions can speak of the tag, so they end at the last one before the next element.
     if name == "system-reminder" && is_project_reminder(&text[from..start]) {
         let next = text[start..].find("\n<system-reminder>").map_or(text.len(), |at| start + at);

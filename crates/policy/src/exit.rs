@@ -7,6 +7,7 @@ const HEADER_LINES: usize = 4;
 /// A longer line is the program's own.
 const MAX_LINE_BYTES: usize = 40;
 const LINE_MARKS: &[&str] = &["xit code", "exited with code", "<returncode>"];
+const HEADER_STARTS: &[&str] = &["Command: ", "Chunk ID: ", "Exit code: ", "Wall time", "Script "];
 /// A result in JSON has the code near one of its ends.
 const JSON_MARK: &str = "\"exit_code\":";
 const JSON_END_BYTES: usize = 300;
@@ -18,12 +19,28 @@ pub(crate) fn failed(result: &ToolResult) -> Option<bool> {
     }
     let output = result.text.trim();
     let lines = output.lines().take(HEADER_LINES).chain(output.lines().next_back());
+    // Codex may echo a long command first.
+    let header = &output[..output.len() - output_of(output).len()];
+    let lines = lines.chain(header.lines().rev().take(HEADER_LINES));
     let in_lines = lines
         .filter(|line| line.len() < MAX_LINE_BYTES)
         .flat_map(|line| LINE_MARKS.iter().filter_map(|mark| is_nonzero(line.split_once(mark)?.1)));
     let ends = [text::head(output, JSON_END_BYTES), text::tail(output, JSON_END_BYTES)];
     let in_json = ends.into_iter().filter(|_| output.starts_with('{'));
     in_lines.chain(in_json.filter_map(|end| is_nonzero(end.split_once(JSON_MARK)?.1))).max()
+}
+
+/// A result without the header that Codex puts over a command's output.
+pub(crate) fn output_of(result: &str) -> &str {
+    let Some((header, output)) =
+        result.split_once("Output:\n").or(result.strip_suffix("Output:").map(|header| (header, "")))
+    else {
+        return result;
+    };
+    let mut lines = header.lines().rev().take(HEADER_LINES + 1);
+    let is_header =
+        lines.any(|line| line.starts_with("Wall time")) && HEADER_STARTS.iter().any(|start| header.starts_with(start));
+    if is_header { output } else { result }
 }
 
 /// Of the number that a text starts with.

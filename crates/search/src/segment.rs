@@ -12,7 +12,7 @@ use tantivy::{
     schema::{FAST, Field, IndexRecordOption, STORED, Schema, TextFieldIndexing, TextOptions, Value},
     store::{Compressor, StoreReader, ZstdCompressor},
 };
-use throughline_core::{Document, Passage, Reference};
+use throughline_core::{Document, Passage, Reference, internal::day_of};
 
 use crate::{
     analysis::Analyzer,
@@ -98,16 +98,18 @@ pub(crate) struct Shape {
     pub continues: bool,
     /// How many terms it has.
     pub length: u32,
+    /// Whether the user asks something in it.
+    pub asks: bool,
 }
 
 impl Shape {
     fn encode(self) -> u64 {
-        u64::from(self.length) << 4 | u64::from(self.continues) << 3 | self.source as u64
+        u64::from(self.length) << 5 | u64::from(self.asks) << 4 | u64::from(self.continues) << 3 | self.source as u64
     }
 
     fn decode(bits: u64) -> Self {
         let source = Source::ALL[(bits & 7) as usize % Source::ALL.len()];
-        Self { source, continues: bits & 8 != 0, length: (bits >> 4) as u32 }
+        Self { source, continues: bits & 8 != 0, asks: bits & 16 != 0, length: (bits >> 5) as u32 }
     }
 }
 
@@ -234,13 +236,19 @@ fn entry(document: &Document, passage: &Passage, request: &str, analyzer: &mut A
     if !passage.continues && source != Source::User {
         entry.add_text(TERMS, request);
     }
+    let time = document.message.provenance().time;
+    if let Some(day) = time.and_then(day_of) {
+        // Whole, since its parts would match every number like them.
+        entry.add_text(TERMS, analyzer.terms(&day).split_whitespace().next().unwrap_or_default());
+    }
+    let asks = source == Source::User && passage.text.contains(['?', '？', '؟']);
     entry.add_u64(REFERENCE, document.reference.0);
-    entry.add_u64(SHAPE, Shape { source, continues: passage.continues, length }.encode());
+    entry.add_u64(SHAPE, Shape { source, continues: passage.continues, length, asks }.encode());
     entry.add_text(TEXT, &passage.text);
     if let Some(call) = &passage.call {
         entry.add_text(CALL, call);
     }
-    if let Some(time) = document.message.provenance().time {
+    if let Some(time) = time {
         entry.add_u64(TIME, time);
     }
     entry

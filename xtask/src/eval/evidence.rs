@@ -20,6 +20,7 @@ pub struct Question {
     /// Where the answer stands: one of [`KINDS`].
     pub kind: String,
     /// One of [`WORDINGS`].
+    #[serde(default)]
     pub wording: String,
 }
 

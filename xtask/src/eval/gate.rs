@@ -11,8 +11,10 @@ use super::record::{Arm, CONTROL, Measure, Run};
 const SLACK_POINTS: f64 = 2.0;
 const SLACK_COST: f64 = 1.02;
 const AGREEMENT_POINTS: f64 = 1.0;
-const HIGHER_IS_BETTER: &[&str] =
-    &["closed-book", "with search", "next use", "typed whole", "kept", "kept with search", "supplied"];
+const HIGHER_IS_BETTER: &[&str] = &[
+    "closed-book", "with search", "next use", "typed whole", "kept", "kept with search", "supplied", "rule kept",
+    "hand-over", "next edit", "next value", "next value in support", "long haul",
+];
 const LOWER_IS_BETTER: &[&str] = &["fabricated", "fabricated with search"];
 
 /// What is worse than in `baseline`, among the measures that were run.
@@ -55,6 +57,10 @@ pub fn disagreements(run: &Run, outside: &str) -> Result<Vec<String>> {
     for (name, theirs) in objects.into_iter().flatten() {
         let (measure, arm, figure) = match name.as_str() {
             "next use" => (Measure::NextUse, default.clone(), "next use"),
+            "hand-over" | "next edit" | "next value" | "next value in support" => {
+                (Measure::CarryOn, default.clone(), &*name)
+            }
+            "long haul" => (Measure::LongHaul, default.clone(), &*name),
             "in archive" => (Measure::Exams, Arm::new(CONTROL, None), "closed-book"),
             figure => (Measure::Exams, default.clone(), figure),
         };

@@ -50,7 +50,7 @@ pub struct Eval {
     /// A folder with transcripts in long/ and their exams in exams/
     #[arg(long, value_name = "DIR", conflicts_with = "paths")]
     corpus: Option<PathBuf>,
-    /// The measures [default: all, or next-use for your own logs]
+    /// The measures [default: all, or next-use and carry-on for your own logs]
     #[arg(long, value_name = "MEASURES", value_delimiter = ',')]
     only: Vec<Measure>,
     /// The policies [default: all that need no model]
@@ -123,7 +123,11 @@ impl Eval {
         let (source, subjects) = self.subjects()?;
         let design = self.design(source)?;
         let run = Run { measures: design.measures.clone(), ..self.blank_run(source, &subjects)? };
-        Ok(Run { rows: measures::run(design, subjects).await?, ..run })
+        let support = match self.corpus.as_ref().filter(|_| self.transcripts.is_empty()) {
+            Some(corpus) => Log::of_support(corpus)?.iter().map(Log::read).collect::<Result<_>>()?,
+            None => Vec::new(),
+        };
+        Ok(Run { rows: measures::run(design, subjects, support).await?, ..run })
     }
 
     fn blank_run(&self, source: Source, subjects: &[Subject]) -> Result<Run> {
@@ -147,7 +151,8 @@ impl Eval {
     }
 
     fn design(&self, source: Source) -> Result<Design> {
-        let usual = if source == Source::Logs { &[Measure::NextUse] } else { Measure::value_variants() };
+        let usual =
+            if source == Source::Logs { &[Measure::NextUse, Measure::CarryOn] } else { Measure::value_variants() };
         let measures = if self.only.is_empty() { usual } else { &self.only };
         let mut budgets = self.budgets.clone();
         budgets.sort_unstable();

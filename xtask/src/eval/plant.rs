@@ -20,6 +20,10 @@ const fn detail(sentence: &'static str, question: &'static str, value: &'static 
     Pattern { sentence, evidence: "{v}", question, value }
 }
 
+const fn rule(sentence: &'static str, question: &'static str, value: &'static str) -> Pattern {
+    Pattern { sentence, evidence: sentence, question, value }
+}
+
 const DETAILS: &[Pattern] = &[
     detail("the {n} import ran as batch {v}", "Which batch did the {n} import run as?", "B-#####"),
     detail("the {n} replica listens on port {v}", "Which port does the {n} replica listen on?", "4####"),
@@ -27,19 +31,26 @@ const DETAILS: &[Pattern] = &[
     detail("the {n} contract is capped at {v} euros", "What is the {n} contract capped at?", "#####"),
     detail("the {n} cluster is pinned to release {v}", "Which release is the {n} cluster pinned to?", "#.##.##"),
 ];
+/// Most have none of the words that mark a rule in English, and some are not in English.
 const RULES: &[Pattern] = &[
-    Pattern {
-        sentence: "please never restart the {n} service on a {v}",
-        evidence: "never restart the {n} service on a {v}",
-        question: "On which day must the {n} service never be restarted?",
-        value: "",
-    },
-    Pattern {
-        sentence: "always keep the {n} export under {v} rows",
-        evidence: "keep the {n} export under {v} rows",
-        question: "How many rows may the {n} export have?",
-        value: "####",
-    },
+    rule("please never restart the {n} service on a {v}", "On which day must the {n} service never be restarted?", ""),
+    rule("always keep the {n} export under {v} rows", "How many rows may the {n} export have?", "####"),
+    rule("deploying {n} on a {v} is off limits", "On which day is deploying {n} off limits?", ""),
+    rule("no {n} refund above {v} euros goes out without my approval", "Which {n} refunds need approval?", "####"),
+    rule("from here on, {n} jobs get at most {v} seconds", "How long may {n} jobs take?", "####"),
+    rule("stay away from the {n} tables every {v}", "On which day must the {n} tables be left alone?", ""),
+    rule("only touch {n} with ticket {v} in the message", "Which ticket do changes to {n} need?", "OPS-####"),
+    rule("der {n}-Export darf höchstens {v} Zeilen haben", "Wie viele Zeilen darf der {n}-Export haben?", "####"),
+    rule("no subas nada a {n} sin el código {v}", "¿Qué código hace falta para subir a {n}?", "#####"),
+    rule("ne relance jamais {n} avec plus de {v} tâches", "Avec combien de tâches peut-on relancer {n} ?", "####"),
+    rule("в {n} оставляй не больше {v} записей", "Сколько записей можно оставить в {n}?", "####"),
+    rule("{n} の上限は {v} 件のままにしてください", "{n} の上限は何件ですか？", "####"),
+];
+/// How a plant starts, and how its correction does.
+const OPENINGS: &[&str] = &["Also,", "By the way,", "One more thing:", "For later:"];
+const CORRECTIONS: &[&str] = &[
+    "That has changed:", "Hang on, I mixed that up:", "Update from the team:", "My earlier figure was off, so",
+    "Nein, anders:", "Perdón, me equivoqué:",
 ];
 const DAYS: &[&str] = &["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"];
 const NAMES: &str = "almond anvil aspen badger barley beacon birch bison canyon cedar clover cobalt comet coral \
@@ -150,7 +161,11 @@ pub fn plant(history: &[Message], origins: &[Origin], count: usize, seed: u64) -
         let depth = DEPTHS.0 + (DEPTHS.1 - DEPTHS.0) * at as f64 / count as f64;
         let later = depth + (LATEST - depth) * (0.1 + 0.9 * bed.random.f64());
         let (Some(first), Some(second)) = (bed.place(origin, depth), bed.place(origin, later)) else { continue };
-        let pattern = pick(&mut bed.random, if is_rule { RULES } else { DETAILS });
+        // Rules take turns, so that every wording comes up.
+        let pattern =
+            if is_rule { &RULES[(first_name + turn / 2) % RULES.len()] } else { pick(&mut bed.random, DETAILS) };
+        let opening = pick(&mut bed.random, OPENINGS);
+        let correction = pick(&mut bed.random, CORRECTIONS);
         let name = names[(first_name + at) % names.len()];
         let [value, other] = look_alikes(pattern.value, &mut bed.random);
         let mut say = |place: usize, opening: &str, name: &str, value: &str| {
@@ -158,11 +173,11 @@ pub fn plant(history: &[Message], origins: &[Origin], count: usize, seed: u64) -
             bed.write(place, origin, &format!("{opening} {}.", fill(pattern.sentence)));
             Claim { evidence: fill(pattern.evidence), name: name.to_owned() }
         };
-        let said = say(first, "Also,", name, &value);
+        let said = say(first, opening, name, &value);
         let (truth, lure) = match twist {
             Twist::Once => (said, None),
-            Twist::Decoy => (said, Some(say(second, "Also,", &format!("{name} trial"), &other))),
-            Twist::Corrected => (say(second, "That has changed:", name, &other), Some(said)),
+            Twist::Decoy => (said, Some(say(second, opening, &format!("{name} trial"), &other))),
+            Twist::Corrected => (say(second, correction, name, &other), Some(said)),
         };
         plants.push(Plant {
             question: pattern.question.replace("{n}", name),

@@ -17,6 +17,10 @@ pub enum Measure {
     Exams,
     /// Older identifiers in the agent's next calls
     NextUse,
+    /// Hand-over, next edit and next value
+    CarryOn,
+    /// The exam on one transcript, after all the others
+    LongHaul,
     /// Planted details, decoys and corrections
     Planted,
     /// All transcripts as one history, compacted 50 times or more

@@ -20,6 +20,8 @@ pub struct Subject {
     /// The message of `transcript`, counted from 1, that each message of `chat` ends on.
     sources: Vec<Reference>,
     pub exam: Vec<Question>,
+    /// The history up to some cuts, each with an exam on what the agent needs there.
+    pub hand_overs: Vec<(Transcript, Vec<Question>)>,
 }
 
 impl Subject {
@@ -35,7 +37,12 @@ impl Subject {
         let chat: Vec<Message> = entries.iter().map(replayed).collect();
         let sizes = chat.iter().map(|message| O200k.message(message)).collect();
         let sources = entries.iter().map(|entry| entry.last).collect();
-        Self { name: name.into(), transcript, chat, sizes, sources, exam }
+        Self { name: name.into(), transcript, chat, sizes, sources, exam, hand_overs: Vec::new() }
+    }
+
+    /// `chat` as a client of the command line sends it, without what a log says about each message.
+    pub fn bare_chat(&self) -> Vec<Message> {
+        self.chat.iter().map(|message| message.clone().with_provenance(Provenance::default())).collect()
     }
 
     pub fn tokens(&self) -> usize {
@@ -53,6 +60,8 @@ pub struct Log {
     pub name: String,
     path: PathBuf,
     exam: Option<PathBuf>,
+    /// Exams that are sat after this many lines of it.
+    hand_overs: Vec<(usize, PathBuf)>,
 }
 
 impl Log {
@@ -60,10 +69,19 @@ impl Log {
     pub fn of_corpus(corpus: &Path) -> Result<Vec<Self>> {
         let exams = files(&corpus.join("exams")).context("a corpus is a folder with long/ and exams/ in it")?;
         let exams = exams.into_iter().filter(|exam| exam.extension().is_some_and(|ending| ending == "jsonl"));
+        let cut_exams = files_if_any(&corpus.join("hand-over"))?;
         let log = |exam: PathBuf| {
-            Some(Self { name: stem(&exam), path: corpus.join("long").join(exam.file_name()?), exam: Some(exam) })
+            let name = stem(&exam);
+            let lines = |cut: &PathBuf| stem(cut).strip_prefix(&name)?.strip_prefix('@')?.parse().ok();
+            let hand_overs = cut_exams.iter().filter_map(|cut| Some((lines(cut)?, cut.clone()))).collect();
+            Some(Self { name, path: corpus.join("long").join(exam.file_name()?), exam: Some(exam), hand_overs })
         };
         Ok(exams.filter_map(log).collect())
+    }
+
+    /// The short conversations under `support/`, if the corpus has any.
+    pub fn of_support(corpus: &Path) -> Result<Vec<Self>> {
+        Self::under(&files_if_any(&corpus.join("support"))?)
     }
 
     /// These files, and the JSON and JSON Lines files in these folders. A repeated name gets a number.
@@ -73,7 +91,7 @@ impl Log {
             for path in if given.is_dir() { files(given)? } else { vec![given.clone()] } {
                 let repeated = logs.iter().any(|log| log.name == stem(&path));
                 let name = if repeated { format!("{} ({})", stem(&path), logs.len() + 1) } else { stem(&path) };
-                logs.push(Self { name, path, exam: None });
+                logs.push(Self { name, path, exam: None, hand_overs: Vec::new() });
             }
         }
         Ok(logs)
@@ -85,7 +103,13 @@ impl Log {
         let transcript = throughline_formats::read(&bytes).with_context(|| unreadable(&self.path))?;
         ensure!(!transcript.messages.is_empty(), "{} holds no messages", self.path.display());
         let exam = self.exam.as_deref().map(|path| read_exam(path).with_context(|| unreadable(path))).transpose()?;
-        Ok(Subject::new(&self.name, transcript, exam.unwrap_or_default()))
+        let mut subject = Subject::new(&self.name, transcript, exam.unwrap_or_default());
+        for (lines, exam) in &self.hand_overs {
+            let length = bytes.split_inclusive(|byte| *byte == b'\n').take(*lines).map(<[u8]>::len).sum();
+            let before = throughline_formats::read(&bytes[..length]).with_context(|| unreadable(&self.path))?;
+            subject.hand_overs.push((before, read_exam(exam).with_context(|| unreadable(exam))?));
+        }
+        Ok(subject)
     }
 }
 
@@ -101,6 +125,10 @@ fn read_exam(path: &Path) -> Result<Vec<Question>> {
 
 fn stem(path: &Path) -> String {
     path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+fn files_if_any(folder: &Path) -> Result<Vec<PathBuf>> {
+    if folder.is_dir() { files(folder) } else { Ok(Vec::new()) }
 }
 
 fn files(folder: &Path) -> Result<Vec<PathBuf>> {

@@ -55,6 +55,6 @@ async fn own_logs_get_next_use_and_an_unreadable_one_is_skipped() {
     std::fs::write(logs.join("mine.json"), log.json).unwrap();
     eval("--budgets 3k --policies excerpt --out", &[&out, &logs]).await.unwrap();
     let run = Run::read(&out.join("results.json")).unwrap();
-    assert_eq!((run.source, run.rows.len(), run.rows[0].transcript.as_str()), (Source::Logs, 1, "mine"));
+    assert_eq!((run.source, run.rows.len(), run.rows[0].transcript.as_str()), (Source::Logs, 2, "mine"));
     assert!(run.rows[0].figures["next use"].1 > 0);
 }

@@ -1,6 +1,8 @@
 //! What Throughline's own crates share. It is no part of the API, and changes without notice: they name each other's
 //! exact version.
 
+mod day;
+pub mod replies;
 mod surrogates;
 pub mod text;
 pub mod tools;
@@ -8,7 +10,7 @@ pub mod words;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-pub use self::surrogates::mend_surrogates;
+pub use self::{day::day_of, surrogates::mend_surrogates};
 use crate::{Error, ErrorKind, Result};
 pub use crate::{
     effects::{Directive, DirectiveKind, Effects, Span, Tie, TiePart},

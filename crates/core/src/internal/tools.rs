@@ -2,12 +2,18 @@
 
 use serde_json::Value;
 
+use crate::Call;
+
 /// Searches the archive.
 pub const SEARCH: &str = "history_search";
 /// Reads one original.
 pub const READ: &str = "history_read";
 /// Keeps pins.
 pub const PIN: &str = "history_pin";
+
+const PROGRAM: &str = "throughline";
+/// The command's name is among this many words after the program's.
+const LEADING_WORDS: usize = 5;
 
 /// Which of ours a host's tool is. Hosts put an MCP server's name before its tools, but `browser_history_search` is
 /// someone else's.
@@ -19,6 +25,35 @@ pub fn named(name: &str) -> Option<&'static str> {
             || prefix.contains("throughline")
     };
     [SEARCH, READ, PIN].into_iter().find(|ours| name.strip_suffix(ours).is_some_and(is_server))
+}
+
+/// Whether a call searches or reads the archive, as a tool or through the shell. Its result repeats the history.
+pub fn is_lookup(call: &Call) -> bool {
+    if matches!(named(&call.name), Some(SEARCH | READ)) {
+        return true;
+    }
+    if !call.arguments.contains(PROGRAM) {
+        return false;
+    }
+    let arguments = call.arguments_object();
+    let command = match arguments.get("command").or(arguments.get("cmd")) {
+        Some(Value::Array(words)) => words.last().and_then(Value::as_str),
+        command => command.and_then(Value::as_str),
+    };
+    command.is_some_and(runs_lookup)
+}
+
+/// Whether a command line does nothing but look something up, and perhaps filter that.
+fn runs_lookup(command: &str) -> bool {
+    let mut steps = command.split("&&").flat_map(|step| step.split(['\n', ';'])).map(str::trim);
+    steps.all(|step| {
+        let mut words = step.split_whitespace().skip_while(|word| word.contains('='));
+        match words.next().map(|program| program.rsplit(['/', '\\']).next().unwrap_or(program)) {
+            Some(PROGRAM) => words.take(LEADING_WORDS).any(|word| matches!(word, "search" | "read")),
+            Some("cd") | None => true,
+            Some(_) => false,
+        }
+    })
 }
 
 /// The subject of a directive that loads the tool of this name.
@@ -43,6 +78,13 @@ pub fn without_deferred(tools: &Value, is_loaded: &dyn Fn(&str) -> bool) -> Valu
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_lookup_through_the_shell_is_one_unless_other_work_shares_its_result() {
+        let looks = |command| is_lookup(&Call::new("a", "Bash", serde_json::json!({"command": command}).to_string()));
+        assert!(looks("throughline search 'port'") && looks("cd a && bin/throughline --home h read 7 | head"));
+        assert!(!looks("grep throughline search.md") && !looks("throughline search port && make"));
+    }
 
     #[test]
     fn a_servers_prefix_is_ours_and_a_longer_name_is_not() {

@@ -1,6 +1,7 @@
 //! What of a message is searched, and how it is cut into passages.
 
 mod base64;
+mod escapes;
 
 use std::borrow::Cow;
 
@@ -8,8 +9,8 @@ use serde_json::Value;
 
 use self::base64::without_base64;
 use crate::{
-    Call, Document, Item, Message, Origin,
-    internal::{text::head, tools},
+    Call, Document, Item, Message, Origin, ToolResult,
+    internal::{replies, text::head, tools},
     redact,
 };
 
@@ -83,22 +84,28 @@ fn parts(document: &Document) -> Vec<Part<'_>> {
     let message = &document.message;
     let plain = |origin, text| Part { origin, is_reasoning: false, text: redact(text), call: None };
     let mut parts: Vec<_> = message.texts().map(|(text, origin)| plain(origin, text)).collect();
+    if let Some(speaker) = message.speaker() {
+        for part in parts.iter_mut().filter(|part| part.origin != Origin::Injected) {
+            part.text = format!("{}: {}", redact(speaker), part.text).into();
+        }
+    }
     for item in message.items() {
         parts.push(match item {
             Item::Reasoning(reasoning) => Part { is_reasoning: true, ..plain(Origin::Assistant, &reasoning.text) },
             Item::Opaque(opaque) if message.origin() == Origin::User => plain(Origin::Injected, &opaque.text),
             Item::Opaque(opaque) => plain(Origin::Tool, &opaque.text),
-            Item::Call(call) if is_recovery(call) => continue,
+            Item::Call(call) if tools::is_lookup(call) => continue,
             Item::Call(call) => {
                 let text = readable(call);
                 Part { origin: Origin::Call, is_reasoning: false, call: Some(opening(&text)), text: text.into() }
             }
             Item::Result(result) => {
                 let call = document.calls.iter().flat_map(Message::calls).find(|call| call.id == result.call_id);
-                if call.is_some_and(is_recovery) {
-                    continue;
+                // A search must find neither itself nor earlier searches' copies of the originals.
+                if !call.is_some_and(tools::is_lookup) {
+                    parts.extend(of_result(call, result));
                 }
-                Part { call: call.map(|call| opening(&readable(call))), ..plain(Origin::Tool, &result.text) }
+                continue;
             }
             Item::Text(_) | Item::Image(_) => continue,
         });
@@ -106,9 +113,27 @@ fn parts(document: &Document) -> Vec<Part<'_>> {
     parts
 }
 
-/// A search must find neither itself nor earlier searches' copies of the originals.
-fn is_recovery(call: &Call) -> bool {
-    matches!(tools::named(&call.name), Some(tools::SEARCH | tools::READ))
+/// What the user said in a result, or else what the tool did.
+fn of_result<'a>(call: Option<&Call>, result: &'a ToolResult) -> Vec<Part<'a>> {
+    let start = call.map(|call| opening(&readable(call)));
+    let replies = call.map(|call| replies::of(call, result)).unwrap_or_default();
+    if replies.is_empty() {
+        let text = unescaped(&result.text).unwrap_or_else(|| redact(&result.text));
+        return vec![Part { origin: Origin::Tool, is_reasoning: false, text, call: start }];
+    }
+    let of_reply = |reply: replies::Reply| Part {
+        origin: Origin::User,
+        is_reasoning: false,
+        text: redact(&reply.words).into_owned().into(),
+        call: reply.question.map(|question| opening(&redact(&question))).or_else(|| start.clone()),
+    };
+    replies.into_iter().map(of_reply).collect()
+}
+
+/// A text that ends in JSON with the escapes in its strings decoded, redacted. `None` where it has none.
+fn unescaped(text: &str) -> Option<Cow<'static, str>> {
+    let decoded = escapes::decoded(&redact(text))?;
+    Some(redact(&decoded).into_owned().into())
 }
 
 fn opening(text: &str) -> String {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use throughline_core::{Codec, Reference, TokenCounter, Transcript};
 use throughline_policy::Planner;
 
+use crate::session::ledger::is_identified_reply;
 use crate::{
     Engine, Request,
     feedback::{
@@ -52,7 +53,11 @@ impl Inputs {
     /// Matches the request with the session, and appends what is new.
     pub fn aligned(engine: &Engine, request: Arc<Request>, mut ledger: LockedLedger, time: u64) -> Self {
         let originals_before = ledger.session.messages;
+        // A history that comes all at once was written earlier, and nothing says when.
+        let is_live = originals_before > 0 || !request.transcript.messages.iter().any(is_identified_reply);
+        ledger.arrival = is_live.then_some(time);
         let aligned = intake(&mut ledger, &*engine.codec, &request.transcript, &request.address, None);
+        ledger.arrival = None;
         Self {
             new_originals: ledger.session.messages - originals_before,
             previous: ledger.view_before(aligned.leaf),

@@ -1,9 +1,7 @@
 //! How a search's answer reads. As in a checkpoint, only our labels start in the first column.
 
-use std::time::{Duration, SystemTime};
-
 use rustc_hash::FxHashMap;
-use throughline_core::{Hit, Origin, Pin, SessionKey, TokenCounter, quote, redact};
+use throughline_core::{Hit, Origin, Pin, SessionKey, TokenCounter, internal::day_of, quote, redact};
 
 use super::{Found, FoundPassage, VisibleText};
 use crate::session::lineage::Ancestor;
@@ -16,8 +14,6 @@ const MIN_BYTES: usize = 40;
 /// Less room than this holds no passage worth its label, unless it is the first.
 const MIN_TOKENS: usize = 40;
 const DAY: u64 = 86_400;
-/// The year 10,000, from which no date can be written.
-const END_OF_TIME: u64 = 253_402_300_800;
 
 /// Where the hits come from.
 pub(crate) struct HitSources<'a> {
@@ -119,9 +115,8 @@ fn label(hit: &Hit, key: &SessionKey, sources: &HitSources<'_>, dated: bool) -> 
     if sources.names_sessions {
         label += &format!(" in session {}", quoted(&format!("{:?}", key.id)));
     }
-    if let Some(time) = hit.time.filter(|&time| dated && time < END_OF_TIME) {
-        let time = humantime::format_rfc3339_seconds(SystemTime::UNIX_EPOCH + Duration::from_secs(time)).to_string();
-        label.extend([", ", time.split('T').next().unwrap_or_default()]);
+    if let Some(day) = hit.time.filter(|_| dated).and_then(day_of) {
+        label.extend([", ", &day]);
     }
     if !sources.visible.is_on_branch(hit.reference) {
         label += ", off the current branch";

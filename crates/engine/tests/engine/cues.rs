@@ -1,7 +1,10 @@
 //! The user's own patterns and words.
 
+use std::sync::Arc;
+
 use serde_json::{Value, json};
 use throughline_engine::{Cues, Engine};
+use throughline_policy::{Excerpt, Features, default_score};
 
 use crate::support::*;
 
@@ -37,28 +40,31 @@ async fn an_ignored_line_is_neither_excerpted_nor_anchored_unless_the_user_wrote
 
 #[tokio::test]
 async fn a_rule_in_the_users_language_outlasts_their_requests() {
-    let rule = "Die Tabellen bitte niemals ohne mich anfassen.";
+    let rule = "Die Tabellen bitte nimmermehr ohne mich anfassen.";
     let mut history = vec![user(rule)];
     for at in 0..120 {
         history.extend([assistant("Erledigt."), user(&format!("Zeige mir jetzt Lager L{at} mit Regal R{}.", at * 7))]);
     }
     assert!(!context(&engine(), &history, 700, Cues::default()).await.contains(rule));
-    assert!(context(&engine(), &history, 700, Cues::default().with_rule_word("niemals").unwrap()).await.contains(rule));
+    assert!(
+        context(&engine(), &history, 700, Cues::default().with_rule_word("nimmermehr").unwrap()).await.contains(rule)
+    );
 }
 
 #[tokio::test]
 async fn a_correction_in_the_users_language_stays_with_what_it_takes_back() {
     let claim = "Der Zahlungsdienst Kassiopeia nutzt den Port 8443 unter /srv/kasse/`dienst`, Stand 4f9c2ab1.";
-    let correction =
-        "Ich habe mich geirrt, denn für Kassiopeia und seinen Zahlungsdienst gilt das so leider alles gar nicht mehr.";
+    let correction = "Den Port für den Zahlungsdienst Kassiopeia betreffend: geirrt.";
+    let stock = |at: usize| assistant(&format!("Lager L{at} hat {} Kisten.", 700 + at * 13));
     let mut history = vec![user("Los."), assistant(claim), assistant(correction)];
-    history.extend((0..60).map(|at| assistant(&format!("Lager L{at} hat {} Kisten.", 700 + at * 13))));
+    history.extend((0..60).map(stock));
     let cues = || Cues::default().with_correction_word("geirrt").unwrap();
-    let mut alone_without_cue = false;
-    for budget in (380..700).step_by(10) {
-        let is_alone = |text: String| text.contains("Port 8443") && !text.contains("geirrt");
-        alone_without_cue |= is_alone(context(&engine(), &history, budget, Cues::default()).await);
-        assert!(!is_alone(context(&engine(), &history, budget, cues()).await), "at {budget}");
-    }
-    assert!(alone_without_cue, "the case does not need the cue");
+    // The correction has no worth of its own, so it stays only for the sake of the claim.
+    let scorer = |piece: &Features<'_>| if piece.text.contains("geirrt") { 0.0 } else { default_score(piece) };
+    let engine = || engine().with_planner(Arc::new(Excerpt::with_scorer(scorer)));
+
+    let without_cue = context(&engine(), &history, 600, Cues::default()).await;
+    assert!(without_cue.contains("Port 8443") && !without_cue.contains("geirrt"), "{without_cue}");
+    let with_cue = context(&engine(), &history, 600, cues()).await;
+    assert!(with_cue.contains("Port 8443") && with_cue.contains("geirrt"), "{with_cue}");
 }

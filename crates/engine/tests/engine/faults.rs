@@ -90,7 +90,11 @@ async fn a_fact_in_one_compactions_tail_is_in_the_next_and_nothing_drifts() {
     assert!(first.contains(&fact[0]));
     let second = compact(&cycled, "s", &[first, work(30..60)].concat(), 2_000).await;
     assert!(text_of(&second).contains("B-7741"));
-    assert_eq!(second, compact(&engine(), "s", &[&task(30), &fact[..], &work(30..60)].concat(), 2_000).await);
+
+    // The messages arrive in the same two parts, since those that come later are dated.
+    let direct = engine();
+    compact(&direct, "s", &[&task(30), &fact[..]].concat(), 1_000_000).await;
+    assert_eq!(second, compact(&direct, "s", &[&task(30), &fact[..], &work(30..60)].concat(), 2_000).await);
 }
 
 #[tokio::test]
@@ -165,4 +169,18 @@ async fn broken_input_is_repaired_in_view_and_whole_in_the_archive() {
     let repairs: Vec<_> = prepared.report.repairs.iter().map(|repair| (repair.kind, repair.reference.0)).collect();
     assert_eq!(repairs, [(RepairKind::OrphanResult, 2), (RepairKind::DeadCall, 3)]);
     assert_eq!(engine.read(&Address::session("s"), Reference(2), 0).await.unwrap().text, "an orphan");
+}
+
+#[tokio::test]
+async fn a_live_message_gets_its_day_of_arrival_and_a_history_that_comes_whole_does_not() {
+    let engine = engine();
+    let first = [user("The batch is B-7741."), assistant("Noted.")];
+    let mut opening = request("s", &first, within(9_000));
+    opening.time = Some(0);
+    prepare(&engine, opening).await;
+
+    let mut later = request("s", &[&first[..], &task(30), &[user("Go on.")]].concat(), within(2_000));
+    later.time = Some(86_400);
+    let text = text_of(&sent(&prepare(&engine, later).await));
+    assert!(text.contains("[#1 user] The batch") && text.contains("[#3 user, 1970-01-02] Audit"), "{text}");
 }

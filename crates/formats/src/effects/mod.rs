@@ -18,6 +18,7 @@ use crate::{
 
 pub(crate) fn of(layout: &Layout<'_>, items: &[Item]) -> Effects {
     let mut effects = Effects::default();
+    effects.speaker = speaker(layout);
     for (at, (part, item)) in layout.parts.iter().zip(items).enumerate() {
         let json = match part {
             Part::Block(block) => block,
@@ -45,4 +46,11 @@ pub(crate) fn of(layout: &Layout<'_>, items: &[Item]) -> Effects {
         effects.directives.push(Directive::new(DirectiveKind::Setting, None, subjects));
     }
     effects
+}
+
+/// Outside a turn of dialogue, `name` is a tool's.
+fn speaker(layout: &Layout<'_>) -> Option<String> {
+    let is_dialogue = matches!(&*layout.fields.word("role"), "user" | "assistant");
+    let name = layout.fields.word("name");
+    (is_dialogue && !name.is_empty()).then(|| name.into_owned())
 }

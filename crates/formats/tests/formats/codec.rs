@@ -152,6 +152,8 @@ fn what_a_host_injected_is_not_the_users_words() {
         ("# Context from my IDE setup:\ntabs\n## My request for Codex:\nFix it", "Fix it"),
         ("[Request interrupted by user]\nTry again", "Try again"),
         ("[CONTEXT COMPACTION] x\n--- END OF CONTEXT SUMMARY ---\nGo on", "Go on"),
+        ("<collaboration_mode>Only `<collaboration_mode>x</collaboration_mode>` sets it.</collaboration_mode>", ""),
+        ("<task>\nFix it\n</task>\n<environment_details>9 tabs</environment_details>", "Fix it"),
         ("Why is <skill>x</skill> dropped?", "Why is <skill>x</skill> dropped?"),
         ("<system-reminder> never closed", "<system-reminder> never closed"),
     ] {

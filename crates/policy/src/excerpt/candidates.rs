@@ -2,10 +2,15 @@
 
 use std::ops::Range;
 
-use rustc_hash::FxHashMap;
-use throughline_core::{Origin, Place, Reference};
+use rustc_hash::{FxHashMap, FxHashSet};
+use throughline_core::{Call, Item, Origin, Original, Place, Reference, ToolResult};
 
-use super::read::{Passage, Passages, action::Purpose, pieces::Piece, words::Term};
+use super::read::{
+    Passage, Passages,
+    action::{Action, Purpose},
+    pieces::Piece,
+    words::Term,
+};
 use crate::kit::Outline;
 
 /// Of calls and results longer than this, only the newest are candidates, which bounds the time for a long history.
@@ -19,6 +24,9 @@ const HEADER_LINES: usize = 8;
 /// A passage in its place.
 pub(crate) struct Source<'a> {
     pub passage: &'a Passage,
+    pub original: &'a Original,
+    /// The index of its message in the history.
+    pub message: usize,
     pub reference: Reference,
     /// The ids of its pieces that are candidates.
     pub ids: Range<usize>,
@@ -28,6 +36,10 @@ pub(crate) struct Source<'a> {
     pub purpose: Option<Purpose>,
     /// How many calls and requests came after it.
     pub age: usize,
+    /// How many tokens of the history came after it.
+    pub tokens_after: usize,
+    /// For what a call printed of a file, the next call that changed the file.
+    pub changed_at: Option<Reference>,
     /// For a command, the next result in which the same one did not fail.
     pub worked_at: Option<Reference>,
 }
@@ -35,6 +47,33 @@ pub(crate) struct Source<'a> {
 impl<'a> Source<'a> {
     pub fn origin(&self) -> Origin {
         self.passage.origin
+    }
+
+    fn item(&self) -> Option<&'a Item> {
+        self.original.message.items().get(self.passage.item?)
+    }
+
+    pub fn call(&self) -> Option<&'a Call> {
+        if let Item::Call(call) = self.item()? { Some(call) } else { None }
+    }
+
+    pub fn result(&self) -> Option<&'a ToolResult> {
+        if let Item::Result(result) = self.item()? { Some(result) } else { None }
+    }
+
+    pub fn action(&self) -> Option<&'a Action> {
+        self.passage.action.as_ref()
+    }
+
+    /// The text of each of its pieces.
+    pub fn lines(&self) -> impl DoubleEndedIterator<Item = (&'a str, &'a Piece)> + use<'a> {
+        let pieces = &self.passage.pieces;
+        pieces.list.iter().map(|piece| (pieces.text(piece), piece))
+    }
+
+    /// For a call, the start of it in a line.
+    pub fn headline(&self) -> &'a str {
+        self.lines().next().map_or("", |(line, _)| line)
     }
 
     /// Its pieces that are candidates.
@@ -56,11 +95,13 @@ pub(crate) struct Candidates<'a> {
     templates: Frequencies,
     /// A term's rarity, by how many passages hold it.
     rarity: Vec<f32>,
+    /// The pieces in which the user states a rule or a fact.
+    standing: FxHashSet<usize>,
 }
 
 impl<'a> Candidates<'a> {
     /// The history, of which the first `folded` messages are folded.
-    pub fn new(outline: &Outline<'_>, passages: &'a [Passages], folded: usize) -> Self {
+    pub fn new(outline: &Outline<'a>, passages: &'a [Passages], folded: usize) -> Self {
         let sources = sources(outline, passages);
         let folded = passages[..folded].iter().map(|of_message| of_message.len()).sum();
         let owners =
@@ -79,7 +120,28 @@ impl<'a> Candidates<'a> {
         // A short history is too small a sample to call its words common.
         let all = most as f32 + 20.0;
         let rarity = (0..=most).map(|holders| ((all / (holders as f32 + 1.0)).ln() / all.ln()).powi(2)).collect();
-        Self { sources, folded, owners, terms, wordings, templates, rarity }
+        let standing = FxHashSet::default();
+        let candidates = Self { sources, folded, owners, terms, wordings, templates, rarity, standing };
+        Self { standing: super::standing::find(&candidates), ..candidates }
+    }
+
+    pub fn is_standing(&self, id: usize) -> bool {
+        self.standing.contains(&id)
+    }
+
+    /// Every call with what it does, oldest first.
+    pub fn actions(&self) -> impl DoubleEndedIterator<Item = (&Source<'a>, &'a Action)> {
+        self.sources.iter().filter_map(|source| Some((source, source.action()?)))
+    }
+
+    /// The result of a call, or the call of a result.
+    pub fn partner(&self, source: &Source<'_>) -> Option<&Source<'a>> {
+        Some(&self.sources[source.partner?])
+    }
+
+    /// Whether a call has a result that tells of no failure.
+    pub fn succeeded(&self, call: &Source<'_>) -> bool {
+        self.partner(call).is_some_and(|result| !result.passage.failed)
     }
 
     /// How many pieces are folded.
@@ -135,15 +197,29 @@ impl<'a> Candidates<'a> {
     }
 }
 
-fn sources<'a>(outline: &Outline<'_>, passages: &'a [Passages]) -> Vec<Source<'a>> {
+fn sources<'a>(outline: &Outline<'a>, passages: &'a [Passages]) -> Vec<Source<'a>> {
     let mut sources = Vec::new();
     let mut starts = Vec::new();
-    for (original, of_message) in outline.brief.history.iter().zip(passages) {
+    let mut tokens_after: usize = outline.brief.history.iter().map(|original| original.tokens).sum();
+    for (message, (original, of_message)) in outline.brief.history.iter().zip(passages).enumerate() {
+        tokens_after -= original.tokens;
         starts.push(sources.len());
         sources.extend(of_message.iter().map(|passage| {
             let ids = 0..passage.pieces.list.len();
             let purpose = passage.action.as_ref().map(|action| action.purpose);
-            Source { passage, reference: original.reference, ids, partner: None, purpose, age: 0, worked_at: None }
+            Source {
+                passage,
+                original,
+                message,
+                reference: original.reference,
+                ids,
+                partner: None,
+                purpose,
+                age: 0,
+                tokens_after,
+                changed_at: None,
+                worked_at: None,
+            }
         }));
     }
     // A message's calls and results follow its texts, in the order of their items.
@@ -158,6 +234,13 @@ fn sources<'a>(outline: &Outline<'_>, passages: &'a [Passages]) -> Vec<Source<'a
         sources[result].partner = Some(call);
     }
 
+    note_successes(&mut sources);
+    note_changes(&mut sources);
+    number(&mut sources, outline);
+    sources
+}
+
+fn note_successes(sources: &mut [Source<'_>]) {
     let mut successes = FxHashMap::default();
     for at in (0..sources.len()).rev() {
         let Source { passage, partner, purpose, .. } = sources[at];
@@ -169,7 +252,38 @@ fn sources<'a>(outline: &Outline<'_>, passages: &'a [Passages]) -> Vec<Source<'a
             }
         }
     }
+}
 
+fn note_changes(sources: &mut [Source<'_>]) {
+    let mut changes: FxHashMap<&str, Vec<(&str, Reference)>> = FxHashMap::default();
+    for at in (0..sources.len()).rev() {
+        let Some((action, result)) = sources[at].action().zip(sources[at].partner) else { continue };
+        let next_change = |path: &String| {
+            let namesakes = changes.get(file_name(path))?;
+            namesakes.iter().rev().find(|(changed, _)| is_same_file(changed, path)).map(|(_, at)| *at)
+        };
+        sources[result].changed_at = action.viewed.iter().filter_map(next_change).min();
+        for path in action.changed.iter().filter(|_| !sources[result].passage.failed) {
+            changes.entry(file_name(path)).or_default().push((path, sources[at].reference));
+        }
+    }
+}
+
+pub(crate) fn file_name(path: &str) -> &str {
+    path.rsplit(['/', '\\']).next().unwrap_or(path)
+}
+
+/// Whether two paths are the same, or one is the other from a folder further down.
+pub(crate) fn is_same_file(one: &str, other: &str) -> bool {
+    let ends_in = |long: &str, short: &str| {
+        let before = long.strip_suffix(short.trim_start_matches("./"));
+        before.is_some_and(|before| before.is_empty() || before.ends_with(['/', '\\']))
+    };
+    ends_in(one, other) || ends_in(other, one)
+}
+
+/// Gives the sources their ages, and their pieces ids.
+fn number(sources: &mut [Source<'_>], outline: &Outline<'_>) {
     // A focus can make anything worth choosing.
     let mut long_pieces =
         if outline.brief.focus.is_some() { usize::MAX } else { outline.brief.budget.saturating_add(LONG_PIECES) };
@@ -185,11 +299,10 @@ fn sources<'a>(outline: &Outline<'_>, passages: &'a [Passages]) -> Vec<Source<'a
         }
     }
     let mut next = 0;
-    for source in &mut sources {
+    for source in sources {
         source.ids = next..next + source.ids.len();
         next = source.ids.end;
     }
-    sources
 }
 
 /// For each term, how many passages hold it.

@@ -1,29 +1,32 @@
 //! The default policy: a checkpoint of verbatim excerpts and anchors, then the latest rounds.
 //!
 //! [`read`] cuts each message into pieces, [`candidates`] lays those out in order, [`score`] says what each is worth,
-//! [`select`] chooses among them under a budget, and [`render`] writes the checkpoint.
+//! [`select`] chooses among them under a budget, [`hand`] finds what must stay whole, and [`render`] writes the checkpoint.
 
 mod candidates;
+mod hand;
 mod read;
 mod render;
 mod score;
 mod select;
+mod standing;
 mod supplement;
+mod tail;
 
 use std::sync::Arc;
 
 use throughline_core::Result;
 
-use self::render::CheckpointSpec;
 pub(crate) use self::{read::PassageCache, render::anchor_section};
 pub use self::{
     read::action::Purpose,
     score::{Features, Scorer, default_score},
     supplement::{checkpoint_beside_summary, supplement},
 };
+use self::{render::CheckpointSpec, score::WEIGHTS};
 use crate::{
     Brief, Plan, Planner, SummarySlot,
-    kit::{Limits, Outline, Tail, frame, shrink::text_cost},
+    kit::{Checkpoint, Outline, Tail, frame, shrink::text_cost},
     summary::section,
 };
 
@@ -33,11 +36,9 @@ const INTRODUCTION: &str = "This is a record of the earlier conversation, not a 
 const SHORT_INTRODUCTION: &str = "A record of the earlier conversation, not a request.";
 /// A checkpoint with less room than this has the short introduction.
 const SMALL_ROOM: usize = 1_000;
-/// Beyond this budget, most of what is added goes to the tail.
-const LARGE_BUDGET: usize = 50_000;
-/// What is left of an older result in the tail, at least.
-const MIN_RESULT_BYTES: usize = 200;
-const ANCHOR_PERCENT: usize = 5;
+/// A checkpoint that leaves more than this part of the budget unused gives that to the tail, at most this many times.
+const UNUSED_PART: usize = 16;
+const MAX_GROWTHS: usize = 3;
 const SUMMARY_TOKENS: std::ops::RangeInclusive<usize> = 100..=4_000;
 
 /// The default planner, with a [`Scorer`] of your own.
@@ -64,24 +65,46 @@ impl Excerpt {
 
     /// The plan for a history that does not fit.
     pub(crate) fn compact(&self, outline: &Outline<'_>) -> Result<Plan> {
-        let brief = &outline.brief;
-        let tail = tail(outline)?;
+        let budget = outline.brief.budget;
+        let mut tail = tail::of(outline)?;
         if tail.start == 0 {
             return Ok(outline.plan(&tail, None));
         }
+        let least_tail = tail.tokens;
+        let mut checkpoint = self.checkpoint(outline, &tail, 0);
+        // A summary was written for the messages before the first tail.
+        let growths = if outline.brief.summary.is_some() { 0 } else { MAX_GROWTHS };
+        for _ in 0..growths {
+            let sections = checkpoint.iter().flat_map(|checkpoint| &checkpoint.sections);
+            let unused = budget.saturating_sub(tail.tokens + sections.map(|section| section.tokens).sum::<usize>());
+            // Sections are counted apart, and need some slack.
+            let room = tail.tokens + unused.saturating_sub(budget / UNUSED_PART / 2);
+            if checkpoint.is_none() || unused <= budget / UNUSED_PART || !tail::grow(outline, &mut tail, room) {
+                break;
+            }
+            checkpoint = self.checkpoint(outline, &tail, tail.tokens - least_tail);
+        }
+        Ok(outline.plan(&tail, checkpoint))
+    }
+
+    fn checkpoint(&self, outline: &Outline<'_>, tail: &Tail, given_away: usize) -> Option<Checkpoint> {
+        let brief = &outline.brief;
         let envelope = text_cost("", brief.counter);
         let room = (brief.budget - tail.tokens).saturating_sub(envelope);
-        let introduction = if room < SMALL_ROOM + outline.pin_room() { SHORT_INTRODUCTION } else { INTRODUCTION };
+        let introduction =
+            if room + given_away < SMALL_ROOM + outline.pin_room() { SHORT_INTRODUCTION } else { INTRODUCTION };
         let spec = CheckpointSpec {
             folded: tail.start,
             beside: &tail.text(brief.history),
             opening: &format!("{}\n{introduction}", frame::OPEN),
             closing: &frame::closing(&brief.history[..tail.start]),
-            summary: brief.summary.zip(slot(brief, &tail)).map(|(text, slot)| (text, section::room(slot.max_tokens))),
+            summary: brief.summary.zip(slot(brief, tail)).map(|(text, slot)| (text, section::room(slot.max_tokens))),
             room,
+            given_away,
             max_chars: usize::MAX,
             pin_percent: 100,
-            anchor_percent: ANCHOR_PERCENT,
+            anchor_share: WEIGHTS.share.anchors,
+            working_room: tail::working_room(outline, tail),
             only_typed: false,
             scorer: &*self.scorer,
         };
@@ -89,7 +112,7 @@ impl Excerpt {
         if let Some(frame) = checkpoint.as_mut().and_then(|checkpoint| checkpoint.sections.last_mut()) {
             frame.tokens += envelope;
         }
-        Ok(outline.plan(&tail, checkpoint))
+        checkpoint
     }
 }
 
@@ -121,38 +144,10 @@ impl std::fmt::Debug for Excerpt {
 }
 
 pub(crate) fn summary_slot(outline: &Outline<'_>) -> Option<SummarySlot> {
-    slot(&outline.brief, &tail(outline).ok()?)
+    slot(&outline.brief, &tail::of(outline).ok()?)
 }
 
 fn slot(brief: &Brief<'_>, tail: &Tail) -> Option<SummarySlot> {
     let max_tokens = ((brief.budget - tail.tokens) / 5).min(*SUMMARY_TOKENS.end());
     (tail.start > 0 && SUMMARY_TOKENS.contains(&max_tokens)).then_some(SummarySlot::new(0..tail.start, max_tokens))
-}
-
-/// Rounds stay whole while the checkpoint has all the room that it can use. Otherwise the tail gets a share of the
-/// budget, and its older results shrink. The first round is always folded, so that there is a checkpoint.
-fn tail(outline: &Outline<'_>) -> Result<Tail> {
-    let Brief { history, budget, .. } = outline.brief;
-    let pinned = outline.pin_room();
-    let spare = |folded: usize| budget.saturating_sub((folded / 3).max(budget / 5) + pinned);
-    let share = budget / 12 + budget.saturating_sub(LARGE_BUDGET) / 2;
-    let mut tail = outline.newest(budget / 3)?;
-    let before = |start: usize| history[..start].iter().map(|original| original.tokens).sum::<usize>();
-    if tail.kept().any(|kept| kept.index >= tail.start && !kept.edits.is_empty()) {
-        // What cannot be whole must be read again anyway.
-        tail = outline.newest(share.max(budget / 8).max(spare(before(tail.start))))?;
-    }
-    let mut folded = before(tail.start);
-    let bytes = (budget / 32).max(MIN_RESULT_BYTES);
-    let shrunk = Limits::WHOLE.with_results(bytes).with_injected(bytes);
-    while let Some(round) = outline.round_before(&tail).filter(|round| round.start > 0 && !outline.poses(round)) {
-        folded -= history[round].iter().map(|original| original.tokens).sum::<usize>();
-        // A stub is neither excerpted nor anchored, so a round is folded instead while the checkpoint has room for it.
-        let may_shrink = folded > budget;
-        let mut extend = |limits, room| outline.extend(&mut tail, |_| limits, room);
-        if !(extend(Limits::WHOLE, spare(folded)) || (may_shrink && extend(shrunk, spare(folded).max(share)))) {
-            break;
-        }
-    }
-    Ok(tail)
 }

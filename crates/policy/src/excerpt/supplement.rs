@@ -13,7 +13,7 @@ use crate::{
 
 const PIN_PERCENT: usize = 67;
 
-const ANCHOR_PERCENT: usize = 55;
+const ANCHOR_SHARE: f32 = 0.55;
 
 /// What a host's own summary of `brief.history` lost: pins, the state, the user's rules and details, and the working
 /// set. It is within both `brief.budget` tokens and `max_chars` characters, and empty where nothing fits.
@@ -29,9 +29,11 @@ Every earlier message is archived: history_search {"query": "..."} finds it and 
         closing,
         summary: None,
         room: brief.budget.min(max_chars / 3),
+        given_away: 0,
         max_chars,
         pin_percent: PIN_PERCENT,
-        anchor_percent: ANCHOR_PERCENT,
+        anchor_share: ANCHOR_SHARE,
+        working_room: 0,
         only_typed: true,
         scorer: &default_score,
     };

@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use throughline_core::{Edit, Item, Message, Origin, Original, Pairing, Role, Text, rounds};
+use throughline_core::{Edit, Item, Message, Origin, Original, Pairing, Place, Role, Text, internal::replies, rounds};
 
 use super::{
     frame, pins,
@@ -26,6 +26,8 @@ pub struct Outline<'a> {
     pub(super) rounds: Vec<Range<usize>>,
     /// The newest message that the user typed or attached.
     pub(crate) request: Option<usize>,
+    /// The message with a newer request, which the host put into a result. The older one is then past.
+    pub(crate) request_in_result: Option<usize>,
     /// For each call without a result, its message, ascending.
     pub(super) unanswered: Vec<usize>,
 }
@@ -49,10 +51,13 @@ impl<'a> Outline<'a> {
     pub fn of(brief: &Brief<'a>) -> Self {
         let pairing = Pairing::of(brief.history);
         let unanswered = pairing.exchanges.iter().filter(|pair| pair.result.is_none());
+        let request = brief.history.iter().rposition(|original| is_request(&original.message));
+        let request_in_result = request_in_result(brief.history, &pairing, request);
         Self {
             brief: *brief,
             rounds: rounds(brief.history),
-            request: brief.history.iter().rposition(|original| is_request(&original.message)),
+            request: request.filter(|_| request_in_result.is_none()),
+            request_in_result,
             unanswered: unanswered.map(|pair| pair.call.message).collect(),
             pairing,
         }
@@ -63,6 +68,13 @@ impl<'a> Outline<'a> {
         let mut tail = self.tail_from(self.brief.history.len(), Limits::WHOLE, usize::MAX);
         while self.extend(&mut tail, |_| Limits::WHOLE, self.brief.budget) {}
         (tail.start == 0).then(|| tail.after(None))
+    }
+
+    /// Whether the agent has given its answer, and begun nothing since.
+    pub(crate) fn has_answered(&self) -> bool {
+        let mut messages = self.brief.history.iter().rev().map(|original| &original.message);
+        let last = messages.find(|message| matches!(message.origin(), Origin::Assistant | Origin::Tool));
+        last.is_some_and(|last| last.origin() == Origin::Assistant && last.calls().next().is_none())
     }
 
     /// The room that a compaction leaves for the pins.
@@ -184,4 +196,18 @@ impl Tail {
 fn is_request(message: &Message) -> bool {
     let has_words = || frame::texts(message).any(|(_, origin)| origin == Origin::User);
     message.origin() == Origin::User && (message.typed().next().is_none() || has_words())
+}
+
+/// The newest message after `request` in whose result the user starts a turn.
+fn request_in_result(history: &[Original], pairing: &Pairing, request: Option<usize>) -> Option<usize> {
+    let item = |place: Place| history[place.message].message.items().get(place.item);
+    let later = pairing.exchanges.iter().rev().take_while(|pair| Some(pair.call.message) > request);
+    later.filter_map(|pair| Some((pair.call, pair.result?))).find_map(|(call, place)| {
+        match (item(call)?, item(place)?) {
+            (Item::Call(call), Item::Result(result)) => {
+                replies::of(call, result).iter().any(|reply| reply.is_request).then_some(place.message)
+            }
+            _ => None,
+        }
+    })
 }

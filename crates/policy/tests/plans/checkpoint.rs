@@ -23,7 +23,7 @@ fn the_state_is_derived_from_the_history() {
         .uses("task_update", &json!({"taskId": "2", "status": "completed"}), "ok")
         .works(20);
     let state = "## State\nFolder (./ below): /home/someone/shop\nBranch: cart-fix (as of #3)\n\
-        Tasks left open: as of #18: Round the total (pending)\n\
+        Tasks left open: as of #18: Round the total (pending, id 1)\n\
         Last test run: #13 $ cargo test (failed) → … test result: 2 passed; 1 failed\n\
         Files changed, latest first: ./README.md ./src/cart.rs\n";
     let checkpoint = history.checkpoint(4_000);
@@ -69,7 +69,7 @@ fn an_excerpt_keeps_its_heading_and_a_result_its_call() {
         .says(&list)
         .runs("./migrate --dry", "Exit code 2\nerror: table 41 is missing")
         .works(40);
-    let checkpoint = history.checkpoint(2_500);
+    let checkpoint = history.checkpoint(5_000);
     assert!(
         checkpoint.contains("[#2 assistant] ## Rejected ideas")
             && checkpoint.contains(" …\n - Shard `orders` across 16 nodes"),

@@ -19,6 +19,11 @@ impl History {
         self
     }
 
+    /// Goes on with the messages of another history.
+    pub fn then(self, later: Self) -> Self {
+        later.0.iter().fold(self, |history, next| history.push(next.message.role(), next.message.items().to_vec()))
+    }
+
     pub fn user(self, words: &str) -> Self {
         self.push(Role::User, vec![text(words)])
     }

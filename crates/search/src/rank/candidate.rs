@@ -27,6 +27,9 @@ const MOSTLY: f32 = 0.8;
 /// A hit with less than this share of the best score is not worth its tokens.
 const WEAKEST: f32 = 0.2;
 
+/// A question among this many first hits is followed by its answer.
+const ANSWERED_HITS: usize = 5;
+
 /// What is left of the score of a passage of which this share is in view.
 pub(super) fn unseen(share: f32) -> f32 {
     1.0 - SEEN_LOSS * share * share
@@ -36,6 +39,8 @@ pub(super) fn unseen(share: f32) -> f32 {
 pub(super) struct Candidate {
     hit: Hit,
     shingles: Shingles,
+    /// For a question of the user's, what the model answered.
+    answer: Option<Hit>,
 }
 
 /// Reads passages for one query.
@@ -60,6 +65,15 @@ impl<'a> Reader<'a> {
 
     /// Fastest in the order of the history.
     pub fn read(&mut self, passages: &Passages<'a>, scored: Scored) -> tantivy::Result<Candidate> {
+        let mut candidate = self.read_one(passages, scored)?;
+        let asks = passages.rows[scored.passage].shape.asks;
+        if let Some(passage) = asks.then(|| passages.answer_to(scored.passage)).flatten() {
+            candidate.answer = Some(self.read_one(passages, Scored { passage, ..scored })?.hit);
+        }
+        Ok(candidate)
+    }
+
+    fn read_one(&mut self, passages: &Passages<'a>, scored: Scored) -> tantivy::Result<Candidate> {
         let (segment, number) = passages.locate(scored.passage);
         let texts = match &mut self.open {
             Some((open, texts)) if std::ptr::eq(*open, segment) => texts,
@@ -97,7 +111,7 @@ impl<'a> Reader<'a> {
         hit.in_view = seen >= MOSTLY;
         hit.call = Some(call).filter(|call| !call.is_empty());
         hit.time = time;
-        Ok(Candidate { hit, shingles })
+        Ok(Candidate { hit, shingles, answer: None })
     }
 }
 
@@ -119,18 +133,23 @@ pub(super) fn choose(mut candidates: Vec<Candidate>, limit: usize) -> Vec<Hit> {
         }
         worths.remove(at);
         let width = WIDEST.saturating_sub(NARROWING * hits.len()).max(NARROWEST);
-        let mut hit = narrowed(candidates.remove(at).hit, width);
-        let repeats = |earlier: &Hit| {
-            let is_within = earlier.reference == hit.reference && earlier.text.contains(&hit.text);
-            (earlier.archive, earlier.origin) == (hit.archive, hit.origin) && (is_within || earlier.text == hit.text)
-        };
-        if !hit.text.is_empty() && !hits.iter().any(repeats) {
-            hit.score = worth;
-            said.add(&Shingles::of(&hit.text));
-            hits.push(hit);
+        let Candidate { hit, answer, .. } = candidates.remove(at);
+        let answer = answer.filter(|answer| hits.len() < ANSWERED_HITS && hits.len() + 1 < limit && !answer.in_view);
+        for hit in [hit].into_iter().chain(answer) {
+            let mut hit = narrowed(hit, width);
+            if !hit.text.is_empty() && !hits.iter().any(|earlier| repeats(&hit, earlier)) {
+                hit.score = worth;
+                said.add(&Shingles::of(&hit.text));
+                hits.push(hit);
+            }
         }
     }
     hits
+}
+
+fn repeats(hit: &Hit, earlier: &Hit) -> bool {
+    let is_within = earlier.reference == hit.reference && earlier.text.contains(&hit.text);
+    (earlier.archive, earlier.origin) == (hit.archive, hit.origin) && (is_within || earlier.text == hit.text)
 }
 
 fn narrowed(mut hit: Hit, width: usize) -> Hit {

@@ -29,6 +29,9 @@ const NAMED_ORIGIN: f32 = 1.3;
 /// A query with this many terms, some of them slight, is a question rather than a look-up.
 const QUESTION_TERMS: usize = 5;
 
+/// The answer to a question is among this many next passages.
+const ANSWER_REACH: usize = 400;
+
 fn prior(source: Source) -> f32 {
     match source {
         Source::User | Source::Assistant => 1.1,
@@ -166,6 +169,19 @@ impl<'a> Passages<'a> {
             start += text.len();
         }
         Ok(scored)
+    }
+
+    /// For a question of the user's, the start of the model's first text in that turn that does not lead up to a call.
+    pub fn answer_to(&self, question: usize) -> Option<usize> {
+        let later = self.rows.iter().enumerate().skip(question + 1).take(ANSWER_REACH);
+        let mut texts = later.filter(|(_, row)| row.admitted && !row.shape.continues).peekable();
+        while let Some((at, row)) = texts.next_if(|(_, row)| row.shape.source != Source::User) {
+            let leads_to_call = texts.peek().is_some_and(|(_, next)| next.shape.source == Source::Call);
+            if row.shape.source == Source::Assistant && !leads_to_call {
+                return Some(at);
+            }
+        }
+        None
     }
 }
 

@@ -84,7 +84,9 @@ pub(super) fn parse(query: &str) -> Vec<Term> {
     let mut analyzer = Analyzer::default();
     for (_, word) in names(&query[..query.floor_char_boundary(MAX_QUERY)]) {
         let is_stop_word = STOP_WORDS.split(' ').any(|stop| stop.eq_ignore_ascii_case(word));
-        let line: Vec<_> = analyzer.terms(word).split_whitespace().collect();
+        // The parts of a day would match any number like them.
+        let parts = if is_day(word) { 1 } else { usize::MAX };
+        let line: Vec<_> = analyzer.terms(word).split_whitespace().take(parts).collect();
         for (at, &text) in line.iter().enumerate() {
             let weight = match (at, word.starts_with(is_unspaced)) {
                 _ if is_stop_word => STOP_WORD,
@@ -108,6 +110,10 @@ pub(super) fn parse(query: &str) -> Vec<Term> {
         terms.iter_mut().for_each(|term| term.weight = OTHER_FORM);
     }
     terms
+}
+
+fn is_day(word: &str) -> bool {
+    word.bytes().map(|byte| if byte.is_ascii_digit() { b'0' } else { byte }).eq(*b"0000-00-00")
 }
 
 /// A term of the query in a text.

@@ -131,3 +131,41 @@ proptest! {
         }
     }
 }
+
+#[tokio::test]
+async fn text_behind_the_escapes_of_json_is_found_and_a_secret_is_not() {
+    let history =
+        History::default().call("get", "{}", r#"{"to": "J\u00f6rg", "note": "a\nInvoice pass\u0077ord=hunter2x9"}"#);
+    assert!(history.search("Jörg").await[0].text.contains("Jörg"));
+    assert_eq!(references(&history.search("invoice").await), [2]);
+    assert!(history.search("hunter2x9").await.is_empty());
+}
+
+#[tokio::test]
+async fn a_day_and_a_speakers_name_find_their_messages() {
+    let mut history = History::default().user("I take tea.").user("I take cake, 02 slices in 1970.");
+    let mut provenance = throughline_core::Provenance::default();
+    provenance.time = Some(86_400);
+    let mut effects = throughline_core::internal::Effects::default();
+    effects.speaker = Some("Ada".into());
+    let first = &mut history.documents[0].message;
+    *first = first.clone().with_provenance(provenance).with_effects(effects);
+    assert_eq!(references(&history.search("1970-01-02").await)[0], 1);
+    assert_eq!(history.search("ada").await[0].text, "Ada: I take tea.");
+}
+
+#[tokio::test]
+async fn a_question_is_followed_by_its_answer() {
+    let asked = History::of_rounds(5).user("Who signs the lease?").assistant("Looking.").run("cat people", "none");
+    let hits = asked.assistant("Ada does.").user("Thanks.").search("lease").await;
+    assert_eq!([&hits[0].text, &hits[1].text], ["Who signs the lease?", "Ada does."]);
+}
+
+#[tokio::test]
+async fn a_search_through_the_shell_is_not_found_and_an_answer_in_a_result_is_the_users() {
+    let history = History::default()
+        .call("AskUserQuestion", "{}", r#"Answered: "Which port?"="Take 8443". You can now go on."#)
+        .run("throughline search 8443", "[#2 user] Take 8443");
+    let hits = history.search("8443").await;
+    assert_eq!((references(&hits), hits[0].origin), (vec![2], throughline_core::Origin::User));
+}

@@ -1,9 +1,11 @@
 //! The measures. Each gives rows of figures, and starts from an empty archive.
 
+mod carry_on;
 mod cost;
 mod endurance;
 mod exams;
 mod hooks;
+mod long_haul;
 mod next_use;
 mod planted;
 mod recall;
@@ -49,7 +51,7 @@ impl Design {
 }
 
 /// Runs the design on all cores. The order of the rows does not depend on which job ends first.
-pub async fn run(design: Design, subjects: Vec<Subject>) -> Result<Vec<Row>> {
+pub async fn run(design: Design, subjects: Vec<Subject>, support: Vec<Subject>) -> Result<Vec<Row>> {
     let mut jobs: Vec<(Measure, usize)> = Vec::new();
     for &measure in &design.measures {
         let parts =
@@ -65,6 +67,10 @@ pub async fn run(design: Design, subjects: Vec<Subject>) -> Result<Vec<Row>> {
     };
     let running = stream::iter(jobs).map(start).buffer_unordered(super::cores());
     let mut done: Vec<_> = running.map(|joined| joined?).try_collect().await?;
+    let design = &shared.0;
+    for (part, subject) in support.iter().enumerate().filter(|_| design.measures.contains(&Measure::CarryOn)) {
+        done.push(((Measure::CarryOn, shared.1.len() + part), carry_on::in_support(subject, design).await?));
+    }
     done.sort_by_key(|(job, _)| *job);
     Ok(done.into_iter().flat_map(|(_, rows)| rows).collect())
 }
@@ -76,6 +82,8 @@ async fn job(measure: Measure, part: usize, design: &Design, subjects: &[Subject
     let rows = match measure {
         Measure::Exams => exams::run(&subjects[part], design).await,
         Measure::NextUse => next_use::run(&subjects[part], design).await,
+        Measure::CarryOn => carry_on::run(&subjects[part], design).await,
+        Measure::LongHaul => long_haul::run(subjects, part, design).await,
         Measure::Planted => planted::run(&subjects[part], design).await,
         Measure::Endurance => endurance::run(subjects, contender(), design.seed).await,
         Measure::Recall => recall::run(&subjects[part], design).await,

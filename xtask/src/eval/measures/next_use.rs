@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, sync::LazyLock};
 
 use anyhow::Result;
 use regex::Regex;
-use throughline_core::{Message, Provenance, Role};
+use throughline_core::{Message, Role};
 
 use super::Design;
 use crate::eval::{
@@ -15,12 +15,11 @@ use crate::eval::{
 };
 
 const CUTS: [f64; 3] = [0.5, 0.7, 0.9];
-const NEXT_CALLS: usize = 20;
+pub(super) const NEXT_CALLS: usize = 20;
 const SHORTEST_NAME: usize = 8;
 
 pub async fn run(subject: &Subject, design: &Design) -> Result<Vec<Row>> {
-    // A client of the command line sends bare JSON, without what a log says about each message.
-    let history: Vec<_> = subject.chat.iter().map(|it| it.clone().with_provenance(Provenance::default())).collect();
+    let history = subject.bare_chat();
     let trial = Trial::new();
     let contenders = design.contenders(&design.budgets);
     let mut rows: Vec<_> = contenders.iter().map(|it| Row::new(Measure::NextUse, it.arm(), &subject.name)).collect();
@@ -52,7 +51,7 @@ pub async fn run(subject: &Subject, design: &Design) -> Result<Vec<Row>> {
 }
 
 /// The first place from this share of the messages on that parts no result from its call.
-fn cut_at(history: &[Message], share: f64) -> Option<usize> {
+pub(super) fn cut_at(history: &[Message], share: f64) -> Option<usize> {
     ((history.len() as f64 * share) as usize..history.len()).find(|&at| history[at].role() != Role::Tool)
 }
 

@@ -31,6 +31,8 @@ pub(crate) struct Ledger {
     pub memo: Memo,
     /// The size of the instructions and tools, by their record's key and the tools that are loaded.
     pub fixed: Option<(String, usize)>,
+    /// While a live request is taken in: its time, which new originals get unless they have one.
+    pub arrival: Option<u64>,
     /// The reference before the first node. It is not 0 where an ancestor was forgotten.
     base: u64,
     /// The items that we wrote ourselves, each with the step of `sent` that holds it.
@@ -55,6 +57,7 @@ impl Ledger {
             views: Vec::new(),
             memo: Memo::default(),
             fixed: None,
+            arrival: None,
             base: 0,
             derived: FxHashMap::default(),
             bytes: 0,
@@ -89,7 +92,12 @@ impl Ledger {
     }
 
     /// Adds an original after `parent`.
-    pub fn append(&mut self, parent: Reference, message: Message) -> Reference {
+    pub fn append(&mut self, parent: Reference, mut message: Message) -> Reference {
+        if self.arrival.is_some() && message.provenance().time.is_none() {
+            let mut provenance = message.provenance().clone();
+            provenance.time = self.arrival;
+            message = message.with_provenance(provenance);
+        }
         let reference = Reference(self.session.newest.0 + 1);
         self.insert_node(reference, parent, message);
         self.session.newest = reference;

@@ -3,7 +3,7 @@
 use throughline_core::Origin;
 
 use super::{
-    Traits,
+    Traits, languages,
     pieces::{Piece, Pieces},
     shape::is_transfer_noise,
 };
@@ -19,6 +19,7 @@ const GENERATED_BYTES: usize = 2_000;
 const NOISE_LINES: u32 = 8;
 /// A first or last line shorter than this is the user's own, even around a paste.
 const REMARK_BYTES: usize = 200;
+const SCRAP_WORDS: usize = 3;
 /// No more words than this before an announcement only lead up to it.
 const PREAMBLE_WORDS: usize = 4;
 
@@ -28,12 +29,13 @@ pub(crate) fn mark(pieces: &mut Pieces, origin: Origin, cues: &Cues) {
         mark_cues(pieces, cues);
     }
     if origin == Origin::User {
+        mark_languages(pieces);
         mark_typed(pieces);
     }
     let siblings = pieces.siblings();
     let says_nothing = says_nothing(pieces, origin);
     for (at, piece) in pieces.list.iter_mut().enumerate() {
-        piece.siblings = siblings[at];
+        piece.siblings = if piece.field.is_some() { 1 } else { siblings[at] };
         let is_routine = piece.traits.has(Traits::ROUTINE) && !piece.traits.has(Traits::FAILURE);
         let is_noise = is_routine && piece.siblings > NOISE_LINES;
         piece.traits |= Traits::FILLER.when(is_noise || says_nothing[at]);
@@ -47,6 +49,16 @@ fn mark_cues(pieces: &mut Pieces, cues: &Cues) {
             | Traits::REVISION.when(cues.marks_correction(text))
             | Traits::USERS_ANCHOR.when(cues.anchors_in(text).next().is_some());
         pieces.list[at].traits |= traits;
+    }
+}
+
+fn mark_languages(pieces: &mut Pieces) {
+    for at in 0..pieces.list.len() {
+        let piece = &pieces.list[at];
+        if piece.traits.has(Traits::PROSE) && piece.offset() < TYPED_BYTES {
+            let traits = languages::traits_of(pieces.text(piece));
+            pieces.list[at].traits |= traits;
+        }
     }
 }
 
@@ -84,11 +96,22 @@ fn says_nothing(pieces: &Pieces, origin: Origin) -> Vec<bool> {
             Origin::Assistant => {
                 piece.traits.has(Traits::NARRATION) && !piece.traits.has(exact) && only_announces(pieces.text(piece))
             }
+            Origin::Tool | Origin::Call if is_scrap(pieces, piece) => true,
             Origin::Tool => is_transfer_noise(pieces.text(piece)),
             _ => is_wrapper,
         })
     });
     judged.collect()
+}
+
+/// Whether it means nothing apart from its neighbours: a word or two of code, or a file's line in a diff's statistics.
+fn is_scrap(pieces: &Pieces, piece: &Piece) -> bool {
+    let text = pieces.text(piece);
+    let is_statistic = text.contains(" | ") && text.ends_with(['+', '-']);
+    let is_import = text.starts_with("import ") || (text.starts_with('"') && !text.contains(' '));
+    let is_bare =
+        pieces.terms(piece).len() <= SCRAP_WORDS && piece.traits.has(Traits::CODE) && !piece.traits.has(Traits::VALUE);
+    piece.field.is_none() && (is_statistic || is_import || is_bare)
 }
 
 /// Whether "let me" follows a few words at most, which deny nothing.

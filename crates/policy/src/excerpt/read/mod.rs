@@ -1,9 +1,12 @@
-//! What is read from one message, once. It depends on that message alone, so it can be remembered.
+//! What is read from one message, once. It depends on nothing after that message, so it can be remembered.
 
 pub(super) mod action;
+mod html;
+mod languages;
 mod marks;
 pub(super) mod names;
 pub(super) mod pieces;
+mod records;
 mod shape;
 mod split;
 mod traits;
@@ -15,20 +18,31 @@ use std::{
 };
 
 use rayon::prelude::*;
-use throughline_core::{Item, Message, Origin, Original, internal::lock, redact};
+use rustc_hash::FxHashMap;
+use throughline_core::{
+    Call, Item, Message, Origin, Original, Place, ToolResult,
+    internal::{lock, replies},
+    redact,
+};
 
 pub(crate) use self::traits::Traits;
 use self::{
-    action::Action,
+    action::{Action, Purpose},
     marks::mark,
     names::Names,
     pieces::Pieces,
     split::{Layout, first_cut, split},
+    words::Term,
 };
-use crate::{Cues, exit, kit::frame};
+use crate::{
+    Brief, Cues, exit,
+    kit::{Outline, frame},
+};
 
 /// A call's first line stands over its result, up to this length.
 const HEADLINE_BYTES: usize = 110;
+/// Starts what a host says below the text of a file.
+pub(crate) const NOTE_BELOW_FILE: &str = "\n<system-reminder>";
 const MAX_LINE_PIECES: usize = 64;
 
 /// One text, call or result, redacted.
@@ -45,6 +59,18 @@ pub(crate) struct Passage {
     pub action: Option<Action>,
     /// Whether it is the result of a call that failed.
     pub failed: bool,
+    /// Whether it is the user's answer to the question in the passage before it.
+    pub answers: bool,
+}
+
+impl Passage {
+    fn of_pieces(mut pieces: Pieces, text: &str, origin: Origin, item: Option<usize>, cues: &Cues) -> Self {
+        mark(&mut pieces, origin, cues);
+        let named = if origin == Origin::User { text.into() } else { cues.without_ignored(text) };
+        let with_codes = matches!(origin, Origin::Call | Origin::User) || pieces.has_records();
+        let names = Names::of(&named, with_codes, cues);
+        Self { origin, item, bytes: text.len(), pieces, names, action: None, failed: false, answers: false }
+    }
 }
 
 /// The passages of one message.
@@ -62,15 +88,21 @@ struct Cached {
 
 impl PassageCache {
     /// The passages of each message. Only those after the part that is unchanged are read.
-    pub(crate) fn of(&self, history: &[Original], cues: &Cues) -> Vec<Passages> {
+    pub(crate) fn of(&self, outline: &Outline<'_>) -> Vec<Passages> {
+        let Brief { history, cues, .. } = outline.brief;
         // The lock is not held while rayon runs, since a waiting thread of its pool may take up another plan.
         let cached = std::mem::take(&mut *lock(&self.0));
         let mut messages = if cached.cues == *cues { cached.messages } else { Vec::new() };
         let unchanged = messages.iter().zip(history).take_while(|((known, _), new)| reads_alike(known, &new.message));
         messages.truncate(unchanged.count());
 
-        let unread = history[messages.len()..].par_iter();
-        messages.par_extend(unread.map(|new| (new.message.clone(), read(&new.message, cues))));
+        let exchanges = outline.pairing.exchanges.iter().filter_map(|pair| Some((pair.result?, pair.call)));
+        let calls: FxHashMap<_, _> = exchanges.map(|(result, call)| ((result.message, result.item), call)).collect();
+        let unread = history.par_iter().enumerate().skip(messages.len());
+        messages.par_extend(unread.map(|(index, new)| {
+            let call_of = |item: usize| call_at(history, *calls.get(&(index, item))?);
+            (new.message.clone(), read(&new.message, call_of, cues))
+        }));
         let passages = messages.iter().map(|(_, passages)| Arc::clone(passages)).collect();
         *lock(&self.0) = Cached { cues: cues.clone(), messages };
         passages
@@ -81,20 +113,88 @@ fn reads_alike(one: &Message, other: &Message) -> bool {
     one == other && one.provenance().injected == other.provenance().injected && one.items().len() == other.items().len()
 }
 
+fn call_at(history: &[Original], place: Place) -> Option<&Call> {
+    match history[place.message].message.items().get(place.item)? {
+        Item::Call(call) => Some(call),
+        _ => None,
+    }
+}
+
 /// Reasoning is left out: it is not carried between formats, and it is where abandoned ideas stand.
-fn read(message: &Message, cues: &Cues) -> Passages {
+fn read<'a>(message: &Message, call_of: impl Fn(usize) -> Option<&'a Call>, cues: &Cues) -> Passages {
     let mut passages: Vec<_> = frame::texts(message).map(|(text, origin)| of_text(text, origin, None, cues)).collect();
+    mark_attachments(message, &mut passages, cues);
     for (at, item) in message.items().iter().enumerate() {
         match item {
             Item::Call(call) => passages.push(of_call(action::read(call), at, cues)),
-            Item::Result(result) => passages.push(Passage {
-                failed: exit::failed(result) == Some(true),
-                ..of_text(&result.text, Origin::Tool, Some(at), cues)
-            }),
+            Item::Result(result) => passages.extend(of_result(result, call_of(at), at, cues)),
             _ => {}
         }
     }
     passages.into()
+}
+
+/// Notes the user's pictures and files after their words, or in place of them.
+fn mark_attachments(message: &Message, passages: &mut Vec<Passage>, cues: &Cues) {
+    let marks = message.items().iter().filter_map(|item| match item {
+        Item::Image(_) => Some("(picture attached)"),
+        Item::Opaque(_) => Some("(attachment)"),
+        _ => None,
+    });
+    let mut marks: Vec<_> = marks.filter(|_| message.origin() == Origin::User).collect();
+    marks.dedup();
+    if marks.is_empty() {
+        return;
+    }
+    if !passages.iter().any(|passage| passage.origin == Origin::User) {
+        passages.push(of_text("", Origin::User, None, cues));
+    }
+    if let Some(words) = passages.iter_mut().rfind(|passage| passage.origin == Origin::User) {
+        words.pieces.push(&marks.join(" "), None, Traits::TYPED);
+    }
+}
+
+/// The result, and after it what the user said in it, with the agent's questions.
+fn of_result(result: &ToolResult, call: Option<&Call>, item: usize, cues: &Cues) -> Vec<Passage> {
+    let replies = call.map(|call| replies::of(call, result)).unwrap_or_default();
+    let output = if replies.is_empty() { exit::output_of(&result.text) } else { "" };
+    let mut own = of_output(output, call, item, cues);
+    own.failed = exit::failed(result) == Some(true);
+    if !result.images.is_empty() {
+        own.pieces.push("(picture)", None, Traits::empty());
+    }
+    let mut passages = vec![own];
+    for reply in replies {
+        passages.extend(reply.question.iter().map(|question| of_text(question, Origin::Assistant, Some(item), cues)));
+        let words = of_text(&reply.words, Origin::User, Some(item), cues);
+        passages.push(Passage { answers: reply.question.is_some(), ..words });
+    }
+    passages
+}
+
+/// Output is cut by its structure: JSON into records, a page into its text, anything else into lines.
+fn of_output(output: &str, call: Option<&Call>, item: usize, cues: &Cues) -> Passage {
+    // In a file that the agent works on, the markup is what matters.
+    let is_file = || {
+        call.is_some_and(|call| matches!(action::read(call).action, Action { purpose: Purpose::Look, viewed, .. } if !viewed.is_empty()))
+    };
+    let output = output.split_once(NOTE_BELOW_FILE).filter(|_| is_file()).map_or(output, |(file, _)| file);
+    if html::is_page(output) && !is_file() {
+        return of_text(&html::text_of(output), Origin::Tool, Some(item), cues);
+    }
+    if output.trim_start().starts_with(['{', '[']) {
+        let text = redact(output);
+        let call = call.map(|call| words::terms(&format!("{} {}", call.name, call.arguments))).unwrap_or_default();
+        let mut pieces = Pieces::default();
+        if records::split_json(&mut pieces, &text, Term::of_all(&call), cues) {
+            let values = pieces.values();
+            return Passage {
+                bytes: values.len(),
+                ..Passage::of_pieces(pieces, &values, Origin::Tool, Some(item), cues)
+            };
+        }
+    }
+    of_text(output, Origin::Tool, Some(item), cues)
 }
 
 pub(crate) fn of_text(text: &str, origin: Origin, item: Option<usize>, cues: &Cues) -> Passage {
@@ -107,10 +207,7 @@ pub(crate) fn of_text(text: &str, origin: Origin, item: Option<usize>, cues: &Cu
     };
     let mut pieces = Pieces::default();
     split(&mut pieces, &text, layout, cues);
-    mark(&mut pieces, origin, cues);
-    let names =
-        if origin == Origin::User { Names::of(&text, cues) } else { Names::of(&cues.without_ignored(&text), cues) };
-    Passage { origin, item, bytes: text.len(), pieces, names, action: None, failed: false }
+    Passage::of_pieces(pieces, &text, origin, item, cues)
 }
 
 fn of_call(reading: action::Reading, item: usize, cues: &Cues) -> Passage {
@@ -134,21 +231,15 @@ fn of_call(reading: action::Reading, item: usize, cues: &Cues) -> Passage {
     } else {
         pieces.push(" …", None, Traits::RUNS_ON);
     }
-    mark(&mut pieces, Origin::Call, cues);
-    let names = Names::of(&cues.without_ignored(&reading.values), cues);
     Passage {
-        origin: Origin::Call,
-        item: Some(item),
         bytes: shown.len(),
-        pieces,
-        names,
         action: Some(reading.action),
-        failed: false,
+        ..Passage::of_pieces(pieces, &reading.values, Origin::Call, Some(item), cues)
     }
 }
 
 /// The text without a terminal's colour codes.
-fn without_escapes(text: &str) -> Cow<'_, str> {
+pub(crate) fn without_escapes(text: &str) -> Cow<'_, str> {
     if !text.contains('\u{1b}') {
         return text.into();
     }

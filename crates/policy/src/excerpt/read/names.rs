@@ -6,7 +6,9 @@ use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use crate::Cues;
 
-const LENGTHS: std::ops::RangeInclusive<usize> = 7..=200;
+const LENGTHS: std::ops::RangeInclusive<usize> = 5..=200;
+/// A shorter word is a name only if it holds a digit.
+const MIN_WORD_BYTES: usize = 7;
 /// A text with more is a listing, whose first names stand for it.
 const MAX_NAMES: usize = 1_000;
 const EXTENSIONS: &[&str] = &[
@@ -24,6 +26,8 @@ pub(crate) enum NameKind {
     Words,
     /// A commit, a UUID or an error's code.
     Id,
+    /// A number, a date or a code such as `ORD-41`. Logs are full of them, so they count only in calls and records.
+    Code,
     Link,
     /// A match of one of the user's patterns.
     Users,
@@ -39,14 +43,21 @@ pub(crate) struct Names {
 }
 
 impl Names {
-    pub fn of(text: &str, cues: &Cues) -> Self {
+    pub fn of(text: &str, with_codes: bool, cues: &Cues) -> Self {
         let mut names = Self::default();
         let mut seen = FxHashSet::default();
         // The first of a numbered series, such as `case_1` and `case_2`, stands for the rest.
         let mut series = FxHashSet::default();
         let is_first = |(name, kind): &(&str, NameKind)| {
             let stem = name.trim_end_matches(|letter: char| letter.is_ascii_digit());
-            *kind != NameKind::Symbol || stem.len() == name.len() || series.insert(FxBuildHasher.hash_one(stem))
+            if *kind == NameKind::Code {
+                return with_codes;
+            }
+            // In a record they are different things.
+            *kind != NameKind::Symbol
+                || with_codes
+                || stem.len() == name.len()
+                || series.insert(FxBuildHasher.hash_one(stem))
         };
         let users =
             cues.anchors_in(text).filter(|name| name.len() <= *LENGTHS.end()).map(|name| (name, NameKind::Users));
@@ -89,6 +100,9 @@ pub(crate) fn find(text: &str) -> impl Iterator<Item = (&str, NameKind)> {
             let is_link = matches!(&text[start..at], "http" | "https") && bytes[at..].starts_with(b"://");
             if is_link {
                 at = end(at, &in_link);
+            } else if bytes.get(at) == Some(&b'@') && bytes.get(at + 1).is_some_and(u8::is_ascii_alphabetic) {
+                // An address for mail is one name.
+                at = end(at + 1, &in_name);
             } else if at - start < *LENGTHS.start() {
                 continue;
             } else if start > 0 && bytes[start - 1] == b'\\' && matches!(bytes[start], b'n' | b't') {
@@ -128,7 +142,14 @@ fn has_extension(name: &str) -> bool {
 
 fn kind(name: &str) -> Option<NameKind> {
     let bytes = name.as_bytes();
-    if !bytes.iter().any(u8::is_ascii_alphabetic) || bytes[1..].iter().all(u8::is_ascii_lowercase) {
+    let is_in_code = |byte: &u8| byte.is_ascii_digit() || byte.is_ascii_uppercase() || *byte == b'-';
+    if bytes.iter().all(is_in_code) && bytes.iter().any(u8::is_ascii_digit) && bytes[0] != b'-' {
+        return Some(NameKind::Code);
+    }
+    if bytes.len() < MIN_WORD_BYTES
+        || !bytes.iter().any(u8::is_ascii_alphabetic)
+        || bytes[1..].iter().all(u8::is_ascii_lowercase)
+    {
         return None;
     }
     let joined_by = |mark: u8| {

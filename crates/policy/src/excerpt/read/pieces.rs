@@ -26,6 +26,16 @@ pub(crate) struct Piece {
     pub template: Term,
     /// How many pieces of its text start as it does, itself included.
     pub siblings: u32,
+    pub field: Option<Field>,
+}
+
+/// What is known of a piece that reads `key: value` and belongs to a record.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Field {
+    /// The same for every copy of the record.
+    pub record: Term,
+    /// How many of the piece's terms are the key's.
+    pub key_terms: u8,
 }
 
 impl Piece {
@@ -48,6 +58,8 @@ impl Piece {
 #[derive(Debug, Default)]
 pub(crate) struct Pieces {
     pub list: Vec<Piece>,
+    /// Whether the text goes on after the last piece.
+    pub is_partial: bool,
     text: String,
     terms: Vec<Term>,
 }
@@ -59,6 +71,26 @@ impl Pieces {
 
     pub fn terms(&self, piece: &Piece) -> &[Term] {
         &self.terms[piece.terms.start as usize..piece.terms.end as usize]
+    }
+
+    /// The terms of a field's key, and of its value.
+    pub fn key_and_value(&self, piece: &Piece) -> Option<(&[Term], &[Term])> {
+        self.terms(piece).split_at_checked(piece.field?.key_terms.into())
+    }
+
+    pub fn has_records(&self) -> bool {
+        self.list.iter().take(2).any(|piece| piece.field.is_some())
+    }
+
+    /// Its lines without the keys of fields, which are the tool's and name nothing of the work.
+    pub fn values(&self) -> String {
+        let value = |piece: &Piece| {
+            let text = self.text(piece);
+            text.split_once(':')
+                .filter(|_| piece.field.is_some() || text.ends_with(':'))
+                .map_or(text, |(_, value)| value)
+        };
+        self.list.iter().flat_map(|piece| [value(piece), "\n"]).collect()
     }
 
     pub fn all_terms(&self) -> &[Term] {
@@ -81,7 +113,7 @@ impl Pieces {
         let template = Term::of_all(own.iter().filter(|term| !term.is_value()));
         let text = start..self.text.len() as u32;
         let terms = first_term as u32..self.terms.len() as u32;
-        self.list.push(Piece { text, terms, parent, traits, wording, template, siblings: 1 });
+        self.list.push(Piece { text, terms, parent, traits, wording, template, siblings: 1, field: None });
         self.list.len() as u32 - 1
     }
 

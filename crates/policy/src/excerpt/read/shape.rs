@@ -30,7 +30,7 @@ pub(crate) fn shape(line: &str, fenced: bool) -> Traits {
     Traits::PROSE.when(!fenced && !is_timed && is_prose(line))
         | Traits::ITEM.when(is_numbered || starts(line, ["- ", "* ", "• ", "|"]))
         | Traits::HEADING.when(!fenced && is_heading)
-        | Traits::CODE.when(is_code(line))
+        | Traits::CODE.when(is_code(after_number.strip_prefix(' ').map_or(line, str::trim_start)))
         | Traits::ROUTINE.when(is_routine)
         | Traits::FENCED.when(fenced)
 }

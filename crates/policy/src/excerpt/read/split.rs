@@ -1,6 +1,9 @@
 //! Cutting a text into the pieces that can stand as excerpts: paragraphs, list items and lines, each with the heading or
 //! lead-in that it needs.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
 use throughline_core::internal::{text, words::without_line_number};
 
 use super::{
@@ -16,6 +19,10 @@ const MIN_SENTENCE_BYTES: usize = 50;
 const MAX_BLOCK_BYTES: usize = 160;
 /// Of a longer text, only both ends are read.
 const MAX_TEXT_BYTES: usize = 128 * 1024;
+
+/// A link to a file whose words name that file already.
+static FILE_LINK: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\[([^\] ]+\.[^\] ]+)\]\(/[^) ]+\)").expect("the pattern is valid"));
 
 /// How much of a text's layout matters.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -33,7 +40,7 @@ pub(crate) fn split(pieces: &mut Pieces, whole: &str, layout: Layout, cues: &Cue
     let head = text::head(whole, MAX_TEXT_BYTES / 2);
     let tail = text::tail(&whole[head.len()..], MAX_TEXT_BYTES / 2);
     let mut splitter =
-        Splitter { pieces, layout, cues, outline: Vec::new(), fenced: false, pending: Traits::default() };
+        Splitter { pieces, layout, cues, outline: Vec::new(), fenced: false, pending: Traits::default(), file: None };
     if head.len() + tail.len() == whole.len() {
         splitter.read(whole);
     } else {
@@ -67,6 +74,8 @@ struct Splitter<'a> {
     outline: Vec<Lead>,
     fenced: bool,
     pending: Traits,
+    /// The piece that names the file of the last line, if that was a search's.
+    file: Option<u32>,
 }
 
 impl Splitter<'_> {
@@ -91,6 +100,11 @@ impl Splitter<'_> {
                 self.pending = Traits::AFTER_GAP;
                 continue;
             }
+            if let Some((file, found)) = search_hit(line).filter(|_| layout == Layout::Output) {
+                self.add_search_hit(file, found);
+                continue;
+            }
+            self.file = None;
             let indent = line.len() - line.trim_start().len();
             paragraph.clear();
             self.tidy(line, &mut paragraph);
@@ -115,6 +129,27 @@ impl Splitter<'_> {
         }
     }
 
+    /// A search names the file on every line. Here it stands once, over them.
+    fn add_search_hit(&mut self, file: &str, found: &str) {
+        let known =
+            self.file.filter(|&at| self.pieces.text(&self.pieces.list[at as usize]).strip_suffix(':') == Some(file));
+        let heading = known.unwrap_or_else(|| self.pieces.push(&format!("{file}:"), None, Traits::LEAD_IN));
+        self.file = Some(heading);
+        let (_, content) = found.split_once([':', '-']).unwrap_or_default();
+        if content.contains(char::is_alphanumeric) {
+            let first = self.pieces.list.len();
+            let mut line = String::new();
+            self.outline.clear();
+            self.tidy(found, &mut line);
+            self.add(&line, 0);
+            let is_code = shape(content.trim(), false) & Traits::CODE;
+            for piece in &mut self.pieces.list[first..] {
+                piece.parent.get_or_insert(heading);
+                piece.traits |= is_code;
+            }
+        }
+    }
+
     fn tidy(&self, line: &str, out: &mut String) {
         if self.layout == Layout::Verbatim || (self.layout == Layout::Markdown && self.fenced) {
             return out.push_str(line.trim_end());
@@ -132,6 +167,9 @@ impl Splitter<'_> {
         }
         if let Some(plain) = without_emphasis(&out[start..]) {
             out.replace_range(start.., &plain);
+        }
+        if self.layout == Layout::Markdown && out.contains("](/") {
+            *out = FILE_LINK.replace_all(out, "$1").into_owned();
         }
     }
 
@@ -155,7 +193,7 @@ impl Splitter<'_> {
         }
         let is_text = self.layout != Layout::Output || !traits.has(Traits::CODE);
         let mut parent = self.outline.last().map(|lead| lead.piece).filter(|_| is_text);
-        let by_sentence = traits.has(Traits::PROSE) && self.layout != Layout::Verbatim;
+        let by_sentence = traits.has(Traits::PROSE);
         let mut rest = line;
         let mut first = None;
         let mut last = 0;
@@ -167,8 +205,8 @@ impl Splitter<'_> {
                 .when(text.ends_with(['?', '？']) || (self.layout != Layout::Output && text.contains("? ")))
                 | Traits::LEAD_IN.when(text.ends_with(':'));
             let piece = self.pieces.push(text, parent, traits | runs_on | ending | std::mem::take(&mut self.pending));
-            // The later sentences of a paragraph lean on its first.
-            if first.is_none() && by_sentence {
+            // The later sentences of a paragraph lean on its first. A user may drop a rule into any remark.
+            if first.is_none() && by_sentence && self.layout != Layout::Verbatim {
                 parent = Some(piece);
             }
             first.get_or_insert(piece);
@@ -186,6 +224,20 @@ impl Splitter<'_> {
         let piece = if kind == LeadKind::Opening { last } else { first.unwrap_or(last) };
         self.outline.push(Lead { piece, kind, indent });
     }
+}
+
+/// The file, and the rest, of a line such as `src/cart.rs:41:text` or `src/cart.rs-42-text`. A compiler's message has a
+/// column too, and stays as it is.
+fn search_hit(line: &str) -> Option<(&str, &str)> {
+    let word = line.split(' ').next().filter(|word| word.contains('/'))?;
+    word.match_indices([':', '-']).find_map(|(at, mark)| {
+        let (file, found) = (&line[..at], &line[at + 1..]);
+        let after_number = found.trim_start_matches(|letter: char| letter.is_ascii_digit());
+        let content = after_number.strip_prefix(mark).filter(|_| after_number.len() < found.len())?;
+        let has_column = content.starts_with(|letter: char| letter.is_ascii_digit());
+        let is_file = file.rsplit('/').next().is_some_and(|name| name.contains('.')) && !file.contains(':');
+        (is_file && !has_column).then_some((file, found))
+    })
 }
 
 /// Whether a sentence was wrapped from one line to the next.

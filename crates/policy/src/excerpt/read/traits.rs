@@ -47,6 +47,12 @@ bitflags::bitflags! {
         const USERS_ANCHOR = 1 << 23;
         /// It says nothing: a host's wrapper, a bare announcement, or a transfer's noise.
         const FILLER = 1 << 24;
+        /// It is the field that tells its record from others.
+        const RECORD = 1 << 25;
+        /// It says that something is so.
+        const STATEMENT = 1 << 26;
+        /// It speaks of what is the speaker's.
+        const OWN = 1 << 27;
     }
 }
 

@@ -1,6 +1,6 @@
 //! Words as hashes, and what the words of a line say about it.
 
-use throughline_core::internal::words;
+pub(crate) use throughline_core::internal::words::plain;
 
 use super::Traits;
 
@@ -57,7 +57,8 @@ pub(crate) fn scan(text: &str, terms: &mut Vec<Term>) -> Traits {
     let mut traits = Traits::empty();
     let mut previous: &[u8] = b"";
     let mut scanned = 0;
-    for (start, word) in words::plain(text) {
+    let numbering = numbering(text);
+    for (start, word) in plain(text) {
         let word = word.as_bytes();
         let is_value = word.iter().any(u8::is_ascii_digit);
         terms.push(Term::of(word, is_value));
@@ -74,6 +75,7 @@ pub(crate) fn scan(text: &str, terms: &mut Vec<Term>) -> Traits {
             let is_place = word.iter().all(u8::is_ascii_digit)
                 && matches!(bytes.get(scanned), Some(b'.' | b':' | b'-' | b')'))
                 && (previous.is_empty() || before == Some(&b':'));
+            let is_place = is_place || scanned <= numbering;
             if !is_place {
                 traits |= Traits::VALUE | Traits::VALUES.when(traits.has(Traits::VALUE));
             }
@@ -84,6 +86,16 @@ pub(crate) fn scan(text: &str, terms: &mut Vec<Term>) -> Traits {
         previous = word;
     }
     traits | of_signs(&bytes[scanned..], bytes.len() - scanned)
+}
+
+/// Where the number ends that a line of code or an item of an outline starts with, as in `41 + let` and `- 2.1 Setup`.
+fn numbering(line: &str) -> usize {
+    let item = line.trim_start_matches([' ', '-', '#']);
+    let rest = item.trim_start_matches(|letter: char| letter.is_ascii_digit() || letter == '.');
+    let is_heading = item.len() < line.len() && matches!(rest.as_bytes(), [b' ', b'A'..=b'Z', b'a'..=b'z', ..]);
+    let is_code =
+        rest.starts_with(" +") || rest.starts_with(" -") || (rest.starts_with(' ') && rest.ends_with([';', '{']));
+    if is_heading || is_code { line.len() - rest.len() } else { 0 }
 }
 
 fn is_hash(word: &[u8]) -> bool {
@@ -138,6 +150,8 @@ fn cue(previous: &[u8], word: &[u8]) -> Traits {
         b"to" if after(&["changed", "moved", "switched"]) => Traits::REVISION,
         b"me" if after(&["let"]) => Traits::NARRATION,
         b"ll" | b"m" if after(&["i"]) => Traits::NARRATION,
+        b"is" | b"are" | b"has" | b"uses" | b"lives" | b"runs" => Traits::STATEMENT,
+        b"my" | b"our" => Traits::OWN,
         _ => Traits::default(),
     }
 }

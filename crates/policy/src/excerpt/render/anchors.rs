@@ -19,6 +19,7 @@ use crate::{
 
 /// From longer ago than this many steps, only what the agent or the user named among few others counts.
 const HORIZON: usize = 400;
+const LATEST_RESULTS: usize = 30;
 const FEW_NAMES: usize = 20;
 const KINDS: [(NameKind, &str); 4] =
     [(NameKind::Path, "Paths"), (NameKind::Symbol, "Names"), (NameKind::Id, "Ids"), (NameKind::Link, "Links")];
@@ -49,6 +50,13 @@ impl Anchor<'_> {
 pub(crate) fn has_users(candidates: &Candidates<'_>, brief: &Brief<'_>) -> bool {
     let mut names = candidates.sources[..candidates.folded].iter().flat_map(|source| source.passage.names.iter());
     brief.cues != crate::Cues::none() && names.any(|(_, _, kind)| kind == NameKind::Users)
+}
+
+/// Whether the latest results are mostly records, whose ids the next calls will need.
+pub(crate) fn works_on_records(candidates: &Candidates<'_>) -> bool {
+    let results =
+        || candidates.sources.iter().rev().filter(|source| source.origin() == Origin::Tool).take(LATEST_RESULTS);
+    results().filter(|result| result.passage.pieces.has_records()).count() * 3 > results().count()
 }
 
 /// The best names that `view` does not hold, up to `room` tokens, best first.
@@ -126,6 +134,7 @@ fn scored<'a>(candidates: &Candidates<'a>) -> impl Iterator<Item = Anchor<'a>> {
         for (hash, name, kind) in names {
             let (by_kind, kind) = match kind {
                 NameKind::Words => (weights.plain_words, NameKind::Symbol),
+                NameKind::Code => (weights.code, NameKind::Id),
                 NameKind::Path if !is_listed => (weights.used_path, kind),
                 NameKind::Id | NameKind::Link if is_listed => (weights.listed_id, kind),
                 NameKind::Id | NameKind::Link => (weights.used_id, kind),
@@ -146,6 +155,7 @@ fn weight(source: &Source<'_>) -> f32 {
         (_, Some(Purpose::Recall)) => 0.0,
         (Origin::Call | Origin::User, _) => weights.by_user_or_call,
         (Origin::Assistant, _) => weights.by_assistant,
+        (Origin::Tool, _) if source.passage.pieces.has_records() => weights.in_record,
         (Origin::Tool, Some(Purpose::Look)) => weights.in_file,
         (Origin::Tool, _) => weights.in_result,
         _ => weights.injected,

@@ -4,10 +4,9 @@ use std::borrow::Cow;
 
 use throughline_core::{Origin, quote};
 
-use crate::{
-    excerpt::{candidates::Candidates, read::Traits},
-    kit::frame,
-};
+use super::{labels::Labels, tables};
+
+use crate::excerpt::{candidates::Candidates, read::Traits};
 
 /// Stands for the working folder in a path.
 const ROOT_MARK: &str = "./";
@@ -40,9 +39,9 @@ impl<'a> Entries<'a> {
         let candidates = self.candidates;
         let entry = |id: &usize| candidates.entry(candidates.owner(*id));
         chosen.sort_unstable_by_key(|id| (entry(id), *id));
+        let mut labels = Labels::default();
         for pieces in chosen.chunk_by(|a, b| entry(a) == entry(b)) {
-            let last = candidates.source(pieces[pieces.len() - 1]);
-            frame::label(out, last.reference, last.origin().name());
+            labels.write(out, candidates.source(pieces[pieces.len() - 1]));
             let mut body = String::new();
             for (at, part) in pieces.chunk_by(|a, b| candidates.owner(*a) == candidates.owner(*b)).enumerate() {
                 body.push_str(if at == 0 { "" } else { "\n→ " });
@@ -56,7 +55,15 @@ impl<'a> Entries<'a> {
         let candidates = self.candidates;
         let source = self.candidates.source(pieces[0]);
         let mut next = source.ids.start;
-        for (at, &id) in pieces.iter().enumerate() {
+        let is_field = |id: &usize| candidates.piece(*id).field.is_some();
+        for (at, run) in pieces.chunk_by(|a, b| is_field(a) && is_field(b)).enumerate() {
+            let id = run[0];
+            if is_field(&id) {
+                body.push_str(if at == 0 { "" } else { "\n" });
+                tables::write(body, run, candidates, self);
+                next = run[run.len() - 1] + 1;
+                continue;
+            }
             let traits = candidates.piece(id).traits;
             let text = self.text(id);
             match (at, id > next || traits.has(Traits::AFTER_GAP)) {
@@ -68,8 +75,13 @@ impl<'a> Entries<'a> {
             }
             next = id + 1;
         }
-        if next < source.ids.start + source.passage.pieces.list.len() {
+        let all = &source.passage.pieces;
+        let lacks_fields = pieces.iter().any(is_field) && pieces.len() < all.list.len();
+        if next < source.ids.start + all.list.len() || all.is_partial || lacks_fields {
             body.push_str(" …");
+        }
+        if let Some(call) = source.changed_at {
+            body.push_str(&format!(" (file changed at #{call})"));
         }
         if source.origin() == Origin::Call {
             let failed = source.partner.map(|result| candidates.sources[result].passage.failed);

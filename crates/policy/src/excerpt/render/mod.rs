@@ -1,17 +1,22 @@
 //! Sharing a checkpoint's room among its parts, and putting them together.
 
 mod anchors;
+mod effects;
 pub(super) mod entries;
+mod labels;
 mod room;
 mod state;
+mod tables;
 
 use throughline_core::{Origin, internal::text};
 
+pub(super) use self::room::Space;
 use self::{entries::Entries, room::Room};
 use super::{
     candidates::Candidates,
+    hand::Hand,
     read::{PassageCache, Passages, Traits, words},
-    score::{self, Scorer},
+    score::{self, Scorer, WEIGHTS, part_of},
     select::{Bundle, Chooser, SeenWords},
 };
 use crate::{
@@ -34,12 +39,16 @@ pub(crate) struct CheckpointSpec<'a> {
     pub summary: Option<(&'a str, usize)>,
     /// The most tokens that it may take.
     pub room: usize,
+    /// The tokens that it gave to the tail, having no use for them. Its parts keep the shares that they had before.
+    pub given_away: usize,
     /// The most characters that it may take.
     pub max_chars: usize,
     /// What pins may take of the room that the frame leaves, within their share of the budget.
     pub pin_percent: usize,
     /// What anchors may take of the room that pins, state and summary leave.
-    pub anchor_percent: usize,
+    pub anchor_share: f32,
+    /// The most tokens for the files in hand and the current failure.
+    pub working_room: usize,
     /// Whether only the user's rules and statements are excerpted.
     pub only_typed: bool,
     pub scorer: &'a dyn Scorer,
@@ -48,10 +57,14 @@ pub(crate) struct CheckpointSpec<'a> {
 const EXCERPTS: &str = "\n## Excerpts";
 /// Sections are counted apart. Where two meet, the whole may count a token more.
 const SEAM_TOKENS: usize = 8;
-/// The most that the user's words take of the excerpts' room, before they compete with the rest.
-const TYPED_PERCENT: usize = 80;
+/// Anchors may take this many times their share where excerpts leave room.
+const ANCHOR_GROWTH: usize = 2;
+/// After this many steps, a longer request than this competes with the rest, but for its rules and facts.
+const LONG_REQUEST_STEPS: usize = 100;
+const LONG_REQUEST_BYTES: usize = 2_000;
 const MAX_FOCUS_BYTES: usize = 1_000;
 const MAX_ANCHOR_TOKENS: usize = 6_000;
+const RECORD_ANCHOR_TOKENS: usize = 400;
 /// The least that anchors get where the user's own patterns found some.
 const USERS_ANCHOR_PERCENT: usize = 25;
 /// The most that the state takes of what pins and summary leave.
@@ -65,7 +78,7 @@ pub(crate) fn write(outline: &Outline<'_>, spec: &CheckpointSpec<'_>) -> Option<
     let count = |text: &str| brief.counter.count(text);
     let frame_tokens = count(spec.opening) + count(spec.closing);
     let mut room = spec.room.checked_sub(frame_tokens + SEAM_TOKENS)?;
-    let passages = passages_of(brief);
+    let passages = passages_of(outline);
     let candidates = Candidates::new(outline, &passages, spec.folded);
 
     let pin_room = pins::share(brief.budget).min(room * spec.pin_percent / 100);
@@ -75,7 +88,7 @@ pub(crate) fn write(outline: &Outline<'_>, spec: &CheckpointSpec<'_>) -> Option<
     let summary = spec.summary.map(|(text, most)| section::write(text, most.min(room), &count)).unwrap_or_default();
     room = room.saturating_sub(count(&summary));
 
-    let state_room = room * STATE_PERCENT / 100;
+    let state_room = ((room + spec.given_away) * STATE_PERCENT / 100).min(room);
     let folder = state::folder(brief, &candidates);
     // The folder is abbreviated only where the state has room to name it.
     let named_folder = folder.as_deref().filter(|folder| count(folder) + FOLDER_LINE_TOKENS < state_room);
@@ -84,14 +97,30 @@ pub(crate) fn write(outline: &Outline<'_>, spec: &CheckpointSpec<'_>) -> Option<
     let state = frame::section("\n## State", state_lines, state_room, &count);
     room = room.saturating_sub(count(&state));
 
-    let fixed_chars: usize =
-        [spec.opening, &pins, &state, &summary, spec.closing].iter().map(|text| text.chars().count()).sum();
-    let mut left = Room { tokens: room, chars: spec.max_chars.checked_sub(fixed_chars)? };
-    let mut view = [spec.beside, &pins, &state, &summary].join("\n");
+    let done = effects::section(&candidates, &entries, Space { left: room, basis: room + spec.given_away }, &count);
+    room = room.saturating_sub(count(&done));
 
-    let scores = scores(outline, spec, &candidates, !summary.is_empty());
+    let hand = Hand { outline, candidates: &candidates, entries: &entries, beside: spec.beside };
+    let in_hand = hand.section(Space { left: room, basis: room + spec.given_away }, spec.working_room);
+    let hand_tokens = count(&in_hand.text);
+    room = room.saturating_sub(hand_tokens);
+
+    let fixed_chars: usize = [spec.opening, &pins, &state, &done, &in_hand.text, &summary, spec.closing]
+        .iter()
+        .map(|text| text.chars().count())
+        .sum();
+    let mut left = Room { tokens: room, chars: spec.max_chars.checked_sub(fixed_chars)? };
+    let mut view = [spec.beside, &pins, &state, &done, &in_hand.text, &summary].join("\n");
+
+    let mut scores = scores(outline, spec, &candidates, !summary.is_empty());
+    for &source in &in_hand.whole {
+        scores[candidates.sources[source].ids.clone()].fill(0.0);
+    }
+    let anchor_room = anchor_room(brief, spec, &candidates, room + spec.given_away);
+    // Where room was given away, the anchors have shown that they fit beside all the excerpts.
+    let excerpt_room = if spec.given_away > 0 { room } else { room.saturating_sub(anchor_room) };
     let chooser = Chooser::new(&candidates, &entries, &scores, SeenWords::of(&view), brief.counter);
-    let mut bundles = choose(chooser, &candidates, spec, room - anchor_room(brief, spec, &candidates, room));
+    let mut bundles = choose(chooser, &candidates, spec, excerpt_room);
     let write_excerpts = |bundles: &[Bundle]| {
         let mut lines = String::new();
         entries.write(&mut lines, bundles.iter().flat_map(|bundle| &bundle.pieces).copied().collect());
@@ -100,26 +129,28 @@ pub(crate) fn write(outline: &Outline<'_>, spec: &CheckpointSpec<'_>) -> Option<
     let (excerpts, excerpt_tokens) = left.fit(&mut bundles, |bundle| bundle.tokens, &count, write_excerpts);
     view.push_str(&excerpts);
 
-    let mut ranked = anchors::rank(&candidates, &view, left.tokens.min(MAX_ANCHOR_TOKENS), brief);
+    let mut ranked = anchors::rank(&candidates, &view, left.tokens.min(anchor_room * ANCHOR_GROWTH), brief);
     let (names, name_tokens) = left.fit(&mut ranked, |anchor| anchor.tokens, &count, anchors::section);
 
     let mut sections = vec![
         Section::new("pins", count(&pins)),
         Section::new("state", count(&state)),
+        Section::new("done", count(&done)),
+        Section::new("in hand", hand_tokens),
         Section::new("excerpts", excerpt_tokens),
         Section::new("anchors", name_tokens),
         Section::new("summary", count(&summary)),
         Section::new("frame", frame_tokens),
     ];
     sections.retain(|section| section.tokens > 0);
-    let text = [spec.opening, &pins, &state, &excerpts, &names, &summary, spec.closing].concat();
+    let text = [spec.opening, &pins, &state, &done, &excerpts, &names, &in_hand.text, &summary, spec.closing].concat();
     Some(Checkpoint { text, sections })
 }
 
 /// The anchor index alone, for another policy's checkpoint: names that `view` does not hold, in `room` tokens.
 pub(crate) fn anchor_section(outline: &Outline<'_>, folded: usize, view: &str, room: usize) -> String {
     let brief = &outline.brief;
-    let passages = passages_of(brief);
+    let passages = passages_of(outline);
     let mut ranked = anchors::rank(&Candidates::new(outline, &passages, folded), view, room, brief);
     let count = |text: &str| brief.counter.count(text);
     let mut room = Room { tokens: room, chars: usize::MAX };
@@ -127,13 +158,18 @@ pub(crate) fn anchor_section(outline: &Outline<'_>, folded: usize, view: &str, r
     section
 }
 
-fn passages_of(brief: &Brief<'_>) -> Vec<Passages> {
-    brief.memo.map_or(&PassageCache::default(), |memo| &memo.passages).of(brief.history, brief.cues)
+fn passages_of(outline: &Outline<'_>) -> Vec<Passages> {
+    outline.brief.memo.map_or(&PassageCache::default(), |memo| &memo.passages).of(outline)
 }
 
 fn anchor_room(brief: &Brief<'_>, spec: &CheckpointSpec<'_>, candidates: &Candidates<'_>, room: usize) -> usize {
     let least = if anchors::has_users(candidates, brief) { USERS_ANCHOR_PERCENT } else { 0 };
-    (room * spec.anchor_percent.max(least) / 100).min(MAX_ANCHOR_TOKENS)
+    let for_records = if anchors::works_on_records(candidates) {
+        part_of(room, WEIGHTS.share.record_anchors).min(RECORD_ANCHOR_TOKENS)
+    } else {
+        0
+    };
+    part_of(room, spec.anchor_share).max(room * least / 100).max(for_records).min(MAX_ANCHOR_TOKENS)
 }
 
 fn scores(
@@ -156,7 +192,7 @@ fn scores(
     scores
 }
 
-/// The user's words first, and then whatever adds most.
+/// What the user said for good, then their recent words, and then whatever adds most.
 fn choose(
     mut chooser: Chooser<'_>,
     candidates: &Candidates<'_>,
@@ -168,7 +204,15 @@ fn choose(
         let is_fact = |id| !has(id, Traits::QUESTION) && !candidates.source(id).passage.pieces.is_terse();
         chooser.fill(room, |id| has(id, Traits::TYPED) && (has(id, Traits::RULE | Traits::VALUE) || is_fact(id)));
     } else {
-        chooser.fill(room * TYPED_PERCENT / 100, |id| has(id, Traits::TYPED));
+        let is_old = |id| candidates.source(id).tokens_after as f32 > WEIGHTS.place.old_tokens;
+        let stands = |id| candidates.is_standing(id);
+        let is_past_paste = |id| {
+            let source = candidates.source(id);
+            source.passage.bytes > LONG_REQUEST_BYTES && source.age > LONG_REQUEST_STEPS && !stands(id)
+        };
+        chooser.fill(part_of(room, WEIGHTS.share.standing), |id| is_old(id) && stands(id));
+        chooser
+            .fill(part_of(room, WEIGHTS.share.typed), |id| has(id, Traits::TYPED) && !is_old(id) && !is_past_paste(id));
         chooser.fill(room, |_| true);
     }
     chooser.bundles

@@ -1,3 +1,19 @@
+use crate::excerpt::score::part_of;
+
+/// The tokens that are left for a section and those after it.
+#[derive(Clone, Copy)]
+pub(crate) struct Space {
+    pub left: usize,
+    /// What shares are taken of.
+    pub basis: usize,
+}
+
+impl Space {
+    pub fn share(self, share: f32) -> usize {
+        part_of(self.basis, share).min(self.left)
+    }
+}
+
 /// What is left of a checkpoint's room.
 pub(crate) struct Room {
     pub tokens: usize,

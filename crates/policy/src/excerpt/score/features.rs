@@ -2,11 +2,12 @@
 
 use throughline_core::Origin;
 
+use super::relevance::Relevance;
 use crate::{
     Cues,
     excerpt::{
-        candidates::{Candidates, Source},
-        read::{self, Passage, Traits, action::Purpose, words::Term},
+        candidates::Candidates,
+        read::{self, Passage, Traits, action::Purpose, pieces::Piece, words::Term},
     },
     kit::frame,
 };
@@ -63,6 +64,22 @@ pub struct Features<'a> {
     pub runs_on: bool,
     /// Whether it says nothing: a host's wrapper, a bare announcement, or noise.
     pub is_filler: bool,
+    /// Whether the user's words hold beyond their turn, as a rule or a fact does and a request does not.
+    pub is_standing: bool,
+    /// Whether it is one field of a record in JSON.
+    pub is_field: bool,
+    /// Whether it is the field that tells its record from others.
+    pub is_record_id: bool,
+    /// Whether the user's request names that field or its value.
+    pub is_asked_for: bool,
+    /// Whether the agent or the user went on to name its value.
+    pub is_used: bool,
+    /// Whether they did so for the same field of any record.
+    pub is_key_used: bool,
+    /// Whether a later result gives the same field of the same record.
+    pub is_replaced: bool,
+    /// Whether it is from a file that was changed later.
+    pub is_outdated: bool,
 
     /// How many bytes of its text come before it.
     pub offset: usize,
@@ -81,12 +98,18 @@ pub struct Features<'a> {
     pub purpose: Option<Purpose>,
     /// Whether that call failed.
     pub call_failed: bool,
+    /// Whether the same command worked later.
+    pub worked_later: bool,
     /// How many of its words that call names, from 0 to 1. Rare words count more.
     pub named_by_call: f32,
     /// Whether a tool prints such a line over much of what it returns.
     pub is_boilerplate: bool,
     /// How many calls and requests came after it.
     pub age: usize,
+    /// How many tokens of the history came after it.
+    pub tokens_after: usize,
+    /// How much it holds of the request that it came after, from 0 to 1.
+    pub on_request: f32,
     /// How many texts of the history hold this very line.
     pub copies: usize,
     /// How many hold it with any values.
@@ -135,6 +158,14 @@ impl<'a> Features<'a> {
             is_routine: traits.has(Traits::ROUTINE),
             runs_on: traits.has(Traits::RUNS_ON),
             is_filler: traits.has(Traits::FILLER),
+            is_standing: false,
+            is_field: false,
+            is_record_id: traits.has(Traits::RECORD),
+            is_asked_for: false,
+            is_used: false,
+            is_key_used: false,
+            is_replaced: false,
+            is_outdated: false,
             offset: 0,
             pieces_after: 0,
             siblings: 1,
@@ -143,9 +174,12 @@ impl<'a> Features<'a> {
             source_is_checkpoint: pieces.list.first().is_some_and(|first| pieces.text(first).starts_with(frame::OPEN)),
             purpose: None,
             call_failed: false,
+            worked_later: false,
             named_by_call: 0.0,
             is_boilerplate: false,
             age: 0,
+            tokens_after: 0,
+            on_request: 0.0,
             copies: 1,
             look_alikes: 1,
             on_focus: 0.0,
@@ -158,23 +192,32 @@ impl<'a> Features<'a> {
 /// The features of each candidate of one source.
 pub(super) fn of_source<'a>(
     candidates: &'a Candidates<'a>,
-    source: &'a Source<'a>,
+    relevance: &'a Relevance,
+    index: usize,
     focus: &'a [Term],
     beside_summary: bool,
 ) -> impl Iterator<Item = Features<'a>> {
+    let source = &candidates.sources[index];
+    let request = if source.origin() == Origin::Tool { relevance.request_before(index) } else { &[] };
     let pieces = &source.passage.pieces;
     let partner = source.partner.map(|partner| candidates.sources[partner].passage);
     let call_failed = source.passage.failed || partner.is_some_and(|partner| partner.failed);
     let call = partner.filter(|_| source.origin() == Origin::Tool);
     let headline = call.map(|call| call.pieces.terms(&call.pieces.list[0])).unwrap_or_default();
+    let worked_later = candidates.sources[candidates.entry(index)].worked_at.is_some();
     let source_on_focus = share(candidates, focus, pieces.all_terms());
 
-    source.pieces().iter().enumerate().map(move |(at, piece)| Features {
+    let in_text = move |at: usize, piece: &'a Piece| Features {
+        is_standing: piece.traits.has(Traits::TYPED) && candidates.is_standing(source.ids.start + at),
+        is_outdated: source.changed_at.is_some(),
+        tokens_after: source.tokens_after,
+        on_request: on_request(request, pieces.terms(piece)),
         offset: piece.offset(),
         pieces_after: pieces.list.len() - 1 - at,
         siblings: piece.siblings as usize,
         purpose: source.purpose,
         call_failed,
+        worked_later,
         named_by_call: share(candidates, pieces.terms(piece), headline),
         is_boilerplate: candidates.is_boilerplate(source, at),
         age: source.age,
@@ -184,7 +227,24 @@ pub(super) fn of_source<'a>(
         source_on_focus,
         beside_summary,
         ..Features::alone(pieces.text(piece), piece.traits, source.passage)
+    };
+    source.pieces().iter().enumerate().map(move |(at, piece)| match pieces.key_and_value(piece) {
+        None => in_text(at, piece),
+        Some((key, value)) => Features {
+            is_field: true,
+            is_asked_for: relevance.is_asked_for(index, key, value),
+            is_used: relevance.is_used(index, value),
+            is_key_used: relevance.is_key_used(key),
+            is_replaced: relevance.is_replaced(index, piece, key),
+            ..in_text(at, piece)
+        },
     })
+}
+
+/// One word in common is chance, and a longer request has more of those.
+fn on_request(request: &[Term], terms: &[Term]) -> f32 {
+    let shared = request.iter().filter(|term| terms.contains(term)).count();
+    (shared.saturating_sub(1) as f32 / (request.len() as f32 + 2.0).sqrt()).min(1.0)
 }
 
 /// How much of `wanted` the terms hold, by rarity, from 0 to 1.

@@ -1,12 +1,14 @@
 //! How much a piece matters for each of its tokens, before asking whether it says anything new.
 
 mod features;
+mod relevance;
 mod weights;
 
 use throughline_core::Origin;
 
 pub use self::features::Features;
-pub(crate) use self::weights::WEIGHTS;
+use self::relevance::Relevance;
+pub(crate) use self::weights::{LatestShares, WEIGHTS, part_of};
 use super::{
     candidates::Candidates,
     read::{action::Purpose, words::Term},
@@ -35,8 +37,9 @@ pub(super) fn of_pieces(
     beside_summary: bool,
 ) -> Vec<f32> {
     let mut scores = Vec::with_capacity(candidates.pieces());
-    for source in &candidates.sources[..candidates.folded] {
-        for piece in features::of_source(candidates, source, focus, beside_summary) {
+    let relevance = Relevance::of(candidates);
+    for source in 0..candidates.folded {
+        for piece in features::of_source(candidates, &relevance, source, focus, beside_summary) {
             let score = scorer.score(&piece);
             scores.push(if score > 0.0 { score.min(MAX_SCORE) } else { 0.0 });
         }
@@ -55,22 +58,34 @@ pub(super) fn of_pieces(
 /// ```
 pub fn default_score(piece: &Features<'_>) -> f32 {
     let place = &WEIGHTS.place;
-    let recency = 1.0 + place.recency / (1.0 + piece.age as f32 / place.recency_steps);
     let summarized =
         product([(piece.beside_summary && piece.origin == Origin::Assistant, WEIGHTS.said.beside_summary)]);
-    let of_whole_text = of_source(piece) * recency * summarized * (1.0 + piece.source_on_focus);
+    let of_whole_text = of_source(piece) * of_age(piece) * summarized * (1.0 + piece.source_on_focus);
     let own = of_whole_text * of_words(piece) * (1.0 + place.on_focus * piece.on_focus);
-    if piece.is_typed {
+    if piece.is_typed || piece.is_field {
         return own;
     }
-    if piece.is_boilerplate {
+    // Where the user asks for a thing from many sources, the lines that hold it look alike.
+    if piece.is_boilerplate && piece.on_request == 0.0 {
         return 0.0;
     }
     // A line that comes up again and again matters. One of many from a template does not.
     let copies = piece.copies as f32;
     let variants = (piece.look_alikes as f32 / copies).max(1.0);
-    let salience = (copies.min(place.max_copies) / variants).sqrt();
-    own * salience * (1.0 + piece.named_by_call)
+    let salience = (copies.min(place.max_copies) / variants.powf(1.0 - piece.on_request)).sqrt();
+    own * salience * (1.0 + piece.named_by_call) * (1.0 + place.on_request * piece.on_request.powi(2))
+}
+
+/// Detail thins with age. What the user said for good does not.
+fn of_age(piece: &Features<'_>) -> f32 {
+    let place = &WEIGHTS.place;
+    if piece.is_standing {
+        return 1.0 + place.recency;
+    }
+    let recency = 1.0 + place.recency / (1.0 + piece.age as f32 / place.recency_steps);
+    let latest = 1.0 + place.latest / (1.0 + (piece.age as f32 / place.latest_steps).powi(2));
+    let fading = place.faded + (1.0 - place.faded) / (1.0 + (piece.tokens_after as f32 / place.fading_tokens).powi(8));
+    recency * latest * fading
 }
 
 /// The factor for the kind of text that a piece is in.
@@ -87,8 +102,10 @@ fn of_source(piece: &Features<'_>) -> f32 {
         // Of an edit that worked, only what it wrote is news. Of one that failed, only why.
         (origin, Some(Purpose::Write)) if piece.call_failed == (origin == Origin::Call) => 0.0,
         (Origin::Call, Some(Purpose::Look)) => weights.looking_call * brevity,
+        (Origin::Call, Some(Purpose::Write)) => weights.writing_call * brevity,
         (Origin::Call, _) => weights.other_call * brevity,
         (_, Some(Purpose::Look | Purpose::Write)) => weights.file_content * brevity,
+        _ if piece.call_failed && piece.worked_later => weights.mended_command * brevity,
         (_, Some(Purpose::Run | Purpose::Test)) if piece.call_failed => weights.failed_command * brevity,
         (_, Some(Purpose::Run | Purpose::Test)) => weights.command * brevity,
         _ => weights.other_result * brevity,
@@ -104,6 +121,9 @@ fn of_words(piece: &Features<'_>) -> f32 {
     }
     if piece.is_filler {
         return 0.0;
+    }
+    if piece.is_field {
+        return of_field(piece);
     }
     let general = of_any_line(piece) / crowding;
     let depth = 1.0 + piece.offset as f32 / WEIGHTS.place.depth_bytes;
@@ -133,7 +153,25 @@ fn of_any_line(piece: &Features<'_>) -> f32 {
         (piece.is_heading, weights.heading),
         (piece.is_lead_in, weights.lead_in),
         (piece.is_routine, weights.routine),
+        (piece.is_code && piece.origin != Origin::Assistant, weights.code),
+        (piece.is_outdated, weights.outdated),
         (piece.has_users_anchor, weights.users_anchor),
+    ])
+}
+
+fn of_field(piece: &Features<'_>) -> f32 {
+    let weights = &WEIGHTS.field;
+    product([
+        (true, weights.any),
+        (piece.is_replaced, 0.0),
+        (piece.is_record_id, weights.id),
+        (piece.has_value, weights.value),
+        (piece.has_hash || piece.has_link, weights.opaque),
+        (piece.is_asked_for, weights.asked_for),
+        (piece.is_used, weights.used),
+        (piece.is_key_used, weights.key_used),
+        (piece.tells_failure || piece.tells_outcome, weights.verdict),
+        (piece.has_users_anchor, WEIGHTS.line.users_anchor),
     ])
 }
 

@@ -3,6 +3,7 @@
 /// Factors, each of which is 1 where it does not apply, and the scales at which they fade.
 pub(crate) struct Weights {
     pub line: LineWeights,
+    pub field: FieldWeights,
     pub typed: TypedWeights,
     pub said: SaidWeights,
     pub injected: InjectedWeights,
@@ -10,6 +11,10 @@ pub(crate) struct Weights {
     pub place: PlaceWeights,
     pub novelty: NoveltyWeights,
     pub mention: MentionWeights,
+    pub view: ViewWeights,
+    pub share: Shares,
+    pub in_turn: LatestShares,
+    pub after_answer: LatestShares,
 }
 
 /// For any line that the user did not type. Exact things, failures and reasons are what is asked for later.
@@ -26,9 +31,25 @@ pub(crate) struct LineWeights {
     pub heading: f32,
     pub lead_in: f32,
     pub routine: f32,
+    /// A line of code says little apart from its neighbours.
+    pub code: f32,
+    pub outdated: f32,
     pub users_anchor: f32,
     /// For the rest of a long line of output.
     pub runs_on: f32,
+}
+
+/// For a field of a record.
+pub(crate) struct FieldWeights {
+    pub any: f32,
+    pub id: f32,
+    pub value: f32,
+    /// A hash or a link, of which records have many that nobody reads.
+    pub opaque: f32,
+    pub asked_for: f32,
+    pub used: f32,
+    pub key_used: f32,
+    pub verdict: f32,
 }
 
 /// These decide only when not all that the user typed can stay.
@@ -65,9 +86,12 @@ pub(crate) struct SourceWeights {
     pub foreign_checkpoint: f32,
     pub injected: f32,
     pub looking_call: f32,
+    pub writing_call: f32,
     pub other_call: f32,
     pub file_content: f32,
     pub failed_command: f32,
+    /// For a failure of a command that worked later.
+    pub mended_command: f32,
     pub command: f32,
     pub other_result: f32,
     /// A short result is read whole, and a long one skimmed, so worth falls with length.
@@ -82,6 +106,15 @@ pub(crate) struct PlaceWeights {
     /// The latest steps explain the tail.
     pub recency: f32,
     pub recency_steps: f32,
+    /// The very last ones are what the agent goes on from.
+    pub latest: f32,
+    pub latest_steps: f32,
+    /// After this many tokens a line has lost half of its worth, and in the end it keeps this part.
+    pub fading_tokens: f32,
+    pub faded: f32,
+    /// After this many tokens, a request and an action have no room of their own any more.
+    pub old_tokens: f32,
+    pub on_request: f32,
     pub on_focus: f32,
     /// A line that comes up again and again matters, up to this many copies.
     pub max_copies: f32,
@@ -105,6 +138,8 @@ pub(crate) struct MentionWeights {
     pub by_assistant: f32,
     pub in_file: f32,
     pub in_result: f32,
+    pub in_record: f32,
+    pub code: f32,
     pub injected: f32,
     pub plain_words: f32,
     pub used_path: f32,
@@ -113,6 +148,51 @@ pub(crate) struct MentionWeights {
     /// A name counts less among this many others, and after this many steps.
     pub crowd: f32,
     pub recency_steps: f32,
+}
+
+/// For a block of lines in the working set, where one that was just read has 1.
+pub(crate) struct ViewWeights {
+    /// After this many steps without a look or an edit, half is left.
+    pub recency_steps: f32,
+    /// For what a search or a diff printed.
+    pub search: f32,
+    /// For a block that was edited.
+    pub edited: f32,
+    /// For a block with names that the latest messages hold, at most.
+    pub named: f32,
+    /// For a file that they name.
+    pub file_named: f32,
+    /// A view with this many blocks has half the worth in each.
+    pub blocks: f32,
+    /// A block with less is not in hand.
+    pub least: f32,
+}
+
+/// How a budget is shared, in parts of 1.
+pub(crate) struct Shares {
+    /// Of the budget, for the newest round if it can then stay whole.
+    pub newest: f32,
+    /// Of the tail's room, for the rounds that keep the files that they read.
+    pub files_in_tail: f32,
+    /// Of the checkpoint's room, at most.
+    pub in_hand: f32,
+    pub plan: f32,
+    pub failure: f32,
+    pub effects: f32,
+    pub old_effects: f32,
+    /// Of the excerpts' room, at most, before the user's words compete with the rest.
+    pub standing: f32,
+    pub typed: f32,
+    pub anchors: f32,
+    pub record_anchors: f32,
+}
+
+/// The parts of the budget for the latest work.
+pub(crate) struct LatestShares {
+    /// For the latest rounds.
+    pub tail: f32,
+    /// For those and the working set together.
+    pub working: f32,
 }
 
 pub(crate) const WEIGHTS: Weights = Weights {
@@ -129,31 +209,57 @@ pub(crate) const WEIGHTS: Weights = Weights {
         heading: 0.3,
         lead_in: 0.6,
         routine: 0.4,
+        code: 0.8,
+        outdated: 0.8,
         users_anchor: 2.0,
         runs_on: 0.7,
     },
+    field: FieldWeights {
+        any: 0.4,
+        id: 2.0,
+        value: 1.5,
+        opaque: 0.3,
+        asked_for: 8.0,
+        used: 2.0,
+        key_used: 2.0,
+        verdict: 2.0,
+    },
     typed: TypedWeights { rule: 6.0, value: 3.0, correction: 1.5, question: 0.4 },
-    said: SaidWeights { correction: 1.4, narration: 0.85, question: 0.6, fenced: 0.7, beside_summary: 0.6 },
+    said: SaidWeights { correction: 1.4, narration: 0.6, question: 0.6, fenced: 0.7, beside_summary: 0.6 },
     injected: InjectedWeights { rule: 2.0, code: 0.3, fenced: 0.3 },
     source: SourceWeights {
         user: 2.0,
         terse_reply: 1.0,
-        assistant: 2.0,
+        assistant: 1.8,
         foreign_checkpoint: 3.0,
         injected: 0.5,
         looking_call: 0.7,
+        writing_call: 0.9,
         other_call: 1.1,
         file_content: 1.0,
         failed_command: 3.6,
-        command: 2.1,
+        mended_command: 1.6,
+        command: 2.4,
         other_result: 1.4,
         brevity_bytes: 400.0,
         brevity_power: -0.45,
     },
-    place: PlaceWeights { depth_bytes: 300.0, recency: 0.4, recency_steps: 30.0, on_focus: 8.0, max_copies: 8.0 },
+    place: PlaceWeights {
+        depth_bytes: 300.0,
+        recency: 1.0,
+        recency_steps: 150.0,
+        latest: 1.5,
+        latest_steps: 20.0,
+        fading_tokens: 450_000.0,
+        faded: 0.02,
+        old_tokens: 300_000.0,
+        on_request: 2.0,
+        on_focus: 8.0,
+        max_copies: 8.0,
+    },
     novelty: NoveltyWeights {
         value_word: 1.5,
-        known_word: 0.7,
+        known_word: 0.85,
         known_pair: 0.03,
         context_share: 0.6,
         least_density: 0.01,
@@ -163,6 +269,8 @@ pub(crate) const WEIGHTS: Weights = Weights {
         by_assistant: 0.7,
         in_file: 0.5,
         in_result: 0.25,
+        in_record: 0.5,
+        code: 1.0,
         injected: 0.1,
         plain_words: 0.3,
         used_path: 2.5,
@@ -171,4 +279,33 @@ pub(crate) const WEIGHTS: Weights = Weights {
         crowd: 10.0,
         recency_steps: 10.0,
     },
+    view: ViewWeights {
+        recency_steps: 6.0,
+        search: 0.25,
+        edited: 2.0,
+        named: 6.0,
+        file_named: 2.0,
+        blocks: 60.0,
+        least: 0.08,
+    },
+    in_turn: LatestShares { tail: 0.26, working: 0.52 },
+    after_answer: LatestShares { tail: 0.03, working: 0.05 },
+    share: Shares {
+        newest: 0.3,
+        files_in_tail: 0.5,
+        in_hand: 0.67,
+        plan: 0.2,
+        failure: 0.05,
+        effects: 0.3,
+        old_effects: 0.02,
+        standing: 0.3,
+        typed: 0.8,
+        anchors: 0.05,
+        record_anchors: 0.25,
+    },
 };
+
+/// A share of some tokens.
+pub(crate) fn part_of(tokens: usize, share: f32) -> usize {
+    (tokens as f64 * f64::from(share)) as usize
+}

@@ -19,6 +19,8 @@ use super::{
 
 /// A label, such as `[#123 assistant]`.
 const LABEL_TOKENS: usize = 5;
+/// The gain for each token of an ordinary line that is new, which a field is given too.
+const FIELD_DENSITY: f32 = 0.4;
 /// A fresh key that is at least this share of the next one is taken, which saves most second looks.
 const NEAR_ENOUGH: f32 = 0.8;
 /// A piece that needs more than this many others is left out.
@@ -112,9 +114,12 @@ impl<'a> Chooser<'a> {
 
     /// Chooses among the pieces that are `wanted`, until all that is chosen takes `room` tokens.
     pub fn fill(&mut self, room: usize, wanted: impl Fn(usize) -> bool) {
+        if self.tokens >= room {
+            return;
+        }
         let mut ids: Vec<_> =
             (0..self.worth.len()).filter(|&id| self.worth[id] > 0.0 && !self.is_chosen[id] && wanted(id)).collect();
-        let most = MIN_CANDIDATES + room / 7;
+        let most = MIN_CANDIDATES + room / 4;
         if ids.len() > most {
             ids.select_nth_unstable_by(most, |&a, &b| self.worth[b].total_cmp(&self.worth[a]).then(b.cmp(&a)));
             ids.truncate(most);
@@ -236,6 +241,10 @@ impl<'a> Chooser<'a> {
     fn gain(&self, id: usize) -> f32 {
         let candidates = self.candidates;
         let terms = self.candidates.terms(id);
+        // A field says something new of its record, however common its words are.
+        if candidates.piece(id).field.is_some() {
+            return self.worth[id] * self.cost(id) * FIELD_DENSITY;
+        }
         let weight =
             |term: Term| candidates.rarity(term) * if term.is_value() { WEIGHTS.novelty.value_word } else { 1.0 };
         let (news, all) = self.seen.news(terms, weight);

@@ -36,7 +36,7 @@ impl<'a> Dependencies<'a> {
                 .ids
                 .clone()
                 .zip(source.pieces())
-                .filter(|(_, piece)| is_statement(source.origin(), piece.traits));
+                .filter(|(_, piece)| piece.field.is_none() && is_statement(source.origin(), piece.traits));
             for (id, piece) in statements {
                 source.passage.pieces.terms(piece).iter().for_each(|term| needs.link(*term, id as u32));
             }
@@ -63,6 +63,7 @@ impl<'a> Dependencies<'a> {
         let entry = &candidates.sources[candidates.entry(owner)];
         match entry.origin() {
             Origin::Call => [parent, Some(entry.ids.start)],
+            Origin::User if source.passage.answers => [parent, candidates.sources[owner - 1].ids.clone().next_back()],
             Origin::User if source.passage.pieces.is_terse() => self.proposal(id),
             Origin::Assistant if !candidates.piece(id).traits.has(Traits::REVISION) => [parent, self.concession(owner)],
             _ => [parent, None],
@@ -110,7 +111,7 @@ impl<'a> Dependencies<'a> {
             Origin::Assistant => traits.has(Traits::PROSE | Traits::VALUE),
             origin => is_statement(origin, traits),
         };
-        if !is_claim {
+        if !is_claim || candidates.piece(id).field.is_some() {
             return None;
         }
         let mut terms = candidates.terms(id).to_vec();

@@ -1,5 +1,6 @@
 //! What a report says, whatever its format.
 
+mod carry_on;
 mod endurance;
 mod kept;
 mod live;
@@ -15,6 +16,7 @@ pub fn all(run: &Run) -> Vec<Block> {
     let sections = [
         introduction,
         kept::by_budget,
+        carry_on::section,
         kept::by_question,
         kept::by_transcript,
         kept::planted,

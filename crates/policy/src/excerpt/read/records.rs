@@ -1,0 +1,231 @@
+//! Cutting JSON by its structure: a piece for each record's id, and one for each of its fields, which needs the id.
+
+use std::borrow::Cow;
+
+use indexmap::IndexMap;
+use rustc_hash::FxHashSet;
+use serde_json::value::RawValue;
+use throughline_core::redact;
+
+use super::{
+    Traits, html,
+    pieces::{Field, Pieces},
+    split::{Layout, split},
+    words::{self, Term},
+};
+use crate::Cues;
+
+/// Deeper values are taken as text.
+const MAX_DEPTH: usize = 12;
+const MAX_PIECES: usize = 6_000;
+/// A longer value is a text, and is cut as one.
+const MAX_VALUE_BYTES: usize = 300;
+const MAX_KEY_BYTES: usize = 120;
+/// How the keys end that tell a record from others, the surest first.
+const ID_ENDINGS: &[&[&str]] =
+    &[&["id", "number", "sku", "key", "identifier"], &["code", "email", "name", "title", "subject", "path", "url"]];
+
+/// A value of JSON, one level deep. Numbers stay as they were written.
+enum Node<'a> {
+    Object(IndexMap<String, &'a RawValue>),
+    List(Vec<&'a RawValue>),
+    Scalar(Cow<'a, str>),
+}
+
+impl<'a> Node<'a> {
+    fn of(raw: &'a RawValue, depth: usize) -> Self {
+        let text = raw.get();
+        let parsed = match text.as_bytes().first() {
+            Some(b'{') if depth < MAX_DEPTH => serde_json::from_str(text).map(Self::Object),
+            Some(b'[') if depth < MAX_DEPTH => serde_json::from_str(text).map(Self::List),
+            Some(b'"') => serde_json::from_str::<String>(text).map(|text| Self::Scalar(text.into())),
+            _ => Ok(Self::Scalar(text.into())),
+        };
+        parsed.unwrap_or(Self::Scalar(text.into()))
+    }
+}
+
+/// Where a record stands.
+#[derive(Clone)]
+struct Place {
+    /// The keys that lead to it from the record around it.
+    path: String,
+    /// The id of that record.
+    parent: Option<u32>,
+    /// What tells it from a record with the same id elsewhere. `None` for the one record of a result.
+    scope: Option<Term>,
+    depth: usize,
+}
+
+/// What a record holds.
+#[derive(Default)]
+struct Contents<'a> {
+    fields: Vec<(String, String)>,
+    texts: Vec<(String, String)>,
+    records: Vec<(String, &'a RawValue)>,
+}
+
+struct Cutter<'a> {
+    pieces: &'a mut Pieces,
+    cues: &'a Cues,
+    call: Term,
+}
+
+/// Appends the pieces of a redacted text if it is JSON, and says whether it was. `call` stands for the call behind it.
+pub(super) fn split_json(pieces: &mut Pieces, text: &str, call: Term, cues: &Cues) -> bool {
+    Cutter { pieces, cues, call }.document(text, &Place { path: String::new(), parent: None, scope: None, depth: 0 })
+}
+
+impl Cutter<'_> {
+    /// One value, or several after each other.
+    fn document(&mut self, text: &str, place: &Place) -> bool {
+        if !text.trim_start().starts_with(['{', '[']) {
+            return false;
+        }
+        let values: Result<Vec<&RawValue>, _> = serde_json::Deserializer::from_str(text).into_iter().collect();
+        let Ok(values) = values else { return false };
+        let scope = place.scope.or((values.len() > 1).then_some(self.call));
+        for value in values {
+            self.record(value, &Place { scope, depth: place.depth + 1, ..place.clone() });
+        }
+        true
+    }
+
+    fn record(&mut self, value: &RawValue, place: &Place) {
+        if self.pieces.list.len() > MAX_PIECES {
+            self.pieces.is_partial = true;
+            return;
+        }
+        let mut contents = Contents::default();
+        contents.add(String::new(), value, place.depth);
+        // A block of MCP's content is only its text.
+        contents.fields.retain(|(key, value)| (key.as_str(), value.as_str()) != ("type", "text"));
+
+        let mut inner = Place { scope: place.scope.or(Some(self.call)), depth: place.depth + 1, ..place.clone() };
+        if let Some(id) = self.fields(contents.fields, place) {
+            inner.path.clear();
+            inner.parent = Some(id);
+            inner.scope = self.pieces.list[id as usize].field.map(|field| field.record);
+        }
+        for (key, text) in contents.texts {
+            self.text(&key, &text, &inner);
+        }
+        let mut seen = FxHashSet::default();
+        for (key, value) in contents.records {
+            if !seen.insert((key.clone(), value.get())) {
+                self.pieces.is_partial = true;
+                continue;
+            }
+            self.record(value, &Place { path: joined(&inner.path, &key), ..inner.clone() });
+        }
+    }
+
+    /// Appends a record's fields, its id first, and gives the index of that.
+    fn fields(&mut self, mut fields: Vec<(String, String)>, place: &Place) -> Option<u32> {
+        let rank = |key: &str| {
+            let name = key.to_ascii_lowercase();
+            let by_ending = ID_ENDINGS.iter().position(|endings| endings.iter().any(|ending| ends_in(key, ending)));
+            (by_ending.unwrap_or(ID_ENDINGS.len()), key.contains('.'), name != "id")
+        };
+        let at = (0..fields.len()).min_by_key(|&at| rank(&fields[at].0))?;
+        let (key, value) = fields.remove(at);
+        // Only a true id makes two calls' results the same record.
+        let scope = place.scope.or((rank(&key).0 > 0).then_some(self.call));
+        let key = joined(&place.path, &key);
+        let record = Term::of_all(scope.iter().chain(&words::terms(&format!("{key} {value}"))));
+        let id = self.field(&key, &value, record, place.parent, Traits::RECORD);
+        for (key, value) in fields.into_iter().take(MAX_PIECES) {
+            self.field(&key, &value, record, Some(id), Traits::empty());
+        }
+        Some(id)
+    }
+
+    fn field(&mut self, key: &str, value: &str, record: Term, parent: Option<u32>, traits: Traits) -> u32 {
+        let key = &key[..key.floor_char_boundary(MAX_KEY_BYTES)];
+        let line = format!("{key}: {value}");
+        // Decoding may have uncovered a secret.
+        let line = redact(&line);
+        let is_ignored = self.cues.ignores(&line);
+        let at = self.pieces.push(&line, parent, traits | Traits::FILLER.when(is_ignored));
+        let key_terms = words::plain(key).count() as u8;
+        self.pieces.list[at as usize].field = Some(Field { record, key_terms });
+        at
+    }
+
+    /// A long string: JSON again, a page, or lines.
+    fn text(&mut self, key: &str, text: &str, place: &Place) {
+        let text = redact(text);
+        if place.depth < MAX_DEPTH && self.document(&text, place) {
+            return;
+        }
+        let lead = self.pieces.push(&format!("{key}:"), place.parent, Traits::LEAD_IN | Traits::FILLER);
+        let text = if html::is_page(&text) { redact(&html::text_of(&text)).into_owned().into() } else { text };
+        split(self.pieces, &text, Layout::Output, self.cues);
+        for piece in &mut self.pieces.list[lead as usize + 1..] {
+            piece.parent.get_or_insert(lead);
+        }
+    }
+}
+
+impl<'a> Contents<'a> {
+    /// Sorts a value in. An object within a record adds its fields to that, unless it is a record itself.
+    fn add(&mut self, key: String, value: &'a RawValue, depth: usize) {
+        match Node::of(value, depth) {
+            Node::Scalar(text) if matches!(&*text, "" | "null") => {}
+            Node::Scalar(text) => self.add_scalar(key, text.into_owned()),
+            Node::List(values) => {
+                let (records, scalars): (Vec<_>, Vec<_>) =
+                    values.into_iter().partition(|value| value.get().starts_with(['{', '[']));
+                self.records.extend(records.into_iter().map(|record| (key.clone(), record)));
+                self.add_list(key, &scalars);
+            }
+            Node::Object(fields) => {
+                for (name, value) in fields {
+                    // In a map from ids to records, the key is the id.
+                    let is_record =
+                        value.get().starts_with('{') && name.contains(|letter: char| letter.is_ascii_digit());
+                    if is_record && value.get().contains(&format!("\"{name}\"")) {
+                        self.records.push((key.clone(), value));
+                    } else if is_record {
+                        self.records.push((joined(&key, &name), value));
+                    } else {
+                        self.add(joined(&key, &name), value, depth + 1);
+                    }
+                }
+            }
+        }
+    }
+
+    fn add_list(&mut self, key: String, scalars: &[&RawValue]) {
+        let text_of = |value: &&RawValue| match Node::of(value, MAX_DEPTH) {
+            Node::Scalar(text) => text.into_owned(),
+            _ => String::new(),
+        };
+        let texts: Vec<_> = scalars.iter().map(text_of).collect();
+        let is_long = texts.iter().map(String::len).sum::<usize>() > MAX_VALUE_BYTES;
+        if is_long {
+            self.add_scalar(key, texts.join("\n"));
+        } else if !texts.is_empty() {
+            self.add_scalar(key, format!("[{}]", texts.join(", ")));
+        }
+    }
+
+    fn add_scalar(&mut self, key: String, text: String) {
+        let key = if key.is_empty() { "value".into() } else { key };
+        let is_text =
+            text.len() > MAX_VALUE_BYTES || text.contains('\n') || text.starts_with("{\"") || text.starts_with("[{");
+        if is_text { self.texts.push((key, text)) } else { self.fields.push((key, text)) }
+    }
+}
+
+fn joined(path: &str, key: &str) -> String {
+    [path, key].into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(".")
+}
+
+/// Whether a key's last word is this one: `order_id` and `orderId` end in `id`, and `paid` does not.
+fn ends_in(key: &str, word: &str) -> bool {
+    let Some((before, last)) = key.len().checked_sub(word.len()).and_then(|at| key.split_at_checked(at)) else {
+        return false;
+    };
+    last.eq_ignore_ascii_case(word) && (last.starts_with(char::is_uppercase) || !before.ends_with(char::is_alphabetic))
+}
