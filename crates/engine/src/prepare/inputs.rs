@@ -5,7 +5,6 @@ use std::sync::Arc;
 use throughline_core::{Codec, Reference, TokenCounter, Transcript};
 use throughline_policy::Planner;
 
-use crate::session::ledger::is_identified_reply;
 use crate::{
     Engine, Request,
     feedback::{
@@ -15,7 +14,7 @@ use crate::{
     session::{
         align::Aligned,
         intake::intake,
-        ledger::{Ledger, LockedLedger, Previous, SentView},
+        ledger::{Ledger, LockedLedger, Previous, SentView, is_identified_reply},
         preamble,
     },
 };

@@ -3,7 +3,7 @@
 use throughline_core::{Original, Result};
 
 use super::{
-    read::action::{self, Purpose},
+    read::action,
     score::{LatestShares, WEIGHTS, part_of},
 };
 use crate::{
@@ -74,8 +74,7 @@ fn tokens(messages: &[Original]) -> usize {
 fn is_long_view(original: &Original, round: &[Original]) -> bool {
     let prints_file = |id: &str| {
         let call = round.iter().flat_map(|original| original.message.calls()).find(|call| call.id == id);
-        let action = call.map(|call| action::read(call).action);
-        action.is_some_and(|action| action.purpose == Purpose::Look && !action.viewed.is_empty())
+        call.is_some_and(|call| action::read(call).action.prints_files())
     };
     original.tokens > SHORT_VIEW_TOKENS && original.message.results().all(|result| prints_file(&result.call_id))
 }

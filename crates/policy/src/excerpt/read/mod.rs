@@ -7,6 +7,7 @@ mod marks;
 pub(super) mod names;
 pub(super) mod pieces;
 mod records;
+mod results;
 mod shape;
 mod split;
 mod traits;
@@ -19,30 +20,24 @@ use std::{
 
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
-use throughline_core::{
-    Call, Item, Message, Origin, Original, Place, ToolResult,
-    internal::{lock, replies},
-    redact,
-};
+use throughline_core::{Call, Item, Message, Origin, Original, Place, internal::lock, redact};
 
-pub(crate) use self::traits::Traits;
 use self::{
-    action::{Action, Purpose},
+    action::Action,
     marks::mark,
     names::Names,
     pieces::Pieces,
+    results::of_result,
     split::{Layout, first_cut, split},
-    words::Term,
 };
+pub(crate) use self::{results::NOTE_BELOW_FILE, traits::Traits};
 use crate::{
-    Brief, Cues, exit,
+    Brief, Cues,
     kit::{Outline, frame},
 };
 
 /// A call's first line stands over its result, up to this length.
 const HEADLINE_BYTES: usize = 110;
-/// Starts what a host says below the text of a file.
-pub(crate) const NOTE_BELOW_FILE: &str = "\n<system-reminder>";
 const MAX_LINE_PIECES: usize = 64;
 
 /// One text, call or result, redacted.
@@ -152,49 +147,6 @@ fn mark_attachments(message: &Message, passages: &mut Vec<Passage>, cues: &Cues)
     if let Some(words) = passages.iter_mut().rfind(|passage| passage.origin == Origin::User) {
         words.pieces.push(&marks.join(" "), None, Traits::TYPED);
     }
-}
-
-/// The result, and after it what the user said in it, with the agent's questions.
-fn of_result(result: &ToolResult, call: Option<&Call>, item: usize, cues: &Cues) -> Vec<Passage> {
-    let replies = call.map(|call| replies::of(call, result)).unwrap_or_default();
-    let output = if replies.is_empty() { exit::output_of(&result.text) } else { "" };
-    let mut own = of_output(output, call, item, cues);
-    own.failed = exit::failed(result) == Some(true);
-    if !result.images.is_empty() {
-        own.pieces.push("(picture)", None, Traits::empty());
-    }
-    let mut passages = vec![own];
-    for reply in replies {
-        passages.extend(reply.question.iter().map(|question| of_text(question, Origin::Assistant, Some(item), cues)));
-        let words = of_text(&reply.words, Origin::User, Some(item), cues);
-        passages.push(Passage { answers: reply.question.is_some(), ..words });
-    }
-    passages
-}
-
-/// Output is cut by its structure: JSON into records, a page into its text, anything else into lines.
-fn of_output(output: &str, call: Option<&Call>, item: usize, cues: &Cues) -> Passage {
-    // In a file that the agent works on, the markup is what matters.
-    let is_file = || {
-        call.is_some_and(|call| matches!(action::read(call).action, Action { purpose: Purpose::Look, viewed, .. } if !viewed.is_empty()))
-    };
-    let output = output.split_once(NOTE_BELOW_FILE).filter(|_| is_file()).map_or(output, |(file, _)| file);
-    if html::is_page(output) && !is_file() {
-        return of_text(&html::text_of(output), Origin::Tool, Some(item), cues);
-    }
-    if output.trim_start().starts_with(['{', '[']) {
-        let text = redact(output);
-        let call = call.map(|call| words::terms(&format!("{} {}", call.name, call.arguments))).unwrap_or_default();
-        let mut pieces = Pieces::default();
-        if records::split_json(&mut pieces, &text, Term::of_all(&call), cues) {
-            let values = pieces.values();
-            return Passage {
-                bytes: values.len(),
-                ..Passage::of_pieces(pieces, &values, Origin::Tool, Some(item), cues)
-            };
-        }
-    }
-    of_text(output, Origin::Tool, Some(item), cues)
 }
 
 pub(crate) fn of_text(text: &str, origin: Origin, item: Option<usize>, cues: &Cues) -> Passage {

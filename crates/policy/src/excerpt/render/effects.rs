@@ -3,7 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use throughline_core::{internal::text, quote};
 
-use super::{Space, entries::Entries, labels::Labels};
+use super::{Space, entries::Entries, labels::Labels, state::goes_on};
 use crate::{
     excerpt::{
         candidates::{Candidates, Source},
@@ -87,6 +87,7 @@ fn newest_first<'a>(candidates: &'a Candidates<'a>, entries: &Entries<'_>) -> Ve
         let result = candidates.partner(call);
         let is_refused = |result: &Source<'_>| result.passage.failed || is_error(result.headline());
         let mark = match result.map(is_refused) {
+            Some(false) if result.and_then(Source::result).is_some_and(goes_on) => " (had not ended yet)",
             Some(false) => "",
             // The step that failed may be a later one.
             Some(true) if effect.starts_with('$') => " (its command line failed)",

@@ -125,7 +125,9 @@ impl<'a> Dependencies<'a> {
                 .take(MAX_COMPARED)
                 .filter(|other| !candidates.source(id).ids.contains(other))
         };
-        let mut others: Vec<_> = terms.iter().take(KEY_TERMS).flat_map(holders).collect();
+        // A word that stands nowhere else leads to no other statement.
+        let shared = terms.iter().filter(|term| holders(term).next().is_some());
+        let mut others: Vec<_> = shared.take(KEY_TERMS).flat_map(holders).collect();
         others.sort_unstable();
         // A statement is compared if it shares the rarest word, or two of the others.
         let rarest = terms.iter().find(|term| !term.is_value());

@@ -62,6 +62,13 @@ pub(crate) struct Action {
     pub rewrites_files: bool,
 }
 
+impl Action {
+    /// Whether its result is nothing but the text of files.
+    pub fn prints_files(&self) -> bool {
+        self.purpose == Purpose::Look && !self.viewed.is_empty()
+    }
+}
+
 /// A call, read.
 pub(crate) struct Reading {
     pub action: Action,

@@ -74,7 +74,7 @@ pub(super) fn running(candidates: &Candidates<'_>) -> Option<String> {
 }
 
 /// Whether a command had not ended when its result came.
-pub(super) fn goes_on(result: &ToolResult) -> bool {
+pub(crate) fn goes_on(result: &ToolResult) -> bool {
     let notice = text::head(&result.text, NOTICE_BYTES);
     ["exec_command", "Bash"].into_iter().any(|tool| started(tool, notice).is_some())
 }

@@ -10,8 +10,8 @@ use std::cmp::Reverse;
 use rustc_hash::{FxHashMap, FxHashSet};
 use throughline_core::internal::text;
 
-pub(crate) use self::place::folder;
 use self::tasks::Tasks;
+pub(crate) use self::{jobs::goes_on, place::folder};
 use super::entries::Entries;
 use crate::{
     Brief,
