@@ -102,3 +102,10 @@ fn room_that_the_checkpoint_cannot_use_goes_to_the_latest_rounds() {
     let tokens = view(Policy::Excerpt, &history.brief(10_000)).tokens;
     assert!(tokens > 9_000, "{tokens}");
 }
+
+#[test]
+fn an_edit_that_would_make_a_view_huge_drops_it() {
+    let edit = json!({"file_path": "/srv/cart.py", "old_string": "order", "new_string": "o ".repeat(900), "replace_all": true});
+    let history = read(History::default().user("Fix it.").works(60), &source(300)).uses("Edit", &edit, "ok").works(5);
+    assert!(!in_hand(&history, 5_000).contains("Read /srv/cart.py"));
+}

@@ -25,10 +25,14 @@ fn many_records_become_a_table_of_ids_and_what_was_asked_for_however_the_json_co
     for output in [list.to_string(), format!("{list:#}"), in_block.to_string(), lines] {
         let history = History::default().user("What priority does each have?").uses("tickets", &json!({}), &output);
         let checkpoint = history.says("Read.").user("Go on.").checkpoint(1_600);
-        let rows = (0..90).filter(|at| {
-            checkpoint.contains(&format!("T-{} | {}", 7_000 + at, ticket(*at)["priority"].as_str().unwrap()))
-        });
-        assert!(checkpoint.contains("ticket_id | priority:") && rows.count() > 75, "{checkpoint}");
+        let is_row = |line: &str, at: usize| {
+            line.starts_with(&format!(" T-{} |", 7_000 + at)) && line.contains(ticket(at)["priority"].as_str().unwrap())
+        };
+        let rows = (0..90).filter(|at| checkpoint.lines().any(|line| is_row(line, *at)));
+        assert!(
+            checkpoint.contains("priority:\n") && rows.count() == 90 && !checkpoint.contains("Links:"),
+            "{checkpoint}"
+        );
     }
 }
 
@@ -122,4 +126,18 @@ fn a_searchs_lines_stand_under_their_file_and_a_compilers_message_stays_as_it_is
     let checkpoint = History::default().user("Go.").runs("./check", output).works(10).checkpoint(4_000);
     let expected = "→ src/a-1.rs:\n 41:The limit is 8443.\n 42-The retry waits 17 seconds.\n src/b.rs:7:9: error 5512";
     assert!(checkpoint.contains(expected), "{checkpoint}");
+}
+
+#[test]
+fn a_sheets_rows_keep_the_column_that_was_asked_for() {
+    let row = |at: usize| json!([word(at), sentence(at), 4_000 + at]);
+    let values: Vec<_> = [json!(["Name", "Notes", "Salary"])].into_iter().chain((0..80).map(row)).collect();
+    let history = History::default().user("Compare each salary.").uses(
+        "sheet",
+        &json!({}),
+        &json!({"values": values}).to_string(),
+    );
+    let checkpoint = history.says("Read.").user("Go on.").checkpoint(1_300);
+    let rows = (0..80).filter(|at| checkpoint.contains(&format!("{} | {}", word(*at), 4_000 + at)));
+    assert!(checkpoint.contains("Name | Salary:") && rows.count() > 70, "{checkpoint}");
 }

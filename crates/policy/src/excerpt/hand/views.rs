@@ -147,13 +147,16 @@ fn apply<'a>(views: &mut Vec<View<'a>>, call: &Source<'_>, path: &'a str, edit: 
     let mut is_applied = false;
     views.retain_mut(|view| {
         let occurrences = if old.is_empty() || !view.shows(path) { 0 } else { view.text.matches(old).count() };
+        if view.text.len().saturating_add(occurrences.saturating_mul(edit.new.len())) > MAX_VIEW_BYTES {
+            return false;
+        }
         if occurrences == 1 || (occurrences > 1 && edit.everywhere) {
             view.text = view.text.replace(old, &edit.new);
             view.age = call.age;
             view.edited_at = Some(call.reference);
             view.written.push((edit.new.clone(), call.age));
             is_applied = true;
-            return view.text.len() <= MAX_VIEW_BYTES;
+            return true;
         }
         if view.may_show(path) && (old.is_empty() || telling_lines(old).any(|line| view.text.contains(line))) {
             view.doubted_at.get_or_insert(call.reference);

@@ -63,6 +63,8 @@ struct Contents<'a> {
     fields: Vec<(String, String)>,
     texts: Vec<(String, String)>,
     records: Vec<(String, &'a RawValue)>,
+    /// The rows of a sheet, each with its cells under the names of their columns.
+    rows: Vec<Vec<(String, String)>>,
 }
 
 struct Cutter<'a> {
@@ -91,9 +93,15 @@ impl Cutter<'_> {
         true
     }
 
+    /// Whether no more is read, which it notes.
+    fn is_full(&mut self) -> bool {
+        let is_full = self.pieces.list.len() > MAX_PIECES;
+        self.pieces.is_partial |= is_full;
+        is_full
+    }
+
     fn record(&mut self, value: &RawValue, place: &Place) {
-        if self.pieces.list.len() > MAX_PIECES {
-            self.pieces.is_partial = true;
+        if self.is_full() {
             return;
         }
         let mut contents = Contents::default();
@@ -106,6 +114,12 @@ impl Cutter<'_> {
             inner.path.clear();
             inner.parent = Some(id);
             inner.scope = self.pieces.list[id as usize].field.map(|field| field.record);
+        }
+        for row in contents.rows {
+            if self.is_full() {
+                break;
+            }
+            self.fields(row, &inner);
         }
         for (key, text) in contents.texts {
             self.text(&key, &text, &inner);
@@ -174,6 +188,9 @@ impl<'a> Contents<'a> {
             Node::Scalar(text) if matches!(&*text, "" | "null") => {}
             Node::Scalar(text) => self.add_scalar(key, text.into_owned()),
             Node::List(values) => {
+                if let Some(rows) = sheet(&values) {
+                    return self.rows.extend(rows);
+                }
                 let (records, scalars): (Vec<_>, Vec<_>) =
                     values.into_iter().partition(|value| value.get().starts_with(['{', '[']));
                 self.records.extend(records.into_iter().map(|record| (key.clone(), record)));
@@ -216,6 +233,26 @@ impl<'a> Contents<'a> {
             text.len() > MAX_VALUE_BYTES || text.contains('\n') || text.starts_with("{\"") || text.starts_with("[{");
         if is_text { self.texts.push((key, text)) } else { self.fields.push((key, text)) }
     }
+}
+
+/// The rows of a list of lists whose first one names the columns: it has only words, while others have numbers.
+fn sheet(lists: &[&RawValue]) -> Option<Vec<Vec<(String, String)>>> {
+    let cells = |list: &&RawValue| {
+        let Node::List(values) = Node::of(list, 0) else { return None };
+        let cell = |value| match Node::of(value, 0) {
+            Node::Scalar(text) if text.len() <= MAX_VALUE_BYTES => Some(text.replace('\n', " ")),
+            _ => None,
+        };
+        values.into_iter().map(cell).collect::<Option<Vec<_>>>()
+    };
+    let rows: Vec<_> = lists.iter().map(cells).collect::<Option<_>>()?;
+    let (names, rows) = rows.split_first()?;
+    let is_header = names.iter().all(|name| name.starts_with(char::is_alphabetic))
+        && rows.iter().all(|row| row.len() <= names.len())
+        && rows.iter().flatten().any(|cell| cell.starts_with(|first: char| first.is_ascii_digit()));
+    let named =
+        |row: &Vec<String>| names.iter().cloned().zip(row.clone()).filter(|(_, cell)| !cell.is_empty()).collect();
+    is_header.then(|| rows.iter().map(named).collect())
 }
 
 fn joined(path: &str, key: &str) -> String {

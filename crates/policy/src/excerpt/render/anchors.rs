@@ -23,6 +23,7 @@ const LATEST_RESULTS: usize = 30;
 const FEW_NAMES: usize = 20;
 const KINDS: [(NameKind, &str); 4] =
     [(NameKind::Path, "Paths"), (NameKind::Symbol, "Names"), (NameKind::Id, "Ids"), (NameKind::Link, "Links")];
+const PICTURES: [&str; 6] = [".png", ".jpg", ".jpeg", ".gif", ".webp", ".svg"];
 const KIND_TOKENS: usize = 3;
 const USERS_TITLE: &str = "Keys";
 /// What the user's patterns find comes first, up to this part of the room.
@@ -136,6 +137,7 @@ fn scored<'a>(candidates: &Candidates<'a>) -> impl Iterator<Item = Anchor<'a>> {
                 NameKind::Words => (weights.plain_words, NameKind::Symbol),
                 NameKind::Code => (weights.code, NameKind::Id),
                 NameKind::Path if !is_listed => (weights.used_path, kind),
+                NameKind::Link if is_listed && PICTURES.iter().any(|ending| name.ends_with(ending)) => (0.0, kind),
                 NameKind::Id | NameKind::Link if is_listed => (weights.listed_id, kind),
                 NameKind::Id | NameKind::Link => (weights.used_id, kind),
                 _ => (1.0, kind),

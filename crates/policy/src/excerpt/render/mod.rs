@@ -119,13 +119,17 @@ pub(crate) fn write(outline: &Outline<'_>, spec: &CheckpointSpec<'_>) -> Option<
     let anchor_room = anchor_room(brief, spec, &candidates, room + spec.given_away);
     // Where room was given away, the anchors have shown that they fit beside all the excerpts.
     let excerpt_room = if spec.given_away > 0 { room } else { room.saturating_sub(anchor_room) };
-    let chooser = Chooser::new(&candidates, &entries, &scores, SeenWords::of(&view), brief.counter);
-    let mut bundles = choose(chooser, &candidates, spec, excerpt_room);
     let write_excerpts = |bundles: &[Bundle]| {
         let mut lines = String::new();
         entries.write(&mut lines, bundles.iter().flat_map(|bundle| &bundle.pieces).copied().collect());
         frame::titled(EXCERPTS, lines)
     };
+    let mut chooser = Chooser::new(&candidates, &entries, &scores, SeenWords::of(&view), brief.counter);
+    choose(&mut chooser, &candidates, spec, excerpt_room);
+    if !spec.only_typed {
+        tables::refill(&mut chooser, &candidates, excerpt_room, |bundles| count(&write_excerpts(bundles)));
+    }
+    let mut bundles = chooser.bundles;
     let (excerpts, excerpt_tokens) = left.fit(&mut bundles, |bundle| bundle.tokens, &count, write_excerpts);
     view.push_str(&excerpts);
 
@@ -193,12 +197,7 @@ fn scores(
 }
 
 /// What the user said for good, then their recent words, and then whatever adds most.
-fn choose(
-    mut chooser: Chooser<'_>,
-    candidates: &Candidates<'_>,
-    spec: &CheckpointSpec<'_>,
-    room: usize,
-) -> Vec<Bundle> {
+fn choose(chooser: &mut Chooser<'_>, candidates: &Candidates<'_>, spec: &CheckpointSpec<'_>, room: usize) {
     let has = |id, traits| candidates.piece(id).traits.has(traits);
     if spec.only_typed {
         let is_fact = |id| !has(id, Traits::QUESTION) && !candidates.source(id).passage.pieces.is_terse();
@@ -215,5 +214,4 @@ fn choose(
             .fill(part_of(room, WEIGHTS.share.typed), |id| has(id, Traits::TYPED) && !is_old(id) && !is_past_paste(id));
         chooser.fill(room, |_| true);
     }
-    chooser.bundles
 }

@@ -2,44 +2,88 @@
 
 use std::borrow::Cow;
 
+use indexmap::IndexMap;
+use rustc_hash::FxHashMap;
+
 use super::entries::Entries;
-use crate::excerpt::{candidates::Candidates, read::Traits};
+use crate::excerpt::{
+    candidates::Candidates,
+    read::Traits,
+    select::{Bundle, Chooser},
+};
 
 /// Fewer records than this are shorter with their keys.
 const TABLE_ROWS: usize = 3;
+/// A key that was chosen this often is a column worth going on with.
+const LONG_COLUMN: usize = 12;
+const MAX_REFILLS: usize = 3;
 
-struct Record<'a> {
-    fields: Vec<Cow<'a, str>>,
-}
+/// The fields that are shown of a record, its id first.
+struct Record<'a>(Vec<Cow<'a, str>>);
 
 impl Record<'_> {
-    fn keys(&self) -> impl Iterator<Item = &str> {
-        self.fields.iter().map(|field| field.split_once(": ").map_or("", |(key, _)| key))
-    }
-
-    fn values(&self) -> impl Iterator<Item = &str> {
-        self.fields.iter().map(|field| field.split_once(": ").map_or(&**field, |(_, value)| value))
+    fn fields(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.iter().map(|field| key_and_value(field))
     }
 
     /// Whether the two can be rows of one table.
     fn is_like(&self, other: &Self) -> bool {
-        self.keys().eq(other.keys()) && !self.fields.iter().chain(&other.fields).any(|field| field.contains('|'))
+        let has_bar = self.0.iter().chain(&other.0).any(|field| field.contains('|'));
+        key_and_value(&self.0[0]).0 == key_and_value(&other.0[0]).0 && !has_bar
     }
+
+    /// A cell for each column, and then the other fields with their keys.
+    fn row(&self, columns: &[&str]) -> String {
+        let cell = |column: &&str| self.fields().find(|(key, _)| key == column).map_or("…", |(_, value)| value);
+        let others = self.0.iter().map(|field| &**field).filter(|field| !columns.contains(&key_and_value(field).0));
+        columns.iter().map(cell).chain(others).collect::<Vec<_>>().join(" | ")
+    }
+}
+
+fn key_and_value(field: &str) -> (&str, &str) {
+    field.split_once(": ").unwrap_or(("", field))
 }
 
 /// Appends these fields, which start with a record's id.
 pub(super) fn write(out: &mut String, fields: &[usize], candidates: &Candidates<'_>, entries: &Entries<'_>) {
     let of_records = fields.chunk_by(|_, next| !candidates.piece(*next).traits.has(Traits::RECORD));
-    let records: Vec<_> =
-        of_records.map(|ids| Record { fields: ids.iter().map(|id| entries.text(*id)).collect() }).collect();
+    let records: Vec<_> = of_records.map(|ids| Record(ids.iter().map(|id| entries.text(*id)).collect())).collect();
     let mut lines = Vec::new();
     for alike in records.chunk_by(Record::is_like) {
         if alike.len() < TABLE_ROWS {
-            lines.extend(alike.iter().map(|record| record.fields.join(", ")));
+            lines.extend(alike.iter().map(|record| record.0.join(", ")));
         } else {
-            lines.push(alike[0].keys().collect::<Vec<_>>().join(" | ") + ":");
-            lines.extend(alike.iter().map(|record| record.values().collect::<Vec<_>>().join(" | ")));
+            let columns = columns(alike);
+            lines.push(columns.join(" | ") + ":");
+            lines.extend(alike.iter().map(|record| record.row(&columns)));
         }
     }
     out.push_str(&lines.join("\n"));
+}
+
+/// The keys that over half of the records have.
+fn columns<'a>(records: &'a [Record<'_>]) -> Vec<&'a str> {
+    let mut counts = IndexMap::<&str, usize>::new();
+    records.iter().flat_map(Record::fields).for_each(|(key, _)| *counts.entry(key).or_default() += 1);
+    counts.into_iter().filter(|(_, count)| count * 2 > records.len()).map(|(key, _)| key).collect()
+}
+
+/// Fields are costed with their keys, which a table names once. What that saves of `room` is spent on more of its rows.
+pub(super) fn refill(
+    chooser: &mut Chooser<'_>,
+    candidates: &Candidates<'_>,
+    room: usize,
+    tokens: impl Fn(&[Bundle]) -> usize,
+) {
+    let key = |id: usize| candidates.piece(id).field.map(|_| key_and_value(candidates.text(id)).0);
+    let mut counts = FxHashMap::<&str, usize>::default();
+    for key in chooser.bundles.iter().flat_map(|bundle| &bundle.pieces).filter_map(|id| key(*id)) {
+        *counts.entry(key).or_default() += 1;
+    }
+    counts.retain(|_, count| *count >= LONG_COLUMN);
+    for _ in (0..MAX_REFILLS).filter(|_| !counts.is_empty()) {
+        let saved = room.saturating_sub(tokens(&chooser.bundles));
+        let costed: usize = chooser.bundles.iter().map(|bundle| bundle.tokens).sum();
+        chooser.fill(costed + saved, |id| key(id).is_some_and(|key| counts.contains_key(key)));
+    }
 }

@@ -34,9 +34,12 @@ pub(crate) struct Relevance {
 impl Relevance {
     pub fn of(candidates: &Candidates<'_>) -> Self {
         let sources = || candidates.sources.iter().enumerate();
-        let typed =
-            sources().filter(|(_, source)| source.origin() == Origin::User && !source.passage.pieces.is_terse());
-        let requests = typed.map(|(at, source)| (at, request_words(source))).collect();
+        let typed = sources().filter(|(_, source)| source.origin() == Origin::User);
+        let worded = typed.map(|(at, source)| (at, request_words(source)));
+        // A bare "yes" or "continue" leaves the request before it in place.
+        let is_request =
+            |(at, words): &(usize, Vec<Term>)| words.len() > 1 || !candidates.sources[*at].passage.pieces.is_terse();
+        let requests = worded.filter(is_request).collect();
         let mut relevance = Self {
             requests,
             last_named: FxHashMap::default(),
