@@ -26,7 +26,7 @@ const TYPES: Types = &[
         &[
             "message", "agent_message", "input_text", "output_text", "refusal", "input_image", "input_file",
             "input_audio", "input_video_reference", "computer_screenshot", "current_time_reminder",
-            "compaction_trigger",
+            "compaction_trigger", "text",
         ],
     ),
     (
@@ -69,7 +69,7 @@ impl Api for Responses {
 
     fn claims_message(&self, message: &Object<'_>) -> bool {
         let kind = message.kind();
-        !message.has("role") || (kind != "message" && class(FORMAT, &kind).is_some())
+        !message.has("role") || (!matches!(&*kind, "message" | "text") && class(FORMAT, &kind).is_some())
     }
 
     fn claims_block(&self, block: &Object<'_>) -> bool {
