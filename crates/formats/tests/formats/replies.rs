@@ -118,6 +118,8 @@ fn every_collected_wording_of_an_overflow_is_one() {
     assert!(errors.len() > 5);
     for (provider, (status, body)) in errors {
         let failure = classify(status, body.as_str().map_or(body.to_string(), str::to_owned).as_bytes());
-        assert!(matches!(failure, Failure::Overflow(_)), "{provider}: {failure:?}");
+        // A limit in bytes is met by compacting too, but must not be learned as the window.
+        let is_in_bytes = status == 413 && failure == Failure::TooLarge;
+        assert!(matches!(failure, Failure::Overflow(_)) || is_in_bytes, "{provider}: {failure:?}");
     }
 }
