@@ -5,11 +5,9 @@ use throughline_core::Origin;
 
 use super::{
     candidates::{Candidates, Source},
-    read::{Traits, pieces::Piece, words::Term},
+    read::{LONG_MESSAGE_BYTES, Traits, pieces::Piece, words::Term},
 };
 
-/// In a longer message, which is mostly a paste or a plan, only what is worded as a rule stands.
-const REMARK_BYTES: usize = 2_000;
 /// What the agent does about a request, it begins within this many passages.
 const RESPONSE_SOURCES: usize = 24;
 /// A word this rare tells what a sentence is about.
@@ -22,7 +20,7 @@ pub(super) fn find(candidates: &Candidates<'_>) -> FxHashSet<usize> {
     let folded = candidates.sources[..candidates.folded].iter().enumerate();
     for (at, source) in folded.filter(|(_, source)| source.origin() == Origin::User) {
         let response =
-            if source.passage.bytes <= REMARK_BYTES { response(candidates, at) } else { FxHashSet::default() };
+            if source.passage.bytes <= LONG_MESSAGE_BYTES { response(candidates, at) } else { FxHashSet::default() };
         let pieces = source.ids.clone().zip(source.pieces());
         standing.extend(pieces.filter(|(_, piece)| stands(candidates, source, piece, &response)).map(|(id, _)| id));
     }
@@ -34,7 +32,8 @@ fn stands(candidates: &Candidates<'_>, source: &Source<'_>, piece: &Piece, respo
     if !traits.has(Traits::TYPED) || traits.has(Traits::QUESTION) {
         return false;
     }
-    if source.passage.bytes > REMARK_BYTES {
+    // In a paste or a plan, only what is worded as a rule stands.
+    if source.passage.bytes > LONG_MESSAGE_BYTES {
         return traits.has(Traits::RULE);
     }
     let is_fact = traits.has(Traits::STATEMENT) && traits.has(Traits::VALUE | Traits::OWN);

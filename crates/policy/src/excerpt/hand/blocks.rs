@@ -13,6 +13,7 @@ use super::{
 use crate::excerpt::{
     candidates::{Candidates, file_name},
     read::{
+        NUMBER_SEPARATORS,
         action::Purpose,
         words::{self, Term},
     },
@@ -139,7 +140,7 @@ fn worth_of_lines(view: &View<'_>, lines: &str, latest: &Latest, candidates: &Ca
 /// The blocks that fit, best first, without those whose lines are in view already.
 fn choose(blocks: Vec<Block>, views: &[View<'_>], texts: &[String], hand: &Hand<'_>, room: usize) -> Vec<Block> {
     let count = |text: &str| hand.outline.brief.counter.count(text);
-    let beside = hand.beside.lines().map(|line| without_line_number(line, &['\t', '→']).trim());
+    let beside = hand.beside.lines().map(|line| without_line_number(line, NUMBER_SEPARATORS).trim());
     let mut shown: FxHashSet<_> = beside.collect();
     let mut has_title = vec![false; views.len()];
     let mut chosen = Vec::new();

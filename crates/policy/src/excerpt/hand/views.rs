@@ -7,7 +7,7 @@ use crate::{
     excerpt::{
         candidates::{Candidates, Source, file_name, is_same_file},
         read::{
-            NOTE_BELOW_FILE,
+            NOTE_BELOW_FILE, NUMBER_SEPARATORS,
             action::{
                 self, Action, Purpose,
                 edits::{self, Edit},
@@ -25,7 +25,6 @@ const MAX_VIEW_BYTES: usize = 256 << 10;
 const REPLACED_PERCENT: usize = 60;
 /// A shorter line, such as a brace, says nothing about where it is from.
 pub(super) const TELLING_BYTES: usize = 8;
-const NUMBER_SEPARATORS: &[char] = &['\t', '→'];
 
 /// Some lines as the agent last knew them. They are not redacted yet.
 pub(super) struct View<'a> {

@@ -38,6 +38,10 @@ use crate::{
 
 /// A call's first line stands over its result, up to this length.
 const HEADLINE_BYTES: usize = 110;
+/// What a file viewer puts after a line's number.
+pub(crate) const NUMBER_SEPARATORS: &[char] = &['\t', '→'];
+/// A user's message beyond this length is mostly a paste or a plan.
+pub(crate) const LONG_MESSAGE_BYTES: usize = 2_000;
 const MAX_LINE_PIECES: usize = 64;
 
 /// One text, call or result, redacted.

@@ -7,7 +7,7 @@ use regex::Regex;
 use throughline_core::internal::{text, words::without_line_number};
 
 use super::{
-    Traits,
+    NUMBER_SEPARATORS, Traits,
     pieces::Pieces,
     shape::{MAX_TITLE_BYTES, is_prose, shape},
 };
@@ -83,7 +83,8 @@ impl Splitter<'_> {
         let layout = self.layout;
         let cues = self.cues;
         let is_ignored = |line: &str| layout != Layout::Verbatim && cues.ignores(line);
-        let unnumbered = |line| if layout == Layout::Output { without_line_number(line, &['\t', '→']) } else { line };
+        let unnumbered =
+            |line| if layout == Layout::Output { without_line_number(line, NUMBER_SEPARATORS) } else { line };
         let mut lines = text.lines().map(unnumbered).peekable();
         let mut paragraph = String::new();
         while let Some(mut line) = lines.next() {

@@ -15,7 +15,7 @@ use self::{entries::Entries, room::Room};
 use super::{
     candidates::Candidates,
     hand::Hand,
-    read::{PassageCache, Passages, Traits, words},
+    read::{LONG_MESSAGE_BYTES, PassageCache, Passages, Traits, words},
     score::{self, Scorer, WEIGHTS, part_of},
     select::{Bundle, Chooser, SeenWords},
 };
@@ -59,9 +59,8 @@ const EXCERPTS: &str = "\n## Excerpts";
 const SEAM_TOKENS: usize = 8;
 /// Anchors may take this many times their share where excerpts leave room.
 const ANCHOR_GROWTH: usize = 2;
-/// After this many steps, a longer request than this competes with the rest, but for its rules and facts.
+/// After this many steps, a long request competes with the rest, but for its rules and facts.
 const LONG_REQUEST_STEPS: usize = 100;
-const LONG_REQUEST_BYTES: usize = 2_000;
 const MAX_FOCUS_BYTES: usize = 1_000;
 const MAX_ANCHOR_TOKENS: usize = 6_000;
 const RECORD_ANCHOR_TOKENS: usize = 400;
@@ -83,10 +82,12 @@ pub(crate) fn write(outline: &Outline<'_>, spec: &CheckpointSpec<'_>) -> Option<
 
     let pin_room = pins::share(brief.budget).min(room * spec.pin_percent / 100);
     let pins = pins::section(brief.pins, pin_room, brief.counter);
-    room = room.saturating_sub(count(&pins));
+    let pin_tokens = count(&pins);
+    room = room.saturating_sub(pin_tokens);
 
     let summary = spec.summary.map(|(text, most)| section::write(text, most.min(room), &count)).unwrap_or_default();
-    room = room.saturating_sub(count(&summary));
+    let summary_tokens = count(&summary);
+    room = room.saturating_sub(summary_tokens);
 
     let state_room = ((room + spec.given_away) * STATE_PERCENT / 100).min(room);
     let folder = state::folder(brief, &candidates);
@@ -95,10 +96,12 @@ pub(crate) fn write(outline: &Outline<'_>, spec: &CheckpointSpec<'_>) -> Option<
     let entries = Entries::new(&candidates, named_folder);
     let state_lines = state::lines(brief, &candidates, folder.as_deref(), &entries);
     let state = frame::section("\n## State", state_lines, state_room, &count);
-    room = room.saturating_sub(count(&state));
+    let state_tokens = count(&state);
+    room = room.saturating_sub(state_tokens);
 
     let done = effects::section(&candidates, &entries, Space { left: room, basis: room + spec.given_away }, &count);
-    room = room.saturating_sub(count(&done));
+    let done_tokens = count(&done);
+    room = room.saturating_sub(done_tokens);
 
     let hand = Hand { outline, candidates: &candidates, entries: &entries, beside: spec.beside };
     let in_hand = hand.section(Space { left: room, basis: room + spec.given_away }, spec.working_room);
@@ -137,13 +140,13 @@ pub(crate) fn write(outline: &Outline<'_>, spec: &CheckpointSpec<'_>) -> Option<
     let (names, name_tokens) = left.fit(&mut ranked, |anchor| anchor.tokens, &count, anchors::section);
 
     let mut sections = vec![
-        Section::new("pins", count(&pins)),
-        Section::new("state", count(&state)),
-        Section::new("done", count(&done)),
+        Section::new("pins", pin_tokens),
+        Section::new("state", state_tokens),
+        Section::new("done", done_tokens),
         Section::new("in hand", hand_tokens),
         Section::new("excerpts", excerpt_tokens),
         Section::new("anchors", name_tokens),
-        Section::new("summary", count(&summary)),
+        Section::new("summary", summary_tokens),
         Section::new("frame", frame_tokens),
     ];
     sections.retain(|section| section.tokens > 0);
@@ -207,7 +210,7 @@ fn choose(chooser: &mut Chooser<'_>, candidates: &Candidates<'_>, spec: &Checkpo
         let stands = |id| candidates.is_standing(id);
         let is_past_paste = |id| {
             let source = candidates.source(id);
-            source.passage.bytes > LONG_REQUEST_BYTES && source.age > LONG_REQUEST_STEPS && !stands(id)
+            source.passage.bytes > LONG_MESSAGE_BYTES && source.age > LONG_REQUEST_STEPS && !stands(id)
         };
         chooser.fill(part_of(room, WEIGHTS.share.standing), |id| is_old(id) && stands(id));
         chooser

@@ -12,7 +12,7 @@ use self::needs::Dependencies;
 pub(crate) use self::seen::SeenWords;
 use super::{
     candidates::Candidates,
-    read::{Traits, words::Term},
+    read::{LONG_MESSAGE_BYTES, Traits, words::Term},
     render::entries::Entries,
     score::WEIGHTS,
 };
@@ -25,7 +25,6 @@ const FIELD_DENSITY: f32 = 0.4;
 const NEAR_ENOUGH: f32 = 0.8;
 /// A piece that needs more than this many others is left out.
 const MAX_BUNDLE: usize = 48;
-const REMARK_BYTES: usize = 2_000;
 /// The search ends once this many pieces in a row were too large for what is left.
 const MAX_MISFITS: usize = 32;
 /// The fewest candidates that are looked at. More room admits more.
@@ -167,7 +166,8 @@ impl<'a> Chooser<'a> {
 
     /// Whether the user typed it in a short message, which stays even if it says nothing new.
     fn is_remark(&self, id: usize) -> bool {
-        self.candidates.piece(id).traits.has(Traits::TYPED) && self.candidates.source(id).passage.bytes < REMARK_BYTES
+        self.candidates.piece(id).traits.has(Traits::TYPED)
+            && self.candidates.source(id).passage.bytes < LONG_MESSAGE_BYTES
     }
 
     /// A piece, and then what it needs that is not chosen yet.

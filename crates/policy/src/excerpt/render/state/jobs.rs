@@ -6,7 +6,7 @@ use throughline_core::{Call, Origin, ToolResult, internal::text, redact};
 use super::{MAX_LINE_BYTES, listed};
 use crate::{
     excerpt::{
-        candidates::{Candidates, Source},
+        candidates::{Candidates, Source, file_name},
         read::action::first,
     },
     exit,
@@ -127,7 +127,7 @@ fn skill_of_notice(source: &Source<'_>) -> Option<String> {
     let mut lines = source.lines().map(|(line, _)| line);
     let name = match lines.next()? {
         "<skill>" => lines.next()?.strip_prefix("<name>")?.strip_suffix("</name>")?,
-        line => line.strip_prefix(SKILL_FOLDER)?.trim_end_matches('/').rsplit(['/', '\\']).next()?,
+        line => file_name(line.strip_prefix(SKILL_FOLDER)?.trim_end_matches('/')),
     };
     Some(name.trim().to_owned())
 }
