@@ -1,0 +1,12 @@
+//! The Hermes plugin.
+
+/// The name and the text of each file of the Hermes plugin.
+#[doc(hidden)]
+pub const HERMES_PLUGIN: &[(&str, &str)] = &[
+    ("plugin.yaml", include_str!("throughline_hermes/plugin.yaml")),
+    ("__init__.py", include_str!("throughline_hermes/__init__.py")),
+    ("client.py", include_str!("throughline_hermes/client.py")),
+    ("engine.py", include_str!("throughline_hermes/engine.py")),
+    ("hooks.py", include_str!("throughline_hermes/hooks.py")),
+    ("messages.py", include_str!("throughline_hermes/messages.py")),
+];
