@@ -108,7 +108,8 @@ pub trait Codec: Send + Sync {
 
     /// The JSON to send: `source`'s printed instructions, then the adapted `messages`.
     ///
-    /// Without `to` it has `source`'s format and envelope. With it, it is a bare list, or for Anthropic an object with
-    /// `system` and `messages`. Cache markers are kept within the provider's limit, and in force where `source` had any.
+    /// Without `to` it has `source`'s format and envelope. With it, it is a bare list, or for Anthropic and Gemini an
+    /// object with the instructions and the list. Cache markers are kept within the provider's limit, and in force where
+    /// `source` had any.
     fn write(&self, source: &Transcript, messages: &[Message], to: Option<Format>) -> Result<String>;
 }

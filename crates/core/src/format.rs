@@ -17,11 +17,14 @@ pub enum Format {
     /// OpenAI Responses.
     #[serde(rename = "responses")]
     Responses,
+    /// Google's `generateContent`.
+    #[serde(rename = "gemini")]
+    Gemini,
 }
 
 impl Format {
     /// Every format.
-    pub const ALL: &'static [Self] = &[Self::Chat, Self::Anthropic, Self::Responses];
+    pub const ALL: &'static [Self] = &[Self::Chat, Self::Anthropic, Self::Responses, Self::Gemini];
 
     /// The name used on the command line and in the archive.
     pub fn name(self) -> &'static str {
@@ -29,6 +32,7 @@ impl Format {
             Self::Chat => "openai-chat",
             Self::Anthropic => "anthropic",
             Self::Responses => "responses",
+            Self::Gemini => "gemini",
         }
     }
 }
@@ -43,10 +47,8 @@ impl FromStr for Format {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self, Error> {
-        Self::ALL
-            .iter()
-            .copied()
-            .find(|format| format.name() == name)
-            .ok_or_else(|| Error::usage(format!("unknown format {name:?}; use openai-chat, anthropic or responses")))
+        let unknown =
+            || Error::usage(format!("unknown format {name:?}; use openai-chat, anthropic, responses or gemini"));
+        Self::ALL.iter().copied().find(|format| format.name() == name).ok_or_else(unknown)
     }
 }

@@ -68,7 +68,8 @@ impl Image {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Call {
-    /// Pairs the call with its result. Ids can repeat within a conversation.
+    /// Pairs the call with its result. Ids can repeat within a conversation. Gemini may give none, and then this is the
+    /// tool's name.
     pub id: String,
     /// The tool.
     pub name: String,
@@ -84,6 +85,11 @@ impl Call {
         Self { id: id.into(), name: name.into(), arguments: arguments.into(), is_async: false }
     }
 
+    /// Whether only its tool's name pairs it with its result.
+    pub fn lacks_id(&self) -> bool {
+        !self.id.is_empty() && self.id == self.name
+    }
+
     /// The arguments as an object. Blank arguments are an empty one; anything else stands under `input`.
     pub fn arguments_object(&self) -> serde_json::Map<String, serde_json::Value> {
         serde_json::from_str(&self.arguments).unwrap_or_else(|_| {
@@ -97,8 +103,10 @@ impl Call {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct ToolResult {
-    /// The id of the call that this answers.
+    /// The id of the call that this answers. Gemini may give none, and then this is the tool's name.
     pub call_id: String,
+    /// The tool, in a format whose results name it.
+    pub tool: Option<String>,
     /// Its text blocks, joined by line breaks.
     pub text: String,
     /// Its pictures.
@@ -116,12 +124,19 @@ impl ToolResult {
     pub fn new(call_id: impl Into<String>, text: impl Into<String>) -> Self {
         Self {
             call_id: call_id.into(),
+            tool: None,
             text: text.into(),
             images: Vec::new(),
             is_error: false,
             is_running: false,
             stands_alone: false,
         }
+    }
+
+    /// Whether it can be the result of this call: by their ids, or by the tool's name where either lacks an id.
+    pub fn answers(&self, call: &Call) -> bool {
+        let names_its_tool = self.tool.as_ref() == Some(&call.name);
+        self.call_id == call.id || (names_its_tool && (call.lacks_id() || self.call_id == call.name))
     }
 }
 

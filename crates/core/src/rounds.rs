@@ -1,6 +1,6 @@
 use std::{collections::HashMap, ops::Range};
 
-use crate::{Item, Message, Role, effects::TiePart};
+use crate::{Call, Item, Message, Role, ToolResult, effects::TiePart};
 
 /// Where an item stands in a list of messages.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -36,21 +36,35 @@ pub struct Pairing {
 
 impl Pairing {
     /// Pairs each result with the nearest unanswered call of its id, since ids repeat. Where one message repeats an id,
-    /// its calls are answered in order.
+    /// its calls are answered in order. So are a reply's calls of one tool, where results go by the tool's name.
     pub fn of(messages: &[impl AsRef<Message>]) -> Self {
         let mut pairing = Self::default();
         let mut waiting: HashMap<&str, Vec<usize>> = HashMap::new();
+        // For each exchange, the index at which its reply starts, and its call.
+        let mut calls: Vec<(usize, &Call)> = Vec::new();
+        let mut reply = 0;
         for (message, holder) in messages.iter().enumerate() {
+            if holder.as_ref().role() != Role::Assistant {
+                reply = message + 1;
+            }
             for (item, content) in holder.as_ref().items().iter().enumerate() {
                 let place = Place { message, item };
                 match content {
                     Item::Call(call) => {
+                        calls.push((reply, call));
                         let stack = waiting.entry(&call.id).or_default();
                         let earlier = stack.partition_point(|&at| pairing.exchanges[at].call.message < message);
                         stack.insert(earlier, pairing.exchanges.len());
                         pairing.exchanges.push(Exchange { call: place, result: None });
                     }
                     Item::Result(result) if result.stands_alone => {}
+                    Item::Result(result) if result.tool.is_some() => {
+                        let exchange = pairing.answered_by_name(&calls, result);
+                        if let Some(stack) = exchange.and_then(|at| waiting.get_mut(calls[at].1.id.as_str())) {
+                            stack.retain(|&at| Some(at) != exchange);
+                        }
+                        pairing.add_result(exchange, place);
+                    }
                     Item::Result(result) => {
                         let stack = waiting.get_mut(result.call_id.as_str());
                         let exchange =
@@ -62,6 +76,14 @@ impl Pairing {
             }
         }
         pairing
+    }
+
+    /// The first open call that a result answers, in the nearest reply that has one. A call of its very id goes first.
+    fn answered_by_name(&self, calls: &[(usize, &Call)], result: &ToolResult) -> Option<usize> {
+        let is_answered = |at: &usize| self.exchanges[*at].result.is_none() && result.answers(calls[*at].1);
+        let last = (0..calls.len()).rfind(is_answered)?;
+        let first = calls.partition_point(|(reply, _)| *reply < calls[last].0);
+        (first..=last).filter(is_answered).min_by_key(|&at| calls[at].1.id != result.call_id)
     }
 
     fn add_result(&mut self, exchange: Option<usize>, result: Place) {

@@ -1,6 +1,8 @@
 //! What each API must say about itself. All that is peculiar to one stands in its own folder, and the rest of this crate
 //! asks through these traits. To add an API, add a folder that implements them, and list it in [`ALL`].
 
+use std::borrow::Cow;
+
 use serde_json::Value;
 use throughline_core::{
     Call, Entry, Format, Item, Message, Opaque, Repair, Role, Transcript, Usage, internal::TiePart,
@@ -11,16 +13,17 @@ use crate::{
     anthropic::Anthropic,
     chat::Chat,
     check::Checker,
-    client::{Answer, Endpoint, Question, ToolAnswer, ToolDefinition},
-    json::Object,
+    client::{Answer, Endpoint, Question, Route, ToolAnswer, ToolDefinition},
+    gemini::Gemini,
+    json::{self, Object},
     request::field_instruction,
     responses::Responses,
     stream::Dialect,
     wire::{Layout, Part, Pdf, Picture, types::Types},
 };
 
-/// In the order in which they may claim a list. Chat is last, since it takes whatever the others leave.
-pub(crate) const ALL: &[&dyn Api] = &[&Anthropic, &Responses, &Chat];
+/// In the order in which they may claim a list. Chat is last, since plain dialogue is valid in several.
+pub(crate) const ALL: &[&dyn Api] = &[&Gemini, &Anthropic, &Responses, &Chat];
 
 pub(crate) fn of(format: Format) -> &'static dyn Api {
     let api = ALL.iter().find(|api| api.format() == format);
@@ -62,6 +65,11 @@ pub(crate) trait Messages {
     /// Whether a block of this type may stand in this role. `None` if the API has no rule on that type.
     fn takes_block(&self, kind: &str, role: Role) -> Option<bool>;
 
+    /// Whether a block is a result, in an API that has those among a message's blocks.
+    fn is_result(&self, _block: &Object<'_>) -> bool {
+        false
+    }
+
     /// The exchange of the provider's own that an item is part of.
     fn tie(&self, _item: &Opaque, _json: &Object<'_>) -> Option<(String, TiePart)> {
         None
@@ -94,6 +102,20 @@ pub(crate) trait Messages {
     /// The field that holds a result's content.
     fn output_key(&self) -> &'static str;
 
+    /// The JSON of a result's content: a string, or a list of blocks.
+    fn result_content<'a>(&self, result: &'a Object<'_>) -> Option<Cow<'a, str>> {
+        result.get(self.output_key()).map(Cow::Borrowed)
+    }
+
+    fn set_result_content(&self, result: &mut Object<'_>, content: String) {
+        result.set(self.output_key(), content);
+    }
+
+    /// Whether what stands around a result's content is as the API wants it. Setting the content makes it so.
+    fn has_sound_result(&self, _result: &Object<'_>) -> bool {
+        true
+    }
+
     /// Whether this result takes any text as its content.
     fn holds_text(&self, _result: &Object<'_>) -> bool {
         true
@@ -125,10 +147,21 @@ pub(crate) struct Outgoing<'a> {
 pub(crate) trait Requests {
     fn endpoint(&self) -> Endpoint;
 
+    /// What a request's address says, if it is one of this API.
+    fn route(&self, path: &str, _query: &str) -> Option<Route> {
+        // It goes by the end, since many providers put a prefix before it.
+        path.ends_with(self.endpoint().path).then(Route::default)
+    }
+
     fn list_key(&self) -> &'static str;
 
     /// The JSON of the instructions that stand outside the list.
     fn instructions<'a>(&self, request: &'a Object<'_>) -> Option<&'a str>;
+
+    /// Those instructions as a message.
+    fn instruction_message(&self, field: &str) -> Object<'static> {
+        Object::default().with_text("role", "system").with("content", field.to_owned())
+    }
 
     /// The messages of a request that validly has no list.
     fn without_list(&self, _request: &Object<'_>) -> Option<Vec<Message>> {
@@ -160,8 +193,18 @@ pub(crate) trait Requests {
 
     fn tool(&self, tool: &ToolDefinition<'_>) -> Value;
 
-    /// The `tool_choice` that allows no call.
-    fn no_tool_choice(&self) -> Value;
+    /// Whether tools can be added to this request, and its reply be continued with their results.
+    fn takes_our_tools(&self, request: &Object<'_>) -> bool;
+
+    /// Puts tools after the request's own. Each is the JSON of a [`tool`](Self::tool).
+    fn add_tools(&self, request: &mut Object<'_>, added: &[String]) {
+        let own = request.get("tools").and_then(|tools| json::elements(tools).ok()).unwrap_or_default();
+        let tools = json::list(own.into_iter().chain(added.iter().map(String::as_str)));
+        request.set("tools", tools);
+    }
+
+    /// Makes a request allow no call.
+    fn forbid_calls(&self, request: &mut Object<'_>);
 
     /// The messages that answer a reply's calls.
     fn tool_answers(&self, answers: &[ToolAnswer]) -> Vec<Value>;
@@ -183,11 +226,15 @@ pub(crate) enum IdScope {
 pub(crate) struct Rules {
     /// Whether several messages in a row can be one reply.
     pub reply_spans_messages: bool,
+    /// Whether a reply that calls a tool must be one message all the same.
+    pub calling_reply_is_one_message: bool,
     /// Whether all results of a reply stand in one message, before anything else in it.
     pub results_share_message: bool,
     /// Whether a result finds its call by id alone, so that messages are never joined, and a host's turn may stand
     /// between the two.
     pub pairs_by_id: bool,
+    /// Whether a result names its tool, so that it and its call need no id.
+    pub pairs_by_name: bool,
     pub id_scope: IdScope,
     /// Whether ids are limited to letters, digits, `_` and `-`.
     pub has_plain_ids: bool,
@@ -200,6 +247,8 @@ pub(crate) struct Rules {
     pub keeps_system_turns: bool,
     /// Whether `content` may be a blank string, beside calls or reasoning.
     pub takes_blank_string: bool,
+    /// Whether a text may be white space alone, as a piece of a stream can be.
+    pub takes_white_space: bool,
     pub takes_blank_in_result: bool,
     pub takes_result_without_content: bool,
     pub takes_pictures_in_result: bool,
@@ -237,13 +286,28 @@ pub(crate) trait Validity {
     }
 }
 
+/// Where a reply says what it cost.
+#[derive(Clone, Copy)]
+pub(crate) struct UsageKeys {
+    /// The names that the object with the counts can have.
+    pub counts: &'static [&'static str],
+    /// The counts of tokens that were written.
+    pub output: &'static [&'static str],
+    pub total: &'static str,
+}
+
+impl UsageKeys {
+    pub const fn with_output(output: &'static [&'static str]) -> Self {
+        Self { counts: &["usage"], output, total: "total_tokens" }
+    }
+}
+
 /// What comes back.
 pub(crate) trait Replies {
     /// From the `usage` of a reply.
     fn usage(&self, counts: &Value) -> Usage;
 
-    /// The key in `usage` of the tokens that were written.
-    fn output_tokens_key(&self) -> &'static str;
+    fn usage_keys(&self) -> UsageKeys;
 
     /// Why the model stopped.
     fn ending<'a>(&self, reply: &'a Value) -> &'a Value;

@@ -1,8 +1,8 @@
 //! Finds what a provider would refuse. It walks the list as a server does, and shares no logic with the repairs.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
-use throughline_core::{Item, Message, Role, Transcript};
+use throughline_core::{Call, Item, Message, Role, ToolResult, Transcript};
 
 use crate::{
     Fault, FaultKind,
@@ -56,7 +56,7 @@ impl Checker<'_> {
         let rules = self.rules;
         // A log's host joins the records of a reply, and those of its results, before it sends them.
         let in_runs = rules.pairs_by_id || (rules.results_share_message && self.source.host.is_some());
-        let mut waiting = HashMap::new();
+        let mut waiting: Vec<(&Call, usize)> = Vec::new();
         let mut used = HashSet::new();
         let mut answering = false;
         // The calls whose results may come at any time.
@@ -82,7 +82,7 @@ impl Checker<'_> {
                     Item::Result(result) if result.stands_alone => {}
                     Item::Result(result) => {
                         let still_running = running.iter().position(|id| *id == result.call_id);
-                        match (waiting.remove(&result.call_id), still_running) {
+                        match (take_answered(&mut waiting, result), still_running) {
                             (Some(call), _) => self.api.check_pair(self, at, &messages[call], message),
                             (None, Some(call)) => drop(running.remove(call)),
                             (None, None) if self.source.held_by_provider => {}
@@ -93,9 +93,11 @@ impl Checker<'_> {
                     Item::Call(call) if call.is_async => running.push(&call.id),
                     Item::Call(call) => {
                         let plain = call.id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
-                        if waiting.insert(call.id.clone(), at).is_some()
-                            | (rules.id_scope == IdScope::List && !used.insert(&call.id))
-                        {
+                        let needs_id = !(rules.pairs_by_name && call.lacks_id());
+                        let twin = waiting.iter().position(|(other, _)| needs_id && other.id == call.id);
+                        let is_waited_for = twin.map(|twin| waiting.remove(twin)).is_some();
+                        waiting.push((call, at));
+                        if is_waited_for | (rules.id_scope == IdScope::List && !used.insert(&call.id)) {
                             self.fault(FaultKind::CallId, at, "a call's id is repeated");
                         } else if call.id.is_empty() || (rules.has_plain_ids && !plain) {
                             self.fault(FaultKind::CallId, at, "a call's id is missing or malformed");
@@ -111,7 +113,8 @@ impl Checker<'_> {
     /// For an API whose lists start with the user.
     fn opening(&mut self) {
         let source = self.source;
-        let is_opened = source.preamble.instructions.iter().any(|message| message.role() != Role::System);
+        let is_opened = source.held_by_provider
+            || source.preamble.instructions.iter().any(|message| message.role() != Role::System);
         let Some(first) = source.messages.first().filter(|_| !is_opened) else { return };
         if !matches!(first.role(), Role::User | Role::System) && !wire::has_opaque(first, "compaction") {
             self.fault(FaultKind::Role, 0, "the first message is not the user's");
@@ -131,12 +134,19 @@ impl Checker<'_> {
                 self.fault(FaultKind::Arguments, at, "a call's arguments are not a JSON object");
             }
             match (part, item) {
-                (Part::Block(result), Item::Result(_)) => self.output(at, result.get("content").or(Some("[]"))),
+                (Part::Block(result), Item::Result(_)) if !self.api.has_sound_result(result) => {
+                    self.fault(FaultKind::Block, at, "a result's content is not a JSON object");
+                }
+                (Part::Block(result), Item::Result(_)) => {
+                    self.output(at, self.api.result_content(result).as_deref().or(Some("[]")));
+                }
                 (Part::Whole, Item::Result(_)) if self.api.holds_text(&layout.fields) => {
-                    self.output(at, layout.fields.get(self.api.output_key()));
+                    self.output(at, self.api.result_content(&layout.fields).as_deref());
                 }
                 (Part::Block(block), _) => {
-                    let may_be_blank = self.rules.takes_blank_string && layout.fields.text("content").is_some();
+                    let is_string = self.rules.takes_blank_string && layout.fields.text("content").is_some();
+                    let is_white_space = self.rules.takes_white_space && block.name("text").is_some();
+                    let may_be_blank = is_string || is_white_space;
                     self.block(at, layout.role, block, may_be_blank);
                 }
                 _ => {}
@@ -179,6 +189,13 @@ impl Checker<'_> {
         }
         followed
     }
+}
+
+/// Takes the call that a result answers out of those that wait, and gives the index of its message.
+fn take_answered(waiting: &mut Vec<(&Call, usize)>, result: &ToolResult) -> Option<usize> {
+    let by_id = waiting.iter().position(|(call, _)| call.id == result.call_id);
+    let at = by_id.or_else(|| waiting.iter().position(|(call, _)| result.answers(call)))?;
+    Some(waiting.remove(at).1)
 }
 
 /// Whether a call's `arguments` are a string that holds a JSON object.

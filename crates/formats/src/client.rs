@@ -8,12 +8,18 @@ use throughline_core::{
 
 use crate::{
     api,
-    json::value::{list, replace, text},
+    json::{
+        Object,
+        value::{list, replace, text},
+    },
     wire,
 };
 
 /// The tools that the proxy offers and answers by itself.
 pub const OUR_TOOLS: [&str; 2] = [SEARCH, READ];
+
+/// Where clients join a reply's texts, this stands between those of two rounds.
+pub(crate) const BETWEEN_ROUNDS: &str = "\n\n";
 
 /// Where an API is served, and how a client signs in.
 #[derive(Clone, Copy, Debug)]
@@ -38,6 +44,18 @@ impl Endpoint {
     }
 }
 
+/// What a request's address says, for an API that has this outside the body.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Route {
+    /// The model.
+    pub model: Option<String>,
+    /// Whether it asks for a stream.
+    pub is_streamed: bool,
+    /// Whether that stream has another form than server-sent events, and must be relayed unread.
+    pub has_unread_replies: bool,
+}
+
 /// A tool to offer.
 #[derive(Clone, Copy, Debug)]
 #[expect(clippy::exhaustive_structs, reason = "no part of the API")]
@@ -56,6 +74,8 @@ pub struct ToolDefinition<'a> {
 pub struct ToolAnswer {
     /// The call's id.
     pub call_id: String,
+    /// The tool that was called.
+    pub tool: String,
     /// The result.
     pub text: String,
     /// Whether that is an error.
@@ -100,9 +120,9 @@ impl Answer {
 pub struct WireApi(pub Format);
 
 impl WireApi {
-    /// The API whose requests go to this path. It goes by the end, since many providers put a prefix before it.
-    pub fn of_path(path: &str) -> Option<Self> {
-        api::ALL.iter().find(|api| path.ends_with(api.endpoint().path)).map(|api| Self(api.format()))
+    /// The API whose requests go to this address.
+    pub fn at(path: &str, query: &str) -> Option<(Self, Route)> {
+        api::ALL.iter().find_map(|api| Some((Self(api.format()), api.route(path, query)?)))
     }
 
     /// Where it is served.
@@ -115,9 +135,20 @@ impl WireApi {
         api::of(self.0).tool(tool)
     }
 
-    /// The `tool_choice` that allows no call.
-    pub fn no_tool_choice(self) -> Value {
-        api::of(self.0).no_tool_choice()
+    /// Whether tools can be added to the request of this envelope, and its reply be continued with their results.
+    pub fn takes_our_tools(self, envelope: &str) -> bool {
+        Object::parse(envelope).is_some_and(|request| api::of(self.0).takes_our_tools(&request))
+    }
+
+    /// The envelope with more tools, each the JSON of a [`tool`](Self::tool). With `closed`, none may be called.
+    pub fn with_tools(self, envelope: &str, tools: &[String], closed: bool) -> Option<String> {
+        let api = api::of(self.0);
+        let mut request = Object::parse(envelope)?;
+        api.add_tools(&mut request, tools);
+        if closed {
+            api.forbid_calls(&mut request);
+        }
+        Some(request.json())
     }
 
     /// The messages that carry these answers.
@@ -143,7 +174,8 @@ impl WireApi {
     /// Whether the model stopped of its own accord.
     pub fn is_finished(self, reply: &Value) -> bool {
         let ending = text(api::of(self.0).ending(reply));
-        reply["error"].is_null() && matches!(ending, "" | "tool_use" | "end_turn" | "completed" | "tool_calls" | "stop")
+        let is_normal = matches!(ending, "" | "tool_use" | "end_turn" | "completed" | "tool_calls" | "stop" | "STOP");
+        reply["error"].is_null() && is_normal
     }
 
     /// The last round's reply, with what all rounds said but for the calls of our tools.
@@ -154,13 +186,17 @@ impl WireApi {
         api.merge(&mut whole, rounds);
 
         // Clients read the input as the size of their context, so only the output adds up.
-        let output = api.output_tokens_key();
-        let written = earlier.iter().filter_map(|round| round["usage"][output].as_u64()).fold(0, u64::saturating_add);
-        for key in [output, "total_tokens"] {
-            if let Some(count) = last["usage"][key].as_u64() {
-                replace(&mut whole, &format!("/usage/{key}"), count.saturating_add(written));
+        let keys = api.usage_keys();
+        let counts = keys.counts[0];
+        let mut add_to = |key: &str, added_keys: &[&str]| {
+            let added = earlier.iter().flat_map(|round| added_keys.iter().map(move |added| &round[counts][added]));
+            if let Some(own) = last[counts][key].as_u64() {
+                let sum = added.filter_map(Value::as_u64).fold(own, u64::saturating_add);
+                replace(&mut whole, &format!("/{counts}/{key}"), sum);
             }
-        }
+        };
+        keys.output.iter().for_each(|key| add_to(key, &[key]));
+        add_to(keys.total, keys.output);
         whole
     }
 

@@ -2,7 +2,7 @@ use throughline_core::{Adapted, Codec, Edit, Entry, Format, Message, Result, Tra
 
 use crate::{adapt, wire, write};
 
-/// The [`Codec`] for Chat Completions, Anthropic Messages and Responses.
+/// The [`Codec`] for Chat Completions, Anthropic Messages, Responses and Gemini's `generateContent`.
 #[derive(Clone, Copy, Debug, Default)]
 #[expect(clippy::exhaustive_structs, reason = "the formats have no settings")]
 pub struct Formats;

@@ -15,9 +15,6 @@ pub(crate) fn detect(elements: &[&str], request: &Object<'_>) -> Format {
 }
 
 fn of_message(message: &Object<'_>) -> Option<Format> {
-    if !message.has("role") && !message.has("type") {
-        return None;
-    }
     let by_blocks =
         || message.objects("content").iter().find_map(|block| first_to_claim(|api| api.claims_block(block)));
     first_to_claim(|api| api.claims_message(message)).or_else(by_blocks)

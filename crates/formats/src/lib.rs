@@ -23,6 +23,7 @@ mod convert;
 mod detect;
 mod effects;
 mod fault;
+mod gemini;
 mod injected;
 mod input;
 mod json;
@@ -54,7 +55,7 @@ pub use crate::{
 #[doc(hidden)]
 pub mod internal {
     pub use crate::{
-        client::{Answer, Endpoint, OUR_TOOLS, Question, ToolAnswer, ToolDefinition, WireApi},
+        client::{Answer, Endpoint, OUR_TOOLS, Question, Route, ToolAnswer, ToolDefinition, WireApi},
         stream::{Splicer, Step},
     };
 }

@@ -45,7 +45,8 @@ pub(crate) fn read_whole(bytes: &[u8]) -> Result<(Transcript, Option<Progress>)>
 fn is_request(json: &str) -> bool {
     let first = serde_json::Deserializer::from_str(json).into_iter::<Object<'_>>().next();
     let Some(Ok(first)) = first else { return true };
-    !first.has("type") && ["messages", "input", "history", "previous_response_id"].iter().any(|key| first.has(key))
+    !first.has("type")
+        && ["messages", "contents", "input", "history", "previous_response_id"].iter().any(|key| first.has(key))
 }
 
 fn document(input: Input<'_>) -> Result<Transcript> {
@@ -57,7 +58,7 @@ fn document(input: Input<'_>) -> Result<Transcript> {
             return Ok(log);
         }
         let may_be_message =
-            |raw: &&str| Object::parse(raw).is_some_and(|it| ["role", "type"].iter().any(|key| it.has(key)));
+            |raw: &&str| Object::parse(raw).is_some_and(|it| ["role", "type", "parts"].iter().any(|key| it.has(key)));
         if !elements.is_empty() && !elements.iter().any(may_be_message) {
             return Err(input.stranger(json, "nothing in the list has a `role`"));
         }

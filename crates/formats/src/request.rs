@@ -90,18 +90,27 @@ pub(crate) fn whole(input: Input<'_>, format: Option<Format>, request: Object<'_
 fn enclose(input: Input<'_>, mut transcript: Transcript, request: Object<'_>) -> Result<Transcript> {
     let format = transcript.format;
     if let Some(content) = field_instruction(format, &request) {
-        let message = Object::default().with_text("role", "system").with("content", content).json();
+        let message = api::of(format).instruction_message(content).json();
         let message = wire::parse(format, &message)
-            .map_err(|_| input.error(content, "`system` must be a string or a list of blocks"))?;
+            .map_err(|_| input.error(content, "the instructions must be a string or a list of blocks"))?;
         transcript.preamble.instructions.insert(0, message);
     }
-    transcript.preamble.tools = request.get("tools").filter(|tools| tools.starts_with('[')).map(String::from);
+    transcript.preamble.tools = request.get("tools").and_then(as_list);
     transcript.model = request.name("model");
     transcript.held_by_provider |= api::of(format).is_held_by_provider(&request);
     transcript.notes.extend(api::of(format).note(&request, &transcript.messages).map(str::to_owned));
     let is_plain = request.get(list_key(format)).is_some_and(|json| json.starts_with('"'));
     transcript.envelope = Some(request.with(list_key(format), if is_plain { PLAIN_INPUT } else { "[]" }).json());
     Ok(transcript)
+}
+
+/// Google takes a lone object for a list of one.
+fn as_list(json: &str) -> Option<String> {
+    match json.as_bytes().first()? {
+        b'[' => Some(json.to_owned()),
+        b'{' => Some(json::list([json])),
+        _ => None,
+    }
 }
 
 pub(crate) fn list(input: Input<'_>, format: Format, elements: &[&str]) -> Result<Transcript> {

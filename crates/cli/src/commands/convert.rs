@@ -47,10 +47,11 @@ impl Check {
         }
         // The verdict stands even if the reader has left.
         faults.iter().try_for_each(output::line).ok();
-        output::note(format_args!(
-            "{name}: invalid {format} (faults: {}); `throughline convert` repairs it",
-            faults.len()
-        ));
+        let remedy = match transcript.held_by_provider {
+            true => "the provider holds its history, so it is not repaired",
+            false => "`throughline convert` repairs it",
+        };
+        output::note(format_args!("{name}: invalid {format} (faults: {}); {remedy}", faults.len()));
         Ok(ExitCode::FAILURE)
     }
 }

@@ -89,6 +89,7 @@ fn parts(document: &Document) -> Vec<Part<'_>> {
             part.text = format!("{}: {}", redact(speaker), part.text).into();
         }
     }
+    let mut unanswered: Vec<_> = document.calls.iter().flat_map(Message::calls).collect();
     for item in message.items() {
         parts.push(match item {
             Item::Reasoning(reasoning) => Part { is_reasoning: true, ..plain(Origin::Assistant, &reasoning.text) },
@@ -100,7 +101,10 @@ fn parts(document: &Document) -> Vec<Part<'_>> {
                 Part { origin: Origin::Call, is_reasoning: false, call: Some(opening(&text)), text: text.into() }
             }
             Item::Result(result) => {
-                let call = document.calls.iter().flat_map(Message::calls).find(|call| call.id == result.call_id);
+                let any = document.calls.iter().flat_map(Message::calls).find(|call| result.answers(call));
+                // Calls that have no ids are answered in order.
+                let next = unanswered.iter().position(|call| result.answers(call)).map(|at| unanswered.remove(at));
+                let call = next.or(any);
                 // A search must find neither itself nor earlier searches' copies of the originals.
                 if !call.is_some_and(tools::is_lookup) {
                     parts.extend(of_result(call, result));

@@ -24,7 +24,9 @@ pub(crate) fn reply_name<'a>(shown: impl IntoIterator<Item = &'a Message>) -> St
     let mut ids = Vec::new();
     for message in shown {
         words.extend(message.texts().flat_map(|(text, _)| text.split_whitespace()));
-        ids.extend(message.calls().map(|call| &call.id));
+        // Gemini's calls may have no ids, and then clients make some up.
+        let is_by_name = message.format() == Format::Gemini;
+        ids.extend(message.calls().map(|call| if is_by_name { &call.name } else { &call.id }));
     }
     digest(to_json(&(words, ids)))
 }

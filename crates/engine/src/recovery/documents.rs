@@ -79,9 +79,8 @@ fn document(node: &Linked, nodes: &[Linked], typed: &[bool]) -> Document {
     let mut document = Document::new(node.reference, node.message.clone());
     document.request = earlier().find(|&at| typed[at]).map(|at| nodes[at].message.clone());
     for result in node.message.results() {
-        let caller = earlier()
-            .map(|at| &nodes[at].message)
-            .find(|message| message.calls().any(|call| call.id == result.call_id));
+        let caller =
+            earlier().map(|at| &nodes[at].message).find(|message| message.calls().any(|call| result.answers(call)));
         document.calls.extend(caller.filter(|caller| !document.calls.contains(caller)).cloned());
     }
     document

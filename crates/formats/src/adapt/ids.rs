@@ -2,10 +2,13 @@
 
 use std::collections::{HashMap, HashSet};
 
-use throughline_core::{EntryKind, Exchange, Item, Pairing, Place, RepairKind};
+use throughline_core::{Call, EntryKind, Exchange, Item, Pairing, Place, RepairKind};
 
 use super::{Adapter, Piece};
-use crate::{api::IdScope, wire::edit};
+use crate::{
+    api::{self, IdScope},
+    wire::edit,
+};
 
 /// A new id leaves room for a number.
 const STEM_CHARS: usize = 32;
@@ -16,6 +19,22 @@ fn id_at(pieces: &[Piece], place: Place) -> &str {
         Item::Result(result) => &result.call_id,
         _ => "",
     }
+}
+
+fn call_at(pieces: &[Piece], place: Place) -> Option<&Call> {
+    if let Item::Call(call) = &pieces[place.message].message().items()[place.item] { Some(call) } else { None }
+}
+
+/// Whether the result at `result` finds the call at `call` as both are.
+fn answers(pieces: &[Piece], result: Place, call: Place) -> bool {
+    let result = &pieces[result.message].message().items()[result.item];
+    matches!((result, call_at(pieces, call)), (Item::Result(result), Some(call)) if result.answers(call))
+}
+
+/// Whether the item at `place` is a call that rightly has no id in its own format.
+fn goes_by_name(pieces: &[Piece], place: Place) -> bool {
+    let rules = api::of(pieces[place.message].message().format()).rules();
+    rules.pairs_by_name && call_at(pieces, place).is_some_and(Call::lacks_id)
 }
 
 fn is_plain(character: char) -> bool {
@@ -58,9 +77,14 @@ impl Adapter {
             return pieces;
         }
         let orphans: HashSet<Place> = pairing.orphans.into_iter().collect();
+        // Giving an id to a call that needed none is part of its conversion.
+        let was_faulty = |place: &Place| call_at(&pieces, *place).is_some() && !goes_by_name(&pieces, *place);
+        let renamed =
+            renames.iter().flat_map(|(&message, ids)| ids.iter().map(move |&(item, _)| Place { message, item }));
+        let faulty: HashSet<usize> = renamed.filter(was_faulty).map(|place| place.message).collect();
         let settle = |(message, mut piece): (usize, Piece)| {
             if let Some(renamed) = renames.get(&message).and_then(|ids| edit::with_ids(piece.message(), ids)) {
-                if piece.has_calls() {
+                if faulty.contains(&message) {
                     self.repair(RepairKind::CallId, &piece, "renamed a call whose id was repeated or malformed");
                 }
                 piece = piece.rewritten(renamed);
@@ -77,20 +101,23 @@ impl Adapter {
 
     /// The new ids in each message. A name depends only on the calls before it, so a longer list keeps it.
     fn renames(&self, pieces: &[Piece], pairing: &Pairing) -> HashMap<usize, Vec<(usize, String)>> {
-        let mut answers: Vec<_> = pairing.exchanges.iter().filter_map(|pair| Some(pair.result?.message)).collect();
-        answers.sort_unstable();
+        let mut results: Vec<_> = pairing.exchanges.iter().filter_map(|pair| Some(pair.result?.message)).collect();
+        results.sort_unstable();
         // Ids must differ among the calls that have the same scope.
         let scope = |at: usize| match self.rules.id_scope {
             IdScope::List => (IdScope::List, 0),
             IdScope::Message if !pieces[at].converted => (IdScope::Message, at),
             // A converted reply's messages are yet to be joined.
-            IdScope::Message | IdScope::Waiting => (IdScope::Waiting, answers.partition_point(|&answer| answer < at)),
+            IdScope::Message | IdScope::Waiting => (IdScope::Waiting, results.partition_point(|&result| result < at)),
         };
         let mut renames: HashMap<_, Vec<_>> = HashMap::new();
         let mut scopes = HashMap::new();
         let mut made = HashSet::new();
         let mut numbers = HashMap::new();
         for &Exchange { call, result, .. } in &pairing.exchanges {
+            if self.rules.pairs_by_name && goes_by_name(pieces, call) {
+                continue;
+            }
             let old = id_at(pieces, call);
             let scope = scope(call.message);
             let repeated = scopes.insert(old, scope) == Some(scope) || made.contains(old);
@@ -104,6 +131,9 @@ impl Adapter {
                 };
                 new = std::iter::repeat_with(next).find(|id| !scopes.contains_key(id.as_str()));
                 made.extend(new.clone());
+            }
+            if self.rules.pairs_by_name && new.is_none() && result.is_some_and(|result| answers(pieces, result, call)) {
+                continue;
             }
             let id = new.as_deref().unwrap_or(old);
             let late = pairing.late.iter().filter(|late| late.call == call).filter_map(|late| late.result);

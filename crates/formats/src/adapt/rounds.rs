@@ -47,7 +47,7 @@ impl Adapter {
                 continue;
             };
             self.repair(RepairKind::Moved, &piece, "put a message's results directly after their calls");
-            let results = layout.blocks().filter(|block| block.kind() == "tool_result").map(std::slice::from_ref);
+            let results = layout.blocks().filter(|block| self.api.is_result(block)).map(std::slice::from_ref);
             let results = results.map(|block| wire::build(self.format, &wire::message(self.format, "user", block)));
             let rest = edit::without(piece.message(), |_, item| matches!(item, Item::Result(_)));
             out.extend(results.chain(rest).map(|message| piece.rewritten(wire::succeed(piece.message(), message))));
@@ -138,10 +138,15 @@ impl Adapter {
         if self.rules.pairs_by_id {
             return pieces;
         }
+        let ends = self.reply_ends(&pieces);
+        let mut ends_calling_reply = vec![false; pieces.len()];
+        for (piece, &end) in pieces.iter().zip(&ends) {
+            ends_calling_reply[end] |= piece.has_calls();
+        }
         let mut out = Vec::with_capacity(pieces.len());
         let mut reply = Vec::<Piece>::new();
         let mut calls = false;
-        for piece in pieces {
+        for (piece, end) in pieces.into_iter().zip(ends) {
             let continues = |last: &Piece| {
                 last.is_reply() && piece.is_reply() && (calls || (self.is_loose(last) && self.is_loose(&piece)))
             };
@@ -149,7 +154,7 @@ impl Adapter {
                 out.extend(self.join(std::mem::take(&mut reply)));
                 calls = false;
             }
-            calls |= piece.has_calls();
+            calls |= piece.has_calls() || (self.rules.calling_reply_is_one_message && ends_calling_reply[end]);
             reply.push(piece);
         }
         out.extend(self.join(reply));

@@ -52,6 +52,10 @@ impl Messages for Anthropic {
         }
     }
 
+    fn is_result(&self, block: &Object<'_>) -> bool {
+        block.kind() == "tool_result"
+    }
+
     fn tie(&self, item: &Opaque, block: &Object<'_>) -> Option<(String, TiePart)> {
         if item.kind.ends_with("_tool_use") {
             Some((block.name("id")?, TiePart::Opens))

@@ -5,7 +5,7 @@ use throughline_core::Usage;
 
 use super::{Anthropic, stream::Stream};
 use crate::{
-    api::Replies,
+    api::{Replies, UsageKeys},
     client::{Answer, is_our_tool, text_of},
     json::value::{count, list, set},
     stream::Dialect,
@@ -22,8 +22,8 @@ impl Replies for Anthropic {
         usage
     }
 
-    fn output_tokens_key(&self) -> &'static str {
-        "output_tokens"
+    fn usage_keys(&self) -> UsageKeys {
+        UsageKeys::with_output(&["output_tokens"])
     }
 
     fn ending<'a>(&self, reply: &'a Value) -> &'a Value {

@@ -55,12 +55,16 @@ impl Requests for Anthropic {
         json!({"name": name, "description": description, "input_schema": parameters})
     }
 
-    fn no_tool_choice(&self) -> Value {
-        json!({"type": "none"})
+    fn takes_our_tools(&self, request: &Object<'_>) -> bool {
+        !request.has("thread")
+    }
+
+    fn forbid_calls(&self, request: &mut Object<'_>) {
+        request.set("tool_choice", r#"{"type":"none"}"#);
     }
 
     fn tool_answers(&self, answers: &[ToolAnswer]) -> Vec<Value> {
-        let block = |ToolAnswer { call_id, text, failed }: &ToolAnswer| json!({"type": "tool_result", "tool_use_id": call_id, "content": text, "is_error": failed});
+        let block = |ToolAnswer { call_id, text, failed, .. }: &ToolAnswer| json!({"type": "tool_result", "tool_use_id": call_id, "content": text, "is_error": failed});
         vec![json!({"role": "user", "content": answers.iter().map(block).collect::<Value>()})]
     }
 

@@ -18,8 +18,10 @@ use crate::{
 
 const RULES: Rules = Rules {
     reply_spans_messages: true,
+    calling_reply_is_one_message: false,
     results_share_message: true,
     pairs_by_id: false,
+    pairs_by_name: false,
     id_scope: IdScope::List,
     has_plain_ids: true,
     longest_id: usize::MAX,
@@ -27,6 +29,7 @@ const RULES: Rules = Rules {
     may_start_with_compaction: true,
     keeps_system_turns: false,
     takes_blank_string: false,
+    takes_white_space: false,
     takes_blank_in_result: false,
     takes_result_without_content: true,
     takes_pictures_in_result: true,

@@ -5,14 +5,11 @@ use throughline_core::Usage;
 
 use super::{Chat, stream::Stream};
 use crate::{
-    api::Replies,
-    client::{Answer, is_our_tool, text_of},
+    api::{Replies, UsageKeys},
+    client::{Answer, BETWEEN_ROUNDS, is_our_tool, text_of},
     json::value::{absorb, count, list, remove, replace, says_something, set, text},
     stream::Dialect,
 };
-
-/// A reply has one text, so this stands between those of two rounds.
-pub(super) const BETWEEN_ROUNDS: &str = "\n\n";
 
 impl Replies for Chat {
     fn usage(&self, counts: &Value) -> Usage {
@@ -23,8 +20,8 @@ impl Replies for Chat {
         usage
     }
 
-    fn output_tokens_key(&self) -> &'static str {
-        "completion_tokens"
+    fn usage_keys(&self) -> UsageKeys {
+        UsageKeys::with_output(&["completion_tokens"])
     }
 
     fn ending<'a>(&self, reply: &'a Value) -> &'a Value {

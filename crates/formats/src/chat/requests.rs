@@ -39,8 +39,12 @@ impl Requests for Chat {
         json!({"type": "function", "function": {"name": name, "description": description, "parameters": parameters}})
     }
 
-    fn no_tool_choice(&self) -> Value {
-        json!("none")
+    fn takes_our_tools(&self, request: &Object<'_>) -> bool {
+        request.get("n").is_none_or(|choices| choices == "1") && !request.has("functions")
+    }
+
+    fn forbid_calls(&self, request: &mut Object<'_>) {
+        request.set("tool_choice", r#""none""#);
     }
 
     fn tool_answers(&self, answers: &[ToolAnswer]) -> Vec<Value> {

@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::replies::{BETWEEN_ROUNDS, is_ours};
+use super::replies::is_ours;
 use crate::{
-    client::OUR_TOOLS,
+    client::{BETWEEN_ROUNDS, OUR_TOOLS},
     json::value::{absorb, list, remove, replace, says_something, set, text},
     stream::{
         Dialect,

@@ -13,8 +13,10 @@ use crate::{
 
 const RULES: Rules = Rules {
     reply_spans_messages: false,
+    calling_reply_is_one_message: false,
     results_share_message: false,
     pairs_by_id: false,
+    pairs_by_name: false,
     id_scope: IdScope::Message,
     has_plain_ids: false,
     longest_id: 40,
@@ -22,6 +24,7 @@ const RULES: Rules = Rules {
     may_start_with_compaction: false,
     keeps_system_turns: false,
     takes_blank_string: true,
+    takes_white_space: false,
     takes_blank_in_result: true,
     takes_result_without_content: false,
     takes_pictures_in_result: false,

@@ -44,6 +44,7 @@ const OVERFLOW_WORDS: &[&str] = &[
     "longer than the maximum model length",
     "exceeds the context length",
     "maximum prompt length",
+    "but model only supports up to",
 ];
 /// Other providers say in their own words that one of these is one of those.
 const PROMPT_WORDS: &[&str] = &[
@@ -65,12 +66,12 @@ const OUTPUT_LIMITS: &[&str] = &["max_tokens", "max_completion_tokens", "max_out
 const BEFORE_WINDOW: &[&str] = &[
     "maximum context length is", "configured limit of", "tokens allowed", "for model with", "context size",
     "context length", "maximum model length of", "maximum prompt length is", "model token limit",
-    "exceeds the limit of", "input length should be [1,", ">",
+    "exceeds the limit of", "input length should be [1,", "only supports up to", ">",
 ];
 const BEFORE_TOKENS: &[&str] = &[
     "prompt is too long:", "resulted in", "request has", "prompt contains at least", "prompt contains",
-    "request contains", "input token count", "prompt token count of", "context limit:", "you requested about",
-    "you requested", "(requested", "the input", "request",
+    "request contains", "input token count is", "input token count", "prompt token count of", "context limit:",
+    "you requested about", "you requested", "(requested", "the input", "request",
 ];
 /// No error's own words are longer; the rest would be an echo of the request.
 const LONGEST_MESSAGE: usize = 2_000;

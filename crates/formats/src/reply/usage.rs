@@ -3,7 +3,7 @@ use throughline_core::{Format, Usage};
 
 /// The usage in a whole reply's body, if it reports the size of the prompt.
 pub fn usage(format: Format, body: &Value) -> Option<Usage> {
-    counts(format, &body["usage"])
+    crate::api::of(format).usage_keys().counts.iter().find_map(|key| counts(format, &body[key]))
 }
 
 /// The same from the JSON of a `usage` field.
@@ -26,8 +26,10 @@ impl UsageMeter {
 
     /// Takes the JSON of one event. Counts are cumulative, so a later one replaces an earlier.
     pub fn feed(&mut self, event: &Value) {
-        let reports = [&event["usage"], &event["message"]["usage"], &event["response"]["usage"]];
-        for (key, count) in reports.into_iter().filter_map(Value::as_object).flatten() {
+        let names = crate::api::of(self.format).usage_keys().counts;
+        let holders = [event, &event["message"], &event["response"]];
+        let reports = holders.into_iter().flat_map(|holder| names.iter().map(move |name| &holder[name]));
+        for (key, count) in reports.filter_map(Value::as_object).flatten() {
             // Some servers fill the counts that an event does not repeat with zeros.
             if !count.is_null() && *count != 0 {
                 self.fields.insert(key.clone(), count.clone());

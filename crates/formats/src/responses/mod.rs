@@ -69,7 +69,8 @@ impl Api for Responses {
 
     fn claims_message(&self, message: &Object<'_>) -> bool {
         let kind = message.kind();
-        !message.has("role") || (!matches!(&*kind, "message" | "text") && class(FORMAT, &kind).is_some())
+        let is_item = !message.has("role") && message.has("type");
+        is_item || (!matches!(&*kind, "message" | "text") && class(FORMAT, &kind).is_some())
     }
 
     fn claims_block(&self, block: &Object<'_>) -> bool {

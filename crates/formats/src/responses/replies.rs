@@ -5,7 +5,7 @@ use throughline_core::Usage;
 
 use super::{Responses, stream::Stream};
 use crate::{
-    api::Replies,
+    api::{Replies, UsageKeys},
     client::{Answer, is_our_tool, text_of},
     json::value::{count, list, set, text},
     stream::Dialect,
@@ -20,8 +20,8 @@ impl Replies for Responses {
         usage
     }
 
-    fn output_tokens_key(&self) -> &'static str {
-        "output_tokens"
+    fn usage_keys(&self) -> UsageKeys {
+        UsageKeys::with_output(&["output_tokens"])
     }
 
     fn ending<'a>(&self, reply: &'a Value) -> &'a Value {

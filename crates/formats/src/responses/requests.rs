@@ -78,8 +78,12 @@ impl Requests for Responses {
         json!({"type": "function", "name": name, "description": description, "parameters": parameters, "strict": false})
     }
 
-    fn no_tool_choice(&self) -> Value {
-        json!("none")
+    fn takes_our_tools(&self, request: &Object<'_>) -> bool {
+        !request.flag("background")
+    }
+
+    fn forbid_calls(&self, request: &mut Object<'_>) {
+        request.set("tool_choice", r#""none""#);
     }
 
     fn tool_answers(&self, answers: &[ToolAnswer]) -> Vec<Value> {

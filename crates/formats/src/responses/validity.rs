@@ -14,8 +14,10 @@ use crate::{
 
 const RULES: Rules = Rules {
     reply_spans_messages: true,
+    calling_reply_is_one_message: false,
     results_share_message: false,
     pairs_by_id: true,
+    pairs_by_name: false,
     id_scope: IdScope::Waiting,
     has_plain_ids: false,
     longest_id: 64,
@@ -23,6 +25,7 @@ const RULES: Rules = Rules {
     may_start_with_compaction: true,
     keeps_system_turns: true,
     takes_blank_string: false,
+    takes_white_space: false,
     takes_blank_in_result: true,
     takes_result_without_content: false,
     takes_pictures_in_result: true,

@@ -64,10 +64,11 @@ pub(crate) fn with_ids(message: &Message, ids: &[(usize, String)]) -> Option<Mes
 fn replace(layout: &mut Layout<'_>, at: usize, item: &Item, text: &str) {
     let format = layout.format;
     let role = layout.role;
+    let api = layout.api();
     let mut plain = block::text(format, role, text);
     match (&mut layout.parts[at], item) {
         (_, Item::Call(_) | Item::Reasoning(_)) => {}
-        (Part::Block(block), Item::Result(_)) => block.set("content", json::quote(text)),
+        (Part::Block(block), Item::Result(_)) => api.set_result_content(block, json::quote(text)),
         (Part::Block(block), Item::Text(_)) if block.has("text") => {
             // These point into the old text.
             block.take(|key| matches!(key, "citations" | "annotations" | "logprobs"));
@@ -92,7 +93,7 @@ fn replace(layout: &mut Layout<'_>, at: usize, item: &Item, text: &str) {
 fn set_output(layout: &mut Layout<'_>, call_id: &str, output: String) {
     let api = layout.api();
     if api.holds_text(&layout.fields) {
-        layout.fields.set(api.output_key(), output);
+        api.set_result_content(&mut layout.fields, output);
     } else {
         layout.fields = api.result(call_id, output, false);
     }

@@ -60,7 +60,8 @@ impl<'a> Layout<'a> {
     }
 
     pub fn put_results_first(&mut self) {
-        self.parts.sort_by_cached_key(|part| !matches!(part, Part::Block(block) if block.kind() == "tool_result"));
+        let api = self.api();
+        self.parts.sort_by_cached_key(|part| !matches!(part, Part::Block(block) if api.is_result(block)));
     }
 
     /// The message with the parts that it has now, in the place of `old`. `None` if nothing is left.

@@ -23,7 +23,6 @@ pub(crate) fn mend(layout: &mut Layout<'_>, items: &[Item], calls_only: bool) ->
         api.rules().takes_blank_string && layout.fields.get("content").is_some_and(|json| json.starts_with('"'));
     let mut mends = Vec::new();
     let mut items = items.iter();
-    let output_key = api.output_key();
     let fields = &mut layout.fields;
     layout.parts.retain_mut(|part| {
         match (part, items.next()) {
@@ -37,12 +36,12 @@ pub(crate) fn mend(layout: &mut Layout<'_>, items: &[Item], calls_only: bool) ->
                 }
             }
             _ if calls_only => {}
-            (Part::Block(_), Some(item)) if super::is_blank(item) && !blank_is_fine => {
+            (Part::Block(_), Some(item)) if super::is_refused_as_blank(format, item) && !blank_is_fine => {
                 mends.push(BLANK);
                 return false;
             }
-            (Part::Block(block), Some(Item::Result(_))) => mends.extend(mend_result(format, block, "content")),
-            (Part::Whole, Some(Item::Result(_))) => mends.extend(mend_result(format, fields, output_key)),
+            (Part::Block(block), Some(Item::Result(_))) => mends.extend(mend_result(format, block)),
+            (Part::Whole, Some(Item::Result(_))) => mends.extend(mend_result(format, fields)),
             (Part::Block(block), Some(_)) => mends.extend(mend_block(format, role, block)),
             _ => {}
         }
@@ -70,30 +69,34 @@ fn mend_block(format: Format, role: Role, block: &mut Object<'_>) -> Option<Mend
     Some(MISPLACED)
 }
 
-fn mend_result<'a>(format: Format, result: &mut Object<'a>, key: &'a str) -> Option<Mend> {
+fn mend_result(format: Format, result: &mut Object<'_>) -> Option<Mend> {
     let api = api::of(format);
     if !api.holds_text(result) {
         return None;
     }
-    let content = result.get(key);
+    let is_sound = api.has_sound_result(result);
+    let content = api.result_content(result);
+    let content = content.as_deref();
+    let is_taken_as_it_is =
+        |content: Option<&str>| content.map_or(api.rules().takes_result_without_content, |json| json.starts_with('"'));
     let mut mend = MISPLACED;
     let mended = match content.and_then(json::objects) {
         Some(mut blocks) => {
             let count = blocks.len();
 
             blocks.retain(|block| api.rules().takes_blank_in_result || !block::is_blank(block));
-            if blocks.iter_mut().filter_map(|block| mend_block(format, Role::Tool, block)).count() == 0 {
+            if blocks.iter_mut().filter_map(|block| mend_block(format, Role::Tool, block)).count() == 0 && is_sound {
                 mend = (blocks.len() < count).then_some(BLANK)?;
             }
             json::list_of(&blocks)
         }
-        None if content.map_or(api.rules().takes_result_without_content, |json| json.starts_with('"')) => return None,
+        None if is_sound && is_taken_as_it_is(content) => return None,
         None => json::quote(&block::plain_text(content)),
     };
     if mended == "[]" {
         // Anthropic refuses an error that says nothing.
         result.remove("is_error");
     }
-    result.set(key, mended);
+    api.set_result_content(result, mended);
     Some(mend)
 }

@@ -38,14 +38,18 @@ pub(crate) fn translate(message: &Message, format: Format, leading: bool) -> Tra
     };
     let mut writer = Writer { source: message, format, role, parts: Vec::new(), out: Translated::default() };
     for (at, item) in message.items().iter().enumerate().filter(|(_, item)| !is_blank(item)) {
-        let blocks = || layout.as_ref().map(|layout| blocks_behind(layout, at, item)).unwrap_or_default();
+        let own_block = match layout.as_ref().map(|layout| &layout.parts[at]) {
+            Some(Part::Block(block)) => Some(block),
+            _ => None,
+        };
+        let pictures = || layout.as_ref().map(|layout| pictures_in(layout, at)).unwrap_or_default();
         match item {
             Item::Text(text) => writer.text(&text.text),
-            Item::Image(_) => writer.picture(blocks().iter().find_map(Picture::of)),
+            Item::Image(_) => writer.picture(own_block.and_then(Picture::of)),
             Item::Call(call) => writer.call(call),
             Item::Result(result) if result.images.is_empty() => writer.result(result, Vec::new()),
-            Item::Result(result) => writer.result(result, blocks().iter().filter_map(Picture::of).collect()),
-            Item::Opaque(opaque) => writer.opaque(opaque, blocks().first().and_then(Pdf::of)),
+            Item::Result(result) => writer.result(result, pictures()),
+            Item::Opaque(opaque) => writer.opaque(opaque, own_block.and_then(Pdf::of)),
             _ => {}
         }
     }
@@ -53,14 +57,11 @@ pub(crate) fn translate(message: &Message, format: Format, leading: bool) -> Tra
     writer.out
 }
 
-/// An item's own block, or for a result the blocks in it.
-fn blocks_behind<'a>(layout: &'a Layout<'_>, at: usize, item: &Item) -> Vec<Object<'a>> {
-    let content = match (&layout.parts[at], item) {
-        (Part::Block(block), Item::Result(_)) => block.get("content"),
-        (Part::Block(block), _) => return vec![block.clone()],
-        _ => layout.fields.get(layout.api().output_key()),
-    };
-    content.and_then(block::result_blocks).unwrap_or_default()
+/// The pictures in a result's content.
+fn pictures_in(layout: &Layout<'_>, at: usize) -> Vec<Picture> {
+    let result = if let Part::Block(block) = &layout.parts[at] { block } else { &layout.fields };
+    let content = layout.api().result_content(result).unwrap_or_default();
+    block::result_blocks(&content).unwrap_or_default().iter().filter_map(Picture::of).collect()
 }
 
 struct Writer<'a> {

@@ -1,6 +1,6 @@
 //! How many of the latest rounds stay as messages.
 
-use throughline_core::{Original, Result};
+use throughline_core::{Original, Result, ToolResult};
 
 use super::{
     read::action,
@@ -72,9 +72,9 @@ fn tokens(messages: &[Original]) -> usize {
 
 /// Whether a message's results are long, and nothing but the text of files.
 fn is_long_view(original: &Original, round: &[Original]) -> bool {
-    let prints_file = |id: &str| {
-        let call = round.iter().flat_map(|original| original.message.calls()).find(|call| call.id == id);
+    let prints_file = |result: &ToolResult| {
+        let call = round.iter().flat_map(|original| original.message.calls()).find(|call| result.answers(call));
         call.is_some_and(|call| action::read(call).action.prints_files())
     };
-    original.tokens > SHORT_VIEW_TOKENS && original.message.results().all(|result| prints_file(&result.call_id))
+    original.tokens > SHORT_VIEW_TOKENS && original.message.results().all(prints_file)
 }

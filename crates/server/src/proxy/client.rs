@@ -4,7 +4,7 @@
 use axum::http::HeaderMap;
 use serde_json::Value;
 use throughline_core::{Codec, Edit, Item, Message, Role, Transcript};
-use throughline_formats::Formats;
+use throughline_formats::{Formats, internal::Route};
 
 /// Claude Code compacts this far below the window that it assumes.
 const CLAUDE_CODE_RESERVE: usize = 33_000;
@@ -13,6 +13,8 @@ const CLAUDE_CODE_WINDOW: usize = 400_000;
 const CLAUDE_CODE_OLD_WINDOW: usize = 200_000;
 /// Codex compacts at nine tenths of 272K, whatever the model could take.
 const CODEX_LIMIT: usize = 244_800;
+/// Gemini CLI compacts at half of 1,048,576.
+const GEMINI_CLI_LIMIT: usize = 524_288;
 
 /// Starts of the prompts that an agent adds to its history for one request, and then forgets.
 const SIDE_PROMPTS: &[&str] = &[
@@ -26,6 +28,7 @@ const SIDE_PROMPTS: &[&str] = &[
 pub(super) enum Client {
     ClaudeCode { asks_for_long_context: bool },
     Codex { about_turn: Value },
+    GeminiCli,
     Other,
 }
 
@@ -49,6 +52,8 @@ impl Client {
             Self::Codex { about_turn: serde_json::from_str(&about_turn).unwrap_or_default() }
         } else if header("originator").is_some_and(|name| name.starts_with("codex")) {
             Self::Codex { about_turn: Value::Null }
+        } else if header("user-agent").is_some_and(|agent| agent.starts_with("GeminiCLI")) {
+            Self::GeminiCli
         } else {
             Self::Other
         }
@@ -62,16 +67,19 @@ impl Client {
                 Some(if is_large { CLAUDE_CODE_WINDOW } else { CLAUDE_CODE_OLD_WINDOW } - CLAUDE_CODE_RESERVE)
             }
             Self::Codex { .. } => Some(CODEX_LIMIT),
+            Self::GeminiCli => Some(GEMINI_CLI_LIMIT),
             Self::Other => None,
         }
     }
 
-    pub fn purpose(&self, request: &Transcript) -> Purpose {
+    pub fn purpose(&self, request: &Transcript, route: &Route) -> Purpose {
         let (is_unrelated, asks_for_summary) = match self {
             Self::ClaudeCode { .. } => (is_single_question(request), false),
             Self::Codex { about_turn } => {
                 (about_turn["thread_source"] == "thread_title", about_turn["request_kind"] == "compaction")
             }
+            // It streams its conversation, and nothing else: no choice of a model, web search or summary.
+            Self::GeminiCli => (!route.is_streamed, false),
             Self::Other => (false, false),
         };
         if is_unrelated {

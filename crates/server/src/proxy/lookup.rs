@@ -19,7 +19,11 @@ const MIN_TOKENS: usize = 64;
 const SPENT: &str = "no more lookups are possible in this turn; go on with what you have";
 
 pub(super) fn declined(call: &Call) -> ToolAnswer {
-    ToolAnswer { call_id: call.id.clone(), text: json!({"error": SPENT}).to_string(), failed: true }
+    answer(call, json!({"error": SPENT}).to_string(), true)
+}
+
+fn answer(call: &Call, text: String, failed: bool) -> ToolAnswer {
+    ToolAnswer { call_id: call.id.clone(), tool: call.name.clone(), text, failed }
 }
 
 impl Shared {
@@ -54,6 +58,6 @@ impl Shared {
         if call.name != SEARCH && text.len() > limit {
             text = format!("{}\n[cut here, since the window is nearly full]", text::head(&text, limit));
         }
-        ToolAnswer { call_id: call.id.clone(), text, failed: reply.failure.is_some() }
+        answer(call, text, reply.failure.is_some())
     }
 }

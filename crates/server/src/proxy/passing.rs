@@ -9,7 +9,7 @@ use super::Shared;
 const UNREAD_PATHS: &[(&[&str], Passing)] = &[
     (&["/invoke", "/invoke-with-response-stream", "/converse", "/converse-stream"], Passing::Bedrock),
     (&[":rawPredict", ":streamRawPredict"], Passing::Vertex),
-    (&[":generateContent", ":streamGenerateContent"], Passing::Gemini),
+    (&["/v1internal:generateContent", "/v1internal:streamGenerateContent"], Passing::CodeAssist),
     (&["/responses/compact"], Passing::ProvidersCompaction),
     (&["/api/chat"], Passing::Ollama),
 ];
@@ -19,9 +19,10 @@ pub(super) enum Passing {
     ItemReference,
     StoredResponse,
     Thread,
+    CachedContent,
     Bedrock,
     Vertex,
-    Gemini,
+    CodeAssist,
     Ollama,
     ProvidersCompaction,
     Unreadable,
@@ -40,6 +41,8 @@ impl Passing {
         let is_reference = |item: &Item| matches!(item, Item::Opaque(opaque) if opaque.kind == "item_reference");
         if request.format == Format::Anthropic {
             Self::Thread
+        } else if request.format == Format::Gemini {
+            Self::CachedContent
         } else if request.messages.iter().any(|message| message.items().iter().any(is_reference)) {
             Self::ItemReference
         } else {
@@ -57,11 +60,14 @@ impl Passing {
                 "the provider holds its history; send the whole `input`, without `previous_response_id` or `conversation`"
             }
             Self::Thread => "the provider holds its history; send all `messages`, without `thread`",
+            Self::CachedContent => {
+                "the provider holds the start of its history; send all of it, without `cachedContent`"
+            }
             Self::Bedrock => {
                 "Bedrock's own paths are not read; use a Messages or Chat Completions endpoint, of Bedrock or of a gateway"
             }
-            Self::Vertex => "Vertex's own paths are not read; use a gateway that serves /v1/messages",
-            Self::Gemini => "Gemini's own paths are not read; use its Chat Completions endpoint",
+            Self::Vertex => "Vertex's paths for Claude are not read; use a gateway that serves /v1/messages",
+            Self::CodeAssist => "Gemini Code Assist's own paths are not read; sign in with a Gemini API key",
             Self::Ollama => "Ollama's own path is not read; use its /v1/chat/completions",
             Self::ProvidersCompaction => {
                 "the client has the provider compact it; give the proxy a smaller --window, so that it compacts first"

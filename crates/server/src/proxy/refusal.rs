@@ -26,7 +26,7 @@ impl Refusal {
         Self::new(StatusCode::SERVICE_UNAVAILABLE, message)
     }
 
-    /// One shape that the clients of all three formats read.
+    /// One shape that the clients of all formats read.
     pub fn json(&self) -> Value {
         let kind = match self.status {
             StatusCode::UNAUTHORIZED => "authentication_error",

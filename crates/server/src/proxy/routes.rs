@@ -9,7 +9,7 @@ use axum::{
 };
 use throughline_core::{Format, Transcript};
 use throughline_engine::Address;
-use throughline_formats::internal::WireApi;
+use throughline_formats::internal::{Route, WireApi};
 
 use super::{
     Shared, body, guard, metrics, naming,
@@ -20,16 +20,16 @@ use super::{
     upstream::{self, Outgoing},
 };
 
-enum Route {
+enum Destination {
     Own(Response),
     Upstream(Address),
 }
 
 pub(super) async fn handle(State(shared): State<Arc<Shared>>, request: Request) -> Response {
     let (head, content) = request.into_parts();
-    let outcome = match route(&shared, &head) {
-        Ok(Route::Own(response)) => return response,
-        Ok(Route::Upstream(address)) => body::read(content).await.map(|body| (address, body)),
+    let outcome = match destination(&shared, &head) {
+        Ok(Destination::Own(response)) => return response,
+        Ok(Destination::Upstream(address)) => body::read(content).await.map(|body| (address, body)),
         Err(refusal) => {
             body::discard(content);
             Err(refusal)
@@ -43,28 +43,30 @@ pub(super) async fn handle(State(shared): State<Arc<Shared>>, request: Request) 
         }
     };
     let path = head.uri.path().trim_end_matches('/');
-    let endpoint = WireApi::of_path(path).filter(|_| head.method == Method::POST);
-    if let Some(passing) = Passing::of_path(path).filter(|_| head.method == Method::POST) {
+    let is_post = head.method == Method::POST;
+    let passing = Passing::of_path(path).filter(|_| is_post);
+    let endpoint = WireApi::at(path, head.uri.query().unwrap_or_default()).filter(|_| is_post && passing.is_none());
+    if let Some(passing) = passing {
         shared.warn_of(passing, &address, None);
     }
     let target = head.uri.path_and_query().map(ToString::to_string).unwrap_or_default();
     let outgoing = Outgoing { method: head.method, target, headers: head.headers, body };
     match endpoint {
-        Some(WireApi(format)) => converse(shared, format, address, outgoing).await,
+        Some((WireApi(format), route)) => converse(shared, format, route, address, outgoing).await,
         None => pass_on(&shared, outgoing).await,
     }
     .into_response()
 }
 
-fn route(shared: &Shared, Parts { uri, headers, .. }: &Parts) -> Result<Route, Refusal> {
+fn destination(shared: &Shared, Parts { uri, headers, .. }: &Parts) -> Result<Destination, Refusal> {
     let options = &shared.options;
     guard::refuse_web_pages(headers, &options.tokens)?;
     if uri.path() == "/healthz" {
-        return Ok(Route::Own("ok\n".into_response()));
+        return Ok(Destination::Own("ok\n".into_response()));
     }
     let caller = guard::caller(headers, &options.tokens)?;
     if uri.path() == "/metrics" {
-        return Ok(Route::Own(
+        return Ok(Destination::Own(
             ([(header::CONTENT_TYPE, metrics::CONTENT_TYPE)], shared.metrics.text()).into_response(),
         ));
     }
@@ -74,7 +76,7 @@ fn route(shared: &Shared, Parts { uri, headers, .. }: &Parts) -> Result<Route, R
     if headers.get(header::UPGRADE).is_some_and(|protocol| protocol.as_bytes().eq_ignore_ascii_case(b"websocket")) {
         return Err(Refusal::new(StatusCode::UPGRADE_REQUIRED, "WebSockets are not relayed; use HTTP"));
     }
-    Ok(Route::Upstream(naming::address(headers, caller, options.host.as_deref())))
+    Ok(Destination::Upstream(naming::address(headers, caller, options.host.as_deref())))
 }
 
 async fn pass_on(shared: &Shared, outgoing: Outgoing) -> Result<Response, Refusal> {
@@ -85,6 +87,7 @@ async fn pass_on(shared: &Shared, outgoing: Outgoing) -> Result<Response, Refusa
 async fn converse(
     shared: Arc<Shared>,
     format: Format,
+    route: Route,
     address: Address,
     outgoing: Outgoing,
 ) -> Result<Response, Refusal> {
@@ -99,7 +102,7 @@ async fn converse(
             None
         }
         Ok(request) if request.messages.is_empty() => None,
-        Ok(request) => Turn::begin(&shared, request, address, &outgoing).await?,
+        Ok(request) => Turn::begin(&shared, request, route, address, &outgoing).await?,
     };
     shared.metrics.added_latency.observe(arrived.elapsed().as_secs_f64());
     match turn {

@@ -100,6 +100,9 @@ fn origin(url: &str) -> Result<Url, &'static str> {
         url if !url.username().is_empty() || url.password().is_some() => Err("cannot hold a key, which clients send"),
         url if url.query().is_some() || url.fragment().is_some() => Err("cannot have a query"),
         url if url.path().trim_end_matches('/').ends_with("/v1") => Err("ends in /v1, which requests bring themselves"),
+        url if url.path().trim_end_matches('/').ends_with("/v1beta") => {
+            Err("ends in /v1beta, which requests bring themselves")
+        }
         url => Ok(url),
     }
 }

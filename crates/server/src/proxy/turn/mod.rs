@@ -12,7 +12,7 @@ use throughline_core::{Call, Codec, Entry, Format, Item, Message, Outcome, Trans
 use throughline_engine::{Address, Request};
 use throughline_formats::{
     Formats,
-    internal::{OUR_TOOLS, WireApi},
+    internal::{OUR_TOOLS, Route, WireApi},
 };
 
 use super::{
@@ -28,6 +28,7 @@ use super::{
 pub(super) struct Turn {
     shared: Arc<Shared>,
     outgoing: Outgoing,
+    route: Route,
     request: Request,
     /// For a question about the conversation, which is not archived: where the conversation itself is.
     aside_at: Option<Address>,
@@ -47,7 +48,7 @@ pub(super) struct Turn {
 pub(super) enum Received {
     Whole(Head, Bytes),
     Events(reqwest::Response),
-    /// In an encoding that we did not ask for.
+    /// In an encoding that we did not ask for, or a stream that is not of events.
     Unreadable(reqwest::Response),
 }
 
@@ -55,12 +56,14 @@ impl Turn {
     /// `None` means that the request is best sent as it came.
     pub async fn begin(
         shared: &Arc<Shared>,
-        transcript: Transcript,
+        mut transcript: Transcript,
+        route: Route,
         address: Address,
         outgoing: &Outgoing,
     ) -> Result<Option<Self>, Refusal> {
+        transcript.model = route.model.clone().or(transcript.model);
         let client = Client::of(&outgoing.headers);
-        let purpose = client.purpose(&transcript);
+        let purpose = client.purpose(&transcript, &route);
         let mut request = Request::new(transcript, address).with(shared.options.settings.clone());
         let aside_at = match purpose {
             Purpose::Turn => None,
@@ -72,7 +75,8 @@ impl Turn {
         };
         request.dry_run = aside_at.is_some();
 
-        let offer = shared.options.recovery_tools.then(|| Offer::for_request(&request.transcript)).flatten();
+        let can_answer_lookups = shared.options.recovery_tools && !route.has_unread_replies;
+        let offer = can_answer_lookups.then(|| Offer::for_request(&request.transcript)).flatten();
         let has_needed = |remedy| shared.needed.contains(&remedy::key(&request, remedy));
         let refuses_tools = has_needed(Remedy::NoTools);
         let needs_reasoning = has_needed(Remedy::WithReasoning);
@@ -91,6 +95,7 @@ impl Turn {
         Ok(Some(Self {
             shared: shared.clone(),
             outgoing,
+            route,
             request,
             aside_at,
             plan,
@@ -141,7 +146,8 @@ impl Turn {
             let reply = self.shared.upstream.send(self.next_request()?).await?;
             // A key stands for one body.
             self.outgoing.headers.remove("idempotency-key");
-            if body::encoding(reply.headers()).is_some() {
+            let is_unread_stream = reply.status().is_success() && self.route.has_unread_replies;
+            if body::encoding(reply.headers()).is_some() || is_unread_stream {
                 return Ok(Received::Unreadable(reply));
             }
             if reply.status().is_success() && self.is_stream(&reply) {
@@ -160,7 +166,8 @@ impl Turn {
     fn is_stream(&self, reply: &reqwest::Response) -> bool {
         let asked = || {
             let envelope = self.request.transcript.envelope.as_deref().unwrap_or_default();
-            serde_json::from_str(envelope).is_ok_and(|envelope: Value| envelope["stream"] == true)
+            self.route.is_streamed
+                || serde_json::from_str(envelope).is_ok_and(|envelope: Value| envelope["stream"] == true)
         };
         let kind = reply.headers().get(header::CONTENT_TYPE).and_then(|kind| kind.to_str().ok()).unwrap_or_default();
         kind.contains("event-stream") || (!kind.contains("json") && asked())
