@@ -38,7 +38,7 @@ impl ToolSpec {
         ]
     }
 
-    /// The tools for one branch of one conversation: they take no session, and search no other.
+    /// The tools for one conversation: they take no session, and search no other.
     pub fn confined() -> Vec<Self> {
         let mut specs = Self::all();
         for spec in &mut specs {

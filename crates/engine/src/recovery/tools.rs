@@ -26,6 +26,20 @@ pub struct ToolReply {
     pub failure: Option<ErrorKind>,
 }
 
+/// How far a model's arguments can reach.
+#[derive(Clone, Copy, PartialEq)]
+enum Reach {
+    /// Any session of the caller, unless the address names a branch.
+    Archive,
+    OwnSession,
+}
+
+impl ToolReply {
+    fn of(outcome: Result<Value>) -> Self {
+        outcome.map_or_else(Self::from, |json| Self { json, failure: None })
+    }
+}
+
 impl From<Error> for ToolReply {
     fn from(error: Error) -> Self {
         Self { json: json!({"error": error.to_string()}), failure: Some(error.kind()) }
@@ -35,20 +49,46 @@ impl From<Error> for ToolReply {
 impl Engine {
     /// Runs a recovery tool. A failure is a reply too, since it is the model that must act on it.
     pub async fn tool(&self, address: &Address, name: &str, arguments: &Value) -> ToolReply {
-        self.run_tool(address, name, arguments)
-            .await
-            .map_or_else(ToolReply::from, |json| ToolReply { json, failure: None })
+        ToolReply::of(self.run_tool(address, name, arguments, Reach::Archive).await)
     }
 
-    async fn run_tool(&self, address: &Address, name: &str, arguments: &Value) -> Result<Value> {
-        let specs = if address.branch.is_some() { ToolSpec::confined() } else { ToolSpec::all() };
+    /// Runs one of [`ToolSpec::confined`]. Whatever the arguments are, it reads only the session at the address and
+    /// what that inherits, and changes only that session's own pins.
+    pub async fn confined_tool(&self, address: &Address, name: &str, arguments: &Value) -> ToolReply {
+        if address.id.is_none() {
+            return Error::usage("a confined tool needs a session; name one").into();
+        }
+        ToolReply::of(self.run_tool(address, name, arguments, Reach::OwnSession).await)
+    }
+
+    async fn run_tool(&self, address: &Address, name: &str, arguments: &Value, reach: Reach) -> Result<Value> {
+        let is_confined = reach == Reach::OwnSession || address.branch.is_some();
+        let specs = if is_confined { ToolSpec::confined() } else { ToolSpec::all() };
         let unknown = || Error::usage(format!("unknown tool {name:?}; use {SEARCH}, {READ} or {PIN}"));
         let spec = specs.iter().find(|spec| spec.name == name).ok_or_else(unknown)?;
         match name {
             SEARCH => self.search_tool(address, arguments::parse(spec, arguments)?).await,
             READ => self.read_tool(address, arguments::parse(spec, arguments)?).await,
-            _ => self.pin_tool(address, spec, arguments::parse(spec, arguments)?).await,
+            _ => {
+                let arguments: PinArguments = arguments::parse(spec, arguments)?;
+                if let (Reach::OwnSession, Some(id)) = (reach, arguments.id) {
+                    self.refuse_shared_pin(address, id).await?;
+                }
+                self.pin_tool(address, spec, arguments).await
+            }
         }
+    }
+
+    /// Changing a pin of the project or of a parent would change what other sessions see.
+    async fn refuse_shared_pin(&self, address: &Address, id: u64) -> Result<()> {
+        let own = PinScope::Session(self.session(address).await?.archive);
+        let pins = self.pins(address).await?;
+        if pins.iter().any(|pin| pin.id == id && pin.scope != own) {
+            return Err(Error::usage(format!(
+                "pin {id} also holds in other conversations, so it cannot be changed here"
+            )));
+        }
+        Ok(())
     }
 
     /// The session that the model named, else the caller's, else the only one that it can mean.

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use throughline_core::{Author, Pin, Reference, Result, Session, SessionKey};
-use throughline_engine::{Address, Engine, NewPin, PinReach, Search, SearchReach};
+use throughline_engine::{Address, Engine, NewPin, PinReach, Search, SearchReach, ToolSpec};
 
 use super::params::Params;
 
@@ -15,9 +15,15 @@ const PIN_SCOPES: &[(&str, PinReach)] =
 
 pub(super) async fn run(engine: &Engine, params: &Params<'_>, address: &Address) -> Result<Value> {
     Ok(match params.method() {
+        "tools" if params.flag("confined")? == Some(true) => json!(ToolSpec::confined()),
+        "tools" => json!(ToolSpec::all()),
         "tool" => {
             let arguments = params.value("arguments", "an object")?.unwrap_or_default();
-            engine.tool(address, &params.needed("name", Params::text)?, &arguments).await.json
+            let name = params.needed("name", Params::text)?;
+            match params.flag("confined")? {
+                Some(true) => engine.confined_tool(address, &name, &arguments).await.json,
+                _ => engine.tool(address, &name, &arguments).await.json,
+            }
         }
         "search" => {
             let mut search = Search::new(params.needed("query", Params::text)?);

@@ -1,50 +1,40 @@
 //! The methods of an agent's loop, and others that take or give a whole history.
 
-use serde_json::{Value, json};
-use throughline_core::{Format, Outcome, Repair, Result, Transcript, ViewId, internal::to_json};
-use throughline_engine::{Address, Ingest, Request, ViewRef};
+use serde_json::json;
+use throughline_core::{Format, Repair, Result, Transcript, internal::to_json};
+use throughline_engine::{Address, Ingest, Request};
 
-use super::{Rpc, params::Params};
+use super::{Rpc, params::Params, sources};
 
 impl Rpc {
     pub(super) async fn prepare(&self, params: &Params<'_>, address: Address) -> Result<String> {
         let mut request = self.request(params, address)?;
         request.to = params.named("to")?;
         request.dry_run = params.flag("dry_run")?.unwrap_or(false);
+        let by_index = params.flag("by_index")?.unwrap_or(false);
+        if by_index && request.to.is_some() {
+            return Err(params.wrong("a converted list keeps no message as it is, so give either to or by_index"));
+        }
         let prepared = self.engine.prepare(request).await?;
-        let body = prepared.body()?;
+        let output = match by_index {
+            true if prepared.unchanged => r#""request":null"#.to_owned(),
+            true => sources::by_index(params.request_json()?, &prepared)?,
+            false => format!(r#""request":{}"#, prepared.body()?),
+        };
         let unchanged = prepared.unchanged;
         let report = to_json(&prepared.report);
-        Ok(format!(r#"{{"request":{body},"unchanged":{unchanged},"report":{report}}}"#))
+        Ok(format!(r#"{{{output},"unchanged":{unchanged},"report":{report}}}"#))
     }
 
     pub(super) async fn status(&self, params: &Params<'_>, address: Address) -> Result<String> {
         Ok(to_json(&self.engine.status(self.request(params, address)?).await?))
     }
 
-    pub(super) async fn observe(&self, params: &Params<'_>, address: &Address) -> Result<String> {
-        let counts = |key: &str, known: &[&str]| -> Result<Option<Value>> {
-            let shape = format!("an object of whole numbers, with any of {}", known.join(", "));
-            let counts: Option<std::collections::BTreeMap<String, u32>> = params.value(key, &shape)?;
-            if counts.iter().flatten().any(|(name, _)| !known.contains(&name.as_str())) {
-                return Err(params.wrong(&format!("{key} must be {shape}")));
-            }
-            Ok(counts.map(|counts| json!({key: counts})))
-        };
-        let usage = counts("usage", &["input", "cache_read", "cache_write", "output"])?;
-        let outcome = usage.xor(counts("overflow", &["window", "tokens"])?);
-        let outcome: Option<Outcome> = outcome.and_then(|outcome| serde_json::from_value(outcome).ok());
-        let outcome = outcome.ok_or_else(|| params.wrong("give either usage or overflow"))?;
-        let view = ViewId(params.needed("view", Params::number)? as u64);
-        self.engine.observe(&ViewRef::new(self.engine.session(address).await?.key, view), outcome).await?;
-        Ok("{}".to_owned())
-    }
-
     /// Without a request it only begins the session, as when a host goes on under a new id.
     pub(super) async fn ingest(&self, params: &Params<'_>, address: Address) -> Result<String> {
         let transcript = match (params.has("request"), &address.id) {
             (false, Some(_)) => Transcript::new(Format::Chat, Vec::new()),
-            _ => params.transcript()?,
+            _ => params.transcript(&self.reader)?,
         };
         let done = self.engine.ingest(Ingest::new(transcript, address)).await?;
         let session = done.session;
@@ -65,20 +55,20 @@ impl Rpc {
         Ok(repaired(&exported.json, &exported.repairs))
     }
 
-    fn request(&self, params: &Params<'_>, address: Address) -> Result<Request> {
-        Ok(Request::new(params.transcript()?, address).with(params.settings(&self.settings)?))
+    pub(super) fn convert(&self, params: &Params<'_>) -> Result<String> {
+        let converted = throughline_formats::convert(&params.transcript(&self.reader)?, params.named("to")?)?;
+        Ok(repaired(&converted.json, &converted.repairs))
     }
-}
 
-pub(super) fn convert(params: &Params<'_>) -> Result<String> {
-    let converted = throughline_formats::convert(&params.transcript()?, params.named("to")?)?;
-    Ok(repaired(&converted.json, &converted.repairs))
-}
+    pub(super) fn check(&self, params: &Params<'_>) -> Result<String> {
+        let faults: Vec<String> =
+            throughline_formats::check(&params.transcript(&self.reader)?).iter().map(ToString::to_string).collect();
+        Ok(to_json(&json!({"faults": faults})))
+    }
 
-pub(super) fn check(params: &Params<'_>) -> Result<String> {
-    let faults: Vec<String> =
-        throughline_formats::check(&params.transcript()?).iter().map(ToString::to_string).collect();
-    Ok(to_json(&json!({"faults": faults})))
+    fn request(&self, params: &Params<'_>, address: Address) -> Result<Request> {
+        Ok(Request::new(params.transcript(&self.reader)?, address).with(params.settings(&self.settings)?))
+    }
 }
 
 fn repaired(request: &str, repairs: &[Repair]) -> String {

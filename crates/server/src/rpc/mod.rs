@@ -1,17 +1,21 @@
-//! The engine over JSON lines: a request a line, and one answer to each, in order.
+//! The engine over JSON lines: a request a line, and one answer to each.
 
 mod archive;
+mod connection;
+mod feedback;
 mod history;
 mod params;
+mod sources;
+
+use std::sync::Arc;
 
 use serde::Deserialize;
 use serde_json::{json, value::RawValue};
 use throughline_core::{Error, ErrorKind, Result, internal::to_json};
-use throughline_engine::{Address, Engine, Settings, ToolSpec};
-use throughline_formats::MAX_LOG_BYTES;
-use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use throughline_engine::{Address, Engine, Settings};
+use throughline_formats::RequestReader;
 
-use self::params::Params;
+use self::{connection::Mode, params::Params};
 
 /// The protocol's version. It rises only when a request or an answer changes its meaning.
 pub const VERSION: u32 = 1;
@@ -22,6 +26,7 @@ pub struct Rpc {
     engine: Engine,
     address: Address,
     settings: Settings,
+    reader: Arc<RequestReader>,
 }
 
 #[derive(Deserialize)]
@@ -37,31 +42,19 @@ struct Call<'a> {
 impl Rpc {
     /// `address` and `settings` hold for whatever a request leaves out.
     pub fn new(engine: Engine, address: Address, settings: Settings) -> Self {
-        Self { engine, address, settings }
-    }
-
-    /// Answers each line until the input ends or nobody reads the output.
-    pub async fn serve(&self, mut input: impl AsyncBufRead + Unpin, mut output: impl AsyncWrite + Unpin) -> Result<()> {
-        while let Some(line) = next_line(&mut input).await? {
-            if line.trim_ascii().is_empty() {
-                continue;
-            }
-            let answer = self.answer(&line).await + "\n";
-            match async { output.write_all(answer.as_bytes()).await.and(output.flush().await) }.await {
-                Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => break,
-                written => written.map_err(broken)?,
-            }
-        }
-        // The next search catches up with whatever is not indexed.
-        self.engine.settle().await.ok();
-        Ok(())
+        Self { engine, address, settings, reader: Arc::default() }
     }
 
     /// The answer to one request, on one line.
     pub async fn answer(&self, line: &[u8]) -> String {
+        self.answer_in(&mut Mode::default(), line).await
+    }
+
+    /// The same on a connection, whose mode `hello` can change.
+    async fn answer_in(&self, mode: &mut Mode, line: &[u8]) -> String {
         let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
         let (id, outcome) = match serde_json::from_slice::<Call<'_>>(line) {
-            Ok(call) => (call.id, self.run(&call).await),
+            Ok(call) => (call.id, self.run(mode, &call).await),
             // The parser's own message may quote the line.
             Err(cause) => {
                 let shape = r#"a request is one line of JSON, such as {"v":1,"id":1,"method":"hello","params":{}}"#;
@@ -76,10 +69,10 @@ impl Rpc {
         };
         let answer = format!(r#"{{"v":{VERSION},"id":{},"{key}":{value}}}"#, id.map_or("null", RawValue::get));
         // An archived message keeps the line breaks of the file that it came from. In JSON they are only spacing.
-        if answer.contains(['\n', '\r']) { answer.replace(['\n', '\r'], " ") } else { answer }
+        if answer.contains('\n') || answer.contains('\r') { answer.replace(['\n', '\r'], " ") } else { answer }
     }
 
-    async fn run(&self, call: &Call<'_>) -> Result<String> {
+    async fn run(&self, mode: &mut Mode, call: &Call<'_>) -> Result<String> {
         if let Some(asked) = call.v.filter(|&asked| asked != VERSION) {
             let message =
                 format!("the request is of version {asked}, but this program speaks {VERSION}; update the older side");
@@ -88,40 +81,22 @@ impl Rpc {
         let params = Params::of(call.method.as_deref().unwrap_or_default(), call.params)?;
         let address = params.address(&self.address)?;
         match params.method() {
-            "hello" => Ok(to_json(&json!({"version": env!("CARGO_PKG_VERSION"), "methods": params::methods()}))),
-            "tools" => Ok(to_json(&ToolSpec::all())),
+            "hello" => {
+                *mode = mode.with(&params)?;
+                let version = env!("CARGO_PKG_VERSION");
+                Ok(to_json(&json!({"version": version, "methods": params::methods(), "concurrent": mode.concurrent})))
+            }
             "prepare" => self.prepare(&params, address).await,
             "status" => self.status(&params, address).await,
             "observe" => self.observe(&params, &address).await,
             "ingest" => self.ingest(&params, address).await,
             "recall" => self.recall(&params, &address).await,
-            "convert" => history::convert(&params),
-            "check" => history::check(&params),
+            "convert" => self.convert(&params),
+            "check" => self.check(&params),
             "export" => self.export(&params, &address).await,
             _ => archive::run(&self.engine, &params, &address).await.map(|result| to_json(&result)),
         }
     }
-}
-
-fn broken(cause: std::io::Error) -> Error {
-    Error::new(ErrorKind::Io, "the connection failed").because(cause)
-}
-
-/// `None` at the end of the input. Unlike `read_until`, it fails rather than aborts where memory is short.
-async fn next_line(input: &mut (impl AsyncBufRead + Unpin)) -> Result<Option<Vec<u8>>> {
-    const STEP: usize = 64 << 10;
-    let mut line = Vec::new();
-    while line.last() != Some(&b'\n') {
-        if line.len() as u64 > MAX_LOG_BYTES || line.try_reserve(STEP).is_err() {
-            let message =
-                format!("a line is too long; the limit is {} GiB, as far as memory allows", MAX_LOG_BYTES >> 30);
-            return Err(Error::new(ErrorKind::Input, message));
-        }
-        if input.take(STEP as u64).read_until(b'\n', &mut line).await.map_err(broken)? == 0 {
-            break;
-        }
-    }
-    Ok((!line.is_empty()).then_some(line))
 }
 
 fn kind_name(kind: ErrorKind) -> &'static str {

@@ -4,33 +4,35 @@ use std::{collections::BTreeMap, str::FromStr};
 
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
-use throughline_core::{Error, Result, Transcript};
+use throughline_core::{Error, Result, Transcript, internal::mend_surrogates};
 use throughline_engine::{Address, Settings};
+use throughline_formats::RequestReader;
 
 type Keys = &'static [&'static str];
 
-const ADDRESS: Keys = &["session", "host", "project"];
+const ADDRESS: Keys = &["session", "host", "project", "caller"];
 const HISTORY: Keys = &["request", "format"];
-const SETTINGS: Keys = &["policy", "budget", "window", "trigger", "result_cap", "recall", "focus", "reserved"];
+const SETTINGS: Keys =
+    &["policy", "budget", "window", "trigger", "result_cap", "recall", "focus", "reserved", "keep_reasoning"];
 
 const METHODS: &[(&str, &[Keys])] = &[
-    ("hello", &[]),
-    ("tools", &[]),
-    ("tool", &[&["name", "arguments"], ADDRESS]),
-    ("prepare", &[HISTORY, ADDRESS, &["parent", "to", "dry_run"], SETTINGS]),
+    ("hello", &[&["concurrent", "linger"]]),
+    ("tools", &[&["confined"]]),
+    ("tool", &[&["name", "arguments", "confined"], ADDRESS]),
+    ("prepare", &[HISTORY, ADDRESS, &["parent", "to", "dry_run", "by_index"], SETTINGS]),
     ("status", &[HISTORY, ADDRESS, &["parent"], SETTINGS]),
-    ("observe", &[&["view", "usage", "overflow"], ADDRESS]),
+    ("observe", &[&["view", "usage", "overflow", "error"], ADDRESS]),
     ("ingest", &[HISTORY, ADDRESS, &["parent"]]),
     ("recall", &[&["prompt"], ADDRESS]),
     ("search", &[&["query", "scope", "max_tokens"], ADDRESS]),
     ("read", &[&["reference", "offset"], ADDRESS]),
     ("export", &[&["to"], ADDRESS]),
-    ("sessions", &[&["host"]]),
+    ("sessions", &[&["host", "caller"]]),
     ("pins", &[ADDRESS]),
     ("pin", &[&["text", "scope"], ADDRESS]),
     ("unpin", &[&["id"], ADDRESS]),
     ("forget", &[&["older_than"], ADDRESS]),
-    ("maintain", &[]),
+    ("maintain", &[&["caller"]]),
     ("convert", &[HISTORY, &["to"]]),
     ("check", &[HISTORY]),
 ];
@@ -76,7 +78,7 @@ impl<'a> Params<'a> {
     /// A key's value, with `null` for none. `shape` says what would be right.
     pub fn value<T: DeserializeOwned>(&self, key: &str, shape: &str) -> Result<Option<T>> {
         let json = self.given.get(key).map_or("null", |json| json.get());
-        serde_json::from_str(json).map_err(|_| self.wrong(&format!("{key} must be {shape}")))
+        serde_json::from_str(&mend_surrogates(json)).map_err(|_| self.wrong(&format!("{key} must be {shape}")))
     }
 
     pub fn text(&self, key: &str) -> Result<Option<String>> {
@@ -110,10 +112,16 @@ impl<'a> Params<'a> {
         read(self, key)?.ok_or_else(|| self.wrong(&format!("{key} is missing")))
     }
 
-    pub fn transcript(&self) -> Result<Transcript> {
-        let request = self.needed("request", |_, key| Ok(self.given.get(key)))?.get().as_bytes();
+    /// The history, as it was given.
+    pub fn request_json(&self) -> Result<&'a str> {
+        self.needed("request", |_, key| Ok(self.given.get(key).map(|json| json.get())))
+    }
+
+    pub fn transcript(&self, reader: &RequestReader) -> Result<Transcript> {
+        let request = self.request_json()?.as_bytes();
         let read = match self.named("format")? {
-            Some(format) => throughline_formats::read_request(format, request),
+            Some(format) if request.starts_with(b"[") => throughline_formats::read_list(format, request),
+            Some(format) => reader.read(format, request),
             None => throughline_formats::read(request),
         };
         read.map_err(|error| error.within("request"))
@@ -125,6 +133,16 @@ impl<'a> Params<'a> {
         address.host = self.text("host")?.or(address.host);
         address.project = self.text("project")?.or(address.project);
         address.parent = self.text("parent")?;
+        if let Some(caller) = self.text("caller")? {
+            // An application's missing user name must not open the archive of the local user.
+            if caller.trim().is_empty() {
+                return Err(self.wrong("caller cannot be blank"));
+            }
+            if !default.caller.is_empty() && caller != default.caller {
+                return Err(self.wrong("this server is bound to another caller"));
+            }
+            address.caller = caller;
+        }
         Ok(address)
     }
 
@@ -141,6 +159,7 @@ impl<'a> Params<'a> {
         settings.recall = self.flag("recall")?.unwrap_or(settings.recall);
         settings.focus = self.text("focus")?.or(settings.focus);
         settings.reserved = self.number("reserved")?.unwrap_or(settings.reserved);
+        settings.keep_reasoning = self.flag("keep_reasoning")?.unwrap_or(settings.keep_reasoning);
         Ok(settings)
     }
 }
