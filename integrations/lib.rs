@@ -5,3 +5,31 @@
 mod hermes;
 
 pub use hermes::HERMES_PLUGIN;
+
+/// The path and the text of each file of the Claude Code plugin, without the hooks and the server that a marketplace's
+/// copy declares: an installation has those in the user's settings, where older versions find them too.
+#[doc(hidden)]
+pub const CLAUDE_CODE_PLUGIN: &[(&str, &str)] = &[
+    (".claude-plugin/plugin.json", include_str!("claude-code/.claude-plugin/plugin.json")),
+    ("hooks/hooks.json", "{\"modules\": [\"./register.ts\"]}\n"),
+    ("hooks/register.ts", include_str!("claude-code/hooks/register.ts")),
+];
+
+/// The same for pi, within its folder of extensions.
+#[doc(hidden)]
+pub const PI_PLUGIN: &[(&str, &str)] = &[
+    ("throughline.ts", "export { default } from \"./throughline/pi/index.ts\";\n"),
+    ("throughline/pi/index.ts", include_str!("pi/index.ts")),
+    CLIENT,
+];
+
+/// The same for opencode, within its folder of plugins.
+#[doc(hidden)]
+pub const OPENCODE_PLUGIN: &[(&str, &str)] = &[
+    ("throughline.ts", "export { Throughline } from \"./throughline/opencode/index.ts\";\n"),
+    ("throughline/opencode/index.ts", include_str!("opencode/index.ts")),
+    ("throughline/opencode/view.ts", include_str!("opencode/view.ts")),
+    CLIENT,
+];
+
+const CLIENT: (&str, &str) = ("throughline/shared/client.ts", include_str!("shared/client.ts"));

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from hosts import ClaudeCode, Codex, Host
+from hosts import Host
 from model import Model
 from process import Proxy
 
@@ -16,7 +16,11 @@ def pytest_configure() -> None:
         raise pytest.UsageError("real agents must not reach a network; start these tests with tests/agents/run")
 
 
-@pytest.fixture(params=[ClaudeCode, Codex], ids=lambda host: host.name)
+def pytest_make_parametrize_id(val: object) -> str | None:
+    return val.name if isinstance(val, type) and issubclass(val, Host) else None
+
+
+@pytest.fixture
 def host(request: pytest.FixtureRequest, tmp_path: Path) -> Host:
     return request.param(tmp_path)
 
@@ -31,9 +35,15 @@ def model(host: Host) -> Iterator[Model]:
 
 
 @pytest.fixture
-def throughline(host: Host, tmp_path: Path) -> Callable[..., str]:
+def launch(tmp_path: Path) -> tuple[str, ...]:
+    """The program, on a scratch archive."""
+    return os.environ["THROUGHLINE_BIN"], "--home", str(tmp_path / "home")
+
+
+@pytest.fixture
+def throughline(host: Host, launch: tuple[str, ...]) -> Callable[..., str]:
     """Runs the program as the host's user."""
-    return lambda *arguments: host.run(os.environ["THROUGHLINE_BIN"], "--home", str(tmp_path / "home"), *arguments)
+    return lambda *arguments: host.run(*launch, *arguments)
 
 
 @pytest.fixture

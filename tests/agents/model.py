@@ -35,7 +35,7 @@ class Model(ThreadingHTTPServer):
         self.scripts: dict[str, deque[Step]] = {"main": deque(), "subagent": deque()}
         self.seen: list[Seen] = []
         self.rejections: list[str] = []
-        self.is_strict = True
+        self.checks_signatures = True
         self.lock = threading.Lock()
 
     def of(self, asker: str) -> list[Seen]:
@@ -49,6 +49,15 @@ class Model(ThreadingHTTPServer):
         return step(seen) if callable(step) else step
 
 
+def without_thinking(request: Json) -> Json:
+    def unsigned(message: Json) -> Json:
+        if message["role"] != "assistant" or isinstance(message["content"], str):
+            return message
+        return {**message, "content": [block for block in message["content"] if block["type"] != "thinking"]}
+
+    return {**request, "messages": [*map(unsigned, request["messages"])]} if "messages" in request else request
+
+
 class Handler(upstream.Handler):
     server: Model
 
@@ -59,9 +68,9 @@ class Handler(upstream.Handler):
         tokens = int(len(text) / upstream.CHARACTERS_PER_TOKEN)
         if path.endswith("/count_tokens"):
             return self.send_json(200, {"input_tokens": tokens})
+        checked = request if model.checks_signatures else without_thinking(request)
         try:
-            if model.is_strict:
-                rules.check(path, request)
+            rules.check(path, checked)
         except rules.RejectedError as rejection:
             model.rejections.append(str(rejection))
             return self.send_error_body(400, {"type": "invalid_request_error", "message": str(rejection)})
@@ -70,12 +79,7 @@ class Handler(upstream.Handler):
         with model.lock:
             seen = Seen(model.asker_of(headers, request), request, text, tokens)
             model.seen.append(seen)
-            signed = (
-                request
-                if model.is_strict
-                else {"model": request["model"], "messages": [{"role": "user", "content": ""}]}
-            )
-            body = replies.whole(path, signed, model.reply_to(seen), len(model.seen), tokens)
+            body = replies.whole(path, checked, model.reply_to(seen), len(model.seen), tokens)
         if request.get("stream"):
             return self.send_events(replies.events(path, body), done=False)
         return self.send_json(200, body)

@@ -1,53 +1,18 @@
-"""An agent must carry on after a compaction as if nothing had happened."""
+"""Through the proxy, an agent must carry on after a compaction as if nothing had happened."""
 
+import json
 import re
 
-from hosts import INSTRUCTIONS
-from replies import Reply
+import pytest
 
-RULE = "Never drop the ledger_archive table."
-OUR_TOOLS = {"history_search", "history_read"}
+from hosts import ClaudeCode, Codex
+from scenario import RULE, assert_keeps_tools_and_instructions, checkpoints, prompt_and_look_up, reading
 
-
-def reading(host, tables):
-    """A round for each table, with about 24 KB of output."""
-    line = '"shard %d pallet %d went to bay %d, and was counted\\n", t, p, t * p * 257'
-    program = f"BEGIN {{ for (p = 0; p < 450; p++) printf {line} }}"
-    return [host.shell(f"awk -v t={table} '{program}'") for table in tables]
+pytestmark = pytest.mark.parametrize("host", [ClaudeCode, Codex], indirect=True)
 
 
-def detail(pallet):
-    """What the first table says of a pallet. It is one line among hundreds of its kind, so no checkpoint keeps it."""
-    return f"pallet {pallet} went to bay {pallet * 257},"
-
-
-def prompt_and_look_up(host, model, prompt, pallet):
-    """After its other steps, the model searches without the host's knowledge. The host must hear what it found."""
-
-    def search(seen):
-        if detail(pallet) in seen.text:
-            return Reply("It is in view already.")
-        return Reply(calls=[("history_search", {"query": f"shard 1 pallet {pallet}"})])
-
-    def report(seen):
-        return Reply(f"Found {detail(pallet)}" if detail(pallet) in seen.text else "Found nothing.")
-
-    model.scripts["main"].extend([search, report])
-    assert host.prompt(prompt).strip() == f"Found {detail(pallet)}"
-
-
-def checkpoints(requests):
-    found = (re.search(r"<history-checkpoint>.*</history-checkpoint>", seen.text) for seen in requests)
-    return {match[0] for match in found if match}
-
-
-def assert_keeps_tools_and_instructions(host, requests):
-    own_tools = host.tools_of(requests[0].request)
-    assert len(own_tools) > 3
-    for number, seen in enumerate(requests):
-        expected = own_tools | OUR_TOOLS if checkpoints([seen]) else own_tools
-        assert host.tools_of(seen.request) == expected, f"request {number}"
-        assert [line for line in INSTRUCTIONS if seen.text.count(line) != 1] == [], f"request {number}"
+def archived(throughline):
+    return {session["session"]: session["messages"] for session in json.loads(throughline("sessions", "--json"))}
 
 
 def test_through_the_proxy_nothing_in_force_is_lost_and_an_early_detail_is_found(host, model, start_proxy, throughline):
@@ -55,7 +20,7 @@ def test_through_the_proxy_nothing_in_force_is_lost_and_an_early_detail_is_found
     main = model.scripts["main"]
 
     main.extend(reading(host, range(1, 28)))
-    prompt_and_look_up(host, model, f"Read every table. {RULE}", 217)
+    prompt_and_look_up(host.prompt, model, f"Read every table. {RULE}", 217)
     assert len(checkpoints(model.of("main"))) >= 3
 
     # A restart of both, and a subagent that is compacted too.
@@ -63,17 +28,17 @@ def test_through_the_proxy_nothing_in_force_is_lost_and_an_early_detail_is_found
     proxy.start()
     model.scripts["subagent"].extend(reading(host, range(30, 42)))
     main.extend(host.delegation("Read the other tables."))
-    prompt_and_look_up(host, model, "Have a helper read the others.", 131)
+    prompt_and_look_up(host.prompt, model, "Have a helper read the others.", 131)
     assert checkpoints(model.of("subagent"))
     assert not model.scripts["subagent"]
 
     host.compact()
     assert len(model.of("summary")) == 1
     before = len(model.of("main"))
-    prompt_and_look_up(host, model, "Look up one more.", 302)
+    prompt_and_look_up(host.prompt, model, "Look up one more.", 302)
     assert "This is summary 1." in model.of("main")[before].text
     main.extend(reading(host, range(50, 62)))
-    prompt_and_look_up(host, model, "Read the last tables.", 388)
+    prompt_and_look_up(host.prompt, model, "Read the last tables.", 388)
     assert len(checkpoints(model.of("main")[before:])) >= 2
 
     assert_keeps_tools_and_instructions(host, model.of("main"))
@@ -88,6 +53,15 @@ def test_through_the_proxy_nothing_in_force_is_lost_and_an_early_detail_is_found
     assert "TEXT ONLY" not in archive
     assert "CHECKPOINT COMPACTION" not in archive
 
+    # The logs add what no request held, such as the last words, and nothing else.
+    before = archived(throughline)
+    throughline("ingest", str(host.logs))
+    after = archived(throughline)
+    assert after.keys() == before.keys()
+    assert [session for session in after if after[session] - before[session] > 2] == []
+    assert throughline("export", "--host", host.name, "--session", host.session).count("shard 59 pallet 449 ") == 1
+    assert set(re.findall(r"(\d+) new messages", throughline("ingest", str(host.logs)))) == {"0"}
+
 
 def test_with_no_settings_the_proxy_compacts_before_the_host_does(host, model, start_proxy):
     proxy = start_proxy()
@@ -101,15 +75,21 @@ def test_with_no_settings_the_proxy_compacts_before_the_host_does(host, model, s
     assert_keeps_tools_and_instructions(host, model.of("main"))
 
 
-def test_hooks_archive_the_log_and_add_what_the_hosts_summary_lost(host, model, throughline):
+@pytest.mark.parametrize("gateway", ["usual", "other"])
+def test_run_compacts_for_one_run_and_changes_no_settings(host, model, throughline, launch, gateway):
     host.point_at(model.url)
-    throughline("install", host.name)
-    host.flags = host.flags_to_compact_early
-    # The host alone writes these requests, so their faults are not ours.
-    model.is_strict = False
-    model.scripts["main"].extend(reading(host, range(1, 16)))
-    host.prompt(f"Read every table. {RULE}")
+    if gateway == "other":
+        host.move_gateway(model.url)
+    settings = host.settings.read_bytes() if host.settings.exists() else None
+    host.launcher = (*launch, "run", "--window", "90k", "--")
 
-    after = next(seen.text for seen in model.of("main") if "This is summary 1." in seen.text)
-    assert RULE in after.partition("Facts from the archive")[2]
-    assert detail(217) in throughline("search", "shard 1 pallet 217", "--host", host.name, "--session", host.session)
+    model.scripts["main"].extend(reading(host, range(1, 21)))
+    prompt_and_look_up(host.prompt, model, f"Read every table. {RULE}", 217)
+
+    assert len(checkpoints(model.of("main"))) >= 2
+    assert model.of("summary") == []
+    assert all(RULE in seen.text for seen in model.of("main"))
+    assert re.fullmatch(r"throughline: saved [\d,]+ of .* \([1-9]\d%\); .*", host.stderr.splitlines()[-1])
+    # Codex notes by itself that it trusts the project.
+    assert settings is None or host.settings.read_bytes().startswith(settings)
+    assert [session["project"] for session in json.loads(throughline("sessions", "--json"))] == [str(host.project)]

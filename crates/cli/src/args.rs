@@ -4,13 +4,15 @@ use clap::{Args, Parser, Subcommand};
 
 use crate::{
     commands::{
-        archive, compact, convert, hook, ingest, install, mcp, pin, proxy, recover, report, rpc, status, upkeep,
+        archive, compact, convert, hook, ingest, install, mcp, pin, plugin, proxy, recover, report, rpc, run, status,
+        upkeep,
     },
     config,
 };
 
 const EXAMPLES: &str = "\
 Examples:
+  throughline run -- claude
   throughline compact history.json --session demo --budget 8000 > context.json
   throughline search --session demo 'why did the migration fail'
   throughline read --session demo 42
@@ -63,6 +65,8 @@ fn store_url(given: &str) -> anyhow::Result<String> {
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Run an agent, and compact its requests while it runs
+    Run(run::Run),
     /// Archive a history, then print its compacted context
     Compact(compact::Compact),
     /// Show a history's size and health, and whether to compact it
@@ -95,7 +99,7 @@ pub enum Command {
     Maintain,
     /// Compact any agent's requests on their way to its model
     Proxy(proxy::Proxy),
-    /// Set Throughline up in Hermes, Claude Code or Codex
+    /// Set Throughline up in Claude Code, Codex, pi, opencode or Hermes
     Install(install::Install),
     /// Take Throughline out of an agent, and restore what it replaced
     Uninstall(install::Uninstall),
@@ -108,6 +112,8 @@ pub enum Command {
     Rpc(rpc::Rpc),
     /// Answer a hook of Claude Code or Codex, read from stdin
     Hook(hook::Hook),
+    /// Answer the plugin in Claude Code, pi or opencode, read from stdin
+    Plugin(plugin::Plugin),
     /// Print a completion script for a shell
     #[command(
         after_help = "Example:\n  throughline completions bash > ~/.local/share/bash-completion/completions/throughline"

@@ -6,6 +6,7 @@ mod commands;
 mod config;
 mod cues;
 mod failure;
+mod hosts;
 mod input;
 mod install;
 mod logs;

@@ -27,6 +27,7 @@
 
 mod archive;
 mod feedback;
+mod handover;
 mod prepare;
 mod prepared;
 mod recovery;
@@ -43,6 +44,7 @@ pub use archive::{
     ingest::{Bookmark, Ingest, Ingested},
     inspect::{Inspection, SentMessage, SentRequest},
 };
+pub use handover::{HeldMessage, HostCompaction, HostContext};
 pub use prepared::{Prepared, ViewRef};
 pub use recovery::{
     Found, FoundPassage, Page, Search, SearchReach, ToolReply, ToolSpec,

@@ -52,6 +52,7 @@ pub mod internal {
         excerpt::{checkpoint_beside_summary, supplement},
         guarded::Guarded,
         in_force::{InForce, Past, Scope},
+        kit::handover::{with_messages, with_tool_prefix},
         summary::{Vetted, summary_input, vet_summary},
         trigger::window_holding,
     };

@@ -6,19 +6,26 @@ use std::{
 };
 
 use serde::Deserialize;
-use serde_json::json;
-use throughline_core::{Error, ErrorKind, Result, Transcript};
+use serde_json::{Value, json};
+use throughline_core::{
+    Error, ErrorKind, Result, Transcript,
+    internal::tools::{PIN, READ, SEARCH},
+};
 use throughline_engine::{Address, Engine, Settings, Supplement};
 
 /// Claude Code takes 10,000 characters, and Codex 2,500 tokens of four bytes each. Both put a file's path in place of more.
 const MAX_REPLY_BYTES: usize = 10_000;
-/// Codex's limit, less the line that names the session.
-const SUPPLEMENT_TOKENS: usize = 2_400;
+/// Codex's limit, less the line that names the session and the tools' longer names.
+const SUPPLEMENT_TOKENS: usize = 2_350;
 /// Leaves room for that line, the envelope and the usual escapes.
 const SUPPLEMENT_CHARS: usize = 9_300;
 const MAX_ID_BYTES: usize = 200;
 /// The tools by which Claude Code starts a subagent and waits for it.
 const DELEGATING_TOOLS: [&str; 2] = ["Task", "Agent"];
+/// What both hosts put before the tools of the MCP server that `install` adds.
+const TOOL_PREFIX: &str = "mcp__throughline__";
+/// The same where Claude Code has the server from a marketplace's plugin.
+const PLUGIN_TOOL_PREFIX: &str = "mcp__plugin_throughline_throughline__";
 
 /// An agent that runs hooks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,7 +51,21 @@ impl Host {
 
     /// The events to subscribe to, each with the time after which a hook should give up rather than hold its host.
     pub fn events(self) -> impl Iterator<Item = (&'static str, Duration)> {
-        EVENTS.iter().copied()
+        let of_other_host = match self {
+            Self::ClaudeCode => AFTER_SUBAGENT,
+            Self::Codex => BEFORE_TOOL,
+        };
+        EVENTS.iter().copied().filter(move |(event, _)| *event != of_other_host)
+    }
+
+    /// The pattern of the tools to which an event's hook should be limited.
+    pub fn matcher(self, event: &str) -> Option<String> {
+        (event == BEFORE_TOOL).then(|| format!("^({TOOL_PREFIX}|{PLUGIN_TOOL_PREFIX})history_.*"))
+    }
+
+    /// Its names of the recovery tools that change nothing.
+    pub fn read_only_tools(self) -> [String; 2] {
+        [SEARCH, READ].map(|tool| format!("{TOOL_PREFIX}{tool}"))
     }
 }
 
@@ -53,10 +74,14 @@ const EVENTS: &[(&str, Duration)] = &[
     (PROMPT, USUAL_LIMIT),
     (BEFORE_COMPACTION, Duration::from_secs(25)),
     ("SessionEnd", Duration::from_millis(1_400)),
+    (BEFORE_TOOL, USUAL_LIMIT),
+    (AFTER_SUBAGENT, USUAL_LIMIT),
 ];
 const SESSION_START: &str = "SessionStart";
 const PROMPT: &str = "UserPromptSubmit";
 const BEFORE_COMPACTION: &str = "PreCompact";
+const BEFORE_TOOL: &str = "PreToolUse";
+const AFTER_SUBAGENT: &str = "SubagentStop";
 const USUAL_LIMIT: Duration = Duration::from_secs(5);
 
 /// What a host tells a hook.
@@ -72,6 +97,11 @@ struct Fields {
     agent_id: Option<String>,
     source: Option<String>,
     prompt: Option<String>,
+    agent_transcript_path: Option<PathBuf>,
+    tool_name: Option<String>,
+    tool_input: Option<Value>,
+    #[serde(skip)]
+    is_for_plugin: bool,
 }
 
 impl Event {
@@ -87,6 +117,32 @@ impl Event {
             return Err(wrong(format!("the event's session_id must have 1 to {MAX_ID_BYTES} bytes")));
         }
         Ok(Self(event))
+    }
+
+    /// The same event, for the hook of a marketplace's plugin, whose tools have longer names.
+    #[must_use]
+    pub fn for_plugin(mut self) -> Self {
+        self.0.is_for_plugin = true;
+        self
+    }
+
+    fn tool_prefix(&self) -> &'static str {
+        if self.0.is_for_plugin { PLUGIN_TOOL_PREFIX } else { TOOL_PREFIX }
+    }
+
+    /// Whether it comes before a tool's call. Then a subagent gets a reply too, about its own session.
+    pub fn precedes_tool(&self) -> bool {
+        self.0.hook_event_name == BEFORE_TOOL
+    }
+
+    /// The subagent that raised it, where it says so.
+    pub fn agent(&self) -> Option<&str> {
+        self.0.agent_id.as_deref().filter(|id| !id.is_empty())
+    }
+
+    /// The log of the subagent that has just stopped.
+    pub fn agent_log(&self) -> Option<&Path> {
+        self.0.agent_transcript_path.as_deref()
     }
 
     /// How long this event may take.
@@ -119,8 +175,7 @@ impl Event {
     /// the main session all the same, so its log must be archived under the log's own id, and it gets no reply.
     pub fn is_subagents(&self, first_record: &[u8]) -> bool {
         let descends = |log: Transcript| log.parent.as_ref() == Some(&self.0.session_id) && log.session != log.parent;
-        self.0.agent_id.as_ref().is_some_and(|id| !id.is_empty())
-            || throughline_formats::read(first_record).is_ok_and(descends)
+        self.agent().is_some() || throughline_formats::read(first_record).is_ok_and(descends)
     }
 
     /// The JSON to print, if there is any, once the log is archived at `address`. With [`Settings::recall`], a prompt
@@ -128,6 +183,7 @@ impl Event {
     pub async fn reply(&self, engine: &Engine, address: &Address, settings: &Settings) -> Result<Option<String>> {
         match (self.0.hook_event_name.as_str(), &self.0.prompt) {
             (SESSION_START, _) => self.start(engine, address, settings).await,
+            (BEFORE_TOOL, _) => Ok(self.complete_call(address)),
             (PROMPT, Some(prompt)) if settings.recall => {
                 let passages = match engine.recall_after_host(address, prompt).await {
                     Err(error) if error.kind() == ErrorKind::NoSession => None,
@@ -139,18 +195,38 @@ impl Event {
         }
     }
 
+    /// Names the session in a call of ours. An MCP server knows neither a subagent nor the session after `/clear`.
+    fn complete_call(&self, address: &Address) -> Option<String> {
+        let name = self.0.tool_name.as_deref()?;
+        let tool = [TOOL_PREFIX, PLUGIN_TOOL_PREFIX].iter().find_map(|prefix| name.strip_prefix(prefix))?;
+        let mut arguments = self.0.tool_input.as_ref()?.as_object()?.clone();
+        if arguments.get("session").is_none_or(|named| named.is_null() || named == "") {
+            arguments.insert("session".to_owned(), json!(address.id));
+        }
+        let mut reply = json!({"hookEventName": BEFORE_TOOL, "updatedInput": arguments});
+        if [SEARCH, READ].contains(&tool) {
+            reply["permissionDecision"] = json!("allow");
+        }
+        Some(json!({"hookSpecificOutput": reply}).to_string())
+    }
+
     async fn start(&self, engine: &Engine, address: &Address, settings: &Settings) -> Result<Option<String>> {
         // From now on the id works in the tools, and a second window on this folder makes a call without it ambiguous.
-        engine.ensure_session(address).await?;
+        // A fork must begin with its log, which names its parent.
+        if self.0.source.as_deref() != Some("fork") {
+            engine.ensure_session(address).await?;
+        }
+        let prefix = self.tool_prefix();
         let introduction = format!(
-            "Throughline archives this conversation under the session id {}. The tools history_search, history_read and \
-             history_pin take that id as their session argument.",
+            "Throughline archives this conversation under the session id {}. The tools {prefix}{SEARCH}, {prefix}{READ} \
+             and {prefix}{PIN} work on it.",
             json!(self.0.session_id)
         );
         let mut wanted = Supplement::new(SUPPLEMENT_TOKENS);
         wanted.max_chars = if self.follows_compaction() { SUPPLEMENT_CHARS } else { 0 };
         wanted.delegating_tools = DELEGATING_TOOLS.map(String::from).into();
         wanted.cues = settings.cues.clone();
+        wanted.tool_prefix = prefix.to_owned();
         while wanted.max_chars > 0 {
             let Some(facts) = engine.supplement(address, &wanted).await? else { return Ok(None) };
             let reply = self.envelope(format!("{introduction}\n{facts}").trim_end());

@@ -14,15 +14,17 @@ use throughline_engine::{Address, Engine, ToolSpec};
 use tokio::io::{AsyncRead, AsyncWrite};
 
 const INSTRUCTIONS: &str = "Earlier messages are archived word for word, also those that a compaction took out of view. \
-    history_search finds them and history_read returns one. Both take the conversation's session id, where it was named.";
+    history_search finds them and history_read returns one.";
+/// Codex says in this field of a call's `_meta` which thread makes it.
+const CODEX_TURN: &str = "x-codex-turn-metadata";
 
 struct Server {
     engine: Engine,
     address: Address,
 }
 
-/// Serves one client until it closes its end. A call that names no session is about the one at `address`, or else the
-/// only one of its folder; where there are several, it is refused with the choices.
+/// Serves one client until it closes its end. A call that names no session is about the one at `address`, else the
+/// one that the client says it comes from, else the only one of its folder; where there are several, it is refused with the choices.
 pub async fn serve(
     engine: Engine,
     address: Address,
@@ -39,6 +41,16 @@ pub async fn serve(
         Err(_) => {
             Err(Error::new(ErrorKind::Input, "the client did not open an MCP session; start this from an MCP client"))
         }
+    }
+}
+
+impl Server {
+    async fn address_of(&self, thread: Option<&str>) -> Address {
+        let mut of_thread = self.address.clone();
+        of_thread.id = of_thread.id.or(thread.map(str::to_owned));
+        // Where its hooks do not run, the thread is not archived, and the folder's session is all that there is.
+        let is_archived = self.engine.session(&of_thread).await.is_ok();
+        if is_archived { of_thread } else { self.address.clone() }
     }
 }
 
@@ -60,10 +72,11 @@ impl ServerHandler for Server {
     async fn call_tool(
         &self,
         call: CallToolRequestParams,
-        _context: RequestContext<RoleServer>,
+        context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let reply =
-            self.engine.tool(&self.address, &call.name, &call.arguments.map_or(Value::Null, Value::Object)).await;
+        let thread = context.meta.get(CODEX_TURN).and_then(|turn| turn["thread_id"].as_str());
+        let address = self.address_of(thread).await;
+        let reply = self.engine.tool(&address, &call.name, &call.arguments.map_or(Value::Null, Value::Object)).await;
         let content = vec![ContentBlock::text(reply.json.to_string())];
         Ok(if reply.failure.is_some() { CallToolResult::error(content) } else { CallToolResult::success(content) }
             .into())

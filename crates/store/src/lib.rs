@@ -13,9 +13,13 @@
 
 #[cfg(feature = "conformance")]
 pub mod conformance;
+#[cfg(any(feature = "hermes", feature = "opencode"))]
+mod foreign;
 #[cfg(feature = "hermes")]
 pub mod hermes;
 mod memory;
+#[cfg(feature = "opencode")]
+pub mod opencode;
 #[cfg(feature = "postgres")]
 mod postgres;
 mod rules;

@@ -6,13 +6,14 @@ use std::{
 
 use anyhow::{Context, Result};
 use clap::{Args, builder::BoolishValueParser};
-use throughline_engine::Settings;
+use throughline_engine::{Address, Engine, Settings};
 use throughline_formats::MAX_RECORD_BYTES;
 use throughline_server::hook::{Event, Host};
 
 use crate::{
     args::Global,
     cues::CuesArgs,
+    hosts,
     logs::{self, Log},
     output, settings,
     shield::{START_LIMIT, Watchdog},
@@ -39,7 +40,10 @@ impl Hook {
         let reading = Watchdog::start(START_LIMIT)?;
         let mut input = Vec::new();
         io::stdin().take(MAX_RECORD_BYTES as u64).read_to_end(&mut input)?;
-        let event = Event::parse(&input)?;
+        let mut event = Event::parse(&input)?;
+        if std::env::var_os("CLAUDE_PLUGIN_ROOT").is_some() {
+            event = event.for_plugin();
+        }
         drop(reading);
         let _working = Watchdog::start(event.time_limit())?;
         let Some(log) = event.log() else { return Ok(()) };
@@ -49,21 +53,54 @@ impl Hook {
         };
         let mut address = event.address(self.agent);
         address.host = global.address(None).host.or(address.host);
-        address.id.take_if(|_| event.is_subagents(&first_record));
         let engine = global.engine().await?;
-        if !first_record.is_empty() {
-            logs::ingest(&engine, &address, &Log::named(log)).await.with_context(|| log.display().to_string())?;
+        hosts::note_contact(global, self.agent.name());
+
+        if hosts::is_proxied(self.agent.name()) {
+            let subagent = address.id.as_ref().zip(event.agent()).map(|(session, agent)| format!("{session}/{agent}"));
+            address.id = subagent.or(address.id);
+            return if event.precedes_tool() { self.reply(&event, &engine, &address).await } else { Ok(()) };
         }
+
+        let mut unnamed = address.clone();
+        unnamed.id = None;
+        let is_subagents = event.is_subagents(&first_record);
+        if !first_record.is_empty() {
+            archive(&engine, if is_subagents { &unnamed } else { &address }, &Log::named(log)).await?;
+        }
+        if event.precedes_tool() {
+            if let Some(own_log) = event.agent().and_then(|agent| logs::subagent_log(log, agent)) {
+                address.id = archive(&engine, &unnamed, &own_log).await?.or(address.id);
+            }
+            return self.reply(&event, &engine, &address).await;
+        }
+        if !is_subagents {
+            self.reply(&event, &engine, &address).await?;
+        }
+        // These come last, so that the reply is out if time runs short.
+        for log in logs::subagent_logs(log).into_iter().chain(event.agent_log().map(Log::named)) {
+            if let Err(error) = archive(&engine, &unnamed, &log).await {
+                output::note(format_args!("throughline hook: {error:#}"));
+            }
+        }
+        Ok(())
+    }
+
+    async fn reply(&self, event: &Event, engine: &Engine, address: &Address) -> Result<()> {
         let mut settings = Settings::default();
         settings.recall = self.recall.unwrap_or(settings.recall);
         settings.cues = self.cues.cues();
-        if address.id.is_some()
-            && let Some(reply) = event.reply(&engine, &address, &settings).await?
-        {
+        if let Some(reply) = event.reply(engine, address, &settings).await? {
             output::line(reply)?;
         }
         Ok(())
     }
+}
+
+/// Gives the id of the session that the log went into.
+async fn archive(engine: &Engine, address: &Address, log: &Log) -> Result<Option<String>> {
+    let mut sessions = logs::ingest(engine, address, log).await.with_context(|| log.path.display().to_string())?;
+    Ok(sessions.pop().map(|ingested| ingested.session.id))
 }
 
 fn first_record(log: &Path) -> io::Result<Vec<u8>> {

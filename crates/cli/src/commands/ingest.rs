@@ -21,9 +21,10 @@ A log that grew is read only from where the last run stopped.
 
 Examples:
   throughline ingest session.jsonl
-  throughline ingest ~/.claude/projects ~/.codex/sessions ~/.hermes/state.db")]
+  throughline ingest ~/.claude/projects ~/.codex/sessions ~/.pi/agent/sessions
+  throughline ingest ~/.hermes/state.db ~/.local/share/opencode/opencode.db")]
 pub struct Ingest {
-    /// Logs, folders of logs, or Hermes' state.db; - for stdin
+    /// Logs, folders of logs, or the database of Hermes or opencode; - for stdin
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// The session [default: each log's own, else the one that it continues, else a new one]

@@ -4,7 +4,7 @@ use clap::Args;
 use crate::{
     args::Global,
     failure::usage,
-    install::{self, Agent, Files, Launch},
+    install::{self, Agent, Files, Launch, Mode},
     output,
 };
 
@@ -18,7 +18,7 @@ The installed commands use the --home, --store and --config given here. Run it a
 
 Examples:
   throughline install claude-code --dry-run
-  throughline install hermes
+  throughline install pi
   throughline install codex --proxy")]
 pub struct Install {
     /// The agent
@@ -26,6 +26,9 @@ pub struct Install {
     /// Point the agent at a running `throughline proxy`, in place of hooks or a plugin
     #[arg(long, value_name = "URL", num_args = 0..=1, default_missing_value = USUAL_PROXY)]
     proxy: Option<String>,
+    /// Leave compaction to Claude Code, and only add what its summary lost
+    #[arg(long, conflicts_with = "proxy")]
+    hooks_only: bool,
     /// Print what would change, and change nothing
     #[arg(long)]
     dry_run: bool,
@@ -47,8 +50,12 @@ impl Install {
         if proxy.is_some_and(|url| install::authority(url).is_none()) {
             return Err(usage(format!("--proxy takes the proxy's address, such as {USUAL_PROXY}")));
         }
+        if self.hooks_only && !matches!(self.agent, Agent::ClaudeCode | Agent::Codex) {
+            return Err(usage(format!("{} has no hooks; leave --hooks-only out", self.agent.name())));
+        }
+        let mode = proxy.map_or(if self.hooks_only { Mode::HooksOnly } else { Mode::Native }, Mode::Proxy);
         let launch = Launch::of(global, &self.agent.folder()?)?;
-        let (files, notes) = install::install(self.agent, &launch, proxy)?;
+        let (files, notes) = install::install(self.agent, &launch, mode)?;
         finish(files, self.dry_run, &format!("{} is set up already", self.agent.name()))?;
         output::notes(&notes);
         Ok(())

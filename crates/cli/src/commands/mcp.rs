@@ -1,7 +1,7 @@
 use anyhow::Result;
 use clap::Args;
 
-use crate::args::Global;
+use crate::{args::Global, hosts};
 
 #[derive(Args)]
 #[command(after_help = r#"An MCP client starts this in the project's folder.
@@ -9,7 +9,7 @@ use crate::args::Global;
 Example, in a client's settings:
   {"mcpServers": {"throughline": {"command": "throughline", "args": ["mcp"]}}}"#)]
 pub struct Mcp {
-    /// The session of calls that name none [default: the only one of this folder]
+    /// The session of calls that name none [default: the calling agent's, else the only one of this folder]
     #[arg(long, value_name = "ID")]
     session: Option<String>,
 }
@@ -17,7 +17,7 @@ pub struct Mcp {
 impl Mcp {
     pub async fn run(self, global: &Global) -> Result<()> {
         let engine = global.engine().await?;
-        let address = global.address(self.session.as_deref());
+        let address = hosts::with_callers_session(&engine, global.address(self.session.as_deref())).await;
         Ok(throughline_server::mcp::serve(engine, address, tokio::io::stdin(), tokio::io::stdout()).await?)
     }
 }

@@ -9,10 +9,12 @@ pub mod ingest;
 pub mod install;
 pub mod mcp;
 pub mod pin;
+pub mod plugin;
 pub mod proxy;
 pub mod recover;
 pub mod report;
 pub mod rpc;
+pub mod run;
 pub mod status;
 pub mod upkeep;
 
@@ -23,7 +25,7 @@ use clap::CommandFactory;
 
 use crate::{
     args::{Cli, Command},
-    output,
+    hosts, output,
 };
 
 pub fn run(cli: Cli) -> Result<ExitCode> {
@@ -39,6 +41,7 @@ async fn dispatch(Cli { command, global }: Cli) -> Result<ExitCode> {
         Command::Check(check) => return check.run(),
         Command::Ingest(ingest) => return ingest.run(&global).await,
         Command::Tool(tool) => return tool.run(&global).await,
+        Command::Run(run) => return run.run(&global).await,
         Command::Doctor => return doctor::run(&global).await,
         Command::Compact(compact) => compact.run(&global).await,
         Command::Status(status) => status.run(&global).await,
@@ -55,8 +58,12 @@ async fn dispatch(Cli { command, global }: Cli) -> Result<ExitCode> {
         Command::Install(install) => install.run(&global),
         Command::Uninstall(uninstall) => uninstall.run(),
         Command::Mcp(mcp) => mcp.run(&global).await,
-        Command::Rpc(rpc) => rpc.run(&global).await,
+        Command::Rpc(rpc) => {
+            hosts::note_rpc_contact(&global);
+            rpc.run(&global).await
+        }
         Command::Hook(hook) => hook.run(&global).await,
+        Command::Plugin(plugin) => plugin.run(&global).await,
         Command::Completions { shell } => completions(shell),
     }?;
     Ok(ExitCode::SUCCESS)

@@ -62,7 +62,7 @@ pub struct Tool {
     /// Its arguments
     #[arg(long, value_name = "JSON", default_value = "{}")]
     args: String,
-    /// The session [default: the only one of this folder]
+    /// The session [default: the calling agent's, else the only one of this folder]
     #[arg(long, value_name = "ID")]
     session: Option<String>,
 }
@@ -110,8 +110,10 @@ impl Tool {
     pub async fn run(self, global: &Global) -> Result<ExitCode> {
         let arguments = serde_json::from_str(&self.args)
             .map_err(|cause| usage(format!("--args is not JSON ({cause}); give an object, in single quotes")))?;
-        let address: Address = global.address(self.session.as_deref());
-        let reply = global.engine().await?.tool(&address, &self.name, &arguments).await;
+        let engine = global.engine().await?;
+        let address: Address =
+            crate::hosts::with_callers_session(&engine, global.address(self.session.as_deref())).await;
+        let reply = engine.tool(&address, &self.name, &arguments).await;
         output::json(&reply.json)?;
         Ok(reply.failure.map_or(ExitCode::SUCCESS, exit_code))
     }

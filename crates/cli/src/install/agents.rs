@@ -1,24 +1,29 @@
 //! Where each agent keeps its settings, and what we add to them.
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use anyhow::{Context, Result, bail};
 use clap::ValueEnum;
 use serde_json::{Value, json};
 use throughline_core::redact;
-use throughline_integrations::HERMES_PLUGIN;
+use throughline_integrations::{CLAUDE_CODE_PLUGIN, HERMES_PLUGIN, OPENCODE_PLUGIN, PI_PLUGIN};
 use throughline_server::hook::Host;
 
-use super::{Files, Launch, step::Step};
+use super::{Files, Launch, Mode, step::Step};
 
 const NAME: &str = "throughline";
 const SKILL: &str = include_str!("skill.md");
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Agent {
     Hermes,
     ClaudeCode,
     Codex,
+    Pi,
+    Opencode,
 }
 
 fn variable(name: &str) -> Option<PathBuf> {
@@ -35,6 +40,8 @@ impl Agent {
             Self::Hermes => "hermes",
             Self::ClaudeCode => "claude-code",
             Self::Codex => "codex",
+            Self::Pi => "pi",
+            Self::Opencode => "opencode",
         }
     }
 
@@ -43,51 +50,68 @@ impl Agent {
             Self::Hermes => ("HERMES_HOME", ".hermes"),
             Self::ClaudeCode => ("CLAUDE_CONFIG_DIR", ".claude"),
             Self::Codex => ("CODEX_HOME", ".codex"),
+            Self::Pi => ("PI_CODING_AGENT_DIR", ".pi/agent"),
+            Self::Opencode => ("OPENCODE_CONFIG_DIR", ".config/opencode"),
         };
-        variable(moved_by).map_or_else(|| in_user_home(usual), Ok)
+        let by_convention = || variable("XDG_CONFIG_HOME").filter(|_| self == Self::Opencode);
+        let moved = variable(moved_by).or_else(|| Some(by_convention()?.join(self.name())));
+        moved.map_or_else(|| in_user_home(usual), Ok)
     }
 
-    fn settings(self) -> Result<PathBuf> {
+    pub fn settings(self) -> Result<PathBuf> {
         Ok(self.folder()?.join(match self {
             Self::Hermes => "config.yaml",
-            Self::ClaudeCode => "settings.json",
+            Self::ClaudeCode | Self::Pi => "settings.json",
             Self::Codex => "config.toml",
+            Self::Opencode => "opencode.json",
         }))
     }
 
     /// What to do to the user's own files, and what else the user must know.
-    pub(super) fn steps(
-        self,
-        launch: &Launch,
-        proxy: Option<&str>,
-        files: &mut Files,
-    ) -> Result<(Vec<Step>, Vec<String>)> {
-        let folder = self.folder()?;
-        let settings = files.document(&self.settings()?)?;
-        let (mut steps, notes) = match proxy {
-            Some(proxy) => self.through_proxy(launch, proxy, &settings)?,
-            None => {
-                (self.natively(launch)?, self.switched_off(&settings).into_iter().chain(self.last_step()).collect())
+    pub(super) fn steps(self, launch: &Launch, mode: Mode<'_>, files: &mut Files) -> Result<(Vec<Step>, Vec<String>)> {
+        let (mut steps, notes) = match mode {
+            Mode::Proxy(proxy) => self.through_proxy(launch, proxy, &files.document(&self.settings()?)?)?,
+            Mode::Native | Mode::HooksOnly => {
+                let notes = self.obstacle(files)?.into_iter().chain(self.last_step());
+                (self.natively(launch, mode)?, notes.collect())
             }
         };
-        // The proxy names its own sessions.
-        let namespace: &[&str] = if proxy.is_some() { &[] } else { &["--host", self.name()] };
-        let skill = SKILL.replace("{command}", &launch.line(namespace)?);
-        steps.push(Step::file(folder.join("skills").join(NAME).join("SKILL.md"), &skill));
+        if !self.takes_only_a_plugin() {
+            // The proxy names its own sessions.
+            let namespace: &[&str] = if matches!(mode, Mode::Proxy(_)) { &[] } else { &["--host", self.name()] };
+            let skill = SKILL.replace("{command}", &launch.line(namespace)?);
+            steps.push(Step::file(self.skill_folder()?.join("SKILL.md"), &skill));
+        }
         steps.extend(launch.store_file.iter().map(|(path, url)| Step::file(path.clone(), url)));
         Ok((steps, notes))
     }
 
-    fn natively(self, launch: &Launch) -> Result<Vec<Step>> {
+    /// Whether it loads whatever is in its plugins' folder, so that its settings stay as they are.
+    pub fn takes_only_a_plugin(self) -> bool {
+        matches!(self, Self::Pi | Self::Opencode)
+    }
+
+    fn skill_folder(self) -> Result<PathBuf> {
+        Ok(self.folder()?.join("skills").join(NAME))
+    }
+
+    fn natively(self, launch: &Launch, mode: Mode<'_>) -> Result<Vec<Step>> {
         let folder = self.folder()?;
         let settings = self.settings()?;
-        let server = json!({"command": launch.program, "args": launch.arguments(&["--host", self.name(), "mcp"])});
+        let mut server = json!({"command": launch.program, "args": launch.arguments(&["--host", self.name(), "mcp"])});
         let mut steps = Vec::new();
         match self {
             Self::ClaudeCode => {
                 let state = variable("CLAUDE_CONFIG_DIR").map_or_else(|| in_user_home(""), Ok)?.join(".claude.json");
+                server["alwaysLoad"] = json!(true);
                 steps.extend(hooks(Host::ClaudeCode, &settings, launch)?);
                 steps.push(Step::set(&state, &["mcpServers", NAME], server));
+                let allow = |tool: String| Step::append(&settings, &["permissions", "allow"], json!(tool));
+                steps.extend(Host::ClaudeCode.read_only_tools().map(allow));
+                // Claude Code loads a plugin from a skill's folder, and older versions see only the skill there.
+                if mode == Mode::Native {
+                    steps.extend(self.plugin(&self.skill_folder()?, CLAUDE_CODE_PLUGIN, "hooks", launch));
+                }
             }
             Self::Codex => {
                 steps.extend(hooks(Host::Codex, &folder.join("hooks.json"), launch)?);
@@ -95,13 +119,27 @@ impl Agent {
             }
             Self::Hermes => {
                 let plugin = folder.join("plugins").join(NAME);
+                let command = json!(launch.command(&["--host", self.name(), "rpc"]));
                 steps.extend(HERMES_PLUGIN.iter().map(|(name, text)| Step::file(plugin.join(name), text)));
-                steps.push(Step::file(plugin.join("command.json"), &format!("{}\n", json!(launch.command(&["rpc"])))));
+                steps.push(Step::file(plugin.join("command.json"), &format!("{command}\n")));
                 steps.push(Step::set(&settings, &["context", "engine"], json!(NAME)));
                 steps.push(Step::append(&settings, &["plugins", "enabled"], json!(NAME)));
             }
+            Self::Pi => steps = self.plugin(&folder.join("extensions"), PI_PLUGIN, "throughline/shared", launch),
+            Self::Opencode => {
+                steps = self.plugin(&folder.join("plugins"), OPENCODE_PLUGIN, "throughline/shared", launch);
+            }
         }
         Ok(steps)
+    }
+
+    /// A TypeScript plugin's files, and in `command_folder` the one that tells it how to start us.
+    fn plugin(self, folder: &Path, files: &[(&str, &str)], command_folder: &str, launch: &Launch) -> Vec<Step> {
+        let command = json!(launch.command(&["--host", self.name()]));
+        let module = format!("export const COMMAND: readonly string[] = {command};\n");
+        let mut steps: Vec<Step> = files.iter().map(|(name, text)| Step::file(folder.join(name), text)).collect();
+        steps.push(Step::file(folder.join(command_folder).join("command.ts"), &module));
+        steps
     }
 
     fn through_proxy(self, launch: &Launch, proxy: &str, settings: &Value) -> Result<(Vec<Step>, Vec<String>)> {
@@ -113,6 +151,9 @@ impl Agent {
             Self::Codex => vec!["model_providers", own_provider.unwrap_or(NAME), "base_url"],
             Self::Hermes if settings["model"].is_object() => vec!["model", "base_url"],
             Self::Hermes => bail!("{} has no model section to point at the proxy; run `hermes model`", file.display()),
+            Self::Pi | Self::Opencode => {
+                bail!("{} has many providers; leave --proxy out, or give one the proxy's address", self.name())
+            }
         };
 
         // Where the agent's requests go today, in the order in which it looks.
@@ -146,7 +187,7 @@ impl Agent {
     fn base_url_variable(self) -> &'static str {
         match self {
             Self::ClaudeCode => "ANTHROPIC_BASE_URL",
-            Self::Codex | Self::Hermes => "OPENAI_BASE_URL",
+            _ => "OPENAI_BASE_URL",
         }
     }
 
@@ -155,7 +196,7 @@ impl Agent {
             Self::ClaudeCode => "https://api.anthropic.com",
             Self::Codex => "https://api.openai.com/v1",
             // It depends on the provider, so the user must fill it in.
-            Self::Hermes => "URL/v1",
+            _ => "URL/v1",
         }
     }
 
@@ -171,18 +212,28 @@ impl Agent {
             Self::Hermes => (settings["plugins"]["disabled"].as_array().is_some_and(is_ours), "plugins.disabled"),
             Self::ClaudeCode => (settings["disableAllHooks"] == true, "disableAllHooks"),
             Self::Codex => (settings["features"]["hooks"] == false, "features.hooks"),
+            Self::Pi | Self::Opencode => return None,
         };
         off.then(|| format!("{setting} in the settings of {} switches Throughline off; change it", self.name()))
     }
 
     pub(super) fn obstacle(self, files: &mut Files) -> Result<Option<String>> {
+        if self.takes_only_a_plugin() {
+            return Ok(None);
+        }
         Ok(self.switched_off(&files.document(&self.settings()?)?))
     }
 }
 
 fn hooks(host: Host, file: &Path, launch: &Launch) -> Result<Vec<Step>> {
     let command = launch.line(&["--host", host.name(), "hook", host.name()])?;
-    // The hook gives up by itself before the host would report a timeout.
-    let group = |seconds: u64| json!({"hooks": [{"type": "command", "command": command, "timeout": seconds + 2}]});
-    Ok(host.events().map(|(event, limit)| Step::append(file, &["hooks", event], group(limit.as_secs()))).collect())
+    let subscribe = |(event, limit): (&str, Duration)| {
+        // The hook gives up by itself before the host would report a timeout.
+        let mut group = json!({"hooks": [{"type": "command", "command": command, "timeout": limit.as_secs() + 2}]});
+        if let Some(matcher) = host.matcher(event) {
+            group["matcher"] = json!(matcher);
+        }
+        Step::append(file, &["hooks", event], group)
+    };
+    Ok(host.events().map(subscribe).collect())
 }

@@ -2,24 +2,26 @@
 
 use std::{
     net::{TcpStream, ToSocketAddrs},
+    path::Path,
     process::{Command, Stdio},
-    time::Duration,
+    time::{Duration, SystemTime},
 };
 
 use anyhow::{Context, Result, bail, ensure};
 
 use super::{Agent, Files, authority, receipt::Receipt};
+use crate::{hosts, logs};
 
 const CONNECT_LIMIT: Duration = Duration::from_secs(2);
 
 /// How the agent is set up, or `None` if it is not. A fault is an error, with its remedy.
 pub fn check(agent: Agent) -> Result<Option<String>> {
     let mut files = Files::default();
-    let Some(Receipt { version, launch, proxy, steps, .. }) = Receipt::read(agent, &mut files)? else {
+    let Some(Receipt { version, launch, proxy, hooks_only, steps, .. }) = Receipt::read(agent, &mut files)? else {
         return Ok(None);
     };
-    let again =
-        format!("run `throughline install {}{}` again", agent.name(), proxy.as_ref().map_or("", |_| " --proxy"));
+    let flag = proxy.as_ref().map_or(if hooks_only { " --hooks-only" } else { "" }, |_| " --proxy");
+    let again = format!("run `throughline install {}{flag}` again", agent.name());
     ensure!(version == env!("CARGO_PKG_VERSION"), "version {version} installed it; {again}");
     let (program, options) = launch.split_first().with_context(|| again.clone())?;
     let run = |last: &str| Command::new(program).args(options).arg(last).stdin(Stdio::null()).output();
@@ -35,7 +37,7 @@ pub fn check(agent: Agent) -> Result<Option<String>> {
         ensure!(listed.status.success(), "its store fails: {}", String::from_utf8_lossy(&listed.stderr).trim());
         return match agent.obstacle(&mut files)? {
             Some(obstacle) => bail!(obstacle),
-            None => Ok(Some(format!("version {version}, runs {}", launch.join(" ")))),
+            None => Ok(Some(format!("version {version}, {}, runs {}", contact(agent, options)?, launch.join(" ")))),
         };
     };
     let listener = authority(&proxy).unwrap_or_default();
@@ -43,4 +45,27 @@ pub fn check(agent: Agent) -> Result<Option<String>> {
     let listens = addresses.any(|address| TcpStream::connect_timeout(&address, CONNECT_LIMIT).is_ok());
     ensure!(listens, "nothing listens at {listener}; start `throughline proxy`");
     Ok(Some(format!("version {version}, through the proxy at {listener}")))
+}
+
+/// When the agent last ran us with these options.
+fn contact(agent: Agent, options: &[String]) -> Result<String> {
+    let home = options.iter().skip_while(|option| *option != "--home").nth(1);
+    let last = home.and_then(|home| hosts::last_contact(Path::new(home), agent.name()));
+    let installed = Receipt::path(agent)?.metadata()?.modified()?;
+    if agent == Agent::Codex && last < Some(installed) && last_session_of_codex()? > Some(installed) {
+        bail!("it has run since the installation, but its hooks have not; open /hooks in it and trust them");
+    }
+    Ok(last.map_or_else(|| "has not reached us yet".to_owned(), |last| format!("last reached us {}", ago(last))))
+}
+
+/// When it last wrote a log.
+fn last_session_of_codex() -> Result<Option<SystemTime>> {
+    let logs = logs::found_at(&Agent::Codex.folder()?.join("sessions")).unwrap_or_default();
+    Ok(logs.iter().filter_map(|log| log.path.metadata().ok()?.modified().ok()).max())
+}
+
+fn ago(time: SystemTime) -> String {
+    let seconds = time.elapsed().unwrap_or_default().as_secs();
+    let unit = [86_400, 3_600, 60].into_iter().find(|&unit| seconds >= unit).unwrap_or(1);
+    format!("{} ago", humantime::format_duration(Duration::from_secs(seconds / unit * unit)))
 }

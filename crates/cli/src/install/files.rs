@@ -148,9 +148,13 @@ fn stage(target: &Path, text: &str) -> io::Result<NamedTempFile> {
 /// A folder of our own goes with its last file, and takes Python's cache and an emptied parent along.
 fn remove(file: &Path) -> io::Result<()> {
     fs::remove_file(file)?;
-    if let Some(folder) = file.parent().filter(|folder| folder.ends_with("throughline")) {
-        fs::remove_dir_all(folder.join("__pycache__")).ok();
-        folder.ancestors().take(2).try_for_each(fs::remove_dir).ok();
+    let is_ours = |path: &Path| path.file_stem().is_some_and(|name| name == "throughline");
+    // Our files stand in that folder, one below it, or beside it under its name.
+    if let Some(depth) = file.ancestors().take(3).position(is_ours) {
+        if depth == 1 {
+            fs::remove_dir_all(file.with_file_name("__pycache__")).ok();
+        }
+        file.ancestors().skip(1).take(depth + 1).try_for_each(fs::remove_dir).ok();
     }
     Ok(())
 }

@@ -9,7 +9,10 @@ mod receipt;
 mod step;
 mod url;
 
+use std::path::Path;
+
 use anyhow::Result;
+use serde_json::Value;
 
 use self::receipt::Receipt;
 pub use self::{
@@ -17,16 +20,27 @@ pub use self::{
     check::check,
     files::Files,
     launch::Launch,
-    url::{authority, origin},
+    url::{authority, origin, split_version},
 };
 
+/// How an agent reaches us.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Mode<'a> {
+    /// By all that it offers: a plugin, hooks, an MCP server.
+    Native,
+    /// The same, but it goes on compacting by itself.
+    HooksOnly,
+    /// Through the proxy at this address.
+    Proxy(&'a str),
+}
+
 /// The files as they are to be, and what else the user must know. An earlier installation gives way to this one.
-pub fn install(agent: Agent, launch: &Launch, proxy: Option<&str>) -> Result<(Files, Vec<String>)> {
+pub fn install(agent: Agent, launch: &Launch, mode: Mode<'_>) -> Result<(Files, Vec<String>)> {
     let mut files = Files::default();
     let mut untouched = Files::default();
     let earlier = Receipt::read(agent, &mut files)?;
     earlier.iter().try_for_each(|earlier| earlier.undo(&mut files))?;
-    let (steps, notes) = agent.steps(launch, proxy, &mut files)?;
+    let (steps, notes) = agent.steps(launch, mode, &mut files)?;
     let mut stands = |earlier: &Receipt| {
         earlier.steps.iter().map(|done| &done.step).eq(&steps)
             && steps.iter().all(|step| step.holds(&mut untouched).unwrap_or(false))
@@ -39,7 +53,7 @@ pub fn install(agent: Agent, launch: &Launch, proxy: Option<&str>) -> Result<(Fi
         }
         None => steps.into_iter().map(|step| step.apply(&mut files)).collect::<Result<_>>()?,
     };
-    let receipt = Receipt::new(launch, proxy, steps);
+    let receipt = Receipt::new(launch, mode, steps);
     files.write(&Receipt::path(agent)?, Some(serde_json::to_string_pretty(&receipt)? + "\n"))?;
     Ok((files, notes))
 }
@@ -52,4 +66,9 @@ pub fn uninstall(agent: Agent) -> Result<Files> {
         files.write(&Receipt::path(agent)?, None)?;
     }
     Ok(files)
+}
+
+/// The settings in one of an agent's files. A file that is missing has none.
+pub fn read_settings(path: &Path) -> Result<Value> {
+    Files::default().document(path)
 }

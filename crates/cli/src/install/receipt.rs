@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use super::{Agent, Files, Launch, step::Done};
+use super::{Agent, Files, Launch, Mode, step::Done};
 
 const RECEIPT: &str = "throughline-install.json";
 
@@ -17,16 +17,19 @@ pub(super) struct Receipt {
     pub version: String,
     pub launch: Vec<String>,
     pub proxy: Option<String>,
+    #[serde(default)]
+    pub hooks_only: bool,
     pub steps: Vec<Done>,
 }
 
 impl Receipt {
-    pub fn new(launch: &Launch, proxy: Option<&str>, steps: Vec<Done>) -> Self {
+    pub fn new(launch: &Launch, mode: Mode<'_>, steps: Vec<Done>) -> Self {
         Self {
             layout: RECEIPT_LAYOUT,
             version: env!("CARGO_PKG_VERSION").to_owned(),
             launch: launch.command(&[]).into_iter().map(str::to_owned).collect(),
-            proxy: proxy.map(str::to_owned),
+            proxy: if let Mode::Proxy(proxy) = mode { Some(proxy.to_owned()) } else { None },
+            hooks_only: mode == Mode::HooksOnly,
             steps,
         }
     }

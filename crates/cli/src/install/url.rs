@@ -6,7 +6,7 @@ pub fn origin(url: &str) -> &str {
 }
 
 /// An API's address without its `/v1`, and that `/v1` if it had one.
-pub(super) fn split_version(url: &str) -> (&str, &str) {
+pub fn split_version(url: &str) -> (&str, &str) {
     let url = url.trim_end_matches('/');
     url.split_at(url.strip_suffix("/v1").unwrap_or(url).len())
 }

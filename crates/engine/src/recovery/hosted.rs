@@ -4,10 +4,17 @@ use serde::{Deserialize, Serialize};
 use throughline_core::{Entry, RecordScope, Reference, Result, Role, Transcript};
 use throughline_policy::{
     Brief, Cues,
-    internal::{InForce, Scope, supplement},
+    internal::{InForce, Scope, supplement, with_tool_prefix},
+    kit::is_checkpoint,
 };
 
-use crate::{Address, Engine, archive::records, recovery::VisibleText, runtime, session::ledger::Ledger};
+use crate::{
+    Address, Engine,
+    archive::records,
+    recovery::VisibleText,
+    runtime,
+    session::ledger::{Ledger, SentView},
+};
 
 /// What a host takes after its own compaction.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -21,12 +28,20 @@ pub struct Supplement {
     pub delegating_tools: Vec<String>,
     /// The user's own patterns and words.
     pub cues: Cues,
+    /// What stands before the names of the recovery tools in the host. The limits do not count it.
+    pub tool_prefix: String,
 }
 
 impl Supplement {
     /// A text of at most this many tokens.
     pub fn new(max_tokens: usize) -> Self {
-        Self { max_tokens, max_chars: usize::MAX, delegating_tools: Vec::new(), cues: Cues::default() }
+        Self {
+            max_tokens,
+            max_chars: usize::MAX,
+            delegating_tools: Vec::new(),
+            cues: Cues::default(),
+            tool_prefix: String::new(),
+        }
     }
 }
 
@@ -43,6 +58,10 @@ pub(crate) fn note_compaction(ledger: &mut Ledger, transcript: &Transcript, clie
         let last_folded = summary.after.checked_sub(1).and_then(|last| client_list.get(last));
         let stand_in = StandIn { through: last_folded.map_or(start, |entry| entry.last), text: summary.text.clone() };
         ledger.add_record(records::record(records::HOST_COMPACTION, &stand_in));
+        // The model no longer sees what an earlier compaction of ours left it.
+        if !summary.text.is_empty() && !is_checkpoint(&summary.text) {
+            ledger.session.compaction = None;
+        }
     }
 }
 
@@ -50,9 +69,10 @@ impl Engine {
     /// What to add after a host's own compaction: pins, the state, the user's rules and the working set, redacted and
     /// within both limits. It leaves out what the host's summary says, where the log has that summary already.
     ///
-    /// `None` while the session waits for a subagent, since the compaction was then the subagent's.
+    /// `None` while the session waits for a subagent, since the compaction was then the subagent's, and right after
+    /// [`compact_for_host`](Self::compact_for_host), which left nothing to add.
     pub async fn supplement(&self, address: &Address, wanted: &Supplement) -> Result<Option<String>> {
-        let Supplement { max_tokens, max_chars, delegating_tools, cues } = wanted.clone();
+        let Supplement { max_tokens, max_chars, delegating_tools, cues, tool_prefix } = wanted.clone();
         let session = self.session(address).await?;
         let compaction: Option<StandIn> =
             self.recorded(&RecordScope::Session(session.archive), records::HOST_COMPACTION).await?;
@@ -67,6 +87,10 @@ impl Engine {
         }
         // A summary that the model has answered since belongs to an earlier compaction.
         let summary = compaction.filter(|known| last_reply.is_none_or(|reply| reply.last <= known.through));
+        let is_ours = |view: &SentView| Some(view.id) == ledger.session.compaction && view.leaf == through;
+        if ledger.views.last().is_some_and(is_ours) && summary.as_ref().is_none_or(|it| is_checkpoint(&it.text)) {
+            return Ok(None);
+        }
         let pins = self.pins_of_ledger(&ledger, through).await?;
         let text = runtime::blocking(move || {
             let history = ledger.originals(through, &*counter);
@@ -80,7 +104,7 @@ impl Engine {
             Ok(supplement(&brief, summary.as_ref().map_or("", |summary| &summary.text), max_chars))
         })
         .await?;
-        let added = StandIn { through, text };
+        let added = StandIn { through, text: with_tool_prefix(&text, &tool_prefix) };
         let record = records::record(records::HOST_SUPPLEMENT, &added);
         self.store.put_record(&RecordScope::Session(session.archive), &record).await?;
         Ok(Some(added.text))

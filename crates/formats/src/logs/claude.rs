@@ -20,6 +20,9 @@ const ROUTINE: &[&str] = &[
     "content", "operation", "attachment",
 ];
 
+/// Our plugin's checkpoint is logged as a plain message of the user's.
+const CHECKPOINT_START: &str = "<history-checkpoint>";
+
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Claude {
     seen: Hashes,
@@ -34,6 +37,9 @@ pub(super) struct Claude {
     queue: Queue,
     /// Whether this is a subagent's own file, once a message has shown it.
     is_subagent: Option<bool>,
+    /// Whether no message has come since the last compaction began.
+    #[serde(default)]
+    awaits_summary: bool,
 }
 
 impl Claude {
@@ -71,6 +77,7 @@ impl Claude {
             }
             "system" if record.word("subtype") == "compact_boundary" => {
                 history.summary("");
+                self.awaits_summary = true;
                 None
             }
             _ => None,
@@ -84,7 +91,11 @@ impl Claude {
     fn is_repeat(&mut self, record: &Object<'_>, is_message: bool) -> bool {
         let is_attached = || record.object("attachment").has("prompt") || holds_instructions(record);
         match record.name("uuid") {
-            Some(uuid) if is_message || record.has("compactMetadata") || is_attached() => !self.seen.insert(&uuid),
+            Some(uuid) if is_message || record.has("compactMetadata") || is_attached() => {
+                // What a compaction keeps is logged again, under a new id.
+                let is_copy = record.name("copyOf").is_some_and(|original| self.seen.contains(&original));
+                !self.seen.insert(&uuid) || is_copy
+            }
             _ => false,
         }
     }
@@ -93,20 +104,26 @@ impl Claude {
     fn session(&self, record: &Object<'_>, history: &mut History) -> Result<(), Stop> {
         let Some(id) = record.name("sessionId") else { return Ok(()) };
         if self.is_subagent == Some(true) {
-            history.parent = Some(id);
+            history.parent = Some(id.clone());
         } else if history.session.as_ref() != Some(&id) {
             if history.resumed && history.session.is_some() {
                 return Err(Stop::NeedsAll);
             }
-            history.parent = history.session.replace(id);
+            history.parent = history.session.replace(id.clone());
+        }
+        // A fork gives its own id to what it copies, but a reply still names the session that asked for it.
+        if self.is_subagent != Some(true) {
+            update(&mut history.parent, record.name("requestSessionId").filter(|asker| *asker != id));
         }
         Ok(())
     }
 
     fn message(&mut self, record: &Object<'_>, history: &mut History) -> Result<(), Stop> {
         let body = record.object("message");
-        if record.flag("isCompactSummary") {
-            history.summary(wire::block::plain_text(body.get("content")));
+        let text = || wire::block::plain_text(body.get("content"));
+        let is_checkpoint = std::mem::take(&mut self.awaits_summary) && text().starts_with(CHECKPOINT_START);
+        if is_checkpoint || record.flag("isCompactSummary") {
+            history.summary(text());
             return Ok(());
         }
         let message = message(record, &record.kind(), &body)?;
@@ -190,7 +207,8 @@ fn message(record: &Object<'_>, role: &str, body: &Object<'_>) -> Result<Message
     let fields = Object::default().with_text("role", role).with("content", body.get("content").unwrap_or("[]"));
     let mut provenance = provenance(record, &record.clone().take(|key| !ROUTINE.contains(&key)));
     let synthetic = body.word("model") == SYNTHETIC;
-    provenance.host_id = record.name("uuid");
+    // A copy whose original is in a parent's log must be known there by its content.
+    provenance.host_id = record.name("uuid").filter(|_| !record.has("copyOf"));
     provenance.injected = synthetic || record.flag("isMeta");
     provenance.usage =
         body.get("usage").filter(|_| !synthetic).and_then(|usage| reply::usage_in(Format::Anthropic, usage));

@@ -35,6 +35,7 @@ mod assemble;
 mod checkpoint;
 pub(crate) mod clip;
 pub(crate) mod frame;
+pub(crate) mod handover;
 mod newest;
 mod outline;
 pub(crate) mod pins;

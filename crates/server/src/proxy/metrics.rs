@@ -15,12 +15,43 @@ pub(super) const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0
 
 type Labelled = Family<[(&'static str, String); 1], Counter>;
 
+/// What a proxy has done so far. Clones go on counting with it.
+#[derive(Clone, Debug, Default)]
+pub struct Totals {
+    requests: Counter,
+    compactions: Counter,
+    tokens_received: Counter,
+    tokens_saved: Counter,
+}
+
+impl Totals {
+    /// The requests of conversations that it has read.
+    pub fn requests(&self) -> u64 {
+        self.requests.get()
+    }
+
+    /// How many of them it compacted anew.
+    pub fn compactions(&self) -> u64 {
+        self.compactions.get()
+    }
+
+    /// Our count of the tokens that clients sent, in the requests that the upstream accepted.
+    pub fn tokens_received(&self) -> u64 {
+        self.tokens_received.get()
+    }
+
+    /// How many of those the upstream did not get.
+    pub fn tokens_saved(&self) -> u64 {
+        self.tokens_saved.get()
+    }
+}
+
 pub(super) struct Metrics {
     registry: Registry,
     requests: Labelled,
     compactions: Labelled,
     retries: Labelled,
-    tokens_saved: Counter,
+    pub totals: Totals,
     pub lookups: Counter,
     pub store_failures: Counter,
     pub added_latency: Histogram,
@@ -48,7 +79,8 @@ impl Default for Metrics {
             "From a request's last byte until its history is ready to send",
             Histogram::new(exponential_buckets(0.001, 2.0, 15)),
         );
-        Self { registry, requests, compactions, retries, tokens_saved, lookups, store_failures, added_latency }
+        let totals = Totals { tokens_saved, ..Totals::default() };
+        Self { registry, requests, compactions, retries, totals, lookups, store_failures, added_latency }
     }
 }
 
@@ -62,13 +94,16 @@ impl Metrics {
     }
 
     pub fn prepared(&self, report: &Report) {
+        self.totals.requests.inc();
         if report.compacted {
+            self.totals.compactions.inc();
             self.compactions.get_or_create(&[("gate", report.decision.gate.to_string())]).inc();
         }
     }
 
     pub fn accepted(&self, report: &Report) {
-        self.tokens_saved.inc_by(report.tokens_before.saturating_sub(report.tokens_after) as u64);
+        self.totals.tokens_received.inc_by(report.tokens_before as u64);
+        self.totals.tokens_saved.inc_by(report.tokens_before.saturating_sub(report.tokens_after) as u64);
     }
 
     pub fn text(&self) -> String {

@@ -24,6 +24,7 @@ use std::{net::SocketAddr, sync::Arc};
 pub use access::AccessTokens;
 use axum::serve::ListenerExt;
 use futures::FutureExt;
+pub use metrics::Totals;
 pub use options::Options;
 use throughline_core::{Error, ErrorKind, Result};
 use throughline_engine::Engine;
@@ -77,6 +78,11 @@ impl Proxy {
     /// Where it listens.
     pub fn address(&self) -> SocketAddr {
         self.address
+    }
+
+    /// Its running totals, which can still be read once it has stopped.
+    pub fn totals(&self) -> Totals {
+        self.shared.metrics.totals.clone()
     }
 
     /// Serves until `stop` is ready, then takes no more connections and lets the requests in flight end.

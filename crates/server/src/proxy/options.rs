@@ -16,6 +16,8 @@ pub struct Options {
     pub settings: Settings,
     /// The namespace of all sessions. By default it depends on how a request names its session.
     pub host: Option<String>,
+    /// The working folder of sessions whose requests name none.
+    pub project: Option<String>,
     /// Who may call. Without any, every request is the local user's.
     pub tokens: AccessTokens,
     /// Whether the model is offered `history_search` and `history_read` from the first compaction on.
@@ -34,6 +36,7 @@ impl Options {
             listen: SocketAddr::from(([127, 0, 0, 1], 0)),
             settings: Settings::default(),
             host: None,
+            project: None,
             tokens: AccessTokens::default(),
             recovery_tools: true,
             store_timeout: Duration::from_secs(10),

@@ -88,7 +88,7 @@ async fn converse(
     shared: Arc<Shared>,
     format: Format,
     route: Route,
-    address: Address,
+    mut address: Address,
     outgoing: Outgoing,
 ) -> Result<Response, Refusal> {
     let arrived = Instant::now();
@@ -102,7 +102,10 @@ async fn converse(
             None
         }
         Ok(request) if request.messages.is_empty() => None,
-        Ok(request) => Turn::begin(&shared, request, route, address, &outgoing).await?,
+        Ok(request) => {
+            address.project = naming::project(&request).or_else(|| shared.options.project.clone());
+            Turn::begin(&shared, request, route, address, &outgoing).await?
+        }
     };
     shared.metrics.added_latency.observe(arrived.elapsed().as_secs_f64());
     match turn {

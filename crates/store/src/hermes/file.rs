@@ -1,21 +1,13 @@
-//! Reading another program's SQLite database without leaving a trace.
+//! The tables of Hermes' database.
 
-use std::{
-    collections::HashMap,
-    fs,
-    path::{Path, PathBuf},
-    time::{Duration, SystemTime},
-};
+use std::collections::HashMap;
 
 use futures::TryStreamExt;
 use serde_json::Value;
-use sqlx::{ConnectOptions, Connection, Row as _, SqliteConnection, sqlite::SqliteRow};
-use throughline_core::{Error, ErrorKind, Result};
+use sqlx::{Connection, Row as _, SqliteConnection, sqlite::SqliteRow};
 
 use super::row::{Columns, Row};
-use crate::sqlite::options;
-
-const ATTEMPTS: usize = 5;
+use crate::foreign::Tables;
 
 pub(super) struct StoredSession {
     pub(super) id: String,
@@ -43,64 +35,12 @@ impl Columns for SqliteRow {
     }
 }
 
-pub(super) async fn read(path: &Path) -> Result<Vec<StoredSession>> {
-    let unreadable = |why: &str| Error::new(ErrorKind::Input, format!("{}: {why}", path.display()));
-    for _ in 0..ATTEMPTS {
-        match read_unless_changed(path).await {
-            Ok(Some(sessions)) => return Ok(sessions),
-            Ok(None) => tokio::time::sleep(Duration::from_millis(50)).await,
-            Err(cause) => return Err(unreadable("cannot be read as Hermes' state.db").because(cause)),
-        }
+impl Tables for Vec<StoredSession> {
+    const NAME: &str = "Hermes' state.db";
+
+    async fn read(connection: &mut SqliteConnection) -> sqlx::Result<Self> {
+        read_tables(connection).await
     }
-    Err(unreadable("keeps changing while it is read; try again when Hermes is idle"))
-}
-
-/// Even a read-only connection would create the write-ahead log and the shared memory, and write to the latter.
-async fn read_unless_changed(path: &Path) -> sqlx::Result<Option<Vec<StoredSession>>> {
-    let path = &path.canonicalize()?;
-    let log = beside(path, "-wal");
-    let before = stamp(path)?;
-    let outcome = if !log.exists() {
-        read_with(path, "immutable=1").await
-    } else if beside(path, "-shm").exists()
-        && let Ok(sessions) = read_with(path, "readonly_shm=1").await
-    {
-        return Ok(Some(sessions));
-    } else {
-        read_copy(path, &log).await
-    };
-    // No lock kept a writer out.
-    if stamp(path)? == before { outcome.map(Some) } else { Ok(None) }
-}
-
-/// SQLite cannot read a log without shared memory, which it may create beside a copy.
-async fn read_copy(path: &Path, log: &Path) -> sqlx::Result<Vec<StoredSession>> {
-    let mut private = tempfile::Builder::new();
-    #[cfg(unix)]
-    private.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
-    let folder = private.prefix("throughline").tempdir()?;
-    let copy = folder.path().join("state.db");
-    fs::copy(path, &copy)?;
-    fs::copy(log, beside(&copy, "-wal"))?;
-    read_with(&copy, "").await
-}
-
-fn beside(path: &Path, suffix: &str) -> PathBuf {
-    let mut name = path.as_os_str().to_owned();
-    name.push(suffix);
-    name.into()
-}
-
-fn stamp(path: &Path) -> std::io::Result<(u64, SystemTime)> {
-    let metadata = path.metadata()?;
-    Ok((metadata.len(), metadata.modified()?))
-}
-
-async fn read_with(path: &Path, parameters: &str) -> sqlx::Result<Vec<StoredSession>> {
-    let mut connection = options(path, parameters).read_only(true).connect().await?;
-    let sessions = read_tables(&mut connection).await;
-    connection.close().await?;
-    sessions
 }
 
 async fn read_tables(connection: &mut SqliteConnection) -> sqlx::Result<Vec<StoredSession>> {

@@ -36,7 +36,8 @@ pub struct HermesSession {
 ///
 /// It works while Hermes has the database open, and never changes it or creates a file beside it.
 pub async fn read_state(path: &Path) -> Result<Vec<HermesSession>> {
-    Ok(rebuild(&file::read(path).await?))
+    let stored: Vec<StoredSession> = crate::foreign::read(path).await?;
+    Ok(rebuild(&stored))
 }
 
 fn rebuild(stored: &[StoredSession]) -> Vec<HermesSession> {

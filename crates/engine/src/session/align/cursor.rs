@@ -7,6 +7,8 @@ struct Unit<'a> {
     print: Fingerprint,
     /// Trimmed, and empty for any other item.
     text: &'a str,
+    /// For a result that the client has shortened since it sent it: the id of its call.
+    shortens: Option<&'a str>,
 }
 
 /// A place in an incoming list. `offset` is not 0 inside a text that the client joined from several.
@@ -29,7 +31,11 @@ impl<'a> Incoming<'a> {
             let identified = identified_items(message).zip(message.fingerprints());
             units.extend(identified.map(|((item, content), &print)| {
                 let text = if let Item::Text(text) = content { text.text.trim() } else { "" };
-                Unit { message: at, item, print, text }
+                let shortens = match content {
+                    Item::Result(result) if result.is_shortened => Some(result.call_id.as_str()),
+                    _ => None,
+                };
+                Unit { message: at, item, print, text, shortens }
             }));
         }
         Self { messages, units }
@@ -78,7 +84,17 @@ impl<'a> Incoming<'a> {
                 return None;
             }
         }
-        known.fingerprints()[skipped..].iter().try_fold(from, |at, &print| self.past_item(at, print))
+        let mut prints = known.fingerprints().iter().enumerate().skip(skipped);
+        prints.try_fold(from, |at, (nth, &print)| {
+            self.past_item(at, print).or_else(|| self.past_short_form(at, known, nth))
+        })
+    }
+
+    /// A result that the client has shortened is no edit. It stands for the `nth` item of `known`, if that is its original.
+    fn past_short_form(&self, at: Position, known: &Message, nth: usize) -> Option<Position> {
+        let call_id = self.units.get(at.unit)?.shortens?;
+        let (_, Item::Result(original)) = identified_items(known).nth(nth)? else { return None };
+        (original.call_id == call_id).then_some(Position { unit: at.unit + 1, offset: 0 })
     }
 
     fn past_item(&self, at: Position, print: Fingerprint) -> Option<Position> {

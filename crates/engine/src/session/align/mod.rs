@@ -3,12 +3,14 @@
 mod cursor;
 mod marks;
 mod matching;
+mod merge;
 mod overlap;
 mod resume;
 
 use cursor::{Incoming, Position, identified_items};
 pub(crate) use marks::{marks_to_find, marks_to_keep, name_of};
 use matching::Match;
+use merge::Merge;
 pub(crate) use resume::holds_providers_summary;
 use throughline_core::{Codec, Edit, Entry, EntryKind, Item, Message, Reference};
 
@@ -77,8 +79,17 @@ pub(crate) fn align(ledger: &mut Ledger, codec: &dyn Codec, messages: &[Message]
     if let Some(summarizing) = summarizing {
         return resume::align(ledger, codec, messages, summarizing);
     }
+    let reached = matched.covers().unwrap_or(after);
+    if matches!(start, Start::Log | Start::After(_))
+        && !incoming.is_end(matched.end)
+        && reached != ledger.session.leaf
+        && let Some(merge) = Merge::of(ledger, messages, after)
+        && merge.messages() > incoming.message_at(matched.end)
+    {
+        return merge.apply(ledger, codec, messages, after);
+    }
 
-    let mut aligned = Aligned::after(matched.covers().unwrap_or(after));
+    let mut aligned = Aligned::after(reached);
     aligned.client_list = client_list(&incoming, &matched, after);
     aligned.rewrites = leaves_branch && holds_newest_reply(ledger, &messages[incoming.message_at(matched.end)..]);
     let end = matched.end;

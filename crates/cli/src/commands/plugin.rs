@@ -1,0 +1,139 @@
+use std::{
+    io::{self, Read},
+    path::{Path, PathBuf},
+    time::{Duration, Instant},
+};
+
+use anyhow::{Context, Result, ensure};
+use clap::Args;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use throughline_core::internal::mend_surrogates;
+use throughline_engine::{Address, Engine, HostContext, Ingest, ToolSpec};
+use throughline_formats::MAX_LOG_BYTES;
+
+use crate::{
+    args::Global,
+    failure::usage,
+    hosts,
+    install::Agent,
+    logs::{self, Log},
+    output,
+    settings::SettingsArgs,
+};
+
+/// Claude Code writes its log about ten times a second. What it has not written by then stays in view.
+const LOG_PATIENCE: Duration = Duration::from_millis(400);
+
+#[derive(Args)]
+#[command(after_help = r#"`throughline install` sets this up. It reads one request as JSON, and prints one answer.
+
+Example:
+  echo '{"action":"archive","session":"demo","log":"log.jsonl"}' | throughline plugin pi"#)]
+pub struct Plugin {
+    /// Whose plugin asks
+    agent: Agent,
+    #[command(flatten)]
+    settings: SettingsArgs,
+}
+
+/// Plugins that a release installed send this, so it only gains fields with defaults.
+#[derive(Deserialize)]
+struct Request {
+    #[serde(flatten)]
+    action: Action,
+    session: Option<String>,
+    folder: Option<String>,
+    /// The session's log, which is archived first.
+    log: Option<PathBuf>,
+    /// The subagent whose log is meant, among those of that session.
+    agent: Option<String>,
+    /// The session itself, from a host that keeps no log.
+    export: Option<Value>,
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "action", rename_all = "lowercase")]
+enum Action {
+    Archive,
+    Compact { context: HostContext, focus: Option<String> },
+    Tool { name: String, arguments: Value },
+    Tools,
+}
+
+impl Plugin {
+    pub async fn run(self, global: &Global) -> Result<()> {
+        let started = Instant::now();
+        let mut input = Vec::new();
+        io::stdin().take(MAX_LOG_BYTES).read_to_end(&mut input)?;
+        let request = parse(&input)?;
+        if matches!(request.action, Action::Tools) {
+            return output::json(&ToolSpec::all());
+        }
+
+        let host = self.agent.name();
+        let mut address = global.address(request.session.as_deref());
+        address.host.get_or_insert_with(|| host.to_owned());
+        address.project = request.folder.clone().or(address.project);
+        let engine = global.engine().await?;
+        hosts::note_contact(global, host);
+        ensure!(!hosts::is_proxied(host), "`throughline run` compacts this session's requests already");
+        let address = archive(&engine, address, &request).await?;
+
+        let answer = match request.action {
+            Action::Archive | Action::Tools => json!({}),
+            Action::Tool { name, arguments } => engine.tool(&address, &name, &arguments).await.json,
+            Action::Compact { context, focus } => {
+                let mut settings = self.settings.now();
+                settings.focus = focus.filter(|focus| !focus.trim().is_empty()).or(settings.focus);
+                let compaction = engine.compact_for_host(&address, &context, &settings).await?;
+                let notice = format!(
+                    "Throughline compacted the history to {} tokens in {} ms, with no model call. All of it stays searchable.",
+                    compaction.tokens,
+                    started.elapsed().as_millis()
+                );
+                json!({"checkpoint": compaction.checkpoint, "kept": compaction.kept, "notice": notice})
+            }
+        };
+        output::json(&answer)
+    }
+}
+
+fn parse(input: &[u8]) -> Result<Request> {
+    let text = throughline_formats::decode(input)?;
+    // JavaScript cuts a text in the middle of a character, and writes the half as an escape.
+    serde_json::from_str(&mend_surrogates(&text)).map_err(|cause| {
+        // The parser's own message may quote the conversation.
+        usage(format!("column {}: this is no request of a plugin; run `throughline install` again", cause.column()))
+    })
+}
+
+/// Gives the address of the session that the history went into.
+async fn archive(engine: &Engine, mut address: Address, request: &Request) -> Result<Address> {
+    if let Some(export) = &request.export {
+        let transcript = throughline_formats::read(export.to_string().as_bytes())?;
+        engine.ingest(Ingest::new(transcript, address.clone())).await?;
+    }
+    let Some(path) = request.log.as_deref() else { return Ok(address) };
+    let log = match &request.agent {
+        Some(agent) => {
+            address.id = None;
+            logs::subagent_log(path, agent).context("the subagent has no log")?
+        }
+        None => Log::named(path),
+    };
+    if let Action::Compact { context, .. } = &request.action
+        && let Some(newest) = context.messages.last().and_then(|message| message.id.as_deref())
+    {
+        wait_for(&log.path, newest).await;
+    }
+    let mut sessions = logs::ingest(engine, &address, &log).await.with_context(|| log.path.display().to_string())?;
+    Ok(sessions.pop().map_or(address, |ingested| Address::from(&ingested.session)))
+}
+
+async fn wait_for(log: &Path, id: &str) {
+    let deadline = Instant::now() + LOG_PATIENCE;
+    while !logs::ends_with_record(log, id) && Instant::now() < deadline {
+        tokio::time::sleep(Duration::from_millis(15)).await;
+    }
+}

@@ -1,0 +1,87 @@
+mod child;
+mod gateways;
+
+use std::{ffi::OsString, process::ExitCode, time::Duration};
+
+use anyhow::{Context, Result};
+use clap::Args;
+use indicatif::HumanCount;
+use throughline_server::proxy::{Options, Proxy, Totals};
+use tokio::{process::Command, sync::watch, task::JoinSet};
+
+use crate::{args::Global, hosts, output, settings::SettingsArgs, summarizer::SummarizerArgs};
+
+/// Once the agent has ended, nobody waits for a reply.
+const GRACE: Duration = Duration::from_secs(2);
+
+#[derive(Args)]
+#[command(after_help = "\
+It changes no settings, and exits with the agent's code. The requests go on to where they went before.
+
+Examples:
+  throughline run -- claude
+  throughline run --trigger economy -- codex
+  OPENAI_BASE_URL=http://127.0.0.1:8080/v1 throughline run --window 32k -- python agent.py")]
+pub struct Run {
+    /// The agent's program and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_name = "AGENT")]
+    command: Vec<OsString>,
+    #[command(flatten)]
+    settings: SettingsArgs,
+    #[command(flatten)]
+    summarizer: SummarizerArgs,
+}
+
+impl Run {
+    pub async fn run(self, global: &Global) -> Result<ExitCode> {
+        let (program, arguments) = self.command.split_first().context("name the agent to run")?;
+        let agent = gateways::agent_of(program);
+        let gateways = gateways::of(agent, arguments)?;
+        let mut settings = self.settings.when_needed();
+        let engine = self.summarizer.equip(global.engine().await?, &mut settings, |_| {})?;
+
+        let mut command = Command::new(program);
+        let mut totals = Vec::new();
+        let mut serving = JoinSet::new();
+        let (stop, stopped) = watch::channel(());
+        for gateway in &gateways {
+            let mut options = Options::new(gateway.upstream());
+            let own = global.address(None);
+            options.host = own.host;
+            options.project = own.project;
+            options.settings = settings.clone();
+            options.grace = GRACE;
+            let proxy = Proxy::bind(engine.clone(), options).await.with_context(|| gateway.setting().to_owned())?;
+            gateway.point_at(proxy.address(), &mut command);
+            totals.push(proxy.totals());
+            let mut stopped = stopped.clone();
+            serving.spawn(proxy.serve(async move { stopped.changed().await.unwrap_or_default() }));
+        }
+        command.args(arguments);
+        command.envs(agent.map(|agent| (hosts::PROXIED_VARIABLE, agent.name())));
+        gateways::bypass_http_proxy(&mut command);
+
+        let code = child::run(command).await?;
+        drop(stop);
+        serving.join_all().await;
+        output::note(format_args!("throughline: {}", summary(&totals)));
+        Ok(code)
+    }
+}
+
+fn summary(totals: &[Totals]) -> String {
+    let sum = |count: fn(&Totals) -> u64| totals.iter().map(count).sum::<u64>();
+    let requests = sum(Totals::requests);
+    if requests == 0 {
+        return "no request came through, so nothing was saved; does the agent take its address from elsewhere?".into();
+    }
+    let compactions = sum(Totals::compactions);
+    let saved = sum(Totals::tokens_saved);
+    let received = sum(Totals::tokens_received);
+    format!(
+        "saved {} of {} input tokens ({}%); requests {requests}, compactions {compactions}",
+        HumanCount(saved),
+        HumanCount(received),
+        saved * 100 / received.max(1)
+    )
+}

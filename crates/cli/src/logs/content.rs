@@ -1,0 +1,97 @@
+//! What a log holds, where that is not simply the bytes of its file.
+
+use std::{
+    fs::File,
+    io::{self, BufRead, BufReader, Cursor, Read, Seek, SeekFrom},
+    path::Path,
+};
+
+use anyhow::{Context, Result, ensure};
+use serde::Deserialize;
+use throughline_formats::{LogRead, MAX_LOG_BYTES, read_log};
+
+use super::{MAX_ANCESTORS, find};
+
+/// Codex's header holds its instructions, and is far shorter than this.
+const MAX_HEADER_BYTES: u64 = 1 << 20;
+const END_BYTES: u64 = 2 << 20;
+
+/// The part of another log that a fork of Codex starts from, and does not repeat.
+#[derive(Deserialize)]
+struct Base {
+    thread_id: String,
+    end_byte_offset: u64,
+}
+
+#[derive(Deserialize)]
+struct Header {
+    payload: Payload,
+}
+
+#[derive(Deserialize)]
+struct Payload {
+    history_base: Base,
+}
+
+pub fn read(path: &Path, cursor: Option<&str>) -> Result<LogRead> {
+    let (_, base) = header(path)?;
+    if base.is_none() && !is_compressed(path) {
+        return Ok(read_log(&mut File::open(path)?, cursor)?);
+    }
+    let mut bytes = Vec::new();
+    let mut notes = Vec::new();
+    append(path, MAX_LOG_BYTES + 1, MAX_ANCESTORS, &mut bytes, &mut notes)?;
+    let mut read = read_log(&mut Cursor::new(bytes), cursor)?;
+    read.transcript.notes.extend(notes);
+    Ok(read)
+}
+
+fn is_compressed(path: &Path) -> bool {
+    path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("zst"))
+}
+
+fn open(path: &Path) -> Result<Box<dyn Read>> {
+    let file = File::open(path).context("cannot be opened")?;
+    Ok(if is_compressed(path) { Box::new(zstd::Decoder::new(file)?) } else { Box::new(file) })
+}
+
+fn unreadable(path: &Path) -> &'static str {
+    if is_compressed(path) { "is not a whole zstd file; copy it again" } else { "cannot be read" }
+}
+
+/// The first line, and the base that it names.
+fn header(path: &Path) -> Result<(Vec<u8>, Option<Base>)> {
+    let mut line = Vec::new();
+    BufReader::new(open(path)?.take(MAX_HEADER_BYTES)).read_until(b'\n', &mut line).context(unreadable(path))?;
+    let base = serde_json::from_slice(&line).ok().map(|header: Header| header.payload.history_base);
+    Ok((line, base))
+}
+
+/// Appends the first `length` bytes of a log, with its base after its header, as earlier versions of Codex wrote a fork.
+fn append(path: &Path, length: u64, ancestors: usize, bytes: &mut Vec<u8>, notes: &mut Vec<String>) -> Result<()> {
+    let mut rest = open(path)?.take(length);
+    if let (line, Some(base)) = header(path)? {
+        rest.by_ref().take(line.len() as u64).read_to_end(bytes)?;
+        match find::log_of(&base.thread_id, path).filter(|_| ancestors > 0) {
+            Some(parent) => append(&parent, base.end_byte_offset, ancestors - 1, bytes, notes)
+                .with_context(|| format!("its parent's log {}", parent.display()))?,
+            None => notes.push(format!("it is a fork of {:?}, whose log is not here", base.thread_id)),
+        }
+    }
+    let room = (MAX_LOG_BYTES + 1).saturating_sub(bytes.len() as u64);
+    rest.take(room).read_to_end(bytes).context(unreadable(path))?;
+    ensure!(bytes.len() as u64 <= MAX_LOG_BYTES, "holds more than the limit of {} GiB", MAX_LOG_BYTES >> 30);
+    Ok(())
+}
+
+/// Whether a record that names this id is among the last ones of a log, and all of those are whole.
+pub fn ends_with_record(path: &Path, id: &str) -> bool {
+    let end = || -> io::Result<Vec<u8>> {
+        let mut file = File::open(path)?;
+        file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(END_BYTES)))?;
+        let mut bytes = Vec::new();
+        file.read_to_end(&mut bytes)?;
+        Ok(bytes)
+    };
+    end().is_ok_and(|bytes| bytes.ends_with(b"\n") && String::from_utf8_lossy(&bytes).contains(id))
+}

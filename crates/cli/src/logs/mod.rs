@@ -1,0 +1,101 @@
+//! Archives logs on disk, reading no more of each than is new.
+
+mod content;
+mod databases;
+mod find;
+mod spilled;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use throughline_core::{Error, ErrorKind, Item, Message, Transcript};
+use throughline_engine::{Address, Engine, Ingest, Ingested};
+use throughline_server::hook::Host;
+
+pub use self::{
+    content::ends_with_record,
+    find::{found_at, subagent_log, subagent_logs},
+};
+
+/// Forks of forks are followed this far, so that logs that name each other end.
+const MAX_ANCESTORS: usize = 64;
+
+/// A file to archive.
+pub struct Log {
+    pub path: PathBuf,
+    /// Agents keep other JSON beside their logs, so what a walk of a folder found may be none.
+    pub was_in_folder: bool,
+}
+
+impl Log {
+    pub fn named(path: &Path) -> Self {
+        Self { path: path.to_owned(), was_in_folder: false }
+    }
+
+    /// Whether this failure only says that the file is no log.
+    pub fn is_stray(&self, error: &anyhow::Error) -> bool {
+        self.was_in_folder && error.downcast_ref::<Error>().is_some_and(|error| error.kind() == ErrorKind::NoTranscript)
+    }
+}
+
+/// The sessions that the file went into: one for a log, any number for an agent's database.
+pub async fn ingest(engine: &Engine, address: &Address, log: &Log) -> Result<Vec<Ingested>> {
+    if databases::is_database(&log.path).context("cannot be opened")? {
+        return databases::ingest(engine, address, &log.path).await;
+    }
+    Ok(vec![ingest_log(engine, address, log, MAX_ANCESTORS).await?])
+}
+
+async fn ingest_log(engine: &Engine, address: &Address, log: &Log, ancestors: usize) -> Result<Ingested> {
+    let path = log.path.canonicalize()?;
+    let name = path.to_string_lossy().into_owned();
+    let bookmark = engine.bookmark(address, &name).await?;
+    let mut read = content::read(&path, bookmark.as_ref().map(|bookmark| bookmark.cursor.as_str()))?;
+    let is_known = |item: &Item| !matches!(item, Item::Opaque(_));
+    if log.was_in_folder && !read.resumed && !read.transcript.messages.iter().flat_map(Message::items).any(is_known) {
+        return Err(Error::new(ErrorKind::NoTranscript, "holds no messages").into());
+    }
+    if read.transcript.host.as_deref() == Some(Host::ClaudeCode.name()) {
+        spilled::restore(&mut read.transcript, &path);
+        if let Some(id) = proxied_subagent(engine, address, &read.transcript).await {
+            read.transcript.session = Some(id);
+        }
+    }
+    if !read.resumed && ancestors > 0 {
+        let noted = Box::pin(ingest_parent(engine, address, &path, &read.transcript, ancestors - 1)).await;
+        read.transcript.notes.extend(noted.err().map(|error| format!("its parent's log was not read: {error:#}")));
+    }
+
+    let mut ingest = Ingest::new(read.transcript, address.clone());
+    ingest.resumes = bookmark.filter(|_| read.resumed);
+    if let Some(cursor) = read.cursor {
+        ingest = ingest.with_bookmark(name, cursor);
+    }
+    Ok(engine.ingest(ingest).await?)
+}
+
+/// A session inherits what its parent had when it began, so the parent goes first.
+async fn ingest_parent(
+    engine: &Engine,
+    address: &Address,
+    path: &Path,
+    child: &Transcript,
+    ancestors: usize,
+) -> Result<()> {
+    let is_own_session = address.id.is_none() || address.id == child.session;
+    let parent = child.parent.as_ref().filter(|_| is_own_session && address.parent.is_none());
+    let Some(log) = parent.and_then(|parent| find::log_of(parent, path)) else { return Ok(()) };
+    let mut address = address.clone();
+    address.id = parent.cloned();
+    ingest_log(engine, &address, &Log::named(&log), ancestors).await.with_context(|| log.display().to_string())?;
+    Ok(())
+}
+
+/// The session that the proxy began for this subagent. It knows one as `SESSION/AGENT`, and its log as `agent-AGENT`.
+async fn proxied_subagent(engine: &Engine, address: &Address, log: &Transcript) -> Option<String> {
+    let agent = log.session.as_deref()?.strip_prefix("agent-")?;
+    let mut proxied = address.clone();
+    proxied.id = Some(format!("{}/{agent}", log.parent.as_deref()?));
+    proxied.host = proxied.host.or(log.host.clone());
+    engine.session(&proxied).await.ok().map(|session| session.key.id)
+}

@@ -1,0 +1,98 @@
+// Asks `throughline plugin`, one process for each request.
+
+import { execFile } from "node:child_process";
+
+import { COMMAND } from "./command.ts";
+
+const PATIENCE_MILLISECONDS = 20_000;
+const MAX_ANSWER_BYTES = 64 << 20;
+
+export interface ToolSpec {
+  name: string;
+  description: string;
+  parameters: { type: "object"; properties: Record<string, object>; required: string[] };
+}
+
+/** A session, with its log or its content if that should be archived first. */
+export interface Session {
+  session: string;
+  folder: string;
+  log?: string | undefined;
+  export?: object;
+}
+
+/** A message that the model sees now. */
+export interface HeldMessage {
+  id: string;
+  calls: string[];
+  results: string[];
+}
+
+export interface Context {
+  messages: HeldMessage[];
+  tokens: number | undefined;
+  window: number | undefined;
+  /** Whether the host can keep a message and drop later ones. */
+  allows_gaps: boolean;
+}
+
+export interface Compaction {
+  checkpoint: string;
+  /** Indexes of the messages that stay. */
+  kept: number[];
+  /** One line for the user. */
+  notice: string;
+}
+
+export function causeOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
+export class Client {
+  readonly #host: string;
+
+  constructor(host: string) {
+    this.#host = host;
+  }
+
+  /** There are none if the program does not run. */
+  tools(): Promise<ToolSpec[]> {
+    return this.#ask<ToolSpec[]>({ action: "tools" }).catch(() => []);
+  }
+
+  /** Never fails: the next call archives what this one did not. */
+  async archive(session: Session): Promise<void> {
+    await this.#ask({ action: "archive", ...session }).catch(() => undefined);
+  }
+
+  compact(session: Session, context: Context, focus?: string): Promise<Compaction> {
+    return this.#ask({ action: "compact", ...session, context, focus });
+  }
+
+  /** What the model reads. */
+  async call(session: Session, name: string, args: unknown): Promise<string> {
+    const answer = await this.#ask<{ error?: string }>({ action: "tool", ...session, name, arguments: args });
+    if (answer.error !== undefined) {
+      throw new Error(answer.error);
+    }
+    return JSON.stringify(answer);
+  }
+
+  #ask<Answer>(request: object): Promise<Answer> {
+    const [program = "throughline", ...options] = COMMAND;
+    const limits = { timeout: PATIENCE_MILLISECONDS, maxBuffer: MAX_ANSWER_BYTES };
+    const printed = new Promise<string>((resolve, reject) => {
+      const child = execFile(program, [...options, "plugin", this.#host], limits, (error, stdout, stderr) => {
+        if (error) {
+          reject(new Error((stderr.trim() || error.message).split("\n")[0]));
+        } else {
+          resolve(stdout);
+        }
+      });
+      // A program that ends early breaks the pipe, and its exit tells why.
+      child.stdin?.on("error", () => undefined);
+      child.stdin?.end(JSON.stringify(request));
+    });
+    return printed.then((json) => JSON.parse(json) as Answer);
+  }
+}

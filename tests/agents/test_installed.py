@@ -1,0 +1,201 @@
+"""An agent in which Throughline is installed must carry on after a compaction as if nothing had happened."""
+
+import json
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+from hosts import ClaudeCode, Codex, Opencode, Pi
+from replies import Reply
+from scenario import RULE, assert_keeps_instructions, checkpoints, detail, prompt_and_look_up, reading
+
+REPOSITORY = Path(__file__).parents[2]
+
+
+def hosts(*kinds):
+    return pytest.mark.parametrize("host", kinds, indirect=True)
+
+
+@pytest.fixture(autouse=True)
+def _ready(host, model):
+    host.point_at(model.url)
+    host.flags = host.flags_to_compact_early
+    # The host writes these requests and keeps its own messages whole, with reasoning that an earlier history signed.
+    model.checks_signatures = False
+
+
+def export(throughline, host, session=None):
+    return throughline("export", "--host", host.name, "--session", session or host.session)
+
+
+def sessions(throughline):
+    return {session["session"]: session for session in json.loads(throughline("sessions", "--json"))}
+
+
+@hosts(ClaudeCode, Pi, Opencode)
+def test_the_plugin_compacts_with_no_summary_and_survives_a_resume_and_a_fork(host, model, throughline):
+    throughline("install", host.name)
+    assert "has not reached us yet" in throughline("doctor")
+    main = model.scripts["main"]
+
+    main.extend(reading(host, range(1, 26)))
+    prompt_and_look_up(host.prompt, model, f"Read every table. {RULE}", 217, host.search)
+    assert len(checkpoints(model.of("main"))) >= 2
+    [checkpoint] = checkpoints(model.of("main")[-1:])
+    [named] = re.findall(r"Find them with (\S+)", checkpoint)
+    assert named in host.tools_of(model.of("main")[-1].request)
+
+    # A new process goes on from the same checkpoint, and so does a fork, which is a second session in the folder.
+    before = len(model.of("main"))
+    prompt_and_look_up(host.prompt, model, "Look up another.", 131, host.search)
+    assert checkpoints(model.of("main")[before : before + 1]) == {checkpoint}
+    parent = host.session
+    main.extend(reading(host, range(30, 42)))
+    prompt_and_look_up(host.fork, model, "Read more in a fork.", 302, host.search)
+    assert checkpoint not in checkpoints(model.of("main")[-1:])
+
+    assert model.of("summary") == []
+    assert all(RULE in seen.text for seen in model.of("main"))
+    assert all(seen.text.count("<history-checkpoint>") <= 1 for seen in model.of("main"))
+    assert_keeps_instructions(model.of("main"))
+
+    # Each result is archived once, and no checkpoint is.
+    archive = export(throughline, host)
+    assert [archive.count(f"shard {table} pallet 449 ") for table in [*range(1, 26), *range(30, 42)]] == [1] * 37
+    assert "history-checkpoint" not in archive
+    known = sessions(throughline)
+    assert known[host.session]["parent"] == parent
+    assert known[host.session]["messages"] < known[parent]["messages"]
+    throughline("ingest", str(host.logs))
+    assert {name: session["messages"] for name, session in sessions(throughline).items()} == {
+        name: session["messages"] for name, session in known.items()
+    }
+    assert re.search(rf"{host.name}: .*last reached us \d+s ago", throughline("doctor"))
+
+
+@hosts(ClaudeCode, Opencode)
+def test_a_subagent_is_compacted_and_searches_its_own_history(host, model, throughline):
+    throughline("install", host.name)
+    model.scripts["main"].extend(host.delegation(f"Read the tables. {RULE}"))
+    model.scripts["subagent"].extend([*reading(host, range(1, 16)), host.search("shard 1 pallet 217")])
+    host.prompt("Have a helper read the tables.")
+
+    *_, before_search, after_search = model.of("subagent")
+    assert checkpoints([before_search])
+    assert RULE in before_search.text
+    assert detail(217) not in before_search.text
+    assert detail(217) in after_search.text
+    assert model.of("summary") == []
+    [subagent] = [name for name, session in sessions(throughline).items() if session["parent"] == host.session]
+    assert export(throughline, host, subagent).count("shard 15 pallet 449 ") == 1
+    assert "shard 15" not in export(throughline, host)
+
+
+@hosts(ClaudeCode, Pi)
+def test_the_compact_command_takes_a_focus_and_tells_the_user(host, model, throughline):
+    throughline("install", host.name)
+    # Only a focus makes these two lines worth more than the hundreds around them.
+    for word in ("heron", "otter"):
+        (host.project / f"{word}.log").write_text(
+            "".join(f"crate {at} of the {word if at == 170 else 'usual'} kind was moved\n" for at in range(400))
+        )
+    model.scripts["main"].extend([host.shell("cat h*.log"), host.shell("cat o*.log"), *reading(host, range(1, 5))])
+    host.prompt(f"Read every table. {RULE}")
+
+    said = host.compact("heron")
+    assert len(re.findall(r"Throughline compacted the history to \d+ tokens in \d+ ms", said)) == 1
+    host.prompt("Go on.")
+
+    last = model.of("main")[-1].text
+    assert "crate 170 of the heron kind" in last
+    assert "crate 170 of the otter kind" not in last
+    assert RULE in last
+    assert "Facts from the archive" not in last
+    assert model.of("summary") == []
+
+
+@hosts(Opencode)
+def test_a_checkpoint_takes_the_place_of_a_summary_that_the_user_asked_opencode_for(host, model, throughline):
+    throughline("install", host.name)
+    model.scripts["main"].extend(reading(host, range(1, 6)))
+    host.prompt(f"Read every table. {RULE}")
+    host.compact()
+    host.prompt("Go on.")
+
+    assert len(model.of("summary")) == 1
+    assert RULE in next(iter(checkpoints(model.of("main")[-1:])))
+    assert "This is summary 1." not in model.of("main")[-1].text
+
+
+@hosts(ClaudeCode, Codex, Pi, Opencode)
+def test_with_the_program_removed_the_host_compacts_by_itself_and_finishes(host, model, launch, tmp_path):
+    copy = shutil.copy(launch[0], tmp_path / "throughline")
+    host.run(str(copy), *launch[1:], "install", host.name)
+    Path(copy).unlink()
+
+    model.scripts["main"].extend([*reading(host, range(1, 16)), Reply("All read.")])
+    assert host.prompt("Read every table.").strip() == "All read."
+    assert model.of("summary")
+    assert not checkpoints(model.seen)
+
+
+@hosts(ClaudeCode, Codex)
+def test_hooks_alone_add_what_the_hosts_summary_lost_and_a_search_needs_no_session(host, model, throughline):
+    throughline("install", host.name, "--hooks-only")
+    host.prompt("Say hello.")
+    host.begin_anew()
+    model.scripts["main"].extend(reading(host, range(1, 16)))
+    prompt_and_look_up(host.prompt, model, f"Read every table. {RULE}", 217, host.search)
+
+    after = next(seen.text for seen in model.of("main") if "This is summary 1." in seen.text)
+    facts = after.partition("Facts from the archive")[2]
+    assert RULE in facts
+    assert "archived: mcp__throughline__history_search {" in facts
+
+    parent = host.session
+    prompt_and_look_up(host.fork, model, "Look up another in a fork.", 131, host.search)
+    assert sessions(throughline)[host.session]["parent"] == parent
+    assert export(throughline, host).count("shard 1 pallet 449 ") == 1
+
+
+@hosts(ClaudeCode)
+def test_a_result_that_claude_code_kept_in_a_file_can_be_found(host, model, throughline):
+    throughline("install", host.name)
+    model.scripts["main"].extend(reading(host, [1], pallets=1500))
+    prompt_and_look_up(host.prompt, model, "Read the large table.", 1217, host.search)
+
+
+@hosts(Codex)
+def test_codex_archives_its_subagents_and_doctor_notices_hooks_that_it_does_not_trust(host, model, throughline):
+    throughline("install", host.name)
+    host.trusts_hooks = False
+    host.prompt("Say hello.")
+    with pytest.raises(RuntimeError, match="its hooks have not; open /hooks"):
+        throughline("doctor")
+
+    host.trusts_hooks = True
+    model.scripts["main"].extend(host.delegation("Read a table."))
+    model.scripts["subagent"].extend(reading(host, [1]))
+    host.prompt("Have a helper read a table.")
+    assert "last reached us" in throughline("doctor")
+    assert detail(217) in throughline("search", "shard 1 pallet 217")
+
+
+@hosts(ClaudeCode)
+def test_the_repository_is_a_marketplace_whose_plugin_needs_only_the_program(host, model, launch, tmp_path):
+    claude = host.program("claude")
+    # This also checks the module against the types of the plugin API.
+    host.run(claude, "plugin", "validate", "--strict", str(REPOSITORY / "integrations/claude-code"))
+    host.run(claude, "plugin", "marketplace", "add", str(REPOSITORY))
+    host.run(claude, "plugin", "install", "throughline@throughline")
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin/throughline").symlink_to(launch[0])
+    host.variables["PATH"] += f":{tmp_path / 'bin'}"
+    host.tool_prefix = "mcp__plugin_throughline_throughline__"
+
+    model.scripts["main"].extend(reading(host, range(1, 12)))
+    prompt_and_look_up(host.prompt, model, f"Read every table. {RULE}", 217, host.search)
+    assert f"Find them with {host.tool_prefix}history_search" in model.of("main")[-1].text
+    assert model.of("summary") == []
