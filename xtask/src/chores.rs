@@ -23,6 +23,10 @@ pub fn cargo() -> Command {
     cargo
 }
 
+pub fn python() -> Command {
+    Command::new(if cfg!(windows) { "python" } else { "python3" })
+}
+
 pub fn run(command: &mut Command) -> Result<()> {
     output(command.stdout(Stdio::inherit())).map(drop)
 }

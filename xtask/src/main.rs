@@ -3,6 +3,7 @@
 mod bench;
 mod chores;
 mod ci;
+mod dist;
 mod eval;
 mod llama;
 mod package;
@@ -24,6 +25,8 @@ enum Task {
     Llama(llama::Llama),
     /// Check the direction of dependencies, formatting, lints and documentation
     Ci(ci::Ci),
+    /// Build the wheel, the npm tarballs and a binary archive into target/dist
+    Dist(dist::Dist),
     /// Install from `cargo package` output and by `cargo install --git`, and run both outside the checkout
     Package,
     /// Check with cargo-semver-checks that no library breaks a program written against the release
@@ -41,6 +44,7 @@ async fn main() -> Result<()> {
         Task::Bench(bench) => bench.run().await,
         Task::Llama(llama) => llama.run().await,
         Task::Ci(ci) => ci.run(),
+        Task::Dist(dist) => dist.run(),
         Task::Package => package::check(),
         Task::Semver => semver::check(),
         Task::ReleaseBinary => release::binary(),

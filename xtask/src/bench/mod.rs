@@ -6,6 +6,7 @@ mod histories;
 mod lookups;
 mod product;
 mod proxy;
+mod python;
 mod table;
 
 use std::{path::PathBuf, process::Command};
@@ -25,6 +26,8 @@ enum Part {
     Warm,
     /// The time that the proxy adds, and its throughput
     Proxy,
+    /// The time that the Python client adds, against the proxy's
+    Python,
     /// `search` and a hook, in small and large homes
     Lookups,
     /// The archive and index on disk
@@ -72,6 +75,9 @@ impl Bench {
         }
         if wanted(Part::Proxy) {
             proxy::measure(&product, &source, self.postgres.as_deref(), &mut table).await?;
+        }
+        if wanted(Part::Python) {
+            python::measure(&product, &source, &mut table).await?;
         }
         if wanted(Part::Lookups) {
             lookups::measure(&product, &source, &mut table)?;

@@ -20,13 +20,13 @@ use super::{
 const CLIENTS: usize = 16;
 const TURNS: usize = 40;
 
-struct Proxy {
+pub(super) struct Proxy {
     process: Child,
-    url: String,
+    pub(super) url: String,
 }
 
 impl Proxy {
-    fn start(product: &Product, home: &str, upstream: &str, flags: &[&str]) -> Result<Self> {
+    pub(super) fn start(product: &Product, home: &str, upstream: &str, flags: &[&str]) -> Result<Self> {
         let mut command =
             product.command(home, &["proxy", "--upstream", upstream, "--listen", "127.0.0.1:0", "--log", "off"]);
         let mut proxy = Self { process: command.args(flags).stderr(Stdio::piped()).spawn()?, url: String::new() };
@@ -45,7 +45,7 @@ impl Drop for Proxy {
 }
 
 /// A client that adds one tool round to its history for each request.
-struct Conversation {
+pub(super) struct Conversation {
     agent: ureq::Agent,
     session: String,
     messages: String,
@@ -53,14 +53,14 @@ struct Conversation {
 }
 
 impl Conversation {
-    fn new(history: &str, name: &str) -> Result<Self> {
+    pub(super) fn new(history: &str, name: &str) -> Result<Self> {
         // A PostgreSQL database may have seen an earlier run.
         let session = format!("{name}-{}", SystemTime::UNIX_EPOCH.elapsed()?.as_micros());
         let agent = ureq::Agent::config_builder().proxy(None).build().into();
         Ok(Self { agent, session, messages: history.trim_end_matches(']').to_owned(), rounds: 0 })
     }
 
-    fn next_body(&mut self) -> String {
+    pub(super) fn next_body(&mut self) -> String {
         self.rounds += 1;
         let id = format!("bench_{}", self.rounds);
         let round = self.rounds;
@@ -72,7 +72,7 @@ impl Conversation {
         format!(r#"{{"model":"bench","messages":{}]}}"#, self.messages)
     }
 
-    fn post(&self, origin: &str, body: &str) -> Result<f64> {
+    pub(super) fn post(&self, origin: &str, body: &str) -> Result<f64> {
         let start = Instant::now();
         let request =
             self.agent.post(format!("{origin}/v1/chat/completions")).header("x-throughline-session", &self.session);
@@ -81,7 +81,8 @@ impl Conversation {
     }
 }
 
-pub async fn measure(product: &Product, source: &Source, postgres: Option<&str>, table: &mut Table) -> Result<()> {
+/// Starts an upstream that answers at once, and gives its URL.
+pub(super) async fn instant_upstream() -> Result<String> {
     let answer = async |_: Bytes| {
         let choice = json!({"index": 0, "finish_reason": "stop", "message": {"role": "assistant", "content": "Done."}});
         Json(
@@ -93,6 +94,11 @@ pub async fn measure(product: &Product, source: &Source, postgres: Option<&str>,
     tokio::spawn(
         axum::serve(listener, Router::new().fallback(answer).layer(DefaultBodyLimit::disable())).into_future(),
     );
+    Ok(upstream)
+}
+
+pub async fn measure(product: &Product, source: &Source, postgres: Option<&str>, table: &mut Table) -> Result<()> {
+    let upstream = instant_upstream().await?;
     tokio::task::block_in_place(|| {
         for (state, window) in [("passed on whole", "1m"), ("after a compaction", "200k")] {
             let proxy = Proxy::start(product, &format!("proxy-{window}"), &upstream, &["--window", window])?;

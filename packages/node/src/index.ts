@@ -1,0 +1,72 @@
+import { resolve } from "node:path";
+
+import { Connection } from "./connection.js";
+import { findProgram } from "./program.js";
+import { Session, type SessionOptions } from "./session.js";
+import type { SessionInfo } from "./types.js";
+
+export { type ErrorKind, ThroughlineError } from "./errors.js";
+export type { Session, SessionOptions } from "./session.js";
+export type * from "./types.js";
+
+/** A compaction may wait ten minutes for a summarizer, if one is configured. */
+const DEFAULT_TIMEOUT_MS = 660_000;
+
+export interface Options {
+  /** Where the archive and its index live. By default the platform's data folder. */
+  home?: string;
+  /** `postgres://...`, `sqlite:PATH` or `memory:`, or `@FILE` that holds one. By default SQLite in the home. */
+  store?: string;
+  /** A TOML file of settings. */
+  config?: string;
+  /** Other flags of `throughline rpc`. */
+  flags?: string[];
+  /** The program to run. By default THROUGHLINE_BIN, else the one that came with this package. */
+  program?: string;
+  /** How long a call waits for its answer. */
+  timeoutMs?: number;
+}
+
+/**
+ * An archive, served by one child process that starts with the first call.
+ *
+ * ```ts
+ * const line = new Throughline({ home: "archive" });
+ * const { request } = await line.session("demo").prepare(messages, { window: 128_000 });
+ * ```
+ */
+export class Throughline {
+  readonly #connection: Connection;
+
+  constructor({ home, store, config, flags = [], program, timeoutMs = DEFAULT_TIMEOUT_MS }: Options = {}) {
+    // A child that is started again must find the paths, wherever the process has gone since.
+    const given = { home: home && resolve(home), config: config && resolve(config), store };
+    const args = Object.entries(given).flatMap(([flag, value]) => (value ? [`--${flag}=${value}`] : []));
+    this.#connection = new Connection(program ?? findProgram(), ["rpc", ...flags, ...args], timeoutMs);
+  }
+
+  /** The id of the program's process, while it runs. */
+  get pid(): number | undefined {
+    return this.#connection.pid;
+  }
+
+  /** One conversation. */
+  session(id: string, options: SessionOptions = {}): Session {
+    return new Session(this.#connection, id, options);
+  }
+
+  /** The caller's sessions, the last changed first. */
+  sessions(options: { caller?: string; host?: string } = {}): Promise<SessionInfo[]> {
+    return this.#connection.request("sessions", options);
+  }
+
+  /** Any method of the RPC. Nothing confines it, so never give it a model's arguments. */
+  call<Result = unknown>(method: string, params: object = {}): Promise<Result> {
+    return this.#connection.request(method, params);
+  }
+
+  /** Ends the child. A later call starts another. */
+  close(): Promise<void> {
+    return this.#connection.close();
+  }
+}

@@ -1,0 +1,182 @@
+import type { Connection } from "./connection.js";
+import { ThroughlineError } from "./errors.js";
+import type { Failure, Format, Found, Ingested, Outcome, Page, Pin, Prepared, Report, Settings, Status, Tool } from "./types.js";
+
+export interface SessionOptions {
+  /** Whose archive it is. Callers never see each other's sessions. */
+  caller?: string;
+  /** The namespace of the id. */
+  host?: string;
+  /** The folder whose pins hold here. By default the process's. */
+  project?: string;
+  /** The session that a new one goes on from. */
+  parent?: string;
+  /** Detected by default. */
+  format?: Format;
+}
+
+interface IndexedAnswer {
+  request: unknown;
+  list?: string | null;
+  sources?: (number | null)[];
+  unchanged: boolean;
+  report: object;
+}
+
+/** One conversation. It is begun by its first history or pin, and none of its methods can name another. */
+export class Session {
+  readonly id: string;
+  readonly #connection: Connection;
+  readonly #options: SessionOptions;
+
+  constructor(connection: Connection, id: string, options: SessionOptions) {
+    // Without an id, the program would choose a session.
+    if (typeof id !== "string" || !id.trim()) {
+      throw new ThroughlineError("usage", `a session's id must be a string that is not blank, not ${JSON.stringify(id)}`);
+    }
+    this.id = id;
+    this.#connection = connection;
+    this.#options = { ...options };
+  }
+
+  /** The same conversation, for histories of this format. */
+  withFormat(format: Format): Session {
+    return new Session(this.#connection, this.id, { ...this.#options, format });
+  }
+
+  /**
+   * Archives a history, compacts it when that is due, and gives what to send.
+   *
+   * `history` is a list of messages or a whole request: all of it, or the last result and what came since.
+   */
+  async prepare<History extends object>(history: History, settings: Settings = {}): Promise<Prepared<History>> {
+    const params = { ...snakeCase(settings), ...this.#history(history), by_index: true };
+    const answer = await this.#call<IndexedAnswer>("prepare", params);
+    const request = answer.request === null ? history : (withOwnMessages(answer, history) as History);
+    return { request, unchanged: answer.unchanged, report: camelCase<Report>(answer.report), sources: answer.sources };
+  }
+
+  /** What `prepare` would decide. Nothing is stored. */
+  status(history: object, settings: Settings = {}): Promise<Status> {
+    return this.#call("status", { ...snakeCase(settings), ...this.#history(history) });
+  }
+
+  /** Takes how a request went. Usage calibrates our count, and an overflow makes the next `prepare` compact. */
+  async observe(prepared: Prepared<unknown>, outcome: Outcome): Promise<void> {
+    const params = "usage" in outcome ? { usage: snakeCase(outcome.usage) } : outcome;
+    await this.#call("observe", { ...params, view: prepared.report.view });
+  }
+
+  /** Takes what a provider's SDK threw, and says what it means. After "overflow", prepare and send again. */
+  async observeError(prepared: Prepared<unknown>, error: unknown): Promise<Failure> {
+    const params = { view: prepared.report.view, error: providerError(error) };
+    return (await this.#call<{ failure: Failure }>("observe", params)).failure;
+  }
+
+  /** Archives what is new in a history, such as the last reply. */
+  ingest(history: object): Promise<Ingested> {
+    return this.#call("ingest", this.#history(history));
+  }
+
+  /** The best passages of this conversation. */
+  search(query: string, options: { maxTokens?: number } = {}): Promise<Found> {
+    return this.#call("search", { query, max_tokens: options.maxTokens });
+  }
+
+  /** One archived message by its number, from the line `offset` on. */
+  async read(reference: number, options: { offset?: number } = {}): Promise<Page> {
+    return camelCase(await this.#call("read", { reference, offset: options.offset }));
+  }
+
+  /** The recovery tools to offer the model. */
+  tools(): Promise<Tool[]> {
+    return this.#connection.request("tools", { confined: true });
+  }
+
+  /** The result of a model's call, as JSON. No argument reaches another session. A failure is a result too. */
+  async tool(name: string, args: unknown): Promise<string> {
+    return JSON.stringify(await this.#call("tool", { name, arguments: parsed(args), confined: true }));
+  }
+
+  /** The whole original history. */
+  async export(options: { to?: Format } = {}): Promise<unknown> {
+    return (await this.#call<{ request: unknown }>("export", { to: options.to })).request;
+  }
+
+  /** Keeps a fact or rule in every checkpoint, and gives the pin's id. */
+  async pin(text: string): Promise<number> {
+    return (await this.#call<{ id: number }>("pin", { text })).id;
+  }
+
+  /** The pins that hold here. */
+  pins(): Promise<Pin[]> {
+    return this.#call("pins", {});
+  }
+
+  /** Removes one of `pins`. */
+  async unpin(id: number): Promise<void> {
+    // The RPC would remove any pin of the caller.
+    if (!(await this.pins()).some((pin) => pin.id === id)) {
+      throw new ThroughlineError("not_found", `no pin ${id} holds in the session ${JSON.stringify(this.id)}`);
+    }
+    await this.#call("unpin", { id });
+  }
+
+  /** Removes the conversation from the archive. */
+  async forget(): Promise<void> {
+    await this.#call("forget", {});
+  }
+
+  #history(history: object): object {
+    return { request: history, format: this.#options.format, parent: this.#options.parent };
+  }
+
+  #call<Result>(method: string, params: object): Promise<Result> {
+    const { caller, host, project } = this.#options;
+    return this.#connection.request(method, { ...params, session: this.id, caller, host, project });
+  }
+}
+
+/** Puts the caller's objects where the answer has only their indexes. */
+function withOwnMessages({ request, list, sources = [] }: IndexedAnswer, history: object): unknown {
+  const listOf = (body: unknown): unknown[] =>
+    Array.isArray(body) ? body : ((body as Record<string, unknown[]>)[list ?? ""] ?? []);
+  const given = listOf(history);
+  const messages = listOf(request);
+  sources.forEach((source, at) => {
+    if (source !== null) {
+      messages[at] ??= given[source];
+    }
+  });
+  return request;
+}
+
+/** What is no JSON stays text, for which the tool tells the model what it takes. */
+function parsed(args: unknown): unknown {
+  try {
+    return typeof args === "string" ? JSON.parse(args || "{}") : args;
+  } catch {
+    return args;
+  }
+}
+
+/** The status and the body, as the providers' SDKs and the AI SDK name them. */
+function providerError(error: unknown): object {
+  const fields = Object(error) as Record<string, unknown>;
+  const isStatus = (value: unknown): boolean => Number.isInteger(value) && Number(value) >= 100 && Number(value) < 600;
+  const status = [fields.statusCode, fields.status].find(isStatus);
+  const body = fields.responseBody || (error instanceof Error ? (fields.error ?? error.message) : error);
+  return { status, body: body ?? "" };
+}
+
+function snakeCase(fields: object): object {
+  return withKeys(fields, (key) => key.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`));
+}
+
+function camelCase<Result>(fields: object): Result {
+  return withKeys(fields, (key) => key.replace(/_([a-z])/g, (_, letter: string) => letter.toUpperCase())) as Result;
+}
+
+function withKeys(fields: object, rename: (key: string) => string): object {
+  return Object.fromEntries(Object.entries(fields).map(([key, value]) => [rename(key), value]));
+}

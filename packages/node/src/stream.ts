@@ -1,0 +1,89 @@
+// A streamed call of an AI SDK model.
+
+import type { Exchange, Model, Reply } from "./exchange.js";
+
+type StreamResult = Awaited<ReturnType<Model["doStream"]>>;
+type StreamPart = StreamResult["stream"] extends ReadableStream<infer Part> ? Part : never;
+type Spoken = Extract<Reply["content"][number], { type: "text" | "reasoning" }>;
+
+/** Parts that say nothing yet, so that a request can still be sent again after them. */
+const OPENING_PARTS = new Set<StreamPart["type"]>(["stream-start", "response-metadata", "raw", "ping", "custom"]);
+
+/** Some providers refuse a request inside its stream, so this waits for the first part that says something. */
+export async function streamed(exchange: Exchange, model: Model): Promise<StreamResult> {
+  for (;;) {
+    let result: StreamResult;
+    let opening: StreamPart[];
+    try {
+      result = await model.doStream(exchange.params);
+      opening = await readOpening(result.stream);
+    } catch (error) {
+      if (await exchange.shrink(error)) {
+        continue;
+      }
+      throw error;
+    }
+    const first = opening.at(-1);
+    if (first?.type !== "error" || !(await exchange.shrink(first.error))) {
+      return { ...result, stream: result.stream.pipeThrough(recording(exchange, opening)) };
+    }
+    await result.stream.cancel().catch(() => undefined);
+  }
+}
+
+async function readOpening(stream: ReadableStream<StreamPart>): Promise<StreamPart[]> {
+  const opening: StreamPart[] = [];
+  for await (const part of stream.values({ preventCancel: true })) {
+    opening.push(part);
+    if (!OPENING_PARTS.has(part.type)) {
+      break;
+    }
+  }
+  return opening;
+}
+
+/** Passes on `opening` and then each part, and gives the whole reply to the exchange. */
+function recording(exchange: Exchange, opening: StreamPart[]): TransformStream<StreamPart, StreamPart> {
+  const content: Reply["content"] = [];
+  const spoken = new Map<string, Spoken>();
+
+  async function pass(part: StreamPart, output: TransformStreamDefaultController<StreamPart>): Promise<void> {
+    switch (part.type) {
+      case "text-start":
+      case "reasoning-start": {
+        const begun: Spoken = { type: part.type === "text-start" ? "text" : "reasoning", text: "" };
+        spoken.set(`${begun.type} ${part.id}`, begun);
+        content.push(begun);
+        break;
+      }
+      case "text-delta":
+      case "reasoning-delta": {
+        const growing = spoken.get(`${part.type === "text-delta" ? "text" : "reasoning"} ${part.id}`);
+        if (growing) {
+          growing.text += part.delta;
+          growing.providerMetadata = part.providerMetadata ?? growing.providerMetadata;
+        }
+        break;
+      }
+      case "tool-call":
+      case "tool-result":
+      case "file":
+      case "reasoning-file":
+        content.push(part);
+        break;
+      case "finish":
+        await exchange.end({ content, usage: part.usage });
+        break;
+    }
+    output.enqueue(part);
+  }
+
+  return new TransformStream({
+    async start(output) {
+      for (const part of opening) {
+        await pass(part, output);
+      }
+    },
+    transform: pass,
+  });
+}

@@ -1,0 +1,118 @@
+// What the client takes and gives. docs/rpc.md describes each field, in snake case.
+
+export type Format = "openai-chat" | "anthropic" | "responses" | "gemini";
+
+/** What a provider's error means. */
+export type Failure = "overflow" | "too_large" | "billing" | "retryable" | "other";
+
+/** How to compact. Sizes are in tokens, but `resultCap` is in characters. */
+export interface Settings {
+  window?: number;
+  budget?: number;
+  policy?: string;
+  trigger?: "rot" | "threshold" | "economy" | "now";
+  resultCap?: number;
+  recall?: boolean;
+  focus?: string;
+  reserved?: number;
+  keepReasoning?: boolean;
+}
+
+/** Whether to compact, and why. */
+export interface Status {
+  verdict: "healthy" | "advise" | "compact";
+  gate: string | null;
+  tokens: number;
+  window: number;
+  reason: string;
+}
+
+/** What `prepare` did. It holds no conversation text. */
+export interface Report {
+  session: string;
+  view: number;
+  compacted: boolean;
+  policy: string;
+  budget: number;
+  decision: Status;
+  messagesBefore: number;
+  messagesAfter: number;
+  tokensBefore: number;
+  tokensAfter: number;
+  archived: number;
+  capped: number;
+  recalled: number;
+  sections: { name: string; tokens: number }[];
+  repairs: { kind: string; reference: number; detail: string }[];
+  notes: string[];
+  milliseconds: number;
+}
+
+/** What to send. A message that was kept whole is the very object that you passed. */
+export interface Prepared<History> {
+  request: History;
+  unchanged: boolean;
+  report: Report;
+  /** For each message of `request`, the index of yours that it is or was made from. Absent if nothing changed. */
+  sources?: (number | null)[];
+}
+
+/** What the provider counted. `input` is the whole prompt, cached or not. */
+export interface Usage {
+  input: number;
+  output?: number;
+  cacheRead?: number;
+  cacheWrite?: number;
+}
+
+/** How a request went. For an overflow, give the figures that the provider named. */
+export type Outcome = { usage: Usage } | { overflow: { window?: number; tokens?: number } };
+
+/** How many messages were new, and how many the session has. */
+export interface Ingested {
+  archived: number;
+  messages: number;
+  notes: string[];
+}
+
+/** `text` is what a model gets. `hits` are its passages, best first. */
+export interface Found {
+  text: string;
+  hits: { reference: number; origin: string; text: string }[];
+}
+
+/** A part of one message. `nextOffset` is where the next begins. */
+export interface Page {
+  reference: number;
+  origin: string;
+  text: string;
+  offset: number;
+  nextOffset: number | null;
+  lines: number;
+}
+
+/** A fact or rule that stands word for word in every checkpoint. */
+export interface Pin {
+  id: number;
+  scope: string;
+  author: string;
+  text: string;
+}
+
+/** A recovery tool. `parameters` is a JSON Schema. */
+export interface Tool {
+  name: string;
+  description: string;
+  parameters: Record<string, unknown>;
+}
+
+/** An archived session. Times are in seconds since 1970. */
+export interface SessionInfo {
+  host: string;
+  session: string;
+  parent: string | null;
+  project: string | null;
+  messages: number;
+  created: number;
+  updated: number;
+}

@@ -1,0 +1,99 @@
+"""What all adapters do around one request to a model."""
+
+import dataclasses
+from collections.abc import Awaitable, Callable
+from typing import Any, Generic, TypeVar
+
+from . import _calls
+from ._calls import Operation, SessionCalls
+from ._rpc import logger
+from .client import BaseClient, Throughline
+from .errors import ThroughlineError, error_of
+from .types import Format, Json, Overflow, Prepared, Settings, Tool, Usage
+
+T = TypeVar("T")
+Context = TypeVar("Context")
+
+# The first retry goes by the window that the provider named, and the second by the size that it refused.
+MAX_RETRIES = 2
+
+
+class Adapter(Generic[Context]):
+    """A client and the settings that an adapter was given."""
+
+    def __init__(
+        self, line: BaseClient | None, caller: str | Callable[[Context], str] | None, format: Format, settings: Settings
+    ) -> None:
+        if unknown := settings.keys() - Settings.__annotations__.keys():
+            known = ", ".join(Settings.__annotations__)
+            raise error_of("usage", f"unknown setting {min(unknown)!r}; the settings are {known}")
+        self._connection = (line or Throughline())._connection
+        self._caller = caller
+        self._format = format
+        self.settings = settings
+        self.tools: list[Tool] = self.run(_calls.tools())
+
+    def session(self, id: str, context: Context) -> SessionCalls:
+        if not callable(self._caller):
+            return SessionCalls(id, self._caller, format=self._format)
+        caller = self._caller(context)
+        # None would mean the archive that has no caller.
+        if not isinstance(caller, str):
+            raise error_of("usage", f"the caller function must return a string, not {caller!r}")
+        return SessionCalls(id, caller, format=self._format)
+
+    def run(self, operation: Operation[T]) -> T:
+        return _calls.run(self._connection, operation)
+
+    def run_async(self, operation: Operation[T]) -> Awaitable[T]:
+        return _calls.run_async(self._connection, operation)
+
+
+@dataclasses.dataclass
+class Exchange:
+    """One request to a model, through its retries."""
+
+    session: SessionCalls
+    request: Json
+    prepared: Prepared[Json]
+    settings: Settings
+    retries: int = 0
+
+    @classmethod
+    def begin(cls, session: SessionCalls, request: Json, settings: Settings) -> Operation["Exchange"]:
+        prepared = yield from session.prepare(request, settings)
+        return cls(session, request, prepared, settings)
+
+    def shrink(self, error: BaseException, *, is_overflow: bool = False) -> Operation[bool]:
+        """Says whether the request was refused for its size, and there is now a smaller one to send."""
+        if self.retries == MAX_RETRIES:
+            return False
+        refused = self.prepared
+        settings = self.settings.copy()
+        try:
+            failure = yield from self.session.observe_error(refused, error)
+            if failure == "too_large":
+                # That says nothing about the window, so no trigger would fire.
+                settings["trigger"] = "now"
+            elif failure != "overflow":
+                if not is_overflow:
+                    return False
+                yield from self.session.observe(refused, Overflow())
+            self.prepared = yield from self.session.prepare(self.request, settings)
+        except ThroughlineError as ours:
+            logger.warning("Throughline could not shrink a refused request: %s", ours)
+            return False
+        self.retries += 1
+        return self.prepared.report.tokens_after < refused.report.tokens_after
+
+    def report(self, usage: Usage | None) -> Operation[None]:
+        if usage is not None and usage.input > 0:
+            yield from tolerated(self.session.observe(self.prepared, usage))
+
+
+def tolerated(operation: Operation[Any]) -> Operation[None]:
+    """For what follows a reply. Its failure must not cost the application that reply, and the next request mends it."""
+    try:
+        yield from operation
+    except ThroughlineError as error:
+        logger.warning("Throughline could not record a reply: %s", error)

@@ -1,0 +1,194 @@
+"""Each operation as the RPC calls that it makes, without I/O, so that the sync and async clients share it.
+
+An operation is a generator: it yields a call, and is sent the result or thrown the error.
+"""
+
+import dataclasses
+import json
+from collections.abc import Generator, Mapping
+from typing import Any, NamedTuple, TypeVar
+
+from ._rpc import Connection, plain
+from .errors import ThroughlineError, error_of
+from .types import (
+    Failure,
+    Format,
+    Found,
+    Hit,
+    Ingested,
+    Json,
+    Overflow,
+    Page,
+    Pin,
+    Prepared,
+    Report,
+    SessionInfo,
+    Settings,
+    Status,
+    Tool,
+    Usage,
+)
+
+T = TypeVar("T")
+
+
+class Call(NamedTuple):
+    method: str
+    params: Mapping[str, Any]
+
+
+Operation = Generator[Call, Any, T]
+
+
+def run(connection: Connection, operation: Operation[T]) -> T:
+    try:
+        call = next(operation)
+        while True:
+            try:
+                result = connection.request(*call)
+            except ThroughlineError as error:
+                call = operation.throw(error)
+            else:
+                call = operation.send(result)
+    except StopIteration as done:
+        value: T = done.value
+        return value
+
+
+async def run_async(connection: Connection, operation: Operation[T]) -> T:
+    try:
+        call = next(operation)
+        while True:
+            try:
+                result = await connection.request_async(*call)
+            except ThroughlineError as error:
+                call = operation.throw(error)
+            else:
+                call = operation.send(result)
+    except StopIteration as done:
+        value: T = done.value
+        return value
+
+
+def tools() -> Operation[list[Tool]]:
+    listed = yield Call("tools", {"confined": True})
+    return [_read(Tool, tool) for tool in listed]
+
+
+def sessions(caller: str | None, host: str | None) -> Operation[list[SessionInfo]]:
+    listed = yield Call("sessions", {"caller": caller, "host": host})
+    return [_read(SessionInfo, session) for session in listed]
+
+
+@dataclasses.dataclass(frozen=True)
+class SessionCalls:
+    """The operations on one session. None of them can name another."""
+
+    id: str
+    caller: str | None = None
+    host: str | None = None
+    project: str | None = None
+    parent: str | None = None
+    format: Format | None = None
+
+    def __post_init__(self) -> None:
+        # Without an id, the program would choose a session.
+        if not isinstance(self.id, str) or not self.id.strip():
+            raise error_of("usage", f"a session's id must be a string that is not blank, not {self.id!r}")
+
+    def prepare(self, history: T, settings: Settings) -> Operation[Prepared[T]]:
+        answer = yield self._call("prepare", **settings, **self._history(history), by_index=True)
+        request = history if answer["request"] is None else _with_own_messages(answer, history)
+        return Prepared(request, answer["unchanged"], _read(Report, answer["report"]), answer.get("sources"))
+
+    def status(self, history: object, settings: Settings) -> Operation[Status]:
+        return _read(Status, (yield self._call("status", **settings, **self._history(history))))
+
+    def observe(self, prepared: Prepared[Any], outcome: Usage | Overflow) -> Operation[None]:
+        if not isinstance(outcome, Usage | Overflow):
+            raise error_of("usage", f"the outcome must be a Usage or an Overflow, not a {type(outcome).__name__}")
+        counts = {name: count for name, count in vars(outcome).items() if count is not None}
+        key = "usage" if isinstance(outcome, Usage) else "overflow"
+        yield self._call("observe", view=prepared.report.view, **{key: counts})
+
+    def observe_error(self, prepared: Prepared[Any], error: BaseException) -> Operation[Failure]:
+        answer = yield self._call("observe", view=prepared.report.view, error=_provider_error(error))
+        failure: Failure = answer["failure"]
+        return failure
+
+    def ingest(self, history: object) -> Operation[Ingested]:
+        return _read(Ingested, (yield self._call("ingest", **self._history(history))))
+
+    def search(self, query: str, max_tokens: int | None) -> Operation[Found]:
+        found = yield self._call("search", query=query, max_tokens=max_tokens)
+        return Found(found["text"], [_read(Hit, hit) for hit in found["hits"]])
+
+    def read(self, reference: int, offset: int) -> Operation[Page]:
+        return _read(Page, (yield self._call("read", reference=reference, offset=offset)))
+
+    def tool(self, name: str, arguments: Mapping[str, Any] | str) -> Operation[str]:
+        reply = yield self._call("tool", name=name, arguments=_parsed(arguments), confined=True)
+        return json.dumps(reply, ensure_ascii=False)
+
+    def export(self, to: Format | None) -> Operation[Any]:
+        return (yield self._call("export", to=to))["request"]
+
+    def pin(self, text: str) -> Operation[int]:
+        return int((yield self._call("pin", text=text))["id"])
+
+    def pins(self) -> Operation[list[Pin]]:
+        listed = yield self._call("pins")
+        return [_read(Pin, pin) for pin in listed]
+
+    def unpin(self, pin_id: int) -> Operation[None]:
+        # The RPC would remove any pin of the caller.
+        pins = yield from self.pins()
+        if all(pin.id != pin_id for pin in pins):
+            raise error_of("not_found", f"no pin {pin_id} holds in the session {self.id!r}")
+        yield self._call("unpin", id=pin_id)
+
+    def forget(self) -> Operation[None]:
+        yield self._call("forget")
+
+    def _history(self, history: object) -> Json:
+        return {"request": history, "format": self.format, "parent": self.parent}
+
+    def _call(self, method: str, **params: Any) -> Call:
+        address = {"session": self.id, "caller": self.caller, "host": self.host, "project": self.project}
+        return Call(method, params | address)
+
+
+def _read(kind: type[T], fields: Json) -> T:
+    """Keys that only a newer program knows are left out."""
+    return kind(**{name: fields.get(name) for name in kind.__annotations__})
+
+
+def _with_own_messages(answer: Json, history: Any) -> Any:
+    """Puts the caller's objects where the answer has only their indexes."""
+    request = answer["request"]
+    key = answer["list"]
+    is_list = isinstance(history, list | tuple)
+    given = history if is_list else plain(history)[key]
+    messages = request if key is None else request[key]
+    for at, source in enumerate(answer["sources"]):
+        if messages[at] is None:
+            messages[at] = given[source]
+    return request
+
+
+def _parsed(arguments: Mapping[str, Any] | str) -> Any:
+    """What is no JSON stays text, for which the tool tells the model what it takes."""
+    try:
+        parsed = json.loads(arguments or "{}") if isinstance(arguments, str) else arguments
+        json.dumps(parsed, default=plain, allow_nan=False)
+    except (TypeError, ValueError, RecursionError):
+        return str(arguments)
+    return parsed
+
+
+def _provider_error(error: BaseException) -> Json:
+    """The status and the body, as the providers' SDKs and the frameworks name them."""
+    statuses = (getattr(error, name, None) for name in ("status_code", "code"))
+    status = next((status for status in statuses if isinstance(status, int) and 100 <= status < 600), None)
+    body = getattr(error, "body", None)
+    return {"status": status, "body": json.dumps(body, default=str) if isinstance(body, dict | list) else str(error)}

@@ -1,0 +1,111 @@
+"""The async client. Its methods are those of the sync one, where they are described."""
+
+import asyncio
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from . import _calls
+from ._calls import SessionCalls, run_async
+from ._rpc import Connection
+from .client import BaseClient
+from .types import (
+    Failure,
+    Format,
+    Found,
+    History,
+    Ingested,
+    Overflow,
+    Page,
+    Pin,
+    Prepared,
+    SessionInfo,
+    Settings,
+    Status,
+    Tool,
+    Usage,
+)
+
+if TYPE_CHECKING:
+    from typing_extensions import Self, Unpack
+
+
+class AsyncThroughline(BaseClient):
+    """An archive, served by one child process. Tasks, event loops and forked workers may share it."""
+
+    def session(
+        self,
+        id: str,
+        *,
+        caller: str | None = None,
+        host: str | None = None,
+        project: str | None = None,
+        parent: str | None = None,
+        format: Format | None = None,
+    ) -> "AsyncSession":
+        return AsyncSession(self._connection, SessionCalls(id, caller, host, project, parent, format))
+
+    async def sessions(self, *, caller: str | None = None, host: str | None = None) -> list[SessionInfo]:
+        return await run_async(self._connection, _calls.sessions(caller, host))
+
+    async def call(self, method: str, /, **params: Any) -> Any:
+        return await self._connection.request_async(method, params)
+
+    async def close(self) -> None:
+        await asyncio.to_thread(self._connection.close)
+
+    async def __aenter__(self) -> "Self":
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+
+class AsyncSession:
+    """One conversation. It is begun by its first history or pin."""
+
+    def __init__(self, connection: Connection, calls: SessionCalls) -> None:
+        self.id = calls.id
+        self._connection = connection
+        self._calls = calls
+
+    async def prepare(self, history: History, **settings: "Unpack[Settings]") -> Prepared[History]:
+        return await run_async(self._connection, self._calls.prepare(history, settings))
+
+    async def status(self, history: object, **settings: "Unpack[Settings]") -> Status:
+        return await run_async(self._connection, self._calls.status(history, settings))
+
+    async def observe(self, prepared: Prepared[Any], outcome: Usage | Overflow) -> None:
+        await run_async(self._connection, self._calls.observe(prepared, outcome))
+
+    async def observe_error(self, prepared: Prepared[Any], error: BaseException) -> Failure:
+        return await run_async(self._connection, self._calls.observe_error(prepared, error))
+
+    async def ingest(self, history: object) -> Ingested:
+        return await run_async(self._connection, self._calls.ingest(history))
+
+    async def search(self, query: str, *, max_tokens: int | None = None) -> Found:
+        return await run_async(self._connection, self._calls.search(query, max_tokens))
+
+    async def read(self, reference: int, *, offset: int = 0) -> Page:
+        return await run_async(self._connection, self._calls.read(reference, offset))
+
+    async def tools(self) -> list[Tool]:
+        return await run_async(self._connection, _calls.tools())
+
+    async def tool(self, name: str, arguments: Mapping[str, Any] | str) -> str:
+        return await run_async(self._connection, self._calls.tool(name, arguments))
+
+    async def export(self, to: Format | None = None) -> Any:
+        return await run_async(self._connection, self._calls.export(to))
+
+    async def pin(self, text: str) -> int:
+        return await run_async(self._connection, self._calls.pin(text))
+
+    async def pins(self) -> list[Pin]:
+        return await run_async(self._connection, self._calls.pins())
+
+    async def unpin(self, id: int) -> None:
+        await run_async(self._connection, self._calls.unpin(id))
+
+    async def forget(self) -> None:
+        await run_async(self._connection, self._calls.forget())

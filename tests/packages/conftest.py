@@ -1,0 +1,29 @@
+"""These tests use the installed packages. `.ci/packages` builds and installs them, and runs a copy of this folder.
+
+The provider, in `upstream`, `replies` and `rules`, is copied in from the proxy's tests.
+"""
+
+import threading
+
+import pytest
+from throughline_ai import Throughline
+
+from leniency import suit_the_frameworks
+from upstream import Upstream
+
+
+@pytest.fixture
+def line(tmp_path):
+    with Throughline(home=tmp_path / "archive") as line:
+        yield line
+
+
+@pytest.fixture
+def upstream(monkeypatch):
+    suit_the_frameworks(monkeypatch)
+    monkeypatch.setattr(Upstream, "request_queue_size", 128)
+    with Upstream() as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server
+        server.shutdown()
+    assert server.rejections == []
