@@ -6,8 +6,8 @@ It is a process of its own because Hermes reads its home and loads its plugins o
 import json
 import os
 import signal
-import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,19 @@ def only_the_model(event: str, args: tuple[Any, ...]) -> None:
         if tuple(address[:2]) != ("127.0.0.1", plan["port"]):
             strays.append(str(address[:2]))
             raise OSError("only the scripted model may be reached")
+
+
+def run_hooks_on_workers() -> None:
+    """As Hermes does in versions that PyPI lacks: each hook gets a thread of its own."""
+    from hermes_cli import plugins
+
+    invoke = plugins.invoke_hook
+
+    def on_a_worker(*args: Any, **kwargs: Any) -> Any:
+        with ThreadPoolExecutor(1) as worker:
+            return worker.submit(invoke, *args, **kwargs).result()
+
+    plugins.invoke_hook = on_a_worker
 
 
 def main() -> None:
@@ -50,8 +63,14 @@ def main() -> None:
     answers = []
     for turn in plan["turns"]:
         if turn == "/kill":
-            child: subprocess.Popen[bytes] = agent.context_compressor._client._child._process
-            os.kill(child.pid, signal.SIGKILL)
+            os.kill(agent.context_compressor._client.pid, signal.SIGKILL)
+        elif turn == "/workers":
+            run_hooks_on_workers()
+        elif turn == "/interrupted":
+            # What a turn leaves behind that never got an answer.
+            agent.context_compressor._turns.before_request(session_id=agent.session_id, turn_id="interrupted")
+        elif turn == "/crash":
+            return report(agent, answers)
         elif turn == "/compress":
             history, _ = agent._compress_context(history, "", force=True)
         elif turn == "/new":
@@ -64,6 +83,10 @@ def main() -> None:
             history = result["messages"]
             answers.append(result["final_response"])
     agent.shutdown_memory_provider(history)
+    return report(agent, answers)
+
+
+def report(agent: Any, answers: list[str]) -> None:
     engine = agent.context_compressor
     outcome = {
         "engine": engine.name,

@@ -86,6 +86,12 @@ def test_a_prompt_recalls_the_detail_and_later_requests_keep_those_bytes(user: U
     assert_archived_once(user, outcome["session"], prompts, other_messages=outcome["compactions"])
 
 
+def test_each_turn_is_archived_when_hooks_run_on_other_threads_also_after_an_interrupted_one(user: User) -> None:
+    user.install()
+    outcome = user.converse(["/workers", "One.", "/interrupted", "Two.", "/crash"], [say("First."), say("Second.")])
+    assert_archived_once(user, outcome["session"], ["One.", "Two."])
+
+
 def test_a_new_conversation_does_not_see_the_old_one(user: User) -> None:
     user.install()
     search = [call("history_search", query="quokka"), repeat_from_last_message(COLOUR)]
@@ -97,7 +103,7 @@ def test_a_new_conversation_does_not_see_the_old_one(user: User) -> None:
 
 def test_a_version_mismatch_is_reported_and_hermes_goes_on_with_its_own_compressor(user: User) -> None:
     user.install()
-    client = user.hermes / "plugins/throughline/client.py"
+    client = user.hermes / "plugins/throughline/_rpc.py"
     client.write_text(client.read_text().replace("PROTOCOL = 1", "PROTOCOL = 99"))
     outcome = user.converse(["Hello."], [say("Hello.")])
     assert (outcome["engine"], outcome["answers"]) == ("compressor", ["Hello."])

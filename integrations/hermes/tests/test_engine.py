@@ -61,6 +61,20 @@ def test_a_background_review_stays_out_of_its_parents_archive(tmp_path: Path) ->
     assert [(session["session"], session["messages"]) for session in client.call("sessions")] == [("parent", 2)]
 
 
+def test_a_review_that_runs_beside_its_parents_next_turn_stays_out_too(tmp_path: Path) -> None:
+    client, turns = rpc(tmp_path), Turns()
+    parent, review = started(client, turns, "parent"), started(client, turns, "its own id")
+    running = [("next", parent, conversation(1), 500), ("review", review, conversation(2), 900)]
+    for turn, _, messages, _ in running:
+        turns.before_request(session_id="parent", turn_id=turn, conversation_history=messages[:-1])
+    for _, engine, _, tokens in running:
+        engine.update_from_response({"prompt_tokens": tokens})
+    for turn, _, messages, tokens in reversed(running):
+        turns.after_request(session_id="parent", turn_id=turn, usage={"prompt_tokens": tokens})
+        turns.after_turn(session_id="parent", turn_id=turn, conversation_history=messages)
+    assert [(session["session"], session["messages"]) for session in client.call("sessions")] == [("parent", 2)]
+
+
 def test_a_tool_answers_with_json_whatever_it_is_given(tmp_path: Path) -> None:
     engine = started(rpc(tmp_path), Turns(), "one")
     assert "query (string, required)" in json.loads(engine.handle_tool_call("history_search", {"q": 1}))["error"]

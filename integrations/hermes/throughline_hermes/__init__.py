@@ -13,4 +13,5 @@ def register(ctx: Any) -> None:
     ctx.register_context_engine(ThroughlineEngine(Client(configured_command()), turns))
     ctx.register_hook("pre_llm_call", turns.before_turn)
     ctx.register_hook("pre_api_request", turns.before_request)
+    ctx.register_hook("post_api_request", turns.after_request)
     ctx.register_hook("post_llm_call", turns.after_turn)

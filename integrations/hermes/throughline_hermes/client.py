@@ -1,38 +1,17 @@
-"""Talks to `throughline rpc`, and starts it again when it has gone."""
+"""The plugin's use of the Python package's client, whose files it carries so that Hermes need install nothing."""
 
-import atexit
-import contextlib
 import json
-import logging
 import os
-import queue
-import subprocess
-import tempfile
-import threading
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-PROTOCOL = 1
-VERSION = "0.1.0"
+from ._rpc import ANSWER_SECONDS, PROTOCOL, VERSION, Connection
+from .errors import ProcessError, ThroughlineError, VersionError, error_of
+
+__all__ = ["PROTOCOL", "VERSION", "Client", "ThroughlineError", "configured_command"]
+
 REINSTALL = "run `throughline install hermes` again"
-# A compaction may wait for a summarizer, if one is configured.
-ANSWER_SECONDS = 300.0
-EXIT_SECONDS = 2.0
-
-logger = logging.getLogger(__name__)
-
-
-class ThroughlineError(Exception):
-    """A call failed. `kind` is the protocol's name for why, or `process`."""
-
-    def __init__(self, kind: str, message: str) -> None:
-        super().__init__(message)
-        self.kind = kind
-
-
-class _GoneError(ThroughlineError):
-    """The child ended before it answered."""
 
 
 def configured_command() -> list[str]:
@@ -43,102 +22,18 @@ def configured_command() -> list[str]:
     return [os.environ.get("THROUGHLINE_BIN") or "throughline", "rpc"]
 
 
-class _Child:
-    def __init__(self, command: Sequence[str]) -> None:
-        self._errors = tempfile.TemporaryFile()  # noqa: SIM115 - it lives as long as the child
-        try:
-            # In its own session, the Ctrl-C that interrupts a turn does not reach it.
-            self._process = subprocess.Popen(
-                command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self._errors, start_new_session=True
-            )
-        except OSError as error:
-            self._errors.close()
-            raise ThroughlineError("process", f"cannot start {command[0]}: {error.strerror}; {REINSTALL}") from error
-        self._requests: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
-        self._answers: queue.SimpleQueue[bytes] = queue.SimpleQueue()
-        threading.Thread(target=self._converse, name="throughline-rpc", daemon=True).start()
-
-    def _converse(self) -> None:
-        """Both writing and reading can block for ever, so they happen off the agent's thread."""
-        requests, answers = self._process.stdin, self._process.stdout
-        assert requests is not None
-        assert answers is not None
-        with contextlib.suppress(OSError), answers, requests:
-            for line in iter(self._requests.get, None):
-                requests.write(line)
-                requests.flush()
-                self._answers.put(answers.readline())
-        self._answers.put(b"")
-
-    def ask(self, method: str, params: dict[str, Any], seconds: float) -> dict[str, Any]:
-        request = json.dumps({"v": PROTOCOL, "method": method, "params": params}, ensure_ascii=False, default=str)
-        self._requests.put(request.encode("utf-8", "replace") + b"\n")
-        try:
-            line = self._answers.get(timeout=seconds)
-        except queue.Empty:
-            raise ThroughlineError("process", f"throughline did not answer within {seconds:g} s") from None
-        if not line.endswith(b"\n"):
-            self._errors.seek(0)
-            last_words = self._errors.read()[-500:].decode(errors="replace").strip()
-            raise _GoneError("process", f"throughline ended: {last_words or 'it gave no reason'}")
-        try:
-            return dict(json.loads(line))
-        except (TypeError, ValueError):
-            raise ThroughlineError("version", f"the program does not speak Throughline's RPC; {REINSTALL}") from None
-
-    def stop(self, patience: float) -> None:
-        self._requests.put(None)
-        try:
-            self._process.wait(patience)
-        except subprocess.TimeoutExpired:
-            self._process.kill()
-            self._process.wait()
-        self._errors.close()
-
-
-class Client:
-    """One child for all the agents of a process. Calls take turns."""
+class Client(Connection):
+    """One child for all the agents of a process."""
 
     def __init__(self, command: Sequence[str], answer_seconds: float = ANSWER_SECONDS) -> None:
-        self._command = command
-        self._answer_seconds = answer_seconds
-        self._turn = threading.Lock()
-        self._child: _Child | None = None
-        atexit.register(self.close)
+        # Hermes keeps paths and the like in its messages.
+        super().__init__(command, answer_seconds, to_json=str)
 
     def call(self, method: str, **params: Any) -> Any:
-        """The method's result. A call that the child dies on is sent once more: repeating one adds nothing twice."""
-        with self._turn:
-            try:
-                answer = self._ask(method, params)
-            except _GoneError as error:
-                logger.warning("%s; starting it again", error)
-                answer = self._ask(method, params)
-        if "error" in answer:
-            raise ThroughlineError(answer["error"]["kind"], answer["error"]["message"])
-        return answer["result"]
-
-    def close(self, patience: float = EXIT_SECONDS) -> None:
-        """Ends the child. The next call starts another."""
-        child, self._child = self._child, None
-        if child is not None:
-            child.stop(patience)
-
-    def _ask(self, method: str, params: dict[str, Any]) -> dict[str, Any]:
+        """The method's result."""
         try:
-            if self._child is None:
-                self._child = _Child(self._command)
-                _check_version(self._child.ask("hello", {}, self._answer_seconds))
-            return self._child.ask(method, params, self._answer_seconds)
-        except BaseException:
-            # After a timeout or an interrupt, its late answer would be taken for the next call's.
-            self.close(patience=0)
+            return self.request(method, params)
+        except (ProcessError, VersionError) as error:
+            if isinstance(error, VersionError) or isinstance(error.__cause__, OSError):
+                raise error_of(error.kind, f"{error}; {REINSTALL}") from error
             raise
-
-
-def _check_version(hello: dict[str, Any]) -> None:
-    if hello.get("v") != PROTOCOL or "result" not in hello:
-        mismatch = f"the plugin speaks RPC version {PROTOCOL}, but throughline speaks version {hello.get('v')}"
-        raise ThroughlineError("version", f"{mismatch}; {REINSTALL}")
-    if (found := hello["result"]["version"]) != VERSION:
-        logger.warning("the plugin is version %s, but throughline is version %s; %s", VERSION, found, REINSTALL)

@@ -95,8 +95,7 @@ class ThroughlineEngine(ContextEngine):
         self.last_prompt_tokens = int(usage.get("prompt_tokens") or 0)
         self.last_completion_tokens = int(usage.get("completion_tokens") or 0)
         self.last_total_tokens = int(usage.get("total_tokens") or 0)
-        if (messages := self._turns.answered(self)) and self.last_prompt_tokens > 0:
-            self._assess(messages, self.last_prompt_tokens)
+        self.assess(self._turns.answered(self))
 
     def should_compress(self, prompt_tokens: int | None = None) -> bool:
         tokens = self.last_prompt_tokens if prompt_tokens is None else prompt_tokens
@@ -158,8 +157,11 @@ class ThroughlineEngine(ContextEngine):
         text = (self._try("recall", session=self.session_id, prompt=prompt) or {}).get("text")
         return str(text) if text else None
 
-    def _assess(self, messages: list[Message], reported: int) -> None:
+    def assess(self, messages: list[Message]) -> None:
         """Asks the trigger about the last request. What the provider counted beyond its messages is reserved."""
+        reported = self.last_prompt_tokens
+        if not messages or reported <= 0:
+            return
         for _ in range(2):
             assumed = self._unseen
             status = {"window": self.context_length, "reserved": assumed, "result_cap": 0}

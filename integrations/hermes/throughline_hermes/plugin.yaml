@@ -4,4 +4,5 @@ description: A context engine that archives every message, keeps what matters wo
 hooks:
   - pre_llm_call
   - pre_api_request
+  - post_api_request
   - post_llm_call

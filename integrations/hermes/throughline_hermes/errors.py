@@ -1,0 +1,1 @@
+../../../packages/python/src/throughline_ai/errors.py
