@@ -9,6 +9,8 @@ import pytest
 from process import Proxy
 from upstream import Upstream
 
+FOREIGN_PREFIXES = ("OPENAI_", "ANTHROPIC_", "GEMINI_", "GOOGLE_", "LANGCHAIN_", "LANGSMITH_", "XDG_")
+
 
 class Start(Protocol):
     def __call__(self, *flags: str, **variables: str) -> Proxy: ...
@@ -18,7 +20,7 @@ class Start(Protocol):
 def clean_environment(monkeypatch: pytest.MonkeyPatch, tmp_path: Path) -> None:
     """The SDKs must find no real key, endpoint or profile."""
     for name in list(os.environ):
-        if name.upper().startswith(("OPENAI_", "ANTHROPIC_", "XDG_")) or name.upper().endswith("_PROXY"):
+        if name.upper().startswith(FOREIGN_PREFIXES) or name.upper().endswith("_PROXY"):
             monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", str(tmp_path))
 

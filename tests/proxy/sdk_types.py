@@ -7,6 +7,7 @@ from typing import Any, get_args, get_origin
 
 from anthropic import types as anthropic
 from anthropic.types import beta as anthropic_beta
+from google.genai import types as gemini
 from openai.types import beta as openai_beta
 from openai.types import chat, responses
 from typing_extensions import get_type_hints, is_typeddict
@@ -60,6 +61,14 @@ def type_names(annotation: Any) -> Iterator[str]:
                 yield from type_names(own[key])
 
 
+def gemini_parts() -> Iterator[str]:
+    """A part is known by the field that holds its data. The others say something about that data."""
+    for field in gemini.Part.model_fields.values():
+        if not field.alias.endswith(("Metadata", "Signature", "Resolution", "Processing")):
+            yield field.alias
+
+
 if __name__ == "__main__":
     found = {(api, name) for api, unions in LISTS.items() for union in unions for name in type_names(union)}
+    found |= {("gemini", name) for name in gemini_parts()}
     print(json.dumps(sorted(found)))

@@ -117,6 +117,8 @@ pub struct ToolResult {
     pub is_running: bool,
     /// Whether it is valid without a call, as a notice that a tool sends unasked is.
     pub stands_alone: bool,
+    /// Whether the client has marked it as the short form of a result that it once sent whole.
+    pub is_shortened: bool,
 }
 
 impl ToolResult {
@@ -130,6 +132,7 @@ impl ToolResult {
             is_error: false,
             is_running: false,
             stands_alone: false,
+            is_shortened: false,
         }
     }
 

@@ -59,12 +59,15 @@ impl Checker<'_> {
         let mut waiting: Vec<(&Call, usize)> = Vec::new();
         let mut used = HashSet::new();
         let mut answering = false;
+        // Whether a turn of the host's has followed the calls that wait.
+        let mut has_gone_on = false;
         // The calls whose results may come at any time.
         let mut running: Vec<&str> = Vec::new();
         for (at, message) in messages.iter().enumerate() {
             let is_aside = message.role() == Role::System || message.effects().is_signal;
             if rules.pairs_by_id && is_aside && !waiting.is_empty() {
                 answering = true;
+                has_gone_on = true;
                 continue;
             }
             let late = rules.results_share_message && answering && !in_runs;
@@ -107,6 +110,10 @@ impl Checker<'_> {
                 }
             }
             answering = message.role() != Role::Assistant;
+            has_gone_on &= answering;
+        }
+        for (_, call) in waiting.into_iter().filter(|_| has_gone_on) {
+            self.fault(FaultKind::DeadCall, call, "a call has no result directly after it");
         }
     }
 

@@ -20,6 +20,7 @@ const SUMMARIES: &[&str] = &[
     "[CONTEXT COMPACTION",
     "[CONTEXT SUMMARY]",
     "Here is a summary of the conversation to date",
+    "<state_snapshot>",
 ];
 
 /// How Codex starts the project's instructions.
@@ -70,7 +71,7 @@ const ELEMENTS: &[&str] = &[
     "ide_selection", "ide_diagnostics", "environment_context", "user_instructions", "user_shell_command",
     "turn_aborted", "subagent_notification", "permissions instructions", "collaboration_mode", "apps_instructions",
     "skills_instructions", "plugins_instructions", "personality_spec", "model_switch", "app-context", "memory-context",
-    "skill", "environment_details",
+    "skill", "environment_details", "session_context", "hook_context",
 ];
 
 /// Elements in which a host wraps what the user typed.

@@ -35,7 +35,8 @@ impl<'a> Input<'a> {
 
     /// The same, for input that is no transcript.
     pub fn stranger(&self, part: &str, cause: &str) -> Error {
-        let expected = "expected a request with `messages` or `input`, a list of messages, or an agent's log";
+        let expected =
+            "expected a request with `messages`, `input` or `contents`, a list of messages, or an agent's log";
         Error::new(ErrorKind::NoTranscript, format!("line {}: {cause}; {expected}", self.line(self.offset(part))))
     }
 

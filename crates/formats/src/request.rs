@@ -4,9 +4,9 @@ use throughline_core::{Format, Message, Result, Role, Transcript};
 
 use crate::{
     RequestReader, api,
-    detect::detect,
     input::{self, Input},
     json::{self, Object},
+    recognise::{self, List},
     wire,
 };
 
@@ -65,19 +65,30 @@ pub(crate) fn read_remembering(format: Format, body: &[u8], memory: Option<&Requ
 /// Reads a request, and without `format` tells it from the content.
 pub(crate) fn whole(input: Input<'_>, format: Option<Format>, request: Object<'_>) -> Result<Transcript> {
     let has_list = |api: &&&dyn api::Api| request.has(api.list_key());
+    let is_named = format.is_some();
     let key = match format {
         Some(format) => list_key(format),
-        None => api::ALL.iter().find(has_list).map_or("input", |api| api.list_key()),
+        None => api::ALL.iter().rfind(has_list).map_or("input", |api| api.list_key()),
     };
     // Where APIs share the key, only the list tells them apart.
     let with_key: Vec<_> = api::ALL.iter().filter(|api| api.list_key() == key).collect();
     let format = format.or_else(|| (with_key.len() == 1).then(|| with_key[0].format()));
     let without_list = format.and_then(|format| Some(Transcript::new(format, api::of(format).without_list(&request)?)));
     let transcript = match (request.source(key), without_list) {
-        (_, Some(transcript)) => transcript,
+        (_, Some(transcript)) if is_named => transcript,
+        (_, Some(transcript)) => {
+            recognise::refuse_other_lists(input, &request)?;
+            transcript
+        }
         (Some(json), _) if json.starts_with('[') => {
             let elements = json::elements(json).map_err(|error| input.syntax_error(json, &error))?;
-            list(input, format.unwrap_or_else(|| detect(&elements, &request)), &elements)?
+            match format.filter(|_| is_named) {
+                Some(format) => list(input, format, &elements)?,
+                None => match recognise::list(input, &elements, &request, format)? {
+                    List::Wire(transcript) => transcript,
+                    List::Converted(transcript) => return Ok(transcript),
+                },
+            }
         }
         (json, _) => {
             return Err(input.error(json.unwrap_or(input.text), format_args!("the request needs a list under `{key}`")));
@@ -119,12 +130,7 @@ pub(crate) fn list(input: Input<'_>, format: Format, elements: &[&str]) -> Resul
 }
 
 /// Reads one element of a list within the limits, and says where it is if that fails.
-pub(crate) fn element(
-    input: Input<'_>,
-    at: usize,
-    raw: &str,
-    read: impl FnOnce() -> Result<Message>,
-) -> Result<Message> {
+pub(crate) fn element<T>(input: Input<'_>, at: usize, raw: &str, read: impl FnOnce() -> Result<T>) -> Result<T> {
     input.check_record_size(raw)?;
     read().map_err(|error| input.error(raw, format_args!("message {}: {error}", at + 1)))
 }

@@ -6,7 +6,9 @@ use crate::{
     injected,
     input::Input,
     json::{self, Object},
+    logs::opencode,
     provenance::leftovers,
+    recognise::{self, foreign, unread},
     reply, request, wire,
 };
 
@@ -17,7 +19,9 @@ const REPEATS: &[&str] = &["extra", "thought", "action", "tool_call_ids", "provi
 
 pub(crate) fn host(document: &Object<'_>) -> Option<&'static str> {
     let has_any = |keys: &[&str]| keys.iter().any(|key| document.has(key));
-    if !document.has("messages") {
+    if opencode::is_export(document) {
+        Some(opencode::HOST)
+    } else if !document.has("messages") {
         document.has("history").then_some("swe-agent")
     } else if document.word("trajectory_format").starts_with("mini-swe") || document.object("info").has("mini_version")
     {
@@ -29,8 +33,16 @@ pub(crate) fn host(document: &Object<'_>) -> Option<&'static str> {
 }
 
 pub(crate) fn read(input: Input<'_>, host: &str, document: &Object<'_>) -> Result<Transcript> {
+    if host == opencode::HOST {
+        return opencode::read(input, document);
+    }
     let list = document.get("messages").or(document.get("history")).unwrap_or_default();
     let records = json::elements(list).map_err(|_| input.error(list, "the messages must be a list"))?;
+    // Gemini CLI's `/chat save`, and applications, keep other lists under `history`.
+    if !document.has("messages") && recognise::has_own_shape(&records) {
+        return recognise::bare_list(input, &records);
+    }
+    let mut read = Vec::new();
     let mut messages = Vec::new();
     let mut summaries = Vec::new();
     let mut acting = false;
@@ -39,6 +51,7 @@ pub(crate) fn read(input: Input<'_>, host: &str, document: &Object<'_>) -> Resul
         // Once SWE-agent acts, what comes back in the user's role is its environment speaking.
         let observed = acting && record.word("message_type") == "observation";
         let message = request::element(input, at, raw, || message(&record, observed))?;
+        read.push((raw, message.clone()));
         acting |= message.role() == Role::Assistant && !record.flag("is_demo");
         match record.text("content") {
             Some(text) if injected::is_summary(&text) && message.origin() == Origin::Injected => {
@@ -47,6 +60,9 @@ pub(crate) fn read(input: Input<'_>, host: &str, document: &Object<'_>) -> Resul
             _ => messages.push(message),
         }
     }
+    foreign::refuse_lookalikes(messages.iter())?;
+    unread::check_list(input, read.iter().map(|(raw, message)| (*raw, std::slice::from_ref(message))))?;
+
     let mut transcript = request::with_instructions(Format::Chat, messages);
     let fixed = transcript.preamble.instructions.len();
     transcript.host_summaries =

@@ -10,6 +10,9 @@ struct Plain {
     content: String,
 }
 
+/// The formats in which a message can be [`Plain`].
+const WITH_CONTENT: [Format; 3] = [Format::Chat, Format::Anthropic, Format::Responses];
+
 fn plain(role: &str, content: impl Into<String>) -> Plain {
     Plain { role: role.into(), content: content.into() }
 }
@@ -24,8 +27,8 @@ fn long_history(detail: &str) -> Vec<Plain> {
 }
 
 #[tokio::test]
-async fn a_type_with_one_text_comes_back_compacted_in_every_format() {
-    for &format in Format::ALL {
+async fn a_type_with_one_text_comes_back_compacted_in_every_format_that_takes_it() {
+    for format in WITH_CONTENT {
         let mut conversation = Conversation::new(&throughline::in_memory(), "a", format);
         conversation.settings = Settings::within(600);
         let context = conversation.prepare(&long_history("K-7731")).await.unwrap();
@@ -36,7 +39,7 @@ async fn a_type_with_one_text_comes_back_compacted_in_every_format() {
 
 #[tokio::test]
 async fn what_came_back_can_be_sent_again_and_is_archived_once() {
-    for &format in Format::ALL {
+    for format in WITH_CONTENT {
         let engine = throughline::in_memory();
         let mut conversation = Conversation::new(&engine, "a", format);
         conversation.settings = Settings::within(600);
@@ -47,6 +50,17 @@ async fn what_came_back_can_be_sent_again_and_is_archived_once() {
         conversation.prepare(&context).await.unwrap();
         assert_eq!(engine.session(&Address::session("a")).await.unwrap().messages, 63, "{format}");
     }
+}
+
+#[tokio::test]
+async fn geminis_contents_come_back_compacted() {
+    let content =
+        |Plain { role, content }| json!({"role": role.replace("assistant", "model"), "parts": [{"text": content}]});
+    let history: Vec<Value> = long_history("K-7731").into_iter().map(content).collect();
+    let mut conversation = Conversation::new(&throughline::in_memory(), "a", Format::Gemini);
+    conversation.settings = Settings::within(600);
+    let context = conversation.prepare(&history).await.unwrap();
+    assert!(context.len() < 10 && context[0]["parts"].to_string().contains("K-7731"), "{context:?}");
 }
 
 #[tokio::test]

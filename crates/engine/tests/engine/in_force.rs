@@ -112,10 +112,10 @@ async fn the_default_budget_grows_with_the_instructions_and_only_a_chosen_one_ex
 }
 
 #[tokio::test]
-async fn system_turns_keep_their_role_in_every_format_and_passing_reminders_go() {
+async fn system_turns_keep_their_role_in_every_format_that_has_them_and_passing_reminders_go() {
     let standing = system("From here on, never touch the billing tables.");
     let reminder = system("The task tools haven't been used for a while.");
-    for &format in Format::ALL {
+    for format in [Format::Chat, Format::Anthropic, Format::Responses] {
         let opening = [user("Audit."), standing.clone(), assistant("Yes."), user("Go."), reminder.clone()];
         let output = compacted(format, &around_work(format, &opening, &[assistant("Done."), user("More.")])).await;
         assert!(output.contains(&standing) && !text_of(&output).contains("task tools"), "{format}");

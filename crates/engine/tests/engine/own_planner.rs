@@ -104,9 +104,12 @@ async fn any_plan_is_refused_or_is_valid_fits_and_loses_nothing() {
     let mut accepted = 0;
     for _ in 0..300 {
         let format = *random.choice(Format::ALL).unwrap();
-        let turn = json!({"role": "system", "content": "Answer in French."});
-        let history =
-            [vec![user("Begin.")], work_in(format, 0..3), vec![user("More."), turn], work_in(format, 3..6)].concat();
+        let said = |role: &str, text: &str| match format {
+            Format::Gemini => json!({"role": role, "parts": [{"text": text}]}),
+            _ => json!({"role": role, "content": text}),
+        };
+        let turn = vec![said("user", "More."), said("system", "Answer in French.")];
+        let history = [vec![said("user", "Begin.")], work_in(format, 0..3), turn, work_in(format, 3..6)].concat();
         let seed = random.u64(..);
         let engine = planning(move |brief| Ok(random_plan(brief, &mut fastrand::Rng::with_seed(seed))));
         let request = Request::new(transcript(format, &history), Address::session("a")).with(within(900));

@@ -59,7 +59,11 @@ pub fn task(rounds: usize) -> Vec<Value> {
 }
 
 pub fn transcript(format: Format, messages: &[Value]) -> Transcript {
-    let key = if format == Format::Responses { "input" } else { "messages" };
+    let key = match format {
+        Format::Responses => "input",
+        Format::Gemini => "contents",
+        _ => "messages",
+    };
     read_request(format, json!({"model": "test-model", key: messages}).to_string().as_bytes()).unwrap()
 }
 

@@ -24,6 +24,15 @@ fn message(rng: &mut Rng, format: Format) -> Value {
         if rng.u8(..6) == 0 { "{\"cut".to_owned() } else { json!({"path": format!("src/{id}.rs")}).to_string() };
     let blocks = |role: &str, content: Value| json!({"role": role, "content": content});
     match (rng.u8(..10), format) {
+        (kind, Format::Gemini) => {
+            let (role, part) = match kind {
+                0 | 1 => ("user", json!({"text": words})),
+                2 | 3 => ("model", json!({"text": words, "thought": kind == 3})),
+                4..=6 => ("model", json!({"functionCall": {"name": id, "args": {"path": "a.rs"}}})),
+                _ => ("user", json!({"functionResponse": {"name": id, "response": {"output": words}}})),
+            };
+            json!({"role": role, "parts": [part]})
+        }
         (0 | 1, _) => user(&words),
         (2, _) => assistant(&words),
         (3, Format::Chat | Format::Responses) => blocks(if rng.bool() { "system" } else { "developer" }, words.into()),

@@ -98,7 +98,8 @@ async fn in_every_format_and_budget_a_peer_is_valid_fits_and_archives_once() {
     for (&format, policy) in Format::ALL.iter().flat_map(|format| PEERS.map(|policy| (format, policy))) {
         let converted: Value =
             serde_json::from_str(&throughline_formats::convert(&chat, Some(format)).unwrap().json).unwrap();
-        let history = converted.get("messages").unwrap_or(&converted).as_array().unwrap();
+        let history = converted.get("messages").or(converted.get("contents")).unwrap_or(&converted);
+        let history = history.as_array().unwrap();
         for budget in [150, 600, 2_500, 9_000] {
             let (engine, _) = Scripted::new(full).on(engine());
             let compact = async |messages: &[Value]| {

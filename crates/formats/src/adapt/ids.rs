@@ -2,13 +2,13 @@
 
 use std::collections::{HashMap, HashSet};
 
-use throughline_core::{Call, EntryKind, Exchange, Item, Pairing, Place, RepairKind};
+use throughline_core::{EntryKind, Exchange, Item, Pairing, Place, RepairKind};
 
-use super::{Adapter, Piece};
-use crate::{
-    api::{self, IdScope},
-    wire::edit,
+use super::{
+    Adapter, Piece,
+    names::{ByName, call_at, needs_no_id},
 };
+use crate::{api::IdScope, wire::edit};
 
 /// A new id leaves room for a number.
 const STEM_CHARS: usize = 32;
@@ -19,22 +19,6 @@ fn id_at(pieces: &[Piece], place: Place) -> &str {
         Item::Result(result) => &result.call_id,
         _ => "",
     }
-}
-
-fn call_at(pieces: &[Piece], place: Place) -> Option<&Call> {
-    if let Item::Call(call) = &pieces[place.message].message().items()[place.item] { Some(call) } else { None }
-}
-
-/// Whether the result at `result` finds the call at `call` as both are.
-fn answers(pieces: &[Piece], result: Place, call: Place) -> bool {
-    let result = &pieces[result.message].message().items()[result.item];
-    matches!((result, call_at(pieces, call)), (Item::Result(result), Some(call)) if result.answers(call))
-}
-
-/// Whether the item at `place` is a call that rightly has no id in its own format.
-fn goes_by_name(pieces: &[Piece], place: Place) -> bool {
-    let rules = api::of(pieces[place.message].message().format()).rules();
-    rules.pairs_by_name && call_at(pieces, place).is_some_and(Call::lacks_id)
 }
 
 fn is_plain(character: char) -> bool {
@@ -78,7 +62,7 @@ impl Adapter {
         }
         let orphans: HashSet<Place> = pairing.orphans.into_iter().collect();
         // Giving an id to a call that needed none is part of its conversion.
-        let was_faulty = |place: &Place| call_at(&pieces, *place).is_some() && !goes_by_name(&pieces, *place);
+        let was_faulty = |place: &Place| call_at(&pieces, *place).is_some() && !needs_no_id(&pieces, *place);
         let renamed =
             renames.iter().flat_map(|(&message, ids)| ids.iter().map(move |&(item, _)| Place { message, item }));
         let faulty: HashSet<usize> = renamed.filter(was_faulty).map(|place| place.message).collect();
@@ -110,19 +94,20 @@ impl Adapter {
             // A converted reply's messages are yet to be joined.
             IdScope::Message | IdScope::Waiting => (IdScope::Waiting, results.partition_point(|&result| result < at)),
         };
+        let by_name = ByName::of(pieces, pairing, &results);
         let mut renames: HashMap<_, Vec<_>> = HashMap::new();
         let mut scopes = HashMap::new();
         let mut made = HashSet::new();
         let mut numbers = HashMap::new();
         for &Exchange { call, result, .. } in &pairing.exchanges {
-            if self.rules.pairs_by_name && goes_by_name(pieces, call) {
+            if self.rules.pairs_by_name && by_name.settled.contains(&call) {
                 continue;
             }
             let old = id_at(pieces, call);
             let scope = scope(call.message);
             let repeated = scopes.insert(old, scope) == Some(scope) || made.contains(old);
             let mut new = None;
-            if repeated || !self.accepts(old, pieces[call.message].converted) {
+            if repeated || by_name.ambiguous.contains(&call) || !self.accepts(old, pieces[call.message].converted) {
                 let stem = stem(old);
                 let number = numbers.entry(stem.clone()).or_insert(1_usize);
                 let next = || {
@@ -131,9 +116,6 @@ impl Adapter {
                 };
                 new = std::iter::repeat_with(next).find(|id| !scopes.contains_key(id.as_str()));
                 made.extend(new.clone());
-            }
-            if self.rules.pairs_by_name && new.is_none() && result.is_some_and(|result| answers(pieces, result, call)) {
-                continue;
             }
             let id = new.as_deref().unwrap_or(old);
             let late = pairing.late.iter().filter(|late| late.call == call).filter_map(|late| late.result);

@@ -4,6 +4,7 @@ mod blocks;
 mod edges;
 mod ids;
 mod late;
+mod names;
 mod rounds;
 
 use throughline_core::{Adapted, Entry, EntryKind, Format, Message, Repair, RepairKind, Role};

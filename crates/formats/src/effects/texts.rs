@@ -78,7 +78,8 @@ fn of_element(name: &str, element: &str) -> Vec<(DirectiveKind, String, Range<us
     let words = inside(element, name).unwrap_or_default();
     match name {
         injected::AGENTS_FILE => whole(DirectiveKind::Project, element.lines().next().unwrap_or_default()),
-        "user_instructions" => whole(DirectiveKind::Project, name),
+        // Gemini CLI's holds GEMINI.md.
+        "user_instructions" | "session_context" => whole(DirectiveKind::Project, name),
         // An update may name only what changed, so it replaces only one with the same fields.
         "environment_context" => whole(DirectiveKind::Setting, &tags(words)),
         REMINDER if is_project_reminder(words) => files(element),

@@ -24,6 +24,9 @@ impl Messages for Gemini {
             "system" => Role::System,
             _ => return Err("a Gemini message needs a `role` of user or model"),
         };
+        if fields.has("content") && !fields.has("parts") {
+            return Err("a Gemini message holds its text in `parts`, not in `content`");
+        }
         let listed =
             parts::listed(fields.source("parts").unwrap_or("[]")).ok_or("`parts` must be a list of objects")?;
         Ok((role, listed.into_iter().map(parts::typed).map(Part::Block).collect()))

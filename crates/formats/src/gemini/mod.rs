@@ -11,7 +11,6 @@ mod validity;
 
 use throughline_core::Format;
 
-pub(crate) use self::parts::is_part;
 use crate::{
     api::Api,
     json::Object,
@@ -43,7 +42,7 @@ impl Api for Gemini {
 
     fn claims_message(&self, message: &Object<'_>) -> bool {
         let parts = message.get("parts").and_then(parts::listed).unwrap_or_default();
-        !message.has("content") && parts.iter().any(is_part)
+        !message.has("content") && parts.iter().any(parts::is_part)
     }
 
     fn claims_block(&self, _: &Object<'_>) -> bool {

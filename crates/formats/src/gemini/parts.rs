@@ -57,7 +57,7 @@ pub(super) fn listed(json: &str) -> Option<Vec<Object<'_>>> {
 }
 
 /// Whether this is a part of Gemini's, where other formats' parts say what they are in a field.
-pub(crate) fn is_part(part: &Object<'_>) -> bool {
+pub(super) fn is_part(part: &Object<'_>) -> bool {
     !["type", "kind", "part_kind"].iter().any(|key| part.has(key)) && known_kind(part).is_some()
 }
 

@@ -11,11 +11,15 @@ use crate::{
 /// Google names the first two. Its SDK and LangChain wrap a tool's text in the others.
 const TEXT_KEYS: [&str; 4] = ["output", "error", "result", "content"];
 
+/// How Gemini CLI marks an old result that it has shortened in its own history.
+const SHORTENED: [&str; 2] = ["<tool_output_masked>", "[Tool output collapsed from previous turn: "];
+
 pub(super) fn read(part: &Object<'_>) -> ToolResult {
     let function = RESPONSE.object(part);
     let mut result = block::result(&parts::id_of(&function), Some(&content(part)));
     result.tool = function.name("name");
     result.is_error = is_error(&function);
+    result.is_shortened = SHORTENED.iter().any(|mark| result.text.contains(mark));
     result
 }
 

@@ -3,8 +3,10 @@
 mod claude;
 mod codex;
 pub(crate) mod cursor;
+pub(crate) mod gemini;
 mod hashes;
 mod history;
+pub(crate) mod opencode;
 mod pi;
 mod queue;
 mod records;
@@ -13,7 +15,11 @@ use serde::{Deserialize, Serialize};
 use throughline_core::{Error, Format, Result, Transcript};
 
 use self::{claude::Claude, codex::Codex, history::History, pi::Pi, records::Record};
-use crate::{detect::detect, input::Input, json::Object, request};
+use crate::{
+    input::Input,
+    json::Object,
+    recognise::{self, unread},
+};
 
 /// Why a record was not read.
 enum Stop {
@@ -38,14 +44,15 @@ enum Reader {
 
 impl Reader {
     fn for_record(record: &Object<'_>) -> Option<Self> {
+        let has_message = record.get("message").is_some_and(|json| json.starts_with('{'));
         match &*record.kind() {
             "session_meta" | "response_item" | "turn_context" if record.has("payload") => {
                 Some(Self::Codex(Codex::default()))
             }
-            "" if record.has("record_type") || codex::is_early_header(record) => Some(Self::Codex(Codex::default())),
+            "" if record.has("record_type") || is_early_codex_header(record) => Some(Self::Codex(Codex::default())),
             "session" if record.has("id") => Some(Self::Pi(Pi::default())),
-            "message" if record.has("message") => Some(Self::Pi(Pi::default())),
-            "user" | "assistant" if record.has("message") => Some(Self::Claude(Claude::default())),
+            "message" if has_message => Some(Self::Pi(Pi::default())),
+            "user" | "assistant" if has_message => Some(Self::Claude(Claude::default())),
             "summary" | "file-history-snapshot" | "queue-operation" | "permission-mode" => {
                 Some(Self::Claude(Claude::default()))
             }
@@ -62,6 +69,12 @@ impl Reader {
     }
 }
 
+/// Most logs have records with an id and a time. This one has nothing else, or what Codex adds.
+fn is_early_codex_header(record: &Object<'_>) -> bool {
+    let has_own_field = record.fields().any(|(key, _)| matches!(key, "instructions" | "git"));
+    codex::is_early_header(record) && (has_own_field || record.fields().count() == 2)
+}
+
 /// How far a log was read, and what reading on needs.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Progress {
@@ -75,14 +88,19 @@ pub(crate) struct Progress {
 /// Reads a log from its start.
 pub(crate) fn read(input: Input<'_>) -> Result<(Transcript, Option<Progress>)> {
     let (records, note) = records::split(input)?;
+    if records.iter().any(|record| gemini::is_header(&record.fields)) {
+        let mut transcript = gemini::read(input, &records)?;
+        transcript.notes.extend(note);
+        return Ok((transcript, None));
+    }
     let Some(reader) = records.iter().find_map(|record| Reader::for_record(&record.fields)) else {
-        if !records.iter().any(|record| record.fields.has("role")) {
+        if !records.iter().any(|record| recognise::may_be_message(&record.fields)) {
             return Err(
                 input.stranger(records.first().map_or(input.text, |record| record.raw), "not a known transcript")
             );
         }
         let elements: Vec<_> = records.iter().map(|record| record.raw).collect();
-        let mut transcript = request::list(input, detect(&elements, &Object::default()), &elements)?;
+        let mut transcript = recognise::bare_list(input, &elements)?;
         transcript.notes.extend(note);
         return Ok((transcript, None));
     };
@@ -95,6 +113,9 @@ pub(crate) fn read_gathered(input: Input<'_>, elements: &[&str]) -> Result<Optio
     let records = elements.iter().filter_map(|&raw| Some(Record { raw, fields: Object::parse(raw)? }));
     // A list of messages shows itself at once, by a role.
     let mut opening = records.clone().take_while(|record| !record.fields.has("role"));
+    if opening.clone().any(|record| gemini::is_header(&record.fields)) {
+        return gemini::read(input, &records.collect::<Vec<_>>()).map(Some);
+    }
     let Some(reader) = opening.find_map(|record| Reader::for_record(&record.fields)) else { return Ok(None) };
     elements.iter().try_for_each(|raw| input.check_record_size(raw))?;
     Ok(Some(from_start(reader, input, &records.collect::<Vec<_>>(), None)?.0))
@@ -118,7 +139,10 @@ impl Progress {
         records: &[Record<'_>],
         note: Option<String>,
     ) -> Result<Option<(Transcript, Self)>> {
+        let is_whole_log = !self.history.resumed;
+        let mut silent = Vec::new();
         for Record { raw, fields } in records {
+            let before = self.history.messages.len();
             let read = match &mut self.reader {
                 Reader::Claude(reader) => reader.record(fields, &mut self.history),
                 Reader::Codex(reader) => reader.record(fields, &mut self.history),
@@ -128,6 +152,9 @@ impl Progress {
                 Ok(()) => {}
                 Err(Stop::NeedsAll) => return Ok(None),
                 Err(Stop::Invalid(cause)) => return Err(input.error(raw, cause)),
+            }
+            if !self.history.messages.iter().skip(before).any(unread::says_something) {
+                silent.push((*raw, fields));
             }
         }
         let end = records.last().map_or(0, |last| input.offset(last.raw) + last.raw.len());
@@ -141,6 +168,9 @@ impl Progress {
         let mut transcript = self.history.finish(format);
         transcript.host = Some(self.reader.host().into());
         transcript.notes.extend(note);
+        if is_whole_log {
+            unread::check_log(input, &transcript, &silent)?;
+        }
         Ok(Some((transcript, self)))
     }
 }

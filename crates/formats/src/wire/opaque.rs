@@ -56,7 +56,7 @@ fn gather<'a>(key: &str, value: &'a Value, words: &mut Vec<&'a str>, extra_token
     }
 }
 
-fn is_encoded(text: &str) -> bool {
+pub(crate) fn is_encoded(text: &str) -> bool {
     text.len() > LONGEST_WORD && text.as_bytes()[..LONGEST_WORD].iter().all(u8::is_ascii_graphic) && !text.contains(' ')
 }
 

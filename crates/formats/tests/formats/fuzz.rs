@@ -6,6 +6,7 @@ use throughline_core::{Format, RepairKind};
 use throughline_formats::{FaultKind, check, convert, read, read_request, reply::classify};
 
 use crate::{
+    frameworks, gemini_cli,
     histories::history,
     samples,
     support::{converted, read_as, tool_result, transcript, user, value},
@@ -20,6 +21,9 @@ fn sample(rng: &mut Rng, logs: &[String]) -> String {
         1 => json!({"system": "s", "messages": list}).to_string(),
         2 => json!({"instructions": "s", "store": false, "input": list}).to_string(),
         3 => json!({"history": list}).to_string(),
+        4 => {
+            json!({"systemInstruction": {"parts": [{"text": "s"}]}, "model": "gemini-3", "contents": list}).to_string()
+        }
         _ => logs[rng.usize(..logs.len())].clone(),
     }
 }
@@ -61,14 +65,15 @@ fn mutate(rng: &mut Rng, text: &str) -> Vec<u8> {
 
 #[test]
 fn mutated_files_are_refused_or_become_valid() {
-    let logs = samples::all();
+    let saved = [frameworks::langchain(), frameworks::vercel_for_model(), frameworks::vercel_for_interface()];
+    let logs = [samples::all().into(), vec![gemini_cli::log()], saved.map(|list| list.to_string()).into()].concat();
     let mut accepted = 0;
     for seed in 0..CASES {
         let rng = &mut Rng::with_seed(seed);
         let text = sample(rng, &logs);
         let bytes = mutate(rng, &text);
         classify(400, &bytes);
-        drop(read_request(Format::ALL[seed as usize % 3], &bytes));
+        drop(read_request(Format::ALL[seed as usize % Format::ALL.len()], &bytes));
         let Ok(source) = read(&bytes) else { continue };
         accepted += 1;
         check(&source);

@@ -101,6 +101,48 @@ fn responses(rng: &mut Rng) -> Value {
     }
 }
 
+/// Calls and results with an id, without one, and in both spellings.
+fn gemini(rng: &mut Rng) -> Value {
+    let function = |rng: &mut Rng, key: &str, value: Value| {
+        let mut function = json!({"name": pick(rng, &["run", "run", "read"]), key: value});
+        if rng.bool() {
+            function["id"] = id(rng).into();
+        }
+        function
+    };
+    let plain = |rng: &mut Rng| match rng.u8(..16) {
+        0 => json!({"inlineData": {"mimeType": "image/png", "data": pick(rng, &[PNG, "AAREDACTED"])}}),
+        1 => json!({"executableCode": {"language": "PYTHON", "code": "print(1)"}}),
+        2 => {
+            pick(rng, &[json!({}), json!({"novel": {}}), json!({"functionCall": {}}), json!({"functionResponse": {}})])
+        }
+        3 => json!({"text": words(rng), "thought": rng.bool(), "thoughtSignature": "c2ln"}),
+        _ => json!({"text": words(rng)}),
+    };
+    let said = |rng: &mut Rng| {
+        let arguments = arguments(rng);
+        match rng.u8(..6) {
+            0..2 => json!({"functionCall": function(rng, "args", arguments), "thoughtSignature": "c2ln"}),
+            2 => json!({"function_call": function(rng, "args", json!({})), "text": null}),
+            _ => plain(rng),
+        }
+    };
+    let heard = |rng: &mut Rng| {
+        let text = words(rng);
+        let response = pick(rng, &[json!({"output": text}), json!({"error": text}), json!({"n": 1}), json!(text)]);
+        let mut function = function(rng, "response", response);
+        if rng.u8(..8) == 0 {
+            function["parts"] = some(rng, 2, plain);
+        }
+        if rng.u8(..3) == 0 { plain(rng) } else { json!({"functionResponse": function}) }
+    };
+    match rng.u8(..10) {
+        0 => json!({"role": pick(rng, &["system", "user", "model"]), "parts": some(rng, 2, plain)}),
+        1..6 => json!({"role": "model", "parts": some(rng, 3, said)}),
+        _ => json!({"role": "user", "parts": some(rng, 3, heard)}),
+    }
+}
+
 /// Up to a dozen messages, as from a request or a log, and now and then of several formats.
 pub fn history(seed: u64) -> Vec<Message> {
     let rng = &mut Rng::with_seed(seed);
@@ -112,6 +154,7 @@ pub fn history(seed: u64) -> Vec<Message> {
         let json = match format {
             Format::Anthropic => anthropic(rng),
             Format::Responses => responses(rng),
+            Format::Gemini => gemini(rng),
             _ => chat(rng),
         };
         let mut provenance = Provenance::default();

@@ -6,7 +6,7 @@ use crate::{
     support::{messages, outline, read_as},
 };
 
-const CASES: u64 = 1_000;
+const CASES: u64 = 1_200;
 
 fn show(messages: &[Message]) -> String {
     messages.iter().flat_map(|message| [message.raw(), "\n"]).collect()
@@ -14,7 +14,7 @@ fn show(messages: &[Message]) -> String {
 
 /// Runs `property` on each history, target format and adapted list; it says what is wrong.
 fn for_all(property: impl Fn(&[Message], Format, &[Entry]) -> Option<String>) {
-    for seed in 0..CASES {
+    for seed in 0..std::env::var("THROUGHLINE_TEST_SEEDS").map_or(CASES, |seeds| seeds.parse().unwrap()) {
         let source = history(seed);
         for &format in Format::ALL {
             let entries = Formats.adapt(Entry::numbered(&source), format, None).entries;

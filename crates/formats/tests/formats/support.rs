@@ -23,7 +23,7 @@ pub fn messages(entries: &[Entry]) -> Vec<Message> {
 /// Reads what was written with `to`, without leaving the format to detection.
 pub fn read_as(format: Format, json: &str) -> Transcript {
     let request = match format {
-        Format::Anthropic => json.into(),
+        Format::Anthropic | Format::Gemini => json.into(),
         Format::Responses => format!(r#"{{"input":{json}}}"#),
         _ => format!(r#"{{"messages":{json}}}"#),
     };
@@ -35,7 +35,10 @@ pub fn converted(source: &Transcript, format: Format) -> (Value, Vec<RepairKind>
     let converted = convert(source, Some(format)).unwrap();
     assert_eq!(check(&read_as(format, &converted.json)), []);
     let json: Value = serde_json::from_str(&converted.json).unwrap();
-    (json.get("messages").unwrap_or(&json).clone(), converted.repairs.iter().map(|repair| repair.kind).collect())
+    (
+        json.get("messages").or(json.get("contents")).unwrap_or(&json).clone(),
+        converted.repairs.iter().map(|repair| repair.kind).collect(),
+    )
 }
 
 pub fn fingerprints(messages: &[Message]) -> Vec<Fingerprint> {

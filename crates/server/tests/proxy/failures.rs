@@ -46,7 +46,11 @@ async fn an_overflow_inside_a_stream_is_retried_within_that_stream() {
         upstream.then(Act::alter(&[], move |_, whole| {
             let error = overflow(format, 9_000, WINDOW);
             let mut events = render::events(format, &whole);
-            events.truncate(if format == Format::Chat { 1 } else { 2 });
+            events.truncate(match format {
+                Format::Gemini => 0,
+                Format::Chat => 1,
+                _ => 2,
+            });
             events.push(match format {
                 Format::Anthropic => json!({"type": "error", "error": error}),
                 Format::Responses => {

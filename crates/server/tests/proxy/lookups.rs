@@ -8,10 +8,15 @@ use crate::support::{client::tool, render::OUTPUT_TOKENS, *};
 const FACT: &str = "the replica listens on port 54917";
 
 fn stop_reason(whole: &Value) -> &str {
-    [&whole["stop_reason"], &whole["status"], &whole["choices"][0]["finish_reason"]]
-        .into_iter()
-        .find_map(Value::as_str)
-        .unwrap()
+    [
+        &whole["stop_reason"],
+        &whole["status"],
+        &whole["choices"][0]["finish_reason"],
+        &whole["candidates"][0]["finishReason"],
+    ]
+    .into_iter()
+    .find_map(Value::as_str)
+    .unwrap()
 }
 
 #[tokio::test]
@@ -24,9 +29,9 @@ async fn the_client_gets_one_reply_and_the_upstream_gets_its_rounds_back() {
         let heard = chat.say("Go on.").send().await;
         assert_eq!((&*heard.text, heard.calls.len()), ("Looking. Found it.", 0));
         assert!(!heard.raw.contains("history_"), "{}", heard.raw);
-        assert!(["end_turn", "completed", "stop"].contains(&stop_reason(&heard.whole)));
-        let usage = &heard.whole["usage"];
-        assert_eq!(*usage.get("output_tokens").unwrap_or(&usage["completion_tokens"]), 3 * OUTPUT_TOKENS);
+        assert!(["end_turn", "completed", "stop", "STOP"].contains(&stop_reason(&heard.whole)));
+        let counts = ["/usage/output_tokens", "/usage/completion_tokens", "/usageMetadata/candidatesTokenCount"];
+        assert_eq!(*counts.iter().find_map(|place| heard.whole.pointer(place)).unwrap(), 3 * OUTPUT_TOKENS);
 
         chat.say("Thanks.").send().await;
         chat.say("Once more.").send().await;
@@ -51,7 +56,7 @@ async fn a_turn_may_mix_our_tools_with_the_client_s() {
         upstream.say(&[Part::Thinking, call("bash"), search("replica port"), call("history")]);
         let heard = chat.say("Go on.").send().await;
         assert_eq!(heard.calls.iter().map(|(_, name)| name).collect::<Vec<_>>(), ["bash", "history"]);
-        assert!(["tool_use", "completed", "tool_calls"].contains(&stop_reason(&heard.whole)));
+        assert!(["tool_use", "completed", "tool_calls", "STOP"].contains(&stop_reason(&heard.whole)));
 
         upstream.say(&[Part::Thinking, text("Both are in.")]);
         chat.answer(&heard.calls, "the client's output").send().await;
@@ -72,9 +77,14 @@ async fn a_model_that_never_stops_searching_is_stopped() {
         let mut chat = compacted(&upstream, proxy.conversation(way), FACT).await;
         upstream.behave(|_| Act::Say(vec![text("Hm."), search("replica port")]));
         let heard = chat.say("Go on.").send().await;
-        assert!(heard.calls.is_empty() && ["end_turn", "completed", "stop"].contains(&stop_reason(&heard.whole)));
-        let closed: Vec<bool> =
-            upstream.take().iter().map(|seen| seen.json["tool_choice"].to_string().contains("none")).collect();
+        assert!(
+            heard.calls.is_empty() && ["end_turn", "completed", "stop", "STOP"].contains(&stop_reason(&heard.whole))
+        );
+        let is_closed = |request: &Value| {
+            request["tool_choice"].to_string().contains("none")
+                || request["toolConfig"]["functionCallingConfig"]["mode"] == "NONE"
+        };
+        let closed: Vec<bool> = upstream.take().iter().map(|seen| is_closed(&seen.json)).collect();
         assert_eq!(closed, [false, false, false, false, false, true]);
         assert_eq!(proxy.metric("lookups_total").await, 4.0);
 
@@ -92,6 +102,7 @@ async fn a_reply_that_ran_out_of_tokens_in_a_lookup_is_not_continued() {
         let (place, cut) = match way.0 {
             Format::Anthropic => ("/stop_reason", "max_tokens"),
             Format::Responses => ("/status", "incomplete"),
+            Format::Gemini => ("/candidates/0/finishReason", "MAX_TOKENS"),
             _ => ("/choices/0/finish_reason", "length"),
         };
         upstream.then(Act::alter(&[text("Looking."), search("replica")], move |seen, mut whole| {

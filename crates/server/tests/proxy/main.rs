@@ -5,6 +5,7 @@ mod agents;
 mod compaction;
 mod conversations;
 mod failures;
+mod gemini;
 mod guards;
 mod lookups;
 mod passing;

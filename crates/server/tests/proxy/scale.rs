@@ -136,7 +136,7 @@ async fn replay(log: &Path) {
     let mut last = None;
     let mut rewrites = Vec::new();
     for (number, request) in requests.enumerate() {
-        let response = client.post(format!("{}{}", proxy.url, path(format))).body(request).send().await.unwrap();
+        let response = client.post(format!("{}{}", proxy.url, path(format, false))).body(request).send().await.unwrap();
         assert_eq!(upstream.rejections(), [""; 0], "{}, request {number}", log.display());
         assert_eq!(response.status(), 200);
         let seen = upstream.last();

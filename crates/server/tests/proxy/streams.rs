@@ -227,8 +227,9 @@ fn anonymous(json: &Value) -> Value {
     match json {
         Value::Array(values) => values.iter().map(anonymous).collect(),
         Value::Object(fields) => {
-            let stable =
-                fields.iter().filter(|(key, _)| !["id", "call_id", "signature", "usage"].contains(&key.as_str()));
+            let stable = fields.iter().filter(|(key, _)| {
+                !["id", "call_id", "signature", "usage", "responseId", "usageMetadata"].contains(&key.as_str())
+            });
             stable.map(|(key, value)| (key.clone(), anonymous(value))).collect()
         }
         other => other.clone(),
@@ -250,7 +251,11 @@ async fn any_rounds_in_any_chunks_make_the_reply_that_an_unstreamed_request_gets
             for round in &rounds {
                 upstream.say(round);
             }
-            let whole = chat.clone().send().await.whole;
+            let mut whole = chat.clone().send().await.whole;
+            if let Some(parts) = whole.pointer_mut("/candidates/0/content/parts") {
+                // A stream cannot show where one text ends and the next begins.
+                *parts = render::joined(list(parts).to_vec()).into();
+            }
 
             for round in &rounds {
                 let mut random = random.fork();

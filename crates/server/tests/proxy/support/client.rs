@@ -39,6 +39,7 @@ pub fn tool(format: Format, name: &str) -> Value {
     match format {
         Format::Anthropic => json!({"name": name, "input_schema": schema}),
         Format::Responses => json!({"type": "function", "name": name, "parameters": schema}),
+        Format::Gemini => json!({"functionDeclarations": [{"name": name, "parameters": schema}]}),
         _ => json!({"type": "function", "function": {"name": name, "parameters": schema}}),
     }
 }
@@ -64,12 +65,16 @@ impl Conversation {
     }
 
     pub fn say(&mut self, text: &str) -> &mut Self {
-        self.history.push(json!({"role": "user", "content": text}));
+        self.history.push(match self.format {
+            Format::Gemini => json!({"role": "user", "parts": [{"text": text}]}),
+            _ => json!({"role": "user", "content": text}),
+        });
         self
     }
 
     pub fn answer(&mut self, calls: &[(String, String)], output: &str) -> &mut Self {
-        let results = calls.iter().map(|(id, _)| match self.format {
+        let results = calls.iter().map(|(id, name)| match self.format {
+            Format::Gemini => json!({"functionResponse": {"name": name, "response": {"output": output}}}),
             Format::Anthropic => json!({"type": "tool_result", "tool_use_id": id, "content": output}),
             Format::Responses => json!({"type": "function_call_output", "call_id": id, "output": output}),
             _ => json!({"role": "tool", "tool_call_id": id, "content": output}),
@@ -77,6 +82,7 @@ impl Conversation {
         let results: Vec<Value> = results.collect();
         match self.format {
             Format::Anthropic => self.history.push(json!({"role": "user", "content": results})),
+            Format::Gemini => self.history.push(json!({"role": "user", "parts": results})),
             _ => self.history.extend(results),
         }
         self
@@ -88,6 +94,7 @@ impl Conversation {
         self.history.push(match self.format {
             Format::Anthropic => json!({"role": "assistant", "content": [{"type": "tool_use", "id": id, "name": "bash", "input": input}]}),
             Format::Responses => json!({"type": "function_call", "call_id": id, "name": "bash", "arguments": input.to_string()}),
+            Format::Gemini => json!({"role": "model", "parts": [{"functionCall": {"name": "bash", "args": input}, "thoughtSignature": "c2ln"}]}),
             _ => json!({"role": "assistant", "content": null, "tool_calls": [
                 {"id": id, "type": "function", "function": {"name": "bash", "arguments": input.to_string()}},
             ]}),
@@ -105,11 +112,16 @@ impl Conversation {
     pub fn body(&self) -> String {
         let mut body = self.fields.clone();
         body[list_key(self.format)] = self.history.clone().into();
+        if self.format == Format::Gemini {
+            // The path says these.
+            body.as_object_mut().unwrap().retain(|key, _| key != "model" && key != "stream");
+        }
         format!("{body:#}")
     }
 
     pub fn request(&self) -> RequestBuilder {
-        let request = self.http.post(format!("{}{}", self.url, path(self.format))).body(self.body());
+        let path = path(self.format, self.fields["stream"] == true);
+        let request = self.http.post(format!("{}{path}", self.url)).body(self.body());
         self.headers.iter().fold(request, |request, (name, value)| request.header(*name, value))
     }
 
@@ -128,6 +140,7 @@ impl Conversation {
         let reply = match self.format {
             Format::Anthropic => vec![json!({"role": "assistant", "content": whole["content"]})],
             Format::Responses => list(&whole["output"]).to_vec(),
+            Format::Gemini => vec![whole["candidates"][0]["content"].clone()],
             _ => vec![whole["choices"][0]["message"].clone()],
         };
         let messages: Vec<Message> =

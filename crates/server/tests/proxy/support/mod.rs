@@ -29,8 +29,10 @@ pub fn ways() -> impl Iterator<Item = (Format, bool)> {
     each.inspect(|way| println!("format and streaming: {way:?}"))
 }
 
-pub fn path(format: Format) -> &'static str {
+pub fn path(format: Format, streamed: bool) -> &'static str {
     match format {
+        Format::Gemini if streamed => "/v1beta/models/gemini-3-scripted:streamGenerateContent?alt=sse",
+        Format::Gemini => "/v1beta/models/gemini-3-scripted:generateContent",
         Format::Anthropic => "/v1/messages",
         Format::Responses => "/v1/responses",
         _ => "/v1/chat/completions",
@@ -38,7 +40,11 @@ pub fn path(format: Format) -> &'static str {
 }
 
 pub fn list_key(format: Format) -> &'static str {
-    if format == Format::Responses { "input" } else { "messages" }
+    match format {
+        Format::Responses => "input",
+        Format::Gemini => "contents",
+        _ => "messages",
+    }
 }
 
 pub fn list(value: &Value) -> &[Value] {

@@ -57,6 +57,17 @@ impl Reply<'_> {
                 "output": parts, "tools": self.tools,
                 "usage": {"input_tokens": input, "output_tokens": OUTPUT_TOKENS, "total_tokens": total},
             }),
+            Format::Gemini => {
+                let mut parts = joined(parts);
+                if let Some(first_call) = parts.iter_mut().find(|part| part["functionCall"].is_object()) {
+                    first_call["thoughtSignature"] = self.signature.into();
+                }
+                json!({
+                    "responseId": format!("reply_{number}"),
+                    "candidates": [{"content": {"role": "model", "parts": parts}, "finishReason": "STOP"}],
+                    "usageMetadata": {"promptTokenCount": input, "candidatesTokenCount": OUTPUT_TOKENS, "totalTokenCount": total},
+                })
+            }
             _ => {
                 let mut message = json!({"role": "assistant", "content": null});
                 for key in ["reasoning_content", "content"] {
@@ -97,6 +108,9 @@ impl Reply<'_> {
             (Format::Responses, Part::Call(name, input)) => json!({
                 "type": "function_call", "id": format!("fc_{id}"), "call_id": format!("call_{id}"), "name": name, "arguments": input.to_string(),
             }),
+            (Format::Gemini, Part::Thinking) => json!({"text": thought, "thought": true}),
+            (Format::Gemini, Part::Text(text)) => json!({"text": text}),
+            (Format::Gemini, Part::Call(name, input)) => json!({"functionCall": {"name": name, "args": input}}),
             (_, Part::Thinking) => json!({"reasoning_content": thought}),
             (_, Part::Text(text)) => json!({"content": text}),
             (_, Part::Call(name, input)) => json!({
@@ -104,6 +118,20 @@ impl Reply<'_> {
             }),
         }
     }
+}
+
+/// Gemini's parts, with neighbouring texts of one kind as one, and no empty one.
+pub fn joined(parts: impl IntoIterator<Item = Value>) -> Vec<Value> {
+    let mut joined = Vec::<Value>::new();
+    for part in parts.into_iter().filter(|part| part["text"] != "") {
+        match (joined.last_mut(), part["text"].as_str()) {
+            (Some(last), Some(more)) if last["text"].is_string() && last["thought"] == part["thought"] => {
+                last["text"] = format!("{}{more}", last["text"].as_str().unwrap()).into();
+            }
+            _ => joined.push(part),
+        }
+    }
+    joined
 }
 
 fn pieces(text: &Value) -> Vec<String> {
@@ -115,6 +143,7 @@ pub fn events(format: Format, whole: &Value) -> Vec<Value> {
     match format {
         Format::Anthropic => anthropic(whole),
         Format::Responses => responses(whole),
+        Format::Gemini => gemini(whole),
         _ => chat(whole),
     }
 }
@@ -181,6 +210,27 @@ fn responses(whole: &Value) -> Vec<Value> {
     events.push(json!({"type": format!("response.{}", whole["status"].as_str().unwrap()), "response": whole}));
     events.iter_mut().enumerate().for_each(|(number, event)| event["sequence_number"] = number.into());
     events
+}
+
+fn gemini(whole: &Value) -> Vec<Value> {
+    let candidate = &whole["candidates"][0];
+    let mut parts = Vec::new();
+    for part in list(&candidate["content"]["parts"]) {
+        let with_text = |piece: String| {
+            let mut part = part.clone();
+            part["text"] = piece.into();
+            part
+        };
+        match part["text"].is_string() {
+            true => parts.extend(pieces(&part["text"]).into_iter().map(with_text)),
+            false => parts.push(part.clone()),
+        }
+    }
+    let chunk = |part: Value| json!({"responseId": whole["responseId"], "candidates": [{"content": {"role": "model", "parts": [part]}}]});
+    let mut end = chunk(json!({"text": ""}));
+    end["candidates"][0]["finishReason"] = candidate["finishReason"].clone();
+    end["usageMetadata"] = whole["usageMetadata"].clone();
+    parts.into_iter().map(chunk).chain([end]).collect()
 }
 
 fn chat(whole: &Value) -> Vec<Value> {

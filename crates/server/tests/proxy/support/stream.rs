@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use throughline_core::Format;
 
-use super::list;
+use super::{list, render::joined};
 
 pub fn events(stream: &str) -> Vec<Value> {
     let stream = stream.replace("\r\n", "\n").replace('\r', "\n");
@@ -23,6 +23,7 @@ pub fn assemble(format: Format, stream: &str) -> Value {
     match format {
         Format::Anthropic => anthropic(events.into_iter().filter(|event| event["type"] != "ping").collect()),
         Format::Responses => responses(&events),
+        Format::Gemini => gemini(&events),
         _ => chat(&events),
     }
 }
@@ -87,6 +88,18 @@ fn responses(events: &[Value]) -> Value {
     }
     assert_eq!(list(&end["response"]["output"]), items);
     end["response"].clone()
+}
+
+fn gemini(events: &[Value]) -> Value {
+    let [middle @ .., end] = events else { panic!("no events") };
+    assert!(end["candidates"][0]["finishReason"].is_string(), "{end}");
+    assert!(middle.iter().all(|chunk| chunk["candidates"][0]["finishReason"].is_null()), "{events:?}");
+    assert!(middle.iter().all(|chunk| chunk["responseId"] == end["responseId"]));
+    let parts: Vec<_> = events.iter().map(|chunk| list(&chunk["candidates"][0]["content"]["parts"])).collect();
+    assert!(parts.iter().all(|parts| !parts.is_empty()), "{events:?}");
+    let mut whole = end.clone();
+    whole["candidates"][0]["content"]["parts"] = joined(parts.concat()).into();
+    whole
 }
 
 fn chat(events: &[Value]) -> Value {

@@ -81,10 +81,9 @@ impl Seen {
     }
 
     pub fn tools(&self) -> Vec<&str> {
-        list(&self.json["tools"])
-            .iter()
-            .filter_map(|tool| tool.get("function").unwrap_or(tool)["name"].as_str())
-            .collect()
+        let tools = list(&self.json["tools"]).iter();
+        let each = tools.flat_map(|tool| tool.get("functionDeclarations").map_or(std::slice::from_ref(tool), list));
+        each.filter_map(|tool| tool.get("function").unwrap_or(tool)["name"].as_str()).collect()
     }
 
     pub fn is_compacted(&self) -> bool {
@@ -99,7 +98,7 @@ impl Seen {
 
     /// The whole reply, or its stream if that was asked for.
     pub fn answer(&self, whole: Value) -> Response {
-        match self.format.filter(|_| self.json["stream"] == true) {
+        match self.format.filter(|_| self.json["stream"] == true || self.target.ends_with("alt=sse")) {
             Some(format) => stream_of(&render::events(format, &whole)),
             None => axum::Json(whole).into_response(),
         }
@@ -188,7 +187,9 @@ async fn serve(State(model): State<Arc<Model>>, request: Request) -> Response {
     let (head, body) = request.into_parts();
     let body = axum::body::to_bytes(body, usize::MAX).await.unwrap();
     let json: Value = serde_json::from_slice(&body).unwrap_or_default();
-    let format = Format::ALL.iter().copied().find(|&format| path(format) == head.uri.path() && json.is_object());
+    let is_at = |format, streamed| path(format, streamed).split('?').next() == Some(head.uri.path());
+    let format = Format::ALL.iter().copied().find(|&format| is_at(format, false) || is_at(format, true));
+    let format = format.filter(|_| json.is_object());
     let seen = Arc::new(Seen { target: head.uri.to_string(), headers: head.headers, body, json, format });
     model.seen.lock().unwrap().push(seen.clone());
     let (input_tokens, signature) = match format.map(|format| model.admit(format, &seen)).transpose() {
@@ -216,7 +217,8 @@ impl Model {
     /// The request's size, and the signature of thinking that follows it.
     fn admit(&self, format: Format, seen: &Seen) -> Result<(usize, String), Value> {
         let invalid = |message: String| json!({"type": "invalid_request_error", "message": message});
-        let transcript = read_request(format, &seen.body).map_err(|error| invalid(error.to_string()))?;
+        let mut transcript = read_request(format, &seen.body).map_err(|error| invalid(error.to_string()))?;
+        transcript.model = transcript.model.or(Some("gemini-3-scripted".into()));
         if let Some(fault) = check(&transcript).first() {
             return Err(invalid(fault.to_string()));
         }
@@ -241,6 +243,9 @@ pub fn overflow(format: Format, tokens: usize, window: usize) -> Value {
         Format::Anthropic => (None, format!("prompt is too long: {tokens} tokens > {window} maximum")),
         Format::Responses => {
             (Some("context_length_exceeded"), "Your input exceeds the context window of this model.".into())
+        }
+        Format::Gemini => {
+            (None, format!("The input token count ({tokens}) exceeds the maximum number of tokens allowed ({window})."))
         }
         _ => (
             Some("context_length_exceeded"),

@@ -1,0 +1,52 @@
+//! Messages as agent frameworks save them. No provider takes these, so they are read as Chat Completions.
+
+mod draft;
+mod langchain;
+mod vercel;
+
+use throughline_core::{Format, Message, Result, Transcript};
+
+use crate::{input::Input, json::Object, recognise::unread, request, wire};
+
+pub(crate) struct Framework {
+    name: &'static str,
+    /// Whether a message has a shape that only this framework gives it.
+    claims: fn(&Object<'_>) -> bool,
+    /// The Chat messages that one of its own stands for.
+    read: fn(&Object<'_>) -> Result<Vec<Message>>,
+}
+
+const ALL: &[Framework] = &[
+    Framework { name: "LangChain", claims: langchain::claims, read: langchain::read },
+    Framework { name: "the Vercel AI SDK", claims: vercel::claims, read: vercel::read },
+];
+
+impl Framework {
+    pub fn of(messages: &[Object<'_>]) -> Option<&'static Self> {
+        ALL.iter().find(|framework| messages.iter().any(framework.claims))
+    }
+
+    /// `request` is what stands around the list.
+    pub fn read(&self, input: Input<'_>, elements: &[&str], request: &Object<'_>) -> Result<Transcript> {
+        let mut sources = Vec::new();
+        let mut messages = Vec::new();
+        for (at, raw) in elements.iter().enumerate() {
+            let fields = Object::parse(raw).unwrap_or_default();
+            let read = request::element(input, at, raw, || (self.read)(&fields))?;
+            sources.push((*raw, messages.len()..messages.len() + read.len()));
+            messages.extend(read);
+        }
+        unread::check_list(input, sources.into_iter().map(|(raw, made)| (raw, &messages[made])))?;
+
+        if let Some(system) = ["system", "instructions"].iter().find_map(|key| request.name(key)) {
+            let system = Object::default().with_text("role", "system").with_text("content", &system);
+            messages.insert(0, wire::build(Format::Chat, &system));
+        }
+        let mut transcript = request::with_instructions(Format::Chat, messages);
+        transcript.model = request.name("model");
+        let others = request.fields().any(|(key, _)| !["messages", "system", "instructions"].contains(&key));
+        let rest = if others { ", without the fields around them" } else { "" };
+        transcript.notes.push(format!("the messages of {} were read as Chat Completions{rest}", self.name));
+        Ok(transcript)
+    }
+}

@@ -1,0 +1,107 @@
+//! A file of another tool is refused, and one of ours is not for its oddities.
+
+use serde_json::{Value, json};
+use throughline_core::{Error, ErrorKind};
+use throughline_formats::read;
+
+use crate::{
+    samples::{self, lines},
+    support::*,
+};
+
+const WORDS: &str = "The secret parcel waits in Ghent.";
+
+/// As a list, inside a request, and one a line.
+fn refusals(records: &Value) -> [Error; 3] {
+    let spellings = [records.to_string(), json!({"messages": records}).to_string(), lines(records.as_array().unwrap())];
+    spellings.map(|text| read(text.as_bytes()).expect_err(&text))
+}
+
+#[test]
+fn known_formats_are_refused_by_name() {
+    let blocks = |role: &str, block: Value| json!({"role": role, "content": [block]});
+    let in_xml = [assistant("<read_file>\n<path>a</path>\n</read_file>"), user("[read_file for 'a'] Result:\nsecret")];
+    for (name, records) in [
+        ("Bedrock", json!([blocks("user", json!({"text": WORDS}))])),
+        ("Bedrock", json!([user("Go."), blocks("assistant", json!({"toolUse": {"toolUseId": "a", "name": "run"}}))])),
+        (
+            "OpenHands",
+            json!([{"id": 3, "timestamp": "2026-01-05", "source": "agent", "action": "run", "message": WORDS}]),
+        ),
+        ("OpenHands", json!([{"id": "e", "timestamp": "2026-01-05", "source": "user", "llm_message": user(WORDS)}])),
+        ("Cursor", json!([{"role": "user", "message": {"content": [text(WORDS)]}}])),
+        ("Cline", json!(in_xml)),
+        ("Cline", json!([{"ts": 1, "type": "say", "say": "text", "text": WORDS}])),
+        (
+            "Qwen Code",
+            json!([{"uuid": "u", "sessionId": "s", "type": "user", "message": {"role": "user", "parts": [{"text": WORDS}]}}]),
+        ),
+        (
+            "Copilot",
+            json!([{"type": "user.message", "id": "e", "timestamp": "2026-01-05", "data": {"content": WORDS}}]),
+        ),
+        ("Goose", json!([user(WORDS), blocks("assistant", json!({"type": "toolRequest", "id": "a"}))])),
+        ("pydantic-ai", json!([{"kind": "request", "parts": [{"part_kind": "user-prompt", "content": WORDS}]}])),
+        ("LlamaIndex", json!([{"role": "user", "blocks": [{"block_type": "text", "text": WORDS}]}])),
+        ("AutoGen", json!([{"type": "TextMessage", "source": "user", "content": WORDS}])),
+        ("Agent Development Kit", json!([{"author": "user", "content": {"parts": [{"text": WORDS}]}}])),
+        ("ChatGPT", json!([{"title": "Parcels", "mapping": {"a": {"message": WORDS}}}])),
+        ("Claude.ai", json!([{"uuid": "u", "chat_messages": [{"sender": "human", "text": WORDS}]}])),
+        ("ShareGPT", json!([{"from": "human", "value": WORDS}])),
+    ] {
+        for error in refusals(&records) {
+            let words = error.to_string();
+            assert!(
+                words.contains(name) && words.contains("not read; ") && !words.contains("secret"),
+                "{name}: {words}"
+            );
+            // So that `ingest` reports it, where it passes over a file that is no transcript.
+            assert_eq!(error.kind(), ErrorKind::Input);
+        }
+    }
+}
+
+#[test]
+fn unknown_formats_are_refused_for_what_would_be_left_out() {
+    let call = json!({"id": "a", "name": "run"});
+    for records in [
+        json!([user("Where is it? Tell me all that you know about it."), {"role": "assistant", "text": WORDS}]),
+        json!([user("Where?"), {"role": "assistant", "utterance": WORDS}]),
+        json!([user(WORDS), {"role": "assistant", "content": "Looking.", "toolCalls": [call]}]),
+        json!([user(WORDS), {"role": "assistant", "content": [{"type": "toolCall", "name": "run"}]}]),
+        json!([user("Where?"), {"type": "utterance", "words": WORDS}]),
+        json!([{"type": "utterance"}]),
+        json!([{"id": "e1", "timestamp": "2026-01-05", "level": "info"}]),
+        json!([{"type": "user", "sessionId": "s", "messageId": 0, "message": WORDS}]),
+        json!([{"type": "session", "id": "s"}, {"type": "turn", "text": WORDS}]),
+    ] {
+        assert!(refusals(&records).iter().all(|error| !error.to_string().contains("secret")));
+    }
+    let state = json!({"input": "Where?", "chat_history": [user(WORDS)]});
+    assert!(read(state.to_string().as_bytes()).is_err());
+}
+
+#[test]
+fn a_log_is_refused_once_most_of_its_turns_are_unread() {
+    let novel = |at: usize| json!({"type": "novel", "message": {"role": "user", "body": format!("{at}: {WORDS}")}});
+    for log in samples::all() {
+        let with = |count| format!("{log}{}", lines(&(0..count).map(novel).collect::<Vec<_>>()));
+        assert!(read(with(0).as_bytes()).is_ok());
+        assert!(read(with(200).as_bytes()).unwrap_err().to_string().contains("most of the text"));
+    }
+}
+
+#[test]
+fn odd_files_of_our_own_formats_are_still_read() {
+    let failed = json!({"role": "assistant", "content": "", "id": "m2", "error": "The request took too long."});
+    let noted = json!({"role": "user", "type": "human", "content": "Hi", "note": WORDS});
+    let reasoning = json!({"role": "assistant", "content": null, "reasoning_details": [{"text": WORDS}]});
+    let of_xml = [assistant("Write <a></a>."), user("[b] Result: none")];
+    for list in [json!([user("Hi"), failed]), json!([noted]), json!([user("Hi"), reasoning]), json!(of_xml)] {
+        assert_eq!(transcript(&list).messages.len(), list.as_array().unwrap().len());
+    }
+    let queued = json!({"type": "queue-operation", "operation": "enqueue", "sessionId": "s", "content": WORDS});
+    let prompt = json!({"type": "user", "uuid": "u", "sessionId": "s", "message": user(WORDS)});
+    assert_eq!(read(lines(&[queued]).as_bytes()).unwrap().messages.len(), 0);
+    assert_eq!(read(lines(&vec![prompt; 5]).as_bytes()).unwrap().messages.len(), 1);
+}
