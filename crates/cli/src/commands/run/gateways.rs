@@ -16,11 +16,16 @@ const ANTHROPIC_VARIABLE: &str = "ANTHROPIC_BASE_URL";
 const ANTHROPIC: &str = "https://api.anthropic.com";
 const OPENAI_VARIABLE: &str = "OPENAI_BASE_URL";
 const OPENAI: &str = "https://api.openai.com/v1";
+const GEMINI_VARIABLE: &str = "GOOGLE_GEMINI_BASE_URL";
+const GEMINI: &str = "https://generativelanguage.googleapis.com";
 const CHATGPT: &str = "https://chatgpt.com/backend-api/codex";
 
 /// For any other program, each API: the variables that hold its address, and its maker's.
-const USUAL: &[(&[&str], &str)] =
-    &[(&[ANTHROPIC_VARIABLE], ANTHROPIC), (&[OPENAI_VARIABLE, "OPENAI_API_BASE"], OPENAI)];
+const USUAL: &[(&[&str], &str)] = &[
+    (&[ANTHROPIC_VARIABLE], ANTHROPIC),
+    (&[OPENAI_VARIABLE, "OPENAI_API_BASE"], OPENAI),
+    (&[GEMINI_VARIABLE], GEMINI),
+];
 
 /// An API that the agent may call.
 pub struct Gateway {

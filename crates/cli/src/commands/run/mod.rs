@@ -1,5 +1,6 @@
 mod child;
 mod gateways;
+mod gemini;
 
 use std::{ffi::OsString, process::ExitCode, time::Duration};
 
@@ -59,6 +60,7 @@ impl Run {
         }
         command.args(arguments);
         command.envs(agent.map(|agent| (hosts::PROXIED_VARIABLE, agent.name())));
+        command.envs(agent.is_none().then(gemini::sign_in_variable).flatten());
         gateways::bypass_http_proxy(&mut command);
 
         let code = child::run(command).await?;
