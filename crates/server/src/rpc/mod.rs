@@ -5,6 +5,7 @@ mod connection;
 mod feedback;
 mod history;
 mod params;
+mod reader;
 mod sources;
 
 use std::sync::Arc;
@@ -13,9 +14,8 @@ use serde::Deserialize;
 use serde_json::{json, value::RawValue};
 use throughline_core::{Error, ErrorKind, Result, internal::to_json};
 use throughline_engine::{Address, Engine, Settings};
-use throughline_formats::RequestReader;
 
-use self::{connection::Mode, params::Params};
+use self::{connection::Mode, params::Params, reader::Reader};
 
 /// The protocol's version. It rises only when a request or an answer changes its meaning.
 pub const VERSION: u32 = 1;
@@ -26,7 +26,7 @@ pub struct Rpc {
     engine: Engine,
     address: Address,
     settings: Settings,
-    reader: Arc<RequestReader>,
+    reader: Arc<Reader>,
 }
 
 #[derive(Deserialize)]

@@ -6,7 +6,8 @@ use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 use throughline_core::{Error, Result, Transcript, internal::mend_surrogates};
 use throughline_engine::{Address, Settings};
-use throughline_formats::RequestReader;
+
+use super::reader::Reader;
 
 type Keys = &'static [&'static str];
 
@@ -117,14 +118,9 @@ impl<'a> Params<'a> {
         self.needed("request", |_, key| Ok(self.given.get(key).map(|json| json.get())))
     }
 
-    pub fn transcript(&self, reader: &RequestReader) -> Result<Transcript> {
-        let request = self.request_json()?.as_bytes();
-        let read = match self.named("format")? {
-            Some(format) if request.starts_with(b"[") => throughline_formats::read_list(format, request),
-            Some(format) => reader.read(format, request),
-            None => throughline_formats::read(request),
-        };
-        read.map_err(|error| error.within("request"))
+    pub fn transcript(&self, reader: &Reader, address: &Address) -> Result<Transcript> {
+        let request = self.request_json()?;
+        reader.read(address, self.named("format")?, request).map_err(|error| error.within("request"))
     }
 
     pub fn address(&self, default: &Address) -> Result<Address> {
