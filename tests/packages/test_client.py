@@ -94,6 +94,11 @@ def test_errors_are_typed_and_cross_processes(line, call, kind, words):
     assert (type(copy), str(copy)) == (type(raised.value), str(raised.value))
 
 
+def test_a_session_can_be_sent_to_a_worker_process(line):
+    line.session("demo").pin("Be brief.")
+    assert [pin.text for pin in pickle.loads(pickle.dumps(line.session("demo"))).pins()] == ["Be brief."]
+
+
 def test_fifty_threads_get_their_own_answers(line):
     def talk(number):
         session = line.session(f"user-{number}")

@@ -100,6 +100,14 @@ def test_langchain_runs_without_a_thread_can_search_and_share_nothing(line):
         assert (found["matches"], locker in found["text"], list(state)) == (1, True, ["messages"])
 
 
+def test_an_agent_can_speak_first(line):
+    config = {"configurable": {"thread_id": "t"}}
+    state, _ = through_langchain(line, [], [AIMessage("Welcome.")], config)
+    _, [sent] = through_langchain(line, [*state["messages"], HumanMessage("Hello.")], [AIMessage("Yes?")], config)
+    assert [message.text for message in sent[-2:]] == ["Welcome.", "Hello."]
+    assert line.sessions()[0].messages == 3
+
+
 def test_a_caller_comes_from_the_run_and_a_missing_one_is_refused(line):
     def caller(config):
         return config["configurable"].get("user")

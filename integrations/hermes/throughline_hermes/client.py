@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from ._rpc import ANSWER_SECONDS, PROTOCOL, VERSION, Connection
+from ._rpc import ANSWER_SECONDS, PROTOCOL, Connection
 from .errors import ProcessError, ThroughlineError, VersionError, error_of
 
 __all__ = ["PROTOCOL", "VERSION", "Client", "ThroughlineError", "configured_command"]
 
+VERSION = "0.1.0"
 REINSTALL = "run `throughline install hermes` again"
 
 

@@ -16,6 +16,7 @@ Context = TypeVar("Context")
 
 # The first retry goes by the window that the provider named, and the second by the size that it refused.
 MAX_RETRIES = 2
+INSTRUCTION_ROLES = ("system", "developer")
 
 
 class Adapter(Generic[Context]):
@@ -55,20 +56,28 @@ class Exchange:
 
     session: SessionCalls
     request: Json
-    prepared: Prepared[Json]
+    # None for a request of instructions alone, which has nothing to archive or compact.
+    prepared: Prepared[Json] | None
     settings: Settings
     retries: int = 0
 
     @classmethod
     def begin(cls, session: SessionCalls, request: Json, settings: Settings) -> Operation["Exchange"]:
+        messages = request.get("messages") or request.get("input") or []
+        if all(isinstance(message, dict) and message.get("role") in INSTRUCTION_ROLES for message in messages):
+            return cls(session, request, None, settings)
         prepared = yield from session.prepare(request, settings)
         return cls(session, request, prepared, settings)
 
+    @property
+    def to_send(self) -> Json:
+        return self.request if self.prepared is None else self.prepared.request
+
     def shrink(self, error: BaseException, *, is_overflow: bool = False) -> Operation[bool]:
         """Says whether the request was refused for its size, and there is now a smaller one to send."""
-        if self.retries == MAX_RETRIES:
-            return False
         refused = self.prepared
+        if refused is None or self.retries == MAX_RETRIES:
+            return False
         settings = self.settings.copy()
         try:
             failure = yield from self.session.observe_error(refused, error)
@@ -87,7 +96,7 @@ class Exchange:
         return self.prepared.report.tokens_after < refused.report.tokens_after
 
     def report(self, usage: Usage | None) -> Operation[None]:
-        if usage is not None and usage.input > 0:
+        if self.prepared is not None and usage is not None and usage.input > 0:
             yield from tolerated(self.session.observe(self.prepared, usage))
 
 

@@ -74,9 +74,8 @@ def text_of(message: Json) -> str:
 
 
 def outputs(prepared: Prepared[Json], entries: Sequence[Entry]) -> Iterator[tuple[Entry | None, Json]]:
-    """Each message to send, and the entry that it comes from. One that was kept whole is that entry's own."""
-    sources = range(len(entries)) if prepared.sources is None else prepared.sources
-    for source, message in zip(sources, prepared.request["messages"], strict=True):
+    """Each message of a changed request, and the entry that it comes from. One that was kept is that entry's own."""
+    for source, message in zip(prepared.sources or [], prepared.request["messages"], strict=True):
         yield (None if source is None else entries[source]), message
 
 

@@ -49,6 +49,10 @@ class Connection:
         self._child: Child | None = None
         self._stop_when_dropped: Callable[[], object] = lambda: None
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy, as a worker process is sent one, starts a child of its own."""
+        return Connection, (self._command, self._answer_seconds, self._encoder.default)
+
     @property
     def pid(self) -> int | None:
         """The child's process id, while it runs."""

@@ -59,7 +59,7 @@ class ThroughlineMiddleware(AgentMiddleware[Any, Any, Any]):
         tools = getattr(model, "kwargs", {}).get("tools", [])
 
         def invoke(messages: Any, config: RunnableConfig) -> AIMessage:
-            turn = _Turn(self._session({}, config), model, convert_to_messages(messages), tools)
+            turn = _Turn(self._session({}, config), model, _as_messages(messages), tools)
             response = self._send(turn, lambda sent: ModelResponse([model.invoke(sent, config)]))
             return _reply(response)
 
@@ -67,7 +67,7 @@ class ThroughlineMiddleware(AgentMiddleware[Any, Any, Any]):
             async def send(sent: list[Any]) -> ModelResponse[Any]:
                 return ModelResponse([await model.ainvoke(sent, config)])
 
-            turn = _Turn(self._session({}, config), model, convert_to_messages(messages), tools)
+            turn = _Turn(self._session({}, config), model, _as_messages(messages), tools)
             return _reply(await self._send_async(turn, send))
 
         return RunnableLambda(invoke, ainvoke, name="throughline")
@@ -181,6 +181,11 @@ class _Turn:
 def _thread(config: RunnableConfig) -> str | None:
     thread = config.get("configurable", {}).get("thread_id")
     return None if thread is None else str(thread)
+
+
+def _as_messages(given: Any) -> list[BaseMessage]:
+    """A chat model takes one text as it takes a list."""
+    return convert_to_messages([given] if isinstance(given, str) else given)
 
 
 def _with_messages(request: ModelRequest[Any], sent: list[Any]) -> ModelRequest[Any]:

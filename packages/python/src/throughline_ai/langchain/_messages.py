@@ -36,7 +36,9 @@ def to_chat(message: BaseMessage) -> Entry:
     return Entry.of(message, "user", parts, name=message.name)
 
 
-def from_chat(prepared: Prepared[Json], entries: Sequence[Entry]) -> list[Any]:
+def from_chat(prepared: Prepared[Json] | None, entries: Sequence[Entry]) -> list[Any]:
+    if prepared is None or prepared.unchanged:
+        return [entry.native for entry in entries]
     return [_message(source, message, entries) for source, message in _chat.outputs(prepared, entries)]
 
 

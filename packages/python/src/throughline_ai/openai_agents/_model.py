@@ -32,8 +32,13 @@ current_run: ContextVar[Run | None] = ContextVar("throughline_run", default=None
 class CompactingModel(Model):
     """Outside a run of ours, it only passes calls on."""
 
+    wrapped: Model
+
     def __init__(self, wrapped: Model) -> None:
-        self.wrapped = wrapped
+        object.__setattr__(self, "wrapped", wrapped)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        setattr(self.wrapped, name, value)
 
     def __getattribute__(self, name: str) -> Any:
         """All but the two requests are the wrapped model's, also what `Model` has a default for."""
@@ -59,7 +64,7 @@ class CompactingModel(Model):
         exchange = await run.adapter.run_async(self._begin(run, system_instructions, input, tools, kwargs))
         while True:
             try:
-                response = await send(exchange.prepared.request["input"])
+                response = await send(exchange.to_send["input"])
             except Exception as error:
                 if not await run.adapter.run_async(exchange.shrink(error)):
                     raise
@@ -92,7 +97,7 @@ class CompactingModel(Model):
             held: list[Any] = []
             has_begun = False
             try:
-                async with send(exchange.prepared.request["input"]) as events:
+                async with send(exchange.to_send["input"]) as events:
                     async for event in events:
                         held.append(event)
                         if not has_begun and event.type in OPENING_EVENTS + FAILURE_EVENTS:

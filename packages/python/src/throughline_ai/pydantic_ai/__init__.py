@@ -81,7 +81,7 @@ class ThroughlineCapability(AbstractCapability[Any]):
             exchange.retries = self._exchange.retries
         self._exchange = exchange
         self._is_retrying = False
-        if exchange.prepared.unchanged:
+        if exchange.prepared is None or exchange.prepared.unchanged:
             return request_context
         return dataclasses.replace(request_context, messages=history.to_send(exchange.prepared))
 
