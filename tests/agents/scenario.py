@@ -34,14 +34,13 @@ def prompt_and_look_up(
     """After its other steps, the model searches for a detail that is out of view. The host must hear what it found."""
 
     def search(seen: Seen) -> Reply:
-        if detail(pallet) in seen.text:
-            return Reply("It is in view already.")
+        nonlocal pallet
+        # An earlier search may have brought this one along.
+        pallet = next(other for other in range(pallet, pallet + 60) if detail(other) not in seen.text)
         return search_for(f"shard 1 pallet {pallet}")
 
     def report(seen: Seen) -> Reply:
-        return Reply(
-            f"Found {detail(pallet)}" if detail(pallet) in seen.text else f"Found nothing: {seen.text[-3000:]}"
-        )
+        return Reply(f"Found {detail(pallet)}" if detail(pallet) in seen.text else "Found nothing.")
 
     model.scripts["main"].extend([search, report])
     answer = prompt(text).strip()

@@ -53,12 +53,12 @@ def test_through_the_proxy_nothing_in_force_is_lost_and_an_early_detail_is_found
     assert "TEXT ONLY" not in archive
     assert "CHECKPOINT COMPACTION" not in archive
 
-    # The logs add what no request held, such as the last words, and nothing else.
+    # The logs add what no request held, such as the last reply and its reasoning, and nothing else.
     before = archived(throughline)
     throughline("ingest", str(host.logs))
     after = archived(throughline)
     assert after.keys() == before.keys()
-    assert [session for session in after if after[session] - before[session] > 2] == []
+    assert [session for session in after if after[session] - before[session] > 3] == []
     assert throughline("export", "--host", host.name, "--session", host.session).count("shard 59 pallet 449 ") == 1
     assert set(re.findall(r"(\d+) new messages", throughline("ingest", str(host.logs)))) == {"0"}
 

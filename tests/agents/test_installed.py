@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+from itertools import product
 from pathlib import Path
 
 import pytest
@@ -96,21 +97,21 @@ def test_a_subagent_is_compacted_and_searches_its_own_history(host, model, throu
 @hosts(ClaudeCode, Pi)
 def test_the_compact_command_takes_a_focus_and_tells_the_user(host, model, throughline):
     throughline("install", host.name)
-    # Only a focus makes these two lines worth more than the hundreds around them.
-    for word in ("heron", "otter"):
-        (host.project / f"{word}.log").write_text(
-            "".join(f"crate {at} of the {word if at == 170 else 'usual'} kind was moved\n" for at in range(400))
-        )
-    model.scripts["main"].extend([host.shell("cat h*.log"), host.shell("cat o*.log"), *reading(host, range(1, 5))])
+    # Only a focus makes one of these lines worth more than the thousands around it.
+    names = map("".join, product("bdgkpt", "aeiou", "lmnr", "aeiou", "fsvxz"))
+    crates = [f"crate {at} holds the {name} parts" for at, name in enumerate(names)]
+    for page in range(6):
+        (host.project / f"{page}.log").write_text("\n".join(crates[page * 500 : (page + 1) * 500]))
+        model.scripts["main"].append(host.shell(f"cat {page}.log"))
     host.prompt(f"Read every table. {RULE}")
 
-    said = host.compact("heron")
+    said = host.compact(crates[170].split()[-2])
     assert len(re.findall(r"Throughline compacted the history to \d+ tokens in \d+ ms", said)) == 1
     host.prompt("Go on.")
 
     last = model.of("main")[-1].text
-    assert "crate 170 of the heron kind" in last
-    assert "crate 170 of the otter kind" not in last
+    assert crates[170] in last
+    assert crates[670] not in last
     assert RULE in last
     assert "Facts from the archive" not in last
     assert model.of("summary") == []
@@ -158,6 +159,24 @@ def test_hooks_alone_add_what_the_hosts_summary_lost_and_a_search_needs_no_sessi
     prompt_and_look_up(host.fork, model, "Look up another in a fork.", 131, host.search)
     assert sessions(throughline)[host.session]["parent"] == parent
     assert export(throughline, host).count("shard 1 pallet 449 ") == 1
+
+
+@hosts(ClaudeCode)
+def test_a_tool_that_was_loaded_and_the_skill_in_use_outlast_two_compactions(host, model, throughline):
+    step = "Always run the zebra check before the yak step."
+    skill = host.home / ".claude/skills/deploy/SKILL.md"
+    skill.parent.mkdir(parents=True)
+    skill.write_text(f"---\nname: deploy\ndescription: Deploys\n---\n{step}\n")
+    throughline("install", host.name)
+    loads = [Reply(calls=[("ToolSearch", {"query": "select:WebFetch"})]), Reply(calls=[("Skill", {"skill": "deploy"})])]
+    model.scripts["main"].extend([*loads, *reading(host, range(1, 16))])
+    host.prompt("Read every table.")
+
+    first, _, *later = model.of("main")
+    assert len(checkpoints(later)) >= 2
+    assert "WebFetch" not in host.tools_of(first.request)
+    assert all("WebFetch" in host.tools_of(seen.request) for seen in later)
+    assert all(step in seen.text for seen in later)
 
 
 @hosts(ClaudeCode)

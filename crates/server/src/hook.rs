@@ -100,6 +100,7 @@ struct Fields {
     agent_transcript_path: Option<PathBuf>,
     tool_name: Option<String>,
     tool_input: Option<Value>,
+    tool_use_id: Option<String>,
     #[serde(skip)]
     is_for_plugin: bool,
 }
@@ -133,6 +134,11 @@ impl Event {
     /// Whether it comes before a tool's call. Then a subagent gets a reply too, about its own session.
     pub fn precedes_tool(&self) -> bool {
         self.0.hook_event_name == BEFORE_TOOL
+    }
+
+    /// The id of the call that it comes before.
+    pub fn call_id(&self) -> Option<&str> {
+        self.0.tool_use_id.as_deref()
     }
 
     /// The subagent that raised it, where it says so.
@@ -219,7 +225,7 @@ impl Event {
         let prefix = self.tool_prefix();
         let introduction = format!(
             "Throughline archives this conversation under the session id {}. The tools {prefix}{SEARCH}, {prefix}{READ} \
-             and {prefix}{PIN} work on it.",
+             and {prefix}{PIN} work on it, and take that id as their session argument.",
             json!(self.0.session_id)
         );
         let mut wanted = Supplement::new(SUPPLEMENT_TOKENS);

@@ -62,6 +62,10 @@ impl Hook {
             return if event.precedes_tool() { self.reply(&event, &engine, &address).await } else { Ok(()) };
         }
 
+        let own_log = event.agent().and_then(|agent| logs::subagent_log(log, agent));
+        if let Some(call) = event.call_id() {
+            logs::wait_for_record(own_log.as_ref().map_or(log, |own| &own.path), call).await;
+        }
         let mut unnamed = address.clone();
         unnamed.id = None;
         let is_subagents = event.is_subagents(&first_record);
@@ -69,7 +73,7 @@ impl Hook {
             archive(&engine, if is_subagents { &unnamed } else { &address }, &Log::named(log)).await?;
         }
         if event.precedes_tool() {
-            if let Some(own_log) = event.agent().and_then(|agent| logs::subagent_log(log, agent)) {
+            if let Some(own_log) = own_log {
                 address.id = archive(&engine, &unnamed, &own_log).await?.or(address.id);
             }
             return self.reply(&event, &engine, &address).await;

@@ -1,7 +1,7 @@
 use std::{
     io::{self, Read},
-    path::{Path, PathBuf},
-    time::{Duration, Instant},
+    path::PathBuf,
+    time::Instant,
 };
 
 use anyhow::{Context, Result, ensure};
@@ -21,9 +21,6 @@ use crate::{
     output,
     settings::SettingsArgs,
 };
-
-/// Claude Code writes its log about ten times a second. What it has not written by then stays in view.
-const LOG_PATIENCE: Duration = Duration::from_millis(400);
 
 #[derive(Args)]
 #[command(after_help = r#"`throughline install` sets this up. It reads one request as JSON, and prints one answer.
@@ -125,15 +122,8 @@ async fn archive(engine: &Engine, mut address: Address, request: &Request) -> Re
     if let Action::Compact { context, .. } = &request.action
         && let Some(newest) = context.messages.last().and_then(|message| message.id.as_deref())
     {
-        wait_for(&log.path, newest).await;
+        logs::wait_for_record(&log.path, newest).await;
     }
     let mut sessions = logs::ingest(engine, &address, &log).await.with_context(|| log.path.display().to_string())?;
     Ok(sessions.pop().map_or(address, |ingested| Address::from(&ingested.session)))
-}
-
-async fn wait_for(log: &Path, id: &str) {
-    let deadline = Instant::now() + LOG_PATIENCE;
-    while !logs::ends_with_record(log, id) && Instant::now() < deadline {
-        tokio::time::sleep(Duration::from_millis(15)).await;
-    }
 }

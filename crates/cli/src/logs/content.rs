@@ -2,7 +2,7 @@
 
 use std::{
     fs::File,
-    io::{self, BufRead, BufReader, Cursor, Read, Seek, SeekFrom},
+    io::{BufRead, BufReader, Cursor, Read},
     path::Path,
 };
 
@@ -14,7 +14,6 @@ use super::{MAX_ANCESTORS, find};
 
 /// Codex's header holds its instructions, and is far shorter than this.
 const MAX_HEADER_BYTES: u64 = 1 << 20;
-const END_BYTES: u64 = 2 << 20;
 
 /// The part of another log that a fork of Codex starts from, and does not repeat.
 #[derive(Deserialize)]
@@ -82,16 +81,4 @@ fn append(path: &Path, length: u64, ancestors: usize, bytes: &mut Vec<u8>, notes
     rest.take(room).read_to_end(bytes).context(unreadable(path))?;
     ensure!(bytes.len() as u64 <= MAX_LOG_BYTES, "holds more than the limit of {} GiB", MAX_LOG_BYTES >> 30);
     Ok(())
-}
-
-/// Whether a record that names this id is among the last ones of a log, and all of those are whole.
-pub fn ends_with_record(path: &Path, id: &str) -> bool {
-    let end = || -> io::Result<Vec<u8>> {
-        let mut file = File::open(path)?;
-        file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(END_BYTES)))?;
-        let mut bytes = Vec::new();
-        file.read_to_end(&mut bytes)?;
-        Ok(bytes)
-    };
-    end().is_ok_and(|bytes| bytes.ends_with(b"\n") && String::from_utf8_lossy(&bytes).contains(id))
 }

@@ -3,6 +3,7 @@
 mod content;
 mod databases;
 mod find;
+mod lag;
 mod spilled;
 
 use std::path::{Path, PathBuf};
@@ -13,8 +14,8 @@ use throughline_engine::{Address, Engine, Ingest, Ingested};
 use throughline_server::hook::Host;
 
 pub use self::{
-    content::ends_with_record,
     find::{found_at, subagent_log, subagent_logs},
+    lag::wait_for_record,
 };
 
 /// Forks of forks are followed this far, so that logs that name each other end.

@@ -1,11 +1,11 @@
 use std::{net::TcpListener, path::Path};
 
-use serde_json::json;
+use serde_json::{Value, json};
 use throughline_core::{O200k, TokenCounter};
 
 use crate::{
     logs::{AGENTS, DETAIL, Log, RULE},
-    user::{User, text},
+    user::{PROGRAM, User, finish, succeeded, text},
 };
 
 const QUESTION: &str = "Which port does the quokka ledger replica listen on?";
@@ -178,4 +178,33 @@ fn real_logs_are_archived_in_step_with_their_compactions() {
         user.ok(&["ingest", "--session", "at once", source.to_str().unwrap()]);
         assert_eq!(user.sessions()["one"], user.sessions()["at once"], "{name}");
     }
+}
+
+#[test]
+fn a_call_of_our_tools_gets_its_session_and_only_a_lookup_gets_permission() {
+    let user = User::new();
+    let log = Log::worked(&user, "claude-code", "one");
+    let reply = |tool: &str, input: Value| {
+        let event = log.event("PreToolUse", json!({"tool_name": tool, "tool_input": input}));
+        let printed = user.feed(&["hook", "claude-code"], &event).stdout;
+        serde_json::from_slice::<Value>(&printed).unwrap_or_default()["hookSpecificOutput"].take()
+    };
+    let search = reply("mcp__throughline__history_search", json!({"query": "port"}));
+    assert_eq!(search["updatedInput"], json!({"query": "port", "session": "one"}));
+    assert_eq!(search["permissionDecision"], "allow");
+    let read = reply("mcp__throughline__history_read", json!({"reference": 2, "session": "two"}));
+    assert_eq!(read["updatedInput"]["session"], "two");
+    let pin = reply("mcp__throughline__history_pin", json!({"text": "Be brief."}));
+    assert_eq!(pin, json!({"hookEventName": "PreToolUse", "updatedInput": {"text": "Be brief.", "session": "one"}}));
+    for other in ["Bash", "mcp__browser__history_search"] {
+        assert_eq!(reply(other, json!({"query": "port"})), Value::Null);
+    }
+}
+
+#[test]
+fn under_run_the_hooks_leave_the_archive_to_the_proxy() {
+    let user = User::new();
+    let event = Log::worked(&user, "codex", "one").event("PreCompact", json!({}));
+    succeeded(finish(user.start(PROGRAM, &["hook", "codex"]).env("THROUGHLINE_PROXIED", "codex"), &event));
+    assert_eq!(user.sessions(), json!({}));
 }

@@ -2,6 +2,7 @@ use std::{
     fs,
     net::TcpListener,
     os::unix::fs::{PermissionsExt, symlink},
+    path::PathBuf,
 };
 
 use serde_json::{Value, json};
@@ -13,9 +14,14 @@ use crate::{
 
 const FOLDERS: [(&str, &str); 3] = [("claude-code", ".claude"), ("codex", ".codex"), ("hermes", ".hermes")];
 
+fn folder_of(agent: &str) -> &'static str {
+    let mut folders = FOLDERS.into_iter().chain([("pi", ".pi/agent"), ("opencode", ".config/opencode")]);
+    folders.find(|(known, _)| *known == agent).unwrap().1
+}
+
 #[test]
 fn installing_is_idempotent_and_uninstalling_leaves_nothing() {
-    for (agent, _) in FOLDERS {
+    for agent in ["claude-code", "codex", "hermes", "pi", "opencode"] {
         let user = User::new();
         let planned = user.ok(&["install", agent, "--dry-run"]);
         assert_eq!(fs::read_dir(&user.home).unwrap().count(), 0);
@@ -28,13 +34,16 @@ fn installing_is_idempotent_and_uninstalling_leaves_nothing() {
         assert!(user.ok(&["doctor"]).contains(&format!("ok       {agent}")));
         user.ok(&["uninstall", agent]);
         assert_eq!(user.files(), [].into());
+        let ours = ["skills", "plugins", "extensions"].map(|name| PathBuf::from(folder_of(agent)).join(name));
+        assert!(ours.iter().all(|folder| !user.home.join(folder).exists()), "{agent}");
         assert_eq!(user.ok(&["uninstall", agent]), "");
     }
 }
 
 #[test]
 fn the_installed_hooks_run_from_a_shell_and_use_the_chosen_store() {
-    for (agent, file) in AGENTS.into_iter().zip([".claude/settings.json", ".codex/hooks.json"]) {
+    let hooks = [(".claude/settings.json", "PreToolUse"), (".codex/hooks.json", "SubagentStop")];
+    for (agent, (file, own_event)) in AGENTS.into_iter().zip(hooks) {
         let user = User::new();
         let place = ["--home", "my `home`", "--store", "sqlite:it's; here.db"];
         user.ok(&[&place[..], &["install", agent]].concat());
@@ -42,7 +51,7 @@ fn the_installed_hooks_run_from_a_shell_and_use_the_chosen_store() {
         let hooks = user.json(file)["hooks"].take();
         assert_eq!(
             hooks.as_object().unwrap().keys().collect::<Vec<_>>(),
-            ["SessionStart", "UserPromptSubmit", "PreCompact", "SessionEnd"]
+            ["SessionStart", "UserPromptSubmit", "PreCompact", "SessionEnd", own_event]
         );
         let command = hooks["SessionStart"][0]["hooks"][0]["command"].as_str().unwrap();
         let event = log.event("SessionStart", json!({"source": "compact"}));
@@ -192,7 +201,7 @@ fn the_doctor_names_each_fault_and_installing_again_mends_it() {
     for (name, old, new, fault) in [
         (receipt, concat!('"', env!("CARGO_PKG_VERSION"), '"'), "\"0.0.1\"", "version 0.0.1 installed it"),
         (receipt, PROGRAM, "/no/such/program", "does not start"),
-        (".hermes/plugins/throughline/client.py", "PROTOCOL = 1", "PROTOCOL = 0", "client.py was changed"),
+        (".hermes/plugins/throughline/_rpc.py", "PROTOCOL = 1", "PROTOCOL = 0", "_rpc.py was changed"),
         (".hermes/config.yaml", "engine: throughline", "engine: compressor", "context.engine in"),
     ] {
         user.ok(&["install", "hermes"]);
@@ -220,6 +229,77 @@ fn the_hermes_plugin_has_this_version_and_all_its_files() {
         assert_eq!(fs::read(installed).ok(), fs::read(source.path()).ok(), "{source:?}");
     }
     let version = env!("CARGO_PKG_VERSION");
-    assert!(user.read(".hermes/plugins/throughline/client.py").contains(&format!("VERSION = \"{version}\"")));
+    assert!(user.read(".hermes/plugins/throughline/_rpc.py").contains(&format!("VERSION = \"{version}\"")));
     assert!(user.read(".hermes/plugins/throughline/plugin.yaml").contains(&format!("version: {version}")));
+}
+
+#[test]
+fn hooks_only_takes_the_plugin_out_and_the_doctor_keeps_that_choice() {
+    let user = User::new();
+    let module = user.home.join(".claude/skills/throughline/hooks");
+    user.ok(&["install", "claude-code"]);
+    assert!(module.exists());
+    user.ok(&["install", "claude-code", "--hooks-only"]);
+    assert!(!module.exists() && user.read(".claude/settings.json").contains("PreCompact"));
+
+    user.write(".claude/settings.json", "{}");
+    assert!(text(&user.run(&["doctor"]).stdout).contains("install claude-code --hooks-only` again"));
+    assert_eq!(user.run(&["install", "pi", "--hooks-only"]).status.code(), Some(2));
+    assert!(text(&user.run(&["install", "pi", "--proxy"]).stderr).contains("leave --proxy out"));
+}
+
+#[test]
+fn the_marketplaces_plugin_has_this_version_and_the_hooks_and_server_that_install_adds() {
+    let user = User::new();
+    user.ok(&["install", "claude-code"]);
+    let of_plugin = |name: &str| -> Value {
+        let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/../../integrations/claude-code");
+        serde_json::from_slice(&fs::read(format!("{folder}/{name}")).unwrap()).unwrap()
+    };
+    let mut installed = user.json(".claude/settings.json")["hooks"].take();
+    for groups in installed.as_object_mut().unwrap().values_mut() {
+        groups[0]["hooks"][0]["command"] = json!("throughline --host claude-code hook claude-code");
+    }
+    assert_eq!(of_plugin("hooks/hooks.json")["hooks"], installed);
+    assert_eq!(of_plugin(".claude-plugin/plugin.json")["version"], env!("CARGO_PKG_VERSION"));
+    let always_loads = |settings: Value| settings["mcpServers"]["throughline"]["alwaysLoad"] == true;
+    assert!(always_loads(of_plugin(".mcp.json")) && always_loads(user.json(".claude.json")));
+}
+
+/// The settings and the receipt are as release 0.1 wrote them, with one hook of its four.
+#[test]
+fn an_installation_of_the_release_is_taken_out_whole_also_after_an_upgrade() {
+    for upgrades in [false, true] {
+        let user = User::new();
+        let settings = user.write(".claude/settings.json", "{\n  \"model\": \"opus\"\n}\n");
+        let before = user.files();
+        let group =
+            json!({"hooks": [{"type": "command", "command": "/old/throughline hook claude-code", "timeout": 27}]});
+        let server = json!({"command": "/old/throughline", "args": ["mcp"]});
+        user.write(
+            ".claude/settings.json",
+            &format!("{:#}\n", json!({"model": "opus", "hooks": {"PreCompact": [group]}})),
+        );
+        let state = user.write(".claude.json", &format!("{:#}\n", json!({"mcpServers": {"throughline": server}})));
+        let skill = user.write(".claude/skills/throughline/SKILL.md", "The old skill.\n");
+        let done = |file: &PathBuf, action: &str, keys: &[&str], value: Value| {
+            let step = json!({"file": file, "action": action, "keys": keys, "value": value});
+            json!({"step": step, "found": 0, "replaced": [], "blank": null, "created": *file != settings})
+        };
+        let steps = [
+            done(&settings, "append", &["hooks", "PreCompact"], group),
+            done(&state, "set", &["mcpServers", "throughline"], server),
+            done(&skill, "write", &[], json!("The old skill.\n")),
+        ];
+        let receipt =
+            json!({"layout": 1, "version": "0.1.0", "launch": ["/old/throughline"], "proxy": null, "steps": steps});
+        user.write(".claude/throughline-install.json", &receipt.to_string());
+
+        if upgrades {
+            user.ok(&["install", "claude-code"]);
+            assert!(user.files().values().all(|text| !text.contains("/old/throughline")));
+        }
+        user.ok(&["uninstall", "claude-code"]);
+        assert_eq!(user.files(), before);
+    }
 }

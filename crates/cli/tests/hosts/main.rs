@@ -1,9 +1,12 @@
 //! The program as agents meet it. Claude Code and Codex are played by their documented contracts.
 #![cfg(unix)]
 
+mod archiving;
 mod hooks;
 mod install;
 mod logs;
+mod plugins;
+mod running;
 mod settings;
 mod tools;
 mod user;

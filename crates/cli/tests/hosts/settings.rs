@@ -35,7 +35,7 @@ fn json_keeps_comments_layout_and_other_hooks() {
     let hooked = "{\n\t// mine\n\t\"hooks\": {\n\t\t\"PreCompact\": [\n\t\t\t{\"hooks\": [{\"type\": \"command\", \"command\": \"mine\"}]}\n\t\t]\n\t},\n\t\"big\": 1e400 /* mine */\n}";
     for original in ["", "{}", "// mine\n{}\n", "{\n    \"model\": \"mine\",\n}\n", "{\n  \"hooks\": null\n}\n", hooked]
     {
-        assert_eq!(there_and_back(CLAUDE, original).matches("hook claude-code").count(), 4);
+        assert_eq!(there_and_back(CLAUDE, original).matches("hook claude-code").count(), 5);
     }
     let windows = there_and_back(CLAUDE, &format!("\u{feff}{}", hooked.replace('\n', "\r\n")));
     assert!(windows.starts_with('\u{feff}') && windows.matches('\n').count() == windows.matches("\r\n").count());
@@ -108,7 +108,7 @@ fn what_the_user_changed_since_stays() {
     user.write(CLAUDE, &format!("{settings:#}"));
     assert_eq!(user.ok(&["install", "claude-code"]), "");
     user.ok(&["install", "claude-code", "--home", "moved"]);
-    assert_eq!(user.read(CLAUDE).matches("hook claude-code").count(), 4);
+    assert_eq!(user.read(CLAUDE).matches("hook claude-code").count(), 5);
     user.ok(&["uninstall", "claude-code"]);
     assert_eq!(user.json(CLAUDE), json!({"hooks": {"SessionStart": [mine], "SessionEnd": [mine]}, "model": "opus"}));
 

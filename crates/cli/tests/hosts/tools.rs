@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::{
     logs::{DETAIL, Log},
-    user::{PROGRAM, User, succeeded},
+    user::{PROGRAM, User, finish, succeeded, text},
 };
 
 type Surface = fn(&User, &str, &Value) -> Value;
@@ -63,4 +63,20 @@ fn mcp_rpc_and_the_command_give_the_same_json() {
         assert!(command.to_string().contains(expected), "{arguments}: {command}");
         assert_eq!((&rpc, &mcp), (&command, &command));
     }
+}
+
+#[test]
+fn the_session_of_the_agent_that_calls_needs_no_name() {
+    let user = User::new();
+    Log::worked(&user, "claude-code", "one").hook(&user, "PreCompact", json!({}));
+    Log::new(&user, "codex", "two").hook(&user, "SessionStart", json!({"source": "startup"}));
+    let search = |flags: &[&str], variables: &[(&str, &str)]| {
+        let arguments = [flags, &["tool", "history_search", "--args", r#"{"query": "quokka port"}"#]].concat();
+        text(&finish(user.start(PROGRAM, &arguments).envs(variables.iter().copied()), "").stdout)
+    };
+    assert!(search(&[], &[("CLAUDE_CODE_SESSION_ID", "one")]).contains(DETAIL));
+    assert!(search(&[], &[("CLAUDE_CODE_SESSION_ID", "never archived")]).contains("2 sessions fit"));
+    // Codex was started from Claude Code's shell.
+    let nested = [("CLAUDE_CODE_SESSION_ID", "one"), ("CODEX_THREAD_ID", "two")];
+    assert!(search(&["--host", "codex"], &nested).contains(r#""matches":0"#));
 }

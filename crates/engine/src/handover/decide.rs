@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use throughline_core::{
-    Codec, Edit, Entry, EntryKind, Error, ErrorKind, Message, Origin, Original, Pin, Reference, Result, Role,
-    TokenCounter, rounds,
+    Codec, Edit, Entry, EntryKind, Error, ErrorKind, Exchange, Message, Origin, Original, Pairing, Pin, Reference,
+    Result, Role, TokenCounter, internal::DirectiveKind, rounds,
 };
 use throughline_policy::{
     Brief, DEFAULT_WINDOW, Gate, Part, Plan, Planner, Section, Situation, Verdict,
@@ -37,6 +37,14 @@ pub(super) struct Decided {
     compaction: HostCompaction,
     entries: Vec<Entry>,
     sections: Vec<Section>,
+}
+
+/// What must stay, whatever the plan.
+struct Needs {
+    /// See [`first_unarchived`].
+    unarchived: usize,
+    /// See [`tool_loads`].
+    loads: Vec<Vec<usize>>,
 }
 
 /// Which messages stay the host's own.
@@ -78,9 +86,9 @@ pub(super) fn decide(ledger: &Ledger, inputs: &Inputs) -> Result<Decided> {
     brief.memo = Some(&ledger.memo);
     brief.window = inputs.window();
 
-    let unarchived = first_unarchived(&history, &inputs.context)?;
+    let needs = Needs { unarchived: first_unarchived(&history, &inputs.context)?, loads: tool_loads(&history, ledger) };
     for tries in 0..TRIES {
-        let decided = carry_out(&inputs.planner.plan(&brief)?, &history, unarchived, inputs)?;
+        let decided = carry_out(&inputs.planner.plan(&brief)?, &history, &needs, inputs)?;
         let excess = decided.compaction.tokens.saturating_sub(budget);
         if excess == 0 {
             return Ok(decided);
@@ -103,7 +111,7 @@ fn has_identity(round: &[Original]) -> bool {
     round.iter().any(|original| !original.message.fingerprints().is_empty())
 }
 
-fn carry_out(plan: &Plan, history: &[Original], unarchived: usize, inputs: &Inputs) -> Result<Decided> {
+fn carry_out(plan: &Plan, history: &[Original], needs: &Needs, inputs: &Inputs) -> Result<Decided> {
     let mut checkpoint = None;
     let mut planned: Vec<(usize, &[Edit])> = Vec::new();
     for part in &plan.parts {
@@ -113,7 +121,7 @@ fn carry_out(plan: &Plan, history: &[Original], unarchived: usize, inputs: &Inpu
             _ => {}
         }
     }
-    let staying = staying(&planned, history, unarchived, inputs);
+    let staying = staying(&planned, history, needs, inputs);
     if !held::are_paired(staying.held.iter().map(|&at| &inputs.context.messages[at])) {
         return Err(Error::new(ErrorKind::Busy, "the host's log ends in the middle of a round; try again"));
     }
@@ -143,15 +151,16 @@ fn carry_out(plan: &Plan, history: &[Original], unarchived: usize, inputs: &Inpu
     })
 }
 
-/// The latest rounds that the plan keeps whole and the host still has, and the user's request if the host allows it.
-fn staying(planned: &[(usize, &[Edit])], history: &[Original], unarchived: usize, inputs: &Inputs) -> Staying {
+/// The latest rounds that the plan keeps whole and the host still has, and if it allows gaps, the user's request and
+/// what loaded tools.
+fn staying(planned: &[(usize, &[Edit])], history: &[Original], needs: &Needs, inputs: &Inputs) -> Staying {
     let held = &inputs.context.messages;
     let is_whole = |index: usize| {
         let is_planned = planned.iter().any(|&(kept, edits)| kept == index && edits.is_empty());
         is_planned || history[index].message.fingerprints().is_empty()
     };
     let mut start = history.len();
-    let mut held_start = unarchived;
+    let mut held_start = needs.unarchived;
     for round in rounds(history).into_iter().rev().take_while(|round| round.clone().all(is_whole)) {
         let Some(found) = held::find(held, held_start, &history[round.clone()]) else { break };
         start = round.start;
@@ -159,14 +168,18 @@ fn staying(planned: &[(usize, &[Edit])], history: &[Original], unarchived: usize
     }
 
     let mut staying = Staying { originals: Vec::new(), held: Vec::new() };
-    let request = history.iter().rposition(|original| original.message.origin() == Origin::User);
-    let stands_apart = |&index: &usize| index < start && history[index].message.results().next().is_none();
-    if let Some(request) = request.filter(|_| inputs.context.allows_gaps).filter(stands_apart)
-        && is_whole(request)
-        && let Some(found) = held::find(held, held_start, &history[request..=request])
-    {
-        staying.originals.push(request);
-        staying.held.extend(found);
+    if inputs.context.allows_gaps {
+        let request = history.iter().rposition(|original| original.message.origin() == Origin::User);
+        let request = request.filter(|&index| is_whole(index) && history[index].message.results().next().is_none());
+        let mut earlier = needs.loads.clone();
+        earlier.extend(request.map(|index| vec![index]));
+        for group in earlier.iter().filter(|group| group.iter().all(|&index| index < start)) {
+            let find = |&index: &usize| held::find(held, held_start, &history[index..=index]);
+            if let Some(found) = group.iter().map(find).collect::<Option<Vec<_>>>() {
+                staying.originals.extend(group);
+                staying.held.extend(found.into_iter().flatten());
+            }
+        }
     }
 
     // Signed reasoning is bound to the history before it, which has just changed.
@@ -177,7 +190,28 @@ fn staying(planned: &[(usize, &[Edit])], history: &[Original], unarchived: usize
     let stays = |&at: &usize| !inputs.context.allows_gaps || keeps_reasoning || !held[at].is_bare_reasoning();
     staying.originals.extend(start..history.len());
     staying.held.extend((held_start..held.len()).filter(stays));
+    for indexes in [&mut staying.originals, &mut staying.held] {
+        indexes.sort_unstable();
+        indexes.dedup();
+    }
     staying
+}
+
+/// The calls that loaded deferred tools, each with its result. A tool can be called only while such a result is there.
+fn tool_loads(history: &[Original], ledger: &Ledger) -> Vec<Vec<usize>> {
+    let loads_tools = |index: usize| {
+        // The past has its messages without what they put in force.
+        let archived = ledger.index_of(history[index].reference).map(|at| &ledger.tree.steps()[at].entry.message);
+        archived.is_some_and(|it| it.effects().directives.iter().any(|it| it.kind == DirectiveKind::LoadedTools))
+    };
+    let mut loads = Vec::new();
+    for Exchange { call, result, .. } in Pairing::of(history).exchanges {
+        let is_alone = history[call.message].message.calls().count() == 1;
+        if let Some(result) = result.filter(|result| is_alone && loads_tools(result.message)) {
+            loads.push(vec![call.message, result.message]);
+        }
+    }
+    loads
 }
 
 impl Decided {

@@ -29,7 +29,7 @@ pub(super) fn working_room(outline: &Outline<'_>, tail: &Tail) -> usize {
 
 /// The tail gets a share of the budget, and more while the checkpoint has all the room that it can use.
 pub(super) fn of(outline: &Outline<'_>) -> Result<Tail> {
-    let Brief { history, budget, .. } = outline.brief;
+    let Brief { history, budget, focus, .. } = outline.brief;
     let pinned = outline.pin_room();
     let spare = |folded: usize| budget.saturating_sub((folded / 3).max(budget / 5) + pinned);
     let share = part_of(budget, latest_shares(outline).tail) + budget.saturating_sub(LARGE_BUDGET) / 2;
@@ -48,7 +48,9 @@ pub(super) fn of(outline: &Outline<'_>) -> Result<Tail> {
         let room_for_files = spare(folded).max(part_of(share, WEIGHTS.share.files_in_tail));
         // The working set has an older view of a file, up to date and without its line numbers.
         let without_files = |index: usize| {
-            if is_long_view(&history[index], round) { Limits::WHOLE.with_results(0) } else { Limits::WHOLE }
+            // A focus can ask for any line of it, and only what is folded is excerpted.
+            let has_stand_in = focus.is_none() && is_long_view(&history[index], round);
+            if has_stand_in { Limits::WHOLE.with_results(0) } else { Limits::WHOLE }
         };
         if !outline.extend(&mut tail, |_| Limits::WHOLE, room_for_files)
             && !outline.extend(&mut tail, without_files, room)

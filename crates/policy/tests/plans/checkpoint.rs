@@ -166,6 +166,19 @@ fn a_focus_brings_in_what_would_be_left_out() {
 }
 
 #[test]
+fn a_focus_reaches_one_of_many_like_lines_in_a_file_that_was_read_lately() {
+    let page = |page: usize| {
+        let name = |line| if (page, line) == (0, 170) { "heron" } else { "usual" };
+        (0..400).map(|line| format!("crate {page}.{line} holds the {} parts\n", name(line))).collect::<String>()
+    };
+    let read = |history: History, at: usize| history.runs(&format!("cat {at}.txt"), &page(at));
+    let history = (0..6).fold(History::default().user("Go."), read);
+    let mut brief = history.brief(9_000);
+    brief.focus = Some("heron");
+    assert!(view(Policy::Excerpt, &brief).checkpoint.contains("crate 0.170 holds the heron parts"));
+}
+
+#[test]
 fn a_summary_changes_the_excerpts_but_not_the_cut() {
     let finding = "The export failed because bucket 8812 was full.";
     let history = History::default().user("Go.").says(finding).works(60);

@@ -2,10 +2,15 @@
 //! Reminders and system turns then stand between them, so the two lists share no prefix.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use throughline_core::{Codec, Entry, EntryKind, Item, Message, Origin, Reference, internal::Fingerprint};
+use throughline_core::{Codec, Entry, EntryKind, Item, Message, Origin, Reference, Text, internal::Fingerprint};
 
 use super::{Aligned, cursor::identified_items};
 use crate::session::ledger::{Ledger, is_identified_reply};
+
+/// A shorter text could stand within another by chance.
+const SHORTEST_QUOTE: usize = 32;
+/// Starts what a log's reader puts in the place of a part that it cannot read.
+const OUR_NOTICE: &str = "[throughline: ";
 
 /// How the first messages of a log relate to the current branch.
 pub(super) struct Merge {
@@ -104,6 +109,16 @@ impl<'a> Branch<'a> {
         found.last().map(|&(at, _)| at)
     }
 
+    /// The place of a message from `first` to `last` that holds this one's words within its own. Hosts wrap what
+    /// another agent said, their own summary, and a prompt that waited in a queue.
+    fn quoting(&self, message: &Message, first: usize, last: usize) -> Option<usize> {
+        let [Item::Text(Text { text, .. })] = message.items() else { return None };
+        let words = text.split(OUR_NOTICE).next().map(str::trim).filter(|words| words.len() >= SHORTEST_QUOTE)?;
+        let quotes = |known: &Message| host_id(known).is_none() && known.results().next().is_none();
+        let mut window = self.entries.iter().enumerate().take(last.saturating_add(1)).skip(first);
+        window.find(|(_, known)| quotes(&known.message) && known.message.readable().contains(words)).map(|(at, _)| at)
+    }
+
     /// The place of the first reply after `at`, or else the end.
     fn next_reply(&self, at: Option<usize>) -> usize {
         let first = at.map_or(0, |at| at + 1);
@@ -132,7 +147,10 @@ impl Merge {
             // Past the last anchor no reply may be passed over: equal words further on were said again after a rewind.
             let is_anchored = anchors.peek().is_some();
             let last = anchors.peek().map_or_else(|| branch.next_reply(reached), |&(_, at)| at);
-            let place = branch.take(message, first, last);
+            let mut place = branch.take(message, first, last);
+            if is_anchored || !is_spoken(message) {
+                place = place.or_else(|| branch.quoting(message, first, last));
+            }
             if place.is_none() && !is_anchored && is_spoken(message) {
                 break;
             }

@@ -66,13 +66,14 @@ pub fn default_score(piece: &Features<'_>) -> f32 {
         return own;
     }
     // Where the user asks for a thing from many sources, the lines that hold it look alike.
-    if piece.is_boilerplate && piece.on_request == 0.0 {
+    let asked_for = piece.on_request.max(piece.on_focus);
+    if piece.is_boilerplate && asked_for == 0.0 {
         return 0.0;
     }
     // A line that comes up again and again matters. One of many from a template does not.
     let copies = piece.copies as f32;
     let variants = (piece.look_alikes as f32 / copies).max(1.0);
-    let salience = (copies.min(place.max_copies) / variants.powf(1.0 - piece.on_request)).sqrt();
+    let salience = (copies.min(place.max_copies) / variants.powf(1.0 - asked_for)).sqrt();
     own * salience * (1.0 + piece.named_by_call) * (1.0 + place.on_request * piece.on_request.powi(2))
 }
 

@@ -1,0 +1,49 @@
+//! `throughline run` around a shell.
+
+use std::{
+    io::{BufRead, BufReader},
+    process::Command,
+};
+
+use crate::user::{PROGRAM, User, finish, succeeded, text};
+
+#[test]
+fn the_agent_keeps_its_input_its_output_and_its_exit_code() {
+    let user = User::new();
+    let ran =
+        user.feed(&["run", "--", "/bin/sh", "-c", r#"read line; echo "$line $1"; exit 7"#, "sh", "--help"], "hello\n");
+    assert_eq!((ran.status.code(), text(&ran.stdout).as_str()), (Some(7), "hello --help\n"));
+    assert!(text(&ran.stderr).starts_with("throughline: no request") && text(&ran.stderr).lines().count() == 1);
+    assert_eq!(user.run(&["run", "--", "/bin/sh", "-c", "kill -9 $$"]).status.code(), Some(137));
+
+    let missing = user.run(&["run", "--", "no-such-agent"]);
+    assert!(missing.status.code() == Some(127) && text(&missing.stderr).contains("cannot run no-such-agent"));
+}
+
+#[test]
+fn each_address_becomes_a_proxys_and_keeps_its_version() {
+    let user = User::new();
+    let print = r#"echo "$ANTHROPIC_BASE_URL $OPENAI_BASE_URL $OPENAI_API_BASE $no_proxy""#;
+    let mut command = user.start(PROGRAM, &["run", "--", "/bin/sh", "-c", print]);
+    command.env("ANTHROPIC_BASE_URL", "http://127.0.0.1:9/claude").env("OPENAI_BASE_URL", "http://127.0.0.1:9/v1/");
+    let printed = succeeded(finish(command.env("NO_PROXY", "intranet"), ""));
+    let without_ports = printed.replace(|letter: char| letter.is_ascii_digit(), "");
+    assert_eq!(without_ports, "http://...: http://...:/v http://...:/v intranet,...\n");
+    assert!(!printed.contains(":9/"), "{printed}");
+
+    let refused = finish(command.env("OPENAI_BASE_URL", "localhost:8080"), "");
+    assert!(!refused.status.success() && text(&refused.stderr).contains("OPENAI_BASE_URL"));
+}
+
+#[test]
+fn a_signal_reaches_the_agent_and_we_wait_for_its_end() {
+    for (signal, code) in [("TERM", 21), ("HUP", 22)] {
+        let user = User::new();
+        let script = format!("trap 'exit {code}' {signal}; echo ready; while :; do /bin/sleep 0.05; done");
+        let mut running = user.start(PROGRAM, &["run", "--", "/bin/sh", "-c", &script]).spawn().unwrap();
+        BufReader::new(running.stdout.take().unwrap()).read_line(&mut String::new()).unwrap();
+        let kill = format!("kill -{signal} {}", running.id());
+        assert!(Command::new("/bin/sh").args(["-c", &kill]).status().unwrap().success());
+        assert_eq!(running.wait().unwrap().code(), Some(code));
+    }
+}
