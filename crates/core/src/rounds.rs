@@ -1,4 +1,4 @@
-use std::{collections::HashMap, ops::Range};
+use std::{cmp::Reverse, collections::HashMap, ops::Range};
 
 use crate::{Call, Item, Message, Role, ToolResult, effects::TiePart};
 
@@ -83,7 +83,12 @@ impl Pairing {
         let is_answered = |at: &usize| self.exchanges[*at].result.is_none() && result.answers(calls[*at].1);
         let last = (0..calls.len()).rfind(is_answered)?;
         let first = calls.partition_point(|(reply, _)| *reply < calls[last].0);
-        (first..=last).filter(is_answered).min_by_key(|&at| calls[at].1.id != result.call_id)
+        let rank = |&at: &usize| match calls[at].1 {
+            call if call.id != result.call_id => (2, Reverse(0)),
+            call if call.lacks_id() => (1, Reverse(0)),
+            _ => (0, Reverse(self.exchanges[at].call.message)),
+        };
+        (first..=last).filter(is_answered).min_by_key(rank)
     }
 
     fn add_result(&mut self, exchange: Option<usize>, result: Place) {

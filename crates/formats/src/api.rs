@@ -247,7 +247,7 @@ pub(crate) struct Rules {
     pub keeps_system_turns: bool,
     /// Whether `content` may be a blank string, beside calls or reasoning.
     pub takes_blank_string: bool,
-    /// Whether a text may be white space alone, as a piece of a stream can be.
+    /// Whether a reply's text may be white space alone, as a piece of a stream can be.
     pub takes_white_space: bool,
     pub takes_blank_in_result: bool,
     pub takes_result_without_content: bool,

@@ -152,7 +152,8 @@ impl Checker<'_> {
                 }
                 (Part::Block(block), _) => {
                     let is_string = self.rules.takes_blank_string && layout.fields.text("content").is_some();
-                    let is_white_space = self.rules.takes_white_space && block.name("text").is_some();
+                    let is_white_space =
+                        self.rules.takes_white_space && layout.role == Role::Assistant && block.name("text").is_some();
                     let may_be_blank = is_string || is_white_space;
                     self.block(at, layout.role, block, may_be_blank);
                 }

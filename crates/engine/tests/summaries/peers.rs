@@ -114,7 +114,12 @@ async fn in_every_format_and_budget_a_peer_is_valid_fits_and_archives_once() {
                 "{policy} {format} {budget}"
             );
             assert!(text_of(&sent(&first)).contains("Now audit group 9,"));
-            let more = [assistant("Done."), user(&filler(1, budget / 40))];
+            let question = filler(1, budget / 40);
+            let content = |role: &str, text: &str| serde_json::json!({"role": role, "parts": [{"text": text}]});
+            let more = match format {
+                Format::Gemini => [content("model", "Done."), content("user", &question)],
+                _ => [assistant("Done."), user(&question)],
+            };
             assert_eq!(
                 compact(&[&sent(&first), &more[..]].concat()).await.report.archived,
                 2,

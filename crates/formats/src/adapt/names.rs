@@ -66,7 +66,7 @@ impl ByName {
     }
 }
 
-/// Whether these calls are in one message, have no id twice, and are answered in the next or may stay open.
+/// Whether these calls are in one message, have no id twice, and are answered by name in the next or may stay open.
 fn stays_in_place(pieces: &[Piece], exchanges: &[Exchange]) -> bool {
     let reply = exchanges[0].call.message;
     let mut ids = HashSet::new();
@@ -76,6 +76,8 @@ fn stays_in_place(pieces: &[Piece], exchanges: &[Exchange]) -> bool {
             None => reply + 2 >= pieces.len() && pieces[reply + 1..].iter().all(Piece::is_only_results),
         };
         let is_distinct = call_at(pieces, exchange.call).is_some_and(|call| call.lacks_id() || ids.insert(&call.id));
-        exchange.call.message == reply && !pieces[reply].converted && is_answered && is_distinct
+        let both = call_at(pieces, exchange.call).zip(result_of(pieces, exchange));
+        let is_named_well = both.is_none_or(|(call, result)| result.tool.as_ref() == Some(&call.name));
+        exchange.call.message == reply && !pieces[reply].converted && is_answered && is_distinct && is_named_well
     })
 }

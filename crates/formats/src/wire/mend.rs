@@ -36,7 +36,7 @@ pub(crate) fn mend(layout: &mut Layout<'_>, items: &[Item], calls_only: bool) ->
                 }
             }
             _ if calls_only => {}
-            (Part::Block(_), Some(item)) if super::is_refused_as_blank(format, item) && !blank_is_fine => {
+            (Part::Block(_), Some(item)) if super::is_refused_as_blank(format, role, item) && !blank_is_fine => {
                 mends.push(BLANK);
                 return false;
             }

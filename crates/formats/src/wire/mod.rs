@@ -69,14 +69,15 @@ pub(crate) fn is_blank(item: &Item) -> bool {
 }
 
 /// Whether an item is a text that says too little for `format`.
-pub(crate) fn is_refused_as_blank(format: Format, item: &Item) -> bool {
-    let is_white_space = matches!(item, Item::Text(text) if !text.text.is_empty());
+pub(crate) fn is_refused_as_blank(format: Format, role: Role, item: &Item) -> bool {
+    let is_white_space = role == Role::Assistant && matches!(item, Item::Text(text) if !text.text.is_empty());
     is_blank(item) && !(is_white_space && api::of(format).rules().takes_white_space)
 }
 
 /// Whether a message neither says nor sets anything.
 pub(crate) fn is_empty(message: &Message) -> bool {
-    message.items().iter().all(|item| is_refused_as_blank(message.format(), item)) && !has_settings(message)
+    message.items().iter().all(|item| is_refused_as_blank(message.format(), message.role(), item))
+        && !has_settings(message)
 }
 
 /// Whether a message has settings in fields of its own.

@@ -24,6 +24,9 @@ const SIDE_PROMPTS: &[&str] = &[
     "You are performing a CONTEXT CHECKPOINT COMPACTION",
 ];
 
+/// How Gemini CLI starts its first message. Today's date, the folder's files and GEMINI.md follow.
+const SESSION_CONTEXT: &str = "<session_context>";
+
 /// Who is calling.
 pub(super) enum Client {
     ClaudeCode { asks_for_long_context: bool },
@@ -70,6 +73,17 @@ impl Client {
             Self::GeminiCli => Some(GEMINI_CLI_LIMIT),
             Self::Other => None,
         }
+    }
+
+    /// Moves among the instructions what it writes anew at each start, so that a resumed conversation is the same one.
+    pub fn set_context_apart(&self, request: &mut Transcript) {
+        let Some(first) = request.messages.first().filter(|_| matches!(self, Self::GeminiCli)) else { return };
+        if !matches!(first.items().first(), Some(Item::Text(text)) if text.text.starts_with(SESSION_CONTEXT)) {
+            return;
+        }
+        let rest = Formats.edit(first, &[Edit::Remove { item: 0 }]);
+        request.preamble.instructions.extend(before_item(first, 1));
+        request.messages.splice(..1, rest);
     }
 
     pub fn purpose(&self, request: &Transcript, route: &Route) -> Purpose {

@@ -63,6 +63,7 @@ impl Turn {
     ) -> Result<Option<Self>, Refusal> {
         transcript.model = route.model.clone().or(transcript.model);
         let client = Client::of(&outgoing.headers);
+        client.set_context_apart(&mut transcript);
         let purpose = client.purpose(&transcript, &route);
         let mut request = Request::new(transcript, address).with(shared.options.settings.clone());
         let aside_at = match purpose {
