@@ -145,7 +145,12 @@ pub trait RecoveryIndex: Send + Sync {
         found.into_iter().take_while(|&(_, matches)| matches > 0).map(|(at, _)| at).collect()
     }
 
-    /// Drops one archive's index.
+    /// The archives that it has an index of, so that it can be told of those that another machine forgot.
+    async fn archives(&self) -> Result<Vec<ArchiveId>> {
+        Ok(Vec::new())
+    }
+
+    /// Drops one archive's index. Indexing that is under way must not bring it back.
     async fn remove(&self, archive: ArchiveId) -> Result<()>;
 
     /// Drops every index.

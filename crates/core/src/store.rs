@@ -176,6 +176,31 @@ pub trait Store: Send + Sync {
     /// child's `parent`.
     async fn forget(&self, sessions: &[Session]) -> Result<Vec<SessionKey>>;
 
+    /// Every caller that has a session or a pin, in no particular order. By default only the local user is known.
+    async fn callers(&self) -> Result<Vec<String>> {
+        Ok(vec![String::new()])
+    }
+
+    /// Removes what a caller has beside sessions: user and project pins, and records. By default only the pins.
+    async fn forget_caller(&self, caller: &str) -> Result<()> {
+        for pin in self.pins(caller, &[]).await? {
+            self.remove_pin(caller, pin.id).await?;
+        }
+        Ok(())
+    }
+
+    /// Those of these archives that were forgotten here. By default none is known to be.
+    async fn forgotten(&self, archives: &[ArchiveId]) -> Result<Vec<ArchiveId>> {
+        let _ = archives;
+        Ok(Vec::new())
+    }
+
+    /// Looks for damage while others go on working, and changes nothing. Damage to anything but an original is an
+    /// error. By default nothing is checked.
+    async fn verify(&self) -> Result<Maintenance> {
+        Ok(Maintenance::default())
+    }
+
     /// Verifies digests and reclaims space, so that forgotten text is in no file. Without exclusive access it
     /// changes nothing and fails with [`Busy`](crate::ErrorKind::Busy).
     async fn maintain(&self) -> Result<Maintenance>;

@@ -8,7 +8,7 @@ use throughline_core::{Archive, ArchiveId, Error, ErrorKind, Hit, Query, Recover
 use crate::{
     rank::{self, Indexed},
     segment::{Segment, Span},
-    storage::SegmentStorage,
+    storage::{SegmentStorage, WriteLock},
     upkeep,
 };
 
@@ -36,13 +36,19 @@ impl TantivyIndex {
         done.map_err(|_| Error::new(ErrorKind::Index, "the search index stopped unexpectedly; `maintain` rebuilds it"))
     }
 
-    /// Segments for what the archive holds after the watermark.
-    async fn index_rest(&self, archive: &dyn Archive, after: Reference) -> Result<Vec<Segment>> {
-        let id = archive.id();
+    /// `None` while someone else writes the archive's index, and on a full or read-only disk.
+    async fn lock(&self, archive: ArchiveId) -> Result<Option<WriteLock>> {
+        self.blocking(move |storage| storage.lock(archive).ok().flatten()).await
+    }
+
+    /// Segments for what the archive holds after the watermark. With the lock, they are also kept.
+    async fn index_rest(
+        &self,
+        archive: &dyn Archive,
+        after: Reference,
+        lock: Option<WriteLock>,
+    ) -> Result<Vec<Segment>> {
         let span = Span { after, upto: archive.newest() };
-        if span.upto <= after {
-            return Ok(Vec::new());
-        }
         let mut documents = archive.documents(after).await?;
         documents.retain(|document| after < document.reference && document.reference <= span.upto);
         // The archive may have been forgotten meanwhile: the watermark moves only as far as was read.
@@ -50,7 +56,7 @@ impl TantivyIndex {
         let built = self.blocking(move |storage| {
             let segments = upkeep::build(Span { after, upto }, &documents)?;
             // What cannot be kept, on a full or read-only disk, is built again when it is next needed.
-            let _ = upkeep::keep(storage, id, &segments);
+            let _ = lock.map(|lock| upkeep::keep(storage, &lock, &segments));
             Ok(segments)
         });
         built.await?.map_err(failed)
@@ -71,13 +77,12 @@ impl RecoveryIndex for TantivyIndex {
 
     async fn catch_up(&self, archive: Arc<dyn Archive>) -> Result<()> {
         let id = archive.id();
-        let newest = archive.newest();
-        let watermark = self.blocking(move |storage| {
-            let watermark = upkeep::chain(storage.spans(id)).last().map(|span| span.upto).unwrap_or_default();
-            (watermark < newest && storage.writer(id).is_ok_and(|writer| writer.is_some())).then_some(watermark)
-        });
-        if let Some(watermark) = watermark.await? {
-            self.index_rest(archive.as_ref(), watermark).await?;
+        let chain = self.blocking(move |storage| upkeep::chain(storage.spans(id))).await?;
+        let watermark = chain.last().map(|span| span.upto).unwrap_or_default();
+        if watermark < archive.newest()
+            && let Some(lock) = self.lock(id).await?
+        {
+            self.index_rest(archive.as_ref(), watermark, Some(lock)).await?;
         }
         Ok(())
     }
@@ -95,7 +100,10 @@ impl RecoveryIndex for TantivyIndex {
             .await?;
         for Indexed { archive, segments } in &mut loaded {
             let watermark = segments.last().map(|segment| segment.span.upto).unwrap_or_default();
-            segments.extend(self.index_rest(archive.as_ref(), watermark).await?);
+            if watermark < archive.newest() {
+                let lock = self.lock(archive.id()).await?;
+                segments.extend(self.index_rest(archive.as_ref(), watermark, lock).await?);
+            }
         }
         self.blocking(move |_| rank::search(&loaded, &query)).await?.map_err(failed)
     }
@@ -106,6 +114,10 @@ impl RecoveryIndex for TantivyIndex {
 
     async fn remove(&self, archive: ArchiveId) -> Result<()> {
         self.blocking(move |storage| storage.remove(archive)).await?.map_err(not_removed)
+    }
+
+    async fn archives(&self) -> Result<Vec<ArchiveId>> {
+        self.blocking(SegmentStorage::archives).await
     }
 
     async fn clear(&self) -> Result<()> {

@@ -62,28 +62,39 @@ impl SegmentStorage {
         Segment::open(span, packed).ok()
     }
 
-    /// The right to write an archive's index, or `None` while someone else has it.
-    pub fn writer(&self, archive: ArchiveId) -> io::Result<Option<Writer<'_>>> {
-        let root = match self {
-            Self::Disk(root) => root,
-            Self::Memory(kept) => return Ok(Some(Writer::Memory(kept, archive))),
-        };
+    /// The right to write an archive's index, or `None` while someone else has it. Take it before reading the archive:
+    /// [`remove`](Self::remove) waits for it, so that what was read before a session was forgotten cannot outlast that.
+    pub fn lock(&self, archive: ArchiveId) -> io::Result<Option<WriteLock>> {
+        let Self::Disk(root) = self else { return Ok(Some(WriteLock { archive, _file: None })) };
         let folder = folder(root, archive);
         let mut builder = DirBuilder::new();
         #[cfg(unix)]
         std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
         builder.recursive(true).create(&folder)?;
-        let lock = create_private(&folder.join(LOCK))?;
-        match lock.try_lock() {
-            Ok(()) => Ok(Some(Writer::Disk { folder, _lock: lock })),
+        let file = create_private(&folder.join(LOCK))?;
+        match file.try_lock() {
+            Ok(()) => Ok(Some(WriteLock { archive, _file: Some(file) })),
             Err(fs::TryLockError::WouldBlock) => Ok(None),
             Err(fs::TryLockError::Error(error)) => Err(error),
         }
     }
 
+    pub fn writer(&self, lock: &WriteLock) -> Writer<'_> {
+        match self {
+            Self::Disk(root) => Writer::Disk { folder: folder(root, lock.archive) },
+            Self::Memory(kept) => Writer::Memory(kept, lock.archive),
+        }
+    }
+
     pub fn remove(&self, archive: ArchiveId) -> io::Result<()> {
         match self {
-            Self::Disk(root) => remove_folder(&folder(root, archive)),
+            Self::Disk(root) => {
+                let folder = folder(root, archive);
+                // Without a lock's file nobody is writing, and whoever begins now finds the archive gone.
+                let lock = File::open(folder.join(LOCK)).ok();
+                lock.iter().try_for_each(File::lock)?;
+                remove_folder(&folder)
+            }
             Self::Memory(kept) => {
                 lock(kept).remove(&archive);
                 Ok(())
@@ -91,29 +102,36 @@ impl SegmentStorage {
         }
     }
 
+    /// The archives that have an index.
+    pub fn archives(&self) -> Vec<ArchiveId> {
+        match self {
+            Self::Disk(root) => names(root).filter_map(|name| archive_of(&name)).collect(),
+            Self::Memory(kept) => lock(kept).keys().copied().collect(),
+        }
+    }
+
     /// Removes every index, and nothing else that the folder holds.
     pub fn clear(&self) -> io::Result<()> {
-        let is_archive = |name: &String| name.len() == 32 && name.bytes().all(|byte| byte.is_ascii_hexdigit());
-        match self {
-            Self::Disk(root) => names(root).filter(is_archive).try_for_each(|name| remove_folder(&root.join(name))),
-            Self::Memory(kept) => {
-                lock(kept).clear();
-                Ok(())
-            }
-        }
+        self.archives().into_iter().try_for_each(|archive| self.remove(archive))
     }
 }
 
-/// Writes one archive's index. The system releases its lock when the process ends, however it does.
+/// The system releases it when the process ends, however it does.
+pub(crate) struct WriteLock {
+    pub archive: ArchiveId,
+    _file: Option<File>,
+}
+
+/// Writes one archive's index.
 pub(crate) enum Writer<'a> {
-    Disk { folder: PathBuf, _lock: File },
+    Disk { folder: PathBuf },
     Memory(&'a Mutex<Kept>, ArchiveId),
 }
 
 impl Writer<'_> {
     pub fn put(&self, segment: &Segment) -> io::Result<()> {
         match self {
-            Self::Disk { folder, .. } => {
+            Self::Disk { folder } => {
                 let unfinished = folder.join(UNFINISHED);
                 let written = create_private(&unfinished).and_then(|mut file| file.write_all(&segment.packed));
                 written.and_then(|()| fs::rename(&unfinished, folder.join(name_of(segment.span)))).inspect_err(|_| {
@@ -131,7 +149,7 @@ impl Writer<'_> {
     /// Drops all other segments, those of other versions too. One that cannot go now goes the next time.
     pub fn keep_only(&self, spans: &[Span]) {
         match self {
-            Self::Disk { folder, .. } => {
+            Self::Disk { folder } => {
                 let is_kept = |name: &str| name == LOCK || span_of(name).is_some_and(|span| spans.contains(&span));
                 for name in names(folder).filter(|name| !is_kept(name)) {
                     let _ = fs::remove_file(folder.join(name));
@@ -146,6 +164,11 @@ impl Writer<'_> {
 
 fn folder(root: &Path, archive: ArchiveId) -> PathBuf {
     root.join(archive.to_string())
+}
+
+fn archive_of(name: &str) -> Option<ArchiveId> {
+    let archive = ArchiveId(u128::from_str_radix(name, 16).ok()?.to_be_bytes());
+    (archive.to_string() == name).then_some(archive)
 }
 
 fn name_of(span: Span) -> String {

@@ -7,7 +7,7 @@ use throughline_core::{ArchiveId, Document, Reference};
 
 use crate::{
     segment::{Segment, Span},
-    storage::SegmentStorage,
+    storage::{SegmentStorage, WriteLock},
 };
 
 /// The bytes of messages for which a segment and a thread of their own pay off, and the most that one takes.
@@ -63,9 +63,11 @@ pub(crate) fn build(span: Span, documents: &[Document]) -> tantivy::Result<Vec<S
     batches.into_par_iter().map(|(span, documents)| Segment::build(span, documents)).collect()
 }
 
-/// Keeps new segments, unless another writer is at work or came first.
-pub(crate) fn keep(storage: &SegmentStorage, archive: ArchiveId, new: &[Segment]) -> io::Result<()> {
-    let (Some(first), Some(writer)) = (new.first(), storage.writer(archive)?) else { return Ok(()) };
+/// Keeps new segments, unless another writer came first.
+pub(crate) fn keep(storage: &SegmentStorage, lock: &WriteLock, new: &[Segment]) -> io::Result<()> {
+    let Some(first) = new.first() else { return Ok(()) };
+    let archive = lock.archive;
+    let writer = storage.writer(lock);
     let mut spans = chain(storage.spans(archive));
     let later = spans.split_off(spans.partition_point(|span| span.upto <= first.span.after));
     let follows = spans.last().map_or(Reference::default(), |span| span.upto) == first.span.after;

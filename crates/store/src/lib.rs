@@ -13,6 +13,8 @@
 
 #[cfg(feature = "conformance")]
 pub mod conformance;
+#[cfg(any(feature = "sqlite", feature = "postgres"))]
+mod copying;
 #[cfg(any(feature = "hermes", feature = "opencode"))]
 mod foreign;
 #[cfg(feature = "hermes")]
@@ -29,6 +31,8 @@ mod sql;
 mod sqlite;
 mod url;
 
+#[cfg(any(feature = "sqlite", feature = "postgres"))]
+pub use copying::{Copied, copy};
 pub use memory::MemoryStore;
 #[cfg(feature = "postgres")]
 pub use postgres::PostgresStore;

@@ -23,6 +23,7 @@ struct State {
     archives: HashMap<ArchiveId, Archive>,
     records: HashMap<RecordScope, BTreeMap<String, String>>,
     pins: BTreeMap<u64, (String, Pin)>,
+    forgotten: HashSet<ArchiveId>,
     last_pin: u64,
     commits: u64,
 }
@@ -233,7 +234,31 @@ impl Store for MemoryStore {
         }
         state.pins.retain(|_, (_, pin)| !matches!(pin.scope, PinScope::Session(id) if forgotten.contains(&id)));
         state.disinherit_descendants(&forgotten);
+        state.forgotten.extend(forgotten);
         Ok(keys)
+    }
+
+    async fn callers(&self) -> Result<Vec<String>> {
+        let state = self.state();
+        let with_pins = state.pins.values().map(|(caller, _)| caller);
+        let callers: HashSet<&String> = state.names.keys().map(|key| &key.caller).chain(with_pins).collect();
+        Ok(callers.into_iter().cloned().collect())
+    }
+
+    async fn forget_caller(&self, caller: &str) -> Result<()> {
+        let mut state = self.state();
+        state.pins.retain(|_, (owner, pin)| owner != caller || matches!(pin.scope, PinScope::Session(_)));
+        state.records.remove(&RecordScope::Caller(caller.to_owned()));
+        Ok(())
+    }
+
+    async fn forgotten(&self, archives: &[ArchiveId]) -> Result<Vec<ArchiveId>> {
+        let state = self.state();
+        Ok(archives.iter().copied().filter(|archive| state.forgotten.contains(archive)).collect())
+    }
+
+    async fn verify(&self) -> Result<Maintenance> {
+        self.maintain().await
     }
 
     /// Nothing here has left memory, so every original counts as verified.

@@ -28,17 +28,26 @@ const DIALECT: Dialect = Dialect {
     migrations: [""],
     size: "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size",
     vacuum: "VACUUM; PRAGMA wal_checkpoint(TRUNCATE)",
+    count_faults: Some("SELECT count(*) FROM pragma_quick_check WHERE quick_check <> 'ok'"),
+    empty_log: Some("PRAGMA wal_checkpoint(TRUNCATE)"),
     connections: 4,
     server_timeout: None,
     patience: Duration::from_secs(60),
 };
 
 const SETTINGS: &str = "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA journal_size_limit = 1048576; \
-    PRAGMA schema_version";
+    PRAGMA secure_delete = ON; PRAGMA schema_version";
+
+/// How to read a database beside which no file can be written. With a log, its index must stay in our own memory.
+const WITHOUT_LOG: (&str, &str) = ("immutable=1", "PRAGMA schema_version");
+const WITH_LOG: (&str, &str) = (
+    if cfg!(windows) { "vfs=win32-none" } else { "vfs=unix-none" },
+    "PRAGMA locking_mode = EXCLUSIVE; PRAGMA schema_version",
+);
 
 /// The archive in one SQLite file, which several processes on one machine can share.
 #[derive(Debug)]
-pub struct SqliteStore(Database);
+pub struct SqliteStore(pub(crate) Database);
 
 impl SqliteStore {
     /// Opens the file, or creates it and its folders, private to the user. It waits while another process runs
@@ -49,7 +58,19 @@ impl SqliteStore {
                 format!("the archive {} cannot be created; choose a folder that you can write", path.display());
             Error::new(ErrorKind::Storage, message).because(cause)
         })?;
-        Database::open(Sqlite { path }).await.map(Self)
+        Database::open(Sqlite { path, is_read_only: false }).await.map(Self)
+    }
+
+    /// The same as [`open`](Self::open) where that works. On a full or read-only disk it gives a store that only reads.
+    /// That one takes no locks, so keep it only for a moment: it does not see what others write meanwhile.
+    pub async fn open_for_reading(path: &Path) -> Result<Self> {
+        match Self::open(path).await {
+            Err(refusal) if refusal.kind() == ErrorKind::Storage => {
+                let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+                Database::open(Sqlite { path, is_read_only: true }).await.map(Self).map_err(|_| refusal)
+            }
+            opened => opened,
+        }
     }
 }
 
@@ -82,11 +103,24 @@ pub(crate) fn options(path: &Path, parameters: &str) -> SqliteConnectOptions {
 
 struct Sqlite {
     path: PathBuf,
+    is_read_only: bool,
 }
 
 impl Sqlite {
+    fn has_log(&self) -> bool {
+        let mut name = self.path.clone().into_os_string();
+        name.push("-wal");
+        Path::new(&name).metadata().is_ok_and(|log| log.len() > 0)
+    }
+
     async fn connect_with(&self, wait: Duration, settings: &str) -> sqlx::Result<Box<dyn Wire>> {
-        let mut wire = Connection::<sqlx::Sqlite>(options(&self.path, "").busy_timeout(wait).connect().await?);
+        let (parameters, settings) = match self.is_read_only {
+            false => ("", settings),
+            true if self.has_log() => WITH_LOG,
+            true => WITHOUT_LOG,
+        };
+        let options = options(&self.path, parameters).read_only(self.is_read_only).busy_timeout(wait);
+        let mut wire = Connection::<sqlx::Sqlite>(options.connect().await?);
         match wire.script(settings).await {
             Ok(_) => Ok(Box::new(wire)),
             Err(error) => {
@@ -100,7 +134,7 @@ impl Sqlite {
 #[async_trait]
 impl Backend for Sqlite {
     fn dialect(&self) -> &'static Dialect {
-        &DIALECT
+        if self.is_read_only { &Dialect { prepare: None, ..DIALECT } } else { &DIALECT }
     }
 
     fn name(&self) -> String {

@@ -43,5 +43,5 @@ pub use throughline_store as store;
 
 pub use crate::{
     conversation::Conversation,
-    open::{archive_file, in_memory, open, open_with_store},
+    open::{archive_file, in_memory, open, open_for_reading, open_with_store},
 };

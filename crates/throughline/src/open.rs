@@ -27,6 +27,15 @@ pub async fn open_with_store(home: impl AsRef<Path>, url: &str) -> Result<Engine
     Ok(on_disk(home, throughline_store::open(url).await?))
 }
 
+/// An engine for reading the SQLite archive in `file`, with its index in `home`. It works on a full or read-only disk
+/// too; see [`SqliteStore::open_for_reading`].
+pub async fn open_for_reading(home: impl AsRef<Path>, file: impl AsRef<Path>) -> Result<Engine> {
+    let home = home.as_ref();
+    // Without a home, a search indexes in memory.
+    create_private(home).ok();
+    Ok(on_disk(home, Arc::new(SqliteStore::open_for_reading(file.as_ref()).await?)))
+}
+
 /// An engine that keeps nothing once it and its clones are dropped.
 pub fn in_memory() -> Engine {
     Engine::new(Arc::new(MemoryStore::default()), Arc::new(TantivyIndex::in_memory()), Arc::new(Formats))

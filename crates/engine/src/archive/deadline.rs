@@ -87,6 +87,22 @@ impl Store for Timed {
         self.store.forget(sessions).await
     }
 
+    async fn callers(&self) -> Result<Vec<String>> {
+        self.store.callers().await
+    }
+
+    async fn forget_caller(&self, caller: &str) -> Result<()> {
+        self.store.forget_caller(caller).await
+    }
+
+    async fn forgotten(&self, archives: &[ArchiveId]) -> Result<Vec<ArchiveId>> {
+        self.store.forgotten(archives).await
+    }
+
+    async fn verify(&self) -> Result<Maintenance> {
+        self.store.verify().await
+    }
+
     async fn maintain(&self) -> Result<Maintenance> {
         self.store.maintain().await
     }

@@ -1,6 +1,6 @@
 //! Indexing, forgetting and maintenance.
 
-use std::time::Duration;
+use std::{collections::HashSet, sync::Mutex, time::Duration};
 
 use throughline_core::{Error, ErrorKind, Maintenance, Result, Session, SessionKey, internal::lock};
 
@@ -18,7 +18,7 @@ impl Engine {
         running.join_all().await.into_iter().collect()
     }
 
-    /// Removes a session and its index. Its text stays in the store's free space until [`maintain`](Self::maintain).
+    /// Removes a session and its index. SQLite overwrites its text, and [`maintain`](Self::maintain) reclaims the space.
     pub async fn forget(&self, address: &Address) -> Result<SessionKey> {
         runtime::until_committed(|| async {
             let forgotten = self.remove(&[self.session(address).await?]).await?.pop();
@@ -43,6 +43,46 @@ impl Engine {
         self.remove(&old).await
     }
 
+    /// Every caller that has a session or a pin, in order. The local user is the empty name.
+    pub async fn callers(&self) -> Result<Vec<String>> {
+        let mut callers = self.store.callers().await?;
+        callers.sort_unstable();
+        Ok(callers)
+    }
+
+    /// Removes all that one caller has: sessions under every host, pins, and what was observed of their models.
+    pub async fn forget_caller(&self, caller: &str) -> Result<Vec<SessionKey>> {
+        let forgotten = Mutex::new(Vec::new());
+        runtime::until_committed(|| async {
+            let sessions = self.store.sessions(caller, None).await?;
+            let removed = self.remove(&sessions).await?;
+            let are_all = removed.len() == sessions.len();
+            lock(&forgotten).extend(removed);
+            let busy =
+                || Error::new(ErrorKind::Conflict, "the caller keeps writing; revoke their token, and try again");
+            if are_all { Ok(()) } else { Err(busy()) }
+        })
+        .await?;
+        self.store.forget_caller(caller).await?;
+        Ok(std::mem::take(&mut lock(&forgotten)))
+    }
+
+    /// Drops the index of each session that was forgotten through another index's folder, as on another machine. A
+    /// long-running process calls it now and then.
+    pub async fn drop_forgotten_indexes(&self) -> Result<()> {
+        let indexed = self.index.archives().await?;
+        for archive in self.store.forgotten(&indexed).await? {
+            self.open_messages.clear();
+            self.index.remove(archive).await?;
+        }
+        Ok(())
+    }
+
+    /// Looks for damage in the whole store while others go on working. See [`Store::verify`](throughline_core::Store::verify).
+    pub async fn verify(&self) -> Result<Maintenance> {
+        self.store.verify().await
+    }
+
     /// Verifies digests, reclaims space and rebuilds the caller's indexes; other callers' rebuild when next searched.
     /// It fails with [`ErrorKind::Busy`] while anyone else has the store open.
     pub async fn maintain(&self, address: &Address) -> Result<Maintenance> {
@@ -59,9 +99,13 @@ impl Engine {
     }
 
     async fn remove(&self, sessions: &[Session]) -> Result<Vec<SessionKey>> {
+        if sessions.is_empty() {
+            return Ok(Vec::new());
+        }
         let forgotten = self.store.forget(sessions).await?;
+        let keys: HashSet<&SessionKey> = forgotten.iter().collect();
         self.open_messages.clear();
-        for session in sessions.iter().filter(|session| forgotten.contains(&session.key)) {
+        for session in sessions.iter().filter(|session| keys.contains(&session.key)) {
             self.ledgers.evict(&session.key);
             self.index.remove(session.archive).await?;
         }

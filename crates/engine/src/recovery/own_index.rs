@@ -66,6 +66,10 @@ impl RecoveryIndex for OwnIndex {
         self.0.remove(archive).await
     }
 
+    async fn archives(&self) -> Result<Vec<ArchiveId>> {
+        self.0.archives().await
+    }
+
     async fn clear(&self) -> Result<()> {
         self.0.clear().await
     }

@@ -99,6 +99,32 @@ impl Database {
         }
     }
 
+    /// Takes what was just deleted out of the write-ahead log. It waits for those who still read an older snapshot.
+    pub(crate) async fn erase_traces(&self) -> Result<()> {
+        let dialect = self.backend.dialect();
+        let Some(empty_log) = dialect.empty_log else { return Ok(()) };
+        let _turn = self.writers.acquire().await;
+        let _permit = self.permits.acquire().await;
+        let deadline = Instant::now() + dialect.patience;
+        loop {
+            let mut link = self.link().await?;
+            let is_held_up = link.number(empty_log).await? > 0;
+            self.state().idle.push(link.wire);
+            if !is_held_up {
+                return Ok(());
+            }
+            if Instant::now() > deadline {
+                let message = format!(
+                    "it is deleted, but another program reads {}, so its text is still in the -wal file; close that \
+                     program, and run `maintain`",
+                    self.backend.name()
+                );
+                return Err(Error::new(ErrorKind::Busy, message));
+            }
+            tokio::time::sleep(Duration::from_millis(fastrand::u64(5..20))).await;
+        }
+    }
+
     pub(crate) async fn maintain(&self) -> Result<Maintenance> {
         let _all = self.permits.acquire_many(self.backend.dialect().connections).await;
         let idle = std::mem::take(&mut self.state().idle);

@@ -45,7 +45,13 @@ impl Link<'_> {
         otherwise: &str,
         rows: Vec<[Value<'v>; N]>,
     ) -> Result<()> {
+        self.insert_rows(into, otherwise, rows.into_iter().map(Vec::from).collect()).await
+    }
+
+    /// The same for rows whose width is not known beforehand.
+    pub(super) async fn insert_rows(&mut self, into: &str, otherwise: &str, rows: Vec<Vec<Value<'_>>>) -> Result<()> {
         let size = |value: &Value| if let Value::Bytes(bytes) = value { bytes.len() } else { 0 };
+        let width = rows.first().map_or(1, Vec::len);
         let mut rows = rows.into_iter().peekable();
         while rows.peek().is_some() {
             let mut values = Vec::new();
@@ -54,7 +60,8 @@ impl Link<'_> {
                 bytes += row.iter().map(size).sum::<usize>();
                 values.extend(row);
             }
-            let tuples = list(values.len() / N, |row| format!("({})", list(N, |at| format!("${}", row * N + at + 1))));
+            let tuple = |row| format!("({})", list(width, |at| format!("${}", row * width + at + 1)));
+            let tuples = list(values.len() / width, tuple);
             self.query(&format!("INSERT INTO {into} VALUES {tuples} {otherwise}"), &values).await?;
         }
         Ok(())

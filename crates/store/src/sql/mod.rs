@@ -2,9 +2,12 @@
 
 pub(crate) mod backend;
 mod block;
+pub(crate) mod callers;
+pub(crate) mod copy;
 pub(crate) mod database;
 pub(crate) mod history;
 mod link;
+pub(crate) mod notes;
 mod packing;
 pub(crate) mod pins;
 mod receipt;
@@ -12,6 +15,7 @@ pub(crate) mod records;
 mod schema;
 pub(crate) mod sessions;
 mod upkeep;
+pub(crate) mod verify;
 pub(crate) mod wire;
 
 use std::{
@@ -38,7 +42,7 @@ macro_rules! impl_store {
             };
             use $crate::sql::{
                 backend::Access::{Read, SoleWrite, Write},
-                history, pins, records, sessions,
+                callers, history, notes, pins, records, sessions, verify,
             };
 
             #[async_trait::async_trait]
@@ -92,11 +96,32 @@ macro_rules! impl_store {
                 }
 
                 async fn remove_pin(&self, caller: &str, id: u64) -> Result<bool> {
-                    self.0.transact(Write, |link| Box::pin(pins::remove(link, caller, id))).await
+                    let removed = self.0.transact(Write, |link| Box::pin(pins::remove(link, caller, id))).await?;
+                    self.0.erase_traces().await?;
+                    Ok(removed)
                 }
 
                 async fn forget(&self, forgotten: &[Session]) -> Result<Vec<SessionKey>> {
-                    self.0.transact(SoleWrite, |link| Box::pin(sessions::forget(link, forgotten))).await
+                    let keys = self.0.transact(SoleWrite, |link| Box::pin(sessions::forget(link, forgotten))).await?;
+                    self.0.erase_traces().await?;
+                    Ok(keys)
+                }
+
+                async fn callers(&self) -> Result<Vec<String>> {
+                    self.0.transact(Read, |link| Box::pin(callers::all(link))).await
+                }
+
+                async fn forget_caller(&self, caller: &str) -> Result<()> {
+                    self.0.transact(Write, |link| Box::pin(callers::forget(link, caller))).await?;
+                    self.0.erase_traces().await
+                }
+
+                async fn forgotten(&self, archives: &[ArchiveId]) -> Result<Vec<ArchiveId>> {
+                    self.0.transact(Read, |link| Box::pin(notes::forgotten(link, archives))).await
+                }
+
+                async fn verify(&self) -> Result<Maintenance> {
+                    verify::all(&self.0).await
                 }
 
                 async fn maintain(&self) -> Result<Maintenance> {

@@ -4,13 +4,14 @@ use throughline_core::{ArchiveId, Pin, PinScope, Result};
 
 use super::{
     link::{BATCH_VALUES, Link, list},
+    notes,
     packing::{from_json, hashed, to_json},
     wire::Value,
 };
 use crate::rules;
 
 /// The archive of a user's or a project's pin.
-const NO_ARCHIVE: &[u8] = &[];
+pub(super) const NO_ARCHIVE: &[u8] = &[];
 
 pub(crate) async fn read(link: &mut Link<'_>, caller: &str, archives: &[ArchiveId]) -> Result<Vec<Pin>> {
     let archives: Vec<Value> = archives.iter().map(|&archive| archive.into()).chain([NO_ARCHIVE.into()]).collect();
@@ -40,6 +41,9 @@ pub(crate) async fn add(link: &mut Link<'_>, caller: &str, pin: &Pin, replaces: 
         && !remove(link, caller, id).await?
     {
         return Err(rules::no_such_pin(id));
+    }
+    if !matches!(pin.scope, PinScope::Session(_)) {
+        notes::add(link, notes::CALLERS, &hashed(caller), caller.as_bytes()).await?;
     }
     let row = [pin.id.into(), hashed(caller).into(), archive, to_json(&pin)?.into()];
     link.insert("throughline_pins (id, caller, archive, body)", "", vec![row]).await?;

@@ -21,7 +21,7 @@ impl<'a> Packed<'a> {
     }
 }
 
-fn scope_bytes(scope: &RecordScope) -> Result<Vec<u8>> {
+pub(super) fn scope_bytes(scope: &RecordScope) -> Result<Vec<u8>> {
     match scope {
         RecordScope::Session(archive) => Ok(archive.0.to_vec()),
         // One byte longer than any archive's id.

@@ -6,7 +6,7 @@ use throughline_core::{ArchiveId, Mark, Result, Session, SessionKey};
 
 use super::{
     link::{BATCH_VALUES, Link, list},
-    now,
+    notes, now,
     packing::{from_json, hashed, to_json},
     wire::{Rows, Value},
 };
@@ -102,6 +102,7 @@ pub(crate) async fn forget(link: &mut Link<'_>, sessions: &[Session]) -> Result<
             for table in ["throughline_blocks", "throughline_marks", "throughline_pins"] {
                 link.query(&format!("DELETE FROM {table} WHERE archive = $1"), &[session.archive.into()]).await?;
             }
+            notes::add(link, notes::FORGOTTEN, &session.archive.0, &[]).await?;
             keys.push(session.key.clone());
             forgotten.insert(session.archive);
         }

@@ -57,7 +57,12 @@ async fn verify_and_merge(link: &mut Link<'_>, session: &Session, report: &mut M
 }
 
 /// A block's intact originals, and the references of the others.
-fn check(newest: Reference, directory: &[u8], body: &[u8], unpacker: &mut Unpacker) -> (Vec<Node>, Vec<Reference>) {
+pub(super) fn check(
+    newest: Reference,
+    directory: &[u8],
+    body: &[u8],
+    unpacker: &mut Unpacker,
+) -> (Vec<Node>, Vec<Reference>) {
     let mut nodes = Vec::new();
     let mut damaged = Vec::new();
     for (reference, node) in block::decode(directory, body, unpacker, |_| true) {

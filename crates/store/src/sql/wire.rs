@@ -7,7 +7,7 @@ use sqlx::{AssertSqlSafe, ColumnIndex, Connection as _, Database, Decode, Encode
 use throughline_core::ArchiveId;
 
 /// A statement's argument.
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) enum Value<'a> {
     Int(i64),
     Bytes(Cow<'a, [u8]>),

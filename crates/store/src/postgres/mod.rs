@@ -1,8 +1,11 @@
-use std::time::Duration;
+mod security;
+
+use std::{sync::OnceLock, time::Duration};
 
 use async_trait::async_trait;
 use sqlx::{ConnectOptions, postgres::PgConnectOptions};
 use throughline_core::{Error, Result};
+use url::Url;
 
 use crate::sql::{
     backend::{Backend, Dialect, FailureKind},
@@ -35,10 +38,36 @@ const DIALECT: Dialect = Dialect {
         WHERE relkind = 'r' AND starts_with(relname, 'throughline_') AND pg_table_is_visible(oid)",
     vacuum: "VACUUM FULL throughline_sessions, throughline_blocks, throughline_views, throughline_records, \
         throughline_marks, throughline_pins, throughline_receipts",
+    count_faults: None,
+    empty_log: None,
     connections: 8,
     server_timeout: Some(Duration::from_secs(60)),
     patience: Duration::from_secs(5),
 };
+
+/// A pooler may lend each transaction another session of the server, so each brings its settings along.
+macro_rules! pooled {
+    ($isolation:literal, $then:literal) => {
+        concat!(
+            "BEGIN ISOLATION LEVEL ",
+            $isolation,
+            "; SET LOCAL idle_in_transaction_session_timeout = '60s'; \
+             SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'",
+            $then
+        )
+    };
+}
+
+const POOLED: Dialect = Dialect {
+    begin_read: pooled!("REPEATABLE READ READ ONLY", ""),
+    begin_write: pooled!("READ COMMITTED", "; SELECT pg_advisory_xact_lock_shared(1953000558, 2)"),
+    begin_sole_write: pooled!("READ COMMITTED", "; SELECT pg_advisory_xact_lock(1953000558, 2)"),
+    ..DIALECT
+};
+
+/// The server's own port, and the address at which it took this connection, which is empty on a socket.
+const OWN_ADDRESS: &str =
+    "SELECT CAST(current_setting('port') AS BIGINT), CAST(coalesce(host(inet_server_addr()), '') AS BYTEA)";
 
 /// Commits are durable whatever the server's default, and a client that vanishes does not keep its locks.
 const SETTINGS: &str = "SET idle_in_transaction_session_timeout = '60s'; \
@@ -48,29 +77,59 @@ const BE_ALONE: &str = "SET lock_timeout = '1s'; SELECT pg_advisory_lock(1953000
 
 /// The archive in a PostgreSQL database, which several machines can share, and an application too.
 #[derive(Debug)]
-pub struct PostgresStore(Database);
+pub struct PostgresStore(pub(crate) Database);
 
 impl PostgresStore {
     /// Connects to `postgres://USER:PASSWORD@HOST:PORT/DATABASE`, and creates the tables if they are missing.
     /// The `PG*` variables and `~/.pgpass` fill in what the URL leaves out.
     pub async fn connect(url: &str) -> Result<Self> {
         // The parser's own error may quote the URL.
-        let options: PgConnectOptions = url.parse().map_err(|_| {
+        let unreadable = || {
             let form = "write postgres://USER:PASSWORD@HOST:PORT/DATABASE, with special characters percent-encoded";
             Error::usage(format!("the store's URL cannot be read; {form}"))
-        })?;
-        Database::open(Postgres(options.disable_statement_logging())).await.map(Self)
+        };
+        let url = Url::parse(url).map_err(|_| unreadable())?;
+        let options = PgConnectOptions::from_url(&url).map_err(|_| unreadable())?;
+        // PgBouncer refuses a connection that sets the digits of floats, and we store none.
+        let options = security::apply(&url, options)?.extra_float_digits(None).disable_statement_logging();
+        Database::open(Postgres { options, is_direct: OnceLock::new() }).await.map(Self)
     }
 }
 
 impl_store!(PostgresStore);
 
-struct Postgres(PgConnectOptions);
+struct Postgres {
+    options: PgConnectOptions,
+    /// Whether each of our connections is one session of the server. The first connection tells.
+    is_direct: OnceLock<bool>,
+}
+
+impl Postgres {
+    async fn open(&self, options: &PgConnectOptions) -> sqlx::Result<Box<dyn Wire>> {
+        Ok(Box::new(Connection::<sqlx::Postgres>(in_time(Some(CONNECT_TIMEOUT), options.connect()).await?)))
+    }
+
+    /// Nothing says that a pooler is one. So whatever stands between us and the server counts as one.
+    async fn is_the_server_itself(&self, wire: &mut dyn Wire) -> sqlx::Result<bool> {
+        let rows = in_time(DIALECT.server_timeout, wire.script(OWN_ADDRESS)).await?;
+        let Some((Ok(port), Ok(address))) = rows.first().map(|row| (row.number(0), row.bytes(1))) else {
+            return Ok(false);
+        };
+        let host = self.options.get_host();
+        let is_same_host = if self.options.get_socket().is_some() || host.starts_with('/') {
+            address.is_empty()
+        } else {
+            let mut dialled = tokio::net::lookup_host((host.trim_matches(['[', ']']), 0)).await.into_iter().flatten();
+            dialled.any(|dialled| dialled.ip().to_string().as_bytes() == address)
+        };
+        Ok(is_same_host && port == u64::from(self.options.get_port()))
+    }
+}
 
 #[async_trait]
 impl Backend for Postgres {
     fn dialect(&self) -> &'static Dialect {
-        &DIALECT
+        if self.is_direct.get() == Some(&true) { &DIALECT } else { &POOLED }
     }
 
     /// No part of the URL: a password with a stray `/` or `@` is read as a port or a host.
@@ -79,20 +138,37 @@ impl Backend for Postgres {
     }
 
     async fn connect(&self) -> sqlx::Result<Box<dyn Wire>> {
-        let mut wire = Connection::<sqlx::Postgres>(in_time(Some(CONNECT_TIMEOUT), self.0.connect()).await?);
+        // A statement that has a name stays in the server's session, which may be another client's next.
+        let without_names = || self.options.clone().statement_cache_capacity(0);
+        if self.is_direct.get() == Some(&false) {
+            return self.open(&without_names()).await;
+        }
+        let mut wire = self.open(&self.options).await?;
+        if self.is_direct.get().is_none() {
+            let is_direct = self.is_the_server_itself(&mut *wire).await?;
+            if !self.is_direct.get_or_init(|| is_direct) {
+                wire.close().await;
+                return self.open(&without_names()).await;
+            }
+        }
         in_time(DIALECT.server_timeout, wire.script(SETTINGS)).await?;
-        Ok(Box::new(wire))
+        Ok(wire)
     }
 
+    /// Through a pooler nobody can be known to be alone. Upkeep is safe there all the same: others wait for its locks.
     async fn connect_alone(&self) -> sqlx::Result<Box<dyn Wire>> {
         let mut wire = self.connect().await?;
-        in_time(DIALECT.server_timeout, wire.script(BE_ALONE)).await?;
+        if self.is_direct.get() == Some(&true) {
+            in_time(DIALECT.server_timeout, wire.script(BE_ALONE)).await?;
+        }
         Ok(wire)
     }
 
     fn failure_kind(&self, error: &sqlx::Error) -> FailureKind {
         let code = error.as_database_error().and_then(|error| error.code());
         match (error, code.as_deref()) {
+            // Waiting mends no certificate.
+            (sqlx::Error::Io(cause), _) if cause.kind() == std::io::ErrorKind::InvalidData => FailureKind::Other,
             // A server that is going down can also break off in the middle of the handshake.
             (sqlx::Error::Io(_) | sqlx::Error::Protocol(_), _) => FailureKind::Unreachable,
             // Shut down, crashed, starting, a session ended for idling, or no connection to spare.

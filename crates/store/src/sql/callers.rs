@@ -1,0 +1,30 @@
+//! Whose data the archive holds.
+
+use std::collections::BTreeSet;
+
+use throughline_core::{RecordScope, Result};
+
+use super::{link::Link, notes, packing::hashed, pins::NO_ARCHIVE, records, sessions};
+
+pub(crate) async fn all(link: &mut Link<'_>) -> Result<Vec<String>> {
+    let one_of_each = "SELECT (SELECT body FROM throughline_sessions s WHERE s.caller = known.caller LIMIT 1) \
+        FROM (SELECT DISTINCT caller FROM throughline_sessions) known";
+    let sessions = sessions::decode(&link.query(one_of_each, &[]).await?)?;
+    let mut callers: BTreeSet<String> = sessions.into_iter().map(|session| session.key.caller).collect();
+
+    let with_pins = "SELECT name FROM throughline_records WHERE scope = $1 \
+        AND slot IN (SELECT caller FROM throughline_pins)";
+    for row in link.query(with_pins, &[notes::CALLERS.into()]).await? {
+        callers.insert(String::from_utf8_lossy(row.bytes(0)?).into_owned());
+    }
+    Ok(callers.into_iter().collect())
+}
+
+pub(crate) async fn forget(link: &mut Link<'_>, caller: &str) -> Result<()> {
+    let pins = "DELETE FROM throughline_pins WHERE caller = $1 AND archive = $2";
+    link.query(pins, &[hashed(caller).into(), NO_ARCHIVE.into()]).await?;
+    let scope = records::scope_bytes(&RecordScope::Caller(caller.to_owned()))?;
+    link.query("DELETE FROM throughline_records WHERE scope = $1", &[scope.into()]).await?;
+    let name = "DELETE FROM throughline_records WHERE scope = $1 AND slot = $2";
+    link.query(name, &[notes::CALLERS.into(), hashed(caller).into()]).await.map(drop)
+}
