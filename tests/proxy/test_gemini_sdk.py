@@ -94,6 +94,18 @@ def test_an_overflow_teaches_the_window(start, upstream, streamed):
     assert (upstream.rejections, upstream.overflows) == ([], 1)
 
 
+def test_gemini_can_be_the_summarizer(start, upstream):
+    summary = "## Goal\nThe user asked for an audit of every table, and the first ones were found in order."
+    with Gemini(window=1_000_000) as summarizer:
+        summarizer.aside = lambda _path, seen: Reply(summary) if seen.headers["x-goog-api-key"] == "own-key" else None
+        flags = ("--summarizer", "gemini", "--summarizer-url", summarizer.url, "--summarizer-model", MODEL)
+        proxy = start("--window", str(WINDOW), "--budget", "4000", *flags, GEMINI_API_KEY="own-key")
+        upstream.script.extend(Reply("", show(table)) for table in range(14))
+        Agent(proxy.url, streamed=False).ask("Audit every table.")
+    assert summarizer.rejections == []
+    assert "the first ones were found in order" in upstream.accepted[-1].text
+
+
 def test_the_upstreams_error_is_the_sdks_to_raise(start, upstream):
     client = Agent(start().url, streamed=False).client
     with pytest.raises(errors.ClientError, match="starts and ends with a user turn"):

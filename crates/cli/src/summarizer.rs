@@ -19,8 +19,8 @@ use crate::{
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Summaries")]
 pub struct SummarizerArgs {
-    /// Add a model's summary to each checkpoint. The key comes from THROUGHLINE_SUMMARIZER_KEY, else OPENAI_API_KEY or
-    /// ANTHROPIC_API_KEY [default: none]
+    /// Add a model's summary to each checkpoint. The key comes from THROUGHLINE_SUMMARIZER_KEY, else OPENAI_API_KEY,
+    /// ANTHROPIC_API_KEY or GEMINI_API_KEY [default: none]
     #[arg(long, env = "THROUGHLINE_SUMMARIZER", value_name = "ADAPTER", value_parser = choice())]
     summarizer: Option<Choice>,
     /// The base URL, as the provider's SDK takes it [default: the provider's own]

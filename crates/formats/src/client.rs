@@ -27,7 +27,7 @@ pub(crate) const BETWEEN_ROUNDS: &str = "\n\n";
 pub struct Endpoint {
     /// The base URL of its maker's service, as their SDK takes it.
     pub usual_base: &'static str,
-    /// What that SDK puts after the base.
+    /// What that SDK puts after the base. `{model}` in it stands for the model's name.
     pub path: &'static str,
     /// The header for the key.
     pub key_header: &'static str,
@@ -86,6 +86,8 @@ pub struct ToolAnswer {
 #[derive(Clone, Copy, Debug)]
 #[expect(clippy::exhaustive_structs, reason = "no part of the API")]
 pub struct Question<'a> {
+    /// The model, unless the server has only one.
+    pub model: Option<&'a str>,
     /// The instructions.
     pub system: &'a str,
     /// The question.
@@ -106,6 +108,17 @@ pub struct Answer {
     pub ending: Option<String>,
     /// Whether some servers give a normal ending although the limit cut the text.
     pub ending_is_unsure: bool,
+}
+
+impl Question<'_> {
+    /// `body` with the fields in which most APIs name the model and ask for a whole reply.
+    pub(crate) fn with_usual_fields(&self, mut body: Value) -> Value {
+        body["stream"] = false.into();
+        if let Some(model) = self.model {
+            body["model"] = model.into();
+        }
+        body
+    }
 }
 
 impl Answer {

@@ -9,15 +9,19 @@ use reqwest::{
 use throughline_core::{Error, Format, Result};
 use throughline_formats::internal::{Endpoint, WireApi};
 
-pub(crate) fn url(format: Format, base: Option<&str>) -> Result<Url> {
+pub(crate) fn url(format: Format, base: Option<&str>, model: Option<&str>) -> Result<Url> {
     let Endpoint { usual_base, path, .. } = WireApi(format).endpoint();
     let url = Url::parse(base.unwrap_or(usual_base).trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
     let mut url = url.ok_or_else(|| Error::usage("the summarizer's URL must start with http:// or https://"))?;
     let base = url.path().trim_end_matches('/');
-    let base = base
-        .strip_suffix(path)
-        .or_else(|| base.strip_suffix("/v1").filter(|_| path.starts_with("/v1")))
-        .unwrap_or(base);
+    let path = match model {
+        Some(model) => path.replace("{model}", model.trim_start_matches("models/")),
+        None if path.contains("{model}") => return Err(Error::usage("this summarizer needs a model's name")),
+        None => path.to_owned(),
+    };
+    // The base may end in the version that the path starts with.
+    let version = ["/v1beta", "/v1"].into_iter().find(|version| path.starts_with(version));
+    let base = base.strip_suffix(&path).or_else(|| base.strip_suffix(version?)).unwrap_or(base);
     url.set_path(&format!("{base}{path}"));
     Ok(url)
 }
@@ -52,13 +56,17 @@ mod tests {
 
     #[test]
     fn a_base_url_is_read_as_an_sdk_reads_it() {
-        let full = |format, base| url(format, Some(base)).unwrap().to_string();
+        let full = |format, base| url(format, Some(base), Some("m")).unwrap().to_string();
         assert_eq!(full(Format::Chat, "http://localhost:1/v1/"), "http://localhost:1/v1/chat/completions");
         assert_eq!(full(Format::Responses, "http://localhost:1/a?v=2"), "http://localhost:1/a/responses?v=2");
         for base in ["http://localhost:1", "http://localhost:1/v1", "http://localhost:1/v1/messages"] {
             assert_eq!(full(Format::Anthropic, base), "http://localhost:1/v1/messages");
         }
-        assert!(url(Format::Anthropic, Some("localhost:1")).is_err());
+        for base in ["http://localhost:1", "http://localhost:1/v1beta/"] {
+            assert_eq!(full(Format::Gemini, base), "http://localhost:1/v1beta/models/m:generateContent");
+        }
+        assert!(url(Format::Anthropic, Some("localhost:1"), None).is_err());
+        assert!(url(Format::Gemini, Some("http://localhost:1"), None).is_err());
     }
 
     #[test]

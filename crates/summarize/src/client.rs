@@ -90,6 +90,7 @@ impl Client {
             Adapter::OpenAi => http(Format::Chat)?,
             Adapter::Responses => http(Format::Responses)?,
             Adapter::Anthropic => http(Format::Anthropic)?,
+            Adapter::Gemini => http(Format::Gemini)?,
             Adapter::Command => Transport::Command(Program::new(config.command.as_deref().unwrap_or_default())?),
         };
         let name = match &transport {

@@ -17,11 +17,13 @@ pub enum Adapter {
     Anthropic,
     /// A program that reads the prompt on stdin and writes the reply to stdout.
     Command,
+    /// Gemini's `generateContent`.
+    Gemini,
 }
 
 impl Adapter {
     /// Every adapter.
-    pub const ALL: &'static [Self] = &[Self::OpenAi, Self::Responses, Self::Anthropic, Self::Command];
+    pub const ALL: &'static [Self] = &[Self::OpenAi, Self::Responses, Self::Anthropic, Self::Command, Self::Gemini];
 
     /// Its name on the command line.
     pub fn name(self) -> &'static str {
@@ -30,6 +32,7 @@ impl Adapter {
             Self::Responses => "responses",
             Self::Anthropic => "anthropic",
             Self::Command => "command",
+            Self::Gemini => "gemini",
         }
     }
 
@@ -38,6 +41,7 @@ impl Adapter {
         match self {
             Self::OpenAi | Self::Responses => Some("OPENAI_API_KEY"),
             Self::Anthropic => Some("ANTHROPIC_API_KEY"),
+            Self::Gemini => Some("GEMINI_API_KEY"),
             Self::Command => None,
         }
     }
@@ -47,7 +51,8 @@ impl FromStr for Adapter {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self> {
-        let unknown = || Error::usage(format!("unknown adapter {name:?}; use openai, responses, anthropic or command"));
+        let unknown =
+            || Error::usage(format!("unknown adapter {name:?}; use openai, responses, anthropic, gemini or command"));
         Self::ALL.iter().copied().find(|adapter| adapter.name() == name).ok_or_else(unknown)
     }
 }
@@ -76,8 +81,8 @@ impl Config {
         Self { adapter, url: None, model: None, command: None, key: None, timeout: Duration::from_secs(600) }
     }
 
-    /// Takes the key from `THROUGHLINE_SUMMARIZER_KEY`, else from `OPENAI_API_KEY` or `ANTHROPIC_API_KEY`, whichever
-    /// suits the adapter. An empty `THROUGHLINE_SUMMARIZER_KEY` means that no key is sent.
+    /// Takes the key from `THROUGHLINE_SUMMARIZER_KEY`, else from `OPENAI_API_KEY`, `ANTHROPIC_API_KEY` or
+    /// `GEMINI_API_KEY`, whichever suits the adapter. An empty `THROUGHLINE_SUMMARIZER_KEY` means that no key is sent.
     #[must_use]
     pub fn with_key_from_env(self) -> Self {
         let read = |own| [KEY_VARIABLE, own].into_iter().find_map(|name| std::env::var(name).ok());

@@ -59,7 +59,7 @@ impl Endpoint {
         }
         Ok(Self {
             format,
-            url: url(format, config.url.as_deref())?,
+            url: url(format, config.url.as_deref(), config.model.as_deref())?,
             model: config.model.clone(),
             headers: headers(format, key)?,
             missing_key: config.adapter.key_variable().filter(|_| config.url.is_none() && key.is_none()),

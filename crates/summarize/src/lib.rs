@@ -1,6 +1,6 @@
 //! Model clients, and a [`Summarizer`](throughline_core::Summarizer) on them.
 //!
-//! A [`Client`] sends one prompt to Chat Completions, Responses, Anthropic Messages or a command. A
+//! A [`Client`] sends one prompt to Chat Completions, Responses, Anthropic Messages, Gemini or a command. A
 //! [`ModelSummarizer`] fits a region of any size to its window.
 //!
 //! ```

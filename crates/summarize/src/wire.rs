@@ -18,22 +18,18 @@ pub(crate) struct Cap {
 }
 
 pub(crate) fn request(format: Format, model: Option<&str>, prompt: &Prompt, cap: Cap) -> Value {
-    let question =
-        Question { system: &prompt.system, user: &prompt.user, max_tokens: cap.tokens, uses_newer_limit: cap.new_name };
-    let mut body = WireApi(format).question(&question);
-    body["stream"] = false.into();
-    if let Some(model) = model {
-        body["model"] = model.into();
-    }
-    body
+    let Prompt { system, user, .. } = prompt;
+    WireApi(format).question(&Question { model, system, user, max_tokens: cap.tokens, uses_newer_limit: cap.new_name })
 }
 
 /// `None` if the body is no reply of this format.
 pub(crate) fn reply(format: Format, body: &Value, cap: Cap) -> Option<Reply> {
     let answer = WireApi(format).answer(body)?;
     let usage = reply::usage(format, body);
-    let is_normal =
-        matches!(answer.ending.as_deref(), None | Some("stop" | "eos" | "end_turn" | "stop_sequence" | "completed"));
+    let is_normal = matches!(
+        answer.ending.as_deref(),
+        None | Some("stop" | "STOP" | "eos" | "end_turn" | "stop_sequence" | "completed")
+    );
     let is_full = usage.is_some_and(|usage| usage.output >= cap.tokens);
     Some(Reply { text: answer.text, usage, cut_off: !is_normal || (answer.ending_is_unsure && is_full) })
 }

@@ -7,8 +7,9 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use axum::{Json, Router, body::Bytes, extract::DefaultBodyLimit};
+use axum::{Json, Router, body::Bytes, extract::DefaultBodyLimit, http::Uri};
 use serde_json::json;
+use throughline_core::{Format, Message};
 
 use super::{
     floor::parse_and_hash,
@@ -16,6 +17,7 @@ use super::{
     product::Product,
     table::{Table, in_turns, milliseconds_since},
 };
+use crate::eval::subject::adapted;
 
 const CLIENTS: usize = 16;
 const TURNS: usize = 40;
@@ -36,6 +38,10 @@ impl Proxy {
             line.trim().strip_prefix("listening on ").with_context(|| format!("the proxy said: {line}"))?.into();
         Ok(proxy)
     }
+
+    pub(super) fn id(&self) -> u32 {
+        self.process.id()
+    }
 }
 
 impl Drop for Proxy {
@@ -47,6 +53,7 @@ impl Drop for Proxy {
 /// A client that adds one tool round to its history for each request.
 pub(super) struct Conversation {
     agent: ureq::Agent,
+    format: Format,
     session: String,
     messages: String,
     rounds: usize,
@@ -57,25 +64,40 @@ impl Conversation {
         // A PostgreSQL database may have seen an earlier run.
         let session = format!("{name}-{}", SystemTime::UNIX_EPOCH.elapsed()?.as_micros());
         let agent = ureq::Agent::config_builder().proxy(None).build().into();
-        Ok(Self { agent, session, messages: history.trim_end_matches(']').to_owned(), rounds: 0 })
+        Ok(Self { agent, format: Format::Chat, session, messages: history.trim_end_matches(']').to_owned(), rounds: 0 })
+    }
+
+    fn in_format(history: &[Message], format: Format) -> Result<Self> {
+        Ok(Self { format, ..Self::new(&as_list(&adapted(history, format)), format.name())? })
     }
 
     pub(super) fn next_body(&mut self) -> String {
         self.rounds += 1;
         let id = format!("bench_{}", self.rounds);
         let round = self.rounds;
-        let function =
-            json!({"name": "bash", "arguments": json!({"command": format!("make step{round}")}).to_string()});
-        let call = json!({"role": "assistant", "tool_calls": [{"id": id, "type": "function", "function": function}]});
+        let arguments = json!({"command": format!("make step{round}")});
         let output: String = (0..40).map(|line| format!("compiled unit {line} of step {round}\n")).collect();
+        if self.format == Format::Gemini {
+            let call = json!({"functionCall": {"name": "bash", "args": arguments}, "thoughtSignature": "c2ln"});
+            let result = json!({"functionResponse": {"name": "bash", "response": {"output": output}}});
+            let [call, result] =
+                [("model", call), ("user", result)].map(|(role, part)| json!({"role": role, "parts": [part]}));
+            self.messages += &format!(",{call},{result}");
+            return format!(r#"{{"contents":{}]}}"#, self.messages);
+        }
+        let function = json!({"name": "bash", "arguments": arguments.to_string()});
+        let call = json!({"role": "assistant", "tool_calls": [{"id": id, "type": "function", "function": function}]});
         self.messages += &format!(",{call},{}", json!({"role": "tool", "tool_call_id": id, "content": output}));
         format!(r#"{{"model":"bench","messages":{}]}}"#, self.messages)
     }
 
     pub(super) fn post(&self, origin: &str, body: &str) -> Result<f64> {
+        let path = match self.format {
+            Format::Gemini => "/v1beta/models/gemini-3-bench:generateContent",
+            _ => "/v1/chat/completions",
+        };
         let start = Instant::now();
-        let request =
-            self.agent.post(format!("{origin}/v1/chat/completions")).header("x-throughline-session", &self.session);
+        let request = self.agent.post(format!("{origin}{path}")).header("x-throughline-session", &self.session);
         request.content_type("application/json").send(body)?.body_mut().read_to_vec()?;
         Ok(milliseconds_since(start))
     }
@@ -83,7 +105,12 @@ impl Conversation {
 
 /// Starts an upstream that answers at once, and gives its URL.
 pub(super) async fn instant_upstream() -> Result<String> {
-    let answer = async |_: Bytes| {
+    let answer = async |address: Uri, _: Bytes| {
+        if address.path().ends_with(":generateContent") {
+            let candidate = json!({"finishReason": "STOP", "content": {"role": "model", "parts": [{"text": "Done."}]}});
+            let usage = json!({"promptTokenCount": 900, "candidatesTokenCount": 2});
+            return Json(json!({"candidates": [candidate], "usageMetadata": usage}));
+        }
         let choice = json!({"index": 0, "finish_reason": "stop", "message": {"role": "assistant", "content": "Done."}});
         Json(
             json!({"object": "chat.completion", "choices": [choice], "usage": {"prompt_tokens": 900, "completion_tokens": 2}}),
@@ -102,8 +129,12 @@ pub async fn measure(product: &Product, source: &Source, postgres: Option<&str>,
     tokio::task::block_in_place(|| {
         for (state, window) in [("passed on whole", "1m"), ("after a compaction", "200k")] {
             let proxy = Proxy::start(product, &format!("proxy-{window}"), &upstream, &["--window", window])?;
-            let (added, floor) = latency(&proxy, &upstream, &as_list(&source.take(200_000)))?;
-            table.ratio(&format!("The proxy adds, 200K tokens {state}"), "ms", added, ("parse and hash", floor), 5.0);
+            for (format, api) in [(Format::Chat, ""), (Format::Gemini, " for Gemini")] {
+                let (added, floor) =
+                    latency(&proxy, &upstream, Conversation::in_format(&source.take(200_000), format)?)?;
+                let name = format!("The proxy adds{api}, 200K tokens {state}");
+                table.ratio(&name, "ms", added, ("parse and hash", floor), 5.0);
+            }
         }
         for (name, store) in [("SQLite", Some("sqlite:throughput.db")), ("PostgreSQL", postgres)] {
             let measured = match store {
@@ -120,8 +151,7 @@ pub async fn measure(product: &Product, source: &Source, postgres: Option<&str>,
 }
 
 /// The time through the proxy less the time straight to the upstream, and the floor.
-fn latency(proxy: &Proxy, upstream: &str, history: &str) -> Result<(f64, f64)> {
-    let mut client = Conversation::new(history, "long")?;
+fn latency(proxy: &Proxy, upstream: &str, mut client: Conversation) -> Result<(f64, f64)> {
     let [through, direct, floor] = in_turns(61, |_| {
         let body = client.next_body();
         let start = Instant::now();

@@ -84,6 +84,16 @@ fn input_that_is_larger_than_memory_is_refused() {
 }
 
 #[test]
+fn a_file_of_another_tool_is_refused_by_name_and_nothing_is_stored() {
+    let scratch = Scratch::new();
+    scratch.write("other.jsonl", r#"{"role": "user", "message": {"content": [{"type": "text", "text": "Hello."}]}}"#);
+    for command in ["check", "convert", "compact", "ingest"] {
+        scratch.run(&[command, "other.jsonl"]).fails(1, &["other.jsonl", "Cursor", "not read"]);
+    }
+    assert!(scratch.sessions().is_empty());
+}
+
+#[test]
 fn an_mcp_client_that_reads_no_answer_is_no_error() {
     let scratch = Scratch::new();
     let (reader, writer) = std::io::pipe().unwrap();

@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use serde_json::{Value, json};
-use throughline_core::{ErrorKind, Format, O200k, Role, TokenCounter};
+use throughline_core::{ErrorKind, Format, O200k, Pairing, Role, TokenCounter, rounds};
 use throughline_engine::{Address, Policy, Request};
 
 use crate::support::*;
@@ -86,6 +86,11 @@ async fn any_history_at_any_budget_is_valid_and_fits_or_cannot_fit() {
                 assert_eq!(error.kind(), ErrorKind::CannotFit, "seed {seed}: {error}");
                 let turns = request.transcript.messages.iter().filter(|message| message.role() == Role::System);
                 let in_force = request.transcript.preamble.instructions.iter().chain(turns);
+                // A round that waits for a result stays whole, and a late result can make it long.
+                let messages = &request.transcript.messages;
+                let newest = &messages[rounds(messages).pop().unwrap()];
+                let is_open = Pairing::of(newest).exchanges.iter().any(|exchange| exchange.result.is_none());
+                let in_force = in_force.chain(newest.iter().filter(|_| is_open));
                 let fixed: usize = in_force.map(|message| O200k.message(message)).sum();
                 assert!(budget < fixed + 600, "seed {seed}: {error}");
                 continue;

@@ -31,8 +31,16 @@ fn result_of<'a>(pieces: &'a [Piece], exchange: &Exchange) -> Option<&'a ToolRes
 
 /// Whether the item at `place` is a call that rightly has no id in its own format.
 pub(super) fn needs_no_id(pieces: &[Piece], place: Place) -> bool {
-    call_at(pieces, place).is_some_and(Call::lacks_id)
-        && api::of(pieces[place.message].message().format()).rules().pairs_by_name
+    call_at(pieces, place).is_some_and(Call::lacks_id) && pairs_by_name(&pieces[place.message])
+}
+
+/// Whether it is a call that could go without an id, and has one all the same. Its result can take that.
+fn has_own_id(pieces: &[Piece], place: Place) -> bool {
+    pairs_by_name(&pieces[place.message]) && !needs_no_id(pieces, place)
+}
+
+fn pairs_by_name(piece: &Piece) -> bool {
+    api::of(piece.message().format()).rules().pairs_by_name
 }
 
 /// Whether only one of a call and its result has an id.
@@ -57,7 +65,7 @@ impl ByName {
             let unnumbered = reply.iter().filter(|it| needs_no_id(pieces, it.call) || is_uneven(pieces, it));
             let calls = unnumbered.map(|exchange| exchange.call);
             if follows_open_calls || (has_uneven && !stays_in_place(pieces, reply)) {
-                by_name.ambiguous.extend(calls);
+                by_name.ambiguous.extend(calls.filter(|&call| !has_own_id(pieces, call)));
             } else {
                 by_name.settled.extend(calls);
             }

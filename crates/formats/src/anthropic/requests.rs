@@ -70,7 +70,8 @@ impl Requests for Anthropic {
 
     fn question(&self, question: &Question<'_>) -> Value {
         let messages = json!([{"role": "user", "content": question.user}]);
-        json!({"max_tokens": question.max_tokens, "system": question.system, "messages": messages})
+        let body = json!({"max_tokens": question.max_tokens, "system": question.system, "messages": messages});
+        question.with_usual_fields(body)
     }
 }
 

@@ -58,7 +58,7 @@ impl Requests for Chat {
         let limit = if question.uses_newer_limit { "max_completion_tokens" } else { "max_tokens" };
         let messages =
             json!([{"role": "system", "content": question.system}, {"role": "user", "content": question.user}]);
-        json!({limit: question.max_tokens, "messages": messages})
+        question.with_usual_fields(json!({limit: question.max_tokens, "messages": messages}))
     }
 }
 

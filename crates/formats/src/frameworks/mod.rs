@@ -12,18 +12,20 @@ pub(crate) struct Framework {
     name: &'static str,
     /// Whether a message has a shape that only this framework gives it.
     claims: fn(&Object<'_>) -> bool,
+    /// Whether a message has something that this framework's never have, and that reading it so would lose.
+    rules_out: fn(&Object<'_>) -> bool,
     /// The Chat messages that one of its own stands for.
     read: fn(&Object<'_>) -> Result<Vec<Message>>,
 }
 
 const ALL: &[Framework] = &[
-    Framework { name: "LangChain", claims: langchain::claims, read: langchain::read },
-    Framework { name: "the Vercel AI SDK", claims: vercel::claims, read: vercel::read },
+    Framework { name: "LangChain", claims: langchain::claims, rules_out: |_| false, read: langchain::read },
+    Framework { name: "the Vercel AI SDK", claims: vercel::claims, rules_out: vercel::rules_out, read: vercel::read },
 ];
 
 impl Framework {
     pub fn of(messages: &[Object<'_>]) -> Option<&'static Self> {
-        ALL.iter().find(|framework| messages.iter().any(framework.claims))
+        ALL.iter().find(|framework| messages.iter().any(framework.claims) && !messages.iter().any(framework.rules_out))
     }
 
     /// `request` is what stands around the list.

@@ -35,6 +35,13 @@ pub(super) fn claims(message: &Object<'_>) -> bool {
         || message.objects("content").iter().any(is_for_model)
 }
 
+/// A provider's own calls and results.
+pub(super) fn rules_out(message: &Object<'_>) -> bool {
+    let is_providers = |block: &Object<'_>| matches!(&*block.kind(), "tool_use" | "tool_result");
+    ["tool_calls", "tool_call_id", "call_id"].iter().any(|key| message.has(key))
+        || message.objects("content").iter().any(is_providers)
+}
+
 pub(super) fn read(message: &Object<'_>) -> Result<Vec<Message>> {
     let role = message.word("role");
     let mut turn = Turn { role: &role, step: Draft::default(), results: Vec::new(), written: Vec::new() };

@@ -31,7 +31,7 @@ impl Requests for Gemini {
     fn endpoint(&self) -> Endpoint {
         Endpoint {
             usual_base: "https://generativelanguage.googleapis.com",
-            path: WHOLE,
+            path: "/v1beta/models/{model}:generateContent",
             key_header: "x-goog-api-key",
             key_prefix: "",
             headers: &[],

@@ -70,6 +70,7 @@ pub(super) fn read(input: Input<'_>, records: &[Record<'_>]) -> Result<Transcrip
     let unknown: Vec<_> =
         log.turns.iter().filter(|turn| !is_known(turn)).map(|turn| (turn.raw, &turn.fields)).collect();
     unread::check_log(input, &transcript, &unknown)?;
+    transcript.notes.extend(unread::note_on(input, unknown, true));
     Ok(transcript)
 }
 

@@ -11,6 +11,8 @@ mod pi;
 mod queue;
 mod records;
 
+use std::collections::HashSet;
+
 use serde::{Deserialize, Serialize};
 use throughline_core::{Error, Format, Result, Transcript};
 
@@ -141,6 +143,7 @@ impl Progress {
     ) -> Result<Option<(Transcript, Self)>> {
         let is_whole_log = !self.history.resumed;
         let mut silent = Vec::new();
+        let mut known_types = HashSet::from(["user".into(), "assistant".into(), "message".into()]);
         for Record { raw, fields } in records {
             let before = self.history.messages.len();
             let read = match &mut self.reader {
@@ -155,6 +158,8 @@ impl Progress {
             }
             if !self.history.messages.iter().skip(before).any(unread::says_something) {
                 silent.push((*raw, fields));
+            } else {
+                known_types.insert(fields.kind());
             }
         }
         let end = records.last().map_or(0, |last| input.offset(last.raw) + last.raw.len());
@@ -170,6 +175,8 @@ impl Progress {
         transcript.notes.extend(note);
         if is_whole_log {
             unread::check_log(input, &transcript, &silent)?;
+            silent.retain(|(_, fields)| !known_types.contains(&fields.kind()));
+            transcript.notes.extend(unread::note_on(input, silent, false));
         }
         Ok(Some((transcript, self)))
     }

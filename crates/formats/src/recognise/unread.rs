@@ -150,8 +150,25 @@ pub(crate) fn check_item_types<'a>(input: Input<'_>, read: impl Iterator<Item = 
     }
 }
 
+/// A record's JSON, and its fields.
+pub(crate) type Record<'a> = (&'a str, &'a Object<'a>);
+
+/// For records of types that a log's reader does not know: a note, if they look like turns of the conversation.
+pub(crate) fn note_on<'a>(
+    input: Input<'_>,
+    unknown: impl IntoIterator<Item = Record<'a>>,
+    are_messages: bool,
+) -> Option<String> {
+    let speaks = |&(raw, record): &Record<'_>| {
+        speech_of(raw, record, are_messages).is_some_and(|json| !strings_in(json).is_empty())
+    };
+    let (first, _) = unknown.into_iter().find(speaks)?;
+    let line = input.line(input.offset(first));
+    Some(format!("line {line}: a record of an unknown type holds text and was left out, as is any later one"))
+}
+
 /// `silent` are the records of a whole log in which its reader understood nothing.
-pub(crate) fn check_log(input: Input<'_>, log: &Transcript, silent: &[(&str, &Object<'_>)]) -> Result<()> {
+pub(crate) fn check_log(input: Input<'_>, log: &Transcript, silent: &[Record<'_>]) -> Result<()> {
     let abandoned = log.abandoned.iter().flat_map(|branch| &branch.messages);
     let summaries = log.host_summaries.iter().map(|summary| summary.text.trim());
     let understood: Vec<&str> = log.messages.iter().chain(abandoned).flat_map(texts_of).chain(summaries).collect();
@@ -173,8 +190,8 @@ pub(crate) fn check_log(input: Input<'_>, log: &Transcript, silent: &[(&str, &Ob
     Err(mostly_unread(input, first.map_or(input.text, |(raw, _)| raw)))
 }
 
-/// The JSON of what a record says, if it looks like a turn of the conversation. With `is_all_there_is`, any text does.
-fn speech_of<'a>(raw: &'a str, record: &'a Object<'_>, is_all_there_is: bool) -> Option<&'a str> {
+/// The JSON of what a record says, if it looks like a turn of the conversation. With `any_text`, any text does.
+fn speech_of<'a>(raw: &'a str, record: &'a Object<'_>, any_text: bool) -> Option<&'a str> {
     let kind = record.kind();
     if BOOKKEEPING.contains(&&*kind) {
         return None;
@@ -187,7 +204,7 @@ fn speech_of<'a>(raw: &'a str, record: &'a Object<'_>, is_all_there_is: bool) ->
     if is_speaker(&record.word("role")) {
         return Some(raw);
     }
-    let is_turn = is_all_there_is || is_speaker(&kind);
+    let is_turn = any_text || is_speaker(&kind);
     SPEECH.iter().chain(&["data"]).find_map(|key| record.get(key)).filter(|_| is_turn)
 }
 

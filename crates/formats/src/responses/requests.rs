@@ -93,6 +93,7 @@ impl Requests for Responses {
 
     fn question(&self, question: &Question<'_>) -> Value {
         let input = json!([{"role": "user", "content": question.user}]);
-        json!({"max_output_tokens": question.max_tokens, "store": false, "instructions": question.system, "input": input})
+        let body = json!({"max_output_tokens": question.max_tokens, "store": false, "instructions": question.system, "input": input});
+        question.with_usual_fields(body)
     }
 }

@@ -5,6 +5,7 @@ use throughline_core::{Error, ErrorKind};
 use throughline_formats::read;
 
 use crate::{
+    gemini_cli,
     samples::{self, lines},
     support::*,
 };
@@ -82,11 +83,12 @@ fn unknown_formats_are_refused_for_what_would_be_left_out() {
 }
 
 #[test]
-fn a_log_is_refused_once_most_of_its_turns_are_unread() {
-    let novel = |at: usize| json!({"type": "novel", "message": {"role": "user", "body": format!("{at}: {WORDS}")}});
-    for log in samples::all() {
+fn a_log_gets_a_note_for_an_unread_turn_and_is_refused_once_most_are() {
+    let novel = |at: usize| json!({"type": "novel", "message": {"role": "user", "body": format!("turn {at}")}});
+    for log in samples::all().into_iter().chain([gemini_cli::log()]) {
         let with = |count| format!("{log}{}", lines(&(0..count).map(novel).collect::<Vec<_>>()));
-        assert!(read(with(0).as_bytes()).is_ok());
+        assert_eq!(read(with(0).as_bytes()).unwrap().notes, [""; 0]);
+        assert!(read(with(1).as_bytes()).unwrap().notes[0].contains("a record of an unknown type holds text"));
         assert!(read(with(200).as_bytes()).unwrap_err().to_string().contains("most of the text"));
     }
 }

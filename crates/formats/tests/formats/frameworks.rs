@@ -100,6 +100,13 @@ fn instructions_pictures_and_reasoning_are_kept() {
 }
 
 #[test]
+fn a_chat_list_with_parts_for_display_stays_as_it_is() {
+    let mut list = in_chat();
+    list[0]["parts"] = json!([text("Where is it?")]);
+    assert_eq!(converted(&transcript(&list), Format::Chat), (list, vec![]));
+}
+
+#[test]
 fn a_message_of_an_unknown_class_is_an_error() {
     let saved = json!([{"type": "human", "content": "Hi"}, {"type": "remove", "id": "m1", "content": ""}]);
     let error = read(saved.to_string().as_bytes()).unwrap_err().to_string();
