@@ -46,6 +46,11 @@ pub trait Archive: Send + Sync {
 
     /// Its originals after `after` and up to [`newest`](Self::newest), ascending, admitted or not.
     async fn documents(&self, after: Reference) -> Result<Vec<Document>>;
+
+    /// The first of those, as many as it is worth holding in memory at once. It is empty only where they are.
+    async fn next_documents(&self, after: Reference) -> Result<Vec<Document>> {
+        self.documents(after).await
+    }
 }
 
 /// A search. Any text is a valid query.

@@ -41,16 +41,16 @@ impl TantivyIndex {
         self.blocking(move |storage| storage.lock(archive).ok().flatten()).await
     }
 
-    /// Segments for what the archive holds after the watermark. With the lock, they are also kept.
-    async fn index_rest(
+    /// Segments for the next part of what the archive holds after the watermark. With the lock, they are also kept, so
+    /// that a process which is ended loses only the part that it was at.
+    async fn index_part(
         &self,
         archive: &dyn Archive,
         after: Reference,
         lock: Option<WriteLock>,
     ) -> Result<Vec<Segment>> {
-        let span = Span { after, upto: archive.newest() };
-        let mut documents = archive.documents(after).await?;
-        documents.retain(|document| after < document.reference && document.reference <= span.upto);
+        let mut documents = archive.next_documents(after).await?;
+        documents.retain(|document| after < document.reference && document.reference <= archive.newest());
         // The archive may have been forgotten meanwhile: the watermark moves only as far as was read.
         let Some(upto) = documents.last().map(|document| document.reference) else { return Ok(Vec::new()) };
         let built = self.blocking(move |storage| {
@@ -61,6 +61,10 @@ impl TantivyIndex {
         });
         built.await?.map_err(failed)
     }
+}
+
+fn watermark(segments: &[Segment]) -> Reference {
+    segments.last().map(|segment| segment.span.upto).unwrap_or_default()
 }
 
 impl std::fmt::Debug for TantivyIndex {
@@ -78,11 +82,12 @@ impl RecoveryIndex for TantivyIndex {
     async fn catch_up(&self, archive: Arc<dyn Archive>) -> Result<()> {
         let id = archive.id();
         let chain = self.blocking(move |storage| upkeep::chain(storage.spans(id))).await?;
-        let watermark = chain.last().map(|span| span.upto).unwrap_or_default();
-        if watermark < archive.newest()
+        let mut after = chain.last().map(|span| span.upto).unwrap_or_default();
+        while after < archive.newest()
             && let Some(lock) = self.lock(id).await?
+            && let Some(last) = self.index_part(archive.as_ref(), after, Some(lock)).await?.last()
         {
-            self.index_rest(archive.as_ref(), watermark, Some(lock)).await?;
+            after = last.span.upto;
         }
         Ok(())
     }
@@ -99,10 +104,13 @@ impl RecoveryIndex for TantivyIndex {
             })
             .await?;
         for Indexed { archive, segments } in &mut loaded {
-            let watermark = segments.last().map(|segment| segment.span.upto).unwrap_or_default();
-            if watermark < archive.newest() {
+            while watermark(segments) < archive.newest() {
                 let lock = self.lock(archive.id()).await?;
-                segments.extend(self.index_rest(archive.as_ref(), watermark, lock).await?);
+                let part = self.index_part(archive.as_ref(), watermark(segments), lock).await?;
+                if part.is_empty() {
+                    break;
+                }
+                segments.extend(part);
             }
         }
         self.blocking(move |_| rank::search(&loaded, &query)).await?.map_err(failed)

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use throughline_core::{Archive, ArchiveId, Document, Reference, Result};
+use throughline_core::{Archive, ArchiveId, Document, Node, Reference, Result};
 
 use super::VisibleText;
 use crate::{
@@ -15,6 +15,9 @@ use crate::{
 /// A document's context is sought among this many originals before it. The bound makes it the same however the
 /// index caught up.
 const CONTEXT_REACH: u64 = 256;
+/// An index catches up by about this many bytes of originals at a time, which are read this many at once.
+const PART_BYTES: usize = 8 << 20;
+const READ_AT_ONCE: u64 = 1_024;
 
 /// A session's own originals in the store, as one searcher may see them.
 struct Stored {
@@ -57,8 +60,32 @@ impl Archive for Stored {
     }
 
     async fn documents(&self, after: Reference) -> Result<Vec<Document>> {
-        let first = Reference(after.0.saturating_sub(CONTEXT_REACH) + 1);
-        let nodes = self.engine.store.nodes(self.id, first..=self.newest).await?;
+        let nodes = self.engine.store.nodes(self.id, first_of_context(after)..=self.newest).await?;
+        self.documents_of(nodes, after).await
+    }
+
+    async fn next_documents(&self, after: Reference) -> Result<Vec<Document>> {
+        let mut nodes = Vec::new();
+        let mut new_bytes = 0;
+        let mut first = first_of_context(after);
+        while first <= self.newest && new_bytes < PART_BYTES {
+            let last = Reference(first.0 + READ_AT_ONCE - 1).min(self.newest);
+            let read = self.engine.store.nodes(self.id, first..=last).await?;
+            new_bytes += read.iter().filter(|node| node.reference > after).map(|node| node.raw.len()).sum::<usize>();
+            nodes.extend(read);
+            first = Reference(last.0 + 1);
+        }
+        self.documents_of(nodes, after).await
+    }
+}
+
+fn first_of_context(after: Reference) -> Reference {
+    Reference(after.0.saturating_sub(CONTEXT_REACH) + 1)
+}
+
+impl Stored {
+    /// The documents of the nodes after `after`. The earlier ones are their context.
+    async fn documents_of(&self, nodes: Vec<Node>, after: Reference) -> Result<Vec<Document>> {
         let codec = self.engine.codec.clone();
         runtime::blocking(move || {
             let nodes = parse_nodes(&*codec, nodes)?;

@@ -3,4 +3,5 @@
 mod finding;
 mod history;
 mod keeping;
+mod parts;
 mod ranking;
