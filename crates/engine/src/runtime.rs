@@ -1,14 +1,31 @@
 //! Threads, retries and the clock.
 
-use std::time::{Duration, SystemTime};
+use std::{
+    sync::LazyLock,
+    time::{Duration, SystemTime},
+};
 
 use throughline_core::{Error, ErrorKind, Result};
+use tokio::sync::Semaphore;
 
 /// How often a change is planned again because another process committed first.
 const CONFLICT_RETRIES: u32 = 200;
 
-/// Runs CPU work off the async threads.
+/// More threads than cores, so that a few long compactions hold up no short request.
+const THREADS_PER_CORE: usize = 4;
+
+/// Without a bound, a burst of requests takes a thread each, and leaves the store's own threads no time.
+static THREADS: LazyLock<Semaphore> =
+    LazyLock::new(|| Semaphore::new(THREADS_PER_CORE * std::thread::available_parallelism().map_or(1, usize::from)));
+
+/// Runs CPU work off the async threads, once one of the engine's threads is free.
 pub(crate) async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+    let turn = THREADS.acquire().await;
+    let work = move || {
+        // The work goes on if its request is cancelled, and so must keep the turn.
+        let _turn = turn;
+        work()
+    };
     match tokio::task::spawn_blocking(work).await.map_err(tokio::task::JoinError::try_into_panic) {
         Ok(result) => result,
         Err(Ok(panic)) => std::panic::resume_unwind(panic),

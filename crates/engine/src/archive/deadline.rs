@@ -1,35 +1,68 @@
 //! A store whose calls fail when they take too long.
 
-use std::{ops::RangeInclusive, sync::Arc, time::Duration};
+use std::{
+    ops::RangeInclusive,
+    pin::pin,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
+    time::Duration,
+};
 
 use async_trait::async_trait;
 use throughline_core::{
     ArchiveId, Commit, Error, ErrorKind, Maintenance, Mark, Node, Pin, Record, RecordScope, Reference, Result, Session,
     SessionKey, Store, View, ViewId,
 };
+use tokio::{sync::Semaphore, time::timeout};
 
 use crate::Engine;
+
+/// As many as our stores can have under way.
+const WRITES_AT_ONCE: usize = 8;
 
 struct Timed {
     store: Arc<dyn Store>,
     limit: Duration,
+    writers: Semaphore,
+    writes_done: AtomicU64,
 }
 
 impl Engine {
     /// The same engine, for which a store that takes longer than `limit` over one call has failed. Forgetting and
-    /// maintenance take as long as they need.
+    /// maintenance take as long as they need, and a write's wait behind others does not count while those succeed.
     #[must_use]
     pub fn with_store_timeout(self, limit: Duration) -> Self {
-        Self { store: Arc::new(Timed { store: self.store, limit }), ..self }
+        let writers = Semaphore::new(WRITES_AT_ONCE);
+        Self { store: Arc::new(Timed { store: self.store, limit, writers, writes_done: AtomicU64::new(0) }), ..self }
     }
 }
 
 impl Timed {
     async fn within<T>(&self, call: impl Future<Output = Result<T>>) -> Result<T> {
-        tokio::time::timeout(self.limit, call).await.unwrap_or_else(|_| {
-            let limit = humantime::format_duration(self.limit);
-            Err(Error::new(ErrorKind::Storage, format!("the store did not answer within {limit}")))
-        })
+        timeout(self.limit, call).await.unwrap_or_else(|_| Err(self.too_late()))
+    }
+
+    /// A store that works through a long queue is busy, and has not failed.
+    async fn in_turn<T>(&self, write: impl Future<Output = Result<T>>) -> Result<T> {
+        let mut turn = pin!(self.writers.acquire());
+        let _turn = loop {
+            let done_before = self.writes_done.load(Ordering::Relaxed);
+            match timeout(self.limit, &mut turn).await {
+                Ok(turn) => break turn,
+                Err(_) if self.writes_done.load(Ordering::Relaxed) == done_before => return Err(self.too_late()),
+                Err(_) => {}
+            }
+        };
+        let written = self.within(write).await?;
+        self.writes_done.fetch_add(1, Ordering::Relaxed);
+        Ok(written)
+    }
+
+    fn too_late(&self) -> Error {
+        let limit = humantime::format_duration(self.limit);
+        Error::new(ErrorKind::Storage, format!("the store did not answer within {limit}"))
     }
 }
 
@@ -60,7 +93,7 @@ impl Store for Timed {
     }
 
     async fn commit(&self, commit: &Commit) -> Result<()> {
-        self.within(self.store.commit(commit)).await
+        self.in_turn(self.store.commit(commit)).await
     }
 
     async fn records(&self, scope: &RecordScope, prefix: &str) -> Result<Vec<Record>> {
@@ -68,7 +101,7 @@ impl Store for Timed {
     }
 
     async fn put_record(&self, scope: &RecordScope, record: &Record) -> Result<()> {
-        self.within(self.store.put_record(scope, record)).await
+        self.in_turn(self.store.put_record(scope, record)).await
     }
 
     async fn pins(&self, caller: &str, archives: &[ArchiveId]) -> Result<Vec<Pin>> {
@@ -76,11 +109,11 @@ impl Store for Timed {
     }
 
     async fn add_pin(&self, caller: &str, pin: &Pin, replaces: Option<u64>) -> Result<u64> {
-        self.within(self.store.add_pin(caller, pin, replaces)).await
+        self.in_turn(self.store.add_pin(caller, pin, replaces)).await
     }
 
     async fn remove_pin(&self, caller: &str, id: u64) -> Result<bool> {
-        self.within(self.store.remove_pin(caller, id)).await
+        self.in_turn(self.store.remove_pin(caller, id)).await
     }
 
     async fn forget(&self, sessions: &[Session]) -> Result<Vec<SessionKey>> {

@@ -1,15 +1,19 @@
-use std::sync::Arc;
+use std::{ops::DerefMut, sync::Arc};
 
 use serde::{Deserialize, Serialize};
-use throughline_core::{ErrorKind, Format, Mark, RecordScope, Reference, Result, Session, SessionKey, Transcript};
+use throughline_core::{
+    Codec, ErrorKind, Format, Mark, RecordScope, Reference, Result, Session, SessionKey, Transcript,
+};
 
 use crate::{
     Address, Engine,
     archive::records,
+    recovery::hosted::note_compaction,
     runtime,
     session::{
         destination::Destination,
         intake::{FOREIGN_CHECKPOINT, intake},
+        ledger::Ledger,
     },
 };
 
@@ -40,7 +44,8 @@ pub struct Ingest {
 
 #[derive(Clone, Debug)]
 struct ReadTo {
-    log: String,
+    /// The names under which the bookmark is left.
+    names: Vec<String>,
     cursor: String,
 }
 
@@ -53,7 +58,17 @@ impl Ingest {
     /// The same, leaving a [`Bookmark`] with the reader's `cursor` under the name `log`, such as the log's full path.
     #[must_use]
     pub fn with_bookmark(self, log: impl Into<String>, cursor: impl Into<String>) -> Self {
-        Self { read_to: Some(ReadTo { log: log.into(), cursor: cursor.into() }), ..self }
+        Self { read_to: Some(ReadTo { names: vec![log.into()], cursor: cursor.into() }), ..self }
+    }
+
+    /// The same, leaving that bookmark under a second name too, where the log's next bookmark does not replace it.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_copy_of_bookmark(mut self, name: String) -> Self {
+        if let Some(read_to) = &mut self.read_to {
+            read_to.names.push(name);
+        }
+        self
     }
 }
 
@@ -71,6 +86,14 @@ pub struct Ingested {
     pub leaf: Reference,
     /// What else the user should know.
     pub notes: Vec<String>,
+}
+
+impl Ingested {
+    /// The bookmark from which a reader goes on that has come as far as `cursor`.
+    #[doc(hidden)]
+    pub fn bookmark(self, cursor: String) -> Bookmark {
+        Bookmark { session: self.session, leaf: self.leaf, cursor }
+    }
 }
 
 impl Engine {
@@ -117,32 +140,55 @@ impl Engine {
 
     async fn try_ingest(&self, ingest: Arc<Ingest>, destination: &Destination) -> Result<Ingested> {
         let now = runtime::now();
+        if let Some(Bookmark { session, leaf, .. }) = &ingest.resumes
+            && let Some(end) = self.end_of_session(session, *leaf, &ingest.transcript).await?
+        {
+            return self.ingest_into(end, ingest, now).await;
+        }
         let mut ledger = self.lock_session(&destination.key, destination.parent.as_ref(), now).await?;
+        if ingest.read_to.is_some() {
+            ledger.note_written();
+        }
+        self.ingest_into(ledger, ingest, now).await
+    }
+
+    async fn ingest_into(
+        &self,
+        mut ledger: impl DerefMut<Target = Ledger> + Send + 'static,
+        ingest: Arc<Ingest>,
+        now: u64,
+    ) -> Result<Ingested> {
         let codec = self.codec.clone();
-        let before = ledger.session.messages;
         let (mut ledger, ingested) = runtime::blocking(move || {
-            let after = ingest.resumes.as_ref().map(|bookmark| bookmark.leaf);
-            let aligned = intake(&mut ledger, &*codec, &ingest.transcript, &ingest.address, after);
-            crate::recovery::hosted::note_compaction(
-                &mut ledger,
-                &ingest.transcript,
-                &aligned.client_list,
-                after.unwrap_or_default(),
-            );
-            let session = ledger.session.key.clone();
-            let messages = ledger.session.messages;
-            if let Some(ReadTo { log, cursor }) = &ingest.read_to {
-                let bookmark = Bookmark { session: session.clone(), leaf: aligned.leaf, cursor: cursor.clone() };
-                let key = records::bookmark(&ingest.address, log);
-                ledger.add_marks(vec![Mark::of(key.as_bytes())]);
-                ledger.add_record(records::record(key, &bookmark));
-            }
-            let mut notes = ingest.transcript.notes.clone();
-            notes.extend(aligned.foreign_checkpoint.then(|| FOREIGN_CHECKPOINT.to_owned()));
-            Ok((ledger, Ingested { session, archived: messages - before, messages, leaf: aligned.leaf, notes }))
+            let ingested = ingest.add_to(&mut ledger, &*codec);
+            Ok((ledger, ingested))
         })
         .await?;
         self.save(&mut ledger, now).await?;
         Ok(ingested)
+    }
+}
+
+impl Ingest {
+    /// Leaves what is new, and the bookmark, pending in the ledger.
+    fn add_to(&self, ledger: &mut Ledger, codec: &dyn Codec) -> Ingested {
+        let before = ledger.session.messages;
+        let after = self.resumes.as_ref().map(|bookmark| bookmark.leaf);
+        let aligned = intake(ledger, codec, &self.transcript, &self.address, after);
+        note_compaction(ledger, &self.transcript, &aligned.client_list, after.unwrap_or_default());
+
+        let session = ledger.session.key.clone();
+        if let Some(ReadTo { names, cursor }) = &self.read_to {
+            let bookmark = Bookmark { session: session.clone(), leaf: aligned.leaf, cursor: cursor.clone() };
+            for name in names {
+                let key = records::bookmark(&self.address, name);
+                ledger.add_marks(vec![Mark::of(key.as_bytes())]);
+                ledger.add_record(records::record(key, &bookmark));
+            }
+        }
+        let mut notes = self.transcript.notes.clone();
+        notes.extend(aligned.foreign_checkpoint.then(|| FOREIGN_CHECKPOINT.to_owned()));
+        let messages = ledger.session.messages;
+        Ingested { session, archived: messages - before, messages, leaf: aligned.leaf, notes }
     }
 }

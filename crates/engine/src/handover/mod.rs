@@ -67,6 +67,7 @@ impl Engine {
             let (mut ledger, compaction) = runtime::blocking(move || {
                 let decided = decide::decide(&ledger, &inputs)?;
                 let compaction = decided.record(&mut ledger, &inputs, now);
+                ledger.note_written();
                 Ok((ledger, compaction))
             })
             .await?;

@@ -1,6 +1,7 @@
 //! The engine on real codecs, stores and indexes.
 
 mod clients;
+mod cost;
 mod counting;
 mod cues;
 mod damage;

@@ -14,36 +14,74 @@ const MAX_SESSIONS: usize = 1_024;
 /// Of raw JSON. A ledger takes about three times that.
 const MAX_BYTES: usize = 256 << 20;
 
-type Slot = Arc<tokio::sync::Mutex<Option<Ledger>>>;
+type SharedLedger = Arc<tokio::sync::Mutex<Option<Ledger>>>;
 
 /// The ledgers that were used last. Requests for one session take turns on its slot.
-#[derive(Default)]
-pub(crate) struct Ledgers(Mutex<Slots>);
+pub(crate) struct Ledgers(Arc<Mutex<Slots>>);
+
+struct Slots {
+    max_bytes: usize,
+    clock: u64,
+    by_key: HashMap<SessionKey, Slot>,
+}
 
 #[derive(Default)]
-struct Slots {
-    clock: u64,
-    by_key: HashMap<SessionKey, (u64, Slot)>,
+struct Slot {
+    last_used: u64,
+    /// The ledger's size when it was last unlocked.
+    bytes: usize,
+    ledger: SharedLedger,
 }
 
 /// A ledger that nobody else in this process can touch.
-pub(crate) struct LockedLedger(OwnedMutexGuard<Option<Ledger>>);
+pub(crate) struct LockedLedger {
+    guard: OwnedMutexGuard<Option<Ledger>>,
+    slots: Arc<Mutex<Slots>>,
+}
 
 impl Deref for LockedLedger {
     type Target = Ledger;
 
     fn deref(&self) -> &Ledger {
-        self.0.as_ref().expect("a slot is filled before it is handed out")
+        self.guard.as_ref().expect("a slot is filled before it is handed out")
     }
 }
 
 impl DerefMut for LockedLedger {
     fn deref_mut(&mut self) -> &mut Ledger {
-        self.0.as_mut().expect("a slot is filled before it is handed out")
+        self.guard.as_mut().expect("a slot is filled before it is handed out")
+    }
+}
+
+/// The ledger may have grown, and others may have to go for it.
+impl Drop for LockedLedger {
+    fn drop(&mut self) {
+        let mut slots = lock(&self.slots);
+        if let Some(slot) = slots.by_key.get_mut(&self.session.key) {
+            slot.bytes = self.bytes;
+        }
+        let evicted = slots.make_room();
+        // Freeing a large ledger takes time, for which no other request should wait.
+        drop(slots);
+        drop(evicted);
+    }
+}
+
+impl Default for Ledgers {
+    fn default() -> Self {
+        Self::within(MAX_BYTES)
     }
 }
 
 impl Ledgers {
+    fn within(max_bytes: usize) -> Self {
+        Self(Arc::new(Mutex::new(Slots { max_bytes, clock: 0, by_key: HashMap::new() })))
+    }
+
+    fn hand_out(&self, guard: OwnedMutexGuard<Option<Ledger>>) -> LockedLedger {
+        LockedLedger { guard, slots: self.0.clone() }
+    }
+
     fn slots(&self) -> std::sync::MutexGuard<'_, Slots> {
         lock(&self.0)
     }
@@ -62,14 +100,14 @@ impl Ledgers {
             let session = new_session(key, now)?;
             *guard = Some(Ledger::empty(session.clone(), vec![Ancestor::whole(&session)]));
         }
-        Ok(LockedLedger(guard))
+        Ok(self.hand_out(guard))
     }
 
     /// The caller's remembered sessions, the last used first.
     pub fn keys(&self, caller: &str) -> Vec<SessionKey> {
         let slots = self.slots();
         let mut keys: Vec<_> = slots.by_key.iter().filter(|(key, _)| key.caller == caller).collect();
-        keys.sort_unstable_by_key(|(_, (used, _))| std::cmp::Reverse(*used));
+        keys.sort_unstable_by_key(|(_, slot)| std::cmp::Reverse(slot.last_used));
         keys.into_iter().map(|(key, _)| key.clone()).collect()
     }
 
@@ -79,29 +117,29 @@ impl Ledgers {
 }
 
 impl Slots {
-    fn take_turn(&mut self, key: &SessionKey) -> Slot {
+    fn take_turn(&mut self, key: &SessionKey) -> SharedLedger {
         self.clock += 1;
+        // A session that fails to load leaves an empty slot, and is never handed out.
         if !self.by_key.contains_key(key) {
             self.make_room();
         }
-        let (used, slot) = self.by_key.entry(key.clone()).or_default();
-        *used = self.clock;
-        slot.clone()
+        let slot = self.by_key.entry(key.clone()).or_default();
+        slot.last_used = self.clock;
+        slot.ledger.clone()
     }
 
-    fn make_room(&mut self) {
-        let size = |slot: &Slot| Some(slot.try_lock().ok()?.as_ref().map_or(0, |ledger| ledger.bytes));
-        let idle = self.by_key.values().filter(|(_, slot)| Arc::strong_count(slot) == 1);
-        let mut idle: Vec<(u64, usize)> = idle.filter_map(|(used, slot)| Some((*used, size(slot)?))).collect();
-        idle.sort_unstable_by(|a, b| b.cmp(a));
-        let mut bytes = 0;
-        let first_over = idle.iter().enumerate().find(|(kept, (_, size))| {
-            bytes += size;
-            *kept >= MAX_SESSIONS || (*kept > 0 && bytes > MAX_BYTES)
-        });
-        if let Some((_, &(too_old, _))) = first_over {
-            self.by_key.retain(|_, (used, slot)| *used > too_old || Arc::strong_count(slot) > 1);
+    /// Takes out idle ledgers, the least recently used first, until the rest are within the limits.
+    fn make_room(&mut self) -> Vec<Slot> {
+        let mut bytes: usize = self.by_key.values().map(|slot| slot.bytes).sum();
+        let mut evicted = Vec::new();
+        while bytes > self.max_bytes || self.by_key.len() > MAX_SESSIONS {
+            let idle = self.by_key.iter().filter(|(_, slot)| Arc::strong_count(&slot.ledger) == 1);
+            let oldest = idle.min_by_key(|(_, slot)| slot.last_used).map(|(key, _)| key.clone());
+            let Some(slot) = oldest.and_then(|key| self.by_key.remove(&key)) else { break };
+            bytes -= slot.bytes;
+            evicted.push(slot);
         }
+        evicted
     }
 }
 
@@ -139,7 +177,7 @@ impl Engine {
         if guard.as_ref().is_none_or(|ledger| ledger.session != session) {
             *guard = Some(self.load(guard.take(), session).await?);
         }
-        Ok(LockedLedger(guard))
+        Ok(self.ledgers.hand_out(guard))
     }
 
     /// The same, for a session that exists.
@@ -154,5 +192,37 @@ impl Engine {
             ledger.mark_saved(commit.session);
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use throughline_core::{Format, Message, Role};
+
+    use super::*;
+
+    async fn grow(ledgers: &Ledgers, id: &str, bytes: usize) {
+        let mut ledger = ledgers.remembered(&SessionKey::new("host", id), 0).await.unwrap();
+        let newest = ledger.session.newest;
+        ledger.append(newest, Message::new(Format::Chat, "x".repeat(bytes), Role::User, Vec::new()));
+        let session = ledger.session.clone();
+        ledger.mark_saved(session);
+    }
+
+    fn remembered(ledgers: &Ledgers) -> Vec<String> {
+        ledgers.keys("").into_iter().map(|key| key.id).collect()
+    }
+
+    #[tokio::test]
+    async fn the_limit_holds_while_known_sessions_grow() {
+        let ledgers = Ledgers::within(1_000);
+        for id in ["a", "b", "c"] {
+            grow(&ledgers, id, 300).await;
+        }
+        assert_eq!(remembered(&ledgers), ["c", "b", "a"]);
+        grow(&ledgers, "a", 300).await;
+        assert_eq!(remembered(&ledgers), ["a", "c"]);
+        grow(&ledgers, "c", 2_000).await;
+        assert_eq!(remembered(&ledgers), ["c"], "the session in use stays, whatever its size");
     }
 }

@@ -99,7 +99,7 @@ impl Ledger {
         own.archive == session.archive && own.generation == session.generation && own.revision <= session.revision
     }
 
-    fn take_in(
+    pub(super) fn take_in(
         &mut self,
         codec: &dyn Codec,
         nodes: Vec<Node>,

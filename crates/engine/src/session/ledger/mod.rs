@@ -2,6 +2,7 @@
 
 mod cache;
 mod details;
+mod end;
 mod load;
 mod pending;
 mod sizes;
