@@ -52,11 +52,12 @@ pub use crate::{
     request::{read_list, read_request},
 };
 
-/// What the proxy and the model clients need beyond the API. It changes without notice.
+/// What the proxy, the model clients and the command need beyond the API. It changes without notice.
 #[doc(hidden)]
 pub mod internal {
     pub use crate::{
         client::{Answer, Endpoint, OUR_TOOLS, Question, Route, ToolAnswer, ToolDefinition, WireApi},
+        logs::cursor::{LogFile, LogPart, LogPlace},
         stream::{Splicer, Step},
     };
 }

@@ -2,13 +2,13 @@
 
 use std::{
     fs::File,
-    io::{BufRead, BufReader, Cursor, Read},
+    io::{BufRead, BufReader, Cursor, Read, Seek},
     path::Path,
 };
 
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
-use throughline_formats::{LogRead, MAX_LOG_BYTES, read_log};
+use throughline_formats::{MAX_LOG_BYTES, internal::LogFile};
 
 use super::{MAX_ANCESTORS, find};
 
@@ -32,17 +32,25 @@ struct Payload {
     history_base: Base,
 }
 
-pub fn read(path: &Path, cursor: Option<&str>) -> Result<LogRead> {
+/// A log's file, or the bytes that stand for it.
+pub trait Content: Read + Seek + Send {}
+
+impl<T: Read + Seek + Send> Content for T {}
+
+pub type OpenLog = LogFile<Box<dyn Content>>;
+
+/// The log, and what the user should know of it.
+pub fn open_log(path: &Path) -> Result<(OpenLog, Vec<String>)> {
     let (_, base) = header(path)?;
-    if base.is_none() && !is_compressed(path) {
-        return Ok(read_log(&mut File::open(path)?, cursor)?);
-    }
-    let mut bytes = Vec::new();
     let mut notes = Vec::new();
-    append(path, MAX_LOG_BYTES + 1, MAX_ANCESTORS, &mut bytes, &mut notes)?;
-    let mut read = read_log(&mut Cursor::new(bytes), cursor)?;
-    read.transcript.notes.extend(notes);
-    Ok(read)
+    let content: Box<dyn Content> = if base.is_none() && !is_compressed(path) {
+        Box::new(File::open(path)?)
+    } else {
+        let mut bytes = Vec::new();
+        append(path, MAX_LOG_BYTES + 1, MAX_ANCESTORS, &mut bytes, &mut notes)?;
+        Box::new(Cursor::new(bytes))
+    };
+    Ok((LogFile::open(content)?, notes))
 }
 
 fn is_compressed(path: &Path) -> bool {

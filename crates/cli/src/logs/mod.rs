@@ -4,7 +4,10 @@ mod content;
 mod databases;
 mod find;
 mod lag;
+mod parts;
 mod spilled;
+#[cfg(test)]
+mod tests;
 
 use std::path::{Path, PathBuf};
 
@@ -13,6 +16,7 @@ use throughline_core::{Error, ErrorKind, Item, Message, Transcript};
 use throughline_engine::{Address, Engine, Ingest, Ingested};
 use throughline_server::hook::Host;
 
+use self::parts::{Next, PART_BYTES, Parts};
 pub use self::{
     find::{found_at, subagent_log, subagent_logs},
     lag::wait_for_record,
@@ -44,35 +48,63 @@ pub async fn ingest(engine: &Engine, address: &Address, log: &Log) -> Result<Vec
     if databases::is_database(&log.path).context("cannot be opened")? {
         return databases::ingest(engine, address, &log.path).await;
     }
-    Ok(vec![ingest_log(engine, address, log, MAX_ANCESTORS).await?])
+    Ok(vec![ingest_log(engine, address, log, PART_BYTES, MAX_ANCESTORS).await?])
 }
 
-async fn ingest_log(engine: &Engine, address: &Address, log: &Log, ancestors: usize) -> Result<Ingested> {
+async fn ingest_log(
+    engine: &Engine,
+    address: &Address,
+    log: &Log,
+    part_bytes: u64,
+    ancestors: usize,
+) -> Result<Ingested> {
     let path = log.path.canonicalize()?;
     let name = path.to_string_lossy().into_owned();
-    let bookmark = engine.bookmark(address, &name).await?;
-    let mut read = content::read(&path, bookmark.as_ref().map(|bookmark| bookmark.cursor.as_str()))?;
-    let is_known = |item: &Item| !matches!(item, Item::Opaque(_));
-    if log.was_in_folder && !read.resumed && !read.transcript.messages.iter().flat_map(Message::items).any(is_known) {
-        return Err(Error::new(ErrorKind::NoTranscript, "holds no messages").into());
-    }
-    if read.transcript.host.as_deref() == Some(Host::ClaudeCode.name()) {
-        spilled::restore(&mut read.transcript, &path);
-        if let Some(id) = proxied_subagent(engine, address, &read.transcript).await {
-            read.transcript.session = Some(id);
+    let (opened, mut notes) = content::open_log(&path)?;
+    let mut parts = Parts { engine, address, log: opened, name: &name, part_bytes };
+    let mut bookmark = engine.bookmark(address, &name).await?;
+    let mut archived = 0;
+    loop {
+        let Next { part, resumes, landmark } = parts.after(bookmark).await?;
+        let mut transcript = part.read.transcript;
+        if log.was_in_folder && resumes.is_none() && part.is_last && !holds_messages(&transcript) {
+            return Err(Error::new(ErrorKind::NoTranscript, "holds no messages").into());
         }
-    }
-    if !read.resumed && ancestors > 0 {
-        let noted = Box::pin(ingest_parent(engine, address, &path, &read.transcript, ancestors - 1)).await;
-        read.transcript.notes.extend(noted.err().map(|error| format!("its parent's log was not read: {error:#}")));
-    }
+        if transcript.host.as_deref() == Some(Host::ClaudeCode.name()) {
+            spilled::restore(&mut transcript, &path);
+            if let Some(id) = proxied_subagent(engine, address, &transcript).await {
+                transcript.session = Some(id);
+            }
+        }
+        if resumes.is_none() && ancestors > 0 {
+            let noted = Box::pin(ingest_parent(engine, address, &path, &transcript, ancestors - 1)).await;
+            transcript.notes.extend(noted.err().map(|error| format!("its parent's log was not read: {error:#}")));
+        }
 
-    let mut ingest = Ingest::new(read.transcript, address.clone());
-    ingest.resumes = bookmark.filter(|_| read.resumed);
-    if let Some(cursor) = read.cursor {
-        ingest = ingest.with_bookmark(name, cursor);
+        let mut ingest = Ingest::new(transcript, address.clone());
+        ingest.resumes = resumes;
+        if let Some(cursor) = &part.read.cursor {
+            ingest = ingest.with_bookmark(&name, cursor);
+        }
+        if let Some(landmark) = landmark {
+            ingest = ingest.with_copy_of_bookmark(landmark);
+        }
+        let mut ingested = engine.ingest(ingest).await?;
+        archived += ingested.archived;
+        ingested.notes.retain(|note| !notes.contains(note));
+        notes.append(&mut ingested.notes);
+
+        let Some(cursor) = part.read.cursor.filter(|_| !part.is_last) else {
+            ingested.archived = archived;
+            ingested.notes = notes;
+            return Ok(ingested);
+        };
+        bookmark = Some(ingested.bookmark(cursor));
     }
-    Ok(engine.ingest(ingest).await?)
+}
+
+fn holds_messages(transcript: &Transcript) -> bool {
+    transcript.messages.iter().flat_map(Message::items).any(|item| !matches!(item, Item::Opaque(_)))
 }
 
 /// A session inherits what its parent had when it began, so the parent goes first.
@@ -88,7 +120,9 @@ async fn ingest_parent(
     let Some(log) = parent.and_then(|parent| find::log_of(parent, path)) else { return Ok(()) };
     let mut address = address.clone();
     address.id = parent.cloned();
-    ingest_log(engine, &address, &Log::named(&log), ancestors).await.with_context(|| log.display().to_string())?;
+    ingest_log(engine, &address, &Log::named(&log), PART_BYTES, ancestors)
+        .await
+        .with_context(|| log.display().to_string())?;
     Ok(())
 }
 

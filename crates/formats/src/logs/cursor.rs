@@ -1,6 +1,6 @@
 //! Reads only the new part of a log that grew.
 
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 
 use serde::{Deserialize, Serialize};
 use throughline_core::{
@@ -8,9 +8,11 @@ use throughline_core::{
     internal::{log_buffer, to_json},
 };
 
-use super::{Progress, hashes::hash, records};
+use super::{Progress, Reader, hashes::hash, records};
 use crate::{
+    MAX_RECORD_BYTES,
     input::{self, Input},
+    json::Object,
     read::read_whole,
 };
 
@@ -18,6 +20,8 @@ use crate::{
 const VERSION: u32 = 1;
 /// How much of the start and of the end of the part already read must still be the same.
 const WITNESS_BYTES: u64 = 16 << 10;
+/// How much of a log's end is looked at for the session that it belongs to.
+const END_BYTES: u64 = 1 << 20;
 
 /// What [`read_log`] found.
 #[derive(Clone, Debug)]
@@ -42,20 +46,124 @@ struct Cursor {
 /// Reads any file that [`read`](crate::read) does. With the cursor of an earlier call it reads only what is new, unless
 /// the log was rewritten or reaches back into the old part. A cursor that does not fit is ignored.
 pub fn read_log(source: &mut (impl Read + Seek), cursor: Option<&str>) -> Result<LogRead> {
-    let length = source.seek(SeekFrom::End(0)).map_err(unreadable)?;
-    input::check_size(length)?;
-    let cursor = cursor.and_then(|cursor| serde_json::from_str::<Cursor>(cursor).ok());
-    if let Some(Cursor { version: VERSION, witness: known, progress }) = cursor
-        && progress.offset <= length
-        && witness(source, progress.offset)? == known
-        && let Some((transcript, progress)) = read_on(&bytes(source, progress.offset, length)?, progress)?
+    let mut log = LogFile::open(source)?;
+    if let Some(place) = cursor.map(|cursor| log.place(cursor)).transpose()?.flatten()
+        && let Some(part) = log.read_after(place, u64::MAX)?
     {
-        return Ok(LogRead { transcript, resumed: true, cursor: Some(encode(source, progress)?) });
+        return Ok(part.read);
     }
-    let all = bytes(source, 0, length)?;
-    let (transcript, progress) = read_whole(&all)?;
-    let cursor = progress.filter(|_| input::utf16(&all).is_none()).map(|progress| encode(source, progress));
-    Ok(LogRead { transcript, resumed: false, cursor: cursor.transpose()? })
+    Ok(log.read_start(u64::MAX)?.read)
+}
+
+/// A log that is read in parts, so that only one of them is in memory.
+#[derive(Debug)]
+pub struct LogFile<S> {
+    source: S,
+    length: u64,
+}
+
+/// A cursor that fits its log.
+pub struct LogPlace(Progress);
+
+/// One part of a log.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct LogPart {
+    /// What it holds.
+    pub read: LogRead,
+    /// The byte at which it ends.
+    pub end: u64,
+    /// Whether the log ends there too.
+    pub is_last: bool,
+}
+
+impl LogPlace {
+    /// How many bytes of the log come before it.
+    pub fn offset(&self) -> u64 {
+        self.0.offset
+    }
+}
+
+impl std::fmt::Debug for LogPlace {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.debug_tuple("LogPlace").field(&self.offset()).finish()
+    }
+}
+
+impl<S: Read + Seek> LogFile<S> {
+    /// The log as long as it is now.
+    pub fn open(mut source: S) -> Result<Self> {
+        let length = source.seek(SeekFrom::End(0)).map_err(unreadable)?;
+        input::check_size(length)?;
+        Ok(Self { source, length })
+    }
+
+    /// `None` if the cursor is another log's, or the log was rewritten.
+    pub fn place(&mut self, cursor: &str) -> Result<Option<LogPlace>> {
+        let Ok(Cursor { version: VERSION, witness: known, progress }) = serde_json::from_str(cursor) else {
+            return Ok(None);
+        };
+        let fits = progress.offset <= self.length && witness(&mut self.source, progress.offset)? == known;
+        Ok(fits.then_some(LogPlace(progress)))
+    }
+
+    /// Reads from the start to the end of the line that holds the byte `until`, or further where it cannot stop there.
+    pub fn read_start(&mut self, mut until: u64) -> Result<LogPart> {
+        loop {
+            let end = self.end_of_record(until)?;
+            if end == self.length {
+                break;
+            }
+            // Only the whole file tells what is wrong with it, or what it is if it is no log.
+            let Ok((transcript, Some(progress))) = read_whole(&bytes(&mut self.source, 0, end)?) else { break };
+            if !self.goes_on_as_another_session(&progress)? {
+                return self.part(transcript, Some(progress), false, end);
+            }
+            until = end * 2;
+        }
+        let all = bytes(&mut self.source, 0, self.length)?;
+        let (transcript, progress) = read_whole(&all)?;
+        self.part(transcript, progress.filter(|_| input::utf16(&all).is_none()), false, self.length)
+    }
+
+    /// The same, from a place on. `None` if that part reaches back before the place.
+    pub fn read_after(&mut self, LogPlace(progress): LogPlace, until: u64) -> Result<Option<LogPart>> {
+        let end = self.end_of_record(until.max(progress.offset))?;
+        let read = read_on(&bytes(&mut self.source, progress.offset, end)?, progress)?;
+        read.map(|(transcript, progress)| self.part(transcript, Some(progress), true, end)).transpose()
+    }
+
+    fn part(&mut self, transcript: Transcript, progress: Option<Progress>, resumed: bool, end: u64) -> Result<LogPart> {
+        let cursor = progress.map(|progress| encode(&mut self.source, progress)).transpose()?;
+        Ok(LogPart { read: LogRead { transcript, resumed, cursor }, end, is_last: end == self.length })
+    }
+
+    /// The end of the line that holds this byte, if a whole record follows on the next. Otherwise the end of the log,
+    /// since its records may be spread over lines, or be in UTF-16.
+    fn end_of_record(&mut self, byte: u64) -> Result<u64> {
+        if byte >= self.length {
+            return Ok(self.length);
+        }
+        self.source.seek(SeekFrom::Start(byte)).map_err(unreadable)?;
+        let mut rest = BufReader::new((&mut self.source).take(self.length - byte));
+        let end = byte + rest.skip_until(b'\n').map_err(unreadable)? as u64;
+        let mut next = Vec::new();
+        rest.take(MAX_RECORD_BYTES as u64).read_until(b'\n', &mut next).map_err(unreadable)?;
+        let is_record = next.starts_with(b"{") && Object::parse(&String::from_utf8_lossy(&next)).is_some();
+        Ok(if is_record { end } else { self.length })
+    }
+
+    /// A resumed session's file can start with its parent's records, which say nothing of the session that it is.
+    fn goes_on_as_another_session(&mut self, start: &Progress) -> Result<bool> {
+        if !matches!(start.reader, Reader::Claude(_)) {
+            return Ok(false);
+        }
+        let end = bytes(&mut self.source, self.length.saturating_sub(END_BYTES), self.length)?;
+        let end = String::from_utf8_lossy(&end);
+        let last = end.lines().rev().find_map(|line| Object::parse(line)?.name("sessionId"));
+        // A subagent's records name its parent.
+        Ok(last.is_some() && last != start.history.session && last != start.history.parent)
+    }
 }
 
 fn read_on(new: &[u8], progress: Progress) -> Result<Option<(Transcript, Progress)>> {

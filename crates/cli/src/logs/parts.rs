@@ -1,0 +1,93 @@
+//! Takes a long log in parts. Each is committed with its bookmark, so memory stays small, and a hook that runs out of
+//! time keeps what it did.
+
+use anyhow::Result;
+use throughline_core::{ErrorKind, Transcript};
+use throughline_engine::{Address, Bookmark, Engine};
+use throughline_formats::internal::LogPart;
+
+use super::content::OpenLog;
+
+/// Well within the shortest time that a host gives a hook.
+pub const PART_BYTES: u64 = 16 << 20;
+
+/// A log on its way into a session.
+pub struct Parts<'a> {
+    pub engine: &'a Engine,
+    pub address: &'a Address,
+    pub log: OpenLog,
+    /// The name of its bookmark.
+    pub name: &'a str,
+    pub part_bytes: u64,
+}
+
+/// A part to archive.
+pub struct Next {
+    pub part: LogPart,
+    /// The bookmark that it follows, unless it starts the log.
+    pub resumes: Option<Bookmark>,
+    /// The name under which its bookmark is kept for longer.
+    pub landmark: Option<String>,
+}
+
+impl Parts<'_> {
+    /// What follows the bookmark. Where that reaches back, as a rewind does, it starts at an earlier one.
+    pub async fn after(&mut self, bookmark: Option<Bookmark>) -> Result<Next> {
+        let Some(bookmark) = bookmark else { return self.first().await };
+        let Some(place) = self.log.place(&bookmark.cursor)? else { return self.first().await };
+        let start = place.offset();
+        let is_at_end = self.engine.session(&Address::from(&bookmark.session)).await?.leaf == bookmark.leaf;
+        // Only a whole log can be matched with messages that its session has from elsewhere.
+        let until = if is_at_end { start + self.part_bytes } else { u64::MAX };
+        if let Some(part) = self.log.read_after(place, until)? {
+            return Ok(self.next(part, start, Some(bookmark)));
+        }
+
+        let newest = start / self.part_bytes;
+        for number in [newest, newest.saturating_sub(1)].into_iter().filter(|&number| number > 0) {
+            if let Some(landmark) = self.engine.bookmark(self.address, &self.landmark(number)).await?
+                && let Some(place) = self.log.place(&landmark.cursor)?
+                && let Some(part) = self.log.read_after(place, until)?
+            {
+                return Ok(self.next(part, start, Some(landmark)));
+            }
+        }
+        let part = self.log.read_start(until)?;
+        Ok(self.next(part, start, None))
+    }
+
+    async fn first(&mut self) -> Result<Next> {
+        let mut part = self.log.read_start(self.part_bytes)?;
+        if !part.is_last && !self.begins_session(&part.read.transcript).await? {
+            part = self.log.read_start(u64::MAX)?;
+        }
+        Ok(self.next(part, 0, None))
+    }
+
+    /// Whether the log's session has no messages yet, and inherits none.
+    async fn begins_session(&self, start: &Transcript) -> Result<bool> {
+        let mut address = self.address.clone();
+        address.id = address.id.or(start.session.clone());
+        if address.id.is_none() || address.parent.is_some() || start.parent.is_some() {
+            return Ok(false);
+        }
+        match self.engine.session(&address).await {
+            Ok(session) => Ok(session.newest.0 == 0),
+            Err(error) if error.kind() == ErrorKind::NoSession => Ok(true),
+            Err(error) if error.kind() == ErrorKind::Ambiguous => Ok(false),
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    /// The first bookmark past each multiple of the part size is a landmark.
+    fn next(&self, part: LogPart, start: u64, resumes: Option<Bookmark>) -> Next {
+        let number = part.end / self.part_bytes;
+        let landmark = (number > start / self.part_bytes).then(|| self.landmark(number));
+        Next { part, resumes, landmark }
+    }
+
+    /// Two names take turns, so that one landmark is always about a part behind. No path holds a NUL.
+    fn landmark(&self, number: u64) -> String {
+        format!("{}\0{}", self.name, number % 2)
+    }
+}

@@ -1,0 +1,133 @@
+//! Logs in parts, with parts small enough for a test.
+
+use std::{fs, path::PathBuf};
+
+use serde_json::json;
+use tempfile::TempDir;
+
+use super::*;
+
+const PART: u64 = 2_000;
+
+struct Written {
+    _folder: TempDir,
+    path: PathBuf,
+    text: String,
+}
+
+impl Written {
+    fn new() -> Self {
+        let folder = TempDir::new().unwrap();
+        Self { path: folder.path().canonicalize().unwrap().join("log.jsonl"), _folder: folder, text: String::new() }
+    }
+
+    /// A prompt and its reply, after the reply of the turn `parent`.
+    fn turn(&mut self, session: &str, number: usize, parent: usize) {
+        for (role, parent) in [("user", format!("assistant-{parent}")), ("assistant", format!("user-{number}"))] {
+            let message = json!({"role": role, "content": format!("Words of the {role} in turn {number}.")});
+            let id = format!("{role}-{number}");
+            let record =
+                json!({"type": role, "uuid": id, "parentUuid": parent, "sessionId": session, "message": message});
+            self.text += &format!("{record}\n");
+        }
+    }
+
+    fn turns(&mut self, session: &str, numbers: std::ops::Range<usize>) {
+        numbers.for_each(|number| self.turn(session, number, number - 1));
+    }
+
+    async fn ingest(&self, engine: &Engine, part_bytes: u64) -> Result<Ingested> {
+        fs::write(&self.path, &self.text)?;
+        ingest_log(engine, &Address::default(), &Log::named(&self.path), part_bytes, 0).await
+    }
+
+    /// The archive must be what one read of the whole log gives.
+    async fn assert_archived_in(&self, engine: &Engine) {
+        let whole = throughline::in_memory();
+        let expected = self.ingest(&whole, 1 << 30).await.unwrap();
+        let address = Address::from(&expected.session);
+        assert_eq!(engine.sessions(&Address::default()).await.unwrap().len(), 1);
+        assert_eq!(engine.session(&address).await.unwrap().messages, expected.messages);
+        assert_eq!(engine.export(&address, None).await.unwrap().json, whole.export(&address, None).await.unwrap().json);
+    }
+}
+
+async fn commits(engine: &Engine) -> u64 {
+    engine.sessions(&Address::default()).await.unwrap()[0].revision
+}
+
+#[tokio::test]
+async fn parts_give_the_same_archive_wherever_a_rewind_leads() {
+    for rewound_to in [1, 20, 33, 38] {
+        let mut log = Written::new();
+        log.turns("one", 1..41);
+        log.turn("one", 41, rewound_to);
+        log.turns("one", 42..60);
+        let engine = throughline::in_memory();
+        assert_eq!(log.ingest(&engine, PART).await.unwrap().archived, 118);
+        assert!(commits(&engine).await > 5);
+        log.assert_archived_in(&engine).await;
+    }
+}
+
+#[tokio::test]
+async fn a_run_that_ends_early_keeps_its_parts_and_the_next_goes_on() {
+    let mut log = Written::new();
+    log.turns("one", 1..60);
+    let sound = log.text.clone();
+    log.text += "not a record\n";
+    let engine = throughline::in_memory();
+    assert!(log.ingest(&engine, PART).await.unwrap_err().to_string().contains("line 119"));
+
+    log.text = sound;
+    let rest = log.ingest(&engine, PART).await.unwrap().archived;
+    assert!((1..20).contains(&rest), "{rest}");
+    log.assert_archived_in(&engine).await;
+}
+
+#[tokio::test]
+async fn a_recent_rewind_reads_nothing_of_the_middle_again() {
+    let mut log = Written::new();
+    log.turns("one", 1..200);
+    let engine = throughline::in_memory();
+    log.ingest(&engine, PART).await.unwrap();
+
+    log.turn("one", 200, 196);
+    let sound = log.text.clone();
+    log.text = sound.replace(r#""uuid":"user-100""#, r#""uuid"="user-100""#);
+    assert_ne!(log.text, sound);
+    assert_eq!(log.ingest(&engine, PART).await.unwrap().archived, 2);
+    log.text = sound;
+    log.assert_archived_in(&engine).await;
+}
+
+#[tokio::test]
+async fn a_log_that_starts_with_its_parents_records_is_still_one_session() {
+    let mut log = Written::new();
+    log.turns("parent", 1..20);
+    log.turns("child", 20..60);
+    let engine = throughline::in_memory();
+    assert_eq!(log.ingest(&engine, PART).await.unwrap().session.id, "child");
+    log.assert_archived_in(&engine).await;
+}
+
+#[tokio::test]
+async fn records_that_are_spread_over_lines_are_not_cut() {
+    let mut log = Written::new();
+    log.turns("one", 1..40);
+    log.text = log.text.replace(r#""message":"#, "\n\"message\":");
+    let engine = throughline::in_memory();
+    assert_eq!(log.ingest(&engine, PART).await.unwrap().notes, [""; 0]);
+    log.assert_archived_in(&engine).await;
+}
+
+#[tokio::test]
+async fn a_session_that_has_the_messages_from_elsewhere_gets_the_log_whole() {
+    let mut log = Written::new();
+    log.turns("one", 1..40);
+    let engine = throughline::in_memory();
+    let transcript = throughline_formats::read(log.text.as_bytes()).unwrap();
+    engine.ingest(Ingest::new(transcript, Address::default())).await.unwrap();
+    assert_eq!(log.ingest(&engine, PART).await.unwrap().archived, 0);
+    assert_eq!(commits(&engine).await, 2);
+}
