@@ -10,12 +10,16 @@ mod sources;
 
 use std::sync::Arc;
 
-use serde::Deserialize;
+use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{json, value::RawValue};
 use throughline_core::{Error, ErrorKind, Result, internal::to_json};
 use throughline_engine::{Address, Engine, Settings};
 
-use self::{connection::Mode, params::Params, reader::Reader};
+use self::{
+    connection::Mode,
+    params::{Given, Params},
+    reader::Reader,
+};
 
 /// The protocol's version. It rises only when a request or an answer changes its meaning.
 pub const VERSION: u32 = 1;
@@ -30,13 +34,12 @@ pub struct Rpc {
 }
 
 #[derive(Deserialize)]
-struct Call<'a> {
+struct Call<'a, P = Given<'a>> {
     v: Option<u32>,
     #[serde(borrow)]
     id: Option<&'a RawValue>,
     method: Option<String>,
-    #[serde(borrow)]
-    params: Option<&'a RawValue>,
+    params: Option<P>,
 }
 
 impl Rpc {
@@ -54,12 +57,8 @@ impl Rpc {
     async fn answer_in(&self, mode: &mut Mode, line: &[u8]) -> String {
         let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
         let (id, outcome) = match serde_json::from_slice::<Call<'_>>(line) {
-            Ok(call) => (call.id, self.run(mode, &call).await),
-            // The parser's own message may quote the line.
-            Err(cause) => {
-                let shape = r#"a request is one line of JSON, such as {"v":1,"id":1,"method":"hello","params":{}}"#;
-                (None, Err(Error::usage(format!("column {}: {shape}", cause.column()))))
-            }
+            Ok(call) => (call.id, self.run(mode, call).await),
+            Err(_) => fault_of(line),
         };
         let (key, value) = match outcome {
             Ok(result) => ("result", result),
@@ -72,13 +71,13 @@ impl Rpc {
         if answer.contains('\n') || answer.contains('\r') { answer.replace(['\n', '\r'], " ") } else { answer }
     }
 
-    async fn run(&self, mode: &mut Mode, call: &Call<'_>) -> Result<String> {
+    async fn run(&self, mode: &mut Mode, call: Call<'_>) -> Result<String> {
         if let Some(asked) = call.v.filter(|&asked| asked != VERSION) {
             let message =
                 format!("the request is of version {asked}, but this program speaks {VERSION}; update the older side");
             return Err(Error::new(ErrorKind::NewerVersion, message));
         }
-        let params = Params::of(call.method.as_deref().unwrap_or_default(), call.params)?;
+        let params = Params::of(call.method.as_deref().unwrap_or_default(), call.params.unwrap_or_default())?;
         let address = params.address(&self.address)?;
         match params.method() {
             "hello" => {
@@ -95,6 +94,21 @@ impl Rpc {
             "check" => self.check(&params),
             "export" => self.export(&params, &address).await,
             _ => archive::run(&self.engine, &params, &address).await.map(|result| to_json(&result)),
+        }
+    }
+}
+
+/// The id of a line that is no request, if it has one, and what is wrong.
+fn fault_of(line: &[u8]) -> (Option<&RawValue>, Result<String>) {
+    match serde_json::from_slice::<Call<'_, IgnoredAny>>(line) {
+        Ok(call) => {
+            let params = Params::of(call.method.as_deref().unwrap_or_default(), Given::new());
+            (call.id, params.and_then(|params| Err(params.wrong("params must be an object"))))
+        }
+        // The parser's own message may quote the line.
+        Err(cause) => {
+            let shape = r#"a request is one line of JSON, such as {"v":1,"id":1,"method":"hello","params":{}}"#;
+            (None, Err(Error::usage(format!("column {}: {shape}", cause.column()))))
         }
     }
 }

@@ -9,6 +9,8 @@ use throughline_engine::{Address, Settings};
 
 use super::reader::Reader;
 
+/// Each key of a request's `params`, with its JSON.
+pub(super) type Given<'a> = BTreeMap<String, &'a RawValue>;
 type Keys = &'static [&'static str];
 
 const ADDRESS: Keys = &["session", "host", "project", "caller"];
@@ -46,17 +48,14 @@ pub(super) fn methods() -> Vec<&'static str> {
 pub(super) struct Params<'a> {
     method: &'static str,
     keys: &'static [Keys],
-    given: BTreeMap<String, &'a RawValue>,
+    given: Given<'a>,
 }
 
 impl<'a> Params<'a> {
-    pub fn of(method: &str, json: Option<&'a RawValue>) -> Result<Self> {
+    pub fn of(method: &str, given: Given<'a>) -> Result<Self> {
         let unknown = || Error::usage(format!("unknown method {method:?}; the methods are {}", methods().join(", ")));
         let &(method, keys) = METHODS.iter().find(|(name, _)| *name == method).ok_or_else(unknown)?;
-        let mut params = Self { method, keys, given: BTreeMap::new() };
-        if let Some(json) = json {
-            params.given = serde_json::from_str(json.get()).map_err(|_| params.wrong("params must be an object"))?;
-        }
+        let params = Self { method, keys, given };
         match params.given.keys().find(|key| !keys.iter().any(|group| group.contains(&key.as_str()))) {
             Some(key) => Err(params.wrong(&format!("unknown key {key:?}"))),
             None => Ok(params),

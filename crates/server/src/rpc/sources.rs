@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 
 use serde_json::value::RawValue;
-use throughline_core::{Codec, Error, ErrorKind, Item, Message, Result, internal::to_json};
+use throughline_core::{Codec, Error, ErrorKind, Item, Message, Result, Transcript, internal::to_json};
 use throughline_engine::Prepared;
 use throughline_formats::Formats;
 
@@ -39,9 +39,10 @@ impl<'a> List<'a> {
 pub(super) fn by_index(given: &str, prepared: &Prepared) -> Result<String> {
     let body = prepared.body()?;
     let output = List::of(&body).ok_or_else(|| Error::new(ErrorKind::Input, "by_index needs a list of messages"))?;
-    let input = List::of(given).map(|list| list.messages).unwrap_or_default();
+    let transcript = &prepared.request().transcript;
+    let input = list_as_read(given, transcript).or_else(|| Some(List::of(given)?.messages)).unwrap_or_default();
 
-    let format = prepared.request().transcript.format;
+    let format = transcript.format;
     let sources = trace(&output.messages, &input, |json| Formats.parse(format, json).ok());
     let is_kept = |json: &str, source: Option<usize>| source.is_some_and(|source| input[source] == json);
     let shown =
@@ -52,6 +53,25 @@ pub(super) fn by_index(given: &str, prepared: &Prepared) -> Result<String> {
     let before = &body[..start];
     let after = &body[start + output.json.len()..];
     Ok(format!(r#""request":{before}{shown}{after},"list":{},"sources":{}"#, to_json(&output.key), to_json(&sources)))
+}
+
+/// The list in `given`, if it holds the transcript's messages byte for byte. Comparing is far faster than parsing again.
+fn list_as_read<'a>(given: &str, transcript: &'a Transcript) -> Option<Vec<&'a str>> {
+    const BETWEEN: [char; 5] = [',', ' ', '\t', '\r', '\n'];
+    let mut list: Vec<&str> = transcript.messages.iter().map(Message::raw).collect();
+    let (before, mut after) = given.split_at(given.find(list.first()?)?);
+    for json in &list {
+        after = after.strip_prefix(json)?.trim_start_matches(BETWEEN);
+    }
+    // The first of the instructions may come from a field of the request.
+    let mut instructions = transcript.preamble.instructions.iter().map(Message::raw);
+    let mut before = before.trim_end_matches(BETWEEN);
+    while !before.ends_with('[') {
+        let json = instructions.next_back()?;
+        before = before.strip_suffix(json)?.trim_end_matches(BETWEEN);
+        list.insert(0, json);
+    }
+    after.starts_with(']').then_some(list)
 }
 
 /// For each message of the output, the index of the one in the input that it is, or was made from.
@@ -132,6 +152,17 @@ mod tests {
 
     fn user(content: impl Into<Value>) -> Value {
         json!({"role": "user", "content": content.into()})
+    }
+
+    #[test]
+    fn the_list_is_found_without_parsing_it_and_a_field_of_instructions_is_no_part_of_it() {
+        let system = json!({"role": "system", "content": "Be brief."});
+        let list = json!([system, user("Go on."), user("Go on.")]);
+        for request in [list.clone(), json!({"instructions": "Be kind.", "input": list})] {
+            let given = format!("{request:#}");
+            let transcript = throughline_formats::read(given.as_bytes()).unwrap();
+            assert_eq!(list_as_read(&given, &transcript), Some(List::of(&given).unwrap().messages));
+        }
     }
 
     #[test]

@@ -42,7 +42,7 @@ class Connection:
     ) -> None:
         self._command = list(command)
         self._answer_seconds = answer_seconds
-        self._encoder = json.JSONEncoder(default=to_json, allow_nan=False, separators=(",", ":"))
+        self._encoder = json.JSONEncoder(default=to_json, allow_nan=False, check_circular=False, separators=(",", ":"))
         self._ids = itertools.count(1)
         # One for each process, since a fork may come while another thread holds it.
         self._locks: dict[int, threading.Lock] = {}

@@ -2,9 +2,9 @@
 
 import dataclasses
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable
-from contextlib import aclosing
+from contextlib import AbstractAsyncContextManager, aclosing, nullcontext
 from contextvars import ContextVar
-from typing import Any, cast
+from typing import Any
 
 from agents import FunctionTool, Handoff, ItemHelpers, Model, ModelProvider, ModelResponse, ModelSettings, Tool
 from agents.items import TResponseInputItem, TResponseStreamEvent
@@ -81,9 +81,9 @@ class CompactingModel(Model):
         *args: Any,
         **kwargs: Any,
     ) -> AsyncIterator[TResponseStreamEvent]:
-        def send(items: str | list[TResponseInputItem]) -> "aclosing[AsyncGenerator[Any, None]]":
+        def send(items: str | list[TResponseInputItem]) -> AbstractAsyncContextManager[AsyncIterator[Any]]:
             events = self.wrapped.stream_response(system_instructions, items, model_settings, tools, *args, **kwargs)
-            return aclosing(cast("AsyncGenerator[Any, None]", events))
+            return aclosing(events) if isinstance(events, AsyncGenerator) else nullcontext(events)
 
         run = _run_of(tools)
         if run is None:
