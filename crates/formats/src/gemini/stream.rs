@@ -63,7 +63,8 @@ impl Dialect for Stream {
         let parts = parts_of(json);
         parts.iter().for_each(|part| self.round.add(part));
         self.is_spliced |= hiding && parts.iter().any(is_ours);
-        let shown: Vec<Value> = parts.iter().filter_map(|part| self.filter.shown(part)).collect();
+        let shown =
+            if hiding { parts.iter().filter_map(|part| self.filter.shown(part)).collect() } else { parts.to_vec() };
 
         if !self.is_spliced {
             event.pass(out);

@@ -54,6 +54,16 @@ async fn our_functions_join_the_clients_and_never_stand_alone_beside_googles_too
 }
 
 #[tokio::test]
+async fn a_client_that_has_our_tools_keeps_its_calls_in_a_stream_that_was_retried() {
+    let (upstream, proxy) = pair().await;
+    let overflow = upstream::overflow(Format::Gemini, 9_000, WINDOW);
+    upstream.then(Act::respond(upstream::stream_of(&[json!({"error": overflow})]))).say(&[search("table 3")]);
+    let mut chat = proxy.conversation(WAYS[1]);
+    chat.fields["tools"] = json!([client::tool(Format::Gemini, "history_search")]);
+    assert_eq!(chat.say("Audit.").invent_work(0..20).send().await.calls[0].1, "history_search");
+}
+
+#[tokio::test]
 async fn a_request_on_cached_content_goes_on_as_it_came() {
     let (upstream, proxy) = pair_with(|options| options.settings.window = Some(2_000)).await;
     let mut chat = proxy.conversation(WAYS[0]);
