@@ -35,7 +35,7 @@ def reply_to(request: Json) -> Reply:
 class Handler(upstream.Handler):
     server: Model
 
-    def do_POST(self) -> None:
+    def do_POST(self) -> None:  # noqa: N802
         if not self.path.startswith("/"):
             return self.refuse()
         body = self.rfile.read(int(self.headers["content-length"]))

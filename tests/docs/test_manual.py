@@ -30,7 +30,8 @@ def test_a_reference_page_shows_real_output(reader, path):
 
 def test_every_link_leads_somewhere():
     paths = [*REPOSITORY.glob("*.md"), *REPOSITORY.glob("docs/**/*.md")]
-    assert [f"{name_of(path)}: {link}" for path in paths for link in broken_links(path)] == []
+    broken = [f"{name_of(path)}: {link}" for path in paths for link in broken_links(path)]
+    assert not broken, "\n".join(broken)
 
 
 def test_the_readme_links_to_every_page():

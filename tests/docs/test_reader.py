@@ -3,6 +3,7 @@
 import pytest
 
 from pages import PageError, blocks, broken_links, shows
+from reader import Reader
 
 EXAMPLE = "crates/throughline/examples/agent_loop.rs"
 
@@ -41,12 +42,12 @@ def test_a_faulty_page_fails(reader, page, complaint):
         reader.follow(blocks(page))
 
 
-def test_a_page_has_one_shell_and_none_of_the_callers_variables(reader, monkeypatch):
+def test_a_page_has_one_shell_and_none_of_the_callers_variables(tmp_path, model, monkeypatch):
     monkeypatch.setenv("ANTHROPIC_API_KEY", "dummy-key")
     page = fenced("sh", "cd examples") + fenced(
         "console", '$ echo "$PWD$ANTHROPIC_API_KEY"\n/home/you/throughline/examples'
     )
-    reader.follow(blocks(page))
+    Reader(tmp_path, model.url).follow(blocks(page))
 
 
 @pytest.mark.parametrize(
