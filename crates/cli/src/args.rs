@@ -1,11 +1,12 @@
 use std::path::{Path, PathBuf};
 
 use clap::{Args, Parser, Subcommand};
+use throughline_engine::Tenant;
 
 use crate::{
     commands::{
-        archive, compact, convert, hook, ingest, install, mcp, pin, plugin, proxy, recover, report, rpc, run, status,
-        upkeep,
+        archive, compact, convert, copy, forget, hook, ingest, install, mcp, pin, plugin, proxy, recover, report, rpc,
+        run, status,
     },
     config,
 };
@@ -49,18 +50,34 @@ pub struct Global {
     /// The namespace of session ids [default: the log's host, else "default"]
     #[arg(long, global = true, env = "THROUGHLINE_HOST", value_name = "NAME")]
     pub host: Option<String>,
+    /// Whose archive: a caller of the proxy's tokens, or of the RPC [default: the local user's]
+    #[arg(long, global = true, value_name = "NAME", value_parser = caller)]
+    pub caller: Option<String>,
+    /// The archive of one of that caller's end users, as x-throughline-user names them
+    #[arg(long, global = true, value_name = "NAME", value_parser = end_user)]
+    pub end_user: Option<String>,
     /// A TOML file of settings [default: config.toml in the home, else in the platform's configuration folder]
     #[arg(long, global = true, env = "THROUGHLINE_CONFIG", value_name = "FILE")]
     pub config: Option<PathBuf>,
 }
 
 /// A URL in a file keeps its password out of settings and process lists.
-fn store_url(given: &str) -> anyhow::Result<String> {
+pub fn store_url(given: &str) -> anyhow::Result<String> {
     let url = match given.strip_prefix('@') {
         Some(file) => throughline_formats::decode(&std::fs::read(file)?)?.trim().to_owned(),
         None => given.to_owned(),
     };
     Ok(config::store_beside(Path::new(""), &url))
+}
+
+/// A script's unset variable must not stand for the local user.
+fn caller(name: &str) -> Result<String, &'static str> {
+    let is_name = !name.trim().is_empty() && Tenant::from_name(name).end_user.is_none();
+    if is_name { Ok(name.to_owned()) } else { Err("give a name of one line, or leave the flag out") }
+}
+
+fn end_user(name: &str) -> throughline::Result<String> {
+    Tenant::default().with_end_user(name).map(|_| name.to_owned())
 }
 
 #[derive(Subcommand)]
@@ -92,8 +109,10 @@ pub enum Command {
     /// Keep facts and standing rules in every checkpoint
     #[command(subcommand)]
     Pin(pin::Pin),
-    /// Remove a session, or all older than an age
-    Forget(upkeep::Forget),
+    /// Erase a session, all older than an age, or all of a caller
+    Forget(forget::Forget),
+    /// Copy the whole archive to another store
+    Copy(copy::Copy),
     /// Reclaim space, verify digests and rebuild the index; needs exclusive access
     #[command(after_help = "Example:\n  throughline forget --older-than 90d && throughline maintain")]
     Maintain,

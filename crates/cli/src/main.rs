@@ -16,6 +16,7 @@ mod settings;
 mod shield;
 mod signals;
 mod summarizer;
+mod tenants;
 
 use std::process::ExitCode;
 

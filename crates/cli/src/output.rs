@@ -2,7 +2,7 @@
 
 use std::{
     fmt::Display,
-    io::{self, Write},
+    io::{self, IsTerminal, Write},
     time::Duration,
 };
 
@@ -12,10 +12,14 @@ use throughline_core::Repair;
 /// More than this many repairs are summed up, since the report has them all.
 const REPAIRS_SHOWN: usize = 5;
 
-/// Prints exactly this text.
+/// Prints exactly this text, unless a terminal would obey it.
 pub fn text(text: &str) -> io::Result<()> {
     let mut stdout = io::stdout().lock();
-    stdout.write_all(text.as_bytes())?;
+    if stdout.is_terminal() {
+        stdout.write_all(harmless(text).as_bytes())?;
+    } else {
+        stdout.write_all(text.as_bytes())?;
+    }
     stdout.flush()
 }
 
@@ -29,7 +33,7 @@ pub fn json(value: &impl serde::Serialize) -> anyhow::Result<()> {
 
 /// A closed stderr must not stop the work.
 pub fn note(note: impl Display) {
-    writeln!(io::stderr(), "{note}").ok();
+    writeln!(io::stderr(), "{}", harmless(&note.to_string())).ok();
 }
 
 pub fn notes(notes: &[String]) {
@@ -64,6 +68,11 @@ pub fn bar(bytes: u64) -> ProgressBar {
     progress(ProgressBar::new(bytes), "{bar:30} {bytes}/{total_bytes} {wide_msg}")
 }
 
+/// A bar over things of this name, whose number is set later.
+pub fn counter(things: &'static str) -> ProgressBar {
+    progress(ProgressBar::new(0).with_message(things), "{bar:30} {pos}/{len} {msg}")
+}
+
 fn progress(bar: ProgressBar, template: &str) -> ProgressBar {
     if bar.is_hidden() {
         return bar;
@@ -72,6 +81,19 @@ fn progress(bar: ProgressBar, template: &str) -> ProgressBar {
     let bar = bar.with_style(style).with_finish(ProgressFinish::AndClear);
     bar.enable_steady_tick(Duration::from_millis(120));
     bar
+}
+
+/// Writes control characters as JSON does, so that JSON stays valid. Line ends and tabs stay.
+fn harmless(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for letter in text.replace("\r\n", "\n").chars() {
+        if letter.is_control() && !matches!(letter, '\n' | '\t') {
+            shown.push_str(&format!("\\u{:04x}", u32::from(letter)));
+        } else {
+            shown.push(letter);
+        }
+    }
+    shown
 }
 
 /// Text from a log or a model, made safe for one line of a terminal.

@@ -113,6 +113,14 @@ pub fn time(text: &str) -> Result<Duration, &'static str> {
     seconds.or_else(|| humantime::parse_duration(text).ok()).ok_or("give a number of seconds, or a time such as 5m")
 }
 
+/// Forgetting cannot be undone, so minutes that were meant as months must not pass.
+pub fn age(text: &str) -> Result<Duration, &'static str> {
+    if text.split(|letter: char| !letter.is_alphabetic()).any(|unit| unit.eq_ignore_ascii_case("m")) {
+        return Err("m could be minutes or months; write min or months");
+    }
+    humantime::parse_duration(text).map_err(|_| "give an age with its unit, such as 12h, 90d or 6months")
+}
+
 /// A time that leaves room for something to happen.
 pub fn timeout(text: &str) -> Result<Duration, &'static str> {
     time(text).and_then(|time| if time.is_zero() { Err("give a time above 0") } else { Ok(time) })

@@ -33,3 +33,11 @@ impl Signals {
         self.0.recv().await;
     }
 }
+
+/// Operators send a hangup to have files read again, and by default it would end the process.
+pub fn outlive_hangups() -> Result<()> {
+    // The handler stays for good, also once the stream is dropped.
+    #[cfg(unix)]
+    drop(tokio::signal::unix::signal(tokio::signal::unix::SignalKind::hangup())?);
+    Ok(())
+}

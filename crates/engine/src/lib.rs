@@ -43,6 +43,7 @@ pub use archive::{
     export::Exported,
     ingest::{Bookmark, Ingest, Ingested},
     inspect::{Inspection, SentMessage, SentRequest},
+    tenant::Tenant,
 };
 pub use handover::{HeldMessage, HostCompaction, HostContext};
 pub use prepared::{Prepared, ViewRef};

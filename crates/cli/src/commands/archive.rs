@@ -3,8 +3,17 @@ use std::time::{Duration, SystemTime};
 use anyhow::Result;
 use clap::Args;
 use throughline_core::{Format, Session};
+use throughline_engine::Tenant;
 
-use crate::{args::Global, output, settings};
+use crate::{
+    args::Global,
+    output, settings,
+    tenants::{self, Reach},
+};
+
+const HEADING: [&str; 8] = ["CALLER", "END USER", "SESSION", "HOST", "MESSAGES", "CHANGED", "PARENT", "PROJECT"];
+const TENANT_COLUMNS: usize = 2;
+type Row = [String; HEADING.len()];
 
 #[derive(Args)]
 #[command(after_help = "Example:\n  throughline export --session demo --to openai-chat > history.json")]
@@ -18,11 +27,16 @@ pub struct Export {
 }
 
 #[derive(Args)]
-#[command(after_help = "Example:\n  throughline sessions --host claude-code --json")]
+#[command(
+    after_help = "Examples:\n  throughline sessions --host claude-code --json\n  throughline sessions --all-callers"
+)]
 pub struct Sessions {
     /// Print JSON
     #[arg(long)]
     json: bool,
+    /// Those of all callers and their end users
+    #[arg(long)]
+    all_callers: bool,
 }
 
 impl Export {
@@ -36,34 +50,54 @@ impl Export {
 
 impl Sessions {
     pub async fn run(self, global: &Global) -> Result<()> {
-        let sessions = global.engine_for_reading().await?.sessions(&global.address(None)).await?;
+        let engine = global.engine_for_reading().await?;
+        let address = global.address(None);
+        let reach = Reach::of(&engine, global, self.all_callers).await?;
+        let sessions = tenants::sessions(&engine, &reach.within, &address).await?;
+        let names_tenants = self.all_callers || global.tenant() != Tenant::default();
         if self.json {
-            return output::json(&sessions.iter().map(Session::listing).collect::<Vec<_>>());
-        }
-        if sessions.is_empty() {
+            let listing = if names_tenants { listing_with_tenant } else { Session::listing };
+            output::json(&sessions.iter().map(listing).collect::<Vec<_>>())?;
+        } else if sessions.is_empty() {
             output::note("no sessions yet; `throughline compact` and `throughline ingest` add them");
-            return Ok(());
+        } else {
+            print_table(&sessions, names_tenants)?;
         }
-        let heading = ["SESSION", "HOST", "MESSAGES", "CHANGED", "PARENT", "PROJECT"].map(str::to_owned);
-        let rows: Vec<[String; 6]> = [heading].into_iter().chain(sessions.iter().map(as_row)).collect();
-        let widths: [usize; 6] =
-            std::array::from_fn(|at| rows.iter().map(|row| row[at].chars().count()).max().unwrap_or(0));
-        for row in &rows {
-            let cells: String = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  ")).collect();
-            output::line(cells.trim_end())?;
-        }
-        Ok(())
+        reach.note_others(&engine, &address, "--caller NAME or --all-callers").await
     }
+}
+
+fn listing_with_tenant(session: &Session) -> serde_json::Value {
+    let tenant = Tenant::from_name(&session.key.caller);
+    let mut listing = session.listing();
+    listing["caller"] = Some(tenant.caller).filter(|caller| !caller.is_empty()).into();
+    listing["end_user"] = tenant.end_user.into();
+    listing
+}
+
+fn print_table(sessions: &[Session], names_tenants: bool) -> Result<()> {
+    let rows: Vec<Row> = [HEADING.map(str::to_owned)].into_iter().chain(sessions.iter().map(as_row)).collect();
+    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+    let first = if names_tenants { 0 } else { TENANT_COLUMNS };
+    let widths: Vec<usize> = (first..HEADING.len()).map(width).collect();
+    for row in &rows {
+        let cells: String = row[first..].iter().zip(&widths).map(|(cell, width)| format!("{cell:width$}  ")).collect();
+        output::line(cells.trim_end())?;
+    }
+    Ok(())
 }
 
 fn timestamp(seconds: u64) -> String {
     humantime::format_rfc3339_seconds(SystemTime::UNIX_EPOCH + Duration::from_secs(seconds)).to_string()
 }
 
-fn as_row(session: &Session) -> [String; 6] {
+fn as_row(session: &Session) -> Row {
+    let tenant = Tenant::from_name(&session.key.caller);
+    let caller = if tenant.caller.is_empty() { "-" } else { &tenant.caller };
+    let end_user = tenant.end_user.as_deref().unwrap_or("-");
     let messages = session.messages.to_string();
     let updated = timestamp(session.updated);
     let parent = session.parent.as_ref().map_or("-", |parent| &parent.key.id);
     let project = session.project.as_deref().unwrap_or("-");
-    [session.key.id.as_str(), &session.key.host, &messages, &updated, parent, project].map(output::one_line)
+    [caller, end_user, &session.key.id, &session.key.host, &messages, &updated, parent, project].map(output::one_line)
 }

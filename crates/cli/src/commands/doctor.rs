@@ -1,14 +1,15 @@
-use std::process::ExitCode;
+use std::{collections::HashSet, process::ExitCode};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use clap::ValueEnum;
-use throughline_engine::{Address, Engine, Search};
+use throughline_core::Session;
+use throughline_engine::{Address, Engine, Search, Tenant};
 
 use crate::{
     app,
     args::Global,
     install::{self, Agent},
-    output,
+    output, tenants,
 };
 
 /// The indexes of this many of the latest sessions are brought up to date and searched.
@@ -27,8 +28,8 @@ pub async fn run(global: &Global) -> Result<ExitCode> {
         })
     };
     match store(global).await {
-        Ok((engine, sessions, messages)) => {
-            tell("store", Ok(Some(format!("{} sessions, {messages} messages", sessions.len()))))?;
+        Ok((engine, sessions)) => {
+            tell("store", soundness(&engine).await.map(|()| Some(census(&sessions))))?;
             tell("index", index(&engine, &sessions).await.map(Some))?;
         }
         Err(problem) => tell("store", Err(problem))?,
@@ -39,18 +40,44 @@ pub async fn run(global: &Global) -> Result<ExitCode> {
     Ok(if healthy { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-async fn store(global: &Global) -> Result<(Engine, Vec<Address>, u64)> {
-    let engine = global.engine_for_reading().await?;
-    let sessions = engine.sessions(&global.address(None)).await?;
-    let addresses = sessions.iter().map(|session| Address::from(&session.key)).collect();
-    Ok((engine, addresses, sessions.iter().map(|session| session.messages).sum()))
+/// Opened as for writing, so that a disk which takes nothing more is a problem.
+async fn store(global: &Global) -> Result<(Engine, Vec<Session>)> {
+    let engine = global.existing_engine().await?;
+    let sessions = tenants::sessions(&engine, &engine.tenants().await?, &global.address(None)).await?;
+    Ok((engine, sessions))
 }
 
-async fn index(engine: &Engine, sessions: &[Address]) -> Result<String> {
+async fn soundness(engine: &Engine) -> Result<()> {
+    let _spinner = output::spinner("verifying the archive");
+    let damaged = engine.verify().await?.damaged;
+    if let Some((session, reference)) = damaged.first() {
+        bail!(
+            "{} messages are damaged, the first #{reference} of {}; restore a backup, or forget their sessions",
+            damaged.len(),
+            tenants::described(session)
+        );
+    }
+    Ok(())
+}
+
+fn census(sessions: &[Session]) -> String {
+    let messages: u64 = sessions.iter().map(|session| session.messages).sum();
+    let all = format!("{} sessions, {messages} messages", sessions.len());
+    let others: Vec<_> = sessions.iter().filter(|session| !session.key.caller.is_empty()).collect();
+    let callers: HashSet<_> = others.iter().map(|session| Tenant::from_name(&session.key.caller).caller).collect();
+    match others.len() {
+        0 => all,
+        count => format!("{all}; {count} of the sessions belong to {} other callers", callers.len()),
+    }
+}
+
+async fn index(engine: &Engine, sessions: &[Session]) -> Result<String> {
+    engine.drop_forgotten_indexes().await?;
     let probed = &sessions[..sessions.len().min(SESSIONS_PROBED)];
-    for address in probed {
-        engine.index(address).await?;
-        engine.search(address, &Search::new("error")).await?;
+    for session in probed {
+        let address = Address::from(&session.key);
+        engine.index(&address).await?;
+        engine.search(&address, &Search::new("error")).await?;
     }
     Ok(match probed.len() {
         0 => "nothing to index yet".to_owned(),

@@ -16,7 +16,7 @@ pub struct Mcp {
 
 impl Mcp {
     pub async fn run(self, global: &Global) -> Result<()> {
-        let engine = global.engine().await?;
+        let engine = global.serving_engine().await?;
         let address = hosts::with_callers_session(&engine, global.address(self.session.as_deref())).await;
         Ok(throughline_server::mcp::serve(engine, address, tokio::io::stdin(), tokio::io::stdout()).await?)
     }

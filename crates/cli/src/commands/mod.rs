@@ -3,10 +3,13 @@
 pub mod archive;
 pub mod compact;
 pub mod convert;
+pub mod copy;
 pub mod doctor;
+pub mod forget;
 pub mod hook;
 pub mod ingest;
 pub mod install;
+pub mod maintain;
 pub mod mcp;
 pub mod pin;
 pub mod plugin;
@@ -16,20 +19,25 @@ pub mod report;
 pub mod rpc;
 pub mod run;
 pub mod status;
-pub mod upkeep;
 
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::CommandFactory;
+use throughline_engine::Tenant;
 
 use crate::{
     args::{Cli, Command},
+    failure::usage,
     hosts, output,
 };
 
 pub fn run(cli: Cli) -> Result<ExitCode> {
-    let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build()?;
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    // More than the engine takes, so that compactions hold up neither the store nor the reading of requests.
+    let blocking_threads = 6 * cores + 24;
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().max_blocking_threads(blocking_threads).enable_all().build()?;
     let outcome = runtime.block_on(dispatch(cli));
     // A read of stdin that is still waiting must not hold the process.
     runtime.shutdown_background();
@@ -37,6 +45,13 @@ pub fn run(cli: Cli) -> Result<ExitCode> {
 }
 
 async fn dispatch(Cli { command, global }: Cli) -> Result<ExitCode> {
+    let has_no_one_tenant = matches!(
+        command,
+        Command::Proxy(_) | Command::Run(_) | Command::Install(_) | Command::Copy(_) | Command::Doctor
+    );
+    if has_no_one_tenant && global.tenant() != Tenant::default() {
+        return Err(usage("this command does not work in one caller's archive; leave out --caller and --end-user"));
+    }
     match command {
         Command::Check(check) => return check.run(),
         Command::Ingest(ingest) => return ingest.run(&global).await,
@@ -53,7 +68,8 @@ async fn dispatch(Cli { command, global }: Cli) -> Result<ExitCode> {
         Command::Convert(convert) => convert.run(),
         Command::Pin(pin) => pin.run(&global).await,
         Command::Forget(forget) => forget.run(&global).await,
-        Command::Maintain => upkeep::maintain(&global).await,
+        Command::Copy(copy) => copy.run(&global).await,
+        Command::Maintain => maintain::run(&global).await,
         Command::Proxy(proxy) => proxy.run(&global).await,
         Command::Install(install) => install.run(&global),
         Command::Uninstall(uninstall) => uninstall.run(),

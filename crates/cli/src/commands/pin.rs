@@ -95,7 +95,7 @@ impl Pin {
             }
             Self::List { place, json } => list(&place, json, global).await,
             Self::Remove { id, place } => {
-                global.engine_for_reading().await?.unpin(&place.address(global)?, Author::User, id).await?;
+                global.existing_engine().await?.unpin(&place.address(global)?, Author::User, id).await?;
                 output::note(format_args!("removed pin {id}"));
                 Ok(())
             }

@@ -3,12 +3,13 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::Args;
 use throughline_core::Reference;
-use throughline_engine::{Address, SearchReach};
+use throughline_engine::{Address, SearchReach, Tenant};
 
 use crate::{
     args::Global,
     failure::{exit_code, usage},
     output, settings,
+    tenants::Reach,
 };
 
 #[derive(Args)]
@@ -74,6 +75,10 @@ impl Search {
         search.max_tokens = self.max_tokens.unwrap_or(search.max_tokens);
         search.reach = if self.session.is_some() { SearchReach::Session } else { SearchReach::All };
         let found = engine.search(&global.address(self.session.as_deref()), &search).await?;
+        if self.session.is_none() && global.tenant() == Tenant::default() {
+            let reach = Reach::of(&engine, global, false).await?;
+            reach.note_others(&engine, &global.address(None), "--caller NAME").await?;
+        }
         if self.json {
             return output::json(&found);
         }

@@ -22,7 +22,7 @@ pub struct Rpc {
 impl Rpc {
     pub async fn run(self, global: &Global) -> Result<()> {
         let mut settings = self.settings.when_needed();
-        let engine = self.summarizer.equip(global.engine().await?, &mut settings, |_| {})?;
+        let engine = self.summarizer.equip(global.serving_engine().await?, &mut settings, |_| {})?;
         let rpc = throughline_server::rpc::Rpc::new(engine, global.address(None), settings);
         Ok(rpc.serve(BufReader::with_capacity(READ_BYTES, tokio::io::stdin()), tokio::io::stdout()).await?)
     }

@@ -47,6 +47,28 @@ impl Home {
         self.scratch.path().join("home")
     }
 
+    /// Writes a file beside the home, and gives its path.
+    pub fn write(&self, name: &str, text: &str) -> String {
+        let path = self.scratch.path().join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(&path, text).unwrap();
+        path.to_str().unwrap().to_owned()
+    }
+
+    /// The archive's URL.
+    pub fn url(&self) -> String {
+        self.store.clone().unwrap_or_else(|| format!("sqlite:{}", self.path().join("archive.db").display()))
+    }
+
+    /// What a command that succeeds says on stderr.
+    #[track_caller]
+    pub fn notes(&self, arguments: &[&str]) -> String {
+        let output = self.command(arguments).output().unwrap();
+        let notes = String::from_utf8_lossy(&output.stderr).into_owned();
+        succeeded(output);
+        notes
+    }
+
     /// The binary, started by a shell that runs `setup` first.
     pub fn command_after(&self, setup: &str, arguments: &[&str]) -> Command {
         let mut command = Command::new("/bin/sh");
@@ -172,4 +194,32 @@ pub fn tree(path: &Path) -> Vec<PathBuf> {
 
 pub fn files(path: &Path) -> Vec<PathBuf> {
     tree(path).into_iter().filter(|path| path.is_file()).collect()
+}
+
+const ZSTD_FRAME: [u8; 4] = [0x28, 0xB5, 0x2F, 0xFD];
+
+/// Whether any file has the text, as it is or in a zstd frame, even one that is cut short.
+pub fn holds(home: &Home, text: &str) -> bool {
+    let has = |bytes: &[u8]| bytes.windows(text.len()).any(|window| window == text.as_bytes());
+    let unpacked = |frame: &[u8]| {
+        let mut bytes = Vec::new();
+        zstd::stream::copy_decode(frame, &mut bytes).ok();
+        bytes
+    };
+    files(&home.path()).into_iter().filter_map(|file| fs::read(file).ok()).any(|bytes| {
+        let mut frames = (0..bytes.len()).map(|at| &bytes[at..]).filter(|rest| rest.starts_with(&ZSTD_FRAME));
+        has(&bytes) || frames.any(|frame| has(&unpacked(frame)))
+    })
+}
+
+/// Waits for what another process does in its own time.
+#[track_caller]
+pub fn eventually(what: &str, mut is_done: impl FnMut() -> bool) {
+    for _ in 0..1200 {
+        if is_done() {
+            return;
+        }
+        std::thread::sleep(std::time::Duration::from_millis(100));
+    }
+    panic!("never happened: {what}");
 }

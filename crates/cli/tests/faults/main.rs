@@ -22,9 +22,16 @@ macro_rules! on_both {
     )*};
 }
 
+mod copying;
 mod crashes;
 mod damage;
+mod erasure;
 mod history;
 mod home;
+mod pooling;
+mod service;
+mod serving;
 mod sharing;
+mod tenants;
+mod terminal;
 mod upkeep;

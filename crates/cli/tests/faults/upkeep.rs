@@ -1,29 +1,13 @@
 //! What is forgotten leaves the files, and what is kept is private.
 
-use std::{fs, os::unix::fs::PermissionsExt};
+use std::os::unix::fs::PermissionsExt;
 
 use crate::{
     history::needle,
-    home::{Backend, Home, assert_refused, files, succeeded, tree},
+    home::{Backend, assert_refused, holds, succeeded, tree},
 };
 
 on_both!(forgotten_text_leaves_every_file, upkeep_says_when_it_is_not_alone, the_home_is_private);
-
-const ZSTD_FRAME: [u8; 4] = [0x28, 0xB5, 0x2F, 0xFD];
-
-/// Whether any file has the text, as it is or in a zstd frame, even one that is cut short.
-fn holds(home: &Home, text: &str) -> bool {
-    let has = |bytes: &[u8]| bytes.windows(text.len()).any(|window| window == text.as_bytes());
-    let unpacked = |frame: &[u8]| {
-        let mut bytes = Vec::new();
-        zstd::stream::copy_decode(frame, &mut bytes).ok();
-        bytes
-    };
-    files(&home.path()).into_iter().map(|file| fs::read(file).unwrap()).any(|bytes| {
-        let mut frames = (0..bytes.len()).map(|at| &bytes[at..]).filter(|rest| rest.starts_with(&ZSTD_FRAME));
-        has(&bytes) || frames.any(|frame| has(&unpacked(frame)))
-    })
-}
 
 fn forgotten_text_leaves_every_file(backend: &Backend) {
     let home = backend.home();

@@ -5,4 +5,5 @@ pub(crate) mod export;
 pub(crate) mod ingest;
 pub(crate) mod inspect;
 pub(crate) mod records;
+pub(crate) mod tenant;
 mod upkeep;

@@ -1,10 +1,17 @@
 //! Indexing, forgetting and maintenance.
 
-use std::{collections::HashSet, sync::Mutex, time::Duration};
+use std::{
+    collections::HashSet,
+    convert::Infallible,
+    sync::Mutex,
+    time::{Duration, Instant},
+};
 
 use throughline_core::{Error, ErrorKind, Maintenance, Result, Session, SessionKey, internal::lock};
 
-use crate::{Address, Engine, recovery::VisibleText, runtime, session::lineage::Ancestor};
+use crate::{Address, Engine, Tenant, recovery::VisibleText, runtime, session::lineage::Ancestor};
+
+const SHORTEST_SWEEP_PAUSE: Duration = Duration::from_secs(5);
 
 impl Engine {
     /// Brings a session's index up to date now, so that the next search need not.
@@ -43,15 +50,10 @@ impl Engine {
         self.remove(&old).await
     }
 
-    /// Every caller that has a session or a pin, in order. The local user is the empty name.
-    pub async fn callers(&self) -> Result<Vec<String>> {
-        let mut callers = self.store.callers().await?;
-        callers.sort_unstable();
-        Ok(callers)
-    }
-
-    /// Removes all that one caller has: sessions under every host, pins, and what was observed of their models.
-    pub async fn forget_caller(&self, caller: &str) -> Result<Vec<SessionKey>> {
+    /// Removes all that one tenant has: sessions under every host, pins, and what was observed of their models. A
+    /// caller's end users are tenants of their own.
+    pub async fn forget_tenant(&self, tenant: &Tenant) -> Result<Vec<SessionKey>> {
+        let caller = &tenant.name();
         let forgotten = Mutex::new(Vec::new());
         runtime::until_committed(|| async {
             let sessions = self.store.sessions(caller, None).await?;
@@ -67,8 +69,7 @@ impl Engine {
         Ok(std::mem::take(&mut lock(&forgotten)))
     }
 
-    /// Drops the index of each session that was forgotten through another index's folder, as on another machine. A
-    /// long-running process calls it now and then.
+    /// Drops the index of each session that was forgotten through another index's folder, as on another machine.
     pub async fn drop_forgotten_indexes(&self) -> Result<()> {
         let indexed = self.index.archives().await?;
         for archive in self.store.forgotten(&indexed).await? {
@@ -76,6 +77,19 @@ impl Engine {
             self.index.remove(archive).await?;
         }
         Ok(())
+    }
+
+    /// Calls [`drop_forgotten_indexes`](Self::drop_forgotten_indexes) for as long as it is polled: every few seconds,
+    /// or so seldom that it takes a hundredth of the time. A long-running process runs it beside its work.
+    pub async fn keep_dropping_forgotten_indexes(&self) -> Infallible {
+        let mut pause = SHORTEST_SWEEP_PAUSE;
+        loop {
+            tokio::time::sleep(pause).await;
+            let started = Instant::now();
+            // A store that is away is asked again.
+            let took = self.drop_forgotten_indexes().await.map(|()| started.elapsed());
+            pause = SHORTEST_SWEEP_PAUSE.max(took.unwrap_or_default() * 100);
+        }
     }
 
     /// Looks for damage in the whole store while others go on working. See [`Store::verify`](throughline_core::Store::verify).

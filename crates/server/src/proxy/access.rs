@@ -1,8 +1,33 @@
 //! Access tokens, and the callers that they stand for.
 
-use std::{fmt, str::FromStr};
+use std::{
+    fmt,
+    str::FromStr,
+    sync::{Arc, Mutex},
+};
 
-use throughline_core::{Error, Result};
+use throughline_core::{Error, Result, internal::lock};
+
+/// The tokens that a running proxy takes.
+#[derive(Clone, Debug)]
+pub struct Access(Arc<Mutex<Option<Arc<AccessTokens>>>>);
+
+impl Access {
+    pub(super) fn new(tokens: &AccessTokens) -> Self {
+        let required = (!tokens.is_empty()).then(|| Arc::new(tokens.clone()));
+        Self(Arc::new(Mutex::new(required)))
+    }
+
+    /// From the next request on, only these let a client in. No tokens at all let nobody in.
+    pub fn replace(&self, tokens: AccessTokens) {
+        *lock(&self.0) = Some(Arc::new(tokens));
+    }
+
+    /// `None` where the proxy is the local user's and asks for no token.
+    pub(super) fn required(&self) -> Option<Arc<AccessTokens>> {
+        lock(&self.0).clone()
+    }
+}
 
 /// Who may use a proxy. A caller can have several tokens, so that one is replaced without losing the archive.
 ///

@@ -7,7 +7,7 @@ use axum::{
     http::{HeaderMap, StatusCode, header},
 };
 use bytes::Bytes;
-use futures::{Stream, TryStreamExt};
+use futures::{Stream, TryStreamExt, stream};
 
 use super::{MAX_BODY_BYTES, refusal::Refusal};
 
@@ -31,13 +31,20 @@ pub(super) async fn gather<E>(mut chunks: impl Stream<Item = Result<Bytes, E>> +
     Ok(Some(parts.concat().into()))
 }
 
-pub(super) async fn read(body: Body) -> Result<Bytes, Refusal> {
+/// A client that sends nothing for `patience` has given up, or holds the connection on purpose.
+pub(super) async fn read(body: Body, patience: Duration) -> Result<Bytes, Refusal> {
     if body.size_hint().lower() > MAX_BODY_BYTES as u64 {
         discard(body);
         return Err(too_large());
     }
     let mut chunks = body.into_data_stream();
-    let whole = gather(&mut chunks).await.map_err(|_| Refusal::new(StatusCode::BAD_REQUEST, "the body broke off"))?;
+    let timely = stream::try_unfold(&mut chunks, |chunks| async move {
+        let stalled = |_| Refusal::new(StatusCode::REQUEST_TIMEOUT, "the rest of the body did not arrive in time");
+        let next = tokio::time::timeout(patience, chunks.try_next()).await.map_err(stalled)?;
+        let chunk = next.map_err(|_| Refusal::new(StatusCode::BAD_REQUEST, "the body broke off"))?;
+        Ok(chunk.map(|chunk| (chunk, chunks)))
+    });
+    let whole = gather(Box::pin(timely)).await?;
     whole.ok_or_else(|| {
         discard(Body::from_stream(chunks));
         too_large()

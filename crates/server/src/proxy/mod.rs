@@ -4,6 +4,7 @@
 mod access;
 mod body;
 mod client;
+mod connections;
 mod guard;
 mod lookup;
 mod metrics;
@@ -14,20 +15,21 @@ mod passing;
 mod plan;
 mod refusal;
 mod relay;
+mod retention;
 mod routes;
 mod seen;
+mod stamp;
 mod turn;
 mod upstream;
 
 use std::{net::SocketAddr, sync::Arc};
 
-pub use access::AccessTokens;
-use axum::serve::ListenerExt;
+pub use access::{Access, AccessTokens};
 use futures::FutureExt;
 pub use metrics::Totals;
 pub use options::Options;
 use throughline_core::{Error, ErrorKind, Result};
-use throughline_engine::Engine;
+use throughline_engine::{Engine, Tenant};
 use tokio::net::TcpListener;
 
 /// The largest request or reply that is held in memory, also once it is decompressed: 64 MiB.
@@ -37,6 +39,7 @@ pub const MAX_BODY_BYTES: usize = 64 << 20;
 struct Shared {
     engine: Engine,
     options: Options,
+    access: Access,
     upstream: upstream::Upstream,
     metrics: metrics::Metrics,
     /// The callers' models, each with a remedy that it has needed and will need again.
@@ -71,7 +74,8 @@ impl Proxy {
         }
         let engine = engine.with_store_timeout(options.store_timeout);
         let (metrics, needed, warned, reader) = Default::default();
-        let shared = Shared { engine, options, upstream, metrics, needed, warned, reader };
+        let access = Access::new(&options.tokens);
+        let shared = Shared { engine, options, access, upstream, metrics, needed, warned, reader };
         Ok(Self { listener, address, shared: Arc::new(shared) })
     }
 
@@ -85,26 +89,39 @@ impl Proxy {
         self.shared.metrics.totals.clone()
     }
 
+    /// A handle that replaces its access tokens while it serves.
+    pub fn access(&self) -> Access {
+        self.shared.access.clone()
+    }
+
     /// Serves until `stop` is ready, then takes no more connections and lets the requests in flight end.
     pub async fn serve(self, stop: impl Future<Output = ()> + Send + 'static) {
         let Self { listener, shared, .. } = self;
         let stop = stop.shared();
-        let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
         let router = axum::Router::new().fallback(routes::handle).with_state(shared.clone());
         let drained = async {
-            // The server itself never fails: it retries a failed accept.
-            axum::serve(listener, router).with_graceful_shutdown(stop.clone()).await.ok();
+            connections::serve(listener, router, shared.options.read_timeout, stop.clone()).await;
             if let Err(error) = shared.engine.settle().await {
                 tracing::warn!("the index will catch up at the next search: {error:#}");
             }
         };
         tokio::select! {
             () = drained => {}
+            never = shared.keep_expiring() => match never {},
+            never = shared.engine.keep_dropping_forgotten_indexes() => match never {},
             () = stop.clone().then(|()| tokio::time::sleep(shared.options.grace)) => {
                 tracing::warn!("stopping with requests in flight");
             }
         }
     }
+}
+
+/// Names the tenant in each line that is logged within it, at any level. The local user needs no name.
+fn span(tenant: &Tenant) -> tracing::Span {
+    if *tenant == Tenant::default() {
+        return tracing::Span::none();
+    }
+    tracing::error_span!("tenant", caller = tenant.caller, end_user = tenant.end_user)
 }
 
 impl std::fmt::Debug for Proxy {

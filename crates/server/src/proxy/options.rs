@@ -26,6 +26,10 @@ pub struct Options {
     pub store_timeout: Duration,
     /// How long a stop waits for the requests in flight.
     pub grace: Duration,
+    /// How long a client may take over a request's head, or pause within its body. An idle connection ends then too.
+    pub read_timeout: Duration,
+    /// Forget the sessions of all callers once they have not changed for this long; only those under `host`, if set.
+    pub retain: Option<Duration>,
 }
 
 impl Options {
@@ -41,6 +45,8 @@ impl Options {
             recovery_tools: true,
             store_timeout: Duration::from_secs(10),
             grace: Duration::from_secs(30),
+            read_timeout: Duration::from_secs(75),
+            retain: None,
         }
     }
 }

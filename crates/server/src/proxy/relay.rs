@@ -4,7 +4,7 @@ use std::io;
 
 use axum::{
     body::Body,
-    http::{HeaderValue, StatusCode},
+    http::{HeaderMap, StatusCode},
     response::Response,
 };
 use bytes::Bytes;
@@ -14,48 +14,55 @@ use throughline_formats::{
     internal::{Splicer, Step, WireApi},
     reply::usage,
 };
+use tracing::Instrument;
 
 use super::{
     refusal::Refusal,
+    stamp,
     turn::{Received, Turn},
     upstream::{self, Head},
 };
 
-const WARNING: (&str, &str) = ("x-throughline-warning", "the archive is unavailable; this request was not archived");
-
-pub(super) async fn run(turn: Turn) -> Result<Response, Refusal> {
-    let archived = turn.is_archived();
-    let mut response = respond(turn).await?;
-    if !archived {
-        response.headers_mut().insert(WARNING.0, HeaderValue::from_static(WARNING.1));
-    }
-    Ok(response)
-}
-
-async fn respond(mut turn: Turn) -> Result<Response, Refusal> {
+pub(super) async fn run(mut turn: Turn) -> Result<Response, Refusal> {
     loop {
-        let (head, body) = match turn.send().await? {
-            Received::Whole(head, body) => (head, body),
-            Received::Events(events) => return Ok(Head::of(&events).with(streamed(turn, events))),
-            Received::Unreadable(reply) => return Ok(upstream::unread(reply)),
+        let received = turn.send().await?;
+        // Only now, since a refusal can have led to another plan.
+        let stamp = stamp::of(turn.plan());
+        let response = match received {
+            Received::Events(events) => return Ok(stamped(Head::of(&events).with(streamed(turn, events)), stamp)),
+            Received::Unreadable(reply) => Some(upstream::unread(reply)),
+            Received::Whole(head, body) => whole_reply(&mut turn, head, body).await,
         };
-        let is_reply = |json: &Value| head.status.is_success() && json.is_object();
-        let Some(json) = serde_json::from_slice(&body).ok().filter(is_reply) else { return Ok(head.with(body)) };
-        let usage = usage(turn.format(), &json);
-        if !turn.take(json, usage).await {
-            let mut whole = turn.reply();
-            let changed =
-                turn.hides_lookups() && (WireApi(turn.format()).hide_our_tools(&mut whole) || turn.is_spliced());
-            return Ok(head.with(if changed { whole.to_string().into() } else { body }));
+        if let Some(response) = response {
+            return Ok(stamped(response, stamp));
         }
     }
+}
+
+fn stamped(mut response: Response, stamp: HeaderMap) -> Response {
+    response.headers_mut().extend(stamp);
+    response
+}
+
+/// The client's reply, or `None` where another round follows.
+async fn whole_reply(turn: &mut Turn, head: Head, body: Bytes) -> Option<Response> {
+    let is_reply = |json: &Value| head.status.is_success() && json.is_object();
+    let Some(json) = serde_json::from_slice(&body).ok().filter(is_reply) else { return Some(head.with(body)) };
+    let usage = usage(turn.format(), &json);
+    if turn.take(json, usage).await {
+        return None;
+    }
+    let mut whole = turn.reply();
+    let changed = turn.hides_lookups() && (WireApi(turn.format()).hide_our_tools(&mut whole) || turn.is_spliced());
+    Some(head.with(if changed { whole.to_string().into() } else { body }))
 }
 
 /// The work runs inside the body, so a client that leaves drops the upstream call with it.
 fn streamed(turn: Turn, upstream: reqwest::Response) -> Body {
     let (client, chunks) = mpsc::channel(0);
     let relay = Relay { splicer: Splicer::new(turn.format()), turn, upstream, client };
-    Body::from_stream(stream::select(chunks, relay.run().into_stream().filter_map(|()| future::ready(None))))
+    let work = relay.run().in_current_span();
+    Body::from_stream(stream::select(chunks, work.into_stream().filter_map(|()| future::ready(None))))
 }
 
 struct Relay {

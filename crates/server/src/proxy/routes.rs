@@ -3,44 +3,54 @@
 use std::{sync::Arc, time::Instant};
 
 use axum::{
+    body::Body,
     extract::{Request, State},
     http::{Method, StatusCode, header, request::Parts},
     response::{IntoResponse, Response},
 };
 use throughline_core::{Format, Transcript};
-use throughline_engine::Address;
+use throughline_engine::{Address, Tenant};
 use throughline_formats::internal::{Route, WireApi};
+use tracing::Instrument;
 
 use super::{
     Shared, body, guard, metrics, naming,
     passing::Passing,
     refusal::Refusal,
-    relay,
+    relay, stamp,
     turn::Turn,
     upstream::{self, Outgoing},
 };
 
 enum Destination {
     Own(Response),
-    Upstream(Address),
+    Upstream(Tenant),
 }
 
 pub(super) async fn handle(State(shared): State<Arc<Shared>>, request: Request) -> Response {
     let (head, content) = request.into_parts();
-    let outcome = match destination(&shared, &head) {
-        Ok(Destination::Own(response)) => return response,
-        Ok(Destination::Upstream(address)) => body::read(content).await.map(|body| (address, body)),
+    match destination(&shared, &head) {
+        Ok(Destination::Own(response)) => response,
+        Ok(Destination::Upstream(tenant)) => {
+            let address = naming::address(&head.headers, &tenant.name(), shared.options.host.as_deref());
+            forward(shared, address, head, content).instrument(super::span(&tenant)).await
+        }
         Err(refusal) => {
             body::discard(content);
-            Err(refusal)
+            refuse(&shared, refusal)
         }
-    };
-    let (address, body) = match outcome {
-        Ok(admitted) => admitted,
-        Err(refusal) => {
-            shared.metrics.request("refused");
-            return refusal.into_response();
-        }
+    }
+}
+
+fn refuse(shared: &Shared, refusal: Refusal) -> Response {
+    shared.metrics.request("refused");
+    refusal.into_response()
+}
+
+async fn forward(shared: Arc<Shared>, address: Address, head: Parts, content: Body) -> Response {
+    let body = match body::read(content, shared.options.read_timeout).await {
+        Ok(body) => body,
+        Err(refusal) => return refuse(&shared, refusal),
     };
     let path = head.uri.path().trim_end_matches('/');
     let is_post = head.method == Method::POST;
@@ -59,12 +69,12 @@ pub(super) async fn handle(State(shared): State<Arc<Shared>>, request: Request) 
 }
 
 fn destination(shared: &Shared, Parts { uri, headers, .. }: &Parts) -> Result<Destination, Refusal> {
-    let options = &shared.options;
-    guard::refuse_web_pages(headers, &options.tokens)?;
+    let tokens = shared.access.required();
+    guard::refuse_web_pages(headers, tokens.as_deref())?;
     if uri.path() == "/healthz" {
         return Ok(Destination::Own("ok\n".into_response()));
     }
-    let caller = guard::caller(headers, &options.tokens)?;
+    let tenant = guard::tenant(headers, tokens.as_deref())?;
     if uri.path() == "/metrics" {
         return Ok(Destination::Own(
             ([(header::CONTENT_TYPE, metrics::CONTENT_TYPE)], shared.metrics.text()).into_response(),
@@ -76,12 +86,14 @@ fn destination(shared: &Shared, Parts { uri, headers, .. }: &Parts) -> Result<De
     if headers.get(header::UPGRADE).is_some_and(|protocol| protocol.as_bytes().eq_ignore_ascii_case(b"websocket")) {
         return Err(Refusal::new(StatusCode::UPGRADE_REQUIRED, "WebSockets are not relayed; use HTTP"));
     }
-    Ok(Destination::Upstream(naming::address(headers, caller, options.host.as_deref())))
+    Ok(Destination::Upstream(tenant))
 }
 
 async fn pass_on(shared: &Shared, outgoing: Outgoing) -> Result<Response, Refusal> {
     shared.metrics.request("passed");
-    shared.upstream.send(outgoing).await.map(upstream::unread)
+    let mut response = upstream::unread(shared.upstream.send(outgoing).await?);
+    response.headers_mut().extend(stamp::of_passed());
+    Ok(response)
 }
 
 async fn converse(

@@ -65,10 +65,6 @@ const POOLED: Dialect = Dialect {
     ..DIALECT
 };
 
-/// The server's own port, and the address at which it took this connection, which is empty on a socket.
-const OWN_ADDRESS: &str =
-    "SELECT CAST(current_setting('port') AS BIGINT), CAST(coalesce(host(inet_server_addr()), '') AS BYTEA)";
-
 /// Commits are durable whatever the server's default, and a client that vanishes does not keep its locks.
 const SETTINGS: &str = "SET idle_in_transaction_session_timeout = '60s'; \
     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'; \
@@ -111,18 +107,22 @@ impl Postgres {
 
     /// Nothing says that a pooler is one. So whatever stands between us and the server counts as one.
     async fn is_the_server_itself(&self, wire: &mut dyn Wire) -> sqlx::Result<bool> {
-        let rows = in_time(DIALECT.server_timeout, wire.script(OWN_ADDRESS)).await?;
-        let Some((Ok(port), Ok(address))) = rows.first().map(|row| (row.number(0), row.bytes(1))) else {
-            return Ok(false);
-        };
         let host = self.options.get_host();
-        let is_same_host = if self.options.get_socket().is_some() || host.starts_with('/') {
-            address.is_empty()
+        let mut dialled = Vec::new();
+        if self.options.get_socket().is_some() || host.starts_with('/') {
+            // On a socket the server has no address.
+            dialled.push(String::new());
         } else {
-            let mut dialled = tokio::net::lookup_host((host.trim_matches(['[', ']']), 0)).await.into_iter().flatten();
-            dialled.any(|dialled| dialled.ip().to_string().as_bytes() == address)
-        };
-        Ok(is_same_host && port == u64::from(self.options.get_port()))
+            let addresses = tokio::net::lookup_host((host.trim_matches(['[', ']']), 0)).await?;
+            dialled.extend(addresses.map(|address| address.ip().to_string()));
+        }
+        // A script, since a prepared statement would outlast us in a pooler's session.
+        let took_it_there = format!(
+            "SELECT 1 WHERE current_setting('port') = '{}' AND coalesce(host(inet_server_addr()), '') IN ('{}')",
+            self.options.get_port(),
+            dialled.join("', '")
+        );
+        Ok(!in_time(DIALECT.server_timeout, wire.script(&took_it_there)).await?.is_empty())
     }
 }
 

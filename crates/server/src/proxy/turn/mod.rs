@@ -118,8 +118,8 @@ impl Turn {
         self.request.transcript.format
     }
 
-    pub fn is_archived(&self) -> bool {
-        self.plan.archived
+    pub fn plan(&self) -> &Plan {
+        &self.plan
     }
 
     /// Whether calls of our tools are ours to answer. A capped result names one before any is offered.
