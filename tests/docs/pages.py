@@ -86,7 +86,7 @@ def shows(shown: list[str], output: str) -> bool:
             return r"(?:.*\n)*"
         return ".*".join(map(re.escape, steady(line).split(GAP))) + r"\n"
 
-    real = "".join(f"{steady(line)}\n" for line in output.splitlines())
+    real = "".join(f"{steady(line)}\n" for line in output.rstrip("\n").splitlines())
     return re.fullmatch("".join(map(pattern, shown)), real) is not None
 
 
