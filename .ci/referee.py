@@ -14,7 +14,6 @@ RECALL = ("closed-book", "with search")
 MEASURES = (
     ("referee.py", "cycles"),
     ("referee.py", "recall"),
-    ("referee.py", "next-use"),
     ("carry_on.py", "hand-over"),
     ("carry_on.py", "next-edit"),
     ("carry_on.py", "next-value"),
@@ -33,10 +32,10 @@ def figures(scorer_and_measure: tuple[str, str]) -> dict[str, float]:
 
 if __name__ == "__main__":
     with ThreadPoolExecutor(2) as pool:
-        cycles, once, next_use, hand_over, next_edit, next_value = pool.map(figures, MEASURES)
+        cycles, once, hand_over, next_edit, next_value = pool.map(figures, MEASURES)
     if once["in archive"] != 100 or cycles["archive exact"] != 100:
         sys.exit("the archive lost or repeated something")
     if any(abs(once[name] - cycles[name]) > MOST_DRIFT for name in RECALL):
         sys.exit(f"repeated compaction is more than {MOST_DRIFT} points from a single one")
-    every = once | next_use | hand_over | next_edit | next_value
-    print(json.dumps({name: every[name] for name in (*RECALL, "next use", "hand-over", "next edit", "next value")}))
+    every = once | hand_over | next_edit | next_value
+    print(json.dumps({name: every[name] for name in (*RECALL, "hand-over", "next edit", "next value")}))

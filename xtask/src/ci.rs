@@ -16,6 +16,7 @@ const LAYERS: &[(&str, &[&str], &[&str])] = &[
     ("summarize", &["core", "formats"], &["sqlx", "tantivy"]),
     ("engine", &["core", "policy"], &["sqlx", "tantivy", "reqwest"]),
     ("server", &["core", "formats", "engine"], &["sqlx", "tantivy"]),
+    ("eval", &["core", "formats", "policy", "store", "search", "engine", "server"], &["sqlx", "reqwest"]),
     ("throughline", &["core", "formats", "policy", "store", "search", "engine"], &["reqwest"]),
     ("integrations", &[], &[]),
 ];

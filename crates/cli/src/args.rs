@@ -5,8 +5,8 @@ use throughline_engine::Tenant;
 
 use crate::{
     commands::{
-        archive, compact, convert, copy, forget, hook, ingest, install, mcp, pin, plugin, proxy, recover, report, rpc,
-        run, status,
+        archive, compact, convert, copy, eval, forget, hook, ingest, install, mcp, pin, plugin, proxy, recover, report,
+        rpc, run, savings, status,
     },
     config,
 };
@@ -84,6 +84,10 @@ fn end_user(name: &str) -> throughline::Result<String> {
 pub enum Command {
     /// Run an agent, and compact its requests while it runs
     Run(run::Run),
+    /// Simulate what compaction would have saved on your agents' logs; store nothing
+    Savings(savings::Savings),
+    /// Score compactors, ours and any other, on your own logs; store nothing
+    Eval(eval::Eval),
     /// Archive a history, then print its compacted context
     Compact(compact::Compact),
     /// Show a history's size and health, and whether to compact it

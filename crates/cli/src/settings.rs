@@ -99,11 +99,11 @@ pub fn tokens(text: &str) -> Result<usize, &'static str> {
     number.map(|number| number as usize).ok_or("give a whole number below 4 billion, such as 25000 or 25k")
 }
 
-fn window(text: &str) -> Result<usize, &'static str> {
+pub fn window(text: &str) -> Result<usize, &'static str> {
     tokens(text).and_then(|window| if window > 0 { Ok(window) } else { Err("a window cannot be 0") })
 }
 
-fn price(text: &str) -> Result<f64, &'static str> {
+pub fn price(text: &str) -> Result<f64, &'static str> {
     text.parse().ok().filter(|price: &f64| price.is_finite() && *price >= 0.0).ok_or("give a number, 0 or more")
 }
 

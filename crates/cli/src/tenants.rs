@@ -47,6 +47,18 @@ impl Reach {
     }
 }
 
+/// A search covers one tenant. This says whom else its user may have meant.
+pub async fn note_unsearched(engine: &Engine, global: &Global) -> Result<()> {
+    let everywhere = global.address(None);
+    let mut reach = Reach::of(engine, global, false).await?;
+    reach.note_others(engine, &everywhere, "--caller NAME").await?;
+    reach.within.retain(|tenant| *tenant != global.tenant());
+    if !sessions(engine, &reach.within, &everywhere).await?.is_empty() {
+        output::note("the caller's end users have archives of their own; search one with --end-user NAME");
+    }
+    Ok(())
+}
+
 /// These tenants' sessions, the last changed first.
 pub async fn sessions(engine: &Engine, tenants: &[Tenant], address: &Address) -> Result<Vec<Session>> {
     let mut sessions = Vec::new();

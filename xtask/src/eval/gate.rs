@@ -76,7 +76,28 @@ pub fn disagreements(run: &Run, outside: &str) -> Result<Vec<String>> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::eval::record::tests::run_scoring;
+    use crate::eval::record::{Row, Source, TranscriptSize, VERSION};
+
+    /// A run in which the default policy answers this many of 100 questions on each of its transcripts.
+    fn run_scoring(scores: &[(&str, u32)]) -> Run {
+        let row = |&(name, score): &(&str, u32)| {
+            let mut row = Row::new(Measure::Exams, Arm::new("excerpt", Some(25_000)), name);
+            (0..100).for_each(|question| row.count("closed-book", question < score));
+            row.add("tokens", 24_000.0);
+            row
+        };
+        let size = |&(name, _): &(&str, u32)| TranscriptSize { name: name.into(), tokens: 90_000, questions: 100 };
+        Run {
+            version: VERSION,
+            source: Source::Corpus,
+            seed: 1,
+            budget: 25_000,
+            machine: "a test".into(),
+            measures: vec![Measure::Exams],
+            transcripts: scores.iter().map(size).collect(),
+            rows: scores.iter().map(row).collect(),
+        }
+    }
 
     #[test]
     fn a_loss_beyond_the_slack_fails_and_a_gain_does_not() {

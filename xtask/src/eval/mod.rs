@@ -1,18 +1,10 @@
 //! `cargo xtask eval`: how much evidence the production engine keeps, and at what cost. See docs/evaluation.md.
 
-mod evidence;
 mod gate;
-pub mod generate;
-mod measures;
-mod plant;
 mod reader;
-mod record;
-mod report;
-mod stats;
 pub mod subject;
 #[cfg(test)]
 mod tests;
-pub mod trial;
 
 use std::{
     path::{Path, PathBuf},
@@ -20,14 +12,18 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail, ensure};
-use clap::{Args, FromArgMatches, ValueEnum};
+use clap::{
+    Args, FromArgMatches,
+    builder::{PossibleValuesParser, TypedValueParser},
+};
 use rayon::prelude::*;
 use throughline_engine::Policy;
+use throughline_eval::{Compactor, Design, Program, evidence, measures, plant, record, report};
+pub use throughline_eval::{generate, trial};
 
 use self::{
     generate::{Genre, generate},
-    measures::Design,
-    record::{Measure, Run, Source, TranscriptSize},
+    record::{Measure, Run, Source},
     subject::{Log, Subject},
 };
 use crate::chores;
@@ -40,7 +36,7 @@ const GENERATED: [Genre; 4] = [Genre::Coding, Genre::Coding, Genre::Coding, Genr
 Examples:
   cargo xtask eval
   cargo xtask eval my-logs/
-  cargo xtask eval --corpus ../shared/corpus --only exams,next-use --policies excerpt --budgets 25k
+  cargo xtask eval --corpus ../shared/corpus --only exams,carry-on --policies excerpt --budgets 25k
   cargo xtask eval --corpus ../shared/corpus --gate docs/eval/results.json
   cargo xtask eval --from docs/eval/results.json --out docs/eval")]
 pub struct Eval {
@@ -50,12 +46,15 @@ pub struct Eval {
     /// A folder with transcripts in long/ and their exams in exams/
     #[arg(long, value_name = "DIR", conflicts_with = "paths")]
     corpus: Option<PathBuf>,
-    /// The measures [default: all, or next-use and carry-on for your own logs]
-    #[arg(long, value_name = "MEASURES", value_delimiter = ',')]
+    /// The measures [default: all but next-use, or carry-on and planted for your own logs]
+    #[arg(long, value_name = "MEASURES", value_delimiter = ',', value_parser = measure())]
     only: Vec<Measure>,
     /// The policies [default: all that need no model]
     #[arg(long, value_delimiter = ',')]
     policies: Vec<Policy>,
+    /// Another compactor: Chat messages as JSON on stdin and stdout, the budget in THROUGHLINE_BUDGET
+    #[arg(long, value_name = "NAME=COMMAND", conflicts_with_all = ["from", "reader"])]
+    arm: Vec<Program>,
     /// The budgets of exams and next use. Other measures take the one nearest to 25k
     #[arg(long, value_delimiter = ',', value_parser = tokens, default_value = "5k,10k,15k,25k,50k")]
     budgets: Vec<usize>,
@@ -96,14 +95,17 @@ impl Eval {
         if self.model_read.is_wanted() {
             let (source, subjects) = self.subjects()?;
             let out = self.out.clone().unwrap_or_else(new_folder);
-            return self.model_read.run(self.blank_run(source, &subjects)?, &subjects, &self.policies, &out).await;
+            return self
+                .model_read
+                .run(Run::blank(source, &self.design_without_measures()?, &subjects), &subjects, &self.policies, &out)
+                .await;
         }
-        let baseline = self.gate.as_deref().map(Run::read).transpose()?;
+        let baseline = self.gate.as_deref().map(read_run).transpose()?;
         let read =
             |path: &Path| std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()));
         let outside = self.cross_check.as_deref().map(read).transpose()?;
         let run = match &self.from {
-            Some(path) => Run::read(path)?,
+            Some(path) => read_run(path)?,
             None => self.measure().await?,
         };
         let out = self.out.unwrap_or_else(new_folder);
@@ -122,52 +124,44 @@ impl Eval {
     async fn measure(&self) -> Result<Run> {
         let (source, subjects) = self.subjects()?;
         let design = self.design(source)?;
-        let run = Run { measures: design.measures.clone(), ..self.blank_run(source, &subjects)? };
+        let run = Run::blank(source, &design, &subjects);
         let support = match self.corpus.as_ref().filter(|_| self.transcripts.is_empty()) {
             Some(corpus) => Log::of_support(corpus)?.iter().map(Log::read).collect::<Result<_>>()?,
             None => Vec::new(),
         };
-        Ok(Run { rows: measures::run(design, subjects, support).await?, ..run })
-    }
-
-    fn blank_run(&self, source: Source, subjects: &[Subject]) -> Result<Run> {
-        let size =
-            |it: &Subject| TranscriptSize { name: it.name.clone(), tokens: it.tokens(), questions: it.exam.len() };
-        let profile = if cfg!(debug_assertions) { "dev" } else { "release" };
-        Ok(Run {
-            version: record::VERSION,
-            source,
-            seed: self.seed,
-            budget: self.main_budget()?,
-            machine: format!("{} {} cores, {profile} profile", cores(), std::env::consts::ARCH),
-            measures: Vec::new(),
-            transcripts: subjects.iter().map(size).collect(),
-            rows: Vec::new(),
-        })
+        let rows = measures::run(design, subjects, support, |done| eprintln!("{done}")).await?;
+        Ok(Run { rows, ..run })
     }
 
     fn main_budget(&self) -> Result<usize> {
         self.budgets.iter().copied().min_by_key(|&it| (it.abs_diff(HEADLINE_BUDGET), it)).context("give a budget")
     }
 
+    fn design_without_measures(&self) -> Result<Design> {
+        let mut design = Design::within(self.main_budget()?);
+        design.measures.clear();
+        design.seed = self.seed;
+        design.budgets.clone_from(&self.budgets);
+        design.budgets.sort_unstable();
+        design.budgets.dedup();
+        Ok(design)
+    }
+
     fn design(&self, source: Source) -> Result<Design> {
-        let usual =
-            if source == Source::Logs { &[Measure::NextUse, Measure::CarryOn] } else { Measure::value_variants() };
-        let measures = if self.only.is_empty() { usual } else { &self.only };
-        let mut budgets = self.budgets.clone();
-        budgets.sort_unstable();
-        budgets.dedup();
         if let Some(policy) = self.policies.iter().find(|policy| policy.needs_model()) {
             bail!("{policy} rests on a summary, which only a model can judge; give --reader and --summarizer");
         }
-        let chosen = |it: &Policy| !it.needs_model() && (self.policies.is_empty() || self.policies.contains(it));
-        Ok(Design {
-            measures: Measure::value_variants().iter().copied().filter(|it| measures.contains(it)).collect(),
-            policies: Policy::ALL.iter().copied().filter(chosen).collect(),
-            budget: self.main_budget()?,
-            budgets,
-            seed: self.seed,
-        })
+        let is_wanted = |measure: &Measure| match source {
+            _ if !self.only.is_empty() => self.only.contains(measure),
+            Source::Logs => matches!(measure, Measure::CarryOn | Measure::Planted),
+            _ => *measure != Measure::NextUse,
+        };
+        let is_chosen = |name: &str| self.policies.is_empty() || self.policies.iter().any(|it| it.name() == name);
+        let mut design = self.design_without_measures()?;
+        design.measures = Measure::ALL.iter().copied().filter(is_wanted).collect();
+        design.compactors.retain(|compactor| is_chosen(compactor.name()));
+        design.compactors.extend(self.arm.iter().cloned().map(Compactor::Program));
+        Ok(design)
     }
 
     fn subjects(&self) -> Result<(Source, Vec<Subject>)> {
@@ -203,8 +197,14 @@ fn tokens(text: &str) -> Result<usize, &'static str> {
     tokens.filter(|&tokens| tokens > 0).ok_or("expected a number of tokens, such as 8000 or 25k")
 }
 
-fn cores() -> usize {
-    std::thread::available_parallelism().map_or(1, usize::from)
+fn measure() -> impl TypedValueParser<Value = Measure> {
+    let named = |name: String| Measure::ALL.iter().copied().find(|it| it.to_string() == name).ok_or("unknown name");
+    PossibleValuesParser::new(Measure::ALL.iter().map(ToString::to_string)).try_map(named)
+}
+
+fn read_run(path: &Path) -> Result<Run> {
+    let json = std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
+    Run::parse(&json).with_context(|| format!("{} is not a run that `cargo xtask eval` can read", path.display()))
 }
 
 fn new_folder() -> PathBuf {

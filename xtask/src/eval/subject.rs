@@ -1,59 +1,10 @@
-//! The histories under test, each read, converted and counted once.
+//! Transcripts and their exams on disk.
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use throughline_core::{Codec, Entry, Format, Message, O200k, Provenance, Reference, TokenCounter, Transcript};
-use throughline_formats::Formats;
-
-use super::evidence::{Normal, Question};
-
-/// One history, and its exam if it has one.
-pub struct Subject {
-    pub name: String,
-    /// As it was read.
-    pub transcript: Transcript,
-    /// As valid Chat Completions messages, with their times and who injected them, but not the host's usage.
-    pub chat: Vec<Message>,
-    /// The tokens of each message of `chat`.
-    pub sizes: Vec<usize>,
-    /// The message of `transcript`, counted from 1, that each message of `chat` ends on.
-    sources: Vec<Reference>,
-    pub exam: Vec<Question>,
-    /// The history up to some cuts, each with an exam on what the agent needs there.
-    pub hand_overs: Vec<(Transcript, Vec<Question>)>,
-}
-
-impl Subject {
-    pub fn new(name: impl Into<String>, transcript: Transcript, exam: Vec<Question>) -> Self {
-        let entries = Formats.adapt(Entry::numbered(&transcript.messages), Format::Chat, None).entries;
-        let replayed = |entry: &Entry| {
-            let logged = entry.message.provenance();
-            let mut kept = Provenance::default();
-            kept.injected = logged.injected;
-            kept.time = logged.time;
-            entry.message.clone().with_provenance(kept)
-        };
-        let chat: Vec<Message> = entries.iter().map(replayed).collect();
-        let sizes = chat.iter().map(|message| O200k.message(message)).collect();
-        let sources = entries.iter().map(|entry| entry.last).collect();
-        Self { name: name.into(), transcript, chat, sizes, sources, exam, hand_overs: Vec::new() }
-    }
-
-    /// `chat` as a client of the command line sends it, without what a log says about each message.
-    pub fn bare_chat(&self) -> Vec<Message> {
-        self.chat.iter().map(|message| message.clone().with_provenance(Provenance::default())).collect()
-    }
-
-    pub fn tokens(&self) -> usize {
-        self.sizes.iter().sum()
-    }
-
-    /// How many messages of `chat` stand for the first `messages` of `transcript`.
-    pub fn chat_length(&self, messages: usize) -> usize {
-        self.sources.iter().take_while(|source| source.0 <= messages as u64).count()
-    }
-}
+use throughline_eval::evidence::{Normal, Question};
+pub use throughline_eval::subject::{Subject, adapted, chained};
 
 /// A log on disk.
 pub struct Log {
@@ -103,7 +54,7 @@ impl Log {
         let transcript = throughline_formats::read(&bytes).with_context(|| unreadable(&self.path))?;
         ensure!(!transcript.messages.is_empty(), "{} holds no messages", self.path.display());
         let exam = self.exam.as_deref().map(|path| read_exam(path).with_context(|| unreadable(path))).transpose()?;
-        let mut subject = Subject::new(&self.name, transcript, exam.unwrap_or_default());
+        let mut subject = Subject::with_exam(&self.name, transcript, exam.unwrap_or_default());
         for (lines, exam) in &self.hand_overs {
             let length = bytes.split_inclusive(|byte| *byte == b'\n').take(*lines).map(<[u8]>::len).sum();
             let before = throughline_formats::read(&bytes[..length]).with_context(|| unreadable(&self.path))?;
@@ -144,15 +95,4 @@ fn files(folder: &Path) -> Result<Vec<PathBuf>> {
     }
     found.sort();
     Ok(found)
-}
-
-/// The messages as a valid list in `format`.
-pub fn adapted(messages: &[Message], format: Format) -> Vec<Message> {
-    Formats.adapt(Entry::numbered(messages), format, None).entries.into_iter().map(|entry| entry.message).collect()
-}
-
-/// One valid list: a call that a transcript left open gets a stub, and an id that another has used is renamed.
-pub fn chained(subjects: &[Subject]) -> Vec<Message> {
-    let all: Vec<Message> = subjects.iter().flat_map(|subject| subject.chat.iter().cloned()).collect();
-    adapted(&all, Format::Chat)
 }

@@ -16,7 +16,7 @@ async fn a_generated_run_is_scored_reported_and_gated() {
     eval(flags, &[&first]).await.unwrap();
 
     let json = first.join("results.json");
-    let mut run = Run::read(&json).unwrap();
+    let mut run = read_run(&json).unwrap();
     let figure = |measure, arm: Arm, name| run.find(measure, &arm).unwrap().mean(name).unwrap();
     let at_2k = |policy| Arm::new(policy, Some(2_000));
     assert_eq!(figure(Measure::Exams, Arm::new(CONTROL, None), "closed-book"), 1.0);
@@ -36,14 +36,14 @@ async fn a_generated_run_is_scored_reported_and_gated() {
 
     let worse = folder.path().join("worse.json");
     run.rows[0].figures.get_mut("closed-book").unwrap().0 = 0.0;
-    std::fs::write(&worse, run.to_json().unwrap()).unwrap();
+    std::fs::write(&worse, run.to_json()).unwrap();
     let gated = async |run: &Path| eval("--out", &[&second, "--from".as_ref(), run, "--gate".as_ref(), &json]).await;
     gated(&json).await.unwrap();
     assert!(gated(&worse).await.unwrap_err().to_string().contains("closed-book went from"));
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn own_logs_get_next_use_and_an_unreadable_one_is_skipped() {
+async fn own_logs_need_no_exam_and_an_unreadable_one_is_skipped() {
     let folder = tempfile::tempdir().unwrap();
     let logs = folder.path().join("logs");
     let out = folder.path().join("out");
@@ -54,7 +54,7 @@ async fn own_logs_get_next_use_and_an_unreadable_one_is_skipped() {
     let log = throughline_formats::convert(&generate(Genre::Coding, 30_000, 1).transcript, None).unwrap();
     std::fs::write(logs.join("mine.json"), log.json).unwrap();
     eval("--budgets 3k --policies excerpt --out", &[&out, &logs]).await.unwrap();
-    let run = Run::read(&out.join("results.json")).unwrap();
-    assert_eq!((run.source, run.rows.len(), run.rows[0].transcript.as_str()), (Source::Logs, 2, "mine"));
-    assert!(run.rows[0].figures["next use"].1 > 0);
+    let run = read_run(&out.join("results.json")).unwrap();
+    assert_eq!((run.source, run.rows.len(), run.rows[0].transcript.as_str()), (Source::Logs, 3, "mine"));
+    assert!(run.rows[0].figures["next value"].1 > 0);
 }

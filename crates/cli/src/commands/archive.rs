@@ -59,7 +59,12 @@ impl Sessions {
             let listing = if names_tenants { listing_with_tenant } else { Session::listing };
             output::json(&sessions.iter().map(listing).collect::<Vec<_>>())?;
         } else if sessions.is_empty() {
-            output::note("no sessions yet; `throughline compact` and `throughline ingest` add them");
+            match global.tenant() {
+                local if local == Tenant::default() => {
+                    output::note("no sessions yet; `throughline compact` and `throughline ingest` add them")
+                }
+                named => output::note(format_args!("{named} has no sessions; --all-callers lists everyone's")),
+            }
         } else {
             print_table(&sessions, names_tenants)?;
         }

@@ -67,7 +67,7 @@ fn census(sessions: &[Session]) -> String {
     let callers: HashSet<_> = others.iter().map(|session| Tenant::from_name(&session.key.caller).caller).collect();
     match others.len() {
         0 => all,
-        count => format!("{all}; {count} of the sessions belong to {} other callers", callers.len()),
+        count => format!("{all}; sessions of other callers: {count}, callers: {}", callers.len()),
     }
 }
 

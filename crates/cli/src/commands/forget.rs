@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use clap::Args;
 use throughline_core::SessionKey;
 use throughline_engine::{Address, Engine, Tenant};
@@ -73,10 +73,11 @@ async fn forget_all(engine: &Engine, tenants: &[Tenant], global: &Global) -> Res
     // The release did not note the names of callers that have only pins.
     engine.forget_tenant(&named).await?;
     let named = output::one_line(&named.to_string());
-    match tenants {
-        [] => output::note(format_args!("{named} had no session; `throughline sessions --all-callers` lists all")),
-        _ => output::note(format_args!("{named} has no session or pin left")),
+    // An erasure under a misspelt name must not pass for done.
+    if tenants.is_empty() {
+        bail!("the archive has no {named}; `throughline sessions --all-callers` shows the names");
     }
+    output::note(format_args!("{named} has no session or pin left"));
     Ok(())
 }
 

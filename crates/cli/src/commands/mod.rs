@@ -5,6 +5,7 @@ pub mod compact;
 pub mod convert;
 pub mod copy;
 pub mod doctor;
+pub mod eval;
 pub mod forget;
 pub mod hook;
 pub mod ingest;
@@ -18,6 +19,7 @@ pub mod recover;
 pub mod report;
 pub mod rpc;
 pub mod run;
+pub mod savings;
 pub mod status;
 
 use std::process::ExitCode;
@@ -58,6 +60,8 @@ async fn dispatch(Cli { command, global }: Cli) -> Result<ExitCode> {
         Command::Tool(tool) => return tool.run(&global).await,
         Command::Run(run) => return run.run(&global).await,
         Command::Doctor => return doctor::run(&global).await,
+        Command::Savings(savings) => savings.run().await,
+        Command::Eval(eval) => eval.run().await,
         Command::Compact(compact) => compact.run(&global).await,
         Command::Status(status) => status.run(&global).await,
         Command::Search(search) => search.run(&global).await,

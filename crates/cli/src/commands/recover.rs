@@ -3,13 +3,12 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::Args;
 use throughline_core::Reference;
-use throughline_engine::{Address, SearchReach, Tenant};
+use throughline_engine::{Address, SearchReach};
 
 use crate::{
     args::Global,
     failure::{exit_code, usage},
-    output, settings,
-    tenants::Reach,
+    output, settings, tenants,
 };
 
 #[derive(Args)]
@@ -75,9 +74,8 @@ impl Search {
         search.max_tokens = self.max_tokens.unwrap_or(search.max_tokens);
         search.reach = if self.session.is_some() { SearchReach::Session } else { SearchReach::All };
         let found = engine.search(&global.address(self.session.as_deref()), &search).await?;
-        if self.session.is_none() && global.tenant() == Tenant::default() {
-            let reach = Reach::of(&engine, global, false).await?;
-            reach.note_others(&engine, &global.address(None), "--caller NAME").await?;
+        if self.session.is_none() {
+            tenants::note_unsearched(&engine, global).await?;
         }
         if self.json {
             return output::json(&found);

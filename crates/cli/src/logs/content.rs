@@ -53,6 +53,13 @@ pub fn open_log(path: &Path) -> Result<(OpenLog, Vec<String>)> {
     Ok((LogFile::open(content)?, notes))
 }
 
+/// All of a log at once.
+pub fn whole(path: &Path) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    append(path, MAX_LOG_BYTES + 1, MAX_ANCESTORS, &mut bytes, &mut Vec::new())?;
+    Ok(bytes)
+}
+
 fn is_compressed(path: &Path) -> bool {
     path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("zst"))
 }

@@ -6,6 +6,7 @@ mod find;
 mod lag;
 mod parts;
 mod spilled;
+pub mod survey;
 #[cfg(test)]
 mod tests;
 

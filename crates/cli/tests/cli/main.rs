@@ -6,6 +6,7 @@ mod corpus;
 mod files;
 mod ingesting;
 mod looking_after;
+mod measuring;
 mod page;
 mod summarizing;
 mod support;

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::{
     history::needle,
-    home::{Backend, Home, eventually},
+    home::{Backend, Home, assert_refused, eventually},
     service::{SHOP, SHOP_EU, Service, user},
 };
 
@@ -47,7 +47,7 @@ fn each_tenant_is_reached_by_name_and_no_other(backend: &Backend) {
     assert_eq!(everyone(&home), ["+", "shop+", "shop+Zoe 2", "shop+eu", "shop/eu+"]);
     assert_eq!(owners(&home, &["--caller", "shop"]), ["shop+", "shop+Zoe 2", "shop+eu"]);
     assert!(home.run(&["sessions", "--all-callers"]).starts_with("CALLER   END USER  SESSION"));
-    assert!(home.run(&["doctor"]).contains("5 sessions, 68 messages; 4 of the sessions belong to 2 other callers"));
+    assert!(home.run(&["doctor"]).contains("5 sessions, 68 messages; sessions of other callers: 4, callers: 2"));
 
     let stories: [(&[_], _); 3] = [
         (&["--caller", "shop"], "shop"),
@@ -84,6 +84,10 @@ fn a_command_without_the_flags_says_whom_it_left_alone(backend: &Backend) {
     for slip in slips {
         assert_eq!(home.command(slip).output().unwrap().status.code(), Some(2), "{slip:?}");
     }
+    for misnamed in [["--caller", "shpo"], ["--end-user", "eu"]] {
+        assert_refused(&home.command(&[&["forget", "--all"], &misnamed[..]].concat()).output().unwrap(), "has no");
+    }
+    assert!(home.notes(&["search", "release", "--caller", "shop"]).contains("--end-user NAME"));
     assert_eq!(everyone(&home).len(), 4);
     assert!(home.notes(&["forget", "--older-than", "1h", "--all-callers"]).contains("no session is that old"));
     home.run(&["forget", "--older-than", "0s", "--all-callers"]);

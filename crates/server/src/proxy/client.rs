@@ -35,6 +35,18 @@ pub(super) enum Client {
     Other,
 }
 
+/// Where the agent that wrote a log compacts by itself, which is the window that the proxy would have kept to.
+pub fn limit_of_host(log: &Transcript) -> Option<usize> {
+    let is_long = |message: &Message| message.provenance().usage.is_some_and(|it| it.input > CLAUDE_CODE_OLD_WINDOW);
+    let client = match log.host.as_deref()? {
+        "claude-code" => Client::ClaudeCode { asks_for_long_context: log.messages.iter().any(is_long) },
+        "codex" => Client::Codex { about_turn: Value::Null },
+        "gemini-cli" => Client::GeminiCli,
+        _ => Client::Other,
+    };
+    client.window(log.model.as_deref())
+}
+
 /// What a request is to its session.
 pub(super) enum Purpose {
     /// The conversation's next step.

@@ -74,7 +74,9 @@ impl ModelRead {
             let mut scores = Row::new(Measure::Exams, entrant.arm(), &subject.name);
             let mut outcomes = Row::new(Measure::Planted, entrant.arm(), &subject.name);
             let trial = Trial::with_summarizer(entrant.summarizer.clone());
-            if let Some(prepared) = trial.compact(chat(history.clone()), entrant.contender, &mut scores).await? {
+            if let Some(prepared) =
+                trial.compact_by_engine(chat(history.clone()), &entrant.contender, &mut scores).await?
+            {
                 let summary = prepared.report.summary.clone().unwrap_or_default();
                 if entrant.summarizer.is_some() && !summary.used {
                     scores.invalidate(summary.failure.unwrap_or("no room for a summary".into()));
@@ -115,7 +117,7 @@ impl ModelRead {
 impl Entrant {
     fn arm(&self) -> super::record::Arm {
         let mut arm = self.contender.arm();
-        if self.summarizer.is_some() && !self.contender.policy.needs_model() {
+        if self.summarizer.is_some() && !self.contender.policy().needs_model() {
             arm.name += " + summary";
         }
         arm
@@ -130,8 +132,8 @@ fn entrants(policies: &[Policy], budget: usize, summarizer: Option<Arc<dyn Summa
     let mut entrants = Vec::new();
     for &policy in if policies.is_empty() { Policy::ALL } else { policies } {
         let is_peer = policy == Policy::Lean || policy.needs_model();
-        let contender = Contender { policy, budget: (!is_peer).then_some(budget) };
-        entrants.extend((!policy.needs_model()).then_some(Entrant { contender, summarizer: None }));
+        let contender = Contender::of(policy, (!is_peer).then_some(budget));
+        entrants.extend((!policy.needs_model()).then(|| Entrant { contender: contender.clone(), summarizer: None }));
         if summarizer.is_some() && (is_peer || policy == Policy::Excerpt) {
             entrants.push(Entrant { contender, summarizer: summarizer.clone() });
         }

@@ -66,7 +66,10 @@ impl Run {
         let code = child::run(command).await?;
         drop(stop);
         serving.join_all().await;
-        output::note(format_args!("throughline: {}", summary(&totals)));
+        // With these, a shell says that the program did not start.
+        if ![126, 127].map(ExitCode::from).contains(&code) {
+            output::note(format_args!("throughline: {}", summary(&totals)));
+        }
         Ok(code)
     }
 }

@@ -1,0 +1,86 @@
+//! Reads many logs to measure them, and stores nothing.
+
+use std::{
+    collections::HashSet,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result, bail};
+use throughline_core::Transcript;
+
+use super::{Log, content, databases, found_at};
+use crate::{install::Agent, output};
+
+/// More than this many skipped files are only counted.
+const SKIPS_SHOWN: usize = 5;
+
+/// A log, and the size of its file.
+pub struct Surveyed {
+    log: Log,
+    pub bytes: u64,
+}
+
+impl Surveyed {
+    pub fn path(&self) -> &Path {
+        &self.log.path
+    }
+
+    /// Its history. `None` for the other JSON that agents keep beside their logs.
+    pub fn read(&self) -> Result<Option<Transcript>> {
+        match transcript(&self.log.path) {
+            Err(error) if self.log.is_stray(&error) => Ok(None),
+            read => read.map(Some).with_context(|| self.log.path.display().to_string()),
+        }
+    }
+}
+
+fn transcript(path: &Path) -> Result<Transcript> {
+    if databases::is_database(path).context("cannot be opened")? {
+        bail!("is an agent's database, which is not measured; give a session that you exported from it");
+    }
+    Ok(throughline_formats::read(&content::whole(path)?)?)
+}
+
+/// Each log at these paths once, the largest first.
+pub fn logs_at(paths: &[PathBuf]) -> Result<Vec<Surveyed>> {
+    let mut seen = HashSet::new();
+    let mut logs = Vec::new();
+    for path in paths {
+        path.metadata().with_context(|| format!("cannot open {}", path.display()))?;
+        for log in found_at(path).with_context(|| path.display().to_string())? {
+            if seen.insert(log.path.canonicalize().unwrap_or_else(|_| log.path.clone())) {
+                logs.push(Surveyed { bytes: log.path.metadata().map_or(0, |file| file.len()), log });
+            }
+        }
+    }
+    logs.sort_by_key(|log| std::cmp::Reverse(log.bytes));
+    Ok(logs)
+}
+
+/// The folders in which this user's agents have logs.
+pub fn agents_folders() -> Vec<PathBuf> {
+    let within = [
+        (Agent::ClaudeCode, "projects"),
+        (Agent::Codex, "sessions"),
+        (Agent::Codex, "archived_sessions"),
+        (Agent::Pi, "sessions"),
+    ];
+    let folders = within.into_iter().filter_map(|(agent, logs)| Some(agent.folder().ok()?.join(logs)));
+    let gemini = std::env::var_os("GEMINI_CLI_HOME").map(PathBuf::from).or_else(dirs::home_dir);
+    let projects = gemini.and_then(|home| home.join(".gemini/tmp").read_dir().ok()).into_iter().flatten().flatten();
+    let all = folders.chain(projects.map(|project| project.path().join("chats")));
+    all.filter(|folder| folder.is_dir() && found_at(folder).is_ok()).collect()
+}
+
+pub fn note_skipped(errors: &[anyhow::Error]) {
+    for error in errors.iter().take(SKIPS_SHOWN) {
+        output::note(format_args!("skipped {error:#}"));
+    }
+    if errors.len() > SKIPS_SHOWN {
+        output::note(format_args!("and skipped {} more", errors.len() - SKIPS_SHOWN));
+    }
+}
+
+pub fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}

@@ -1,0 +1,143 @@
+//! Another compactor, run as a command.
+
+use std::{
+    io,
+    process::{ExitStatus, Stdio},
+    str::FromStr,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use throughline_core::{Error, internal::lock};
+use tokio::{
+    io::{AsyncRead, AsyncReadExt, AsyncWriteExt},
+    process::{Child, Command},
+};
+
+const BUDGET_VARIABLE: &str = "THROUGHLINE_BUDGET";
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
+/// After this many, a program is not waited for again.
+const MOST_HANGS: u32 = 2;
+const MOST_OUTPUT_BYTES: u64 = 256 << 20;
+const HANGS: &str = "it hung";
+
+/// A shell command that reads a JSON list of Chat Completions messages on stdin, and prints the compacted list. The
+/// budget, in o200k tokens, is in `THROUGHLINE_BUDGET`. It parses from `NAME=COMMAND`.
+#[derive(Clone, Debug)]
+pub struct Program {
+    name: String,
+    command: String,
+    timeout: Duration,
+    record: Arc<Mutex<Record>>,
+}
+
+#[derive(Debug, Default)]
+struct Record {
+    hangs: u32,
+    complaint: Option<String>,
+}
+
+struct Finished {
+    status: ExitStatus,
+    stdout: Vec<u8>,
+    stderr: Vec<u8>,
+}
+
+impl Program {
+    /// A command that may take a minute for each history.
+    pub fn new(name: impl Into<String>, command: impl Into<String>) -> Self {
+        Self { name: name.into(), command: command.into(), timeout: DEFAULT_TIMEOUT, record: Arc::default() }
+    }
+
+    /// The same with another limit for each history.
+    #[must_use]
+    pub fn with_timeout(self, timeout: Duration) -> Self {
+        Self { timeout, ..self }
+    }
+
+    /// Its name in results.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The last line on its stderr when it last failed. Results leave that out, since it may quote a history.
+    pub fn complaint(&self) -> Option<String> {
+        lock(&self.record).complaint.clone()
+    }
+
+    /// What it prints, or why that cannot be scored.
+    pub(crate) async fn run(&self, history: &str, budget: usize) -> Result<Vec<u8>, String> {
+        if lock(&self.record).hangs >= MOST_HANGS {
+            return Err(HANGS.to_owned());
+        }
+        let mut running = self.start(budget).map_err(|cause| format!("it did not start: {cause}"))?;
+        let Ok(finished) = tokio::time::timeout(self.timeout, running.finish(history)).await else {
+            lock(&self.record).hangs += 1;
+            return Err(HANGS.to_owned());
+        };
+        let Finished { status, stdout, stderr } = finished.map_err(|cause| format!("it failed: {cause}"))?;
+        if !status.success() {
+            let said = String::from_utf8_lossy(&stderr);
+            lock(&self.record).complaint = said.trim().lines().next_back().map(str::to_owned);
+            return Err(format!("it failed with {status}"));
+        }
+        Ok(stdout)
+    }
+
+    fn start(&self, budget: usize) -> io::Result<Running> {
+        let (shell, flag) = if cfg!(windows) { ("cmd", "/C") } else { ("/bin/sh", "-c") };
+        let mut command = Command::new(shell);
+        command.args([flag, &self.command]).env(BUDGET_VARIABLE, budget.to_string());
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
+        #[cfg(unix)]
+        command.process_group(0);
+        command.spawn().map(Running)
+    }
+}
+
+impl FromStr for Program {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        let pair = text.split_once('=').map(|(name, command)| (name.trim(), command.trim()));
+        pair.filter(|(name, command)| !name.is_empty() && !command.is_empty())
+            .map(|(name, command)| Self::new(name, command))
+            .ok_or_else(|| Error::usage("write NAME=COMMAND, such as 'mine=python3 compact.py'"))
+    }
+}
+
+/// A shell that takes along what it started, if it is dropped before it has ended.
+struct Running(Child);
+
+impl Running {
+    async fn finish(&mut self, input: &str) -> io::Result<Finished> {
+        let Child { stdin, stdout, stderr, .. } = &mut self.0;
+        let stdin = stdin.take();
+        // A program that needs only the start of its input may close the pipe.
+        let write = async move { stdin?.write_all(input.as_bytes()).await.ok() };
+        let (_, stdout, stderr) =
+            tokio::try_join!(async { Ok(write.await) }, all_of(stdout.take()), all_of(stderr.take()))?;
+        Ok(Finished { status: self.0.wait().await?, stdout, stderr })
+    }
+}
+
+#[cfg(unix)]
+impl Drop for Running {
+    fn drop(&mut self) {
+        use rustix::process::{Pid, Signal, kill_process_group};
+        if let Some(group) = self.0.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)) {
+            kill_process_group(group, Signal::KILL).ok();
+        }
+    }
+}
+
+async fn all_of(pipe: Option<impl AsyncRead + Unpin>) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    if let Some(pipe) = pipe {
+        pipe.take(MOST_OUTPUT_BYTES).read_to_end(&mut bytes).await?;
+    }
+    if bytes.len() as u64 == MOST_OUTPUT_BYTES {
+        return Err(io::Error::other(format!("it printed over {} MiB", MOST_OUTPUT_BYTES >> 20)));
+    }
+    Ok(bytes)
+}

@@ -1,0 +1,57 @@
+use std::ops::AddAssign;
+
+use super::{Assumptions, requests::Request};
+
+/// What some requests took, in the model's own tokens.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Bill {
+    /// How many requests.
+    pub requests: usize,
+    /// Their prompts, cached or not.
+    pub input: usize,
+    /// The part of that which was read from the cache.
+    pub cached: usize,
+    /// Their replies.
+    pub output: usize,
+    /// How many of them came right after a compaction.
+    pub compactions: usize,
+    /// The price of it all, in tokens of plain input.
+    pub cost: f64,
+}
+
+impl Bill {
+    pub(super) fn as_logged(request: &Request, assumptions: &Assumptions) -> Self {
+        Self::of(request, request.usage.input, request.usage.cache_read, request.follows_host_compaction, assumptions)
+    }
+
+    /// The logged request, had it been of this size.
+    pub(super) fn of(
+        request: &Request,
+        input: usize,
+        cached: usize,
+        is_compacted: bool,
+        assumptions: &Assumptions,
+    ) -> Self {
+        let Assumptions { prices, output_price, .. } = assumptions;
+        let cached = cached.min(input);
+        let output = request.usage.output;
+        // Some providers charge for writing to the cache, and their logs say how much was written.
+        let written = request.written_share();
+        let uncached_price = written * prices.cache_write + (1.0 - written);
+        let cost =
+            cached as f64 * prices.cache_read + (input - cached) as f64 * uncached_price + output as f64 * output_price;
+        Self { requests: 1, input, cached, output, compactions: is_compacted.into(), cost }
+    }
+}
+
+impl AddAssign for Bill {
+    fn add_assign(&mut self, other: Self) {
+        self.requests += other.requests;
+        self.input += other.input;
+        self.cached += other.cached;
+        self.output += other.output;
+        self.compactions += other.compactions;
+        self.cost += other.cost;
+    }
+}

@@ -1,0 +1,87 @@
+use throughline_core::{HostSummary, Provenance, Role, Usage};
+
+use super::*;
+use crate::{
+    Subject,
+    generate::{Genre, generate},
+    measures,
+    trial::chat,
+};
+
+const FIXED: usize = 10_000;
+
+/// A log whose host sent the whole history each time, a second apart, to a provider that cached all it could.
+fn logged(subject: &Subject) -> Transcript {
+    let mut messages = Vec::new();
+    let (mut input, mut cached) = (FIXED, 0);
+    for (at, (message, &size)) in subject.chat.iter().zip(&subject.sizes).enumerate() {
+        let mut provenance = Provenance::default();
+        provenance.time = Some(at as u64);
+        if message.role() == Role::Assistant {
+            let mut usage = Usage::new(input, size);
+            usage.cache_read = cached;
+            usage.cache_write = input - cached;
+            provenance.usage = Some(usage);
+            cached = input;
+        }
+        input += size;
+        messages.push(message.clone().with_provenance(provenance));
+    }
+    chat(messages)
+}
+
+fn savings_of(logs: &[&Transcript]) -> Savings {
+    let mut savings = Savings::default();
+    logs.iter().for_each(|log| savings.add(Replay::of(log, &Assumptions::default()).unwrap()));
+    savings
+}
+
+#[test]
+fn a_trigger_that_never_fires_costs_what_the_log_records_and_a_fork_counts_once() {
+    let log = logged(&generate(Genre::Coding, 15_000, 1));
+    let savings = savings_of(&[&log]);
+    assert!(savings.logged().cost > 0.0);
+    assert!(savings.outcomes().iter().all(|outcome| outcome.bill == savings.logged() && outcome.saved == 0.0));
+    assert_eq!(savings_of(&[&log, &log]).logged(), savings.logged());
+}
+
+#[test]
+fn a_log_without_usage_is_not_guessed_at() {
+    assert!(Replay::of(&generate(Genre::Coding, 5_000, 1).transcript, &Assumptions::default()).is_none());
+}
+
+#[test]
+fn a_hosts_own_compaction_is_undone_and_its_cache_miss_with_it() {
+    let whole = logged(&generate(Genre::Coding, 15_000, 1));
+    let after = (whole.messages.len() / 2..).find(|&at| whole.messages[at].role() == Role::Assistant).unwrap();
+    let mut log = whole.clone();
+    log.host_summaries = vec![HostSummary::new(after, "")];
+    for (at, message) in log.messages.iter_mut().enumerate().skip(after) {
+        let mut provenance = message.provenance().clone();
+        if let Some(usage) = &mut provenance.usage {
+            usage.input -= 5_000;
+            usage.cache_read = if at == after { 0 } else { usage.cache_read - 5_000 };
+        }
+        *message = message.clone().with_provenance(provenance);
+    }
+    let savings = savings_of(&[&log]);
+    let (ours, uncompacted) = (savings.outcomes()[0].bill, savings_of(&[&whole]).logged());
+    assert_eq!((savings.logged().compactions, ours.input, ours.cached), (1, uncompacted.input, uncompacted.cached));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_simulation_agrees_with_the_real_engine_and_says_what_stays_in_view() {
+    let generated = generate(Genre::Coding, 90_000, 1);
+    let log = logged(&generated);
+    let mut replay = Replay::of(&log, &Assumptions::default()).unwrap();
+    replay.probe(&log).await.unwrap();
+    let mut savings = Savings::default();
+    savings.add(replay);
+    let [never, _, economy] = savings.outcomes()[..] else { panic!("there are three triggers") };
+    assert!(economy.saved > 0.1 && economy.bill.compactions > 1, "{economy:?}");
+    assert!(never.next_value == Some(1.0) && economy.next_value.is_some());
+
+    let real = measures::cost_under(&Subject::new("log", log), Trigger::Economy).await.unwrap();
+    let cost = real.figures["cost"].0;
+    assert!((economy.bill.cost / cost - 1.0).abs() < 0.05, "{} simulated, {cost} with the engine", economy.bill.cost);
+}
