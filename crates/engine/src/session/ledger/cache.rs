@@ -187,6 +187,7 @@ impl Engine {
 
     /// Commits the ledger's pending changes, if it has any.
     pub(crate) async fn save(&self, ledger: &mut Ledger, now: u64) -> Result<()> {
+        ledger.make_room_for_commit();
         if let Some(commit) = ledger.commit(self.counter.name(), now) {
             self.store.commit(&commit).await?;
             ledger.mark_saved(commit.session);

@@ -6,6 +6,9 @@ use throughline_policy::Memo;
 use super::{Ledger, Step};
 use crate::{archive::records, session::lineage::Ancestor};
 
+/// From this many bytes on, a commit is a whole long history that came at once.
+const LARGE_COMMIT: usize = 32 << 20;
+
 /// How far the ledger agrees with the store.
 pub(super) struct Saved {
     session: Session,
@@ -36,6 +39,13 @@ impl Ledger {
 
     pub fn add_marks(&mut self, marks: Vec<Mark>) {
         self.pending.marks.extend(marks);
+    }
+
+    /// A commit copies its originals. The memo, which is larger still and only a cache, gives way to a large one.
+    pub fn make_room_for_commit(&mut self) {
+        if self.bytes - self.saved.bytes >= LARGE_COMMIT {
+            self.memo = Memo::default();
+        }
     }
 
     /// The pending changes, or `None` where the store has them all.

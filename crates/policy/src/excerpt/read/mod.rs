@@ -64,6 +64,8 @@ pub(crate) struct Passage {
 
 impl Passage {
     fn of_pieces(mut pieces: Pieces, text: &str, origin: Origin, item: Option<usize>, cues: &Cues) -> Self {
+        // It is remembered for as long as its session.
+        pieces.shrink_to_fit();
         mark(&mut pieces, origin, cues);
         let named = if origin == Origin::User { text.into() } else { cues.without_ignored(text) };
         let with_codes = matches!(origin, Origin::Call | Origin::User) || pieces.has_records();

@@ -68,6 +68,8 @@ impl Names {
             names.list.push((hash, names.text.len() as u32, kind));
             names.text.push('\n');
         }
+        names.text.shrink_to_fit();
+        names.list.shrink_to_fit();
         names
     }
 

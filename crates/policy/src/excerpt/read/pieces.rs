@@ -117,6 +117,13 @@ impl Pieces {
         self.list.len() as u32 - 1
     }
 
+    /// Gives back the room that was taken for more pieces.
+    pub fn shrink_to_fit(&mut self) {
+        self.list.shrink_to_fit();
+        self.text.shrink_to_fit();
+        self.terms.shrink_to_fit();
+    }
+
     /// For each piece, how many start as it does.
     pub fn siblings(&self) -> Vec<u32> {
         let start = |piece: &Piece| &self.text(piece).as_bytes()[..piece.bytes().min(SIBLING_BYTES)];
