@@ -4,6 +4,7 @@ use std::{path::PathBuf, sync::Arc};
 
 use async_trait::async_trait;
 use throughline_core::{Archive, ArchiveId, Error, ErrorKind, Hit, Query, RecoveryIndex, Reference, Result};
+use tokio::sync::Semaphore;
 
 use crate::{
     rank::{self, Indexed},
@@ -11,6 +12,9 @@ use crate::{
     storage::{SegmentStorage, WriteLock},
     upkeep,
 };
+
+/// Catching up can wait, so after a burst of compactions it must not take every thread and open file.
+static CATCHING_UP: Semaphore = Semaphore::const_new(4);
 
 /// A full-text index of each archive. Any number of processes may share its folder, and clones share its state.
 #[derive(Clone)]
@@ -80,6 +84,7 @@ impl RecoveryIndex for TantivyIndex {
     }
 
     async fn catch_up(&self, archive: Arc<dyn Archive>) -> Result<()> {
+        let _turn = CATCHING_UP.acquire().await;
         let id = archive.id();
         let chain = self.blocking(move |storage| upkeep::chain(storage.spans(id))).await?;
         let mut after = chain.last().map(|span| span.upto).unwrap_or_default();

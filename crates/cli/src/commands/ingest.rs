@@ -15,6 +15,9 @@ use crate::{
     output,
 };
 
+/// A shorter session is indexed in a moment when it is first searched, and its index is larger than its archive.
+const INDEX_FROM_MESSAGES: u64 = 50;
+
 #[derive(Args)]
 #[command(after_help = "\
 A log that grew is read only from where the last run stopped.
@@ -78,7 +81,8 @@ async fn archive(engine: &Engine, address: &Address, log: &Log) -> Result<Vec<In
     } else {
         logs::ingest(engine, address, log).await.with_context(|| input::name(file))?
     };
-    for ingested in sessions.iter_mut().filter(|ingested| ingested.archived > 0) {
+    let is_worth_indexing = |ingested: &Ingested| ingested.archived > 0 && ingested.messages >= INDEX_FROM_MESSAGES;
+    for ingested in sessions.iter_mut().filter(|ingested| is_worth_indexing(ingested)) {
         if let Err(error) = engine.index(&Address::from(&ingested.session)).await {
             ingested.notes.push(failure::index_behind(&error));
         }
