@@ -11,7 +11,7 @@ use throughline_store::SqliteStore;
 
 use super::{
     histories::{Source, as_list, as_log},
-    product::{Product, peak_memory, timed},
+    product::{Product, cpu_time, on_one_core, peak_memory, timed},
     table::{Table, in_turns, median, milliseconds_since},
 };
 
@@ -22,12 +22,19 @@ pub fn cold(product: &Product, source: &Source, table: &mut Table) -> Result<()>
     let log = product.write("long.jsonl", &as_log("long", &source.take(TOKENS))?)?;
     product.write("longer.jsonl", &as_log("longer", &source.take(10 * TOKENS))?)?;
     let compact = |home: &str, log| product.command(home, &["compact", log, "--budget", "25000"]);
-    let [floor, long, longer] = in_turns(7, |run| {
-        let floor = timed(Command::new(std::env::current_exe()?).args(["bench", "--floor"]).arg(&log))?;
-        let long = timed(&mut compact(&format!("cold-{run}"), "long.jsonl"))?;
-        Ok([floor.0, long.0, timed(&mut compact(&format!("colder-{run}"), "longer.jsonl"))?.0])
+    let mut floor = Command::new(std::env::current_exe()?);
+    floor.args(["bench", "--floor"]).arg(&log);
+    let on_one = |command: &Command| cpu_time(|| timed(&mut on_one_core(command)?).map(drop));
+    let [floor, one_core, long, longer] = in_turns(7, |run| {
+        Ok([
+            on_one(&floor)?,
+            on_one(&compact(&format!("one-core-{run}"), "long.jsonl"))?,
+            timed(&mut compact(&format!("cold-{run}"), "long.jsonl"))?.0,
+            timed(&mut compact(&format!("colder-{run}"), "longer.jsonl"))?.0,
+        ])
     })?;
-    table.ratio("`compact`, 500K tokens, empty home", "ms", long, ("the floor", floor), 1.5);
+    table.ratio("`compact`, 500K tokens, empty home: CPU on one core", "ms", one_core, ("the floor", floor), 1.5);
+    table.figure("The same by the clock, on all cores", &format!("{long:.1} ms"));
     if let Some(peak) = peak_memory(&mut compact("cold-memory", "long.jsonl"))? {
         table.ratio("Its peak memory", "MB", peak, ("the limit", 250.0), 1.0);
     }

@@ -1,30 +1,32 @@
 //! The plain library work that any archiving compactor must do, on one thread.
 
-use std::{hint::black_box, path::Path};
+use std::{fs::File, hint::black_box, io::Write, path::Path};
 
 use anyhow::Result;
 use serde_json::Value;
 use tantivy::{
     Index,
-    directory::MmapDirectory,
+    directory::RamDirectory,
     doc,
-    schema::{Schema, TEXT},
+    schema::{IndexRecordOption, Schema, TextFieldIndexing, TextOptions},
 };
-use throughline_core::internal::text;
+use throughline_core::{O200k, TokenCounter, internal::text};
 
 const PASSAGE_BYTES: usize = 600;
 
-/// Parses a log, loads the tokenizer and counts, hashes, indexes and commits.
+/// Parses a log, counts, hashes, indexes, and stores the log with one sync. Like the product it loads no tokenizer, keeps
+/// no positions and syncs no index.
 pub fn work(log: &Path) -> Result<()> {
     let mut schema = Schema::builder();
-    let field = schema.add_text_field("text", TEXT);
-    let folder = tempfile::tempdir_in(log.parent().unwrap_or(log))?;
+    let indexing = TextFieldIndexing::default().set_index_option(IndexRecordOption::WithFreqs);
+    let field = schema.add_text_field("text", TextOptions::default().set_indexing_options(indexing));
     let index = Index::builder().schema(schema.build());
-    let mut writer = index.single_segment_index_writer(MmapDirectory::open(folder.path())?, 500_000_000)?;
-    for line in std::fs::read_to_string(log)?.lines() {
+    let mut writer = index.single_segment_index_writer(RamDirectory::create(), 1 << 20)?;
+    let content = std::fs::read_to_string(log)?;
+    for line in content.lines() {
         let mut words = String::new();
         gather(&serde_json::from_str::<Value>(line)?["message"]["content"], &mut words);
-        black_box((bpe_openai::o200k_base().count(words.as_str()), blake3::hash(line.as_bytes())));
+        black_box((O200k.count(&words), blake3::hash(line.as_bytes())));
         let mut rest = words.as_str();
         while !rest.is_empty() {
             let passage = text::head(rest, PASSAGE_BYTES);
@@ -33,7 +35,9 @@ pub fn work(log: &Path) -> Result<()> {
         }
     }
     writer.finalize()?;
-    Ok(())
+    let mut archive = File::create(log.with_extension("floor"))?;
+    archive.write_all(content.as_bytes())?;
+    Ok(archive.sync_all()?)
 }
 
 /// A request's body parsed and hashed.

@@ -1,8 +1,12 @@
 //! `cargo xtask bench`: speed, memory and size, each against a floor measured in the same run. See docs/performance.md.
 
+mod burst;
 mod compaction;
 mod floor;
+mod footprint;
+mod growth;
 mod histories;
+mod index;
 mod lookups;
 mod product;
 mod proxy;
@@ -32,6 +36,18 @@ enum Part {
     Lookups,
     /// The archive and index on disk
     Disk,
+    /// A hook on a long history, against a short one
+    Hooks,
+    /// A further compaction on a long history, against a short one
+    Growth,
+    /// A compaction for Claude Code's plugin
+    Plugin,
+    /// The memory that large logs take
+    Memory,
+    /// 600 compactions at once, through the proxy
+    Burst,
+    /// Our index against tantivy's own writer and searcher
+    Index,
 }
 
 #[derive(Args)]
@@ -45,6 +61,9 @@ pub struct Bench {
     /// A scratch PostgreSQL database, for the proxy's throughput [default: none, and that figure is left out]
     #[arg(long, value_name = "URL")]
     postgres: Option<String>,
+    /// The size of the log whose `ingest` is measured for memory; the limit is near 2100
+    #[arg(long, value_name = "MB", default_value_t = 300.0)]
+    log_megabytes: f64,
     /// Measure only these
     #[arg(long, value_delimiter = ',')]
     only: Vec<Part>,
@@ -84,6 +103,25 @@ impl Bench {
         }
         if wanted(Part::Disk) {
             lookups::disk(&product, &source, &mut table)?;
+            footprint::small_sessions(&product, &source, &mut table)?;
+        }
+        if wanted(Part::Hooks) {
+            growth::hooks(&product, &source, &mut table)?;
+        }
+        if wanted(Part::Growth) {
+            growth::further_compaction(&product, &source, &mut table).await?;
+        }
+        if wanted(Part::Plugin) {
+            growth::plugin(&product, &source, &mut table)?;
+        }
+        if wanted(Part::Memory) {
+            footprint::memory(&product, &source, self.log_megabytes, &mut table)?;
+        }
+        if wanted(Part::Burst) {
+            burst::measure(&product, &source, &mut table).await?;
+        }
+        if wanted(Part::Index) {
+            index::measure(&product, &source, &table).await?;
         }
         ensure!(table.missed() == 0, "{} targets were missed", table.missed());
         Ok(())

@@ -52,6 +52,34 @@ pub fn timed(command: &mut Command) -> Result<(f64, String)> {
     Ok((milliseconds, String::from_utf8(output.stdout)?))
 }
 
+/// The milliseconds of CPU time that the processes take which `run` starts and waits for. Linux counts it in steps of
+/// 10 ms, so short ones should be several.
+pub fn cpu_time(run: impl FnOnce() -> Result<()>) -> Result<f64> {
+    const MILLISECONDS_PER_TICK: f64 = 10.0;
+    let of_children = || {
+        let stat = std::fs::read_to_string("/proc/self/stat").context("CPU time is measured on Linux only")?;
+        let (_, after_name) = stat.rsplit_once(") ").context("a process's figures follow its name")?;
+        // The fields `cutime` and `cstime`.
+        let ticks = after_name.split(' ').skip(13).take(2).map(str::parse::<f64>).sum::<Result<f64, _>>()?;
+        anyhow::Ok(ticks * MILLISECONDS_PER_TICK)
+    };
+    let before = of_children()?;
+    run()?;
+    Ok(of_children()? - before)
+}
+
+/// The same command, held to one core.
+pub fn on_one_core(command: &Command) -> Result<Command> {
+    let status = std::fs::read_to_string("/proc/self/status")?;
+    let (_, allowed) = status.split_once("Cpus_allowed_list:").context("Linux lists a process's cores")?;
+    let first: String = allowed.trim_start().chars().take_while(char::is_ascii_digit).collect();
+    let mut held = Command::new("/usr/bin/taskset");
+    held.args(["--cpu-list", &first]).arg(command.get_program()).args(command.get_args());
+    held.env_clear().envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    held.current_dir(command.get_current_dir().unwrap_or(Path::new("."))).stdin(Stdio::null());
+    Ok(held)
+}
+
 /// The peak resident memory in MB, where the system shows it as Linux does.
 pub fn peak_memory(command: &mut Command) -> Result<Option<f64>> {
     let mut child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;

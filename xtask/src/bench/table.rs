@@ -22,6 +22,11 @@ impl Table {
         println!("| {work} | {measured:.1} {unit} | {name}: {against:.1} {unit} | {ratio:.2} | {target}, {verdict} |");
     }
 
+    /// The same without a target.
+    pub fn comparison(&self, work: &str, unit: &str, measured: f64, (name, against): (&str, f64)) {
+        println!("| {work} | {measured:.1} {unit} | {name}: {against:.1} {unit} | {:.2} | |", measured / against);
+    }
+
     /// A figure without a target.
     pub fn figure(&self, work: &str, measured: &str) {
         println!("| {work} | {measured} | | | |");
