@@ -24,7 +24,7 @@ use super::{
 
 pub const NEVER_FIRED: &str = "compaction never fired";
 pub const CANNOT_FIT: &str = "the newest round does not fit the budget";
-/// Figures of a program's contexts: whether a provider would refuse one, and whether it is larger than asked for.
+/// Figures of a program's contexts: whether one breaks a rule of the wire, and whether it is larger than asked for.
 pub const INVALID_LIST: &str = "invalid list";
 pub const OVER_BUDGET: &str = "over budget";
 

@@ -50,7 +50,7 @@ async fn a_program_that_keeps_everything_is_perfect_and_shown_to_be_too_large() 
     assert_eq!(["kept", "next value"].map(|figure| results.score("all", figure).unwrap().value), [1.0, 1.0]);
     let summary = results.summary();
     assert!(summary.contains("all at 2K (!)") && summary.contains("were over the budget"), "{summary}");
-    assert!(!summary.contains("refused") && results.score("all", "kept with search").is_none());
+    assert!(!summary.contains("broke a rule") && results.score("all", "kept with search").is_none());
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -70,7 +70,7 @@ async fn each_way_to_fail_is_marked_and_stops_no_other_arm() {
     let remark = |arm| summary.lines().find(|line| line.starts_with(&format!("(!) {arm}:"))).unwrap_or_default();
     assert!(remark("fails").contains("exit status: 3") && remark("fails").contains("2 of 2 logs"), "{summary}");
     assert!(remark("hangs").contains("it hung") && remark("babbles").contains("printed no list"), "{summary}");
-    assert!(remark("orphan").contains("refused by a provider") && !remark("empty").is_empty(), "{summary}");
+    assert!(remark("orphan").contains("broke a rule") && !remark("empty").is_empty(), "{summary}");
     assert!(results.score("fails", "kept").is_none() && results.score("excerpt", "kept").is_some());
     assert_eq!(failing.complaint().as_deref(), Some("no such module"));
     assert!(!results.json().contains("no such module"));

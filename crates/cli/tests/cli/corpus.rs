@@ -32,3 +32,11 @@ fn every_file_is_valid_in_every_format_before_and_after_compaction() {
         }
     }
 }
+
+#[test]
+#[ignore = "needs ../shared/corpus"]
+fn the_guide_shows_real_savings() {
+    let printed = Scratch::new().run(&["savings", &project_file("../shared/corpus/long")]).ok().stdout;
+    let guide = std::fs::read_to_string(project_file("docs/guides/measure.md")).unwrap();
+    assert!(guide.contains(&printed), "it now prints:\n{printed}");
+}

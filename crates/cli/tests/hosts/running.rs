@@ -18,6 +18,7 @@ fn the_agent_keeps_its_input_its_output_and_its_exit_code() {
 
     let missing = user.run(&["run", "--", "no-such-agent"]);
     assert!(missing.status.code() == Some(127) && text(&missing.stderr).contains("cannot run no-such-agent"));
+    assert!(!text(&missing.stderr).contains("no request"));
 }
 
 #[test]
@@ -33,6 +34,19 @@ fn each_address_becomes_a_proxys_and_keeps_its_version() {
 
     let refused = finish(command.env("OPENAI_BASE_URL", "localhost:8080"), "");
     assert!(!refused.status.success() && text(&refused.stderr).contains("OPENAI_BASE_URL"));
+}
+
+#[test]
+fn an_address_that_only_an_env_file_holds_is_neither_hidden_nor_followed() {
+    let user = User::new();
+    let project = tempfile::tempdir().unwrap();
+    let env_file =
+        "# ANTHROPIC_BASE_URL=off\r\nANTHROPIC_BASE_URL=\r\nexport OPENAI_BASE_URL = \"http://127.0.0.1:9/v1\"\r\n";
+    std::fs::write(project.path().join(".env"), env_file).unwrap();
+    let mut command = user.start(PROGRAM, &["run", "--", "/bin/sh", "-c", "echo ran"]);
+    let refused = finish(command.current_dir(project.path()), "");
+    assert!(refused.stdout.is_empty() && text(&refused.stderr).contains(".env sets OPENAI_BASE_URL"), "{refused:?}");
+    assert_eq!(succeeded(finish(command.env("OPENAI_BASE_URL", "http://127.0.0.1:9/v1"), "")), "ran\n");
 }
 
 #[test]

@@ -81,7 +81,13 @@ pub fn of(agent: Option<Agent>, arguments: &[OsString]) -> Result<Vec<Gateway>> 
     Ok(match agent {
         Some(Agent::ClaudeCode) => vec![of_claude_code()?],
         Some(Agent::Codex) => vec![of_codex(arguments)?],
-        _ => USUAL.iter().flat_map(|&(names, makers)| of_variables(names, makers)).collect(),
+        _ => {
+            let mut gateways = Vec::new();
+            for &(names, makers) in USUAL {
+                gateways.extend(of_variables(names, makers)?);
+            }
+            gateways
+        }
     })
 }
 
@@ -94,10 +100,14 @@ fn filled(text: Option<&str>) -> Option<String> {
 }
 
 /// A variable that is not set follows the others, so that a local server's requests never go to a maker.
-fn of_variables(names: &'static [&'static str], makers: &str) -> Vec<Gateway> {
-    let shared = names.iter().find_map(|name| variable(name)).unwrap_or_else(|| makers.to_owned());
+fn of_variables(names: &'static [&'static str], makers: &str) -> Result<Vec<Gateway>> {
+    let in_shell = names.iter().find_map(|name| variable(name));
+    if in_shell.is_none() {
+        super::env_files::refuse_if_one_sets(names)?;
+    }
+    let shared = in_shell.unwrap_or_else(|| makers.to_owned());
     let gateway = |&name| Gateway { url: variable(name).unwrap_or(shared.clone()), pointer: Pointer::Variable(name) };
-    names.iter().map(gateway).collect()
+    Ok(names.iter().map(gateway).collect())
 }
 
 /// A project's settings are not read: Claude Code asks whether to trust them before its key goes where they say.

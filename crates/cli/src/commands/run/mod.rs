@@ -1,4 +1,5 @@
 mod child;
+mod env_files;
 mod gateways;
 mod gemini;
 

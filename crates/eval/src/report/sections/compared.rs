@@ -59,7 +59,9 @@ fn faults(run: &Run, arm: &Arm) -> Vec<String> {
         .iter()
         .map(|(reason, logs)| format!("{reason}, so a measure has no score for {} of {} logs", logs.len(), all.len()))
         .collect();
-    for (figure, fault) in [(INVALID_LIST, "would be refused by a provider"), (OVER_BUDGET, "were over the budget")] {
+    for (figure, fault) in
+        [(INVALID_LIST, "broke a rule of `throughline check`"), (OVER_BUDGET, "were over the budget")]
+    {
         let Tally(count, lists) = rows().filter_map(|row| row.figures.get(figure).copied()).sum();
         faults.extend((count > 0.0).then(|| format!("{count} of {lists} lists {fault}")));
     }
