@@ -8,6 +8,7 @@ import json
 from collections.abc import Generator, Mapping
 from typing import Any, NamedTuple, TypeVar
 
+from ._history import HistoryWriter
 from ._rpc import Connection, plain
 from .errors import ThroughlineError, error_of
 from .types import (
@@ -90,6 +91,7 @@ class SessionCalls:
     project: str | None = None
     parent: str | None = None
     format: Format | None = None
+    _writer: HistoryWriter = dataclasses.field(default_factory=HistoryWriter, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         # Without an id, the program would choose a session.
@@ -151,7 +153,7 @@ class SessionCalls:
         yield self._call("forget")
 
     def _history(self, history: object) -> Json:
-        return {"request": history, "format": self.format, "parent": self.parent}
+        return {"request": self._writer.write(history), "format": self.format, "parent": self.parent}
 
     def _call(self, method: str, **params: Any) -> Call:
         address = {"session": self.id, "caller": self.caller, "host": self.host, "project": self.project}

@@ -2,6 +2,7 @@
 
 import asyncio
 import concurrent.futures
+import dataclasses
 import itertools
 import json
 import logging
@@ -34,6 +35,20 @@ def plain(value: object) -> Any:
     raise TypeError(f"a {type(value).__name__} has no JSON form")
 
 
+def encode(value: Any, to_json: Callable[[object], Any] = plain) -> str:
+    try:
+        return json.dumps(value, default=to_json, allow_nan=False, check_circular=False, separators=(",", ":"))
+    except (TypeError, ValueError, RecursionError) as error:
+        raise error_of("input", f"an argument is not JSON: {error}") from error
+
+
+@dataclasses.dataclass(frozen=True)
+class Encoded:
+    """A parameter that is JSON already."""
+
+    json: str
+
+
 class Connection:
     """One child for any number of threads and tasks. It starts with the first call."""
 
@@ -42,7 +57,7 @@ class Connection:
     ) -> None:
         self._command = list(command)
         self._answer_seconds = answer_seconds
-        self._encoder = json.JSONEncoder(default=to_json, allow_nan=False, check_circular=False, separators=(",", ":"))
+        self._to_json = to_json
         self._ids = itertools.count(1)
         # One for each process, since a fork may come while another thread holds it.
         self._locks: dict[int, threading.Lock] = {}
@@ -51,7 +66,7 @@ class Connection:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy, as a worker process is sent one, starts a child of its own."""
-        return Connection, (self._command, self._answer_seconds, self._encoder.default)
+        return Connection, (self._command, self._answer_seconds, self._to_json)
 
     @property
     def pid(self) -> int | None:
@@ -86,11 +101,11 @@ class Connection:
 
     def _encode(self, method: str, params: Mapping[str, Any]) -> tuple[int, bytes]:
         request_id = next(self._ids)
-        try:
-            line = self._encoder.encode({"v": PROTOCOL, "id": request_id, "method": method, "params": params})
-        except (TypeError, ValueError, RecursionError) as error:
-            raise error_of("input", f"the arguments of {method} are not JSON: {error}") from error
-        return request_id, f"{line}\n".encode()
+        pieces = [encode({"v": PROTOCOL, "id": request_id, "method": method}).removesuffix("}"), ',"params":{']
+        for at, (name, value) in enumerate(params.items()):
+            written = value.json if isinstance(value, Encoded) else encode(value, self._to_json)
+            pieces += ["," if at else "", encode(name), ":", written]
+        return request_id, "".join([*pieces, "}}\n"]).encode()
 
     def _lock(self) -> threading.Lock:
         return self._locks.setdefault(os.getpid(), threading.Lock())
