@@ -47,7 +47,7 @@ pub fn small_sessions(product: &Product, source: &Source, table: &mut Table) -> 
     timed(&mut product.command("small", &["ingest", "small-logs"]))?;
     let home = product.path("small");
     let logs = product.path("small-logs");
-    let work = "The home after `ingest` of 5,000 sessions of 2K tokens";
+    let work = "The home after `ingest` of 5,000 small sessions";
     table.ratio(work, "MB", megabytes(&home)?, ("the logs", megabytes(&logs)?), 1.0);
 
     let (first_search, _) = timed(&mut product.command("small", &["search", "test", "--all"]))?;
