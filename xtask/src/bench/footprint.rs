@@ -46,12 +46,8 @@ pub fn small_sessions(product: &Product, source: &Source, table: &mut Table) -> 
     }
     timed(&mut product.command("small", &["ingest", "small-logs"]))?;
     let home = product.path("small");
-    let logs = product.path("small-logs");
-    let work = "The home after `ingest` of 5,000 small sessions";
-    table.ratio(work, "MB", megabytes(&home)?, ("the logs", megabytes(&logs)?), 1.0);
-
-    let (first_search, _) = timed(&mut product.command("small", &["search", "test", "--all"]))?;
-    table.figure("The first `search --all`, which indexes them", &format!("{:.1} s", first_search / 1_000.0));
-    table.comparison("Archive and index after it", "MB", megabytes(&home)?, ("the logs", megabytes(&logs)?));
+    let logs = ("the logs", megabytes(&product.path("small-logs"))?);
+    table.ratio("Archive and index of 5,000 small sessions", "MB", megabytes(&home)?, logs, 1.0);
+    table.comparison("Their archive alone", "MB", megabytes(&home.join("archive.db"))?, logs);
     Ok(())
 }

@@ -15,9 +15,6 @@ use crate::{
     output,
 };
 
-/// A shorter session is indexed in a moment when it is first searched, and its index is larger than its archive.
-const INDEX_FROM_MESSAGES: u64 = 50;
-
 #[derive(Args)]
 #[command(after_help = "\
 A log that grew is read only from where the last run stopped.
@@ -81,8 +78,7 @@ async fn archive(engine: &Engine, address: &Address, log: &Log) -> Result<Vec<In
     } else {
         logs::ingest(engine, address, log).await.with_context(|| input::name(file))?
     };
-    let is_worth_indexing = |ingested: &Ingested| ingested.archived > 0 && ingested.messages >= INDEX_FROM_MESSAGES;
-    for ingested in sessions.iter_mut().filter(|ingested| is_worth_indexing(ingested)) {
+    for ingested in sessions.iter_mut().filter(|ingested| ingested.archived > 0) {
         if let Err(error) = engine.index(&Address::from(&ingested.session)).await {
             ingested.notes.push(failure::index_behind(&error));
         }
