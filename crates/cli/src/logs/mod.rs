@@ -65,6 +65,7 @@ async fn ingest_log(
     let mut parts = Parts { engine, address, log: opened, name: &name, part_bytes };
     let mut bookmark = engine.bookmark(address, &name).await?;
     let mut archived = 0;
+    let mut previews = 0;
     loop {
         let Next { part, resumes, landmark } = parts.after(bookmark).await?;
         let mut transcript = part.read.transcript;
@@ -72,7 +73,7 @@ async fn ingest_log(
             return Err(Error::new(ErrorKind::NoTranscript, "holds no messages").into());
         }
         if transcript.host.as_deref() == Some(Host::ClaudeCode.name()) {
-            spilled::restore(&mut transcript, &path);
+            previews += spilled::restore(&mut transcript, &path);
             if let Some(id) = proxied_subagent(engine, address, &transcript).await {
                 transcript.session = Some(id);
             }
@@ -97,6 +98,7 @@ async fn ingest_log(
 
         let Some(cursor) = part.read.cursor.filter(|_| !part.is_last) else {
             ingested.archived = archived;
+            notes.extend(spilled::note(previews, &path));
             ingested.notes = notes;
             return Ok(ingested);
         };

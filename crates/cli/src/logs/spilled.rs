@@ -23,15 +23,22 @@ struct Block {
     text: String,
 }
 
-/// Puts each result in the place of its preview. One whose file cannot be had stays a preview, with a note.
-pub fn restore(transcript: &mut Transcript, log: &Path) {
-    let folder = find::session_folder(log).join(FOLDER);
+/// Puts each result in the place of its preview. It gives the number of those that stay, since their file cannot be had.
+pub fn restore(transcript: &mut Transcript, log: &Path) -> usize {
+    let folder = folder_of(log);
     let abandoned = transcript.abandoned.iter_mut().flat_map(|branch| &mut branch.messages);
-    let missing: usize = transcript.messages.iter_mut().chain(abandoned).map(|message| fill(message, &folder)).sum();
-    if missing > 0 {
-        let folder = folder.display();
-        transcript.notes.push(format!("{missing} large results stay previews: {folder} has no readable copy of them"));
-    }
+    transcript.messages.iter_mut().chain(abandoned).map(|message| fill(message, &folder)).sum()
+}
+
+/// What the user should know if previews stayed.
+pub fn note(previews: usize, log: &Path) -> Option<String> {
+    let folder = folder_of(log);
+    let folder = folder.display();
+    (previews > 0).then(|| format!("{previews} large results stay previews: {folder} has no readable copy of them"))
+}
+
+fn folder_of(log: &Path) -> PathBuf {
+    find::session_folder(log).join(FOLDER)
 }
 
 /// Gives the number of previews that stay.
