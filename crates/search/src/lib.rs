@@ -11,7 +11,6 @@
 //! ```
 
 mod analysis;
-mod bundle;
 mod index;
 mod rank;
 mod segment;

@@ -20,7 +20,7 @@ use throughline_core::{ArchiveId, Reference, internal::lock};
 use crate::segment::{Segment, Span};
 
 /// Rises with every change to the layout, the passages, the terms or what is redacted.
-const VERSION: u32 = 4;
+const VERSION: u32 = 5;
 const LOCK: &str = "lock";
 const UNFINISHED: &str = "unfinished";
 /// Smaller files are read rather than mapped, since a process may hold only so many maps.

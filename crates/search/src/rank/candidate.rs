@@ -51,7 +51,7 @@ pub(super) struct Reader<'a> {
     phrase: Option<String>,
     shown: Seen,
     certainty: Certainty,
-    open: Option<(&'a Segment, Texts)>,
+    open: Option<(&'a Segment, Texts<'a>)>,
 }
 
 impl<'a> Reader<'a> {

@@ -1,5 +1,7 @@
 //! The first stage: every admitted passage of an archive is scored from the postings alone.
 
+use std::cell::LazyCell;
+
 use tantivy::DocId;
 use throughline_core::{Origin, Reference};
 
@@ -69,21 +71,20 @@ pub(super) struct Scored {
 impl<'a> Passages<'a> {
     pub fn of(indexed: &'a Indexed) -> Self {
         let mut starts = Vec::new();
-        let mut rows = Vec::new();
+        let mut rows = Vec::with_capacity(indexed.segments.iter().map(|segment| segment.len() as usize).sum());
         let mut known = Reference::default();
         let mut admitted = false;
         let mut in_view = false;
         for segment in &indexed.segments {
             starts.push(rows.len());
-            rows.extend((0..segment.len()).map(|passage| {
-                let reference = segment.reference(passage);
+            segment.shapes(|reference, shape| {
                 if reference != known {
                     known = reference;
                     admitted = indexed.archive.admits(reference);
                     in_view = indexed.archive.in_view(reference);
                 }
-                Row { shape: segment.shape(passage), admitted, in_view }
-            }));
+                rows.push(Row { shape, admitted, in_view });
+            });
         }
         Self { indexed, rows, starts }
     }
@@ -161,11 +162,11 @@ impl<'a> Passages<'a> {
         for text in self.rows.chunk_by(|_, next| next.shape.continues) {
             let source = text[0].shape.source;
             let named = if names_user && source == Source::User { NAMED_ORIGIN } else { 1.0 };
-            let prior = prior(source) * named * (text.len() as f32).powf(BULK_POWER);
+            let prior = LazyCell::new(|| prior(source) * named * (text.len() as f32).powf(BULK_POWER));
             // A reply need not repeat the words of what it answers.
             let may_reply = is_question && matches!(source, Source::User | Source::Assistant) && text[0].admitted;
             let matching = (start..start + text.len()).filter(|&at| matches[at] || may_reply && is_near[at]);
-            scored.extend(matching.map(|passage| Scored { passage, relevance: relevance[passage], prior }));
+            scored.extend(matching.map(|passage| Scored { passage, relevance: relevance[passage], prior: *prior }));
             start += text.len();
         }
         Ok(scored)

@@ -40,6 +40,29 @@ async fn hits_are_the_same_however_the_index_grew() {
 }
 
 #[tokio::test]
+async fn small_and_large_segments_merge_in_any_order_with_the_same_hits() {
+    let history = History::of_rounds(1_500);
+    let dir = tempfile::tempdir().unwrap();
+    let index = TantivyIndex::open(dir.path());
+    let steps = [4, 1_800, 4, 4, 4, 1_800, 4, 4, 1_800, 4];
+    for count in 1..=steps.len() {
+        index.catch_up(history.upto(steps[..count].iter().sum()).shared()).await.unwrap();
+    }
+    assert!(files(dir.path(), &history).len() < steps.len(), "segments are merged");
+    assert_eq!(history.search_in(&index, QUERY).await, expected(&history).await);
+}
+
+#[tokio::test]
+async fn a_small_sessions_index_is_smaller_than_its_text() {
+    let history = History::of_rounds(5);
+    let dir = tempfile::tempdir().unwrap();
+    TantivyIndex::open(dir.path()).catch_up(history.shared()).await.unwrap();
+    let passages = history.documents.iter().flat_map(|document| document.passages());
+    let text: usize = passages.map(|passage| passage.text.len()).sum();
+    assert!(files(dir.path(), &history)[0].metadata().unwrap().len() < text as u64);
+}
+
+#[tokio::test]
 async fn a_large_history_is_built_in_parts_with_the_same_hits() {
     let history = History::of_rounds(1_500);
     let stepwise = TantivyIndex::in_memory();
