@@ -26,7 +26,8 @@ const MAX_PASSES: usize = 4;
 pub fn redact(text: &str) -> Cow<'_, str> {
     let text = hide_all(text);
     // Control characters can part a secret, as in UTF-16 that was read as UTF-8, and quoting would join it again.
-    if text.contains(is_dropped)
+    if may_hold_controls(&text)
+        && text.contains(is_dropped)
         && let Cow::Owned(joined) = hide_all(&text.replace(is_dropped, ""))
     {
         return joined.into();
@@ -39,6 +40,11 @@ pub(crate) fn is_secret_field(name: &str, value: &str) -> bool {
     const MAX_VALUE_BYTES: usize = 200;
     let is_short = value.len() <= MAX_VALUE_BYTES && !value.contains('\n');
     is_short && redact(&format!("{name}: \"{}\"", value.replace('"', "'"))).ends_with(": \"[redacted]\"")
+}
+
+/// Many times faster than decoding the text. UTF-8 starts the control characters beyond ASCII with 0xC2.
+fn may_hold_controls(text: &str) -> bool {
+    text.bytes().fold(false, |any, byte| any | matches!(byte, ..0x09 | 0x0e..0x20 | 0x7f | 0xc2))
 }
 
 fn hide_all(text: &str) -> Cow<'_, str> {

@@ -138,13 +138,18 @@ impl Ties {
 /// The late result of an [async](crate::Call::is_async) or [running](crate::ToolResult::is_running) call can come
 /// hours after it, so it starts a round of its own. Whoever keeps that result must keep its call too.
 pub fn rounds(messages: &[impl AsRef<Message>]) -> Vec<Range<usize>> {
+    paired_rounds(messages, &Pairing::of(messages))
+}
+
+/// The same, where the pairing of these messages is at hand.
+pub fn paired_rounds(messages: &[impl AsRef<Message>], pairing: &Pairing) -> Vec<Range<usize>> {
     let is_reply = |at: usize| messages.get(at).is_some_and(|message| message.as_ref().role() == Role::Assistant);
     let is_late = |call: Place, result: Place| {
         let is_async = matches!(&messages[call.message].as_ref().items()[call.item], Item::Call(call) if call.is_async);
         is_async && (call.message..result.message).skip_while(|&at| is_reply(at)).any(is_reply)
     };
     let mut reach: Vec<usize> = (0..messages.len()).collect();
-    for Exchange { call, result } in Pairing::of(messages).exchanges.into_iter().chain(Ties::of(messages).links) {
+    for Exchange { call, result } in pairing.exchanges.iter().copied().chain(Ties::of(messages).links) {
         if let Some(result) = result.filter(|&result| !is_late(call, result)) {
             reach[call.message] = reach[call.message].max(result.message);
         }

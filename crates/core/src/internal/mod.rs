@@ -15,7 +15,7 @@ use crate::{Error, ErrorKind, Result};
 pub use crate::{
     effects::{Directive, DirectiveKind, Effects, Span, Tie, TiePart},
     fingerprint::Fingerprint,
-    rounds::Ties,
+    rounds::{Ties, paired_rounds},
 };
 
 /// 32 hex digits that stand for these bytes. Stored keys hold them, so the hash cannot change.

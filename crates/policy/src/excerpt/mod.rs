@@ -5,6 +5,7 @@
 
 mod candidates;
 mod hand;
+mod horizon;
 mod read;
 mod render;
 mod score;

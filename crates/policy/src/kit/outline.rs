@@ -3,7 +3,10 @@
 
 use std::ops::Range;
 
-use throughline_core::{Edit, Item, Message, Origin, Original, Pairing, Place, Role, Text, internal::replies, rounds};
+use throughline_core::{
+    Edit, Item, Message, Origin, Original, Pairing, Place, Role, Text,
+    internal::{paired_rounds, replies},
+};
 
 use super::{
     frame, pins,
@@ -55,7 +58,7 @@ impl<'a> Outline<'a> {
         let request_in_result = request_in_result(brief.history, &pairing, request);
         Self {
             brief: *brief,
-            rounds: rounds(brief.history),
+            rounds: paired_rounds(brief.history, &pairing),
             request: request.filter(|_| request_in_result.is_none()),
             request_in_result,
             unanswered: unanswered.map(|pair| pair.call.message).collect(),

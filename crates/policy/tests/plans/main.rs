@@ -4,6 +4,7 @@ mod checkpoint;
 mod faults;
 mod frame;
 mod history;
+mod horizon;
 mod in_hand;
 mod properties;
 mod results;

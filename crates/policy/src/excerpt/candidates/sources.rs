@@ -6,11 +6,14 @@ use rustc_hash::FxHashMap;
 use throughline_core::{Call, Item, Origin, Original, Place, Reference, ToolResult};
 
 use crate::{
-    excerpt::read::{
-        Passage, Passages,
-        action::{Action, Purpose},
-        pieces::Piece,
-        words::Term,
+    excerpt::{
+        horizon,
+        read::{
+            Passage, Passages,
+            action::{Action, Purpose},
+            pieces::Piece,
+            words::Term,
+        },
     },
     kit::Outline,
 };
@@ -83,8 +86,8 @@ impl<'a> Source<'a> {
 }
 
 pub(super) fn of<'a>(outline: &Outline<'a>, passages: &'a [Passages]) -> Vec<Source<'a>> {
-    let mut sources = Vec::new();
-    let mut starts = Vec::new();
+    let mut sources = Vec::with_capacity(passages.iter().map(|of_message| of_message.len()).sum());
+    let mut starts = Vec::with_capacity(passages.len());
     let mut tokens_after: usize = outline.brief.history.iter().map(|original| original.tokens).sum();
     for (message, (original, of_message)) in outline.brief.history.iter().zip(passages).enumerate() {
         tokens_after -= original.tokens;
@@ -172,14 +175,18 @@ fn number(sources: &mut [Source<'_>], outline: &Outline<'_>) {
     // A focus can make anything worth choosing.
     let mut long_pieces =
         if outline.brief.focus.is_some() { usize::MAX } else { outline.brief.budget.saturating_add(LONG_PIECES) };
+    let beyond = horizon::messages_beyond(&outline.brief);
     let mut age = 0;
     for source in sources.iter_mut().rev() {
         source.age = age;
         age += usize::from(matches!(source.origin(), Origin::Call | Origin::User));
-        if source.passage.item.is_some() && source.passage.bytes > LONG_BYTES {
-            if long_pieces == 0 {
-                source.ids.end = usize::from(source.origin() == Origin::Call);
-            }
+        let is_long = source.passage.item.is_some() && source.passage.bytes > LONG_BYTES;
+        let is_beyond = source.message < beyond && matches!(source.origin(), Origin::Call | Origin::Tool);
+        if is_beyond || (is_long && long_pieces == 0) {
+            // A call's headline labels its result.
+            source.ids.end = usize::from(source.origin() == Origin::Call);
+        }
+        if is_long {
             long_pieces = long_pieces.saturating_sub(source.ids.len());
         }
     }

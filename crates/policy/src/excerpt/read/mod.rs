@@ -31,6 +31,7 @@ use self::{
     split::{Layout, first_cut, split},
 };
 pub(crate) use self::{results::NOTE_BELOW_FILE, traits::Traits};
+use super::horizon;
 use crate::{
     Brief, Cues,
     kit::{Outline, frame},
@@ -43,6 +44,9 @@ pub(crate) const NUMBER_SEPARATORS: &[char] = &['\t', '→'];
 /// A user's message beyond this length is mostly a paste or a plan.
 pub(crate) const LONG_MESSAGE_BYTES: usize = 2_000;
 const MAX_LINE_PIECES: usize = 64;
+/// Beyond the horizon, this many first and last pieces of a call or result are remembered. They tell how it went.
+const FIRST_PIECES: usize = 2;
+const LAST_PIECES: usize = 3;
 
 /// One text, call or result, redacted.
 #[derive(Debug)]
@@ -72,6 +76,14 @@ impl Passage {
         let names = Names::of(&named, with_codes, cues);
         Self { origin, item, bytes: text.len(), pieces, names, action: None, failed: false, answers: false }
     }
+
+    /// Forgets what is of no use beyond the horizon.
+    fn thin(&mut self) {
+        if matches!(self.origin, Origin::Call | Origin::Tool) {
+            self.pieces.keep_ends(FIRST_PIECES, LAST_PIECES);
+            self.names.keep_users();
+        }
+    }
 }
 
 /// The passages of one message.
@@ -85,10 +97,13 @@ pub(crate) struct PassageCache(Mutex<Cached>);
 struct Cached {
     cues: Cues,
     messages: Vec<(Message, Passages)>,
+    /// How many of them were beyond the horizon.
+    thinned: usize,
 }
 
 impl PassageCache {
-    /// The passages of each message. Only those after the part that is unchanged are read.
+    /// The passages of each message. Only those after the part that is unchanged are read, and those that have
+    /// crossed the horizon.
     pub(crate) fn of(&self, outline: &Outline<'_>) -> Vec<Passages> {
         let Brief { history, cues, .. } = outline.brief;
         // The lock is not held while rayon runs, since a waiting thread of its pool may take up another plan.
@@ -99,13 +114,21 @@ impl PassageCache {
 
         let exchanges = outline.pairing.exchanges.iter().filter_map(|pair| Some((pair.result?, pair.call)));
         let calls: FxHashMap<_, _> = exchanges.map(|(result, call)| ((result.message, result.item), call)).collect();
-        let unread = history.par_iter().enumerate().skip(messages.len());
-        messages.par_extend(unread.map(|(index, new)| {
+        let thinned = horizon::messages_beyond(&outline.brief);
+        let read_at = |index: usize| {
             let call_of = |item: usize| call_at(history, *calls.get(&(index, item))?);
-            (new.message.clone(), read(&new.message, call_of, cues))
-        }));
+            let mut passages = read(&history[index].message, call_of, cues);
+            if index < thinned {
+                passages.iter_mut().for_each(Passage::thin);
+            }
+            (history[index].message.clone(), Passages::from(passages))
+        };
+        let crossed = messages.par_iter_mut().enumerate().take(thinned.max(cached.thinned));
+        crossed.skip(thinned.min(cached.thinned)).for_each(|(index, known)| *known = read_at(index));
+        messages.par_extend((messages.len()..history.len()).into_par_iter().map(read_at));
+
         let passages = messages.iter().map(|(_, passages)| Arc::clone(passages)).collect();
-        *lock(&self.0) = Cached { cues: cues.clone(), messages };
+        *lock(&self.0) = Cached { cues: cues.clone(), messages, thinned };
         passages
     }
 }
@@ -122,7 +145,7 @@ fn call_at(history: &[Original], place: Place) -> Option<&Call> {
 }
 
 /// Reasoning is left out: it is not carried between formats, and it is where abandoned ideas stand.
-fn read<'a>(message: &Message, call_of: impl Fn(usize) -> Option<&'a Call>, cues: &Cues) -> Passages {
+fn read<'a>(message: &Message, call_of: impl Fn(usize) -> Option<&'a Call>, cues: &Cues) -> Vec<Passage> {
     let mut passages: Vec<_> = frame::texts(message).map(|(text, origin)| of_text(text, origin, None, cues)).collect();
     mark_attachments(message, &mut passages, cues);
     for (at, item) in message.items().iter().enumerate() {
@@ -132,7 +155,7 @@ fn read<'a>(message: &Message, call_of: impl Fn(usize) -> Option<&'a Call>, cues
             _ => {}
         }
     }
-    passages.into()
+    passages
 }
 
 /// Notes the user's pictures and files after their words, or in place of them.

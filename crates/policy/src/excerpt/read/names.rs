@@ -73,6 +73,14 @@ impl Names {
         names
     }
 
+    /// Drops all but what the user's patterns found, which comes first.
+    pub fn keep_users(&mut self) {
+        self.list.retain(|(_, _, kind)| *kind == NameKind::Users);
+        self.text.truncate(self.list.last().map_or(0, |&(_, end, _)| end as usize + 1));
+        self.text.shrink_to_fit();
+        self.list.shrink_to_fit();
+    }
+
     pub fn len(&self) -> usize {
         self.list.len()
     }

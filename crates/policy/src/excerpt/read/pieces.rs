@@ -124,6 +124,20 @@ impl Pieces {
         self.terms.shrink_to_fit();
     }
 
+    /// Drops all pieces but the `first` and the `last` ones.
+    pub fn keep_ends(&mut self, first: usize, last: usize) {
+        if self.list.len() <= first + last {
+            return;
+        }
+        let mut ends = Self { is_partial: true, ..Self::default() };
+        for piece in self.list[..first].iter().chain(&self.list[self.list.len() - last..]) {
+            let at = ends.push(self.text(piece), None, piece.traits);
+            ends.list[at as usize].field = piece.field;
+        }
+        ends.shrink_to_fit();
+        *self = ends;
+    }
+
     /// For each piece, how many start as it does.
     pub fn siblings(&self) -> Vec<u32> {
         let start = |piece: &Piece| &self.text(piece).as_bytes()[..piece.bytes().min(SIBLING_BYTES)];

@@ -38,7 +38,7 @@ pub(super) fn of_pieces(
 ) -> Vec<f32> {
     let mut scores = Vec::with_capacity(candidates.pieces());
     let relevance = Relevance::of(candidates);
-    for source in 0..candidates.folded {
+    for source in (0..candidates.folded).filter(|&at| !candidates.sources[at].ids.is_empty()) {
         for piece in features::of_source(candidates, &relevance, source, focus, beside_summary) {
             let score = scorer.score(&piece);
             scores.push(if score > 0.0 { score.min(MAX_SCORE) } else { 0.0 });

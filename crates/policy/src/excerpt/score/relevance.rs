@@ -21,7 +21,7 @@ const PLAIN_WORDS: &[&str] = &[
 ];
 
 pub(crate) struct Relevance {
-    /// The words of each request, by its source.
+    /// The words of each request that counts, by its source.
     requests: Vec<(usize, Vec<Term>)>,
     /// For each word, the last call, reply or request that holds it. Empty where there are no records.
     last_named: FxHashMap<Term, usize>,
@@ -34,12 +34,22 @@ pub(crate) struct Relevance {
 impl Relevance {
     pub fn of(candidates: &Candidates<'_>) -> Self {
         let sources = || candidates.sources.iter().enumerate();
-        let typed = sources().filter(|(_, source)| source.origin() == Origin::User);
+        let typed = sources().rev().filter(|(_, source)| source.origin() == Origin::User);
         let worded = typed.map(|(at, source)| (at, request_words(source)));
         // A bare "yes" or "continue" leaves the request before it in place.
         let is_request =
             |(at, words): &(usize, Vec<Term>)| words.len() > 1 || !candidates.sources[*at].passage.pieces.is_terse();
-        let requests = worded.filter(is_request).collect();
+        // Only results are weighed against a request, and the oldest of a long history have no candidates.
+        let is_weighed = |source: &Source<'_>| source.origin() == Origin::Tool && !source.ids.is_empty();
+        let first_result = candidates.sources.iter().position(is_weighed).unwrap_or(usize::MAX);
+        let mut requests = Vec::new();
+        for (at, words) in worded.filter(is_request) {
+            requests.push((at, words));
+            if at < first_result {
+                break;
+            }
+        }
+        requests.reverse();
         let mut relevance = Self {
             requests,
             last_named: FxHashMap::default(),
@@ -47,7 +57,8 @@ impl Relevance {
             last_given: FxHashMap::default(),
         };
 
-        let with_records: Vec<_> = sources().filter(|(_, source)| source.passage.pieces.has_records()).collect();
+        let has_records = |source: &Source<'_>| !source.ids.is_empty() && source.passage.pieces.has_records();
+        let with_records: Vec<_> = sources().filter(|(_, source)| has_records(source)).collect();
         let first = with_records.first().map_or(usize::MAX, |(at, _)| *at);
         for (at, source) in sources().skip(first).filter(|(_, source)| is_said(source)) {
             relevance.last_named.extend(source.passage.pieces.all_terms().iter().map(|term| (*term, at)));

@@ -67,13 +67,12 @@ pub(super) fn place(brief: &Brief<'_>, candidates: &Candidates<'_>, main: Option
     // For each checkout, its branch when that was last known. The main one is first.
     let mut checkouts = vec![(main.to_owned(), brief.branch.map(|branch| redact(branch).into_owned()))];
     let mut latest = Vec::new();
-    for (call, action) in candidates.actions() {
+    for (call, action) in candidates.actions().filter(|(call, _)| call.headline().starts_with('$')) {
         let folder = resolved(main, action.folder.as_deref().unwrap_or("."));
-        let is_command = call.headline().starts_with('$');
-        if is_command && call.age < FOLDER_HORIZON {
+        if call.age < FOLDER_HORIZON {
             latest.push((folder.clone(), call.reference));
         }
-        let Some(result) = candidates.partner(call).filter(|_| is_command) else { continue };
+        let Some(result) = candidates.partner(call) else { continue };
         let dated = |branch: &str| format!("{branch} (as of #{})", result.reference);
         for switch in &action.switches {
             // Of a line that failed, some steps may have run.
