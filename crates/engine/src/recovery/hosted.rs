@@ -120,7 +120,7 @@ impl Engine {
         };
         let lineage = self.lineage(&session).await?;
         let branch = self.ancestors(&lineage, session.leaf).await?;
-        if !branch.contains(&through) {
+        if !branch.contains(through) {
             return Ok(None);
         }
         let added: Option<StandIn> =

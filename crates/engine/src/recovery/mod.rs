@@ -1,6 +1,7 @@
 //! The way back to what is out of view: search, reading, recall, pins, and the tools that offer them to a model.
 
 mod arguments;
+mod branch;
 mod documents;
 mod hits;
 pub(crate) mod hosted;

@@ -56,7 +56,7 @@ impl Engine {
             None => None,
         };
         let project = session.project.as_deref().or(address.project.as_deref());
-        self.pins_in(&address.caller, &lineage, project, |after| branch.as_ref().is_none_or(|on| on.contains(&after)))
+        self.pins_in(&address.caller, &lineage, project, |after| branch.as_ref().is_none_or(|on| on.contains(after)))
             .await
     }
 

@@ -41,7 +41,7 @@ impl Engine {
         let session = self.session(address).await?;
         let lineage = self.lineage(&session).await?;
         let in_reach = match address.branch {
-            Some(leaf) => self.ancestors(&lineage, leaf).await?.contains(&reference),
+            Some(leaf) => self.ancestors(&lineage, leaf).await?.contains(reference),
             None => true,
         };
         let newest = address.branch.unwrap_or(session.newest);

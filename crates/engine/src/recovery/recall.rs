@@ -56,7 +56,7 @@ impl Engine {
     ) -> Result<Option<String>> {
         // The prompt is the leaf, and would be its own best match.
         if let Some(branch) = &mut visible.branch {
-            branch.remove(&visible.leaf);
+            branch.remove_leaf(visible.leaf);
         }
         let mut query = Query::new(prompt, HITS);
         query.shown.clone_from(&visible.shown);

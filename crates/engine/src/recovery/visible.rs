@@ -1,6 +1,7 @@
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 use throughline_core::{Entry, EntryKind, Message, Reference, Result, Session, View};
 
+use super::branch::Branch;
 use crate::{
     Engine,
     session::{
@@ -15,7 +16,7 @@ pub(crate) struct VisibleText {
     /// The end of its branch.
     pub leaf: Reference,
     /// The originals on its branch, where that is known.
-    pub branch: Option<FxHashSet<Reference>>,
+    pub branch: Option<Branch>,
     /// Whether other branches are out of its reach.
     pub confined: bool,
     /// The checkpoint, and other text of ours that it sees.
@@ -29,14 +30,14 @@ pub(crate) struct VisibleText {
 impl VisibleText {
     /// From a list that is about to be sent.
     pub fn of_entries(ledger: &Ledger, leaf: Reference, entries: &[Entry]) -> Self {
-        let branch = Some(ledger.branch(leaf).map(|step| step.entry.last).collect());
+        let branch = Some(Branch::of(ledger.branch(leaf).map(|step| step.entry.last)));
         let mut visible = Self { leaf, branch, confined: true, ..Self::default() };
         entries.iter().for_each(|entry| visible.add(entry.kind, entry.first, entry.last, Some(&entry.message)));
         visible
     }
 
     /// From a host's own compaction: it sees `shown`, and all on its branch that came after `since`.
-    pub fn of_all_after(since: Reference, branch: FxHashSet<Reference>, shown: String) -> Self {
+    pub fn of_all_after(since: Reference, branch: Branch, shown: String) -> Self {
         Self { branch: Some(branch), confined: true, shown, since: Some(since), ..Self::default() }
     }
 
@@ -54,7 +55,7 @@ impl VisibleText {
     }
 
     pub fn is_on_branch(&self, reference: Reference) -> bool {
-        self.branch.as_ref().is_none_or(|branch| branch.contains(&reference))
+        self.branch.as_ref().is_none_or(|branch| branch.contains(reference))
     }
 
     pub fn admits(&self, reference: Reference) -> bool {
@@ -99,12 +100,12 @@ impl Engine {
     }
 
     /// `leaf` and all that comes before it.
-    pub(crate) async fn ancestors(&self, lineage: &[Ancestor], leaf: Reference) -> Result<FxHashSet<Reference>> {
-        let mut parents = FxHashMap::default();
+    pub(crate) async fn ancestors(&self, lineage: &[Ancestor], leaf: Reference) -> Result<Branch> {
+        let mut links = Vec::new();
         for ancestor in lineage {
-            let links = self.store.links(ancestor.archive).await?;
-            parents.extend(links.into_iter().filter(|(reference, _)| *reference <= ancestor.newest));
+            let own = self.store.links(ancestor.archive).await?;
+            links.extend(own.into_iter().filter(|(reference, _)| *reference <= ancestor.newest));
         }
-        Ok(std::iter::successors(Some(leaf), |at| parents.get(at).copied().filter(|parent| parent < at)).collect())
+        Ok(Branch::to(leaf, &links))
     }
 }

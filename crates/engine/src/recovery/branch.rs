@@ -1,0 +1,71 @@
+//! The originals on one branch of a session's tree.
+
+use std::ops::RangeInclusive;
+
+use throughline_core::Reference;
+
+/// Ascending runs of references. A branch has one more run for each fork that it passes, however long it is.
+#[derive(Debug, Default)]
+pub(crate) struct Branch(Vec<RangeInclusive<Reference>>);
+
+impl Branch {
+    /// `leaf` and all that comes before it, given each original with its parent, ascending.
+    pub fn to(leaf: Reference, links: &[(Reference, Reference)]) -> Self {
+        let mut references = vec![leaf];
+        for &(reference, parent) in links.iter().rev() {
+            if references.last() == Some(&reference) && parent < reference {
+                references.push(parent);
+            }
+        }
+        Self::of(references.into_iter().rev())
+    }
+
+    /// These references, which ascend.
+    pub fn of(references: impl Iterator<Item = Reference>) -> Self {
+        let mut runs = Vec::<RangeInclusive<Reference>>::new();
+        for reference in references {
+            match runs.last_mut() {
+                Some(run) if run.end().0 + 1 == reference.0 => *run = *run.start()..=reference,
+                _ => runs.push(reference..=reference),
+            }
+        }
+        Self(runs)
+    }
+
+    pub fn contains(&self, reference: Reference) -> bool {
+        let at = self.0.partition_point(|run| *run.end() < reference);
+        self.0.get(at).is_some_and(|run| run.contains(&reference))
+    }
+
+    /// Drops its newest original, if it is this one.
+    pub fn remove_leaf(&mut self, leaf: Reference) {
+        if let Some(run) = self.0.pop_if(|run| *run.end() == leaf)
+            && *run.start() < leaf
+        {
+            self.0.push(*run.start()..=Reference(leaf.0 - 1));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn members(branch: &Branch) -> Vec<u64> {
+        (1..9).filter(|&number| branch.contains(Reference(number))).collect()
+    }
+
+    #[test]
+    fn a_branch_leaves_out_what_a_fork_abandoned() {
+        let links = [(1, 0), (2, 1), (3, 2), (4, 3), (5, 2), (6, 5), (7, 4)];
+        let links = links.map(|(reference, parent)| (Reference(reference), Reference(parent)));
+        assert_eq!(members(&Branch::to(Reference(7), &links)), [1, 2, 3, 4, 7]);
+
+        let mut branch = Branch::to(Reference(6), &links);
+        assert_eq!(members(&branch), [1, 2, 5, 6]);
+        for leaf in [6, 5, 1] {
+            branch.remove_leaf(Reference(leaf));
+        }
+        assert_eq!(members(&branch), [1, 2]);
+    }
+}
