@@ -67,7 +67,7 @@ async fn ingest_log(
     let mut archived = 0;
     let mut previews = 0;
     loop {
-        let Next { part, resumes, landmark } = parts.after(bookmark).await?;
+        let Next { part, resumes, landmark, moves_bookmark } = parts.after(bookmark).await?;
         let mut transcript = part.read.transcript;
         if log.was_in_folder && resumes.is_none() && part.is_last && !holds_messages(&transcript) {
             return Err(Error::new(ErrorKind::NoTranscript, "holds no messages").into());
@@ -85,7 +85,7 @@ async fn ingest_log(
 
         let mut ingest = Ingest::new(transcript, address.clone());
         ingest.resumes = resumes;
-        if let Some(cursor) = &part.read.cursor {
+        if let Some(cursor) = part.read.cursor.as_ref().filter(|_| moves_bookmark) {
             ingest = ingest.with_bookmark(&name, cursor);
         }
         if let Some(landmark) = landmark {

@@ -11,6 +11,11 @@ use super::content::OpenLog;
 /// Well within the shortest time that a host gives a hook.
 pub const PART_BYTES: u64 = 16 << 20;
 
+/// A cursor is large if no more than this many fit into a part.
+const LARGE_CURSORS_IN_PART: u64 = 256;
+/// Reading a byte of a log takes about as long as storing this many of a cursor.
+const READING_COST: u64 = 4;
+
 /// A log on its way into a session.
 pub struct Parts<'a> {
     pub engine: &'a Engine,
@@ -28,6 +33,8 @@ pub struct Next {
     pub resumes: Option<Bookmark>,
     /// The name under which its bookmark is kept for longer.
     pub landmark: Option<String>,
+    /// Whether its bookmark takes the place of the one that it follows. If not, the next event reads it again.
+    pub moves_bookmark: bool,
 }
 
 impl Parts<'_> {
@@ -49,7 +56,7 @@ impl Parts<'_> {
                 && let Some(place) = self.log.place(&landmark.cursor)?
                 && let Some(part) = self.log.read_after(place, until)?
             {
-                return Ok(self.next(part, start, Some(landmark)));
+                return Ok(Next { moves_bookmark: true, ..self.next(part, start, Some(landmark)) });
             }
         }
         let part = self.log.read_start(until)?;
@@ -83,7 +90,19 @@ impl Parts<'_> {
     fn next(&self, part: LogPart, start: u64, resumes: Option<Bookmark>) -> Next {
         let number = part.end / self.part_bytes;
         let landmark = (number > start / self.part_bytes).then(|| self.landmark(number));
-        Next { part, resumes, landmark }
+        let moves_bookmark = resumes.is_none() || landmark.is_some() || !self.is_cheaper_to_read_again(&part, start);
+        Next { part, resumes, landmark, moves_bookmark }
+    }
+
+    /// A cursor grows with its log, so that of a long log is not stored after every round.
+    fn is_cheaper_to_read_again(&self, part: &LogPart, start: u64) -> bool {
+        let transcript = &part.read.transcript;
+        // A compaction or a rewind must take effect only once.
+        let only_adds = transcript.host_summaries.is_empty() && transcript.abandoned.is_empty();
+        let cursor_bytes = part.read.cursor.as_ref().map_or(0, String::len) as u64;
+        let is_large = cursor_bytes >= self.part_bytes / LARGE_CURSORS_IN_PART;
+        let new_bytes = part.end.saturating_sub(start);
+        part.is_last && only_adds && is_large && new_bytes * READING_COST <= cursor_bytes
     }
 
     /// Two names take turns, so that one landmark is always about a part behind. No path holds a NUL.

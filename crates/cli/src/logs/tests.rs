@@ -131,3 +131,33 @@ async fn a_session_that_has_the_messages_from_elsewhere_gets_the_log_whole() {
     assert_eq!(log.ingest(&engine, PART).await.unwrap().archived, 0);
     assert_eq!(commits(&engine).await, 2);
 }
+
+#[tokio::test]
+async fn a_long_logs_bookmark_moves_now_and_then_and_each_record_is_archived_once() {
+    const LARGE_PART: u64 = 1 << 20;
+    let mut log = Written::new();
+    log.turns("one", 1..300);
+    let engine = throughline::in_memory();
+    log.ingest(&engine, LARGE_PART).await.unwrap();
+
+    let thinking = json!([{"type": "thinking", "thinking": "Hm.", "signature": "s"}]);
+    let records = [
+        ("user", json!("Again.")),
+        ("assistant", thinking.clone()),
+        ("assistant", thinking),
+        ("assistant", json!("Done.")),
+    ];
+    let mut cursors = Vec::new();
+    for (number, (role, content)) in records.iter().cycle().take(60).enumerate() {
+        let message = json!({"role": role, "content": content});
+        log.text +=
+            &format!("{}\n", json!({"type": role, "uuid": number.to_string(), "sessionId": "one", "message": message}));
+        assert_eq!(log.ingest(&engine, LARGE_PART).await.unwrap().archived, 1, "record {number}");
+        assert_eq!(log.ingest(&engine, LARGE_PART).await.unwrap().archived, 0, "record {number} again");
+        let bookmark = engine.bookmark(&Address::default(), &log.path.to_string_lossy()).await.unwrap();
+        cursors.push(bookmark.unwrap().cursor);
+    }
+    cursors.dedup();
+    assert!((2..10).contains(&cursors.len()), "{}", cursors.len());
+    log.assert_archived_in(&engine).await;
+}
