@@ -1,5 +1,6 @@
 //! Hiding secrets. The scanner is written by hand, since compiling a regex for these shapes takes longer than a search.
 
+mod clues;
 mod message;
 mod named;
 #[cfg(test)]
@@ -42,7 +43,7 @@ pub(crate) fn is_secret_field(name: &str, value: &str) -> bool {
     is_short && redact(&format!("{name}: \"{}\"", value.replace('"', "'"))).ends_with(": \"[redacted]\"")
 }
 
-/// Many times faster than decoding the text. UTF-8 starts the control characters beyond ASCII with 0xC2.
+/// Spares decoding the text. UTF-8 starts the control characters beyond ASCII with 0xC2.
 fn may_hold_controls(text: &str) -> bool {
     text.bytes().fold(false, |any, byte| any | matches!(byte, ..0x09 | 0x0e..0x20 | 0x7f | 0xc2))
 }
@@ -62,7 +63,8 @@ fn hide(text: &str) -> Option<String> {
     let mut copied = 0;
     let mut at = 0;
     let bytes = text.as_bytes();
-    while at < bytes.len() {
+    while let Some(place) = next_place(bytes, at) {
+        at = place;
         if let Some(secret) = secret_at(bytes, at) {
             hidden.push_str(&text[copied..text.floor_char_boundary(secret.start)]);
             hidden.push_str(MARK);
@@ -75,7 +77,26 @@ fn hide(text: &str) -> Option<String> {
     (copied > 0).then(|| hidden + &text[copied..])
 }
 
-/// The secret that starts at `at`, or that is announced there.
+/// The first place with a clue among those that steps from `from` come to.
+fn next_place(text: &[u8], mut from: usize) -> Option<usize> {
+    loop {
+        let clue = from + clues::find(&text[from..])?;
+        // No step passes over a sign that is a clue.
+        if !text[clue].is_ascii_alphabetic() {
+            return Some(clue);
+        }
+        let may_be_passed = |byte: &&u8| byte.is_ascii_alphanumeric() || matches!(byte, b'\\' | b'%' | b'[' | b';');
+        from = clue - text[from..clue].iter().rev().take_while(may_be_passed).count();
+        while from < clue {
+            from += step(&text[from..]);
+        }
+        if from == clue {
+            return Some(clue);
+        }
+    }
+}
+
+/// The secret that starts at `at`, or that is announced there. [`clues`] must know each of these starts.
 fn secret_at(text: &[u8], at: usize) -> Option<Range<usize>> {
     let rest = &text[at..];
     match rest[0] {

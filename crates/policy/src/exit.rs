@@ -23,7 +23,7 @@ pub(crate) fn failed(result: &ToolResult) -> Option<bool> {
     let header = &output[..output.len() - output_of(output).len()];
     let lines = lines.chain(header.lines().rev().take(HEADER_LINES));
     let in_lines = lines
-        .filter(|line| line.len() < MAX_LINE_BYTES)
+        .filter(|line| line.len() < MAX_LINE_BYTES && line.contains("code"))
         .flat_map(|line| LINE_MARKS.iter().filter_map(|mark| is_nonzero(line.split_once(mark)?.1)));
     let ends = [text::head(output, JSON_END_BYTES), text::tail(output, JSON_END_BYTES)];
     let in_json = ends.into_iter().filter(|_| output.starts_with('{'));
@@ -32,14 +32,16 @@ pub(crate) fn failed(result: &ToolResult) -> Option<bool> {
 
 /// A result without the header that Codex puts over a command's output.
 pub(crate) fn output_of(result: &str) -> &str {
+    if !HEADER_STARTS.iter().any(|start| result.starts_with(start)) {
+        return result;
+    }
     let Some((header, output)) =
         result.split_once("Output:\n").or(result.strip_suffix("Output:").map(|header| (header, "")))
     else {
         return result;
     };
     let mut lines = header.lines().rev().take(HEADER_LINES + 1);
-    let is_header =
-        lines.any(|line| line.starts_with("Wall time")) && HEADER_STARTS.iter().any(|start| header.starts_with(start));
+    let is_header = lines.any(|line| line.starts_with("Wall time"));
     if is_header { output } else { result }
 }
 

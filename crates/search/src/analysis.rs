@@ -1,48 +1,31 @@
 //! From text to terms. Passages and queries go through the same steps.
 
-use std::{borrow::Cow, ops::Range};
+use std::borrow::Cow;
 
-use rustc_hash::FxHashMap;
-use tantivy::tokenizer::{Language, RawTokenizer, Stemmer, TextAnalyzer};
-use throughline_core::internal::words::{is_unspaced, names};
+use throughline_core::internal::words::is_unspaced;
 use unicode_normalization::UnicodeNormalization;
+
+use crate::stemmers::Stemmers;
 
 /// Longer words are known by their start. A SHA-256 just fits.
 const MAX_WORD: usize = 64;
-/// Bounds memory on text that never repeats itself.
-const MAX_KNOWN: usize = 100_000;
 /// Git's usual abbreviation.
 const SHORT_HASH: usize = 7;
+const USUAL_PARTS: usize = 8;
 
-/// Turns words into terms, and remembers them: most words of a history are repeats.
+/// Turns words into terms.
 #[derive(Default)]
 pub(crate) struct Analyzer {
-    known: FxHashMap<Box<str>, Range<usize>>,
     terms: String,
-    stemmers: Vec<(Language, TextAnalyzer)>,
+    stemmers: Stemmers,
 }
 
 impl Analyzer {
-    /// The terms of one of [`names`], each followed by a space.
+    /// The terms of one of [`names`](throughline_core::internal::words::names), each followed by a space.
     pub fn terms(&mut self, word: &str) -> &str {
-        if let Some(range) = self.known.get(word) {
-            return &self.terms[range.clone()];
-        }
-        if self.known.len() >= MAX_KNOWN {
-            self.known.clear();
-            self.terms.clear();
-        }
-        let start = self.terms.len();
+        self.terms.clear();
         self.analyze(word);
-        self.known.insert(word.into(), start..self.terms.len());
-        &self.terms[start..]
-    }
-
-    /// The terms of a text, each followed by a space.
-    pub fn line(&mut self, text: &str) -> String {
-        let mut line = String::with_capacity(text.len() + text.len() / 2);
-        names(text).for_each(|(_, word)| line.push_str(self.terms(word)));
-        line
+        &self.terms
     }
 
     fn analyze(&mut self, word: &str) {
@@ -69,6 +52,9 @@ impl Analyzer {
 
     /// A name counts as a whole, however its parts are joined, and by each part.
     fn analyze_name(&mut self, word: &str) {
+        if word.bytes().all(|byte| byte.is_ascii_lowercase()) {
+            return self.push_stem(word);
+        }
         let parts = parts(word);
         if parts.len() > 1 {
             self.push_stem(&fold(&parts.concat()));
@@ -82,21 +68,8 @@ impl Analyzer {
 
     fn push_stem(&mut self, word: &str) {
         let word = &word[..word.floor_char_boundary(MAX_WORD)];
-        let language = match word.chars().next_back() {
-            Some('a'..='z') if word.len() > 2 => Language::English,
-            Some('\u{370}'..='\u{3ff}') => Language::Greek,
-            Some('\u{400}'..='\u{4ff}') => Language::Russian,
-            Some('\u{600}'..='\u{6ff}') => Language::Arabic,
-            _ => return self.push(word),
-        };
-        let at = self.stemmers.iter().position(|(known, _)| *known == language).unwrap_or_else(|| {
-            let stemmer = TextAnalyzer::builder(RawTokenizer::default()).filter(Stemmer::new(language)).build();
-            self.stemmers.push((language, stemmer));
-            self.stemmers.len() - 1
-        });
-        let mut stream = self.stemmers[at].1.token_stream(word);
-        let stem = stream.next().map(|token| token.text.as_str()).filter(|stem| !stem.is_empty());
-        self.terms.extend([stem.unwrap_or(word), " "]);
+        self.terms.push_str(self.stemmers.stem(word));
+        self.terms.extend((!word.is_empty()).then_some(' '));
     }
 
     fn push(&mut self, term: &str) {
@@ -112,7 +85,7 @@ fn is_hash(word: &str) -> bool {
 
 /// The parts of a name in snake, kebab or camel case.
 fn parts(word: &str) -> Vec<&str> {
-    let mut parts = Vec::new();
+    let mut parts = Vec::with_capacity(USUAL_PARTS);
     for piece in word.split(['_', '-']).filter(|piece| !piece.is_empty()) {
         let mut start = 0;
         let mut previous = ' ';

@@ -9,7 +9,7 @@ use tokio::sync::Semaphore;
 use crate::{
     rank::{self, Indexed},
     segment::{Segment, Span},
-    storage::{SegmentStorage, WriteLock},
+    storage::{Check, SegmentStorage, WriteLock},
     upkeep,
 };
 
@@ -65,6 +65,36 @@ impl TantivyIndex {
         });
         built.await?.map_err(failed)
     }
+
+    /// Catches up and searches. The inner error is that of reading a segment.
+    async fn try_search(
+        &self,
+        archives: &[Arc<dyn Archive>],
+        query: &Query,
+        check: Check,
+    ) -> Result<tantivy::Result<Vec<Hit>>> {
+        let archives = archives.to_vec();
+        let query = query.clone();
+        let mut loaded = self
+            .blocking(move |storage| {
+                rank::each(&archives, |archive| Indexed {
+                    segments: upkeep::load(storage, archive.id(), check),
+                    archive: archive.clone(),
+                })
+            })
+            .await?;
+        for Indexed { archive, segments } in &mut loaded {
+            while watermark(segments) < archive.newest() {
+                let lock = self.lock(archive.id()).await?;
+                let part = self.index_part(archive.as_ref(), watermark(segments), lock).await?;
+                if part.is_empty() {
+                    break;
+                }
+                segments.extend(part);
+            }
+        }
+        self.blocking(move |_| rank::search(&loaded, &query)).await
+    }
 }
 
 fn watermark(segments: &[Segment]) -> Reference {
@@ -98,27 +128,11 @@ impl RecoveryIndex for TantivyIndex {
     }
 
     async fn search(&self, archives: &[Arc<dyn Archive>], query: &Query) -> Result<Vec<Hit>> {
-        let archives = archives.to_vec();
-        let query = query.clone();
-        let mut loaded = self
-            .blocking(move |storage| {
-                rank::each(&archives, |archive| Indexed {
-                    segments: upkeep::load(storage, archive.id()),
-                    archive: archive.clone(),
-                })
-            })
-            .await?;
-        for Indexed { archive, segments } in &mut loaded {
-            while watermark(segments) < archive.newest() {
-                let lock = self.lock(archive.id()).await?;
-                let part = self.index_part(archive.as_ref(), watermark(segments), lock).await?;
-                if part.is_empty() {
-                    break;
-                }
-                segments.extend(part);
-            }
+        match self.try_search(archives, query, Check::AsRead).await? {
+            Ok(hits) => Ok(hits),
+            // It met damage. Checking all finds that segment, which is then built again.
+            Err(_) => self.try_search(archives, query, Check::AtOnce).await?.map_err(failed),
         }
-        self.blocking(move |_| rank::search(&loaded, &query)).await?.map_err(failed)
     }
 
     fn rank(&self, texts: &[&str], query: &str) -> Vec<usize> {

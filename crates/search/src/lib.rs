@@ -15,7 +15,9 @@ mod index;
 mod rank;
 mod segment;
 mod source;
+mod stemmers;
 mod storage;
 mod upkeep;
+mod word_map;
 
 pub use index::TantivyIndex;

@@ -20,13 +20,22 @@ use throughline_core::{ArchiveId, Reference, internal::lock};
 use crate::segment::{Segment, Span};
 
 /// Rises with every change to the layout, the passages, the terms or what is redacted.
-const VERSION: u32 = 5;
+const VERSION: u32 = 6;
 const LOCK: &str = "lock";
 const UNFINISHED: &str = "unfinished";
 /// Smaller files are read rather than mapped, since a process may hold only so many maps.
 const MAP_FROM: u64 = 64 << 10;
 
 type Kept = BTreeMap<ArchiveId, BTreeMap<Span, OwnedBytes>>;
+
+/// When a segment is checked for damage.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Check {
+    /// Each part when it is read, which then fails.
+    AsRead,
+    /// All of it when it is loaded.
+    AtOnce,
+}
 
 pub(crate) enum SegmentStorage {
     Disk(PathBuf),
@@ -54,12 +63,12 @@ impl SegmentStorage {
     }
 
     /// `None` if it is gone or damaged.
-    pub fn load(&self, archive: ArchiveId, span: Span) -> Option<Segment> {
+    pub fn load(&self, archive: ArchiveId, span: Span, check: Check) -> Option<Segment> {
         let packed = match self {
             Self::Disk(root) => read(&folder(root, archive), &name_of(span))?,
             Self::Memory(kept) => lock(kept).get(&archive)?.get(&span)?.clone(),
         };
-        Segment::open(span, packed).ok()
+        Segment::open(span, packed).ok().filter(|segment| check == Check::AsRead || segment.is_intact())
     }
 
     /// The right to write an archive's index, or `None` while someone else has it. Take it before reading the archive:

@@ -7,7 +7,7 @@ use throughline_core::{ArchiveId, Document, Reference};
 
 use crate::{
     segment::{Segment, Span},
-    storage::{SegmentStorage, WriteLock},
+    storage::{Check, SegmentStorage, WriteLock},
 };
 
 /// The bytes of messages for which a segment and a thread of their own pay off, and the most that one takes.
@@ -33,8 +33,8 @@ pub(crate) fn chain(mut spans: Vec<Span>) -> Vec<Span> {
 }
 
 /// An archive's segments, up to the first that is missing or damaged.
-pub(crate) fn load(storage: &SegmentStorage, archive: ArchiveId) -> Vec<Segment> {
-    chain(storage.spans(archive)).into_iter().map_while(|span| storage.load(archive, span)).collect()
+pub(crate) fn load(storage: &SegmentStorage, archive: ArchiveId, check: Check) -> Vec<Segment> {
+    chain(storage.spans(archive)).into_iter().map_while(|span| storage.load(archive, span, check)).collect()
 }
 
 /// Segments for the documents of a span, built on all cores.
@@ -68,10 +68,11 @@ pub(crate) fn keep(storage: &SegmentStorage, lock: &WriteLock, new: &[Segment]) 
     let Some(first) = new.first() else { return Ok(()) };
     let archive = lock.archive;
     let writer = storage.writer(lock);
+    let intact = |span: &Span| storage.load(archive, *span, Check::AtOnce);
     let mut spans = chain(storage.spans(archive));
     let later = spans.split_off(spans.partition_point(|span| span.upto <= first.span.after));
     let follows = spans.last().map_or(Reference::default(), |span| span.upto) == first.span.after;
-    if !follows || later.first().is_some_and(|&span| storage.load(archive, span).is_some()) {
+    if !follows || later.first().is_some_and(|span| intact(span).is_some()) {
         return Ok(());
     }
     for segment in new {
@@ -80,10 +81,12 @@ pub(crate) fn keep(storage: &SegmentStorage, lock: &WriteLock, new: &[Segment]) 
     }
     let sizes: Vec<_> = spans.iter().map(|&span| storage.size(archive, span)).collect();
     let from = merge_start(&sizes);
-    let small: Option<Vec<_>> = spans[from..].iter().map(|&span| storage.load(archive, span)).collect();
-    if let Some(small @ [first, .., last]) = small.as_deref() {
+    let small: Vec<_> = spans[from..].iter().map_while(intact).collect();
+    // A damaged one and all after it go, and are built again when they are next needed.
+    spans.truncate(from + small.len());
+    if let [first, .., last] = &small[..] {
         let span = Span { after: first.span.after, upto: last.span.upto };
-        writer.put(&Segment::merge(span, small).map_err(io::Error::other)?)?;
+        writer.put(&Segment::merge(span, &small).map_err(io::Error::other)?)?;
         spans.splice(from.., [span]);
     }
     writer.keep_only(&spans);

@@ -1,6 +1,7 @@
 //! What Throughline's own crates share. It is no part of the API, and changes without notice: they name each other's
 //! exact version.
 
+mod byte_set;
 mod day;
 pub mod replies;
 mod surrogates;
@@ -10,7 +11,7 @@ pub mod words;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-pub use self::{day::day_of, surrogates::mend_surrogates};
+pub use self::{byte_set::ByteSet, day::day_of, surrogates::mend_surrogates};
 use crate::{Error, ErrorKind, Result};
 pub use crate::{
     effects::{Directive, DirectiveKind, Effects, Span, Tie, TiePart},

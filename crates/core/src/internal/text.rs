@@ -22,6 +22,29 @@ pub fn tail(text: &str, bytes: usize) -> &str {
     cut.find('\n').filter(|&end| end < bytes / 2).map_or(cut, |end| &cut[end + 1..])
 }
 
+/// The same as [`str::lines`], in less time.
+#[inline]
+pub fn lines(mut text: &str) -> impl Iterator<Item = &str> {
+    std::iter::from_fn(move || {
+        let Some(end) = memchr::memchr(b'\n', text.as_bytes()) else {
+            return Some(std::mem::take(&mut text)).filter(|last| !last.is_empty());
+        };
+        let line = &text[..end];
+        text = &text[end + 1..];
+        Some(line.strip_suffix('\r').unwrap_or(line))
+    })
+}
+
+/// Appends words with one space between them.
+#[inline]
+pub fn push_words<'a>(mut words: impl Iterator<Item = &'a str>, line: &mut String) {
+    line.push_str(words.next().unwrap_or_default());
+    for word in words {
+        line.push(' ');
+        line.push_str(word);
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::{prelude::*, test_runner::RngSeed};
@@ -38,6 +61,11 @@ mod tests {
 
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(32), failure_persistence: None, ..Default::default() })]
+        #[test]
+        fn lines_are_the_standard_librarys(text in "[aé\r\n]{0,12}") {
+            prop_assert!(lines(&text).eq(text.lines()));
+        }
+
         #[test]
         fn any_text_cuts_at_any_length(text in "(\\PC|\n){0,40}", bytes in 0..100_usize) {
             prop_assert!(head(&text, bytes).len() <= bytes && text.starts_with(head(&text, bytes)));

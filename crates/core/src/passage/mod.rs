@@ -10,7 +10,11 @@ use serde_json::Value;
 use self::base64::without_base64;
 use crate::{
     Call, Document, Item, Message, Origin, ToolResult,
-    internal::{replies, text::head, tools},
+    internal::{
+        replies,
+        text::{head, push_words},
+        tools,
+    },
     redact,
 };
 
@@ -122,7 +126,7 @@ fn of_result<'a>(call: Option<&Call>, result: &'a ToolResult) -> Vec<Part<'a>> {
     let start = call.map(|call| opening(&readable(call)));
     let replies = call.map(|call| replies::of(call, result)).unwrap_or_default();
     if replies.is_empty() {
-        let text = unescaped(&result.text).unwrap_or_else(|| redact(&result.text));
+        let text = unescaped(redact(&result.text));
         return vec![Part { origin: Origin::Tool, is_reasoning: false, text, call: start }];
     }
     let of_reply = |reply: replies::Reply| Part {
@@ -134,14 +138,15 @@ fn of_result<'a>(call: Option<&Call>, result: &'a ToolResult) -> Vec<Part<'a>> {
     replies.into_iter().map(of_reply).collect()
 }
 
-/// A text that ends in JSON with the escapes in its strings decoded, redacted. `None` where it has none.
-fn unescaped(text: &str) -> Option<Cow<'static, str>> {
-    let decoded = escapes::decoded(&redact(text))?;
-    Some(redact(&decoded).into_owned().into())
+/// A redacted text, with the escapes decoded where it ends in JSON. That can bring out more secrets.
+fn unescaped(redacted: Cow<'_, str>) -> Cow<'_, str> {
+    escapes::decoded(&redacted).map_or(redacted, |decoded| redact(&decoded).into_owned().into())
 }
 
 fn opening(text: &str) -> String {
-    text[..text.floor_char_boundary(CONTEXT)].split_whitespace().collect::<Vec<_>>().join(" ")
+    let mut line = String::with_capacity(text.len().min(CONTEXT));
+    push_words(text[..text.floor_char_boundary(CONTEXT)].split_whitespace(), &mut line);
+    line
 }
 
 /// A call without JSON's quotes and escapes, redacted. Short arguments come first, since they say what it is about.

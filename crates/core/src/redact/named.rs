@@ -117,16 +117,16 @@ pub(super) fn borne(text: &[u8], at: usize) -> Option<Range<usize>> {
 }
 
 fn kind_of(before: &[u8]) -> Option<Kind> {
-    let mut name = [0; MAX_NAME];
-    let mut start = MAX_NAME;
-    for &byte in before.iter().rev().take(MAX_NAME).take_while(|&&byte| is_word(byte) || byte == b' ') {
-        if byte.is_ascii_alphanumeric() {
-            start -= 1;
-            name[start] = byte.to_ascii_lowercase();
-        }
-    }
-    let fits = |ending: &[u8]| ending.last() == name.last() && name.ends_with(ending);
-    NAMES.iter().find(|(ending, _)| fits(ending.as_bytes())).map(|&(_, kind)| kind)
+    let name = before.iter().rev().take(MAX_NAME).take_while(|&&byte| is_word(byte) || byte == b' ');
+    let mut backwards = name.filter(|byte| byte.is_ascii_alphanumeric()).map(u8::to_ascii_lowercase);
+    // Most names are dismissed by these.
+    let last = backwards.next()?;
+    let last_two = [backwards.next()?, last];
+    let fits = |ending: &str| {
+        let start = ending.as_bytes().strip_suffix(&last_two);
+        start.is_some_and(|start| start.iter().rev().copied().eq(backwards.clone().take(start.len())))
+    };
+    NAMES.iter().find(|(ending, _)| fits(ending)).map(|&(_, kind)| kind)
 }
 
 fn value(text: &[u8], start: usize, kind: Kind, style: Style) -> Option<Range<usize>> {

@@ -127,8 +127,10 @@ fn control_characters_do_not_shelter_a_secret() {
 
 #[test]
 fn near_misses_without_end_finish() {
-    for piece in ["token=", "eyJ-", "sk-a-", "a://", "-----BEGIN PRIVATE KEY-----", "secret:\"", " -u", "=", "[1", "\\"]
-    {
+    for piece in [
+        "xeyJ", "\\eyJ", "token=", "eyJ-", "sk-a-", "a://", "-----BEGIN PRIVATE KEY-----", "secret:\"", " -u", "=",
+        "[1", "\\",
+    ] {
         assert!(!redact(&piece.repeat(1_000_000 / piece.len())).is_empty());
     }
 }
@@ -141,5 +143,17 @@ proptest! {
     ) {
         let once = redact(&text);
         prop_assert_eq!(redact(&once), once.as_ref());
+    }
+
+    #[test]
+    fn passing_on_to_clues_finds_the_secret_that_single_steps_do(
+        text in "(token|pwd|PASSWORD|<auth>|</auth>|Bearer |sk-|r8_|AKIA|ASIA|eyJ|Q7Q7Q7Q7Q7Q7Q7Q7|://| -u |%20|\\[1;3|\\\\n|[-=:;@ \"%m.é\\[\\\\]){0,16}"
+    ) {
+        let text = text.as_bytes();
+        let after = |at: usize| at + step(&text[at..]);
+        let mut steps = std::iter::successors(Some(0), |&at| (at < text.len()).then(|| after(at)));
+        let mut places = std::iter::successors(next_place(text, 0), |&at| next_place(text, after(at)));
+        let by_steps = steps.find_map(|at| (at < text.len()).then(|| secret_at(text, at))?);
+        prop_assert_eq!(places.find_map(|at| secret_at(text, at)), by_steps);
     }
 }

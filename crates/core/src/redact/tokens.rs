@@ -6,7 +6,7 @@ use super::{is_word, run};
 
 /// How each issuer's tokens begin, and the least that follows.
 #[rustfmt::skip]
-const PREFIXES: &[(&str, usize)] = &[
+pub(super) const PREFIXES: &[(&str, usize)] = &[
     ("sk-", 16), ("gsk_", 20), ("xai-", 32), ("pplx-", 32), ("r8_", 32), ("nvapi-", 32), ("tvly-", 20), ("hf_", 30),
     ("ghp_", 20), ("gho_", 20), ("ghu_", 20), ("ghs_", 20), ("ghr_", 20), ("github_pat_", 20),
     ("glpat-", 20), ("glrt-", 20), ("gldt-", 20), ("glptt-", 20),
@@ -23,26 +23,13 @@ const SAMPLE: usize = 64;
 const MAX_AUTHORITY: usize = 512;
 const MAX_KEY_BLOCK: usize = 16_384;
 
-/// Whether some token's prefix starts with these two bytes, as a table: most words are dismissed by one look-up.
-static OPENINGS: [u128; 128] = {
-    let mut table = [0; 128];
-    let mut at = 0;
-    while at < PREFIXES.len() {
-        let prefix = PREFIXES[at].0.as_bytes();
-        table[prefix[0] as usize] |= 1 << prefix[1];
-        at += 1;
-    }
-    table
-};
-
 /// The token that starts at `at`.
 pub(super) fn issued(text: &[u8], at: usize) -> Option<Range<usize>> {
     let rest = &text[at..];
     let length = match *rest {
         [b'e', b'y', b'J', ..] if at == 0 || !matches!(text[at - 1], b'-' | b'_') => web_token(rest),
         [b'A', b'K' | b'S', b'I', b'A', ..] => access_key_id(rest),
-        [first @ ..128, second @ ..128, ..] if OPENINGS[usize::from(first)] >> second & 1 == 1 => prefixed(rest),
-        _ => None,
+        _ => prefixed(rest),
     };
     Some(at..at + length?)
 }

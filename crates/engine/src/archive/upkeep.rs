@@ -3,13 +3,18 @@
 use std::{
     collections::HashSet,
     convert::Infallible,
-    sync::Mutex,
+    sync::{Arc, Mutex},
     time::{Duration, Instant},
 };
 
-use throughline_core::{Error, ErrorKind, Maintenance, Result, Session, SessionKey, internal::lock};
+use throughline_core::{Archive, Error, ErrorKind, Maintenance, Result, Session, SessionKey, internal::lock};
 
-use crate::{Address, Engine, Tenant, recovery::VisibleText, runtime, session::lineage::Ancestor};
+use crate::{
+    Address, Engine, Tenant,
+    recovery::VisibleText,
+    runtime,
+    session::{ledger::Ledger, lineage::Ancestor},
+};
 
 const SHORTEST_SWEEP_PAUSE: Duration = Duration::from_secs(5);
 
@@ -126,16 +131,20 @@ impl Engine {
         Ok(forgotten)
     }
 
-    pub(crate) fn index_in_background(&self, lineage: &[Ancestor]) {
+    pub(crate) fn index_in_background(&self, ledger: &Ledger) {
         let engine = self.clone();
-        let lineage = lineage.to_vec();
+        let archives = self.archives_of(ledger);
         let mut running = lock(&self.indexing);
         while running.try_join_next().is_some() {}
-        running.spawn(async move { engine.catch_up(&lineage).await });
+        running.spawn(async move { engine.catch_up_from(archives).await });
     }
 
     async fn catch_up(&self, lineage: &[Ancestor]) -> Result<()> {
-        for archive in self.archives(lineage, &VisibleText::default().into()) {
+        self.catch_up_from(self.archives(lineage, &VisibleText::default().into())).await
+    }
+
+    async fn catch_up_from(&self, archives: Vec<Arc<dyn Archive>>) -> Result<()> {
+        for archive in archives {
             self.index.catch_up(archive).await?;
         }
         Ok(())

@@ -140,7 +140,7 @@ impl Engine {
             let reported = ModelFacts { logged_window: request.transcript.window.or(known.logged_window), ..known };
             self.learn(&inputs.ledger.session, request.transcript.model.as_deref(), known, reported).await?;
             if prepared.report.decision.verdict == Verdict::Compact || client::has_just_compacted(&inputs) {
-                self.index_in_background(&inputs.ledger.lineage);
+                self.index_in_background(&inputs.ledger);
             }
         }
         Ok(Pass::Done(Box::new(prepared)))

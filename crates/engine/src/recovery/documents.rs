@@ -1,4 +1,4 @@
-use std::sync::Arc;
+use std::{ops::Range, sync::Arc};
 
 use async_trait::async_trait;
 use throughline_core::{Archive, ArchiveId, Document, Node, Reference, Result};
@@ -7,7 +7,7 @@ use super::VisibleText;
 use crate::{
     Engine, runtime,
     session::{
-        ledger::{Linked, parse_nodes},
+        ledger::{Ledger, Linked, parse_nodes},
         lineage::Ancestor,
     },
 };
@@ -25,16 +25,34 @@ struct Stored {
     id: ArchiveId,
     newest: Reference,
     visible: Arc<VisibleText>,
+    /// All of them, where they are in memory and need not be read again. Otherwise none.
+    held: Arc<[Linked]>,
 }
 
 impl Engine {
     pub(crate) fn archives(&self, lineage: &[Ancestor], visible: &Arc<VisibleText>) -> Vec<Arc<dyn Archive>> {
+        self.archives_holding(lineage, visible, None)
+    }
+
+    /// The archives of a ledger that has nothing pending, for an index to catch up from.
+    pub(crate) fn archives_of(&self, ledger: &Ledger) -> Vec<Arc<dyn Archive>> {
+        self.archives_holding(&ledger.lineage, &Arc::default(), Some(ledger))
+    }
+
+    fn archives_holding(
+        &self,
+        lineage: &[Ancestor],
+        visible: &Arc<VisibleText>,
+        ledger: Option<&Ledger>,
+    ) -> Vec<Arc<dyn Archive>> {
         let archive = |ancestor: &Ancestor| -> Arc<dyn Archive> {
+            let holder = ledger.filter(|ledger| ledger.session.archive == ancestor.archive);
             Arc::new(Stored {
                 engine: self.clone(),
                 id: ancestor.archive,
                 newest: ancestor.newest,
                 visible: visible.clone(),
+                held: holder.into_iter().flat_map(Ledger::own_originals).collect(),
             })
         };
         lineage.iter().filter(|ancestor| ancestor.newest > Reference(0)).map(archive).collect()
@@ -65,6 +83,10 @@ impl Archive for Stored {
     }
 
     async fn next_documents(&self, after: Reference) -> Result<Vec<Document>> {
+        if let Some(part) = self.held_part(after).await? {
+            let held = self.held.clone();
+            return runtime::blocking(move || Ok(documents_after(&held[part], after))).await;
+        }
         let mut nodes = Vec::new();
         let mut new_bytes = 0;
         let mut first = first_of_context(after);
@@ -84,16 +106,31 @@ fn first_of_context(after: Reference) -> Reference {
 }
 
 impl Stored {
-    /// The documents of the nodes after `after`. The earlier ones are their context.
+    /// Where the next part and its context are among the held originals. `None` unless the store still has that part:
+    /// what was forgotten meanwhile must not be indexed.
+    async fn held_part(&self, after: Reference) -> Result<Option<Range<usize>>> {
+        let start = self.held.partition_point(|node| node.reference < first_of_context(after));
+        let mut end = self.held.partition_point(|node| node.reference <= after);
+        let mut new_bytes = 0;
+        while let Some(node) = self.held.get(end).filter(|_| new_bytes < PART_BYTES) {
+            new_bytes += node.message.raw().len();
+            end += 1;
+        }
+        let Some(last) = self.held[..end].last().filter(|last| last.reference > after) else { return Ok(None) };
+        let stored = self.engine.store.nodes(self.id, last.reference..=last.reference).await?;
+        Ok((!stored.is_empty()).then_some(start..end))
+    }
+
     async fn documents_of(&self, nodes: Vec<Node>, after: Reference) -> Result<Vec<Document>> {
         let codec = self.engine.codec.clone();
-        runtime::blocking(move || {
-            let nodes = parse_nodes(&*codec, nodes)?;
-            let typed: Vec<bool> = nodes.iter().map(|node| node.message.typed().next().is_some()).collect();
-            Ok(nodes.iter().filter(|node| node.reference > after).map(|node| document(node, &nodes, &typed)).collect())
-        })
-        .await
+        runtime::blocking(move || Ok(documents_after(&parse_nodes(&*codec, nodes)?, after))).await
     }
+}
+
+/// The documents of the nodes after `after`. The earlier ones are their context.
+fn documents_after(nodes: &[Linked], after: Reference) -> Vec<Document> {
+    let typed: Vec<bool> = nodes.iter().map(|node| node.message.typed().next().is_some()).collect();
+    nodes.iter().filter(|node| node.reference > after).map(|node| document(node, nodes, &typed)).collect()
 }
 
 fn document(node: &Linked, nodes: &[Linked], typed: &[bool]) -> Document {

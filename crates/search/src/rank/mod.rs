@@ -47,9 +47,7 @@ pub(crate) fn search(archives: &[Indexed], query: &Query) -> tantivy::Result<Vec
 
     let wanted = query.limit.saturating_add(SPARE_CANDIDATES);
     let mut best = Vec::new();
-    for found in each(&archives, |archive| {
-        archive.scores(&terms).map(|scored| best_of(scored.into_iter().map(|it| (archive, it)).collect(), wanted))
-    }) {
+    for found in each(&archives, |archive| best_in(archive, &terms, wanted)) {
         best.extend(found?);
     }
     let mut best = best_of(best, wanted);
@@ -97,15 +95,32 @@ fn weighed<E>(query: &str, passages: usize, having: impl Fn(&Term) -> Result<usi
 
 type Found<'a, 'b> = (&'b Passages<'a>, Scored);
 
+/// Holds only the passages that may still be among the best, since most of a long history match a question.
+fn best_in<'a, 'b>(archive: &'b Passages<'a>, terms: &[Term], wanted: usize) -> tantivy::Result<Vec<Found<'a, 'b>>> {
+    let mut best = Vec::new();
+    let mut least = f32::NEG_INFINITY;
+    archive.score(terms, |scored| {
+        if score(&(archive, scored)) < least {
+            return;
+        }
+        best.push((archive, scored));
+        if best.len() / 2 > wanted {
+            best = best_of(std::mem::take(&mut best), wanted);
+            least = best.iter().map(score).fold(f32::INFINITY, f32::min);
+        }
+    })?;
+    Ok(best_of(best, wanted))
+}
+
+fn score((archive, scored): &Found<'_, '_>) -> f32 {
+    scored.relevance * scored.prior * candidate::unseen(archive.rows[scored.passage].in_view.into())
+}
+
 /// Of equal scores the newer wins, since it may correct the older.
 fn best_of<'a, 'b>(mut found: Vec<Found<'a, 'b>>, wanted: usize) -> Vec<Found<'a, 'b>> {
-    let score = |(archive, scored): &Found<'_, '_>| {
-        scored.relevance * scored.prior * candidate::unseen(archive.rows[scored.passage].in_view.into())
-    };
     if found.len() > wanted {
         found.select_nth_unstable_by(wanted, |a, b| score(b).total_cmp(&score(a)).then_with(|| age(b).cmp(&age(a))));
         found.truncate(wanted);
-        found.shrink_to_fit();
     }
     found
 }

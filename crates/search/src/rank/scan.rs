@@ -22,7 +22,20 @@ const IN_REQUEST: f32 = 0.1;
 const NEARBY: f32 = 0.2;
 /// What is left of `NEARBY` with each passage further away.
 const FADING: f32 = 0.85;
-const FADED: f32 = 0.002;
+/// How many passages away any of it is left.
+const NEARBY_REACH: usize = 28;
+/// What a term counts for from that far before its passage to that far after it.
+const AROUND: [f32; 2 * NEARBY_REACH + 1] = {
+    let mut around = [NEARBY; _];
+    let mut distance = 1;
+    while distance <= NEARBY_REACH {
+        let left = around[NEARBY_REACH + distance - 1] * FADING;
+        around[NEARBY_REACH - distance] = left;
+        around[NEARBY_REACH + distance] = left;
+        distance += 1;
+    }
+    around
+};
 
 /// A passage is worth less the longer its text is: one of the 100 passages of a dump, 0.44 of a short message.
 const BULK_POWER: f32 = -0.18;
@@ -56,6 +69,13 @@ pub(super) struct Row {
     pub shape: Shape,
     pub admitted: bool,
     pub in_view: bool,
+}
+
+/// A passage that has a term, and how often it does.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Posting {
+    passage: u32,
+    count: u32,
 }
 
 /// A passage that matches.
@@ -96,10 +116,14 @@ impl<'a> Passages<'a> {
     }
 
     /// The admitted passages that have the term, ascending, each with how often it does.
-    pub fn postings(&self, zone: Zone, term: &Term) -> tantivy::Result<Vec<(usize, u32)>> {
+    pub fn postings(&self, zone: Zone, term: &Term) -> tantivy::Result<Vec<Posting>> {
         let mut found = Vec::new();
-        for (segment, start) in self.indexed.segments.iter().zip(&self.starts) {
-            let mut visit = |passage, count| found.push((start + passage as usize, count));
+        for (segment, &start) in self.indexed.segments.iter().zip(&self.starts) {
+            let mut visit = |passage: DocId, count: u32| {
+                if self.rows[start + passage as usize].admitted {
+                    found.push(Posting { passage: start as u32 + passage, count });
+                }
+            };
             if !term.is_start {
                 segment.postings(zone, &term.text, visit)?;
             } else if zone == Zone::Body {
@@ -108,20 +132,23 @@ impl<'a> Passages<'a> {
                 }
             }
         }
-        found.retain(|&(passage, _)| self.rows[passage].admitted);
-        found.sort_unstable();
-        found.dedup();
+        if term.is_start {
+            found.sort_unstable();
+            found.dedup();
+        }
         Ok(found)
     }
 
     /// All passages of the texts whose first passage has the term.
     fn texts_having(&self, zone: Zone, term: &Term) -> tantivy::Result<impl Iterator<Item = usize>> {
         let rest = |first: usize| self.rows[first + 1..].iter().take_while(|row| row.shape.continues).count();
-        Ok(self.postings(zone, term)?.into_iter().flat_map(move |(first, _)| first..=first + rest(first)))
+        let firsts = self.postings(zone, term)?.into_iter().map(|posting| posting.passage as usize);
+        Ok(firsts.flat_map(move |first| first..first + 1 + rest(first)))
     }
 
-    /// BM25, in which a term also counts for a part where it stands around the passage rather than in it.
-    pub fn scores(&self, terms: &[Term]) -> tantivy::Result<Vec<Scored>> {
+    /// BM25, in which a term also counts for a part where it stands around the passage rather than in it. Visits the
+    /// passages that match, in order.
+    pub fn score(&self, terms: &[Term], mut visit: impl FnMut(Scored)) -> tantivy::Result<()> {
         let length = self.rows.len();
         let mut relevance = vec![0.0_f32; length];
         let mut matches = vec![false; length];
@@ -136,8 +163,9 @@ impl<'a> Passages<'a> {
             if term.suffices() {
                 is_near.iter_mut().zip(&counts).for_each(|(is_near, &count)| *is_near |= count > NEARBY / 2.0);
             }
-            for (passage, count) in own {
-                let relative_length = self.rows[passage].shape.length as f32 / USUAL_LENGTH;
+            for Posting { passage, count } in own {
+                let passage = passage as usize;
+                let relative_length = f32::from(self.rows[passage].shape.length) / USUAL_LENGTH;
                 counts[passage] += count as f32 / (1.0 - LENGTH_WEIGHT + LENGTH_WEIGHT * relative_length);
                 matches[passage] |= term.suffices();
             }
@@ -157,7 +185,6 @@ impl<'a> Passages<'a> {
 
         let names_user = terms.iter().any(|term| term.text == Origin::User.name());
         let is_question = terms.iter().any(|term| !term.suffices()) && terms.len() >= QUESTION_TERMS;
-        let mut scored = Vec::new();
         let mut start = 0;
         for text in self.rows.chunk_by(|_, next| next.shape.continues) {
             let source = text[0].shape.source;
@@ -166,10 +193,10 @@ impl<'a> Passages<'a> {
             // A reply need not repeat the words of what it answers.
             let may_reply = is_question && matches!(source, Source::User | Source::Assistant) && text[0].admitted;
             let matching = (start..start + text.len()).filter(|&at| matches[at] || may_reply && is_near[at]);
-            scored.extend(matching.map(|passage| Scored { passage, relevance: relevance[passage], prior: *prior }));
+            matching.for_each(|passage| visit(Scored { passage, relevance: relevance[passage], prior: *prior }));
             start += text.len();
         }
-        Ok(scored)
+        Ok(())
     }
 
     /// For a question of the user's, the start of the model's first text in that turn that does not lead up to a call.
@@ -187,12 +214,30 @@ impl<'a> Passages<'a> {
 }
 
 /// Gives each passage what is left of the nearest one that has the term.
-fn spread(having: &[(usize, u32)], counts: &mut [f32]) {
-    let fading = || std::iter::successors(Some(NEARBY), |count| Some(count * FADING).filter(|&count| count > FADED));
-    for &(passage, _) in having {
-        let (before, after) = counts.split_at_mut(passage);
-        let raise = |(count, left): (&mut f32, f32)| (*count < left).then(|| *count = left);
-        after.iter_mut().zip(fading()).try_for_each(raise);
-        before.iter_mut().rev().zip(fading().skip(1)).try_for_each(raise);
+fn spread(having: &[Posting], counts: &mut [f32]) {
+    let mut passages = having.iter().map(|posting| posting.passage as usize).peekable();
+    let mut given = 0;
+    while let Some(passage) = passages.next() {
+        let nearer_to_next = passages.peek().map_or(counts.len(), |next| passage.midpoint(*next) + 1);
+        let start = passage.saturating_sub(NEARBY_REACH).max(given);
+        given = nearer_to_next.min(passage + NEARBY_REACH + 1);
+        counts[start..given].copy_from_slice(&AROUND[NEARBY_REACH + start - passage..NEARBY_REACH + given - passage]);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_passage_gets_what_is_left_of_the_nearest_one() {
+        let having = [3, 4, 9, 60, 150, 199];
+        let mut counts = [0.0; 200];
+        spread(&having.map(|passage| Posting { passage, count: 1 }), &mut counts);
+        for (passage, count) in (0..).zip(counts) {
+            let distance = having.iter().map(|other| other.abs_diff(passage)).min().unwrap();
+            let expected = if distance <= 28 { NEARBY * FADING.powi(distance as i32) } else { 0.0 };
+            assert!((count - expected).abs() < 1e-6, "passage {passage}");
+        }
     }
 }

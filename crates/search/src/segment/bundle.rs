@@ -1,7 +1,7 @@
 //! The files of a tantivy index as one checksummed file, so that one rename commits them.
 //!
-//! Each entry is the length of its name and of its content (32 bits, little-endian), the name and the content. A CRC-32
-//! of all entries ends the file.
+//! Each entry is the length of its name and of its content (32 bits, little-endian), the name and the content. The
+//! checksums of its [`pages`] end the file.
 
 use std::{
     io,
@@ -10,16 +10,20 @@ use std::{
 };
 
 use tantivy::{
-    Directory, Index,
+    Directory, HasLen, Index,
     directory::{
-        FileHandle, OwnedBytes, RamDirectory, WatchCallback, WatchHandle, WritePtr,
+        FileHandle, FileSlice, OwnedBytes, RamDirectory, WatchCallback, WatchHandle, WritePtr,
         error::{DeleteError, OpenReadError, OpenWriteError},
     },
 };
 
+use super::pages::{self, Pages};
+
+const LENGTH_BYTES: usize = 4;
+
 /// Packs an index that was written to `directory`.
 pub(crate) fn pack(index: &Index, directory: &RamDirectory) -> tantivy::Result<OwnedBytes> {
-    let mut packed = Vec::with_capacity(directory.total_mem_usage() + 1_024);
+    let mut packed = Vec::with_capacity(directory.total_mem_usage() * 101 / 100 + 1_024);
     let mut add = |name: &str, content: &[u8]| {
         for length in [name.len(), content.len()] {
             packed.extend(u32::try_from(length).map_err(io::Error::other)?.to_le_bytes());
@@ -31,34 +35,36 @@ pub(crate) fn pack(index: &Index, directory: &RamDirectory) -> tantivy::Result<O
     for path in index.directory().list_managed_files() {
         add(&path.to_string_lossy(), &directory.open_read(&path)?.read_bytes()?)?;
     }
-    packed.extend(crc32fast::hash(&packed).to_le_bytes());
+    pages::append_checksums(&mut packed);
     Ok(OwnedBytes::new(packed))
 }
 
 /// A packed index, as a read-only directory.
 #[derive(Clone, Debug)]
-pub(crate) struct Bundle(Arc<[(PathBuf, OwnedBytes)]>);
+pub(crate) struct Bundle(Arc<[(PathBuf, FileSlice)]>);
 
 impl Bundle {
-    /// `None` if it is damaged.
-    pub fn open(packed: &OwnedBytes) -> Option<Self> {
-        let (entries, checksum) = packed.split_last_chunk()?;
-        if crc32fast::hash(entries) != u32::from_le_bytes(*checksum) {
-            return None;
-        }
-        let length = |at: usize| usize::try_from(u32::from_le_bytes(*entries.get(at..)?.first_chunk()?)).ok();
+    /// `None` if its list of files is damaged. Other damage fails the read that meets it.
+    pub fn open(pages: Arc<Pages>) -> Option<Self> {
+        let length = |at: usize| {
+            let bytes = pages.read_bytes(at..at + LENGTH_BYTES).ok()?;
+            usize::try_from(u32::from_le_bytes(*bytes.first_chunk()?)).ok()
+        };
+        let whole = FileSlice::new(pages.clone());
         let mut files = Vec::new();
         let mut at = 0;
-        while at < entries.len() {
-            let start = (at + 8).checked_add(length(at)?)?;
-            let end = start.checked_add(length(at + 4)?).filter(|&end| end <= entries.len())?;
-            files.push((str::from_utf8(&entries[at + 8..start]).ok()?.into(), packed.slice(start..end)));
+        while at < pages.len() {
+            let named = at + 2 * LENGTH_BYTES;
+            let start = named.checked_add(length(at)?)?;
+            let end = start.checked_add(length(at + LENGTH_BYTES)?).filter(|&end| end <= pages.len())?;
+            let name = pages.read_bytes(named..start).ok()?;
+            files.push((str::from_utf8(&name).ok()?.into(), whole.slice(start..end)));
             at = end;
         }
         Some(Self(files.into()))
     }
 
-    fn file(&self, path: &Path) -> Result<&OwnedBytes, OpenReadError> {
+    fn file(&self, path: &Path) -> Result<&FileSlice, OpenReadError> {
         let found = self.0.iter().find(|(name, _)| name == path).map(|(_, content)| content);
         found.ok_or_else(|| OpenReadError::FileDoesNotExist(path.into()))
     }
@@ -74,7 +80,8 @@ impl Directory for Bundle {
     }
 
     fn atomic_read(&self, path: &Path) -> Result<Vec<u8>, OpenReadError> {
-        Ok(self.file(path)?.to_vec())
+        let content = self.file(path)?.read_bytes();
+        Ok(content.map_err(|error| OpenReadError::wrap_io_error(error, path.into()))?.to_vec())
     }
 
     fn delete(&self, path: &Path) -> Result<(), DeleteError> {

@@ -3,10 +3,13 @@
 use serde::{Deserialize, Serialize};
 use throughline_core::{Document, Passage, Reference, internal::day_of};
 
-use crate::{analysis::Analyzer, source::Source};
+use super::vocabulary::{Numberer, TermId, Vocabulary};
+use crate::source::Source;
+
+const USUAL_TERM_BYTES: usize = 4;
 
 /// Where a term stands. Zones share one field, since each field costs a small segment milliseconds.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Zone {
     /// In the passage itself.
     Body,
@@ -25,10 +28,6 @@ impl Zone {
             Self::Request => "?",
         }
     }
-
-    fn line(self, text: &str, analyzer: &mut Analyzer) -> String {
-        analyzer.line(text).split_inclusive(' ').flat_map(|term| [self.mark(), term]).collect()
-    }
 }
 
 /// What ranking knows of a passage without loading it.
@@ -39,7 +38,7 @@ pub(crate) struct Shape {
     /// Whether it goes on from the passage before it.
     pub continues: bool,
     /// How many terms it has.
-    pub length: u32,
+    pub length: u16,
     /// Whether the user asks something in it.
     pub asks: bool,
 }
@@ -53,7 +52,7 @@ impl From<Shape> for u64 {
 impl From<u64> for Shape {
     fn from(bits: u64) -> Self {
         let source = Source::ALL[(bits & 7) as usize % Source::ALL.len()];
-        Self { source, continues: bits & 8 != 0, asks: bits & 16 != 0, length: (bits >> 5) as u32 }
+        Self { source, continues: bits & 8 != 0, asks: bits & 16 != 0, length: (bits >> 5) as u16 }
     }
 }
 
@@ -65,47 +64,57 @@ pub(crate) struct Stored {
     pub time: Option<u64>,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Entry {
     pub reference: Reference,
     pub shape: Shape,
-    /// The terms of all zones, each followed by a space.
-    pub terms: String,
+    /// Those of all zones.
+    pub terms: Vec<TermId>,
     pub stored: Stored,
 }
 
-/// The passages of these documents, in order.
-pub(super) fn entries(documents: &[Document]) -> Vec<Entry> {
-    let mut entries = Vec::new();
-    let mut analyzer = Analyzer::default();
-    for turn in documents.chunk_by(|one, next| one.request == next.request) {
-        let request = Zone::Request.line(&turn[0].request_line().unwrap_or_default(), &mut analyzer);
-        for document in turn {
-            let passages = document.passages().into_iter();
-            entries.extend(passages.map(|passage| entry(document, passage, &request, &mut analyzer)));
+/// Passages in order, and the terms that they number.
+#[derive(Default)]
+pub(super) struct Entries {
+    pub list: Vec<Entry>,
+    pub vocabulary: Vocabulary,
+}
+
+impl Entries {
+    pub fn of(documents: &[Document]) -> Self {
+        let mut list = Vec::new();
+        let mut numberer = Numberer::default();
+        for turn in documents.chunk_by(|one, next| one.request == next.request) {
+            let request = numberer.in_zone(Zone::Request, &turn[0].request_line().unwrap_or_default());
+            for document in turn {
+                let passages = document.passages().into_iter();
+                list.extend(passages.map(|passage| entry(document, passage, &request, &mut numberer)));
+            }
         }
+        Self { list, vocabulary: numberer.vocabulary }
     }
-    entries
 }
 
 /// `request` holds the terms of the user's request behind the passage.
-fn entry(document: &Document, passage: Passage, request: &str, analyzer: &mut Analyzer) -> Entry {
+fn entry(document: &Document, passage: Passage, request: &[TermId], numberer: &mut Numberer) -> Entry {
     let source = Source::of(&passage);
     let Passage { text, call, continues, .. } = passage;
     let call = call.unwrap_or_default();
-    let mut terms = analyzer.line(&text);
-    let length = memchr::memchr_iter(b' ', terms.as_bytes()).count() as u32;
+    let mut terms = Vec::with_capacity(text.len() / USUAL_TERM_BYTES);
+    numberer.push_body(&text, &mut terms);
+    let length = terms.len().try_into().unwrap_or(u16::MAX);
 
     if !continues {
-        terms += &Zone::Call.line(&call, analyzer);
+        terms.extend(numberer.in_zone(Zone::Call, &call));
     }
     if !continues && source != Source::User {
-        terms += request;
+        terms.extend_from_slice(request);
     }
     let time = document.message.provenance().time;
     if let Some(day) = time.and_then(day_of) {
         // Whole, since its parts would match every number like them.
-        terms.extend(analyzer.terms(&day).split_inclusive(' ').next());
+        let whole = terms.len() + 1;
+        numberer.push_body(&day, &mut terms);
+        terms.truncate(whole);
     }
     let asks = source == Source::User && text.contains(['?', '？', '؟']);
     let shape = Shape { source, continues, length, asks };

@@ -4,27 +4,53 @@
 use std::io;
 
 use memchr::memmem::Finder;
+use serde::{Deserialize, Serialize};
 use tantivy::DocId;
+use throughline_core::Reference;
 
-use super::entry::Entry;
+use super::entry::{Entries, Entry, Shape, Stored};
 
 /// The most text in a list.
 const MAX_BYTES: usize = 64 << 10;
 const LEVEL: i32 = 6;
 
+#[derive(Serialize, Deserialize)]
+pub(super) struct Listed {
+    pub reference: Reference,
+    pub shape: Shape,
+    /// The terms of all zones, each followed by a space.
+    terms: String,
+    pub stored: Stored,
+}
+
 pub(super) struct Flat {
-    pub entries: Vec<Entry>,
+    pub entries: Vec<Listed>,
 }
 
 impl Flat {
-    pub fn can_hold(entries: &[Entry]) -> bool {
-        entries.iter().map(|entry| entry.stored.text.len()).sum::<usize>() <= MAX_BYTES
+    pub fn can_hold(entries: &Entries) -> bool {
+        entries.list.iter().map(|entry| entry.stored.text.len()).sum::<usize>() <= MAX_BYTES
     }
 
-    pub fn pack(entries: &[Entry]) -> io::Result<Vec<u8>> {
+    pub fn of(Entries { list, vocabulary }: Entries) -> Self {
+        let listed = |Entry { reference, shape, terms, stored }| {
+            let terms = terms.into_iter().flat_map(|id| [vocabulary.term(id), " "]).collect();
+            Listed { reference, shape, terms, stored }
+        };
+        Self { entries: list.into_iter().map(listed).collect() }
+    }
+
+    pub fn append_to(&self, entries: &mut Entries) {
+        for Listed { reference, shape, terms, stored } in &self.entries {
+            let terms = terms.split_ascii_whitespace().map(|term| entries.vocabulary.id(term)).collect();
+            entries.list.push(Entry { reference: *reference, shape: *shape, terms, stored: stored.clone() });
+        }
+    }
+
+    pub fn pack(&self) -> io::Result<Vec<u8>> {
         let mut compressor = zstd::bulk::Compressor::new(LEVEL)?;
         compressor.include_checksum(true)?;
-        compressor.compress(&serde_json::to_vec(entries)?)
+        compressor.compress(&serde_json::to_vec(&self.entries)?)
     }
 
     /// Whether these bytes start as a packed list does.

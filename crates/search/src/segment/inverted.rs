@@ -3,12 +3,11 @@
 use std::sync::Arc;
 
 use tantivy::{
-    DocId, DocSet, Index, IndexSettings, InvertedIndexReader, SegmentReader, TERMINATED, TantivyDocument, TantivyError,
-    Term,
+    Directory, DocId, Index, IndexSettings, InvertedIndexReader, SegmentReader, TantivyDocument, TantivyError, Term,
     columnar::ColumnValues,
     directory::{OwnedBytes, RamDirectory},
+    index::SegmentComponent,
     indexer::merge_indices,
-    postings::Postings,
     schema::{FAST, Field, IndexRecordOption, STORED, Schema, TextFieldIndexing, TextOptions, Value},
     store::{Compressor, StoreReader, ZstdCompressor},
 };
@@ -16,7 +15,9 @@ use throughline_core::Reference;
 
 use super::{
     bundle::{Bundle, pack},
-    entry::{Entry, Shape, Stored},
+    entry::{Entries, Entry, Shape, Stored},
+    pages::Pages,
+    postings,
 };
 
 // The fields, in the order of `schema`.
@@ -31,8 +32,12 @@ const TIME: Field = Field::from_field_id(5);
 const BLOCK_BYTES: usize = 32 << 10;
 /// A passage is read with its neighbours, which may be in the next block.
 const OPEN_BLOCKS: usize = 2;
-/// Sizes the writer's table of terms, which grows as needed.
+/// Sizes the writer's table of terms, which stays empty.
 const WRITER_MEMORY: usize = 1 << 20;
+const TERM_FILES: [SegmentComponent; 3] =
+    [SegmentComponent::Terms, SegmentComponent::Postings, SegmentComponent::Positions];
+/// Shapes are decoded this many at once.
+const SHAPES_AT_ONCE: usize = 1_024;
 
 fn schema() -> Schema {
     let terms = TextFieldIndexing::default().set_tokenizer("whitespace").set_fieldnorms(false);
@@ -57,6 +62,7 @@ fn settings() -> IndexSettings {
 }
 
 pub(super) struct Inverted {
+    pages: Arc<Pages>,
     reader: SegmentReader,
     terms: Arc<InvertedIndexReader>,
     references: Arc<dyn ColumnValues<u64>>,
@@ -64,14 +70,14 @@ pub(super) struct Inverted {
 }
 
 impl Inverted {
-    pub fn pack(entries: &[Entry]) -> tantivy::Result<OwnedBytes> {
+    pub fn pack(entries: &Entries) -> tantivy::Result<OwnedBytes> {
         let directory = RamDirectory::create();
         pack(&write(entries, &directory)?, &directory)
     }
 
     /// An index to merge with others. `None` without entries.
-    pub fn index_of(entries: &[Entry]) -> tantivy::Result<Option<Index>> {
-        (!entries.is_empty()).then(|| write(entries, &RamDirectory::create())).transpose()
+    pub fn index_of(entries: &Entries) -> tantivy::Result<Option<Index>> {
+        (!entries.list.is_empty()).then(|| write(entries, &RamDirectory::create())).transpose()
     }
 
     pub fn merge(indices: &[Index]) -> tantivy::Result<OwnedBytes> {
@@ -80,15 +86,19 @@ impl Inverted {
     }
 
     pub fn open(packed: &OwnedBytes) -> tantivy::Result<Self> {
-        let damaged = || TantivyError::InternalError("a segment is damaged".into());
-        let bundle = Bundle::open(packed).ok_or_else(damaged)?;
+        let pages = Arc::new(Pages::open(packed));
+        let bundle = Bundle::open(pages.clone()).ok_or_else(damaged)?;
         let index = Index::open(bundle)?;
         let reader = SegmentReader::open(index.searchable_segments()?.first().ok_or_else(damaged)?)?;
         let column = |name| reader.fast_fields().u64(name).map(|column| column.first_or_default_col(0));
         let references = column("reference")?;
         let shapes = column("shape")?;
         let terms = reader.inverted_index(TERMS)?;
-        Ok(Self { reader, terms, references, shapes })
+        Ok(Self { pages, reader, terms, references, shapes })
+    }
+
+    pub fn is_intact(&self) -> bool {
+        self.pages.are_intact()
     }
 
     pub fn index(&self) -> &Index {
@@ -104,21 +114,26 @@ impl Inverted {
     }
 
     pub fn shapes(&self, mut visit: impl FnMut(Reference, Shape)) {
-        let mut references = vec![0; self.len() as usize];
-        let mut shapes = vec![0; self.len() as usize];
-        self.references.get_range(0, &mut references);
-        self.shapes.get_range(0, &mut shapes);
-        for (reference, shape) in references.into_iter().zip(shapes) {
-            visit(Reference(reference), shape.into());
+        let mut decoded = [0; SHAPES_AT_ONCE];
+        let mut reference = Reference::default();
+        for first in (0..self.len()).step_by(SHAPES_AT_ONCE) {
+            let decoded = &mut decoded[..SHAPES_AT_ONCE.min((self.len() - first) as usize)];
+            self.shapes.get_range(first.into(), decoded);
+            for (passage, shape) in (first..).zip(decoded.iter().copied().map(Shape::from)) {
+                if !shape.continues {
+                    reference = self.reference(passage);
+                }
+                visit(reference, shape);
+            }
         }
     }
 
     pub fn postings(&self, term: &str, mut visit: impl FnMut(DocId, u32)) -> tantivy::Result<()> {
         let term = Term::from_field_text(TERMS, term);
-        if let Some(mut postings) = self.terms.read_postings(&term, IndexRecordOption::WithFreqs)? {
-            while postings.doc() != TERMINATED {
-                visit(postings.doc(), postings.term_freq());
-                postings.advance();
+        if let Some(mut block) = self.terms.read_block_postings(&term, IndexRecordOption::WithFreqs)? {
+            while !block.docs().is_empty() {
+                block.docs().iter().zip(block.freqs()).for_each(|(&passage, &count)| visit(passage, count));
+                block.advance();
             }
         }
         Ok(())
@@ -145,18 +160,28 @@ pub(super) fn stored(store: &StoreReader, passage: DocId) -> tantivy::Result<Sto
     Ok(Stored { text: text_of(TEXT), call: text_of(CALL), time })
 }
 
-fn write(entries: &[Entry], directory: &RamDirectory) -> tantivy::Result<Index> {
+fn write(entries: &Entries, directory: &RamDirectory) -> tantivy::Result<Index> {
     let builder = Index::builder().schema(schema()).settings(settings());
     let mut writer = builder.single_segment_index_writer(directory.clone(), WRITER_MEMORY)?;
-    for entry in entries {
-        writer.add_document(document(entry))?;
+    for entry in &entries.list {
+        writer.add_document(without_terms(entry))?;
     }
-    writer.finalize()
+    let index = writer.finalize()?;
+
+    let segment = index.searchable_segments()?.pop().ok_or_else(damaged)?;
+    for empty in TERM_FILES {
+        directory.delete(&segment.relative_path(empty)).map_err(std::io::Error::other)?;
+    }
+    postings::write(entries, &segment, TERMS)?;
+    Ok(index)
 }
 
-fn document(Entry { reference, shape, terms, stored }: &Entry) -> TantivyDocument {
-    let mut document = TantivyDocument::with_capacity(4_096);
-    document.add_text(TERMS, terms);
+fn damaged() -> TantivyError {
+    TantivyError::InternalError("a segment is damaged".into())
+}
+
+fn without_terms(Entry { reference, shape, stored, .. }: &Entry) -> TantivyDocument {
+    let mut document = TantivyDocument::with_capacity(1_000);
     document.add_u64(REFERENCE, reference.0);
     document.add_u64(SHAPE, (*shape).into());
     document.add_text(TEXT, &stored.text);

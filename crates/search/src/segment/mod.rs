@@ -4,12 +4,19 @@ mod bundle;
 mod entry;
 mod flat;
 mod inverted;
+mod pages;
+mod postings;
+mod vocabulary;
 
 use tantivy::{DocId, directory::OwnedBytes, store::StoreReader};
 use throughline_core::{Document, Reference};
 
 pub(crate) use self::entry::{Shape, Stored, Zone};
-use self::{entry::Entry, flat::Flat, inverted::Inverted};
+use self::{
+    entry::Entries,
+    flat::{Flat, Listed},
+    inverted::Inverted,
+};
 
 /// The originals after `after`, up to and with `upto`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -32,13 +39,13 @@ enum Form {
 
 impl Segment {
     pub fn build(span: Span, documents: &[Document]) -> tantivy::Result<Self> {
-        Self::of_entries(span, entry::entries(documents))
+        Self::of_entries(span, Entries::of(documents))
     }
 
-    fn of_entries(span: Span, entries: Vec<Entry>) -> tantivy::Result<Self> {
+    fn of_entries(span: Span, entries: Entries) -> tantivy::Result<Self> {
         if Flat::can_hold(&entries) {
-            let packed = OwnedBytes::new(Flat::pack(&entries)?);
-            return Ok(Self { span, packed, form: Form::Flat(Flat { entries }) });
+            let flat = Flat::of(entries);
+            return Ok(Self { span, packed: OwnedBytes::new(flat.pack()?), form: Form::Flat(flat) });
         }
         Self::open(span, Inverted::pack(&entries)?)
     }
@@ -46,10 +53,10 @@ impl Segment {
     /// One segment for several that follow each other, with their passages in the same order.
     pub fn merge(span: Span, segments: &[Self]) -> tantivy::Result<Self> {
         let mut indices = Vec::new();
-        let mut listed = Vec::new();
+        let mut listed = Entries::default();
         for segment in segments {
             match &segment.form {
-                Form::Flat(flat) => listed.extend_from_slice(&flat.entries),
+                Form::Flat(flat) => flat.append_to(&mut listed),
                 Form::Inverted(inverted) => {
                     indices.extend(Inverted::index_of(&std::mem::take(&mut listed))?);
                     indices.push(inverted.index().clone());
@@ -70,6 +77,14 @@ impl Segment {
             Form::Inverted(Box::new(Inverted::open(&packed)?))
         };
         Ok(Self { span, packed, form })
+    }
+
+    /// Checks all of it. Opening a large one checks only what that reads.
+    pub fn is_intact(&self) -> bool {
+        match &self.form {
+            Form::Flat(_) => true,
+            Form::Inverted(inverted) => inverted.is_intact(),
+        }
     }
 
     /// How many passages it has. They are numbered in the order of the history.
@@ -125,7 +140,7 @@ impl Segment {
 pub(crate) struct Texts<'a>(TextSource<'a>);
 
 enum TextSource<'a> {
-    Listed(&'a [Entry]),
+    Listed(&'a [Listed]),
     Packed(StoreReader),
 }
 

@@ -195,3 +195,28 @@ async fn files_are_private() {
         assert_eq!(path.metadata().unwrap().permissions().mode() & 0o077, 0);
     }
 }
+
+#[tokio::test]
+async fn damage_anywhere_in_a_large_segment_changes_no_hit() {
+    const PLACES: usize = 12;
+    let history = History::of_rounds(300);
+    let expected = expected(&history).await;
+    let dir = tempfile::tempdir().unwrap();
+    let index = TantivyIndex::open(dir.path());
+    index.catch_up(history.shared()).await.unwrap();
+    let [file] = &files(dir.path(), &history)[..] else { panic!("one segment") };
+    let intact = fs::read(file).unwrap();
+    history.take_reads();
+
+    let mut rebuilt = 0;
+    for place in 0..=PLACES {
+        let mut damaged = intact.clone();
+        damaged[(intact.len() - 1) * place / PLACES] ^= 1;
+        fs::write(file, damaged).unwrap();
+        assert_eq!(history.search_in(&index, QUERY).await, expected);
+        rebuilt += usize::from(history.take_reads() > 0);
+        assert_eq!(history.search_in(&index, QUERY).await, expected);
+        assert_eq!(history.take_reads(), 0, "what was built again is kept");
+    }
+    assert!(rebuilt > 0);
+}

@@ -77,6 +77,17 @@ impl Ledger {
         self.tree.path(self.index_of(leaf)).into_iter().map(|at| &self.tree.steps()[at])
     }
 
+    /// The originals that the session's own archive holds, on all branches, ascending.
+    pub fn own_originals(&self) -> impl Iterator<Item = Linked> {
+        let steps = self.tree.steps();
+        let inherited = steps.len().saturating_sub(self.session.messages as usize);
+        steps[inherited..].iter().map(|step| Linked {
+            reference: step.entry.last,
+            parent: step.parent.map_or(Reference(0), |parent| steps[parent].entry.last),
+            message: step.entry.message.clone(),
+        })
+    }
+
     /// The replies on the current branch that have an identity, the newest first.
     pub fn replies(&self) -> impl Iterator<Item = &Entry> {
         let upwards = self.tree.ancestry(self.index_of(self.session.leaf)).map(|at| &self.tree.steps()[at].entry);

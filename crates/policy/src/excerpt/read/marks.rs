@@ -107,7 +107,7 @@ fn says_nothing(pieces: &Pieces, origin: Origin) -> Vec<bool> {
 /// Whether it means nothing apart from its neighbours: a word or two of code, or a file's line in a diff's statistics.
 fn is_scrap(pieces: &Pieces, piece: &Piece) -> bool {
     let text = pieces.text(piece);
-    let is_statistic = text.contains(" | ") && text.ends_with(['+', '-']);
+    let is_statistic = text.ends_with(['+', '-']) && text.contains(" | ");
     let is_import = text.starts_with("import ") || (text.starts_with('"') && !text.contains(' '));
     let is_bare =
         pieces.terms(piece).len() <= SCRAP_WORDS && piece.traits.has(Traits::CODE) && !piece.traits.has(Traits::VALUE);

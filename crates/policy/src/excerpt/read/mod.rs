@@ -1,6 +1,7 @@
 //! What is read from one message, once. It depends on nothing after that message, so it can be remembered.
 
 pub(super) mod action;
+mod english;
 mod html;
 mod languages;
 mod marks;
@@ -28,7 +29,7 @@ use self::{
     names::Names,
     pieces::Pieces,
     results::of_result,
-    split::{Layout, first_cut, split},
+    split::{Layout, MAX_TEXT_BYTES, first_cut, split},
 };
 pub(crate) use self::{results::NOTE_BELOW_FILE, traits::Traits};
 use super::horizon;
@@ -186,7 +187,7 @@ pub(crate) fn of_text(text: &str, origin: Origin, item: Option<usize>, cues: &Cu
         Origin::Assistant => Layout::Markdown,
         _ => Layout::Output,
     };
-    let mut pieces = Pieces::default();
+    let mut pieces = Pieces::with_room_for(text.len().min(MAX_TEXT_BYTES));
     split(&mut pieces, &text, layout, cues);
     Passage::of_pieces(pieces, &text, origin, item, cues)
 }
@@ -198,7 +199,7 @@ fn of_call(reading: action::Reading, item: usize, cues: &Cues) -> Passage {
     let window = &line[..line.floor_char_boundary(HEADLINE_BYTES)];
     let word_end = window.rfind(' ').filter(|&end| window.len() < line.len() && end > HEADLINE_BYTES / 2);
     let (headline, body) = shown.split_at(word_end.unwrap_or(window.len()));
-    let mut pieces = Pieces::default();
+    let mut pieces = Pieces::with_room_for(shown.len().min(MAX_TEXT_BYTES));
     pieces.push(headline, None, Traits::default());
     let (mut rest, body) = body.split_at(line.len() - headline.len());
     // A command's line is never tidied, since its spaces may matter.

@@ -4,6 +4,8 @@ use std::hash::BuildHasher;
 
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
+use throughline_core::internal::ByteSet;
+
 use crate::Cues;
 
 const LENGTHS: std::ops::RangeInclusive<usize> = 5..=200;
@@ -11,6 +13,10 @@ const LENGTHS: std::ops::RangeInclusive<usize> = 5..=200;
 const MIN_WORD_BYTES: usize = 7;
 /// A text with more is a listing, whose first names stand for it.
 const MAX_NAMES: usize = 1_000;
+const IN_NAME: ByteSet = ByteSet::ALPHANUMERIC.and(b"_./-");
+/// A name has one of these after its first byte, or is followed by one. Plain words, which most are, have none.
+const TELLING: ByteSet = ByteSet::EMPTY.and_range(b'0'..=b'9').and_range(b'A'..=b'Z').and(b"_./-:@");
+const MAX_EXTENSION_BYTES: usize = 5;
 const EXTENSIONS: &[&str] = &[
     "rs", "go", "py", "js", "jsx", "mjs", "ts", "tsx", "java", "kt", "c", "h", "cc", "cpp", "cs", "rb", "php", "swift",
     "sh", "sql", "html", "css", "vue", "json", "jsonl", "yaml", "yml", "toml", "xml", "ini", "conf", "lock", "md",
@@ -96,23 +102,24 @@ impl Names {
 
 /// Every name in a text, in order.
 pub(crate) fn find(text: &str) -> impl Iterator<Item = (&str, NameKind)> {
-    let in_name = |byte: u8| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.' | b'/' | b'-');
     let in_link = |byte: u8| byte.is_ascii_graphic() && !b"\"'`<>()[]{}\\|,".contains(&byte);
     let bytes = text.as_bytes();
     let mut at = 0;
     std::iter::from_fn(move || {
         loop {
-            let mut start = at + bytes[at..].iter().position(|&byte| in_name(byte))?;
-            let end = |from: usize, goes_on: &dyn Fn(u8) -> bool| {
-                from + bytes[from..].iter().take_while(|&&byte| goes_on(byte)).count()
-            };
-            at = start + bytes[start..].iter().take_while(|&&byte| in_name(byte)).count();
+            let telling = at + bytes[at..].iter().position(|&byte| TELLING.has(byte))?;
+            let mut start = telling - bytes[at..telling].iter().rev().take_while(|&&byte| IN_NAME.has(byte)).count();
+            at = telling + IN_NAME.run(&bytes[telling..]);
+            if start == at {
+                at += 1;
+                continue;
+            }
             let is_link = matches!(&text[start..at], "http" | "https") && bytes[at..].starts_with(b"://");
             if is_link {
-                at = end(at, &in_link);
+                at += bytes[at..].iter().take_while(|&&byte| in_link(byte)).count();
             } else if bytes.get(at) == Some(&b'@') && bytes.get(at + 1).is_some_and(u8::is_ascii_alphabetic) {
                 // An address for mail is one name.
-                at = end(at + 1, &in_name);
+                at += 1 + IN_NAME.run(&bytes[at + 1..]);
             } else if at - start < *LENGTHS.start() {
                 continue;
             } else if start > 0 && bytes[start - 1] == b'\\' && matches!(bytes[start], b'n' | b't') {
@@ -121,7 +128,8 @@ pub(crate) fn find(text: &str) -> impl Iterator<Item = (&str, NameKind)> {
                 start -= 1;
             }
             let name = text[start..at].trim_end_matches(['.', '-', ':', ';']);
-            let name = if name.contains('/') { name } else { name.trim_start_matches("...") };
+            let is_shortened = name.starts_with("...") && !name.contains('/');
+            let name = if is_shortened { name.trim_start_matches("...") } else { name };
             let name = if is_link { name } else { without_line(name) };
             let kind =
                 if is_link { Some(NameKind::Link) } else { kind(name).filter(|_| !is_fragment(&bytes[..start], name)) };
@@ -142,12 +150,15 @@ fn without_line(name: &str) -> &str {
 fn is_fragment(before: &[u8], name: &str) -> bool {
     let ends_pattern = matches!(before, [.., b'*' | b'}' | b'>' | b']']) && name.starts_with(['-', '_']);
     let unit = name.trim_start_matches(|letter: char| letter.is_ascii_digit() || letter == '.');
-    let is_measurement = name.contains('.') && unit.len() <= 3 && !has_extension(name);
+    let is_measurement = unit.len() <= 3 && name.contains('.') && !has_extension(name);
     ends_pattern || is_measurement || name.starts_with(".../") || name.starts_with("eyJ")
 }
 
 fn has_extension(name: &str) -> bool {
-    name.rsplit_once('.').is_some_and(|(_, extension)| extension.len() <= 5 && EXTENSIONS.contains(&extension))
+    let length = name.bytes().rev().take(MAX_EXTENSION_BYTES + 1).position(|byte| byte == b'.');
+    let extension = &name[name.len() - length.unwrap_or(0)..];
+    let is_it = |known: &&str| known.as_bytes().first() == extension.as_bytes().first() && *known == extension;
+    !extension.is_empty() && EXTENSIONS.iter().any(is_it)
 }
 
 fn kind(name: &str) -> Option<NameKind> {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::{
     Traits,
@@ -11,6 +11,8 @@ use super::{
 
 /// Lines that agree in this many bytes at their start are of a kind.
 const SIBLING_BYTES: usize = 12;
+const USUAL_PIECE_BYTES: usize = 32;
+const USUAL_TERM_BYTES: usize = 5;
 
 /// A candidate for an excerpt.
 #[derive(Debug)]
@@ -65,6 +67,16 @@ pub(crate) struct Pieces {
 }
 
 impl Pieces {
+    /// No pieces yet, with room for those of a usual text of this length.
+    pub fn with_room_for(bytes: usize) -> Self {
+        Self {
+            list: Vec::with_capacity(1 + bytes / USUAL_PIECE_BYTES),
+            is_partial: false,
+            text: String::with_capacity(bytes),
+            terms: Vec::with_capacity(1 + bytes / USUAL_TERM_BYTES),
+        }
+    }
+
     pub fn text(&self, piece: &Piece) -> &str {
         &self.text[piece.text.start as usize..piece.text.end as usize]
     }
@@ -140,10 +152,19 @@ impl Pieces {
 
     /// For each piece, how many start as it does.
     pub fn siblings(&self) -> Vec<u32> {
-        let start = |piece: &Piece| &self.text(piece).as_bytes()[..piece.bytes().min(SIBLING_BYTES)];
-        let mut counts: FxHashMap<&[u8], u32> = FxHashMap::default();
-        counts.reserve(self.list.len());
-        self.list.iter().for_each(|piece| *counts.entry(start(piece)).or_default() += 1);
-        self.list.iter().map(|piece| counts[start(piece)]).collect()
+        let mut counts = FxHashMap::<Start, u32>::with_capacity_and_hasher(self.list.len(), FxBuildHasher);
+        let starts: Vec<_> = self.list.iter().map(|piece| Start::of(self.text(piece))).collect();
+        starts.iter().for_each(|start| *counts.entry(*start).or_default() += 1);
+        starts.iter().map(|start| counts[start]).collect()
+    }
+}
+
+/// The first bytes of a piece and their count, as a number, which is quicker to compare than a text.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Start(u128);
+
+impl Start {
+    fn of(text: &str) -> Self {
+        Self(text.bytes().take(SIBLING_BYTES).fold(1, |number, byte| number << 8 | u128::from(byte)))
     }
 }

@@ -35,7 +35,8 @@ pub(super) fn of_result(result: &ToolResult, call: Option<&Call>, item: usize, c
 fn of_output(output: &str, call: Option<&Call>, item: usize, cues: &Cues) -> Passage {
     // In a file that the agent works on, the markup is what matters.
     let is_file = || call.is_some_and(|call| action::read(call).action.prints_files());
-    let output = output.split_once(NOTE_BELOW_FILE).filter(|_| is_file()).map_or(output, |(file, _)| file);
+    let note = memchr::memmem::find(output.as_bytes(), NOTE_BELOW_FILE.as_bytes());
+    let output = note.filter(|_| is_file()).map_or(output, |start| &output[..start]);
     if html::is_page(output) && !is_file() {
         return of_text(&html::text_of(output), Origin::Tool, Some(item), cues);
     }

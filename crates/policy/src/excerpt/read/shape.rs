@@ -38,9 +38,12 @@ pub(crate) fn shape(line: &str, fenced: bool) -> Traits {
 /// Whether it tells only how a transfer went on: a header that every response has, or curl's meter.
 pub(crate) fn is_transfer_noise(line: &str) -> bool {
     let marked = line.strip_prefix("< ").or_else(|| line.strip_prefix("> "));
-    let name = marked.unwrap_or(line).split_once(": ").map_or("", |(name, _)| name);
+    let unmarked = marked.unwrap_or(line);
+    let colon = memchr::memchr(b':', unmarked.as_bytes()).filter(|&at| unmarked[at..].starts_with(": "));
+    let name = &unmarked[..colon.unwrap_or(0)];
     // Without curl's mark, a plain word such as `Date` may be anyone's.
-    let is_header = (marked.is_some() || name.contains('-') || name.eq_ignore_ascii_case("etag"))
+    let is_header = !name.is_empty()
+        && (marked.is_some() || name.contains('-') || name.eq_ignore_ascii_case("etag"))
         && ROUTINE_HEADERS.iter().any(|header| header.eq_ignore_ascii_case(name));
     is_header
         || starts(line, ["% Total ", "Dload Upload "])
@@ -80,8 +83,10 @@ fn is_timed(line: &str) -> bool {
     around(&line[..line.floor_char_boundary(36)], b':', is_time)
 }
 
+/// Inlined, so that each mark is compared as a constant.
+#[inline(always)]
 fn starts<const N: usize>(line: &str, marks: [&str; N]) -> bool {
-    marks.iter().any(|mark| line.as_bytes().first() == mark.as_bytes().first() && line.starts_with(mark))
+    marks.iter().any(|mark| line.starts_with(mark))
 }
 
 /// Whether this byte stands anywhere between a text before and a text after that pass the test.

@@ -18,7 +18,7 @@ const MAX_PIECE_BYTES: usize = 360;
 const MIN_SENTENCE_BYTES: usize = 50;
 const MAX_BLOCK_BYTES: usize = 160;
 /// Of a longer text, only both ends are read.
-const MAX_TEXT_BYTES: usize = 128 * 1024;
+pub(super) const MAX_TEXT_BYTES: usize = 128 * 1024;
 
 /// A link to a file whose words name that file already.
 static FILE_LINK: LazyLock<Regex> =
@@ -85,7 +85,7 @@ impl Splitter<'_> {
         let is_ignored = |line: &str| layout != Layout::Verbatim && cues.ignores(line);
         let unnumbered =
             |line| if layout == Layout::Output { without_line_number(line, NUMBER_SEPARATORS) } else { line };
-        let mut lines = text.lines().map(unnumbered).peekable();
+        let mut lines = text::lines(text).map(unnumbered).peekable();
         let mut paragraph = String::new();
         while let Some(mut line) = lines.next() {
             if line.trim_start().starts_with("```") && line.matches("```").count() == 1 && line.len() < 24 {
@@ -162,7 +162,7 @@ impl Splitter<'_> {
         let line = line.trim();
         let is_padded = |(byte, next): (u8, u8)| (byte == b'\t') | ((byte == b' ') & (next == b' '));
         if line.bytes().zip(line.bytes().skip(1)).fold(false, |any, pair| any | is_padded(pair)) {
-            out.push_str(&line.split_ascii_whitespace().collect::<Vec<_>>().join(" "));
+            text::push_words(line.split_ascii_whitespace(), out);
         } else {
             out.push_str(line);
         }
@@ -230,7 +230,9 @@ impl Splitter<'_> {
 /// The file, and the rest, of a line such as `src/cart.rs:41:text` or `src/cart.rs-42-text`. A compiler's message has a
 /// column too, and stays as it is.
 fn search_hit(line: &str) -> Option<(&str, &str)> {
-    let word = line.split(' ').next().filter(|word| word.contains('/'))?;
+    let bytes = line.as_bytes();
+    let slash = memchr::memchr2(b' ', b'/', bytes).filter(|&at| bytes[at] == b'/')?;
+    let word = &line[..memchr::memchr(b' ', &bytes[slash..]).map_or(line.len(), |length| slash + length)];
     word.match_indices([':', '-']).find_map(|(at, mark)| {
         let (file, found) = (&line[..at], &line[at + 1..]);
         let after_number = found.trim_start_matches(|letter: char| letter.is_ascii_digit());

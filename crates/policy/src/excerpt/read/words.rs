@@ -2,7 +2,7 @@
 
 pub(crate) use throughline_core::internal::words::plain;
 
-use super::Traits;
+use super::{Traits, english};
 
 /// A word, known by a hash of its lower case. Words that collide only blur a score.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -36,19 +36,48 @@ impl Term {
         terms.into_iter().fold(Self(2), |all, term| all.then(*term))
     }
 
-    fn of(word: &[u8], is_value: bool) -> Self {
-        let stem = word.strip_suffix(b"s").filter(|stem| stem.len() > 2).unwrap_or(word);
-        let hash =
-            stem.iter().fold(0x811c_9dc5_u32, |hash, byte| (hash ^ u32::from(byte | 0x20)).wrapping_mul(0x0100_0193));
+    #[inline]
+    pub(super) fn of(word: &[u8]) -> Self {
+        let is_plural = word.len() > 3 && word.last() == Some(&b's');
+        let mut hash = 0x811c_9dc5_u32;
+        let mut is_value = false;
+        for &byte in &word[..word.len() - usize::from(is_plural)] {
+            hash = (hash ^ u32::from(byte | 0x20)).wrapping_mul(0x0100_0193);
+            is_value |= byte.is_ascii_digit();
+        }
         Self((hash ^ hash >> 15).wrapping_mul(0x9e37_79b1) & !1 | u32::from(is_value))
+    }
+}
+
+/// Tells at one look that most terms are not among a few.
+pub(crate) struct TermFilter([u64; Self::BITS / 64]);
+
+impl TermFilter {
+    const BITS: usize = 1 << 12;
+
+    pub fn of<'a>(terms: impl IntoIterator<Item = &'a Term>) -> Self {
+        let mut filter = Self([0; _]);
+        for bit in terms.into_iter().map(|term| term.bit(Self::BITS)) {
+            filter.0[bit / 64] |= 1 << (bit % 64);
+        }
+        filter
+    }
+
+    #[inline]
+    pub fn may_hold(&self, term: Term) -> bool {
+        let bit = term.bit(Self::BITS);
+        self.0[bit / 64] >> (bit % 64) & 1 == 1
+    }
+
+    /// At least as many as it holds of these terms.
+    pub fn most_among(&self, terms: &[Term]) -> usize {
+        terms.iter().filter(|term| self.may_hold(**term)).count()
     }
 }
 
 /// The terms of a text, in order.
 pub(crate) fn terms(text: &str) -> Vec<Term> {
-    let mut terms = Vec::new();
-    scan(text, &mut terms);
-    terms
+    plain(text).map(|(_, word)| Term::of(word.as_bytes())).collect()
 }
 
 /// Appends the terms of a text, and gives the traits that its words and signs show.
@@ -56,36 +85,34 @@ pub(crate) fn scan(text: &str, terms: &mut Vec<Term>) -> Traits {
     let bytes = text.as_bytes();
     let mut traits = Traits::empty();
     let mut previous: &[u8] = b"";
-    let mut scanned = 0;
     let numbering = numbering(text);
     for (start, word) in plain(text) {
         let word = word.as_bytes();
-        let is_value = word.iter().any(u8::is_ascii_digit);
-        terms.push(Term::of(word, is_value));
-        traits |= of_signs(&bytes[scanned..], start - scanned);
-        scanned = start + word.len();
+        let term = Term::of(word);
+        terms.push(term);
 
         let is_wide_character = word[0] >= 0xe0;
         if is_wide_character {
             continue;
         }
         let before = bytes[..start].last();
-        if is_value {
+        if term.is_value() {
+            let end = start + word.len();
             // The number of a list's item or of a line is no value.
             let is_place = word.iter().all(u8::is_ascii_digit)
-                && matches!(bytes.get(scanned), Some(b'.' | b':' | b'-' | b')'))
+                && matches!(bytes.get(end), Some(b'.' | b':' | b'-' | b')'))
                 && (previous.is_empty() || before == Some(&b':'));
-            let is_place = is_place || scanned <= numbering;
+            let is_place = is_place || end <= numbering;
             if !is_place {
                 traits |= Traits::VALUE | Traits::VALUES.when(traits.has(Traits::VALUE));
             }
             traits |= Traits::HASH.when(is_hash(word));
-        } else if !matches!(before, Some(b'_' | b'.' | b'/' | b'-')) {
-            traits |= cue(previous, word);
+        } else if english::may_be_cue(term) && !matches!(before, Some(b'_' | b'.' | b'/' | b'-')) {
+            traits |= english::traits_of(previous, word, term);
         }
         previous = word;
     }
-    traits | of_signs(&bytes[scanned..], bytes.len() - scanned)
+    traits | of_signs(bytes)
 }
 
 /// Where the number ends that a line of code or an item of an outline starts with, as in `41 + let` and `- 2.1 Setup`.
@@ -102,56 +129,13 @@ fn is_hash(word: &[u8]) -> bool {
     (7..=40).contains(&word.len()) && word.iter().all(u8::is_ascii_hexdigit) && word.iter().any(u8::is_ascii_alphabetic)
 }
 
-/// What the first `signs` bytes of a text show, which stand between two words.
-fn of_signs(text: &[u8], signs: usize) -> Traits {
-    let of_sign = |at: usize| match &text[at..] {
-        [b'`', ..] | [b' ', b'-', b'-', b'a'..=b'z', ..] => Traits::LITERAL,
-        [b':', b'/', b'/', ..] => Traits::LINK,
-        [b'/', b'a'..=b'z' | b'A'..=b'Z', ..] => Traits::PATH,
+/// What the signs between a text's words show.
+fn of_signs(text: &[u8]) -> Traits {
+    let of_sign = |at: usize| match text.split_at(at) {
+        (_, [b'`', ..]) | ([.., b' '], [b'-', b'-', b'a'..=b'z', ..]) => Traits::LITERAL,
+        ([.., b':'], [b'/', b'/', ..]) => Traits::LINK,
+        (_, [b'/', b'a'..=b'z' | b'A'..=b'Z', ..]) => Traits::PATH,
         _ => Traits::empty(),
     };
-    (0..signs).map(of_sign).collect()
-}
-
-/// English cues only add to a score, so text in other languages is ranked by its shape and rare words alone.
-fn cue(previous: &[u8], word: &[u8]) -> Traits {
-    let mut lower = [0; 12];
-    let Some(lower) = lower.get_mut(..word.len()) else { return Traits::default() };
-    lower.iter_mut().zip(word).for_each(|(lower, byte)| *lower = byte | 0x20);
-    let after = |words: &[&str]| words.iter().any(|word| previous.eq_ignore_ascii_case(word.as_bytes()));
-    match &*lower {
-        b"error" | b"errors" | b"failed" | b"fail" | b"fails" | b"failure" | b"failing" | b"fatal" | b"panic"
-        | b"panicked" | b"exception" | b"denied" | b"refused" | b"rejected" | b"cannot" | b"unable" | b"invalid"
-        | b"missing" | b"conflict" | b"warning" | b"expected" | b"unexpected" | b"undefined" => Traits::FAILURE,
-        b"found" | b"exist" if after(&["not"]) => Traits::FAILURE,
-        b"passed" | b"pass" | b"created" | b"merged" | b"pushed" | b"committed" | b"deleted" | b"removed"
-        | b"installed" | b"published" | b"deployed" | b"fixed" | b"added" | b"total" | b"version" | b"closed"
-        | b"saved" | b"renamed" | b"opened" => Traits::OUTCOME,
-        b"because" | b"cause" | b"caused" | b"decided" | b"decision" | b"chose" | b"recommend" | b"bug"
-        | b"problem" | b"means" | b"reason" | b"confirmed" | b"found" | b"default" | b"defaults" => Traits::REASON,
-        b"never" | b"always" | b"must" | b"don" | b"dont" | b"avoid" | b"remember" | b"rule" | b"prefer"
-        | b"forbidden" | b"important" | b"whenever" | b"ever" | b"note" | b"fyi" => Traits::RULE,
-        b"not" if after(&["do", "should", "may"]) => Traits::RULE,
-        b"sure" if after(&["make"]) => Traits::RULE,
-        b"mind" if after(&["in"]) => Traits::RULE,
-        b"now" if after(&["from"]) => Traits::RULE,
-        b"forward" if after(&["going"]) => Traits::RULE,
-        b"actually" | b"correction" | b"corrected" | b"wrong" | b"mistake" | b"mistaken" | b"misread" | b"instead"
-        | b"reverted" | b"superseded" | b"disregard" | b"meant" | b"sorry" | b"incorrect" | b"outdated" => {
-            Traits::REVISION
-        }
-        b"right" if after(&["re", "absolutely"]) => Traits::REVISION,
-        b"catch" if after(&["good"]) => Traits::REVISION,
-        b"changed" if after(&["has", "have"]) => Traits::REVISION,
-        b"longer" if after(&["no"]) => Traits::REVISION,
-        b"out" if after(&["turns", "turned", "ruled"]) => Traits::REVISION,
-        b"that" if after(&["scratch", "forget"]) => Traits::REVISION,
-        b"now" if after(&["is", "are"]) => Traits::REVISION,
-        b"to" if after(&["changed", "moved", "switched"]) => Traits::REVISION,
-        b"me" if after(&["let"]) => Traits::NARRATION,
-        b"ll" | b"m" if after(&["i"]) => Traits::NARRATION,
-        b"is" | b"are" | b"has" | b"uses" | b"lives" | b"runs" => Traits::STATEMENT,
-        b"my" | b"our" => Traits::OWN,
-        _ => Traits::default(),
-    }
+    memchr::memchr3_iter(b'`', b'-', b'/', text).map(of_sign).collect()
 }

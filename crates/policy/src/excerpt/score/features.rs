@@ -7,7 +7,12 @@ use crate::{
     Cues,
     excerpt::{
         candidates::Candidates,
-        read::{self, Passage, Traits, action::Purpose, pieces::Piece, words::Term},
+        read::{
+            self, Passage, Traits,
+            action::Purpose,
+            pieces::Piece,
+            words::{Term, TermFilter},
+        },
     },
     kit::frame,
 };
@@ -204,6 +209,8 @@ pub(super) fn of_source<'a>(
     let call_failed = source.passage.failed || partner.is_some_and(|partner| partner.failed);
     let call = partner.filter(|_| source.origin() == Origin::Tool);
     let headline = call.map(|call| call.pieces.terms(&call.pieces.list[0])).unwrap_or_default();
+    let request = Sought::new(request);
+    let headline = Sought::new(headline);
     let worked_later = candidates.sources[candidates.entry(index)].worked_at.is_some();
     let source_on_focus = share(candidates, focus, pieces.all_terms());
 
@@ -211,14 +218,14 @@ pub(super) fn of_source<'a>(
         is_standing: piece.traits.has(Traits::TYPED) && candidates.is_standing(source.ids.start + at),
         is_outdated: source.changed_at.is_some(),
         tokens_after: source.tokens_after,
-        on_request: on_request(request, pieces.terms(piece)),
+        on_request: on_request(&request, pieces.terms(piece)),
         offset: piece.offset(),
         pieces_after: pieces.list.len() - 1 - at,
         siblings: piece.siblings as usize,
         purpose: source.purpose,
         call_failed,
         worked_later,
-        named_by_call: share(candidates, pieces.terms(piece), headline),
+        named_by_call: named_by(candidates, &headline, pieces.terms(piece)),
         is_boilerplate: candidates.is_boilerplate(source, at),
         age: source.age,
         copies: candidates.copies(piece),
@@ -241,10 +248,29 @@ pub(super) fn of_source<'a>(
     })
 }
 
+/// A few terms that many pieces are searched for.
+struct Sought<'a> {
+    terms: &'a [Term],
+    filter: TermFilter,
+}
+
+impl<'a> Sought<'a> {
+    fn new(terms: &'a [Term]) -> Self {
+        Self { terms, filter: TermFilter::of(terms) }
+    }
+}
+
 /// One word in common is chance, and a longer request has more of those.
-fn on_request(request: &[Term], terms: &[Term]) -> f32 {
-    let shared = request.iter().filter(|term| terms.contains(term)).count();
-    (shared.saturating_sub(1) as f32 / (request.len() as f32 + 2.0).sqrt()).min(1.0)
+fn on_request(request: &Sought<'_>, terms: &[Term]) -> f32 {
+    if request.filter.most_among(terms) <= 1 {
+        return 0.0;
+    }
+    let shared = request.terms.iter().filter(|term| terms.contains(term)).count();
+    (shared.saturating_sub(1) as f32 / (request.terms.len() as f32 + 2.0).sqrt()).min(1.0)
+}
+
+fn named_by(candidates: &Candidates<'_>, headline: &Sought<'_>, terms: &[Term]) -> f32 {
+    if headline.filter.most_among(terms) == 0 { 0.0 } else { share(candidates, terms, headline.terms) }
 }
 
 /// How much of `wanted` the terms hold, by rarity, from 0 to 1.

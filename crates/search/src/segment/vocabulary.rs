@@ -1,0 +1,110 @@
+//! The terms of a segment by number. Most words of a history are repeats, and cost one look-up.
+
+use rustc_hash::FxHashMap;
+use throughline_core::internal::words::names;
+
+use super::Zone;
+use crate::{
+    analysis::Analyzer,
+    word_map::{MAX_REMEMBERED, WordMap},
+};
+
+/// Terms are numbered from 0, as they first appear.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct TermId(u32);
+
+impl TermId {
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// Distinct terms.
+#[derive(Default)]
+pub(super) struct Vocabulary {
+    ids: WordMap<TermId>,
+    /// All terms without a gap, and where each ends.
+    text: String,
+    ends: Vec<usize>,
+}
+
+impl Vocabulary {
+    /// Adds the term if it is new.
+    pub fn id(&mut self, term: &str) -> TermId {
+        self.ids.get(term).unwrap_or_else(|| {
+            let id = TermId(self.ends.len() as u32);
+            self.ids.insert(term, id);
+            self.text.push_str(term);
+            self.ends.push(self.text.len());
+            id
+        })
+    }
+
+    pub fn term(&self, id: TermId) -> &str {
+        let start = id.index().checked_sub(1).map_or(0, |previous| self.ends[previous]);
+        &self.text[start..self.ends[id.index()]]
+    }
+
+    pub fn len(&self) -> usize {
+        self.ends.len()
+    }
+
+    /// In the order of their terms' bytes.
+    pub fn sorted(&self) -> impl Iterator<Item = TermId> {
+        // Most comparisons are settled by the first bytes, as a number.
+        let start = |id: TermId| {
+            let padded = self.term(id).bytes().chain(std::iter::repeat(0)).take(size_of::<u64>());
+            padded.fold(0_u64, |number, byte| number << 8 | u64::from(byte))
+        };
+        let mut ids: Vec<_> = (0..self.len() as u32).map(TermId).map(|id| (start(id), id)).collect();
+        ids.sort_unstable_by(|a, b| a.0.cmp(&b.0).then_with(|| self.term(a.1).cmp(self.term(b.1))));
+        ids.into_iter().map(|(_, id)| id)
+    }
+}
+
+/// Turns texts into the numbers of their terms.
+#[derive(Default)]
+pub(super) struct Numberer {
+    pub vocabulary: Vocabulary,
+    analyzer: Analyzer,
+    /// Where each word's terms start and end in `of_words`.
+    words: WordMap<(u32, u32)>,
+    of_words: Vec<TermId>,
+    marked: FxHashMap<(Zone, TermId), TermId>,
+}
+
+impl Numberer {
+    /// Appends the terms of a passage's own text.
+    pub fn push_body(&mut self, text: &str, terms: &mut Vec<TermId>) {
+        for (at, word) in names(text) {
+            let (start, end) = self.words.get_at(text, at..at + word.len()).unwrap_or_else(|| self.learn(word));
+            match &self.of_words[start as usize..end as usize] {
+                [only] => terms.push(*only),
+                several => terms.extend_from_slice(several),
+            }
+        }
+    }
+
+    /// The terms of a text in a zone around a passage.
+    pub fn in_zone(&mut self, zone: Zone, text: &str) -> Vec<TermId> {
+        let mut terms = Vec::with_capacity(text.len() / 2);
+        self.push_body(text, &mut terms);
+        for id in &mut terms {
+            let mark = || self.vocabulary.id(&[zone.mark(), self.vocabulary.term(*id)].concat());
+            *id = *self.marked.entry((zone, *id)).or_insert_with(mark);
+        }
+        terms
+    }
+
+    fn learn(&mut self, word: &str) -> (u32, u32) {
+        if self.words.len() >= MAX_REMEMBERED {
+            self.words = WordMap::default();
+            self.of_words.clear();
+        }
+        let start = self.of_words.len() as u32;
+        self.of_words.extend(self.analyzer.terms(word).split_ascii_whitespace().map(|term| self.vocabulary.id(term)));
+        let place = (start, self.of_words.len() as u32);
+        self.words.insert(word, place);
+        place
+    }
+}
