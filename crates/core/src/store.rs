@@ -144,6 +144,13 @@ pub trait Store: Send + Sync {
         Ok(nodes.iter().map(|node| (node.reference, node.parent)).collect())
     }
 
+    /// The same for only the nodes after this one.
+    async fn links_after(&self, archive: ArchiveId, after: Reference) -> Result<Vec<(Reference, Reference)>> {
+        let mut links = self.links(archive).await?;
+        links.retain(|(reference, _)| *reference > after);
+        Ok(links)
+    }
+
     /// The archive's own views within the range, ascending.
     async fn views(&self, archive: ArchiveId, range: RangeInclusive<ViewId>) -> Result<Vec<View>>;
 

@@ -17,29 +17,43 @@ use super::{
 
 const TOKENS: usize = 500_000;
 const NEW_TOKENS: usize = 20_000;
+pub const BUDGET: usize = 25_000;
+/// CPU time is taken of this many processes at once.
+const PROCESSES: usize = 3;
 
 pub fn cold(product: &Product, source: &Source, table: &mut Table) -> Result<()> {
     let log = product.write("long.jsonl", &as_log("long", &source.take(TOKENS))?)?;
     product.write("longer.jsonl", &as_log("longer", &source.take(10 * TOKENS))?)?;
-    let compact = |home: &str, log| product.command(home, &["compact", log, "--budget", "25000"]);
-    let mut floor = Command::new(std::env::current_exe()?);
-    floor.args(["bench", "--floor"]).arg(&log);
-    let on_one = |command: &Command| cpu_time(|| timed(&mut on_one_core(command)?).map(drop));
-    let [floor, one_core, long, longer] = in_turns(7, |run| {
+    let compact = |home: &str, log| product.command(home, &["compact", log, "--budget", &BUDGET.to_string()]);
+    let this_program = std::env::current_exe()?;
+    let floor = |flag: &str| {
+        let mut command = Command::new(&this_program);
+        command.args(["bench", flag]).arg(&log);
+        command
+    };
+    let [floor, bare_floor, one_core, long, longer] = in_turns(7, |run| {
         Ok([
-            on_one(&floor)?,
-            on_one(&compact(&format!("one-core-{run}"), "long.jsonl"))?,
+            on_one(|_| floor("--floor"))?,
+            on_one(|_| floor("--bare-floor"))?,
+            on_one(|process| compact(&format!("one-core-{run}-{process}"), "long.jsonl"))?,
             timed(&mut compact(&format!("cold-{run}"), "long.jsonl"))?.0,
             timed(&mut compact(&format!("colder-{run}"), "longer.jsonl"))?.0,
         ])
     })?;
     table.ratio("`compact`, 500K tokens, empty home: CPU on one core", "ms", one_core, ("the floor", floor), 1.5);
+    table.comparison("The same", "ms", one_core, ("the bare floor", bare_floor));
     table.figure("The same by the clock, on all cores", &format!("{long:.1} ms"));
     if let Some(peak) = peak_memory(&mut compact("cold-memory", "long.jsonl"))? {
         table.ratio("Its peak memory", "MB", peak, ("the limit", 250.0), 1.0);
     }
     table.ratio("The same, 5M tokens", "ms", longer, ("500K tokens", long), 11.0);
     Ok(())
+}
+
+/// The CPU time of a process that is held to one core.
+fn on_one(command: impl Fn(usize) -> Command) -> Result<f64> {
+    let run = |process| timed(&mut on_one_core(&command(process))?).map(drop);
+    Ok(cpu_time(|| (0..PROCESSES).try_for_each(run))? / PROCESSES as f64)
 }
 
 /// From the request's bytes to the bytes to send. Indexing goes on in the background, and is shown apart.
@@ -56,7 +70,7 @@ pub async fn warm(product: &Product, source: &Source, hermes: Option<&Path>, tab
         let compact = async |body: &str| {
             let start = Instant::now();
             let request = Request::new(read_request(Format::Chat, body.as_bytes())?, Address::session("warm"));
-            let prepared = engine.prepare(request.with(Settings::within(25_000))).await?;
+            let prepared = engine.prepare(request.with(Settings::within(BUDGET))).await?;
             ensure!(prepared.report.compacted && !prepared.body()?.is_empty(), "nothing was compacted");
             let answered = milliseconds_since(start);
             engine.settle().await?;

@@ -11,6 +11,7 @@ mod lookups;
 mod product;
 mod proxy;
 mod python;
+mod ranking;
 mod table;
 
 use std::{path::PathBuf, process::Command};
@@ -70,6 +71,9 @@ pub struct Bench {
     /// Do the floor's work on this log, in the folder that holds it. It runs as a process of its own, as `compact` does.
     #[arg(long, hide = true)]
     floor: Option<PathBuf>,
+    /// The same for the bare floor.
+    #[arg(long, hide = true)]
+    bare_floor: Option<PathBuf>,
 }
 
 impl Bench {
@@ -79,7 +83,10 @@ impl Bench {
             return run(Command::new(target_folder()?.join("release/xtask")).args(std::env::args_os().skip(1)));
         }
         if let Some(log) = &self.floor {
-            return floor::work(log);
+            return floor::work(log, compaction::BUDGET).await;
+        }
+        if let Some(log) = &self.bare_floor {
+            return floor::bare_work(log);
         }
         let product = Product::beside_this_program()?;
         let source = Source::new(self.corpus.as_deref())?;
@@ -122,6 +129,7 @@ impl Bench {
         }
         if wanted(Part::Index) {
             index::measure(&product, &source, &table).await?;
+            ranking::measure(self.corpus.as_deref(), &mut table).await?;
         }
         ensure!(table.missed() == 0, "{} targets were missed", table.missed());
         Ok(())

@@ -16,6 +16,7 @@ use crate::{Error, ErrorKind, Result};
 pub use crate::{
     effects::{Directive, DirectiveKind, Effects, Span, Tie, TiePart},
     fingerprint::Fingerprint,
+    passage::{CallLines, passages_of},
     rounds::{Ties, paired_rounds},
 };
 

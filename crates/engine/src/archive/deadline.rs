@@ -88,6 +88,10 @@ impl Store for Timed {
         self.within(self.store.links(archive)).await
     }
 
+    async fn links_after(&self, archive: ArchiveId, after: Reference) -> Result<Vec<(Reference, Reference)>> {
+        self.within(self.store.links_after(archive, after)).await
+    }
+
     async fn views(&self, archive: ArchiveId, range: RangeInclusive<ViewId>) -> Result<Vec<View>> {
         self.within(self.store.views(archive, range)).await
     }

@@ -16,6 +16,9 @@ pub(crate) const HOST_SUPPLEMENT: &str = "host/supplement";
 /// The items that we wrote into a session's views.
 pub(crate) const WRITTEN: &str = "written";
 
+/// The shape of a session's tree, as far as it was noted.
+pub(crate) const FORKS: &str = "forks";
+
 /// How far a log was read. One log can go into several sessions, each under the name that it was asked for.
 pub(crate) fn bookmark(address: &Address, log: &str) -> String {
     format!("log/{}", digest(to_json(&(&address.host, &address.id, log))))

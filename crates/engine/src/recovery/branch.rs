@@ -9,15 +9,21 @@ use throughline_core::Reference;
 pub(crate) struct Branch(Vec<RangeInclusive<Reference>>);
 
 impl Branch {
-    /// `leaf` and all that comes before it, given each original with its parent, ascending.
-    pub fn to(leaf: Reference, links: &[(Reference, Reference)]) -> Self {
-        let mut references = vec![leaf];
-        for &(reference, parent) in links.iter().rev() {
-            if references.last() == Some(&reference) && parent < reference {
-                references.push(parent);
+    /// `leaf` and all that comes before it. `forks` has the first original and each that does not follow the one before
+    /// it, with their parents, ascending.
+    pub fn to(leaf: Reference, forks: &[(Reference, Reference)]) -> Self {
+        let mut runs = Vec::new();
+        let mut last = leaf;
+        for &(first, parent) in forks.iter().rev() {
+            if first <= last {
+                runs.push(first..=last);
+                last = if parent < first { parent } else { Reference(0) };
             }
         }
-        Self::of(references.into_iter().rev())
+        // What it goes on from: nothing, or an original of a session that was forgotten.
+        runs.push(last..=last);
+        runs.reverse();
+        Self(runs)
     }
 
     /// These references, which ascend.
@@ -57,7 +63,7 @@ mod tests {
 
     #[test]
     fn a_branch_leaves_out_what_a_fork_abandoned() {
-        let links = [(1, 0), (2, 1), (3, 2), (4, 3), (5, 2), (6, 5), (7, 4)];
+        let links = [(1, 0), (5, 2), (7, 4)];
         let links = links.map(|(reference, parent)| (Reference(reference), Reference(parent)));
         assert_eq!(members(&Branch::to(Reference(7), &links)), [1, 2, 3, 4, 7]);
 

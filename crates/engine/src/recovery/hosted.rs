@@ -119,6 +119,7 @@ impl Engine {
             return Ok(None);
         };
         let lineage = self.lineage(&session).await?;
+        self.note_forks(&session).await?;
         let branch = self.ancestors(&lineage, session.leaf).await?;
         if !branch.contains(through) {
             return Ok(None);

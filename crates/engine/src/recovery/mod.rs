@@ -3,6 +3,7 @@
 mod arguments;
 mod branch;
 mod documents;
+mod forks;
 mod hits;
 pub(crate) mod hosted;
 mod own_index;

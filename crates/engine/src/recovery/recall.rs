@@ -32,6 +32,7 @@ impl Engine {
             return Ok(None);
         }
         let lineage = self.lineage(&session).await?;
+        self.note_forks(&session).await?;
         let visible = self.visible(&session, &lineage, Some(session.leaf)).await?;
         self.recall_beyond(&lineage, visible, prompt).await
     }

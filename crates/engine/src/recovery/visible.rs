@@ -98,14 +98,4 @@ impl Engine {
         }
         Ok(visible)
     }
-
-    /// `leaf` and all that comes before it.
-    pub(crate) async fn ancestors(&self, lineage: &[Ancestor], leaf: Reference) -> Result<Branch> {
-        let mut links = Vec::new();
-        for ancestor in lineage {
-            let own = self.store.links(ancestor.archive).await?;
-            links.extend(own.into_iter().filter(|(reference, _)| *reference <= ancestor.newest));
-        }
-        Ok(Branch::to(leaf, &links))
-    }
 }

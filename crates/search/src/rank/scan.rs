@@ -117,7 +117,7 @@ impl<'a> Passages<'a> {
 
     /// The admitted passages that have the term, ascending, each with how often it does.
     pub fn postings(&self, zone: Zone, term: &Term) -> tantivy::Result<Vec<Posting>> {
-        let mut found = Vec::new();
+        let mut found = Vec::with_capacity(self.rows.len());
         for (segment, &start) in self.indexed.segments.iter().zip(&self.starts) {
             let mut visit = |passage: DocId, count: u32| {
                 if self.rows[start + passage as usize].admitted {

@@ -1,7 +1,10 @@
 //! A passage as the index takes it: its terms, what ranking knows of it, and what a hit shows.
 
 use serde::{Deserialize, Serialize};
-use throughline_core::{Document, Passage, Reference, internal::day_of};
+use throughline_core::{
+    Document, Passage, Reference,
+    internal::{CallLines, day_of, passages_of},
+};
 
 use super::vocabulary::{Numberer, TermId, Vocabulary};
 use crate::source::Source;
@@ -83,10 +86,11 @@ impl Entries {
     pub fn of(documents: &[Document]) -> Self {
         let mut list = Vec::new();
         let mut numberer = Numberer::default();
+        let mut calls = CallLines::default();
         for turn in documents.chunk_by(|one, next| one.request == next.request) {
             let request = numberer.in_zone(Zone::Request, &turn[0].request_line().unwrap_or_default());
             for document in turn {
-                let passages = document.passages().into_iter();
+                let passages = passages_of(document, &mut calls).into_iter();
                 list.extend(passages.map(|passage| entry(document, passage, &request, &mut numberer)));
             }
         }

@@ -90,7 +90,8 @@ impl Inverted {
         let bundle = Bundle::open(pages.clone()).ok_or_else(damaged)?;
         let index = Index::open(bundle)?;
         let reader = SegmentReader::open(index.searchable_segments()?.first().ok_or_else(damaged)?)?;
-        let column = |name| reader.fast_fields().u64(name).map(|column| column.first_or_default_col(0));
+        // Every passage has one value in each.
+        let column = |name| reader.fast_fields().u64(name).map(|column| column.values);
         let references = column("reference")?;
         let shapes = column("shape")?;
         let terms = reader.inverted_index(TERMS)?;

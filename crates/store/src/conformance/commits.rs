@@ -71,6 +71,10 @@ async fn ranges_give_exactly_what_is_in_them(stores: Stores<'_>) {
     }
     let links: Vec<_> = nodes.iter().map(|node| (node.reference, node.parent)).collect();
     assert_eq!(stores.reader.links(session.archive).await.unwrap(), links);
+    for known in [1, links.len() / 2, links.len()] {
+        let later = stores.reader.links_after(session.archive, links[known - 1].0).await.unwrap();
+        assert_eq!(later, links[known..]);
+    }
     assert_eq!(stores.reader.links(new_archive()).await.unwrap(), []);
 }
 

@@ -97,11 +97,15 @@ pub(crate) async fn nodes(
     .await
 }
 
-pub(crate) async fn links(link: &mut Link<'_>, archive: ArchiveId) -> Result<Vec<(Reference, Reference)>> {
-    let sql = "SELECT directory FROM throughline_blocks WHERE archive = $1 ORDER BY newest";
+pub(crate) async fn links(
+    link: &mut Link<'_>,
+    archive: ArchiveId,
+    after: Reference,
+) -> Result<Vec<(Reference, Reference)>> {
+    let sql = "SELECT directory FROM throughline_blocks WHERE archive = $1 AND newest > $2 ORDER BY newest";
     let mut links = Vec::new();
-    for row in link.query(sql, &[archive.into()]).await? {
-        links.extend(block::links(row.bytes(0)?));
+    for row in link.query(sql, &[archive.into(), after.0.into()]).await? {
+        links.extend(block::links(row.bytes(0)?).filter(|(reference, _)| *reference > after));
     }
     Ok(links)
 }

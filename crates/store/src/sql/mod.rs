@@ -65,7 +65,15 @@ macro_rules! impl_store {
                 }
 
                 async fn links(&self, archive: ArchiveId) -> Result<Vec<(Reference, Reference)>> {
-                    self.0.transact(Read, |link| Box::pin(history::links(link, archive))).await
+                    self.links_after(archive, Reference(0)).await
+                }
+
+                async fn links_after(
+                    &self,
+                    archive: ArchiveId,
+                    after: Reference,
+                ) -> Result<Vec<(Reference, Reference)>> {
+                    self.0.transact(Read, |link| Box::pin(history::links(link, archive, after))).await
                 }
 
                 async fn views(&self, archive: ArchiveId, range: RangeInclusive<ViewId>) -> Result<Vec<View>> {

@@ -11,6 +11,7 @@ use crate::kit::Outline;
 
 /// A tool's own header is within this many lines of the top.
 const HEADER_LINES: usize = 8;
+const NO_PASSAGE: u16 = u16::MAX;
 
 /// Sources are known by their index, and pieces by an id. Both ascend with time.
 pub(crate) struct Candidates<'a> {
@@ -39,7 +40,7 @@ impl<'a> Candidates<'a> {
         let mut terms = Frequencies::new();
         let mut wordings = Frequencies::new();
         let mut templates = Frequencies::new();
-        for (source, number) in sources.iter().zip((1..=u16::MAX).cycle()) {
+        for (source, number) in sources.iter().zip((0..NO_PASSAGE).cycle()) {
             for piece in source.pieces() {
                 source.passage.pieces.terms(piece).iter().for_each(|term| terms.add(*term, number));
                 wordings.add(piece.wording, number);
@@ -130,7 +131,7 @@ impl<'a> Candidates<'a> {
 /// For each term, how many passages hold it.
 struct Frequencies(Vec<Frequency>);
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 struct Frequency {
     passages: u16,
     /// The number of the last one, so that none counts twice.
@@ -139,7 +140,7 @@ struct Frequency {
 
 impl Frequencies {
     fn new() -> Self {
-        Self(vec![Frequency::default(); Term::SLOTS])
+        Self(vec![Frequency { passages: 0, last: NO_PASSAGE }; Term::SLOTS])
     }
 
     fn add(&mut self, term: Term, passage: u16) {

@@ -1,0 +1,79 @@
+//! The shape of a session's tree. It is noted now and then, so that recall need not read every link at every prompt.
+
+use serde::{Deserialize, Serialize};
+use throughline_core::{ArchiveId, RecordScope, Reference, Result, Session};
+
+use super::branch::Branch;
+use crate::{Engine, archive::records, session::lineage::Ancestor};
+
+/// The note is brought up to date when it is this many originals behind.
+const MAX_BEHIND: u64 = 256;
+
+/// An archive's tree up to an original. Links never change, so a note of any age holds.
+#[derive(Default, Serialize, Deserialize)]
+struct Forks {
+    through: Reference,
+    /// The first original and each that does not follow the one before it, with their parents, ascending.
+    links: Vec<(Reference, Reference)>,
+}
+
+impl Forks {
+    fn extend(&mut self, later_links: Vec<(Reference, Reference)>) {
+        for (reference, parent) in later_links {
+            let follows = !self.links.is_empty() && parent == self.through && reference.0 == parent.0 + 1;
+            if !follows {
+                self.links.push((reference, parent));
+            }
+            self.through = reference;
+        }
+    }
+}
+
+impl Engine {
+    /// `leaf` and all that comes before it.
+    pub(crate) async fn ancestors(&self, lineage: &[Ancestor], leaf: Reference) -> Result<Branch> {
+        let mut links = Vec::new();
+        let mut newest = Reference(0);
+        for ancestor in lineage {
+            let mut forks = self.noted_forks(ancestor.archive).await?;
+            forks.extend(self.store.links_after(ancestor.archive, forks.through).await?);
+            links.extend(forks.links.into_iter().filter(|(reference, _)| *reference <= ancestor.newest));
+            newest = newest.max(forks.through.min(ancestor.newest));
+        }
+        Ok(Branch::to(leaf, if leaf <= newest { &links } else { &[] }))
+    }
+
+    /// Notes the session's tree, if the last note is far behind.
+    pub(crate) async fn note_forks(&self, session: &Session) -> Result<()> {
+        let mut forks = self.noted_forks(session.archive).await?;
+        if session.messages >= MAX_BEHIND && session.newest.0 >= forks.through.0 + MAX_BEHIND {
+            forks.extend(self.store.links_after(session.archive, forks.through).await?);
+            let note = records::record(records::FORKS, &forks);
+            // It only saves time, so recall goes on where the disk is full or read-only.
+            let _ = self.store.put_record(&RecordScope::Session(session.archive), &note).await;
+        }
+        Ok(())
+    }
+
+    async fn noted_forks(&self, archive: ArchiveId) -> Result<Forks> {
+        Ok(self.recorded(&RecordScope::Session(archive), records::FORKS).await?.unwrap_or_default())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_first_link_and_forks_are_noted_wherever_the_note_ended() {
+        let links =
+            |pairs: &[(u64, u64)]| pairs.iter().map(|&(own, parent)| (Reference(own), Reference(parent))).collect();
+        let all = [(3, 2), (4, 3), (5, 2), (6, 5), (7, 4), (8, 7)];
+        for noted in 0..=all.len() {
+            let mut forks = Forks::default();
+            forks.extend(links(&all[..noted]));
+            forks.extend(links(&all[noted..]));
+            assert_eq!((forks.through, forks.links), (Reference(8), links(&[(3, 2), (5, 2), (7, 4)])));
+        }
+    }
+}
