@@ -40,7 +40,7 @@ pub fn redact(text: &str) -> Cow<'_, str> {
 pub(crate) fn is_secret_field(name: &str, value: &str) -> bool {
     const MAX_VALUE_BYTES: usize = 200;
     let is_short = value.len() <= MAX_VALUE_BYTES && !value.contains('\n');
-    is_short && redact(&format!("{name}: \"{}\"", value.replace('"', "'"))).ends_with(": \"[redacted]\"")
+    is_short && redact(&[name, ": \"", &value.replace('"', "'"), "\""].concat()).ends_with(": \"[redacted]\"")
 }
 
 /// Spares decoding the text. UTF-8 starts the control characters beyond ASCII with 0xC2.

@@ -5,9 +5,12 @@ use std::{collections::HashMap, fs::File, hint::black_box, io::Write, path::Path
 use anyhow::Result;
 use rustc_hash::FxBuildHasher;
 use serde_json::Value;
-use sqlx::{ConnectOptions, Connection, sqlite::SqliteConnectOptions};
+use sqlx::{
+    ConnectOptions, Connection,
+    sqlite::{SqliteConnectOptions, SqliteJournalMode},
+};
 use tantivy::{
-    Index, IndexSettings,
+    Directory, Index, IndexSettings,
     directory::RamDirectory,
     doc,
     schema::{IndexRecordOption, Schema, TextFieldIndexing, TextOptions},
@@ -39,7 +42,7 @@ pub async fn work(log: &Path, budget: usize) -> Result<()> {
             *text = redacted;
         }
     }
-    index(&texts, TextOptions::default().set_stored())?;
+    write(&index(&texts, TextOptions::default().set_stored())?, &log.with_extension("index"))?;
     archive(&content, &log.with_extension("db")).await?;
 
     let (lines, frequencies) = weigh_lines(&texts);
@@ -87,7 +90,7 @@ fn gather(content: &Value, words: &mut String) {
     }
 }
 
-fn index(texts: &[String], options: TextOptions) -> Result<()> {
+fn index(texts: &[String], options: TextOptions) -> Result<Index> {
     let mut schema = Schema::builder();
     let indexing = TextFieldIndexing::default().set_index_option(IndexRecordOption::WithFreqs);
     let field = schema.add_text_field("text", options.set_indexing_options(indexing));
@@ -105,13 +108,21 @@ fn index(texts: &[String], options: TextOptions) -> Result<()> {
             rest = &rest[passage.len()..];
         }
     }
-    writer.finalize()?;
+    Ok(writer.finalize()?)
+}
+
+fn write(index: &Index, path: &Path) -> Result<()> {
+    let mut file = File::create(path)?;
+    for part in index.directory().list_managed_files().iter().filter(|part| !part.ends_with("meta.json")) {
+        file.write_all(&index.directory().open_read(part)?.read_bytes()?)?;
+    }
     Ok(())
 }
 
-/// Compressed blocks in one transaction.
+/// Compressed blocks in one transaction, with the write-ahead log that lets other processes read meanwhile.
 async fn archive(log: &str, database: &Path) -> Result<()> {
-    let mut connection = SqliteConnectOptions::new().filename(database).create_if_missing(true).connect().await?;
+    let options = SqliteConnectOptions::new().filename(database).create_if_missing(true);
+    let mut connection = options.journal_mode(SqliteJournalMode::Wal).connect().await?;
     let mut transaction = connection.begin().await?;
     sqlx::query("CREATE TABLE IF NOT EXISTS blocks (body BLOB)").execute(&mut *transaction).await?;
     let mut compressor = zstd::bulk::Compressor::new(BLOCK_LEVEL)?;
@@ -119,7 +130,8 @@ async fn archive(log: &str, database: &Path) -> Result<()> {
         let body = compressor.compress(block)?;
         sqlx::query("INSERT INTO blocks VALUES ($1)").bind(body).execute(&mut *transaction).await?;
     }
-    Ok(transaction.commit().await?)
+    transaction.commit().await?;
+    Ok(connection.close().await?)
 }
 
 fn stem<'a>(words: impl Iterator<Item = &'a str>) {

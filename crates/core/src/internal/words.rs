@@ -27,7 +27,7 @@ fn scan(text: &str, read: impl Fn(&str, char) -> Found) -> impl Iterator<Item = 
     let mut at = 0;
     std::iter::from_fn(move || {
         loop {
-            let start = at + text.as_bytes()[at..].iter().position(|&byte| MAY_START_WORD.has(byte))?;
+            let start = at + MAY_START_WORD.find(&text.as_bytes()[at..])?;
             let rest = &text[start..];
             let first = rest.chars().next()?;
             match read(rest, first) {

@@ -35,7 +35,8 @@ pub(super) fn issued(text: &[u8], at: usize) -> Option<Range<usize>> {
 }
 
 fn prefixed(text: &[u8]) -> Option<usize> {
-    let &(prefix, least) = PREFIXES.iter().find(|(prefix, _)| text.starts_with(prefix.as_bytes()))?;
+    let opens = |prefix: &[u8]| prefix.first() == text.first() && text.starts_with(prefix);
+    let &(prefix, least) = PREFIXES.iter().find(|(prefix, _)| opens(prefix.as_bytes()))?;
     let body = &text[prefix.len()..];
     let sample = &body[..run(&body[..body.len().min(SAMPLE)], is_word)];
     // `npm_config_registry` and `sk-learn-compatible` are names: short words and nothing else.

@@ -212,5 +212,5 @@ fn message(record: &Object<'_>, role: &str, body: &Object<'_>) -> Result<Message
     provenance.injected = synthetic || record.flag("isMeta");
     provenance.usage =
         body.get("usage").filter(|_| !synthetic).and_then(|usage| reply::usage_in(Format::Anthropic, usage));
-    Ok(wire::parse(Format::Anthropic, &fields.json())?.with_provenance(provenance))
+    Ok(wire::read(Format::Anthropic, &fields.json(), fields)?.with_provenance(provenance))
 }

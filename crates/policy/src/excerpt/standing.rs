@@ -5,7 +5,11 @@ use throughline_core::Origin;
 
 use super::{
     candidates::{Candidates, Source},
-    read::{LONG_MESSAGE_BYTES, Traits, pieces::Piece, words::Term},
+    read::{
+        LONG_MESSAGE_BYTES, Traits,
+        pieces::Piece,
+        words::{Term, TermFilter},
+    },
 };
 
 /// What the agent does about a request, it begins within this many passages.
@@ -19,8 +23,8 @@ pub(super) fn find(candidates: &Candidates<'_>) -> FxHashSet<usize> {
     let mut standing = FxHashSet::default();
     let folded = candidates.sources[..candidates.folded].iter().enumerate();
     for (at, source) in folded.filter(|(_, source)| source.origin() == Origin::User) {
-        let response =
-            if source.passage.bytes <= LONG_MESSAGE_BYTES { response(candidates, at) } else { FxHashSet::default() };
+        let is_short = source.passage.bytes <= LONG_MESSAGE_BYTES;
+        let response = if is_short { response(candidates, at) } else { FxHashSet::default() };
         let pieces = source.ids.clone().zip(source.pieces());
         standing.extend(pieces.filter(|(_, piece)| stands(candidates, source, piece, &response)).map(|(id, _)| id));
     }
@@ -47,9 +51,10 @@ fn is_for_later(candidates: &Candidates<'_>, terms: &[Term], response: &FxHashSe
     terms.len() >= FEWEST_WORDS && telling.count() >= 2 + 3 * taken_up
 }
 
-/// The words of the calls and replies that follow a source.
+/// A source's words that the calls and replies after it hold, and a few others of theirs.
 fn response(candidates: &Candidates<'_>, source: usize) -> FxHashSet<Term> {
     let later = candidates.sources[source + 1..].iter().take(RESPONSE_SOURCES);
     let own = later.filter(|source| matches!(source.origin(), Origin::Call | Origin::Assistant));
-    own.flat_map(|source| source.passage.pieces.all_terms()).copied().collect()
+    let said = TermFilter::of(candidates.sources[source].passage.pieces.all_terms());
+    own.flat_map(|source| source.passage.pieces.all_terms()).copied().filter(|term| said.may_hold(*term)).collect()
 }

@@ -16,6 +16,7 @@ const MAX_NAMES: usize = 1_000;
 const IN_NAME: ByteSet = ByteSet::ALPHANUMERIC.and(b"_./-");
 /// A name has one of these after its first byte, or is followed by one. Plain words, which most are, have none.
 const TELLING: ByteSet = ByteSet::EMPTY.and_range(b'0'..=b'9').and_range(b'A'..=b'Z').and(b"_./-:@");
+const LOWERCASE: ByteSet = ByteSet::EMPTY.and_range(b'a'..=b'z');
 const MAX_EXTENSION_BYTES: usize = 5;
 const EXTENSIONS: &[&str] = &[
     "rs", "go", "py", "js", "jsx", "mjs", "ts", "tsx", "java", "kt", "c", "h", "cc", "cpp", "cs", "rb", "php", "swift",
@@ -107,7 +108,7 @@ pub(crate) fn find(text: &str) -> impl Iterator<Item = (&str, NameKind)> {
     let mut at = 0;
     std::iter::from_fn(move || {
         loop {
-            let telling = at + bytes[at..].iter().position(|&byte| TELLING.has(byte))?;
+            let telling = at + TELLING.find(&bytes[at..])?;
             let mut start = telling - bytes[at..telling].iter().rev().take_while(|&&byte| IN_NAME.has(byte)).count();
             at = telling + IN_NAME.run(&bytes[telling..]);
             if start == at {
@@ -120,7 +121,7 @@ pub(crate) fn find(text: &str) -> impl Iterator<Item = (&str, NameKind)> {
             } else if bytes.get(at) == Some(&b'@') && bytes.get(at + 1).is_some_and(u8::is_ascii_alphabetic) {
                 // An address for mail is one name.
                 at += 1 + IN_NAME.run(&bytes[at + 1..]);
-            } else if at - start < *LENGTHS.start() {
+            } else if at - start < *LENGTHS.start() || is_plain_word(&bytes[start..at]) {
                 continue;
             } else if start > 0 && bytes[start - 1] == b'\\' && matches!(bytes[start], b'n' | b't') {
                 start += 1;
@@ -138,6 +139,12 @@ pub(crate) fn find(text: &str) -> impl Iterator<Item = (&str, NameKind)> {
             }
         }
     })
+}
+
+/// Such as one that starts or ends a sentence.
+fn is_plain_word(run: &[u8]) -> bool {
+    let word = run.strip_suffix(b".").unwrap_or(run);
+    word[0].is_ascii_alphabetic() && LOWERCASE.run(&word[1..]) == word.len() - 1
 }
 
 /// A file without the number that a search put after it, as in `cart.rs-41-`.
@@ -174,9 +181,8 @@ fn kind(name: &str) -> Option<NameKind> {
         return None;
     }
     let joined_by = |mark: u8| {
-        bytes
-            .windows(3)
-            .any(|three| three[1] == mark && three[0].is_ascii_alphanumeric() && three[2].is_ascii_alphanumeric())
+        let joins = |at: usize| bytes[at].is_ascii_alphanumeric() && bytes[at + 2].is_ascii_alphanumeric();
+        memchr::memchr_iter(mark, &bytes[1..bytes.len() - 1]).any(joins)
     };
     if bytes.iter().all(|byte| byte.is_ascii_hexdigit() || *byte == b'-') {
         (bytes.iter().any(u8::is_ascii_digit) && bytes.len() <= 40).then_some(NameKind::Id)

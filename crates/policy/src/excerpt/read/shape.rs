@@ -53,19 +53,28 @@ pub(crate) fn is_transfer_noise(line: &str) -> bool {
 
 /// Mostly words, in any script. What stands in backticks counts as one.
 pub(crate) fn is_prose(line: &str) -> bool {
+    let bytes = line.as_bytes();
     let mut letters = 0;
     let mut spaces = 0;
-    let mut quoted = false;
-    let mut is_unspaced = false;
-    for byte in line.bytes() {
-        quoted ^= byte == b'`';
-        letters += usize::from(quoted | byte.is_ascii_alphabetic() | !byte.is_ascii());
-        spaces += usize::from((byte == b' ') & !quoted);
-        // The first bytes of Thai, and of Chinese, Japanese and Korean.
-        is_unspaced |= matches!(byte, 0xe0 | 0xe3..=0xed);
+    let mut start = 0;
+    for (number, end) in memchr::memchr_iter(b'`', bytes).chain([bytes.len()]).enumerate() {
+        let part = &bytes[start..end];
+        let is_quoted = number % 2 == 1;
+        letters +=
+            if is_quoted { part.len() } else { count(part, |byte| byte.is_ascii_alphabetic() | !byte.is_ascii()) };
+        spaces += if is_quoted { 0 } else { count(part, |byte| byte == b' ') };
+        start = end;
     }
+    // The first bytes of Thai, and of Chinese, Japanese and Korean.
+    let is_unspaced = !line.is_ascii() && bytes.iter().any(|byte| matches!(byte, 0xe0 | 0xe3..=0xed));
     let has_words = is_unspaced || (spaces >= 2 && (spaces * 16 > line.len() || line.contains('`')));
     has_words && (letters + spaces) * 5 >= line.len() * 4
+}
+
+/// Sums in bytes, which lets the compiler look at many at once.
+fn count(text: &[u8], counts: impl Fn(u8) -> bool) -> usize {
+    let in_part = |part: &[u8]| part.iter().fold(0_u8, |sum, &byte| sum + u8::from(counts(byte)));
+    text.chunks(u8::MAX.into()).map(|part| usize::from(in_part(part))).sum()
 }
 
 fn is_code(line: &str) -> bool {

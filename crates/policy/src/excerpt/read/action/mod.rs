@@ -173,7 +173,7 @@ fn values(arguments: &Arguments) -> String {
 /// Gives each value's key, and a line with both, since a secret is known by its key.
 fn flatten(key: &str, value: &Value, out: &mut dyn FnMut(&str, &str)) {
     match value {
-        Value::String(text) => out(key, &format!("{key}: {text}\n")),
+        Value::String(text) => out(key, &[key, ": ", text, "\n"].concat()),
         Value::Array(values) => values.iter().for_each(|value| flatten(key, value, out)),
         Value::Object(fields) => {
             let mut sorted: Vec<_> = fields.iter().collect();

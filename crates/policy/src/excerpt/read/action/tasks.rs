@@ -5,6 +5,7 @@ use serde_json::Value;
 use super::{Arguments, first, safe, words_of};
 
 const LIST_KEYS: &[&str] = &["todos", "plan", "tasks"];
+const ID_KEYS: &[&str] = &["taskId", "task_id"];
 const TEXT_KEYS: &[&str] = &["content", "step", "subject", "title"];
 /// Arguments that hold a checklist in Markdown. Some hosts add one to a call of any tool.
 const CHECKLIST_KEYS: &[&str] = &["task_progress", "todos"];
@@ -61,14 +62,12 @@ pub(super) fn change(arguments: &Arguments) -> Option<TaskChange> {
         let tasks: Vec<_> = checklist.lines().filter_map(of_checklist).collect();
         return (!tasks.is_empty()).then_some(TaskChange::List(tasks));
     }
-    let task = Task::of(arguments, &["taskId", "task_id"]);
-    match task.id {
-        Some(_) if task.status.is_some() || task.text.is_some() => Some(TaskChange::Update(task)),
-        None if arguments.contains_key("subject") && arguments.contains_key("description") => {
-            Some(TaskChange::Add(task))
-        }
-        _ => None,
+    if ID_KEYS.iter().any(|key| arguments.contains_key(*key)) {
+        let task = Task::of(arguments, ID_KEYS);
+        return (task.status.is_some() || task.text.is_some()).then_some(TaskChange::Update(task));
     }
+    let is_new = arguments.contains_key("subject") && arguments.contains_key("description");
+    is_new.then(|| TaskChange::Add(Task::of(arguments, ID_KEYS)))
 }
 
 /// Whether the call does nothing but keep the list. A ticket has a subject and a description too.
