@@ -13,7 +13,7 @@ const KEY_BYTES: usize = 16;
 struct Short(u64, u64);
 
 impl Short {
-    #[inline]
+    #[inline(always)]
     fn of(text: &[u8], word: Range<usize>) -> Option<Self> {
         let length = Some(word.len()).filter(|&length| length < KEY_BYTES)?;
         // Reading past the word and masking the rest is quicker than copying it.
@@ -40,7 +40,7 @@ impl<V> Default for WordMap<V> {
 
 impl<V: Copy> WordMap<V> {
     /// The value of the word that stands at this place of a text.
-    #[inline]
+    #[inline(always)]
     pub fn get_at(&self, text: &str, word: Range<usize>) -> Option<V> {
         match Short::of(text.as_bytes(), word.clone()) {
             Some(short) => self.short.get(&short).copied(),

@@ -4,6 +4,7 @@
 mod byte_set;
 mod day;
 pub mod replies;
+mod runs;
 mod surrogates;
 pub mod text;
 pub mod tools;
@@ -11,7 +12,7 @@ pub mod words;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-pub use self::{byte_set::ByteSet, day::day_of, surrogates::mend_surrogates};
+pub use self::{day::day_of, runs::runs, surrogates::mend_surrogates};
 use crate::{Error, ErrorKind, Result};
 pub use crate::{
     effects::{Directive, DirectiveKind, Effects, Span, Tie, TiePart},

@@ -6,7 +6,7 @@ use serde::{
 };
 use serde_json::value::RawValue;
 
-use super::{objects, offset, quote, text};
+use super::{offset, quote, scan::members, text};
 
 /// A JSON object whose values are still JSON text, in their order.
 #[derive(Clone, Debug, Default)]
@@ -15,6 +15,18 @@ pub(crate) struct Object<'a>(Vec<(Cow<'a, str>, Cow<'a, str>)>);
 impl<'a> Object<'a> {
     pub fn parse(json: &'a str) -> Option<Self> {
         json.trim_start().starts_with('{').then(|| serde_json::from_str(json).ok())?
+    }
+
+    /// The same for a field's value, which is valid JSON.
+    fn of_value(json: &'a str) -> Option<Self> {
+        let mut members = json.trim_start().starts_with('{').then(|| members(json.trim_start()))?;
+        let fields = std::iter::from_fn(|| Some((text(members.next()?)?, members.next()?.into())));
+        Some(Self(fields.collect()))
+    }
+
+    /// The objects in a field's value, if that is a list of nothing else.
+    pub fn list_of_value(json: &'a str) -> Option<Vec<Self>> {
+        json.starts_with('[').then(|| members(json).map(Self::of_value).collect())?
     }
 
     /// An object and the objects in its list under `key`, each with its JSON, in one pass. The first is left with an
@@ -88,12 +100,12 @@ impl<'a> Object<'a> {
 
     /// A nested object, or an empty one.
     pub fn object(&self, key: &str) -> Object<'_> {
-        self.get(key).and_then(Object::parse).unwrap_or_default()
+        self.get(key).and_then(Object::of_value).unwrap_or_default()
     }
 
     /// A nested list of objects, or an empty one.
     pub fn objects(&self, key: &str) -> Vec<Object<'_>> {
-        self.get(key).and_then(objects).unwrap_or_default()
+        self.get(key).and_then(Object::list_of_value).unwrap_or_default()
     }
 
     /// Sets a field to this JSON, in its old place if it had one.
@@ -176,5 +188,35 @@ impl<'de> Visitor<'de> for Fields<'de, '_> {
             fields.push((key, json.into()));
         }
         Ok(Object(fields))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::{prelude::*, test_runner::RngSeed};
+    use serde_json::Value;
+
+    use super::*;
+
+    fn values() -> impl Strategy<Value = Value> {
+        let text = r#"[\]\[{}:,"\\ é\n]{0,6}"#;
+        let scalar = prop_oneof![Just(Value::Null), any::<i8>().prop_map(Value::from), text.prop_map(Value::from)];
+        scalar.prop_recursive(3, 24, 4, move |inner| {
+            let list = prop::collection::vec(inner.clone(), 0..4).prop_map(Value::from);
+            prop_oneof![list, prop::collection::vec((text, inner), 0..4).prop_map(Value::from_iter)]
+        })
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(3), failure_persistence: None, ..Default::default() })]
+        #[test]
+        fn a_value_splits_as_the_parser_reads_it(value in values()) {
+            let fields = |object: Object<'_>| object.json();
+            let list = |objects: Vec<Object<'_>>| crate::json::list_of(&objects);
+            for json in [format!("{value}"), format!("{value:#}"), format!("[ {value:#} ,{value}]")] {
+                prop_assert_eq!(Object::of_value(&json).map(fields), Object::parse(&json).map(fields));
+                prop_assert_eq!(Object::list_of_value(&json).map(list), crate::json::objects(&json).map(list));
+            }
+        }
     }
 }

@@ -9,7 +9,7 @@ use throughline_core::{
 use super::vocabulary::{Numberer, TermId, Vocabulary};
 use crate::source::Source;
 
-const USUAL_TERM_BYTES: usize = 4;
+const USUAL_TERM_BYTES: usize = 5;
 
 /// Where a term stands. Zones share one field, since each field costs a small segment milliseconds.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

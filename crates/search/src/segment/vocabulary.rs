@@ -1,7 +1,7 @@
 //! The terms of a segment by number. Most words of a history are repeats, and cost one look-up.
 
 use rustc_hash::FxHashMap;
-use throughline_core::internal::words::names;
+use throughline_core::internal::words::{names, stretches};
 
 use super::Zone;
 use crate::{
@@ -62,25 +62,28 @@ impl Vocabulary {
     }
 }
 
+/// Where some terms start and end in [`Numberer::remembered`].
+type Place = (u32, u32);
+
 /// Turns texts into the numbers of their terms.
 #[derive(Default)]
 pub(super) struct Numberer {
     pub vocabulary: Vocabulary,
     analyzer: Analyzer,
-    /// Where each word's terms start and end in `of_words`.
-    words: WordMap<(u32, u32)>,
-    of_words: Vec<TermId>,
+    /// Stretches in ASCII are remembered whole. Of others, such as a sentence in Chinese, the names are.
+    stretches: WordMap<Place>,
+    names: WordMap<Place>,
+    remembered: Vec<TermId>,
     marked: FxHashMap<(Zone, TermId), TermId>,
 }
 
 impl Numberer {
     /// Appends the terms of a passage's own text.
     pub fn push_body(&mut self, text: &str, terms: &mut Vec<TermId>) {
-        for (at, word) in names(text) {
-            let (start, end) = self.words.get_at(text, at..at + word.len()).unwrap_or_else(|| self.learn(word));
-            match &self.of_words[start as usize..end as usize] {
-                [only] => terms.push(*only),
-                several => terms.extend_from_slice(several),
+        for stretch in stretches(text) {
+            match self.stretches.get_at(text, stretch.clone()) {
+                Some(known) => self.push_remembered(known, terms),
+                None => self.push_new(&text[stretch], terms),
             }
         }
     }
@@ -96,15 +99,41 @@ impl Numberer {
         terms
     }
 
-    fn learn(&mut self, word: &str) -> (u32, u32) {
-        if self.words.len() >= MAX_REMEMBERED {
-            self.words = WordMap::default();
-            self.of_words.clear();
+    #[inline]
+    fn push_remembered(&self, (start, end): Place, terms: &mut Vec<TermId>) {
+        match &self.remembered[start as usize..end as usize] {
+            [only] => terms.push(*only),
+            several => terms.extend_from_slice(several),
         }
-        let start = self.of_words.len() as u32;
-        self.of_words.extend(self.analyzer.terms(word).split_ascii_whitespace().map(|term| self.vocabulary.id(term)));
-        let place = (start, self.of_words.len() as u32);
-        self.words.insert(word, place);
-        place
+    }
+
+    fn push_new(&mut self, stretch: &str, terms: &mut Vec<TermId>) {
+        if self.stretches.len() + self.names.len() >= MAX_REMEMBERED {
+            self.stretches = WordMap::default();
+            self.names = WordMap::default();
+            self.remembered.clear();
+        }
+        if stretch.is_ascii() {
+            let place = self.analyze(names(stretch).map(|(_, name)| name));
+            self.stretches.insert(stretch, place);
+            return self.push_remembered(place, terms);
+        }
+        for (_, name) in names(stretch) {
+            let place = self.names.get(name).unwrap_or_else(|| {
+                let place = self.analyze([name]);
+                self.names.insert(name, place);
+                place
+            });
+            self.push_remembered(place, terms);
+        }
+    }
+
+    fn analyze<'a>(&mut self, names: impl IntoIterator<Item = &'a str>) -> Place {
+        let start = self.remembered.len() as u32;
+        for name in names {
+            let terms = self.analyzer.terms(name).split_ascii_whitespace();
+            self.remembered.extend(terms.map(|term| self.vocabulary.id(term)));
+        }
+        (start, self.remembered.len() as u32)
     }
 }

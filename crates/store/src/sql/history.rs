@@ -13,7 +13,7 @@ use super::{
 use crate::rules;
 
 /// Originals are copied for the thread that compresses them, about this much at a time.
-const BATCH_BYTES: usize = 2 << 20;
+const BATCH_BYTES: usize = 512 << 10;
 
 /// A commit, compressed before any lock is taken.
 pub(crate) struct Packed<'a> {

@@ -1,10 +1,10 @@
 //! Finding what an agent must type exactly: paths, symbols, ids and links. Nothing is ever paraphrased.
 
-use std::hash::BuildHasher;
+use std::{hash::BuildHasher, ops::Range};
 
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
-use throughline_core::internal::ByteSet;
+use throughline_core::internal::runs;
 
 use crate::Cues;
 
@@ -13,10 +13,6 @@ const LENGTHS: std::ops::RangeInclusive<usize> = 5..=200;
 const MIN_WORD_BYTES: usize = 7;
 /// A text with more is a listing, whose first names stand for it.
 const MAX_NAMES: usize = 1_000;
-const IN_NAME: ByteSet = ByteSet::ALPHANUMERIC.and(b"_./-");
-/// A name has one of these after its first byte, or is followed by one. Plain words, which most are, have none.
-const TELLING: ByteSet = ByteSet::EMPTY.and_range(b'0'..=b'9').and_range(b'A'..=b'Z').and(b"_./-:@");
-const LOWERCASE: ByteSet = ByteSet::EMPTY.and_range(b'a'..=b'z');
 const MAX_EXTENSION_BYTES: usize = 5;
 const EXTENSIONS: &[&str] = &[
     "rs", "go", "py", "js", "jsx", "mjs", "ts", "tsx", "java", "kt", "c", "h", "cc", "cpp", "cs", "rb", "php", "swift",
@@ -103,48 +99,60 @@ impl Names {
 
 /// Every name in a text, in order.
 pub(crate) fn find(text: &str) -> impl Iterator<Item = (&str, NameKind)> {
-    let in_link = |byte: u8| byte.is_ascii_graphic() && !b"\"'`<>()[]{}\\|,".contains(&byte);
-    let bytes = text.as_bytes();
-    let mut at = 0;
-    std::iter::from_fn(move || {
-        loop {
-            let telling = at + TELLING.find(&bytes[at..])?;
-            let mut start = telling - bytes[at..telling].iter().rev().take_while(|&&byte| IN_NAME.has(byte)).count();
-            at = telling + IN_NAME.run(&bytes[telling..]);
-            if start == at {
-                at += 1;
-                continue;
-            }
-            let is_link = matches!(&text[start..at], "http" | "https") && bytes[at..].starts_with(b"://");
-            if is_link {
-                at += bytes[at..].iter().take_while(|&&byte| in_link(byte)).count();
-            } else if bytes.get(at) == Some(&b'@') && bytes.get(at + 1).is_some_and(u8::is_ascii_alphabetic) {
-                // An address for mail is one name.
-                at += 1 + IN_NAME.run(&bytes[at + 1..]);
-            } else if at - start < *LENGTHS.start() || is_plain_word(&bytes[start..at]) {
-                continue;
-            } else if start > 0 && bytes[start - 1] == b'\\' && matches!(bytes[start], b'n' | b't') {
-                start += 1;
-            } else if start > 0 && matches!(bytes[start - 1], b'~' | b'@') {
-                start -= 1;
-            }
-            let name = text[start..at].trim_end_matches(['.', '-', ':', ';']);
-            let is_shortened = name.starts_with("...") && !name.contains('/');
-            let name = if is_shortened { name.trim_start_matches("...") } else { name };
-            let name = if is_link { name } else { without_line(name) };
-            let kind =
-                if is_link { Some(NameKind::Link) } else { kind(name).filter(|_| !is_fragment(&bytes[..start], name)) };
-            if let Some(kind) = kind.filter(|_| LENGTHS.contains(&name.len())) {
-                return Some((if kind == NameKind::Symbol { name.trim_start_matches('.') } else { name }, kind));
-            }
+    let mut taken = 0;
+    runs(text.as_bytes(), |byte, _| is_in_name(byte)).filter_map(move |run| {
+        let is_joined = matches!(text.as_bytes().get(run.end), Some(b':' | b'@'));
+        let may_be_name = is_joined || (run.len() >= *LENGTHS.start() && !is_plain_word(&text.as_bytes()[run.clone()]));
+        if !may_be_name || run.start < taken {
+            return None;
         }
+        let (place, is_link) = extent(text.as_bytes(), run)?;
+        taken = place.end;
+        name_at(text, place, is_link)
     })
 }
 
-/// Such as one that starts or ends a sentence.
+fn is_in_name(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() | (byte == b'_') | (byte == b'.') | (byte == b'/') | (byte == b'-')
+}
+
+fn is_in_link(byte: u8) -> bool {
+    byte.is_ascii_graphic() && !b"\"'`<>()[]{}\\|,".contains(&byte)
+}
+
+/// As most words are. It may start or end a sentence.
 fn is_plain_word(run: &[u8]) -> bool {
     let word = run.strip_suffix(b".").unwrap_or(run);
-    word[0].is_ascii_alphabetic() && LOWERCASE.run(&word[1..]) == word.len() - 1
+    word[0].is_ascii_alphabetic() && word[1..].iter().all(u8::is_ascii_lowercase)
+}
+
+/// Where the name stands that a run of its bytes belongs to, and whether it is a link.
+fn extent(text: &[u8], run: Range<usize>) -> Option<(Range<usize>, bool)> {
+    let Range { start, end } = run;
+    let end_of =
+        |from: usize, belongs: fn(u8) -> bool| from + text[from..].iter().take_while(|&&byte| belongs(byte)).count();
+    let place = match (&text[..start], &text[run], &text[end..]) {
+        (_, b"http" | b"https", [b':', b'/', b'/', ..]) => return Some((start..end_of(end, is_in_link), true)),
+        // An address for mail is one name.
+        (_, _, [b'@', b'a'..=b'z' | b'A'..=b'Z', ..]) => start..end_of(end + 1, is_in_name),
+        (_, own, _) if own.len() < *LENGTHS.start() => return None,
+        ([.., b'\\'], [b'n' | b't', ..], _) => start + 1..end,
+        ([.., b'~' | b'@'], _, _) => start - 1..end,
+        _ => start..end,
+    };
+    Some((place, false))
+}
+
+fn name_at(text: &str, place: Range<usize>, is_link: bool) -> Option<(&str, NameKind)> {
+    let before = &text.as_bytes()[..place.start];
+    let name = text[place].trim_end_matches(['.', '-', ':', ';']);
+    if is_link {
+        return LENGTHS.contains(&name.len()).then_some((name, NameKind::Link));
+    }
+    let is_shortened = name.starts_with("...") && !name.contains('/');
+    let name = without_line(if is_shortened { name.trim_start_matches("...") } else { name });
+    let kind = kind(name).filter(|_| LENGTHS.contains(&name.len()) && !is_fragment(before, name))?;
+    Some((if kind == NameKind::Symbol { name.trim_start_matches('.') } else { name }, kind))
 }
 
 /// A file without the number that a search put after it, as in `cart.rs-41-`.
