@@ -51,7 +51,7 @@ pub(super) struct Reader<'a> {
     phrase: Option<String>,
     shown: Seen,
     certainty: Certainty,
-    open: Option<(&'a Segment, Texts<'a>)>,
+    open: Option<(&'a Segment, Texts)>,
 }
 
 impl<'a> Reader<'a> {
@@ -66,7 +66,7 @@ impl<'a> Reader<'a> {
     /// Fastest in the order of the history.
     pub fn read(&mut self, passages: &Passages<'a>, scored: Scored) -> tantivy::Result<Candidate> {
         let mut candidate = self.read_one(passages, scored)?;
-        let asks = passages.rows[scored.passage].shape.asks;
+        let asks = passages.rows[scored.passage].shape.asks();
         if let Some(passage) = asks.then(|| passages.answer_to(scored.passage)).flatten() {
             candidate.answer = Some(self.read_one(passages, Scored { passage, ..scored })?.hit);
         }
@@ -80,11 +80,11 @@ impl<'a> Reader<'a> {
             other => &mut other.insert((segment, segment.texts()?)).1,
         };
         let row = passages.rows[scored.passage];
-        let mut text = if row.shape.continues { texts.get(number - 1)?.text } else { String::new() };
+        let mut text = if row.shape.continues() { texts.get(number - 1)?.text } else { String::new() };
         let Stored { text: own_text, call, time } = texts.get(number)?;
         let own = text.len()..text.len() + own_text.len();
         text += &own_text;
-        if passages.rows.get(scored.passage + 1).is_some_and(|next| next.shape.continues) {
+        if passages.rows.get(scored.passage + 1).is_some_and(|next| next.shape.continues()) {
             text += &texts.get(number + 1)?.text;
         }
 
@@ -103,7 +103,7 @@ impl<'a> Reader<'a> {
         let score = relevance * scored.prior * unseen(seen) * if is_verbatim { VERBATIM } else { 1.0 };
 
         let archive = passages.indexed.archive.id();
-        let origin = row.shape.source.origin();
+        let origin = row.shape.source().origin();
         let mut hit = Hit::new(archive, segment.reference(number), origin, text, score);
         matches.extend(self.matcher.matches(&call));
         hit.certainty = self.certainty.of(&matches);

@@ -97,14 +97,14 @@ impl<'a> Passages<'a> {
         let mut in_view = false;
         for segment in &indexed.segments {
             starts.push(rows.len());
-            segment.shapes(|reference, shape| {
+            for (reference, shape) in segment.rows() {
                 if reference != known {
                     known = reference;
                     admitted = indexed.archive.admits(reference);
                     in_view = indexed.archive.in_view(reference);
                 }
                 rows.push(Row { shape, admitted, in_view });
-            });
+            }
         }
         Self { indexed, rows, starts }
     }
@@ -141,7 +141,7 @@ impl<'a> Passages<'a> {
 
     /// All passages of the texts whose first passage has the term.
     fn texts_having(&self, zone: Zone, term: &Term) -> tantivy::Result<impl Iterator<Item = usize>> {
-        let rest = |first: usize| self.rows[first + 1..].iter().take_while(|row| row.shape.continues).count();
+        let rest = |first: usize| self.rows[first + 1..].iter().take_while(|row| row.shape.continues()).count();
         let firsts = self.postings(zone, term)?.into_iter().map(|posting| posting.passage as usize);
         Ok(firsts.flat_map(move |first| first..first + 1 + rest(first)))
     }
@@ -165,7 +165,7 @@ impl<'a> Passages<'a> {
             }
             for Posting { passage, count } in own {
                 let passage = passage as usize;
-                let relative_length = f32::from(self.rows[passage].shape.length) / USUAL_LENGTH;
+                let relative_length = f32::from(self.rows[passage].shape.length()) / USUAL_LENGTH;
                 counts[passage] += count as f32 / (1.0 - LENGTH_WEIGHT + LENGTH_WEIGHT * relative_length);
                 matches[passage] |= term.suffices();
             }
@@ -186,8 +186,8 @@ impl<'a> Passages<'a> {
         let names_user = terms.iter().any(|term| term.text == Origin::User.name());
         let is_question = terms.iter().any(|term| !term.suffices()) && terms.len() >= QUESTION_TERMS;
         let mut start = 0;
-        for text in self.rows.chunk_by(|_, next| next.shape.continues) {
-            let source = text[0].shape.source;
+        for text in self.rows.chunk_by(|_, next| next.shape.continues()) {
+            let source = text[0].shape.source();
             let named = if names_user && source == Source::User { NAMED_ORIGIN } else { 1.0 };
             let prior = LazyCell::new(|| prior(source) * named * (text.len() as f32).powf(BULK_POWER));
             // A reply need not repeat the words of what it answers.
@@ -202,10 +202,10 @@ impl<'a> Passages<'a> {
     /// For a question of the user's, the start of the model's first text in that turn that does not lead up to a call.
     pub fn answer_to(&self, question: usize) -> Option<usize> {
         let later = self.rows.iter().enumerate().skip(question + 1).take(ANSWER_REACH);
-        let mut texts = later.filter(|(_, row)| row.admitted && !row.shape.continues).peekable();
-        while let Some((at, row)) = texts.next_if(|(_, row)| row.shape.source != Source::User) {
-            let leads_to_call = texts.peek().is_some_and(|(_, next)| next.shape.source == Source::Call);
-            if row.shape.source == Source::Assistant && !leads_to_call {
+        let mut texts = later.filter(|(_, row)| row.admitted && !row.shape.continues()).peekable();
+        while let Some((at, row)) = texts.next_if(|(_, row)| row.shape.source() != Source::User) {
+            let leads_to_call = texts.peek().is_some_and(|(_, next)| next.shape.source() == Source::Call);
+            if row.shape.source() == Source::Assistant && !leads_to_call {
                 return Some(at);
             }
         }

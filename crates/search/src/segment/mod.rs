@@ -1,21 +1,30 @@
-//! The passages of a span of originals, which never change: a tantivy index, or a plain list where they are few.
+//! The passages of a span of originals, which never change.
+//!
+//! A segment is one file, made with tantivy's dictionary and compressed store. A whole tantivy index takes longer to write
+//! and to open; docs/performance.md compares the two.
 
-mod bundle;
-mod entry;
-mod flat;
-mod inverted;
+mod builder;
+mod file;
 mod pages;
 mod postings;
+mod rows;
+mod terms;
+mod texts;
 mod vocabulary;
 
-use tantivy::{DocId, directory::OwnedBytes, store::StoreReader};
+use std::{io, sync::Arc};
+
+use tantivy::{
+    DocId,
+    directory::{FileSlice, OwnedBytes},
+};
 use throughline_core::{Document, Reference};
 
-pub(crate) use self::entry::{Shape, Stored, Zone};
-use self::{
-    entry::Entries,
-    flat::{Flat, Listed},
-    inverted::Inverted,
+use self::{file::Parts, pages::Pages, rows::Rows, terms::Terms, texts::TextsWriter};
+pub(crate) use self::{
+    rows::Shape,
+    terms::Zone,
+    texts::{Stored, Texts},
 };
 
 /// The originals after `after`, up to and with `upto`.
@@ -29,126 +38,68 @@ pub(crate) struct Segment {
     pub span: Span,
     /// The whole of it, as it is kept.
     pub packed: OwnedBytes,
-    form: Form,
-}
-
-enum Form {
-    Flat(Flat),
-    Inverted(Box<Inverted>),
+    pages: Arc<Pages>,
+    texts: FileSlice,
+    rows: Rows,
+    terms: Terms,
 }
 
 impl Segment {
     pub fn build(span: Span, documents: &[Document]) -> tantivy::Result<Self> {
-        Self::of_entries(span, Entries::of(documents))
-    }
-
-    fn of_entries(span: Span, entries: Entries) -> tantivy::Result<Self> {
-        if Flat::can_hold(&entries) {
-            let flat = Flat::of(entries);
-            return Ok(Self { span, packed: OwnedBytes::new(flat.pack()?), form: Form::Flat(flat) });
-        }
-        Self::open(span, Inverted::pack(&entries)?)
+        Ok(Self::open(span, file::pack(&builder::parts_of(documents)?)?)?)
     }
 
     /// One segment for several that follow each other, with their passages in the same order.
     pub fn merge(span: Span, segments: &[Self]) -> tantivy::Result<Self> {
-        let mut indices = Vec::new();
-        let mut listed = Entries::default();
+        let mut texts = TextsWriter::new()?;
         for segment in segments {
-            match &segment.form {
-                Form::Flat(flat) => flat.append_to(&mut listed),
-                Form::Inverted(inverted) => {
-                    indices.extend(Inverted::index_of(&std::mem::take(&mut listed))?);
-                    indices.push(inverted.index().clone());
-                }
-            }
+            texts.append(segment.texts()?, segment.len())?;
         }
-        if indices.is_empty() {
-            return Self::of_entries(span, listed);
-        }
-        indices.extend(Inverted::index_of(&listed)?);
-        Self::open(span, Inverted::merge(&indices)?)
+        let rows = segments.iter().flat_map(|segment| segment.rows.bytes()).copied().collect();
+        let (dictionary, postings) = terms::merge(segments.iter().map(|segment| (&segment.terms, segment.len())))?;
+        Ok(Self::open(span, file::pack(&Parts { texts: texts.finish()?, rows, dictionary, postings })?)?)
     }
 
-    pub fn open(span: Span, packed: OwnedBytes) -> tantivy::Result<Self> {
-        let form = if Flat::is_one(&packed) {
-            Form::Flat(Flat::open(&packed)?)
-        } else {
-            Form::Inverted(Box::new(Inverted::open(&packed)?))
-        };
-        Ok(Self { span, packed, form })
+    pub fn open(span: Span, packed: OwnedBytes) -> io::Result<Self> {
+        let pages = Arc::new(Pages::open(&packed));
+        let Parts { texts, rows, dictionary, postings } = file::unpack(pages.clone())?;
+        Ok(Self { span, packed, pages, texts, rows: Rows::open(&rows)?, terms: Terms::open(dictionary, postings)? })
     }
 
-    /// Checks all of it. Opening a large one checks only what that reads.
+    /// Checks all of it. Opening checks only what that reads.
     pub fn is_intact(&self) -> bool {
-        match &self.form {
-            Form::Flat(_) => true,
-            Form::Inverted(inverted) => inverted.is_intact(),
-        }
+        self.pages.are_intact()
     }
 
     /// How many passages it has. They are numbered in the order of the history.
     pub fn len(&self) -> DocId {
-        match &self.form {
-            Form::Flat(flat) => flat.entries.len() as DocId,
-            Form::Inverted(inverted) => inverted.len(),
-        }
+        self.rows().len() as DocId
     }
 
     pub fn reference(&self, passage: DocId) -> Reference {
-        match &self.form {
-            Form::Flat(flat) => flat.entries[passage as usize].reference,
-            Form::Inverted(inverted) => inverted.reference(passage),
-        }
+        self.rows.get(passage).0
     }
 
-    /// Visits the reference and the shape of each passage, in order.
-    pub fn shapes(&self, mut visit: impl FnMut(Reference, Shape)) {
-        match &self.form {
-            Form::Flat(flat) => flat.entries.iter().for_each(|entry| visit(entry.reference, entry.shape)),
-            Form::Inverted(inverted) => inverted.shapes(visit),
-        }
+    /// The reference and the shape of each passage, in order.
+    pub fn rows(&self) -> impl ExactSizeIterator<Item = (Reference, Shape)> {
+        self.rows.iter()
     }
 
     /// Visits each passage that has the term in that zone, with how often it does.
-    pub fn postings(&self, zone: Zone, term: &str, visit: impl FnMut(DocId, u32)) -> tantivy::Result<()> {
-        let term = [zone.mark(), term].concat();
-        match &self.form {
-            Form::Flat(flat) => flat.postings(&term, visit),
-            Form::Inverted(inverted) => inverted.postings(&term, visit)?,
-        }
-        Ok(())
+    pub fn postings(&self, zone: Zone, term: &str, visit: impl FnMut(DocId, u32)) -> io::Result<()> {
+        self.terms.postings(&zone.marked(term), visit)
     }
 
     /// The terms of its passages that begin with `start`.
-    pub fn terms_from(&self, start: &str) -> tantivy::Result<Vec<String>> {
-        match &self.form {
-            Form::Flat(flat) => Ok(flat.terms_from(start)),
-            Form::Inverted(inverted) => inverted.terms_from(start),
-        }
+    pub fn terms_from(&self, start: &str) -> io::Result<Vec<String>> {
+        self.terms.starting_with(start)
     }
 
-    pub fn texts(&self) -> tantivy::Result<Texts<'_>> {
-        match &self.form {
-            Form::Flat(flat) => Ok(Texts(TextSource::Listed(&flat.entries))),
-            Form::Inverted(inverted) => Ok(Texts(TextSource::Packed(inverted.store()?))),
-        }
+    pub fn texts(&self) -> io::Result<Texts> {
+        Texts::open(self.texts.clone())
     }
 }
 
-/// Reads a segment's passages, fastest in their order.
-pub(crate) struct Texts<'a>(TextSource<'a>);
-
-enum TextSource<'a> {
-    Listed(&'a [Listed]),
-    Packed(StoreReader),
-}
-
-impl Texts<'_> {
-    pub fn get(&self, passage: DocId) -> tantivy::Result<Stored> {
-        match &self.0 {
-            TextSource::Listed(entries) => Ok(entries[passage as usize].stored.clone()),
-            TextSource::Packed(store) => inverted::stored(store, passage),
-        }
-    }
+fn damaged() -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidData, "a segment is damaged")
 }

@@ -20,6 +20,11 @@ fn checksum(page: &[u8]) -> [u8; CHECKSUM_BYTES] {
     crc32fast::hash(page).to_le_bytes()
 }
 
+/// How long so many bytes become.
+pub(super) fn with_checksums(bytes: usize) -> usize {
+    bytes + bytes.div_ceil(PAGE_BYTES) * CHECKSUM_BYTES
+}
+
 pub(super) fn append_checksums(bytes: &mut Vec<u8>) {
     let checksums: Vec<_> = bytes.chunks(PAGE_BYTES).map(checksum).collect();
     bytes.extend_from_slice(checksums.as_flattened());
@@ -60,7 +65,7 @@ impl FileHandle for Pages {
     fn read_bytes(&self, range: Range<usize>) -> io::Result<OwnedBytes> {
         let mut pages = range.start / PAGE_BYTES..range.end.div_ceil(PAGE_BYTES);
         if range.end > self.len() || !pages.all(|page| self.check(page)) {
-            return Err(io::Error::new(io::ErrorKind::InvalidData, "a segment is damaged"));
+            return Err(super::damaged());
         }
         Ok(self.bytes.slice(range))
     }

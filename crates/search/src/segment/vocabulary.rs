@@ -30,7 +30,7 @@ pub(super) struct Vocabulary {
 
 impl Vocabulary {
     /// Adds the term if it is new.
-    pub fn id(&mut self, term: &str) -> TermId {
+    fn id(&mut self, term: &str) -> TermId {
         self.ids.get(term).unwrap_or_else(|| {
             let id = TermId(self.ends.len() as u32);
             self.ids.insert(term, id);
@@ -68,7 +68,7 @@ type Place = (u32, u32);
 /// Turns texts into the numbers of their terms.
 #[derive(Default)]
 pub(super) struct Numberer {
-    pub vocabulary: Vocabulary,
+    vocabulary: Vocabulary,
     analyzer: Analyzer,
     /// Stretches in ASCII are remembered whole. Of others, such as a sentence in Chinese, the names are.
     stretches: WordMap<Place>,
@@ -88,15 +88,18 @@ impl Numberer {
         }
     }
 
-    /// The terms of a text in a zone around a passage.
-    pub fn in_zone(&mut self, zone: Zone, text: &str) -> Vec<TermId> {
-        let mut terms = Vec::with_capacity(text.len() / 2);
-        self.push_body(text, &mut terms);
-        for id in &mut terms {
-            let mark = || self.vocabulary.id(&[zone.mark(), self.vocabulary.term(*id)].concat());
+    /// The same for a text in a zone around a passage.
+    pub fn push_marked(&mut self, zone: Zone, text: &str, terms: &mut Vec<TermId>) {
+        let start = terms.len();
+        self.push_body(text, terms);
+        for id in &mut terms[start..] {
+            let mark = || self.vocabulary.id(&zone.marked(self.vocabulary.term(*id)));
             *id = *self.marked.entry((zone, *id)).or_insert_with(mark);
         }
-        terms
+    }
+
+    pub fn into_vocabulary(self) -> Vocabulary {
+        self.vocabulary
     }
 
     #[inline]

@@ -34,13 +34,16 @@ impl<'a> Packed<'a> {
 
 async fn pack_nodes(nodes: &[Node]) -> Result<Vec<Block>> {
     let mut blocks = Vec::new();
+    let mut packer = Packer::new()?;
     let mut start = 0;
     let mut bytes = 0;
     for (at, node) in nodes.iter().enumerate() {
         bytes += node.raw.len();
         if bytes >= BATCH_BYTES || at + 1 == nodes.len() {
             let batch = nodes[start..=at].to_vec();
-            blocks.extend(off_thread(bytes, move || block::encode(&batch, &mut Packer::new()?)).await?);
+            let encoded;
+            (encoded, packer) = off_thread(bytes, move || Ok((block::encode(&batch, &mut packer)?, packer))).await?;
+            blocks.extend(encoded);
             start = at + 1;
             bytes = 0;
         }
