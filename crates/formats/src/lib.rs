@@ -57,7 +57,7 @@ pub use crate::{
 pub mod internal {
     pub use crate::{
         client::{Answer, Endpoint, OUR_TOOLS, Question, Route, ToolAnswer, ToolDefinition, WireApi},
-        logs::cursor::{LogFile, LogPart, LogPlace},
+        logs::cursor::{LogCursor, LogFile, LogPart, LogPlace},
         stream::{Splicer, Step},
     };
 }

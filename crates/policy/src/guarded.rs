@@ -1,6 +1,6 @@
 //! Holds a planner that is not ours to the engine's promises.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeMap, ops::Range, sync::Arc};
 
 use throughline_core::{Edit, Error, ErrorKind, Item, Original, Pairing, Place, Result, Role, redact, rounds};
 
@@ -77,8 +77,9 @@ fn check(plan: &Plan, history: &[Original]) -> Result<(), Fault> {
     for (&index, edits) in &kept {
         check_edits(&history[index], edits)?;
     }
-    check_exchanges(&kept, history)?;
-    check_checkpoint_place(plan, history)?;
+    let rounds = rounds(history);
+    check_exchanges(&kept, history, &rounds)?;
+    check_checkpoint_place(plan, history, &rounds)?;
     check_end(plan, history)
 }
 
@@ -114,12 +115,12 @@ fn check_edits(Original { reference, message, .. }: &Original, edits: &[Edit]) -
 }
 
 /// A call and its result stay or go together, and a call that still waits for its result stays.
-fn check_exchanges(kept: &KeptEdits<'_>, history: &[Original]) -> Result<(), Fault> {
+fn check_exchanges(kept: &KeptEdits<'_>, history: &[Original], rounds: &[Range<usize>]) -> Result<(), Fault> {
     let stays = |place: Place| {
         let edits = kept.get(&place.message);
         edits.is_some_and(|edits| !matches!(edit_of(edits, place.item), Some(Edit::Remove { .. })))
     };
-    let last_round = rounds(history).pop().unwrap_or_default();
+    let last_round = rounds.last().cloned().unwrap_or_default();
     for exchange in Pairing::of(history).exchanges {
         let call = history[exchange.call.message].reference;
         match exchange.result {
@@ -138,10 +139,10 @@ fn check_exchanges(kept: &KeptEdits<'_>, history: &[Original]) -> Result<(), Fau
     Ok(())
 }
 
-fn check_checkpoint_place(plan: &Plan, history: &[Original]) -> Result<(), Fault> {
+fn check_checkpoint_place(plan: &Plan, history: &[Original], rounds: &[Range<usize>]) -> Result<(), Fault> {
     for parts in plan.parts.windows(3) {
         if let [Part::Kept { index: before, .. }, Part::Checkpoint(_), Part::Kept { index: after, .. }] = parts
-            && rounds(history).iter().any(|round| round.contains(before) && round.contains(after))
+            && rounds.iter().any(|round| round.contains(before) && round.contains(after))
         {
             let reference = history[*before].reference;
             return Err(format!("puts its checkpoint inside the round of message #{reference}; put it between rounds"));

@@ -20,6 +20,7 @@ use crate::eval::subject::adapted;
 const PROMPT: &str = "why did the test fail after the config change";
 /// Hooks are timed this many at once.
 const HOOKS: usize = 15;
+const TURNS: usize = 7;
 const NEW_TOKENS: usize = 20_000;
 const COMPACTIONS: usize = 7;
 /// What Claude Code holds when it compacts.
@@ -72,14 +73,14 @@ pub fn hooks(product: &Product, source: &Source, table: &mut Table) -> Result<()
     let messages = adapted(&source.take(2_000_000), Format::Anthropic);
     let mut short = Hooked::new(product, "hooks-2m", &messages, 1)?;
     let mut long = Hooked::new(product, "hooks-20m", &messages, 10)?;
-    let [on_short, on_long] = in_turns(5, |_| Ok([short.prompt()?, long.prompt()?]))?;
+    let [on_short, on_long] = in_turns(TURNS, |_| Ok([short.prompt()?, long.prompt()?]))?;
     table.ratio("A hook with one new round on 20M tokens, CPU", "ms", on_long, ("2M tokens", on_short), 2.0);
 
     for hooked in [&mut short, &mut long] {
         hooked.log.add_compaction()?;
         timed(&mut product.command(hooked.log.session, &["search", PROMPT, "--all"]))?;
     }
-    let [on_short, on_long] = in_turns(3, |_| Ok([short.prompt()?, long.prompt()?]))?;
+    let [on_short, on_long] = in_turns(TURNS, |_| Ok([short.prompt()?, long.prompt()?]))?;
     table.ratio("The same once the host has compacted, so with recall", "ms", on_long, ("2M tokens", on_short), 2.0);
     Ok(())
 }

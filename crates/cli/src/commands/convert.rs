@@ -2,7 +2,7 @@ use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::{Context, Result};
 use clap::Args;
-use throughline_core::Format;
+use throughline_core::{Format, internal::text::counted};
 
 use crate::{input, output, settings};
 
@@ -42,7 +42,7 @@ impl Check {
         let name = input::name(&self.file);
         let format = transcript.format;
         if faults.is_empty() {
-            output::note(format_args!("{name}: valid {format}, {} messages", transcript.messages.len()));
+            output::note(format_args!("{name}: valid {format}, {}", counted(transcript.messages.len(), "message")));
             return Ok(ExitCode::SUCCESS);
         }
         // The verdict stands even if the reader has left.

@@ -2,7 +2,7 @@ use std::{collections::HashSet, process::ExitCode};
 
 use anyhow::{Result, bail};
 use clap::ValueEnum;
-use throughline_core::Session;
+use throughline_core::{Session, internal::text::counted};
 use throughline_engine::{Address, Engine, Search, Tenant};
 
 use crate::{
@@ -62,7 +62,7 @@ async fn soundness(engine: &Engine) -> Result<()> {
 
 fn census(sessions: &[Session]) -> String {
     let messages: u64 = sessions.iter().map(|session| session.messages).sum();
-    let all = format!("{} sessions, {messages} messages", sessions.len());
+    let all = format!("{}, {}", counted(sessions.len(), "session"), counted(messages, "message"));
     let others: Vec<_> = sessions.iter().filter(|session| !session.key.caller.is_empty()).collect();
     let callers: HashSet<_> = others.iter().map(|session| Tenant::from_name(&session.key.caller).caller).collect();
     match others.len() {
@@ -81,6 +81,6 @@ async fn index(engine: &Engine, sessions: &[Session]) -> Result<String> {
     }
     Ok(match probed.len() {
         0 => "nothing to index yet".to_owned(),
-        count => format!("up to date and searchable for the latest {count} sessions"),
+        count => format!("up to date and searchable for the latest {}", counted(count, "session")),
     })
 }

@@ -8,6 +8,7 @@ use anyhow::{Context, Result, bail};
 use clap::Args;
 use futures::{StreamExt, stream};
 use throughline::Policy;
+use throughline_core::internal::text::counted;
 use throughline_eval::{Compactor, Design, Program, Results, Subject, evaluate};
 
 use crate::{
@@ -111,7 +112,7 @@ async fn score(design: &Design, logs: Vec<Surveyed>) -> Result<Results> {
         (0, _) => Err(usage(format!("every log fits {} tokens as it is; give a smaller --budget", design.budget))),
         (_, 0) => Ok(results),
         _ => {
-            output::note(format_args!("left out {short} logs that fit the budget as they are"));
+            output::note(format_args!("left out {} within the budget already", counted(short, "log")));
             Ok(results)
         }
     }

@@ -68,7 +68,7 @@ async fn ingest_log(
     let mut previews = 0;
     loop {
         let Next { part, resumes, landmark, moves_bookmark } = parts.after(bookmark).await?;
-        let mut transcript = part.read.transcript;
+        let mut transcript = part.transcript;
         if log.was_in_folder && resumes.is_none() && part.is_last && !holds_messages(&transcript) {
             return Err(Error::new(ErrorKind::NoTranscript, "holds no messages").into());
         }
@@ -85,7 +85,8 @@ async fn ingest_log(
 
         let mut ingest = Ingest::new(transcript, address.clone());
         ingest.resumes = resumes;
-        if let Some(cursor) = part.read.cursor.as_ref().filter(|_| moves_bookmark) {
+        let cursor = part.cursor.filter(|_| moves_bookmark).map(|cursor| cursor.encode());
+        if let Some(cursor) = &cursor {
             ingest = ingest.with_bookmark(&name, cursor);
         }
         if let Some(landmark) = landmark {
@@ -96,7 +97,7 @@ async fn ingest_log(
         ingested.notes.retain(|note| !notes.contains(note));
         notes.append(&mut ingested.notes);
 
-        let Some(cursor) = part.read.cursor.filter(|_| !part.is_last) else {
+        let Some(cursor) = cursor.filter(|_| !part.is_last) else {
             ingested.archived = archived;
             notes.extend(spilled::note(previews, &path));
             ingested.notes = notes;

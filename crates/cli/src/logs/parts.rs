@@ -13,7 +13,7 @@ pub const PART_BYTES: u64 = 16 << 20;
 
 /// A cursor is large if no more than this many fit into a part.
 const LARGE_CURSORS_IN_PART: u64 = 256;
-/// Reading a byte of a log takes about as long as storing this many of a cursor.
+/// An estimate: reading a byte of a log takes as long as storing this many of a cursor.
 const READING_COST: u64 = 4;
 
 /// A log on its way into a session.
@@ -47,7 +47,8 @@ impl Parts<'_> {
         // Only a whole log can be matched with messages that its session has from elsewhere.
         let until = if is_at_end { start + self.part_bytes } else { u64::MAX };
         if let Some(part) = self.log.read_after(place, until)? {
-            return Ok(self.next(part, start, Some(bookmark)));
+            let stays = self.is_cheaper_to_read_again(&part, start, &bookmark);
+            return Ok(Next { moves_bookmark: !stays, ..self.next(part, start, Some(bookmark)) });
         }
 
         let newest = start / self.part_bytes;
@@ -56,7 +57,7 @@ impl Parts<'_> {
                 && let Some(place) = self.log.place(&landmark.cursor)?
                 && let Some(part) = self.log.read_after(place, until)?
             {
-                return Ok(Next { moves_bookmark: true, ..self.next(part, start, Some(landmark)) });
+                return Ok(self.next(part, start, Some(landmark)));
             }
         }
         let part = self.log.read_start(until)?;
@@ -65,7 +66,7 @@ impl Parts<'_> {
 
     async fn first(&mut self) -> Result<Next> {
         let mut part = self.log.read_start(self.part_bytes)?;
-        if !part.is_last && !self.begins_session(&part.read.transcript).await? {
+        if !part.is_last && !self.begins_session(&part.transcript).await? {
             part = self.log.read_start(u64::MAX)?;
         }
         Ok(self.next(part, 0, None))
@@ -86,23 +87,26 @@ impl Parts<'_> {
         }
     }
 
-    /// The first bookmark past each multiple of the part size is a landmark.
     fn next(&self, part: LogPart, start: u64, resumes: Option<Bookmark>) -> Next {
-        let number = part.end / self.part_bytes;
-        let landmark = (number > start / self.part_bytes).then(|| self.landmark(number));
-        let moves_bookmark = resumes.is_none() || landmark.is_some() || !self.is_cheaper_to_read_again(&part, start);
-        Next { part, resumes, landmark, moves_bookmark }
+        let landmark = self.landmark_passed(&part, start).map(|number| self.landmark(number));
+        Next { part, resumes, landmark, moves_bookmark: true }
+    }
+
+    /// The first bookmark past each multiple of the part size is a landmark.
+    fn landmark_passed(&self, part: &LogPart, start: u64) -> Option<u64> {
+        Some(part.end / self.part_bytes).filter(|&number| number > start / self.part_bytes)
     }
 
     /// A cursor grows with its log, so that of a long log is not stored after every round.
-    fn is_cheaper_to_read_again(&self, part: &LogPart, start: u64) -> bool {
-        let transcript = &part.read.transcript;
+    fn is_cheaper_to_read_again(&self, part: &LogPart, start: u64, bookmark: &Bookmark) -> bool {
+        let transcript = &part.transcript;
         // A compaction or a rewind must take effect only once.
         let only_adds = transcript.host_summaries.is_empty() && transcript.abandoned.is_empty();
-        let cursor_bytes = part.read.cursor.as_ref().map_or(0, String::len) as u64;
+        let cursor_bytes = bookmark.cursor.len() as u64;
         let is_large = cursor_bytes >= self.part_bytes / LARGE_CURSORS_IN_PART;
         let new_bytes = part.end.saturating_sub(start);
-        part.is_last && only_adds && is_large && new_bytes * READING_COST <= cursor_bytes
+        let is_needed = !part.is_last || self.landmark_passed(part, start).is_some();
+        !is_needed && only_adds && is_large && new_bytes * READING_COST <= cursor_bytes
     }
 
     /// Two names take turns, so that one landmark is always about a part behind. No path holds a NUL.

@@ -205,7 +205,7 @@ fn the_doctor_names_each_fault_and_installing_again_mends_it() {
         (".hermes/config.yaml", "engine: throughline", "engine: compressor", "context.engine in"),
     ] {
         user.ok(&["install", "hermes"]);
-        assert!(user.ok(&["doctor"]).contains("1 sessions, 93 messages"));
+        assert!(user.ok(&["doctor"]).contains("1 session, 93 messages"));
         replace(name, old, new);
         finds(fault);
     }

@@ -22,6 +22,12 @@ pub fn tail(text: &str, bytes: usize) -> &str {
     cut.find('\n').filter(|&end| end < bytes / 2).map_or(cut, |end| &cut[end + 1..])
 }
 
+/// A number with its noun: `1 session`, `2 sessions`.
+pub fn counted(number: impl std::fmt::Display, noun: &str) -> String {
+    let number = number.to_string();
+    format!("{number} {noun}{}", if number == "1" { "" } else { "s" })
+}
+
 /// The same as [`str::lines`], in less time.
 #[inline]
 pub fn lines(mut text: &str) -> impl Iterator<Item = &str> {

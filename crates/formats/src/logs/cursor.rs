@@ -47,12 +47,11 @@ struct Cursor {
 /// the log was rewritten or reaches back into the old part. A cursor that does not fit is ignored.
 pub fn read_log(source: &mut (impl Read + Seek), cursor: Option<&str>) -> Result<LogRead> {
     let mut log = LogFile::open(source)?;
-    if let Some(place) = cursor.map(|cursor| log.place(cursor)).transpose()?.flatten()
-        && let Some(part) = log.read_after(place, u64::MAX)?
-    {
-        return Ok(part.read);
-    }
-    Ok(log.read_start(u64::MAX)?.read)
+    let place = cursor.map(|cursor| log.place(cursor)).transpose()?.flatten();
+    let new = place.map(|place| log.read_after(place, u64::MAX)).transpose()?.flatten();
+    let resumed = new.is_some();
+    let LogPart { transcript, cursor, .. } = new.map_or_else(|| log.read_start(u64::MAX), Ok)?;
+    Ok(LogRead { transcript, resumed, cursor: cursor.as_ref().map(LogCursor::encode) })
 }
 
 /// A log that is read in parts, so that only one of them is in memory.
@@ -70,11 +69,29 @@ pub struct LogPlace(Progress);
 #[non_exhaustive]
 pub struct LogPart {
     /// What it holds.
-    pub read: LogRead,
+    pub transcript: Transcript,
+    /// Where to go on, for a log that can grow.
+    pub cursor: Option<LogCursor>,
     /// The byte at which it ends.
     pub end: u64,
     /// Whether the log ends there too.
     pub is_last: bool,
+}
+
+/// A cursor that is not text yet. That of a long log is large, and not always stored.
+pub struct LogCursor(Cursor);
+
+impl LogCursor {
+    /// The text to store, and to give to [`LogFile::place`].
+    pub fn encode(&self) -> String {
+        to_json(&self.0)
+    }
+}
+
+impl std::fmt::Debug for LogCursor {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.debug_tuple("LogCursor").field(&self.0.progress.offset).finish()
+    }
 }
 
 impl LogPlace {
@@ -117,25 +134,25 @@ impl<S: Read + Seek> LogFile<S> {
             // Only the whole file tells what is wrong with it, or what it is if it is no log.
             let Ok((transcript, Some(progress))) = read_whole(&bytes(&mut self.source, 0, end)?) else { break };
             if !self.goes_on_as_another_session(&progress)? {
-                return self.part(transcript, Some(progress), false, end);
+                return self.part(transcript, Some(progress), end);
             }
             until = end * 2;
         }
         let all = bytes(&mut self.source, 0, self.length)?;
         let (transcript, progress) = read_whole(&all)?;
-        self.part(transcript, progress.filter(|_| input::utf16(&all).is_none()), false, self.length)
+        self.part(transcript, progress.filter(|_| input::utf16(&all).is_none()), self.length)
     }
 
     /// The same, from a place on. `None` if that part reaches back before the place.
     pub fn read_after(&mut self, LogPlace(progress): LogPlace, until: u64) -> Result<Option<LogPart>> {
         let end = self.end_of_record(until.max(progress.offset))?;
         let read = read_on(&bytes(&mut self.source, progress.offset, end)?, progress)?;
-        read.map(|(transcript, progress)| self.part(transcript, Some(progress), true, end)).transpose()
+        read.map(|(transcript, progress)| self.part(transcript, Some(progress), end)).transpose()
     }
 
-    fn part(&mut self, transcript: Transcript, progress: Option<Progress>, resumed: bool, end: u64) -> Result<LogPart> {
-        let cursor = progress.map(|progress| encode(&mut self.source, progress)).transpose()?;
-        Ok(LogPart { read: LogRead { transcript, resumed, cursor }, end, is_last: end == self.length })
+    fn part(&mut self, transcript: Transcript, progress: Option<Progress>, end: u64) -> Result<LogPart> {
+        let cursor = progress.map(|progress| cursor_at(&mut self.source, progress)).transpose()?;
+        Ok(LogPart { transcript, cursor, end, is_last: end == self.length })
     }
 
     /// The end of the line that holds this byte, if a whole record follows on the next. Otherwise the end of the log,
@@ -181,9 +198,8 @@ fn read_on(new: &[u8], progress: Progress) -> Result<Option<(Transcript, Progres
     Ok(read)
 }
 
-fn encode(source: &mut (impl Read + Seek), progress: Progress) -> Result<String> {
-    let cursor = Cursor { version: VERSION, witness: witness(source, progress.offset)?, progress };
-    Ok(to_json(&cursor))
+fn cursor_at(source: &mut (impl Read + Seek), progress: Progress) -> Result<LogCursor> {
+    Ok(LogCursor(Cursor { version: VERSION, witness: witness(source, progress.offset)?, progress }))
 }
 
 fn witness(source: &mut (impl Read + Seek), end: u64) -> Result<[u64; 2]> {

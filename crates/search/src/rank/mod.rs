@@ -16,7 +16,7 @@ use scan::{Passages, Scored};
 use terms::{Matcher, Term};
 use throughline_core::{Archive, Hit, Query};
 
-use crate::segment::{Segment, Zone};
+use crate::segment::Segment;
 
 /// From how many archives on it pays to start threads.
 const PARALLEL_FROM: usize = 8;
@@ -42,7 +42,7 @@ pub(crate) fn search(archives: &[Indexed], query: &Query) -> tantivy::Result<Vec
     let archives = each(archives, Passages::of);
     let passages = archives.iter().flat_map(|archive| &archive.rows).filter(|row| row.admitted).count();
     let terms = weighed(&query.text, passages, |term| {
-        each(&archives, |archive| Ok(archive.postings(Zone::Body, term)?.len())).into_iter().sum::<tantivy::Result<_>>()
+        each(&archives, |archive| archive.having(term)).into_iter().sum::<tantivy::Result<_>>()
     })?;
 
     let wanted = query.limit.saturating_add(SPARE_CANDIDATES);

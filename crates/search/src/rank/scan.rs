@@ -73,7 +73,7 @@ pub(super) struct Row {
 
 /// A passage that has a term, and how often it does.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Posting {
+struct Posting {
     passage: u32,
     count: u32,
 }
@@ -115,8 +115,23 @@ impl<'a> Passages<'a> {
         (&self.indexed.segments[at], (passage - self.starts[at]) as DocId)
     }
 
+    /// How many admitted passages have the term.
+    pub fn having(&self, term: &Term) -> tantivy::Result<usize> {
+        if term.is_start {
+            return Ok(self.postings(Zone::Body, term)?.len());
+        }
+        let mut having = 0;
+        for (segment, &start) in self.indexed.segments.iter().zip(&self.starts) {
+            let rows = &self.rows[start..];
+            segment.postings(Zone::Body, &term.text, |passage, _| {
+                having += usize::from(rows[passage as usize].admitted)
+            })?;
+        }
+        Ok(having)
+    }
+
     /// The admitted passages that have the term, ascending, each with how often it does.
-    pub fn postings(&self, zone: Zone, term: &Term) -> tantivy::Result<Vec<Posting>> {
+    fn postings(&self, zone: Zone, term: &Term) -> tantivy::Result<Vec<Posting>> {
         let mut found = Vec::with_capacity(self.rows.len());
         for (segment, &start) in self.indexed.segments.iter().zip(&self.starts) {
             let mut visit = |passage: DocId, count: u32| {

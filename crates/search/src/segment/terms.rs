@@ -67,12 +67,24 @@ impl Terms {
         let mut rest = bytes.as_slice();
         let mut passage = 0;
         while !rest.is_empty() {
-            let number = read_u32_vint(&mut rest);
+            let number = read_varint(&mut rest);
             passage += number >> COUNT_BITS;
-            let count = if number & COUNT_MASK == 0 { read_u32_vint(&mut rest) } else { number & COUNT_MASK };
+            let count = if number & COUNT_MASK == 0 { read_varint(&mut rest) } else { number & COUNT_MASK };
             visit(passage, count);
         }
         Ok(())
+    }
+}
+
+/// Nearly all of a common term's are one byte, which tantivy marks as the last by its high bit.
+#[inline]
+fn read_varint(bytes: &mut &[u8]) -> u32 {
+    match **bytes {
+        [only @ 0x80..=0xff, ref rest @ ..] => {
+            *bytes = rest;
+            u32::from(only & 0x7f)
+        }
+        _ => read_u32_vint(bytes),
     }
 }
 

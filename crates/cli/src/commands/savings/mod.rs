@@ -5,6 +5,7 @@ use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 use anyhow::{Context, Result, bail};
 use clap::Args;
 use futures::{StreamExt, stream};
+use throughline_core::internal::text::counted;
 use throughline_eval::savings::{self, Assumptions, Replay};
 
 use crate::{
@@ -77,7 +78,7 @@ impl Savings {
             bail!("no log records its requests' usage, as an agent's own logs do; `throughline eval` needs none");
         }
         if tally.without_usage > 0 {
-            output::note(format_args!("left out {} logs that record no usage", tally.without_usage));
+            output::note(format_args!("left out {} with no record of usage", counted(tally.without_usage, "log")));
         }
         let report = report::Report { tally: &tally, assumptions: &assumptions, input_price: self.input_price };
         if self.json { output::json(&report.json()) } else { Ok(output::text(&report.text())?) }

@@ -1,5 +1,6 @@
 //! The changes that are not committed yet.
 
+use rayon::prelude::*;
 use throughline_core::{Commit, Mark, Node, Record, Reference, Session, View};
 use throughline_policy::Memo;
 
@@ -8,6 +9,8 @@ use crate::{archive::records, session::lineage::Ancestor};
 
 /// From this many bytes on, a commit is a whole long history that came at once.
 const LARGE_COMMIT: usize = 32 << 20;
+/// Fewer are not worth another thread.
+const NODES_PER_THREAD: usize = 2_048;
 
 /// How far the ledger agrees with the store.
 pub(super) struct Saved {
@@ -60,7 +63,8 @@ impl Ledger {
             let parent = step.parent.map_or(Reference::default(), |at| steps[at].entry.last);
             Node::of(step.entry.last, parent, &step.entry.message)
         };
-        commit.nodes = steps[self.saved.tree..].iter().map(node).collect();
+        // On the planner's threads, whose allocator can use again what `make_room_for_commit` has freed.
+        commit.nodes = steps[self.saved.tree..].par_iter().with_min_len(NODES_PER_THREAD).map(node).collect();
         commit.views.clone_from(&self.pending.views);
         commit.marks.clone_from(&self.pending.marks);
         commit.records.clone_from(&self.pending.records);

@@ -6,14 +6,11 @@ use rustc_hash::FxHashMap;
 use throughline_core::{Call, Item, Origin, Original, Place, Reference, ToolResult};
 
 use crate::{
-    excerpt::{
-        horizon,
-        read::{
-            Passage, Passages,
-            action::{Action, Purpose},
-            pieces::Piece,
-            words::Term,
-        },
+    excerpt::read::{
+        Passage, Passages,
+        action::{Action, Purpose},
+        pieces::Piece,
+        words::Term,
     },
     kit::Outline,
 };
@@ -175,14 +172,12 @@ fn number(sources: &mut [Source<'_>], outline: &Outline<'_>) {
     // A focus can make anything worth choosing.
     let mut long_pieces =
         if outline.brief.focus.is_some() { usize::MAX } else { outline.brief.budget.saturating_add(LONG_PIECES) };
-    let beyond = horizon::messages_beyond(&outline.brief);
     let mut age = 0;
     for source in sources.iter_mut().rev() {
         source.age = age;
         age += usize::from(matches!(source.origin(), Origin::Call | Origin::User));
         let is_long = source.passage.item.is_some() && source.passage.bytes > LONG_BYTES;
-        let is_beyond = source.message < beyond && matches!(source.origin(), Origin::Call | Origin::Tool);
-        if is_beyond || (is_long && long_pieces == 0) {
+        if source.passage.is_thinned || (is_long && long_pieces == 0) {
             // A call's headline labels its result.
             source.ids.end = usize::from(source.origin() == Origin::Call);
         }

@@ -65,6 +65,8 @@ pub(crate) struct Passage {
     pub failed: bool,
     /// Whether it is the user's answer to the question in the passage before it.
     pub answers: bool,
+    /// Whether it is a call or result beyond the horizon.
+    pub is_thinned: bool,
 }
 
 impl Passage {
@@ -75,7 +77,17 @@ impl Passage {
         let named = if origin == Origin::User { text.into() } else { cues.without_ignored(text) };
         let with_codes = matches!(origin, Origin::Call | Origin::User) || pieces.has_records();
         let names = Names::of(&named, with_codes, cues);
-        Self { origin, item, bytes: text.len(), pieces, names, action: None, failed: false, answers: false }
+        Self {
+            origin,
+            item,
+            bytes: text.len(),
+            pieces,
+            names,
+            action: None,
+            failed: false,
+            answers: false,
+            is_thinned: false,
+        }
     }
 
     /// Forgets what is of no use beyond the horizon.
@@ -83,6 +95,7 @@ impl Passage {
         if matches!(self.origin, Origin::Call | Origin::Tool) {
             self.pieces.keep_ends(FIRST_PIECES, LAST_PIECES);
             self.names.keep_users();
+            self.is_thinned = true;
         }
     }
 }
