@@ -1,4 +1,7 @@
-use std::sync::{Arc, OnceLock};
+use std::{
+    borrow::Cow,
+    sync::{Arc, OnceLock},
+};
 
 use serde::{Deserialize, Serialize};
 
@@ -6,6 +9,7 @@ use crate::{
     Call, Format, Item, Reference, ToolResult, Usage,
     effects::{DirectiveKind, Effects},
     fingerprint::Fingerprint,
+    redact,
 };
 
 /// Who a message is from on the wire.
@@ -93,6 +97,7 @@ struct Body {
     role: Role,
     items: Vec<Item>,
     fingerprints: OnceLock<Vec<Fingerprint>>,
+    has_clean_results: OnceLock<bool>,
 }
 
 static NO_PROVENANCE: Provenance = Provenance { host_id: None, injected: false, time: None, usage: None, extra: None };
@@ -102,7 +107,14 @@ static NO_EFFECTS: Effects =
 impl Message {
     /// A message whose JSON `raw` reads as `items`. Codecs call this.
     pub fn new(format: Format, raw: impl Into<String>, role: Role, items: Vec<Item>) -> Self {
-        let body = Body { format, raw: raw.into(), role, items, fingerprints: OnceLock::new() };
+        let body = Body {
+            format,
+            raw: raw.into(),
+            role,
+            items,
+            fingerprints: OnceLock::new(),
+            has_clean_results: OnceLock::new(),
+        };
         Self { body: Arc::new(body), provenance: None, effects: None, sound: false }
     }
 
@@ -118,6 +130,13 @@ impl Message {
     #[doc(hidden)]
     pub fn is_sound(&self) -> bool {
         self.sound
+    }
+
+    /// Whether redaction leaves the whole text of each result as it is. The planner and the index both ask.
+    #[doc(hidden)]
+    pub fn has_clean_results(&self) -> bool {
+        let is_clean = |result: &ToolResult| matches!(redact(&result.text), Cow::Borrowed(_));
+        *self.body.has_clean_results.get_or_init(|| self.results().all(is_clean))
     }
 
     /// Notes what its codec found in it beside its items.

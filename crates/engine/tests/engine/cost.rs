@@ -10,18 +10,18 @@ use std::{
 };
 
 use async_trait::async_trait;
-use serde_json::Value;
+use serde_json::{Value, json};
 use throughline_core::{
     ArchiveId, Commit, ErrorKind, Format, Maintenance, Mark, Node, Pin, Record, RecordScope, Reference, Result,
     Session, SessionKey, Store, View, ViewId,
 };
-use throughline_engine::{Address, Engine, Ingest};
+use throughline_engine::{Address, Engine, Ingest, Policy};
 use throughline_store::MemoryStore;
 use tokio::{sync::Mutex, task::JoinSet};
 
 use crate::support::*;
 
-/// A store with one writer at a time, which counts the originals and views that are read.
+/// A store with one writer at a time, which counts the originals, links and views that are read.
 #[derive(Default)]
 struct Watched {
     store: MemoryStore,
@@ -36,6 +36,10 @@ macro_rules! forward_the_rest {
         impl Store for Watched {
             async fn nodes(&self, archive: ArchiveId, range: RangeInclusive<Reference>) -> Result<Vec<Node>> {
                 self.store.nodes(archive, range).await.inspect(|nodes| self.count(nodes))
+            }
+
+            async fn links_after(&self, archive: ArchiveId, after: Reference) -> Result<Vec<(Reference, Reference)>> {
+                self.store.links_after(archive, after).await.inspect(|links| self.count(links))
             }
 
             async fn views(&self, archive: ArchiveId, range: RangeInclusive<ViewId>) -> Result<Vec<View>> {
@@ -95,6 +99,31 @@ async fn a_logs_new_part_is_archived_without_reading_the_history() {
     hook(&store, &work(101..102)).await;
     assert_eq!(hook(&store, &work(102..103)).await, (2, 1));
     assert_eq!(exported(&engine_on(store), "s").await, task(103));
+}
+
+#[tokio::test]
+async fn indexing_and_recall_do_not_read_the_history_again_and_recall_follows_a_fork() {
+    let store = Arc::new(Watched::default());
+    let engine = engine_on(store.clone());
+    let with_code =
+        |code: &str, later| [task(150), vec![call("c", json!({})), result("c", code)], work(later)].concat();
+    let keep_tail = async |history: Vec<Value>| {
+        let mut settings = within(1_000);
+        settings.policy = Policy::Tail;
+        prepare(&engine, request("s", &history, settings)).await;
+        engine.settle().await.unwrap();
+    };
+    let recall = async || engine.recall(&Address::session("s"), "Which locker code opens vault Z7?").await.unwrap();
+
+    keep_tail(with_code("Vault Z7 opens with locker code 4471.", 200..220)).await;
+    assert!(store.read.load(Ordering::Relaxed) < 10);
+    assert!(recall().await.unwrap().contains("4471"));
+
+    keep_tail(with_code("Vault Z7 opens with locker code 9902.", 300..320)).await;
+    store.read.store(0, Ordering::Relaxed);
+    let recalled = recall().await.unwrap();
+    assert!(recalled.contains("9902") && !recalled.contains("4471"), "{recalled}");
+    assert!(store.read.load(Ordering::Relaxed) < 50);
 }
 
 #[tokio::test]

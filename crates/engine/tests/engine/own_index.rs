@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
 use serde_json::json;
-use throughline_core::{Archive, ArchiveId, Hit, Origin, Query, RecoveryIndex, Reference, Result};
+use throughline_core::{Archive, ArchiveId, Document, Hit, Origin, Query, RecoveryIndex, Reference, Result};
 use throughline_engine::{Address, Engine, NewPin, PinReach, Policy};
 use throughline_formats::Formats;
 use throughline_store::MemoryStore;
@@ -97,4 +97,53 @@ async fn automatic_recall_works_on_the_examples_index_and_stays_quiet_for_small_
     };
     assert!(recalled("Which batch was held?").await.contains("B-4471"));
     assert!(!recalled("Thanks, that is all from the team.").await.contains("history-recall"));
+}
+
+/// Keeps the archive that it is to catch up from, as an index does that is slow to begin.
+#[derive(Default)]
+struct Late(Mutex<Option<Arc<dyn Archive>>>);
+
+#[async_trait]
+impl RecoveryIndex for Late {
+    async fn catch_up(&self, archive: Arc<dyn Archive>) -> Result<()> {
+        *self.0.lock().unwrap() = Some(archive);
+        Ok(())
+    }
+
+    async fn search(&self, _: &[Arc<dyn Archive>], _: &Query) -> Result<Vec<Hit>> {
+        Ok(Vec::new())
+    }
+
+    async fn remove(&self, _: ArchiveId) -> Result<()> {
+        Ok(())
+    }
+
+    async fn clear(&self) -> Result<()> {
+        Ok(())
+    }
+}
+
+#[tokio::test]
+async fn what_a_compaction_hands_to_an_index_is_what_the_store_holds_and_is_gone_once_forgotten() {
+    let index = Arc::new(Late::default());
+    let engine = engine_with(index.clone());
+    compact(&engine, "parent", &task(10), 2_000).await;
+    for history in [task(30), [task(20), vec![user("Start over.")], work(40..60)].concat()] {
+        let mut request = request("child", &history, within(2_000));
+        request.address.parent = Some("parent".into());
+        prepare(&engine, request).await;
+        engine.settle().await.unwrap();
+    }
+    let archive = index.0.lock().unwrap().take().unwrap();
+    let described = |documents: Vec<Document>| -> Vec<_> {
+        documents.into_iter().map(|it| (it.reference, it.passages(), it.request_line(), it.calls)).collect()
+    };
+    for after in [0, 50].map(Reference) {
+        let held = described(archive.next_documents(after).await.unwrap());
+        assert!(held.len() > 40);
+        assert_eq!(held, described(archive.documents(after).await.unwrap()));
+    }
+
+    engine.forget(&Address::session("child")).await.unwrap();
+    assert!(archive.next_documents(Reference(0)).await.unwrap().is_empty());
 }

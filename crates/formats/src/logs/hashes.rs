@@ -12,8 +12,8 @@ pub(super) fn hash(bytes: impl AsRef<[u8]>) -> u64 {
 /// A long log's cursor is read and written at every hook, so what it holds stays a plain list.
 #[derive(Default)]
 pub(super) struct Hashes {
-    /// From the cursor, ascending.
-    earlier: Vec<u64>,
+    /// From the cursor, ascending: eight bytes each, little-endian.
+    earlier: Vec<u8>,
     added: BTreeSet<u64>,
 }
 
@@ -21,18 +21,23 @@ impl Hashes {
     /// Whether the id is new.
     pub fn insert(&mut self, id: &str) -> bool {
         let hash = hash(id);
-        self.earlier.binary_search(&hash).is_err() && self.added.insert(hash)
+        !self.had(hash) && self.added.insert(hash)
     }
 
     pub fn contains(&self, id: &str) -> bool {
         let hash = hash(id);
-        self.earlier.binary_search(&hash).is_ok() || self.added.contains(&hash)
+        self.had(hash) || self.added.contains(&hash)
+    }
+
+    fn had(&self, hash: u64) -> bool {
+        self.earlier.as_chunks().0.binary_search_by_key(&hash, |&bytes| u64::from_le_bytes(bytes)).is_ok()
     }
 }
 
 impl Serialize for Hashes {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut all: Vec<u64> = self.earlier.iter().chain(&self.added).copied().collect();
+        let earlier = self.earlier.as_chunks().0.iter().map(|&bytes| u64::from_le_bytes(bytes));
+        let mut all: Vec<u64> = earlier.chain(self.added.iter().copied()).collect();
         // The stable sort merges two ascending runs in linear time.
         all.sort();
         let bytes: Vec<[u8; 8]> = all.into_iter().map(u64::to_le_bytes).collect();
@@ -42,8 +47,8 @@ impl Serialize for Hashes {
 
 impl<'de> Deserialize<'de> for Hashes {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let bytes = STANDARD.decode(String::deserialize(deserializer)?).map_err(D::Error::custom)?;
-        let earlier = bytes.as_chunks().0.iter().map(|&chunk| u64::from_le_bytes(chunk)).collect();
+        // Base64 needs no escapes, so it can be borrowed.
+        let earlier = STANDARD.decode(<&str>::deserialize(deserializer)?).map_err(D::Error::custom)?;
         Ok(Self { earlier, added: BTreeSet::new() })
     }
 }

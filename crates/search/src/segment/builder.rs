@@ -16,7 +16,7 @@ use super::{
 use crate::source::Source;
 
 pub(super) fn parts_of(documents: &[Document]) -> tantivy::Result<Parts<Vec<u8>>> {
-    let mut builder = Builder::new()?;
+    let mut builder = Builder::new(documents.iter().map(|document| document.message.raw().len()).sum())?;
     let mut calls = CallLines::default();
     for turn in documents.chunk_by(|one, next| one.request == next.request) {
         builder.request.clear();
@@ -43,9 +43,9 @@ struct Builder {
 }
 
 impl Builder {
-    fn new() -> tantivy::Result<Self> {
+    fn new(message_bytes: usize) -> tantivy::Result<Self> {
         Ok(Self {
-            texts: TextsWriter::new()?,
+            texts: TextsWriter::new(message_bytes)?,
             rows: Vec::new(),
             numberer: Numberer::default(),
             terms: Vec::new(),

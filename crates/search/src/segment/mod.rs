@@ -51,7 +51,7 @@ impl Segment {
 
     /// One segment for several that follow each other, with their passages in the same order.
     pub fn merge(span: Span, segments: &[Self]) -> tantivy::Result<Self> {
-        let mut texts = TextsWriter::new()?;
+        let mut texts = TextsWriter::new(segments.iter().map(|segment| segment.packed.len()).sum())?;
         for segment in segments {
             texts.append(segment.texts()?, segment.len())?;
         }

@@ -9,8 +9,10 @@ use tantivy::{
 };
 use tantivy_common::BinarySerializable;
 
-/// With zstd texts take half the room that they would with lz4.
-const COMPRESSOR: Compressor = Compressor::Zstd(ZstdCompressor { compression_level: Some(1) });
+/// Levels of zstd, with which texts take half the room that they would with lz4. A short session's can afford more time.
+const QUICK: i32 = 1;
+const THOROUGH: i32 = 6;
+const MAX_THOROUGH_BYTES: usize = 64 << 10;
 const BLOCK_BYTES: usize = 32 << 10;
 /// A passage is read with its neighbours, which may be in the next block.
 const OPEN_BLOCKS: usize = 2;
@@ -49,9 +51,12 @@ pub(super) struct TextsWriter {
 }
 
 impl TextsWriter {
-    pub fn new() -> tantivy::Result<Self> {
+    /// For the texts of about this many bytes.
+    pub fn new(bytes: usize) -> tantivy::Result<Self> {
+        let level = if bytes <= MAX_THOROUGH_BYTES { THOROUGH } else { QUICK };
+        let compressor = Compressor::Zstd(ZstdCompressor { compression_level: Some(level) });
         let directory = RamDirectory::create();
-        let store = StoreWriter::new(directory.open_write(Path::new(FILE))?, COMPRESSOR, BLOCK_BYTES, false)?;
+        let store = StoreWriter::new(directory.open_write(Path::new(FILE))?, compressor, BLOCK_BYTES, false)?;
         Ok(Self { directory, store, buffer: Vec::new() })
     }
 

@@ -54,7 +54,7 @@ async fn small_and_large_segments_merge_in_any_order_with_the_same_hits() {
 
 #[tokio::test]
 async fn a_small_sessions_index_is_smaller_than_its_text() {
-    let history = History::of_rounds(5);
+    let history = History::of_rounds(20);
     let dir = tempfile::tempdir().unwrap();
     TantivyIndex::open(dir.path()).catch_up(history.shared()).await.unwrap();
     let passages = history.documents.iter().flat_map(|document| document.passages());

@@ -9,6 +9,7 @@ use super::wire::Rows;
 const LEVEL: i32 = 3;
 /// Less than this is packed or unpacked sooner than another thread would take it up.
 const SMALL_BYTES: usize = 16 << 10;
+const TRUSTED_BYTES: u64 = 8 << 20;
 
 /// Leaves the decoder's own error out, since that may quote the text.
 pub(super) fn damaged(what: impl std::fmt::Display) -> Error {
@@ -89,11 +90,14 @@ impl Packer {
 pub(super) struct Unpacker(zstd::zstd_safe::DCtx<'static>);
 
 impl Unpacker {
-    /// Streams, since a damaged frame may claim any size.
+    /// Trusts the size that a frame claims only so far, since a damaged one may claim any. Beyond that it streams.
     pub(super) fn unpack(&mut self, packed: &[u8]) -> Option<Vec<u8>> {
         self.0.reset(zstd::zstd_safe::ResetDirective::SessionOnly).ok()?;
         let claimed = zstd::zstd_safe::get_frame_content_size(packed).ok()??;
-        let mut bytes = Vec::with_capacity(claimed.min(1 << 20) as usize);
+        let mut bytes = Vec::with_capacity(claimed.min(TRUSTED_BYTES) as usize);
+        if claimed <= TRUSTED_BYTES {
+            return self.0.decompress(&mut bytes, packed).ok().map(|_| bytes);
+        }
         std::io::Read::read_to_end(&mut zstd::Decoder::with_context(packed, &mut self.0), &mut bytes).ok()?;
         Some(bytes)
     }

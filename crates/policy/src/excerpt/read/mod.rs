@@ -165,7 +165,7 @@ fn read<'a>(message: &Message, call_of: impl Fn(usize) -> Option<&'a Call>, cues
     for (at, item) in message.items().iter().enumerate() {
         match item {
             Item::Call(call) => passages.push(of_call(action::read(call), at, cues)),
-            Item::Result(result) => passages.extend(of_result(result, call_of(at), at, cues)),
+            Item::Result(result) => passages.extend(of_result(message, result, call_of(at), at, cues)),
             _ => {}
         }
     }
@@ -193,16 +193,18 @@ fn mark_attachments(message: &Message, passages: &mut Vec<Passage>, cues: &Cues)
 }
 
 pub(crate) fn of_text(text: &str, origin: Origin, item: Option<usize>, cues: &Cues) -> Passage {
-    let plain = without_escapes(text);
-    let text = redact(&plain);
+    of_redacted(&redact(&without_escapes(text)), origin, item, cues)
+}
+
+fn of_redacted(text: &str, origin: Origin, item: Option<usize>, cues: &Cues) -> Passage {
     let layout = match origin {
         Origin::User => Layout::Verbatim,
         Origin::Assistant => Layout::Markdown,
         _ => Layout::Output,
     };
     let mut pieces = Pieces::with_room_for(text.len().min(MAX_TEXT_BYTES));
-    split(&mut pieces, &text, layout, cues);
-    Passage::of_pieces(pieces, &text, origin, item, cues)
+    split(&mut pieces, text, layout, cues);
+    Passage::of_pieces(pieces, text, origin, item, cues)
 }
 
 fn of_call(reading: action::Reading, item: usize, cues: &Cues) -> Passage {

@@ -1,5 +1,8 @@
 //! Words as hashes, and what the words of a line say about it.
 
+use std::ops::Range;
+
+use throughline_core::internal::runs;
 pub(crate) use throughline_core::internal::words::plain;
 
 use super::{Traits, english};
@@ -82,12 +85,21 @@ pub(crate) fn terms(text: &str) -> Vec<Term> {
 
 /// Appends the terms of a text, and gives the traits that its words and signs show.
 pub(crate) fn scan(text: &str, terms: &mut Vec<Term>) -> Traits {
+    if text.is_ascii() {
+        // The same words, found several times faster.
+        scan_words(text, runs(text.as_bytes(), |byte, _| byte.is_ascii_alphanumeric()), terms)
+    } else {
+        scan_words(text, plain(text).map(|(start, word)| start..start + word.len()), terms)
+    }
+}
+
+fn scan_words(text: &str, words: impl Iterator<Item = Range<usize>>, terms: &mut Vec<Term>) -> Traits {
     let bytes = text.as_bytes();
     let mut traits = Traits::empty();
     let mut previous: &[u8] = b"";
     let numbering = numbering(text);
-    for (start, word) in plain(text) {
-        let word = word.as_bytes();
+    for Range { start, end } in words {
+        let word = &bytes[start..end];
         let term = Term::of(word);
         terms.push(term);
 
@@ -97,7 +109,6 @@ pub(crate) fn scan(text: &str, terms: &mut Vec<Term>) -> Traits {
         }
         let before = bytes[..start].last();
         if term.is_value() {
-            let end = start + word.len();
             // The number of a list's item or of a line is no value.
             let is_place = word.iter().all(u8::is_ascii_digit)
                 && matches!(bytes.get(end), Some(b'.' | b':' | b'-' | b')'))
