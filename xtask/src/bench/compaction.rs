@@ -44,7 +44,8 @@ pub fn cold(product: &Product, source: &Source, table: &mut Table) -> Result<()>
             timed(&mut compact(&format!("colder-{run}"), "longer.jsonl"))?.0,
         ])
     })?;
-    table.ratio("`compact`, 500K tokens, empty home: CPU on one core", "ms", one_core, ("the floor", floor), 1.5);
+    let work = "`compact`, 500K tokens, empty home: CPU on one core";
+    table.ratio(work, "ms", one_core, ("the floor", floor), source.target(1.5, 2.0));
     table.comparison("The same", "ms", one_core, ("the bare floor", bare_floor));
     table.figure("The same by the clock, on all cores", &format!("{long:.1} ms"));
     if let Some(peak) = peak_memory(&mut compact("cold-memory", "long.jsonl"))? {

@@ -100,6 +100,9 @@ pub(super) fn finish_anew(inputs: &Inputs, entries: Vec<Entry>, cap: Option<usiz
     let mut draft = finish(inputs, entries, 0, cap, Some(0));
     if must_alternate {
         draft.entries = with_users_joined(draft.entries, &*inputs.codec);
+    }
+    let has_joined = draft.entries.len() < draft.sizes.len();
+    if has_joined {
         (draft.inherited, draft.sizes) = measure(inputs, &draft.entries);
     }
     Draft { compacted_at: Some(inputs.aligned.leaf), stands_alone: true, ..draft }
