@@ -62,7 +62,7 @@ impl SegmentStorage {
         size.unwrap_or_default()
     }
 
-    /// `None` if it is gone or damaged.
+    /// `None` if it is gone, or found damaged.
     pub fn load(&self, archive: ArchiveId, span: Span, check: Check) -> Option<Segment> {
         let packed = match self {
             Self::Disk(root) => read(&folder(root, archive), &name_of(span))?,

@@ -32,7 +32,7 @@ pub(crate) fn chain(mut spans: Vec<Span>) -> Vec<Span> {
     spans
 }
 
-/// An archive's segments, up to the first that is missing or damaged.
+/// An archive's segments, up to the first that is missing or found damaged.
 pub(crate) fn load(storage: &SegmentStorage, archive: ArchiveId, check: Check) -> Vec<Segment> {
     chain(storage.spans(archive)).into_iter().map_while(|span| storage.load(archive, span, check)).collect()
 }

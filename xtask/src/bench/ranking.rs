@@ -9,7 +9,7 @@ use tantivy::{
     collector::TopDocs,
     directory::RamDirectory,
     doc,
-    query::BooleanQuery,
+    query::{BooleanQuery, BoostQuery},
     schema::{Field, IndexRecordOption, Schema, TextFieldIndexing, TextOptions},
     snippet::SnippetGenerator,
 };
@@ -24,9 +24,22 @@ use tokio::sync::OnceCell;
 use super::table::Table;
 use crate::eval::subject::{Log, Subject};
 
+// The fields, in the order of the schema.
 const TEXT: Field = Field::from_field_id(0);
-/// tantivy gets the best of whole passages and of its own snippets as wide as our widest and narrowest hits.
+const CALL: Field = Field::from_field_id(1);
+const REQUEST: Field = Field::from_field_id(2);
+
+/// Whole passages, and tantivy's own snippets as wide as our widest and narrowest hits.
 const SNIPPET_CHARS: [Option<usize>; 3] = [None, Some(460), Some(320)];
+/// The text alone, and with its call and request at the weights that we give those.
+const BOOSTS: [&[(Field, f32)]; 2] = [&[(TEXT, 1.0)], &[(TEXT, 1.0), (CALL, 0.5), (REQUEST, 0.1)]];
+
+/// One way to use tantivy. It gets the best of them.
+#[derive(Clone, Copy)]
+struct Setup {
+    snippet_chars: Option<usize>,
+    boosts: &'static [(Field, f32)],
+}
 
 pub async fn measure(corpus: Option<&Path>, table: &mut Table) -> Result<()> {
     let Some(corpus) = corpus else {
@@ -35,13 +48,14 @@ pub async fn measure(corpus: Option<&Path>, table: &mut Table) -> Result<()> {
     };
     let mut questions = 0;
     let mut we_miss = 0;
-    let mut they_miss = SNIPPET_CHARS.map(|_| 0);
+    let setups = SNIPPET_CHARS.map(|snippet_chars| BOOSTS.map(|boosts| Setup { snippet_chars, boosts })).concat();
+    let mut they_miss = vec![0; setups.len()];
     for log in Log::of_corpus(corpus)? {
         let subject = log.read()?;
         questions += subject.exam.len();
         we_miss += missed(&subject, Arc::new(TantivyIndex::in_memory())).await?;
-        for (snippet_chars, misses) in SNIPPET_CHARS.into_iter().zip(&mut they_miss) {
-            *misses += missed(&subject, Arc::new(Stock { snippet_chars, indexed: OnceCell::new() })).await?;
+        for (&setup, misses) in setups.iter().zip(&mut they_miss) {
+            *misses += missed(&subject, Arc::new(Stock { setup, indexed: OnceCell::new() })).await?;
         }
     }
     let percent = |misses: usize| 100.0 * misses as f64 / questions as f64;
@@ -64,7 +78,7 @@ async fn missed(subject: &Subject, index: Arc<dyn RecoveryIndex>) -> Result<usiz
 
 /// tantivy's BM25 and English stemmer, for one archive that does not grow.
 struct Stock {
-    snippet_chars: Option<usize>,
+    setup: Setup,
     indexed: OnceCell<Indexed>,
 }
 
@@ -78,13 +92,17 @@ impl Indexed {
         let mut schema = Schema::builder();
         let indexing = TextFieldIndexing::default().set_tokenizer("en_stem");
         let indexing = indexing.set_index_option(IndexRecordOption::WithFreqs);
-        schema.add_text_field("text", TextOptions::default().set_indexing_options(indexing));
+        for name in ["text", "call", "request"] {
+            schema.add_text_field(name, TextOptions::default().set_indexing_options(indexing.clone()));
+        }
         let builder = Index::builder().schema(schema.build());
         let mut writer = builder.single_segment_index_writer::<TantivyDocument>(RamDirectory::create(), 1 << 20)?;
         let mut passages = Vec::new();
         for document in archive.documents(Reference(0)).await? {
+            let request = document.request_line().unwrap_or_default();
             for passage in document.passages() {
-                writer.add_document(doc!(TEXT => passage.text.as_str()))?;
+                let call = passage.call.as_deref().unwrap_or_default();
+                writer.add_document(doc!(TEXT => passage.text.as_str(), CALL => call, REQUEST => request.as_str()))?;
                 passages.push((document.reference, passage));
             }
         }
@@ -95,21 +113,26 @@ impl Indexed {
 impl Stock {
     async fn hits(&self, archive: &dyn Archive, query: &Query) -> Result<Vec<Hit>> {
         let Indexed { index, passages } = self.indexed.get_or_try_init(|| Indexed::of(archive)).await?;
-        let mut terms = Vec::new();
-        let mut analyzer = index.tokenizer_for_field(TEXT)?;
-        analyzer.token_stream(&query.text).process(&mut |token| terms.push(Term::from_field_text(TEXT, &token.text)));
-        let any_term = BooleanQuery::new_multiterms_query(terms);
+        let mut words = Vec::new();
+        index.tokenizer_for_field(TEXT)?.token_stream(&query.text).process(&mut |token| words.push(token.text.clone()));
+        let in_field = |&(field, boost): &(Field, f32)| -> Box<dyn tantivy::query::Query> {
+            let terms = words.iter().map(|word| Term::from_field_text(field, word)).collect();
+            Box::new(BoostQuery::new(Box::new(BooleanQuery::new_multiterms_query(terms)), boost))
+        };
+        let any_term = BooleanQuery::union(self.setup.boosts.iter().map(in_field).collect());
 
         let searcher = index.reader()?.searcher();
         let mut snippets = SnippetGenerator::create(&searcher, &any_term, TEXT)?;
-        snippets.set_max_num_chars(self.snippet_chars.unwrap_or_default());
+        snippets.set_max_num_chars(self.setup.snippet_chars.unwrap_or_default());
         let mut hits = Vec::new();
         for (score, address) in searcher.search(&any_term, &TopDocs::with_limit(query.limit).order_by_score())? {
             let (reference, passage) = &passages[address.doc_id as usize];
-            let text = match self.snippet_chars {
+            let text = match self.setup.snippet_chars {
                 Some(_) => snippets.snippet(&passage.text).fragment().to_owned(),
-                None => passage.text.clone(),
+                None => String::new(),
             };
+            // A passage that only its call matches has no snippet.
+            let text = if text.is_empty() { passage.text.clone() } else { text };
             let mut hit = Hit::new(archive.id(), *reference, passage.origin, text, score);
             hit.call.clone_from(&passage.call);
             hits.push(hit);

@@ -1,4 +1,4 @@
-use std::{ops::Range, sync::Arc};
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use throughline_core::{Archive, ArchiveId, Document, Node, Reference, Result};
@@ -25,8 +25,34 @@ struct Stored {
     id: ArchiveId,
     newest: Reference,
     visible: Arc<VisibleText>,
-    /// All of them, where they are in memory and need not be read again. Otherwise none.
-    held: Arc<[Linked]>,
+    held: Option<Arc<Held>>,
+}
+
+/// The newest of a session's own originals, which are in memory and need not be read again.
+struct Held {
+    nodes: Vec<Linked>,
+    /// The newest of those before them, or 0.
+    after: Reference,
+}
+
+impl Held {
+    /// No more than a part, since indexing may have to wait, and keeps them alive meanwhile.
+    fn of(ledger: &Ledger) -> Self {
+        let mut newest_first = ledger.own_originals().rev().peekable();
+        let mut nodes = Vec::new();
+        let mut bytes = 0;
+        while let Some(node) = newest_first.next_if(|node| bytes + node.message.raw().len() <= PART_BYTES) {
+            bytes += node.message.raw().len();
+            nodes.push(node);
+        }
+        nodes.reverse();
+        Self { nodes, after: newest_first.next().map(|node| node.reference).unwrap_or_default() }
+    }
+
+    /// Whether it has all originals after this one, and their context.
+    fn has_all_after(&self, after: Reference) -> bool {
+        self.after < first_of_context(after)
+    }
 }
 
 impl Engine {
@@ -52,7 +78,7 @@ impl Engine {
                 id: ancestor.archive,
                 newest: ancestor.newest,
                 visible: visible.clone(),
-                held: holder.into_iter().flat_map(Ledger::own_originals).collect(),
+                held: holder.map(Held::of).map(Arc::new),
             })
         };
         lineage.iter().filter(|ancestor| ancestor.newest > Reference(0)).map(archive).collect()
@@ -83,9 +109,11 @@ impl Archive for Stored {
     }
 
     async fn next_documents(&self, after: Reference) -> Result<Vec<Document>> {
-        if let Some(part) = self.held_part(after).await? {
-            let held = self.held.clone();
-            return runtime::blocking(move || Ok(documents_after(&held[part], after))).await;
+        if let Some(held) = self.held.clone().filter(|held| held.has_all_after(after))
+            && self.is_still_stored().await?
+        {
+            let start = held.nodes.partition_point(|node| node.reference < first_of_context(after));
+            return runtime::blocking(move || Ok(documents_after(&held.nodes[start..], after))).await;
         }
         let mut nodes = Vec::new();
         let mut new_bytes = 0;
@@ -106,19 +134,9 @@ fn first_of_context(after: Reference) -> Reference {
 }
 
 impl Stored {
-    /// Where the next part and its context are among the held originals. `None` unless the store still has that part:
-    /// what was forgotten meanwhile must not be indexed.
-    async fn held_part(&self, after: Reference) -> Result<Option<Range<usize>>> {
-        let start = self.held.partition_point(|node| node.reference < first_of_context(after));
-        let mut end = self.held.partition_point(|node| node.reference <= after);
-        let mut new_bytes = 0;
-        while let Some(node) = self.held.get(end).filter(|_| new_bytes < PART_BYTES) {
-            new_bytes += node.message.raw().len();
-            end += 1;
-        }
-        let Some(last) = self.held[..end].last().filter(|last| last.reference > after) else { return Ok(None) };
-        let stored = self.engine.store.nodes(self.id, last.reference..=last.reference).await?;
-        Ok((!stored.is_empty()).then_some(start..end))
+    /// What was forgotten meanwhile must not be indexed.
+    async fn is_still_stored(&self) -> Result<bool> {
+        Ok(!self.engine.store.nodes(self.id, self.newest..=self.newest).await?.is_empty())
     }
 
     async fn documents_of(&self, nodes: Vec<Node>, after: Reference) -> Result<Vec<Document>> {

@@ -1,5 +1,7 @@
 //! The shape of a session's tree. It is noted now and then, so that recall need not read every link at every prompt.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 use throughline_core::{ArchiveId, RecordScope, Reference, Result, Session};
 
@@ -8,6 +10,7 @@ use crate::{Engine, archive::records, session::lineage::Ancestor};
 
 /// The note is brought up to date when it is this many originals behind.
 const MAX_BEHIND: u64 = 256;
+const PATIENCE: Duration = Duration::from_millis(200);
 
 /// An archive's tree up to an original. Links never change, so a note of any age holds.
 #[derive(Default, Serialize, Deserialize)]
@@ -49,8 +52,9 @@ impl Engine {
         if session.messages >= MAX_BEHIND && session.newest.0 >= forks.through.0 + MAX_BEHIND {
             forks.extend(self.store.links_after(session.archive, forks.through).await?);
             let note = records::record(records::FORKS, &forks);
-            // It only saves time, so recall goes on where the disk is full or read-only.
-            let _ = self.store.put_record(&RecordScope::Session(session.archive), &note).await;
+            let scope = RecordScope::Session(session.archive);
+            // It only saves time, so recall goes on where the store is busy, full or read-only.
+            let _ = tokio::time::timeout(PATIENCE, self.store.put_record(&scope, &note)).await;
         }
         Ok(())
     }

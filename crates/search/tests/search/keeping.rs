@@ -220,3 +220,15 @@ async fn damage_anywhere_in_a_large_segment_changes_no_hit() {
     }
     assert!(rebuilt > 0);
 }
+
+#[tokio::test]
+async fn segments_without_a_passage_are_kept_and_merged() {
+    let blank = (0..8).fold(History::default(), |history, _| history.user(" "));
+    let history = blank.user("the crate arrived");
+    let index = TantivyIndex::in_memory();
+    for messages in 1..history.documents.len() {
+        assert_eq!(history.upto(messages).search_in(&index, "crate arriv").await, []);
+    }
+    assert_eq!(history.search_in(&index, "crate").await.len(), 1);
+    assert_eq!(history.take_reads(), history.documents.len());
+}

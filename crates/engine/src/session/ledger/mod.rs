@@ -78,7 +78,7 @@ impl Ledger {
     }
 
     /// The originals that the session's own archive holds, on all branches, ascending.
-    pub fn own_originals(&self) -> impl Iterator<Item = Linked> {
+    pub fn own_originals(&self) -> impl DoubleEndedIterator<Item = Linked> {
         let steps = self.tree.steps();
         let inherited = steps.len().saturating_sub(self.session.messages as usize);
         steps[inherited..].iter().map(|step| Linked {
