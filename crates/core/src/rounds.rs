@@ -66,9 +66,11 @@ impl Pairing {
                         pairing.add_result(exchange, place);
                     }
                     Item::Result(result) => {
-                        let stack = waiting.get_mut(result.call_id.as_str());
-                        let exchange =
-                            stack.and_then(|stack| if result.is_running { stack.last().copied() } else { stack.pop() });
+                        let mut stack = waiting.remove(result.call_id.as_str()).unwrap_or_default();
+                        let exchange = if result.is_running { stack.last().copied() } else { stack.pop() };
+                        if !stack.is_empty() {
+                            waiting.insert(&result.call_id, stack);
+                        }
                         pairing.add_result(exchange, place);
                     }
                     _ => {}

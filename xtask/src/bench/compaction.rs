@@ -19,7 +19,7 @@ const TOKENS: usize = 500_000;
 const NEW_TOKENS: usize = 20_000;
 pub const BUDGET: usize = 25_000;
 /// CPU time is taken of this many processes at once.
-const PROCESSES: usize = 2;
+const PROCESSES: usize = 4;
 
 pub fn cold(product: &Product, source: &Source, table: &mut Table) -> Result<()> {
     let log = product.write("long.jsonl", &as_log("long", &source.take(TOKENS))?)?;
@@ -31,7 +31,7 @@ pub fn cold(product: &Product, source: &Source, table: &mut Table) -> Result<()>
         command.args(["bench", flag]).arg(&log);
         command
     };
-    let [floor, one_core, bare_floor] = in_turns(21, |run| {
+    let [floor, one_core, bare_floor] = in_turns(15, |run| {
         Ok([
             on_one(|_| floor("--floor"))?,
             on_one(|process| compact(&format!("one-core-{run}-{process}"), "long.jsonl"))?,

@@ -12,6 +12,8 @@ use crate::kit::Outline;
 /// A tool's own header is within this many lines of the top.
 const HEADER_LINES: usize = 8;
 const NO_PASSAGE: u16 = u16::MAX;
+/// From this many sources on, it pays to weigh them on all cores.
+pub(super) const PARALLEL_FROM: usize = 4_096;
 
 /// Sources are known by their index, and pieces by an id. Both ascend with time.
 pub(crate) struct Candidates<'a> {
@@ -37,16 +39,17 @@ impl<'a> Candidates<'a> {
         let folded = passages[..folded].iter().map(|of_message| of_message.len()).sum();
         let owners =
             (0..).zip(&sources[..folded]).flat_map(|(at, source)| source.ids.clone().map(move |_| at)).collect();
-        let mut terms = Frequencies::new();
-        let mut wordings = Frequencies::new();
-        let mut templates = Frequencies::new();
-        for (source, number) in sources.iter().zip((0..NO_PASSAGE).cycle()) {
-            for piece in source.pieces() {
-                source.passage.pieces.terms(piece).iter().for_each(|term| terms.add(*term, number));
-                wordings.add(piece.wording, number);
-                templates.add(piece.template, number);
-            }
-        }
+        let of_terms = |tally: &mut Tally| tally.count(&sources, Source::terms);
+        let of_lines = |tally: &mut Tally| {
+            let wordings = tally.count(&sources, |source| source.pieces().iter().map(|piece| piece.wording));
+            (wordings, tally.count(&sources, |source| source.pieces().iter().map(|piece| piece.template)))
+        };
+        let mut tally = Tally::default();
+        let (terms, (wordings, templates)) = if sources.len() < PARALLEL_FROM {
+            (of_terms(&mut tally), of_lines(&mut tally))
+        } else {
+            rayon::join(|| of_terms(&mut tally), || of_lines(&mut Tally::default()))
+        };
         let most = sources.len().min(usize::from(u16::MAX));
         // A short history is too small a sample to call its words common.
         let all = most as f32 + 20.0;
@@ -128,28 +131,41 @@ impl<'a> Candidates<'a> {
     }
 }
 
-/// For each term, how many passages hold it.
-struct Frequencies(Vec<Frequency>);
+/// For each term, how many passages hold it. Scoring looks it up at random, so it is kept small.
+struct Frequencies(Vec<u16>);
+
+impl Frequencies {
+    fn of(&self, term: Term) -> u16 {
+        self.0[term.slot()]
+    }
+}
+
+/// Counts them.
+#[derive(Default)]
+struct Tally(Vec<Count>);
 
 #[derive(Clone, Copy)]
-struct Frequency {
+struct Count {
     passages: u16,
     /// The number of the last one, so that none counts twice.
     last: u16,
 }
 
-impl Frequencies {
-    fn new() -> Self {
-        Self(vec![Frequency { passages: 0, last: NO_PASSAGE }; Term::SLOTS])
-    }
-
-    fn add(&mut self, term: Term, passage: u16) {
-        let frequency = &mut self.0[term.slot()];
-        frequency.passages = frequency.passages.saturating_add(u16::from(frequency.last != passage));
-        frequency.last = passage;
-    }
-
-    fn of(&self, term: Term) -> u16 {
-        self.0[term.slot()].passages
+impl Tally {
+    fn count<'a, T: Iterator<Item = Term>>(
+        &mut self,
+        sources: &[Source<'a>],
+        terms_of: impl Fn(&Source<'a>) -> T,
+    ) -> Frequencies {
+        self.0.clear();
+        self.0.resize(Term::SLOTS, Count { passages: 0, last: NO_PASSAGE });
+        for (source, number) in sources.iter().zip((0..NO_PASSAGE).cycle()) {
+            terms_of(source).for_each(|term| {
+                let count = &mut self.0[term.slot()];
+                count.passages = count.passages.saturating_add(u16::from(count.last != number));
+                count.last = number;
+            });
+        }
+        Frequencies(self.0.iter().map(|count| count.passages).collect())
     }
 }

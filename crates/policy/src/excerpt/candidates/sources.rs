@@ -76,6 +76,11 @@ impl<'a> Source<'a> {
         self.lines().next().map_or("", |(line, _)| line)
     }
 
+    /// The terms of its pieces that are candidates.
+    pub fn terms(&self) -> impl Iterator<Item = Term> + use<'a> {
+        self.passage.pieces.terms_of_first(self.ids.len()).iter().copied()
+    }
+
     /// Its pieces that are candidates.
     pub fn pieces(&self) -> &'a [Piece] {
         &self.passage.pieces.list[..self.ids.len()]

@@ -13,6 +13,8 @@ const LENGTHS: std::ops::RangeInclusive<usize> = 5..=200;
 const MIN_WORD_BYTES: usize = 7;
 /// A text with more is a listing, whose first names stand for it.
 const MAX_NAMES: usize = 1_000;
+/// Code has a new name about this often.
+const USUAL_GAP_BYTES: usize = 64;
 const MAX_EXTENSION_BYTES: usize = 5;
 const EXTENSIONS: &[&str] = &[
     "rs", "go", "py", "js", "jsx", "mjs", "ts", "tsx", "java", "kt", "c", "h", "cc", "cpp", "cs", "rb", "php", "swift",
@@ -48,7 +50,8 @@ pub(crate) struct Names {
 impl Names {
     pub fn of(text: &str, with_codes: bool, cues: &Cues) -> Self {
         let mut names = Self::default();
-        let mut seen = FxHashSet::default();
+        let mut seen =
+            FxHashSet::with_capacity_and_hasher((text.len() / USUAL_GAP_BYTES).min(MAX_NAMES), FxBuildHasher);
         // The first of a numbered series, such as `case_1` and `case_2`, stands for the rest.
         let mut series = FxHashSet::default();
         let is_first = |(name, kind): &(&str, NameKind)| {

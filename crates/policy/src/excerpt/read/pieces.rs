@@ -105,6 +105,11 @@ impl Pieces {
         self.list.iter().flat_map(|piece| [value(piece), "\n"]).collect()
     }
 
+    /// The terms of so many pieces.
+    pub fn terms_of_first(&self, pieces: usize) -> &[Term] {
+        &self.terms[..self.list[..pieces].last().map_or(0, |last| last.terms.end as usize)]
+    }
+
     pub fn all_terms(&self) -> &[Term] {
         &self.terms
     }

@@ -4,13 +4,14 @@ mod features;
 mod relevance;
 mod weights;
 
+use rayon::prelude::*;
 use throughline_core::Origin;
 
 pub use self::features::Features;
 use self::relevance::Relevance;
 pub(crate) use self::weights::{LatestShares, WEIGHTS, part_of};
 use super::{
-    candidates::Candidates,
+    candidates::{Candidates, PARALLEL_FROM},
     read::{action::Purpose, words::Term},
 };
 
@@ -36,15 +37,17 @@ pub(super) fn of_pieces(
     focus: &[Term],
     beside_summary: bool,
 ) -> Vec<f32> {
-    let mut scores = Vec::with_capacity(candidates.pieces());
     let relevance = Relevance::of(candidates);
-    for source in (0..candidates.folded).filter(|&at| !candidates.sources[at].ids.is_empty()) {
-        for piece in features::of_source(candidates, &relevance, source, focus, beside_summary) {
-            let score = scorer.score(&piece);
-            scores.push(if score > 0.0 { score.min(MAX_SCORE) } else { 0.0 });
-        }
+    let of_source = |source: usize| {
+        let pieces = features::of_source(candidates, &relevance, source, focus, beside_summary);
+        pieces.map(|piece| scorer.score(&piece)).map(|score| if score > 0.0 { score.min(MAX_SCORE) } else { 0.0 })
+    };
+    let weighed: Vec<_> = (0..candidates.folded).filter(|&at| !candidates.sources[at].ids.is_empty()).collect();
+    if candidates.sources.len() < PARALLEL_FROM {
+        weighed.into_iter().flat_map(of_source).collect()
+    } else {
+        weighed.into_par_iter().flat_map_iter(of_source).collect()
     }
-    scores
 }
 
 /// The built-in [`Scorer`]: a product of factors for the kind of text, the line's own words, and its place.
@@ -73,7 +76,8 @@ pub fn default_score(piece: &Features<'_>) -> f32 {
     // A line that comes up again and again matters. One of many from a template does not.
     let copies = piece.copies as f32;
     let variants = (piece.look_alikes as f32 / copies).max(1.0);
-    let salience = (copies.min(place.max_copies) / variants.powf(1.0 - asked_for)).sqrt();
+    let dilution = if asked_for == 0.0 { variants } else { variants.powf(1.0 - asked_for) };
+    let salience = (copies.min(place.max_copies) / dilution).sqrt();
     own * salience * (1.0 + piece.named_by_call) * (1.0 + place.on_request * piece.on_request.powi(2))
 }
 

@@ -68,6 +68,11 @@ pub(super) fn place(brief: &Brief<'_>, candidates: &Candidates<'_>, main: Option
     let mut checkouts = vec![(main.to_owned(), brief.branch.map(|branch| redact(branch).into_owned()))];
     let mut latest = Vec::new();
     for (call, action) in candidates.actions().filter(|(call, _)| call.headline().starts_with('$')) {
+        let runs_git =
+            action.purpose != Purpose::Look && call.call().is_some_and(|call| call.arguments.contains("git "));
+        if call.age >= FOLDER_HORIZON && action.switches.is_empty() && !runs_git {
+            continue;
+        }
         let folder = resolved(main, action.folder.as_deref().unwrap_or("."));
         if call.age < FOLDER_HORIZON {
             latest.push((folder.clone(), call.reference));
@@ -82,8 +87,6 @@ pub(super) fn place(brief: &Brief<'_>, candidates: &Candidates<'_>, main: Option
                 None => *branch_of(&mut checkouts, &folder) = branch,
             }
         }
-        let runs_git =
-            action.purpose != Purpose::Look && call.call().is_some_and(|call| call.arguments.contains("git "));
         if let Some(branch) = result.lines().rev().filter(|_| runs_git).find_map(|(line, _)| branch_in(line)) {
             *branch_of(&mut checkouts, &folder) = Some(dated(branch));
         }
