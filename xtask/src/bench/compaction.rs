@@ -18,6 +18,10 @@ use super::{
 const TOKENS: usize = 500_000;
 const NEW_TOKENS: usize = 20_000;
 pub const BUDGET: usize = 25_000;
+/// How many times the floor's CPU time a cold compaction may take.
+const TARGET: f64 = 1.5;
+/// Generated histories miss it: their few distinct words make the floor cheap, and they have more lines to weigh.
+const LIMIT_ON_GENERATED: f64 = 2.0;
 /// CPU time is taken of this many processes at once.
 const PROCESSES: usize = 4;
 
@@ -45,7 +49,8 @@ pub fn cold(product: &Product, source: &Source, table: &mut Table) -> Result<()>
         ])
     })?;
     let work = "`compact`, 500K tokens, empty home: CPU on one core";
-    table.ratio(work, "ms", one_core, ("the floor", floor), source.target(1.5, 2.0));
+    let target = if source.logs.is_some() { TARGET } else { LIMIT_ON_GENERATED };
+    table.ratio(work, "ms", one_core, ("the floor", floor), target);
     table.comparison("The same", "ms", one_core, ("the bare floor", bare_floor));
     table.figure("The same by the clock, on all cores", &format!("{long:.1} ms"));
     if let Some(peak) = peak_memory(&mut compact("cold-memory", "long.jsonl"))? {

@@ -81,8 +81,7 @@ pub fn hooks(product: &Product, source: &Source, table: &mut Table) -> Result<()
         timed(&mut product.command(hooked.log.session, &["search", PROMPT, "--all"]))?;
     }
     let [on_short, on_long] = in_turns(TURNS, |_| Ok([short.prompt()?, long.prompt()?]))?;
-    let work = "The same once the host has compacted, so with recall";
-    table.ratio(work, "ms", on_long, ("2M tokens", on_short), source.target(2.0, 2.5));
+    table.ratio("The same once the host has compacted, so with recall", "ms", on_long, ("2M tokens", on_short), 2.0);
     Ok(())
 }
 

@@ -35,12 +35,6 @@ impl Source {
         if self.logs.is_some() { "Real" } else { "Generated" }
     }
 
-    /// A target that only real histories meet. Generated ones have far fewer distinct words and more lines and messages,
-    /// and are held to a looser limit.
-    pub fn target(&self, on_real: f64, on_generated: f64) -> f64 {
-        if self.logs.is_some() { on_real } else { on_generated }
-    }
-
     /// The first whole rounds that reach `tokens`.
     pub fn take(&self, tokens: usize) -> Vec<Message> {
         self.pieces(tokens).next().unwrap_or_default()
