@@ -55,7 +55,10 @@ static CUES: LazyLock<FxHashMap<Term, Vec<Cue>>> = LazyLock::new(|| {
     for &(traits, phrases) in PHRASES {
         for &phrase in phrases {
             let (after, word) = phrase.split_once(' ').map_or((None, phrase), |(after, word)| (Some(after), word));
-            cues.entry(Term::of(word.as_bytes())).or_default().push(Cue { after, word, traits });
+            // A term leaves out a last `s`, but not an `S`.
+            for written in [word, &word.to_ascii_uppercase()] {
+                cues.entry(Term::of(written.as_bytes())).or_default().push(Cue { after, word, traits });
+            }
         }
     }
     cues.values_mut().for_each(|alike| alike.sort_by_key(|cue| cue.after.is_none()));
@@ -87,5 +90,14 @@ mod tests {
         let traits =
             ["NOT Found", "we found it", "founds", "x.error", "I'll go"].map(|line| scan(line, &mut Vec::new()));
         assert_eq!(traits, [Traits::FAILURE, Traits::REASON, Traits::empty(), Traits::empty(), Traits::NARRATION]);
+    }
+
+    #[test]
+    fn every_cue_counts_in_capitals_too() {
+        for &(traits, phrases) in PHRASES {
+            for written in phrases.iter().flat_map(|phrase| [phrase.to_string(), phrase.to_ascii_uppercase()]) {
+                assert!(scan(&written, &mut Vec::new()).has(traits), "{written}");
+            }
+        }
     }
 }
