@@ -40,6 +40,8 @@ pub fn check() -> Result<()> {
     run(&mut from_packages)?;
     does_its_job(&scratch.path().join("from-packages"))?;
 
+    // Cargo would take what it built from an earlier commit's checkout for this one's.
+    run(cargo().args(["clean", "--workspace", "--target-dir"]).arg(target.join("install")))?;
     run(install("from-git").args(["--locked", "--git", &format!("file://{}", root().display()), "throughline-cli"]))?;
     does_its_job(&scratch.path().join("from-git"))
 }
