@@ -23,6 +23,8 @@ const HOOKS: usize = 15;
 const TURNS: usize = 7;
 const NEW_TOKENS: usize = 20_000;
 const COMPACTIONS: usize = 7;
+/// One engine's compactions fall within a second, which a busy moment of the machine can fill.
+const ENGINES: usize = 5;
 /// What Claude Code holds when it compacts.
 const HELD_MESSAGES: usize = 300;
 
@@ -123,8 +125,8 @@ struct Agent {
 }
 
 impl Agent {
-    async fn after(product: &Product, history: &[Message]) -> Result<Self> {
-        let home = product.path(&format!("further-{}", history.len()));
+    async fn after(product: &Product, run: usize, history: &[Message]) -> Result<Self> {
+        let home = product.path(&format!("further-{run}-{}", history.len()));
         let store = Arc::new(SqliteStore::open(&home.join("archive.db")).await?);
         let engine = Engine::new(store, Arc::new(TantivyIndex::open(home.join("index"))), Arc::new(Formats));
         let mut agent = Self { engine, context: Vec::new() };
@@ -147,16 +149,18 @@ impl Agent {
 }
 
 pub async fn further_compaction(product: &Product, source: &Source, table: &mut Table) -> Result<()> {
-    let mut short = Agent::after(product, &source.take(500_000)).await?;
-    let mut long = Agent::after(product, &source.take(5_000_000)).await?;
     let mut on_short = Vec::new();
     let mut on_long = Vec::new();
-    let mut taken = source.take(500_000).len();
-    for step in 1..=COMPACTIONS {
-        let new = source.take(500_000 + step * NEW_TOKENS).split_off(taken);
-        taken += new.len();
-        on_short.push(short.compact_with(&new).await?);
-        on_long.push(long.compact_with(&new).await?);
+    for run in 0..ENGINES {
+        let mut short = Agent::after(product, run, &source.take(500_000)).await?;
+        let mut long = Agent::after(product, run, &source.take(5_000_000)).await?;
+        let mut taken = source.take(500_000).len();
+        for step in 1..=COMPACTIONS {
+            let new = source.take(500_000 + step * NEW_TOKENS).split_off(taken);
+            taken += new.len();
+            on_short.push(short.compact_with(&new).await?);
+            on_long.push(long.compact_with(&new).await?);
+        }
     }
     let work = "A further compaction on 5M tokens, of the last output and 20K more";
     table.ratio(work, "ms", median(on_long), ("500K tokens", median(on_short)), 2.0);
