@@ -1,7 +1,7 @@
 //! Whose sessions a command reaches.
 
 use anyhow::Result;
-use throughline_core::{Session, SessionKey, internal::text::counted};
+use throughline_core::{Session, SessionKey};
 use throughline_engine::{Address, Engine, Tenant};
 
 use crate::{args::Global, failure::usage, output};
@@ -39,10 +39,9 @@ impl Reach {
         match others.len() {
             0 => {}
             1 => output::note(format_args!("left 1 session of another caller alone; reach it with {flags}")),
-            count => output::note(format_args!(
-                "left {} of other callers alone; reach them with {flags}",
-                counted(count, "session")
-            )),
+            count => {
+                output::note(format_args!("left {count} sessions of other callers alone; reach them with {flags}"))
+            }
         }
         Ok(())
     }

@@ -48,8 +48,11 @@ impl Engine {
 
     /// Notes the session's tree, if the last note is far behind.
     pub(crate) async fn note_forks(&self, session: &Session) -> Result<()> {
+        if session.messages < MAX_BEHIND {
+            return Ok(());
+        }
         let mut forks = self.noted_forks(session.archive).await?;
-        if session.messages >= MAX_BEHIND && session.newest.0 >= forks.through.0 + MAX_BEHIND {
+        if session.newest.0 >= forks.through.0 + MAX_BEHIND {
             forks.extend(self.store.links_after(session.archive, forks.through).await?);
             let note = records::record(records::FORKS, &forks);
             let scope = RecordScope::Session(session.archive);

@@ -7,7 +7,7 @@ use throughline_core::{Origin, Reference};
 
 use super::{Indexed, terms::Term};
 use crate::{
-    segment::{Segment, Shape, Zone},
+    segment::{Posting, Segment, Shape, Zone},
     source::Source,
 };
 
@@ -69,13 +69,6 @@ pub(super) struct Row {
     pub shape: Shape,
     pub admitted: bool,
     pub in_view: bool,
-}
-
-/// A passage that has a term, and how often it does.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Posting {
-    passage: u32,
-    count: u32,
 }
 
 /// A passage that matches.

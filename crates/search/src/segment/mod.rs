@@ -22,6 +22,7 @@ use throughline_core::{Document, Reference};
 
 use self::{file::Parts, pages::Pages, rows::Rows, terms::Terms, texts::TextsWriter};
 pub(crate) use self::{
+    postings::Posting,
     rows::Shape,
     terms::Zone,
     texts::{Stored, Texts},

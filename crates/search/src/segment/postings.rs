@@ -5,8 +5,8 @@ use tantivy::DocId;
 use super::vocabulary::TermId;
 
 /// A passage that has a term, and how often it does.
-#[derive(Clone, Copy)]
-pub(super) struct Posting {
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Posting {
     pub passage: DocId,
     pub count: u32,
 }

@@ -83,9 +83,14 @@ impl Ledger {
         let inherited = steps.len().saturating_sub(self.session.messages as usize);
         steps[inherited..].iter().map(|step| Linked {
             reference: step.entry.last,
-            parent: step.parent.map_or(Reference(0), |parent| steps[parent].entry.last),
+            parent: self.parent_of(step),
             message: step.entry.message.clone(),
         })
+    }
+
+    /// The original before this one of `tree`, or 0.
+    fn parent_of(&self, step: &Step) -> Reference {
+        step.parent.map_or(Reference(0), |at| self.tree.steps()[at].entry.last)
     }
 
     /// The replies on the current branch that have an identity, the newest first.

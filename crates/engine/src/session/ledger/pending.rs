@@ -1,7 +1,7 @@
 //! The changes that are not committed yet.
 
 use rayon::prelude::*;
-use throughline_core::{Commit, Mark, Node, Record, Reference, Session, View};
+use throughline_core::{Commit, Mark, Node, Record, Session, View};
 use throughline_policy::Memo;
 
 use super::{Ledger, Step};
@@ -59,10 +59,7 @@ impl Ledger {
         let mut commit = Commit::after(self.session.clone());
         commit.session.updated = now;
         let steps = self.tree.steps();
-        let node = |step: &Step| {
-            let parent = step.parent.map_or(Reference::default(), |at| steps[at].entry.last);
-            Node::of(step.entry.last, parent, &step.entry.message)
-        };
+        let node = |step: &Step| Node::of(step.entry.last, self.parent_of(step), &step.entry.message);
         // On the planner's threads, whose allocator can use again what `make_room_for_commit` has freed.
         commit.nodes = steps[self.saved.tree..].par_iter().with_min_len(NODES_PER_THREAD).map(node).collect();
         commit.views.clone_from(&self.pending.views);
