@@ -16,6 +16,20 @@ pub struct Effects {
     pub is_client_summary: bool,
     /// The name of who speaks, where several people or agents do.
     pub speaker: Option<String>,
+    /// Its items that hold pictures or files.
+    pub media: Vec<Media>,
+}
+
+/// The pictures or files in one item. Providers limit their number and their bytes, whatever they cost in tokens.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[expect(clippy::exhaustive_structs, reason = "no part of the API")]
+pub struct Media {
+    /// The item.
+    pub item: usize,
+    /// Its pictures and the pages of its PDFs.
+    pub pictures: usize,
+    /// The size of its JSON.
+    pub bytes: usize,
 }
 
 /// A part of a message that holds from there on.

@@ -101,8 +101,14 @@ struct Body {
 }
 
 static NO_PROVENANCE: Provenance = Provenance { host_id: None, injected: false, time: None, usage: None, extra: None };
-static NO_EFFECTS: Effects =
-    Effects { directives: Vec::new(), ties: Vec::new(), is_signal: false, is_client_summary: false, speaker: None };
+static NO_EFFECTS: Effects = Effects {
+    directives: Vec::new(),
+    ties: Vec::new(),
+    is_signal: false,
+    is_client_summary: false,
+    speaker: None,
+    media: Vec::new(),
+};
 
 impl Message {
     /// A message whose JSON `raw` reads as `items`. Codecs call this.

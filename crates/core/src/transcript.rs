@@ -60,6 +60,8 @@ pub struct Transcript {
     pub envelope: Option<String>,
     /// Whether the provider holds earlier history (`previous_response_id`), so that the list must not be touched.
     pub held_by_provider: bool,
+    /// Whether it takes up an earlier request by a token, so that it must be sent as that one was.
+    pub resumes: bool,
     /// A log's rewound branches, oldest first.
     pub abandoned: Vec<Abandoned>,
     /// A log's own compactions.
@@ -91,6 +93,7 @@ impl Transcript {
             messages,
             envelope: None,
             held_by_provider: false,
+            resumes: false,
             abandoned: Vec::new(),
             host_summaries: Vec::new(),
             host: None,

@@ -31,12 +31,20 @@ pub struct Overflow {
     pub window: Option<usize>,
     /// The size of the refused prompt, if the error names it.
     pub tokens: Option<usize>,
+    /// Whether the limit was on pictures or bytes, so that the refusal says nothing about the window.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_too_large: bool,
 }
 
 impl Overflow {
     /// A refusal with the figures that it named.
     pub fn new(window: Option<usize>, tokens: Option<usize>) -> Self {
-        Self { window, tokens }
+        Self { window, tokens, is_too_large: false }
+    }
+
+    /// A refusal for too many pictures or bytes.
+    pub fn too_large() -> Self {
+        Self { is_too_large: true, ..Self::default() }
     }
 }
 

@@ -15,7 +15,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 pub use self::{day::day_of, runs::runs, surrogates::mend_surrogates};
 use crate::{Error, ErrorKind, Result};
 pub use crate::{
-    effects::{Directive, DirectiveKind, Effects, Span, Tie, TiePart},
+    effects::{Directive, DirectiveKind, Effects, Media, Span, Tie, TiePart},
     fingerprint::Fingerprint,
     passage::{CallLines, passages_of},
     rounds::{Ties, paired_rounds},
