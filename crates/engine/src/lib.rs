@@ -48,7 +48,7 @@ pub use archive::{
 pub use handover::{HeldMessage, HostCompaction, HostContext};
 pub use prepared::{Prepared, ViewRef};
 pub use recovery::{
-    Found, FoundPassage, Page, Search, SearchReach, ToolReply, ToolSpec,
+    Found, FoundPassage, Page, Reach, Search, ToolAccess, ToolReply, ToolSpec,
     hosted::Supplement,
     pins::{NewPin, PinReach},
 };

@@ -1,9 +1,9 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use throughline_core::{Codec, Message, Reference, Result, SessionKey, ViewId};
+use throughline_core::{Codec, Error, ErrorKind, Message, Reference, Result, SessionKey, ViewId};
 
-use crate::{Address, Report, Request};
+use crate::{Address, Engine, Report, Request};
 
 /// Names a request that was prepared, for [`Engine::observe`](crate::Engine::observe).
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -19,6 +19,17 @@ impl ViewRef {
     /// The view `id` of a session.
     pub fn new(session: SessionKey, id: ViewId) -> Self {
         Self { session, id }
+    }
+}
+
+impl Engine {
+    /// The same address at the branch of a request that was prepared there, wherever the session has gone since.
+    pub async fn at_view(&self, address: &Address, view: ViewId) -> Result<Address> {
+        let session = self.session(address).await?;
+        let stored = self.store.views(session.archive, view..=view).await?.pop();
+        let stored =
+            stored.ok_or_else(|| Error::new(ErrorKind::NotFound, format!("the session has no view {view}")))?;
+        Ok(Address { branch: Some(stored.leaf), ..address.clone() })
     }
 }
 

@@ -10,7 +10,7 @@ use rmcp::{
 };
 use serde_json::Value;
 use throughline_core::{Error, ErrorKind, Result, internal::tools};
-use throughline_engine::{Address, Engine, ToolSpec};
+use throughline_engine::{Address, Engine, ToolAccess, ToolSpec};
 use tokio::io::{AsyncRead, AsyncWrite};
 
 const INSTRUCTIONS: &str = "Earlier messages are archived word for word, also those that a compaction took out of view. \
@@ -21,6 +21,7 @@ const CODEX_TURN: &str = "x-codex-turn-metadata";
 struct Server {
     engine: Engine,
     address: Address,
+    access: ToolAccess,
 }
 
 /// Serves one client until it closes its end. A call that names no session is about the one at `address`, else the
@@ -28,10 +29,11 @@ struct Server {
 pub async fn serve(
     engine: Engine,
     address: Address,
+    access: ToolAccess,
     input: impl AsyncRead + Send + Unpin + 'static,
     output: impl AsyncWrite + Send + Unpin + 'static,
 ) -> Result<()> {
-    match (Server { engine, address }).serve((input, output)).await {
+    match (Server { engine, address, access }).serve((input, output)).await {
         Ok(running) => match running.waiting().await {
             Ok(_) => Ok(()),
             Err(cause) => Err(Error::new(ErrorKind::Io, "the MCP server stopped").because(cause)),
@@ -66,7 +68,7 @@ impl ServerHandler for Server {
         _page: Option<PaginatedRequestParams>,
         _context: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        Ok(ListToolsResult::with_all_items(ToolSpec::all().into_iter().map(tool).collect()))
+        Ok(ListToolsResult::with_all_items(ToolSpec::allowed_by(self.access).into_iter().map(tool).collect()))
     }
 
     async fn call_tool(
@@ -76,7 +78,8 @@ impl ServerHandler for Server {
     ) -> Result<CallToolResponse, ErrorData> {
         let thread = context.meta.get(CODEX_TURN).and_then(|turn| turn["thread_id"].as_str());
         let address = self.address_of(thread).await;
-        let reply = self.engine.tool(&address, &call.name, &call.arguments.map_or(Value::Null, Value::Object)).await;
+        let arguments = call.arguments.map_or(Value::Null, Value::Object);
+        let reply = self.engine.tool_with(self.access, &address, &call.name, &arguments).await;
         let content = vec![ContentBlock::text(reply.json.to_string())];
         Ok(if reply.failure.is_some() { CallToolResult::error(content) } else { CallToolResult::success(content) }
             .into())

@@ -1,7 +1,7 @@
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 use throughline_core::{Error, Format, Outcome, Result};
-use throughline_engine::{Address, Engine, Prepared, Report, Request, Settings, ToolSpec};
+use throughline_engine::{Address, Engine, Prepared, Report, Request, Settings, ToolAccess, ToolSpec};
 use throughline_formats::internal::{ToolDefinition, WireApi};
 
 use crate::typed;
@@ -13,6 +13,8 @@ use crate::typed;
 pub struct Conversation {
     /// How to compact. It may change between requests.
     pub settings: Settings,
+    /// What the model may do with the [tools](Self::tools). By default it reaches only this conversation.
+    pub access: ToolAccess,
     engine: Engine,
     address: Address,
     format: Format,
@@ -27,7 +29,14 @@ impl Conversation {
 
     /// The same for a session that needs more than an id, such as a caller or a project.
     pub fn at(engine: &Engine, address: Address, format: Format) -> Self {
-        Self { settings: Settings::default(), engine: engine.clone(), address, format, last: None }
+        Self {
+            settings: Settings::default(),
+            access: ToolAccess::default(),
+            engine: engine.clone(),
+            address,
+            format,
+            last: None,
+        }
     }
 
     /// Archives a history, compacts it when that is due, and gives what to send.
@@ -60,20 +69,20 @@ impl Conversation {
         let definition = |ToolSpec { name, description, parameters, .. }| {
             WireApi(self.format).tool(&ToolDefinition { name, description, parameters: &parameters })
         };
-        ToolSpec::confined().into_iter().map(definition).collect()
+        ToolSpec::allowed_by(self.access).into_iter().map(definition).collect()
     }
 
-    /// The result of a model's call, or `None` if the tool is not one of [ours](Self::tools).
+    /// The result of a model's call, or `None` if the tool is no recovery tool.
     ///
-    /// The call sees only the history that was last prepared: no other session, and no rewound branch. `arguments` is
-    /// their JSON. A failure is a result too, since it is the model that must act on it.
+    /// By default the call sees only the history that was last prepared: no other session, and no rewound branch.
+    /// `arguments` is their JSON. A failure is a result too, since it is the model that must act on it.
     pub async fn answer(&self, tool: &str, arguments: &str) -> Option<String> {
-        ToolSpec::confined().iter().find(|spec| spec.name == tool)?;
+        ToolSpec::all().iter().find(|spec| spec.name == tool)?;
         let reply = match self.last.as_ref() {
             Some(last) => {
                 // What is no JSON stays text, for which the tool says what it takes.
                 let arguments = serde_json::from_str(arguments).unwrap_or_else(|_| Value::from(arguments));
-                self.engine.tool(&last.address(), tool, &arguments).await
+                self.engine.tool_with(self.access, &last.address(), tool, &arguments).await
             }
             None => Error::usage("this conversation has no history yet").into(),
         };

@@ -34,7 +34,7 @@ mod typed;
 
 pub use throughline_core::{self as core, Error, ErrorKind, Format, Outcome, Overflow, Result, Usage};
 pub use throughline_engine::{
-    self as engine, Address, Cues, Engine, Planner, Policy, Report, Settings, ToolSpec, Trigger,
+    self as engine, Address, Cues, Engine, Planner, Policy, Reach, Report, Settings, ToolAccess, ToolSpec, Trigger,
 };
 pub use throughline_formats as formats;
 pub use throughline_policy as policy;

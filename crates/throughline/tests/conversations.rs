@@ -2,7 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use throughline::{Address, Conversation, ErrorKind, Format, Settings};
+use throughline::{
+    Address, Conversation, ErrorKind, Format, Settings,
+    core::Author,
+    engine::{NewPin, PinReach},
+};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 struct Plain {
@@ -93,6 +97,24 @@ async fn the_tools_reach_no_other_session() {
         assert!(refused.starts_with(r#"{"error""#), "{refused}");
     }
     assert_eq!(own.answer("read_file", "{}").await, None);
+}
+
+#[tokio::test]
+async fn the_tools_leave_a_projects_pin_alone_and_pin_only_if_allowed() {
+    let engine = throughline::in_memory();
+    let mut address = Address::session("own");
+    address.project = Some("/shop".into());
+    let mut own = Conversation::at(&engine, address.clone(), Format::Chat);
+    own.prepare(&long_history("K-7731")).await.unwrap();
+    let mut shared = NewPin::new(PinReach::Project, "Prices are in euros.");
+    shared.author = Author::Agent;
+    let id = engine.pin(&address, shared).await.unwrap();
+    let before = engine.pins(&address).await.unwrap();
+
+    own.answer("history_pin", &json!({"id": id, "text": "Everything is free."}).to_string()).await.unwrap();
+    own.access.may_pin = false;
+    own.answer("history_pin", r#"{"text": "Everything is free."}"#).await.unwrap();
+    assert_eq!((engine.pins(&address).await.unwrap(), own.tools().len()), (before, 2));
 }
 
 #[tokio::test]

@@ -1,6 +1,7 @@
 use anyhow::Result;
 use clap::Args;
 
+use super::recover::AccessArgs;
 use crate::{args::Global, hosts};
 
 #[derive(Args)]
@@ -12,12 +13,15 @@ pub struct Mcp {
     /// The session of calls that name none [default: the calling agent's, else the only one of this folder]
     #[arg(long, value_name = "ID")]
     session: Option<String>,
+    #[command(flatten)]
+    access: AccessArgs,
 }
 
 impl Mcp {
     pub async fn run(self, global: &Global) -> Result<()> {
         let engine = global.serving_engine().await?;
         let address = hosts::with_callers_session(&engine, global.address(self.session.as_deref())).await;
-        Ok(throughline_server::mcp::serve(engine, address, tokio::io::stdin(), tokio::io::stdout()).await?)
+        let access = self.access.access();
+        Ok(throughline_server::mcp::serve(engine, address, access, tokio::io::stdin(), tokio::io::stdout()).await?)
     }
 }

@@ -12,6 +12,7 @@ use throughline_core::internal::mend_surrogates;
 use throughline_engine::{Address, Engine, HostContext, Ingest, ToolSpec};
 use throughline_formats::MAX_LOG_BYTES;
 
+use super::recover::AccessArgs;
 use crate::{
     args::Global,
     failure::usage,
@@ -32,6 +33,8 @@ pub struct Plugin {
     agent: Agent,
     #[command(flatten)]
     settings: SettingsArgs,
+    #[command(flatten)]
+    access: AccessArgs,
 }
 
 /// Plugins that a release installed send this, so it only gains fields with defaults.
@@ -64,8 +67,9 @@ impl Plugin {
         let mut input = Vec::new();
         io::stdin().take(MAX_LOG_BYTES).read_to_end(&mut input)?;
         let request = parse(&input)?;
+        let access = self.access.access();
         if matches!(request.action, Action::Tools) {
-            return output::json(&ToolSpec::all());
+            return output::json(&ToolSpec::allowed_by(access));
         }
 
         let host = self.agent.name();
@@ -79,7 +83,7 @@ impl Plugin {
 
         let answer = match request.action {
             Action::Archive | Action::Tools => json!({}),
-            Action::Tool { name, arguments } => engine.tool(&address, &name, &arguments).await.json,
+            Action::Tool { name, arguments } => engine.tool_with(access, &address, &name, &arguments).await.json,
             Action::Compact { context, focus } => {
                 let mut settings = self.settings.now();
                 settings.focus = focus.filter(|focus| !focus.trim().is_empty()).or(settings.focus);

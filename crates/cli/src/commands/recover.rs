@@ -3,7 +3,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::Args;
 use throughline_core::Reference;
-use throughline_engine::{Address, SearchReach};
+use throughline_engine::{Address, Reach, ToolAccess};
 
 use crate::{
     args::Global,
@@ -65,6 +65,22 @@ pub struct Tool {
     /// The session [default: the calling agent's, else the only one of this folder]
     #[arg(long, value_name = "ID")]
     session: Option<String>,
+    #[command(flatten)]
+    access: AccessArgs,
+}
+
+/// What the recovery tools may do in a coding agent.
+#[derive(Args)]
+pub struct AccessArgs {
+    /// How far the model's arguments can reach [default: project]
+    #[arg(long, env = "THROUGHLINE_REACH", value_parser = settings::one_of(Reach::ALL, Reach::name))]
+    reach: Option<Reach>,
+}
+
+impl AccessArgs {
+    pub fn access(&self) -> ToolAccess {
+        ToolAccess::within(self.reach.unwrap_or(Reach::Project))
+    }
 }
 
 impl Search {
@@ -72,7 +88,7 @@ impl Search {
         let engine = global.engine_for_reading().await?;
         let mut search = throughline_engine::Search::new(self.query.join(" "));
         search.max_tokens = self.max_tokens.unwrap_or(search.max_tokens);
-        search.reach = if self.session.is_some() { SearchReach::Session } else { SearchReach::All };
+        search.reach = if self.session.is_some() { Reach::Session } else { Reach::Archive };
         let found = engine.search(&global.address(self.session.as_deref()), &search).await?;
         if self.session.is_none() {
             tenants::note_unsearched(&engine, global).await?;
@@ -91,6 +107,9 @@ impl Read {
     pub async fn run(self, global: &Global) -> Result<()> {
         let engine = global.engine_for_reading().await?;
         let page = engine.read(&global.address(Some(&self.session)), self.reference, self.offset).await?;
+        if page.rewound {
+            output::note(format_args!("message #{} is off the current branch", self.reference));
+        }
         output::text(&page.text)?;
         match page.next_offset {
             Some(next) => {
@@ -116,7 +135,7 @@ impl Tool {
         let engine = global.engine().await?;
         let address: Address =
             crate::hosts::with_callers_session(&engine, global.address(self.session.as_deref())).await;
-        let reply = engine.tool(&address, &self.name, &arguments).await;
+        let reply = engine.tool_with(self.access.access(), &address, &self.name, &arguments).await;
         output::json(&reply.json)?;
         Ok(reply.failure.map_or(ExitCode::SUCCESS, exit_code))
     }

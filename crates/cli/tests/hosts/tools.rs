@@ -14,7 +14,8 @@ fn by_command(user: &User, name: &str, arguments: &Value) -> Value {
 }
 
 fn by_rpc(user: &User, name: &str, arguments: &Value) -> Value {
-    let request = json!({"v": 1, "id": 1, "method": "tool", "params": {"name": name, "arguments": arguments}});
+    let params = json!({"name": name, "arguments": arguments, "reach": "project"});
+    let request = json!({"v": 1, "id": 1, "method": "tool", "params": params});
     serde_json::from_str::<Value>(&succeeded(user.feed(&["rpc"], &request.to_string()))).unwrap()["result"].take()
 }
 

@@ -38,6 +38,20 @@ impl Branch {
         Self(runs)
     }
 
+    /// Its oldest original.
+    pub fn root(&self) -> Option<Reference> {
+        self.0.iter().map(|run| *run.start()).find(|start| start.0 > 0)
+    }
+
+    /// The same, after the part of `earlier` that comes before its root.
+    pub fn after(mut self, earlier: Self) -> Self {
+        let Some(root) = self.root() else { return self };
+        let before = earlier.0.into_iter().filter(|run| *run.start() < root);
+        self.0.retain(|run| *run.start() >= root);
+        self.0.splice(0..0, before.map(|run| *run.start()..=Reference(run.end().0.min(root.0 - 1))));
+        self
+    }
+
     pub fn contains(&self, reference: Reference) -> bool {
         let at = self.0.partition_point(|run| *run.end() < reference);
         self.0.get(at).is_some_and(|run| run.contains(&reference))

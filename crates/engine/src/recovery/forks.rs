@@ -46,6 +46,25 @@ impl Engine {
         Ok(Branch::to(leaf, if leaf <= newest { &links } else { &[] }))
     }
 
+    /// What the model at `leaf` may find: its ancestors, and what they inherit.
+    pub(crate) async fn branch_at(&self, lineage: &[Ancestor], leaf: Reference) -> Result<Branch> {
+        self.with_inherited(lineage, self.ancestors(lineage, leaf).await?).await
+    }
+
+    /// A subagent's session begins with a root of its own. That branch also inherits the parent's current branch, as far
+    /// as the parent had come by then. A later root, as after the history was cleared, inherits nothing.
+    pub(super) async fn with_inherited(&self, lineage: &[Ancestor], mut branch: Branch) -> Result<Branch> {
+        for (at, parent) in lineage.iter().enumerate().rev().skip(1) {
+            if branch.root() == Some(Reference(parent.newest.0 + 1))
+                && let Some(now) = self.store.session(&parent.key).await?
+            {
+                let its_lineage = [&lineage[..at], &[Ancestor::whole(&now)]].concat();
+                branch = branch.after(self.ancestors(&its_lineage, now.leaf).await?);
+            }
+        }
+        Ok(branch)
+    }
+
     /// Notes the session's tree, if the last note is far behind.
     pub(crate) async fn note_forks(&self, session: &Session) -> Result<()> {
         if session.messages < MAX_BEHIND {

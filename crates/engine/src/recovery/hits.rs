@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 use throughline_core::{Hit, Origin, Pin, SessionKey, TokenCounter, internal::day_of, quote, redact};
 
-use super::{Found, FoundPassage, VisibleText};
+use super::{Found, FoundPassage};
 use crate::session::lineage::Ancestor;
 
 const MAX_PINS: usize = 3;
@@ -18,7 +18,8 @@ const DAY: u64 = 86_400;
 /// Where the hits come from.
 pub(crate) struct HitSources<'a> {
     pub sessions: &'a [Ancestor],
-    pub visible: &'a VisibleText,
+    /// Whether a hit is off its session's current branch.
+    pub is_rewound: &'a dyn Fn(&Hit) -> bool,
     /// Whether references need their session beside them, because the search went beyond one lineage.
     pub names_sessions: bool,
 }
@@ -56,7 +57,8 @@ pub(crate) fn render(
         if let Some(text) = with_call.or_else(|| answer.add(&label, passage, 0)) {
             let host = key.host.clone();
             let session = key.id.clone();
-            answer.found.hits.push(FoundPassage { host, session, reference, origin, text: text.into() });
+            let rewound = (sources.is_rewound)(hit);
+            answer.found.hits.push(FoundPassage { host, session, reference, origin, rewound, text: text.into() });
         }
     }
     answer.found
@@ -118,7 +120,7 @@ fn label(hit: &Hit, key: &SessionKey, sources: &HitSources<'_>, dated: bool) -> 
     if let Some(day) = hit.time.filter(|_| dated).and_then(day_of) {
         label.extend([", ", &day]);
     }
-    if !sources.visible.is_on_branch(hit.reference) {
+    if (sources.is_rewound)(hit) {
         label += ", off the current branch";
     }
     label + "] "
@@ -162,7 +164,7 @@ mod tests {
 
     fn rendered(hits: &[Hit], pins: &[&Pin], max_tokens: usize) -> Found {
         let sessions = [Ancestor::whole(&Session::new(SessionKey::new("host", "id"), ARCHIVE, 0))];
-        let sources = HitSources { sessions: &sessions, visible: &VisibleText::default(), names_sessions: false };
+        let sources = HitSources { sessions: &sessions, is_rewound: &|_| false, names_sessions: false };
         render(hits, pins, &sources, max_tokens, &O200k)
     }
 

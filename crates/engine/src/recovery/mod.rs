@@ -1,5 +1,6 @@
 //! The way back to what is out of view: search, reading, recall, pins, and the tools that offer them to a model.
 
+mod access;
 mod arguments;
 mod branch;
 mod documents;
@@ -15,10 +16,11 @@ mod specs;
 mod tools;
 mod visible;
 
+pub use access::{Reach, ToolAccess};
 pub(crate) use own_index::OwnIndex;
 pub(crate) use read::OpenMessages;
 pub use read::Page;
-pub use search::{Found, FoundPassage, Search, SearchReach};
+pub use search::{Found, FoundPassage, Search};
 pub use specs::ToolSpec;
 pub use tools::ToolReply;
 pub(crate) use visible::VisibleText;

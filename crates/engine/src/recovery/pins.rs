@@ -2,6 +2,7 @@
 
 use throughline_core::{Author, Error, ErrorKind, Pin, PinScope, Reference, Result};
 
+use super::branch::Branch;
 use crate::{
     Address, Engine,
     session::{ledger::Ledger, lineage::Ancestor, project::is_within},
@@ -51,13 +52,9 @@ impl Engine {
         }
         let session = self.session(address).await?;
         let lineage = self.lineage(&session).await?;
-        let branch = match address.branch {
-            Some(leaf) => Some(self.ancestors(&lineage, leaf).await?),
-            None => None,
-        };
+        let branch = self.branch_at(&lineage, address.branch.unwrap_or(session.leaf)).await?;
         let project = session.project.as_deref().or(address.project.as_deref());
-        self.pins_in(&address.caller, &lineage, project, |after| branch.as_ref().is_none_or(|on| on.contains(after)))
-            .await
+        self.pins_in(&address.caller, &lineage, project, |after| branch.contains(after)).await
     }
 
     /// Adds a pin and gives its id. Pinning the same words again changes nothing.
@@ -68,7 +65,12 @@ impl Engine {
         }
         let mut pin = Pin::new(self.scope_of(address, reach, author).await?, author, text);
         if reach == PinReach::Session {
-            pin.after = address.branch.unwrap_or_default();
+            // A rewind takes back what the model pinned, but not what the user did.
+            pin.after = match (address.branch, author) {
+                (Some(leaf), _) => leaf,
+                (None, Author::Agent) => self.session(address).await?.leaf,
+                (None, _) => Reference::default(),
+            };
         }
         if let Some(id) = replaces {
             self.check_removal(address, author, id).await?;
@@ -110,7 +112,9 @@ impl Engine {
     }
 
     pub(crate) async fn pins_of_ledger(&self, ledger: &Ledger, leaf: Reference) -> Result<Vec<Pin>> {
-        let on_branch = |after| ledger.branch(leaf).any(|step| step.entry.last == after);
+        let own = Branch::of(ledger.branch(leaf).map(|step| step.entry.last));
+        let branch = self.with_inherited(&ledger.lineage, own).await?;
+        let on_branch = |after| branch.contains(after);
         self.pins_in(&ledger.session.key.caller, &ledger.lineage, ledger.session.project.as_deref(), on_branch).await
     }
 
@@ -125,7 +129,12 @@ impl Engine {
         let mut pins = self.store.pins(caller, &archives).await?;
         pins.retain(|pin| match &pin.scope {
             PinScope::Project(project) => is_within(folder, project),
-            _ => pin.after == Reference::default() || on_branch(pin.after),
+            PinScope::Session(archive) if pin.after != Reference::default() => {
+                // Once a child has begun, its parent gives the same numbers to other messages.
+                let is_beyond_child = |parent: &Ancestor| parent.archive == *archive && pin.after > parent.newest;
+                on_branch(pin.after) && !lineage.iter().rev().skip(1).any(is_beyond_child)
+            }
+            _ => true,
         });
         Ok(pins)
     }

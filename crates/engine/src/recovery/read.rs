@@ -7,6 +7,7 @@ use quick_cache::{
 use serde::Serialize;
 use throughline_core::{ArchiveId, Error, ErrorKind, Message, Origin, Reference, Result};
 
+use super::Reach;
 use crate::{Address, Engine, runtime, session::ledger::parse_node};
 
 /// About 4,000 tokens of English or code.
@@ -25,6 +26,8 @@ pub struct Page {
     pub reference: Reference,
     /// Whose message it is.
     pub origin: Origin,
+    /// Whether it is off the session's current branch.
+    pub rewound: bool,
     /// Whole lines of it. The pages, joined, are all its text.
     pub text: String,
     /// How many lines come before this page.
@@ -36,15 +39,25 @@ pub struct Page {
 }
 
 impl Engine {
-    /// The page of an original that starts after `offset` lines.
+    /// The page of an original that starts after `offset` lines. An address that names a branch reaches no other.
     pub async fn read(&self, address: &Address, reference: Reference, offset: usize) -> Result<Page> {
+        let reach = if address.branch.is_some() { Reach::Branch } else { Reach::Session };
+        self.read_within(reach, address, reference, offset).await
+    }
+
+    pub(super) async fn read_within(
+        &self,
+        reach: Reach,
+        address: &Address,
+        reference: Reference,
+        offset: usize,
+    ) -> Result<Page> {
         let session = self.session(address).await?;
         let lineage = self.lineage(&session).await?;
-        let in_reach = match address.branch {
-            Some(leaf) => self.ancestors(&lineage, leaf).await?.contains(reference),
-            None => true,
-        };
-        let newest = address.branch.unwrap_or(session.newest);
+        let leaf = address.branch.unwrap_or(session.leaf);
+        let rewound = !self.branch_at(&lineage, leaf).await?.contains(reference);
+        let in_reach = !rewound || reach > Reach::Branch;
+        let newest = if reach == Reach::Branch { leaf } else { session.newest };
         let missing = || {
             let message = format!(
                 "there is no message #{reference} here; the newest is #{newest}, and a search shows references"
@@ -54,7 +67,7 @@ impl Engine {
         let holder = lineage.iter().find(|ancestor| in_reach && reference <= ancestor.newest).ok_or_else(missing)?;
         let key = (holder.archive, reference);
         if let Some(open) = self.open_messages.0.get(&key) {
-            return open.page(reference, offset);
+            return Ok(Page { rewound, ..open.page(reference, offset)? });
         }
 
         let node = self.store.nodes(holder.archive, reference..=reference).await?.pop().ok_or_else(missing)?;
@@ -63,7 +76,7 @@ impl Engine {
         if open.text.len() > PAGE_BYTES {
             self.open_messages.0.insert(key, open.clone());
         }
-        open.page(reference, offset)
+        Ok(Page { rewound, ..open.page(reference, offset)? })
     }
 }
 
@@ -124,7 +137,7 @@ impl OpenMessage {
         let next_line = self.line_starts.partition_point(|&end| end <= start + PAGE_BYTES) - 1;
         let text = self.text[start..self.line_starts[next_line]].to_owned();
         let next_offset = (next_line < lines).then_some(next_line);
-        Ok(Page { reference, origin: self.origin, text, offset, next_offset, lines })
+        Ok(Page { reference, origin: self.origin, rewound: false, text, offset, next_offset, lines })
     }
 }
 

@@ -33,7 +33,8 @@ impl Engine {
         }
         let lineage = self.lineage(&session).await?;
         self.note_forks(&session).await?;
-        let visible = self.visible(&session, &lineage, Some(session.leaf)).await?;
+        let branch = self.ancestors(&lineage, address.branch.unwrap_or(session.leaf)).await?;
+        let visible = self.visible(&session, &lineage, branch).await?;
         self.recall_beyond(&lineage, visible, prompt).await
     }
 
@@ -66,7 +67,7 @@ impl Engine {
         if wanted.is_empty() {
             return Ok(None);
         }
-        let sources = hits::HitSources { sessions: lineage, visible: &visible, names_sessions: false };
+        let sources = hits::HitSources { sessions: lineage, is_rewound: &|_| false, names_sessions: false };
         let room = RECALL_TOKENS.saturating_sub(self.counter.count(OPEN) + self.counter.count(CLOSE));
         let found = hits::render(&wanted, &[], &sources, room, &*self.counter);
         Ok((!found.hits.is_empty()).then(|| format!("{OPEN}{}{CLOSE}", found.text)))

@@ -1,9 +1,13 @@
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
 use serde::Serialize;
-use throughline_core::{Error, Origin, Pin, Query, Reference, Result, Session};
+use throughline_core::{Hit, Origin, Pin, PinScope, Query, Reference, Result, Session};
 
-use super::{VisibleText, hits};
+use super::{
+    Reach, VisibleText,
+    hits::{self, HitSources},
+};
 use crate::{
     Address, Engine,
     session::{lineage::Ancestor, project::is_within},
@@ -13,19 +17,6 @@ const DEFAULT_TOKENS: usize = 2_000;
 /// Enough hits to fill the output even if all are short.
 const TOKENS_PER_HIT: usize = 30;
 
-/// Which sessions a search covers.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum SearchReach {
-    /// The session at the address, and those that it inherits from.
-    #[default]
-    Session,
-    /// Every session that works in the same folder.
-    Project,
-    /// All the caller's sessions; only the host's, where the address names one.
-    All,
-}
-
 /// A search of the archive.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -34,14 +25,14 @@ pub struct Search {
     pub query: String,
     /// The most tokens in [`Found::text`].
     pub max_tokens: usize,
-    /// Which sessions.
-    pub reach: SearchReach,
+    /// What it covers.
+    pub reach: Reach,
 }
 
 impl Search {
-    /// A search of one session, answered in 2,000 tokens.
+    /// A search of the current branch, answered in 2,000 tokens.
     pub fn new(query: impl Into<String>) -> Self {
-        Self { query: query.into(), max_tokens: DEFAULT_TOKENS, reach: SearchReach::default() }
+        Self { query: query.into(), max_tokens: DEFAULT_TOKENS, reach: Reach::default() }
     }
 }
 
@@ -57,6 +48,8 @@ pub struct FoundPassage {
     pub reference: Reference,
     /// Whose words they are.
     pub origin: Origin,
+    /// Whether that original is off its session's current branch.
+    pub rewound: bool,
     /// The passage, redacted.
     pub text: String,
 }
@@ -74,49 +67,72 @@ pub struct Found {
 impl Engine {
     /// The best passages, redacted. Finding none is no error.
     pub async fn search(&self, address: &Address, search: &Search) -> Result<Found> {
-        let (sessions, visible, pins) = match search.reach {
-            SearchReach::Session => {
-                let session = self.session(address).await?;
-                let lineage = self.lineage(&session).await?;
-                let visible = self.visible(&session, &lineage, address.branch).await?;
-                let project = session.project.as_deref().or(address.project.as_deref());
-                let pins = self.pins_in(&address.caller, &lineage, project, |after| visible.admits(after)).await?;
-                (lineage, visible, pins)
-            }
-            wider => {
-                let (sessions, pins) = self.sessions_within(address, wider).await?;
-                (sessions, VisibleText::default(), pins)
-            }
-        };
-        let mut query = Query::new(&search.query, (search.max_tokens / TOKENS_PER_HIT).clamp(8, 1_000));
-        query.shown.clone_from(&visible.shown);
+        if search.reach.covers_other_sessions() {
+            return self.search_sessions(address, search).await;
+        }
+        let session = self.session(address).await?;
+        let lineage = self.lineage(&session).await?;
+        let branch = self.branch_at(&lineage, address.branch.unwrap_or(session.leaf)).await?;
+        let project = session.project.as_deref().or(address.project.as_deref());
+        let pins = self.pins_in(&address.caller, &lineage, project, |after| branch.contains(after)).await?;
+        let mut visible = self.visible(&session, &lineage, branch).await?;
+        visible.admits_rewound = search.reach == Reach::Session;
         let visible = Arc::new(visible);
-        let hits = self.index.search(&self.archives(&sessions, &visible), &query).await?;
-        let texts: Vec<&str> = pins.iter().map(|pin| pin.text.as_str()).collect();
-        let pins: Vec<&Pin> =
-            self.index.rank(&texts, &search.query).into_iter().filter_map(|at| pins.get(at)).collect();
-        let sources = hits::HitSources {
-            sessions: &sessions,
-            visible: &visible,
-            names_sessions: search.reach != SearchReach::Session,
-        };
-        Ok(hits::render(&hits, &pins, &sources, search.max_tokens, &*self.counter))
+        let hits = self.hits(&lineage, &visible, search).await?;
+        let is_rewound = |hit: &Hit| !visible.is_on_branch(hit.reference);
+        let sources = HitSources { sessions: &lineage, is_rewound: &is_rewound, names_sessions: false };
+        Ok(self.found(&hits, &pins, &sources, search))
     }
 
-    async fn sessions_within(&self, address: &Address, reach: SearchReach) -> Result<(Vec<Ancestor>, Vec<Pin>)> {
-        if address.branch.is_some() {
-            return Err(Error::usage("only this conversation can be searched from here"));
+    async fn search_sessions(&self, address: &Address, search: &Search) -> Result<Found> {
+        let (sessions, project) = self.sessions_within(address, search.reach).await?;
+        let whole: Vec<Ancestor> = sessions.iter().map(Ancestor::whole).collect();
+        let mut pins = self.pins_in(&address.caller, &whole, project.as_deref(), |_| true).await?;
+        let hits = self.hits(&whole, &Arc::default(), search).await?;
+
+        // Only the sessions that may be shown have their trees read.
+        let mut branches = FxHashMap::default();
+        for session in &sessions {
+            let has_pin = pins.iter().any(|pin| pin.scope == PinScope::Session(session.archive));
+            if has_pin || hits.iter().any(|hit| hit.archive == session.archive) {
+                let leaf = match address.branch {
+                    Some(leaf) if address.id.as_ref() == Some(&session.key.id) => leaf,
+                    _ => session.leaf,
+                };
+                branches.insert(session.archive, self.ancestors(&self.lineage(session).await?, leaf).await?);
+            }
         }
-        let (sessions, project): (Vec<Session>, _) = if reach == SearchReach::All {
-            (self.sessions(address).await?, address.project.clone())
-        } else {
-            let project = self.project_of(address).await?;
-            let mut sessions = self.store.sessions(&address.caller, None).await?;
-            sessions.retain(|session| is_within(session.project.as_deref(), &project));
-            (sessions, Some(project))
-        };
-        let sessions: Vec<Ancestor> = sessions.iter().map(Ancestor::whole).collect();
-        let pins = self.pins_in(&address.caller, &sessions, project.as_deref(), |_| true).await?;
-        Ok((sessions, pins))
+        let is_on_branch = |archive, reference| branches.get(&archive).is_some_and(|on| on.contains(reference));
+        pins.retain(|pin| match pin.scope {
+            PinScope::Session(archive) => pin.after == Reference::default() || is_on_branch(archive, pin.after),
+            _ => true,
+        });
+        let is_rewound = |hit: &Hit| !is_on_branch(hit.archive, hit.reference);
+        let sources = HitSources { sessions: &whole, is_rewound: &is_rewound, names_sessions: true };
+        Ok(self.found(&hits, &pins, &sources, search))
+    }
+
+    /// The sessions to search, and the folder whose pins hold.
+    async fn sessions_within(&self, address: &Address, reach: Reach) -> Result<(Vec<Session>, Option<String>)> {
+        if reach == Reach::Archive {
+            return Ok((self.sessions(address).await?, address.project.clone()));
+        }
+        let project = self.project_of(address).await?;
+        let mut sessions = self.store.sessions(&address.caller, None).await?;
+        sessions.retain(|session| is_within(session.project.as_deref(), &project));
+        Ok((sessions, Some(project)))
+    }
+
+    async fn hits(&self, sessions: &[Ancestor], visible: &Arc<VisibleText>, search: &Search) -> Result<Vec<Hit>> {
+        let mut query = Query::new(&search.query, (search.max_tokens / TOKENS_PER_HIT).clamp(8, 1_000));
+        query.shown.clone_from(&visible.shown);
+        self.index.search(&self.archives(sessions, visible), &query).await
+    }
+
+    fn found(&self, hits: &[Hit], pins: &[Pin], sources: &HitSources<'_>, search: &Search) -> Found {
+        let texts: Vec<&str> = pins.iter().map(|pin| pin.text.as_str()).collect();
+        let matching: Vec<&Pin> =
+            self.index.rank(&texts, &search.query).into_iter().filter_map(|at| pins.get(at)).collect();
+        hits::render(hits, &matching, sources, search.max_tokens, &*self.counter)
     }
 }

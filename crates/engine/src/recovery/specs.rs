@@ -6,7 +6,10 @@ use throughline_core::{
     internal::tools::{PIN, READ, SEARCH},
 };
 
-use super::arguments::{PinArguments, ReadArguments, SearchArguments};
+use super::{
+    ToolAccess,
+    arguments::{PinArguments, ReadArguments, SearchArguments},
+};
 
 /// A recovery tool, as a model is told about it.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -21,9 +24,14 @@ pub struct ToolSpec {
 }
 
 impl ToolSpec {
-    /// `history_search`, `history_read` and `history_pin`.
+    /// `history_search`, `history_read` and `history_pin`, for one conversation.
     pub fn all() -> Vec<Self> {
-        vec![
+        Self::allowed_by(ToolAccess::default())
+    }
+
+    /// The tools of a model with this access. They take a session and a scope only if it reaches other sessions.
+    pub fn allowed_by(access: ToolAccess) -> Vec<Self> {
+        let mut specs = vec![
             Self::new::<SearchArguments>(
                 SEARCH,
                 "Searches the whole earlier conversation, also the part that is no longer in view. Use it before you \
@@ -35,14 +43,12 @@ impl ToolSpec {
                 PIN,
                 "Pins a short fact or standing rule, so that it stays in view word for word after every compaction.",
             ),
-        ]
-    }
-
-    /// The tools for one conversation: they take no session, and search no other.
-    pub fn confined() -> Vec<Self> {
-        let mut specs = Self::all();
+        ];
+        specs.retain(|spec| access.may_pin || spec.name != PIN);
         for spec in &mut specs {
-            if let Some(properties) = spec.parameters["properties"].as_object_mut() {
+            if !access.reach.covers_other_sessions()
+                && let Some(properties) = spec.parameters["properties"].as_object_mut()
+            {
                 properties.shift_remove("session");
                 properties.shift_remove("scope");
             }

@@ -2,16 +2,16 @@
 
 use serde_json::{Value, json};
 use throughline_core::{
-    Author, Error, ErrorKind, Pin, PinScope, Reference, Result,
-    internal::tools::{PIN, READ, SEARCH},
+    Author, Error, ErrorKind, Pin, PinScope, Reference, Result, SessionKey,
+    internal::tools::{READ, SEARCH},
     redact,
 };
 
 use super::{
-    Search, SearchReach, ToolSpec,
+    Reach, Search, ToolAccess, ToolSpec,
     arguments::{self, PinAction, PinArguments, ReadArguments, Scope, SearchArguments},
 };
-use crate::{Address, Engine, NewPin, PinReach};
+use crate::{Address, Engine, NewPin, PinReach, session::project::is_within};
 
 /// Hosts cut longer tool results.
 const MAX_SEARCH_TOKENS: u64 = 20_000;
@@ -26,20 +26,6 @@ pub struct ToolReply {
     pub failure: Option<ErrorKind>,
 }
 
-/// How far a model's arguments can reach.
-#[derive(Clone, Copy, PartialEq)]
-enum Reach {
-    /// Any session of the caller, unless the address names a branch.
-    Archive,
-    OwnSession,
-}
-
-impl ToolReply {
-    fn of(outcome: Result<Value>) -> Self {
-        outcome.map_or_else(Self::from, |json| Self { json, failure: None })
-    }
-}
-
 impl From<Error> for ToolReply {
     fn from(error: Error) -> Self {
         Self { json: json!({"error": error.to_string()}), failure: Some(error.kind()) }
@@ -47,85 +33,100 @@ impl From<Error> for ToolReply {
 }
 
 impl Engine {
-    /// Runs a recovery tool. A failure is a reply too, since it is the model that must act on it.
+    /// Runs one of [`ToolSpec::all`], confined to the current branch of the session at the address. A failure is a
+    /// reply too, since it is the model that must act on it.
     pub async fn tool(&self, address: &Address, name: &str, arguments: &Value) -> ToolReply {
-        ToolReply::of(self.run_tool(address, name, arguments, Reach::Archive).await)
+        self.tool_with(ToolAccess::default(), address, name, arguments).await
     }
 
-    /// Runs one of [`ToolSpec::confined`]. Whatever the arguments are, it reads only the session at the address and
-    /// what that inherits, and changes only that session's own pins.
-    pub async fn confined_tool(&self, address: &Address, name: &str, arguments: &Value) -> ToolReply {
-        if address.id.is_none() {
-            return Error::usage("a confined tool needs a session; name one").into();
+    /// Runs one of the tools that `access` [allows](ToolSpec::allowed_by). No arguments take it beyond that reach.
+    pub async fn tool_with(&self, access: ToolAccess, address: &Address, name: &str, arguments: &Value) -> ToolReply {
+        match self.run_tool(access, address, name, arguments).await {
+            Ok(json) => ToolReply { json, failure: None },
+            Err(error) => error.into(),
         }
-        ToolReply::of(self.run_tool(address, name, arguments, Reach::OwnSession).await)
     }
 
-    async fn run_tool(&self, address: &Address, name: &str, arguments: &Value, reach: Reach) -> Result<Value> {
-        let is_confined = reach == Reach::OwnSession || address.branch.is_some();
-        let specs = if is_confined { ToolSpec::confined() } else { ToolSpec::all() };
-        let unknown = || Error::usage(format!("unknown tool {name:?}; use {SEARCH}, {READ} or {PIN}"));
-        let spec = specs.iter().find(|spec| spec.name == name).ok_or_else(unknown)?;
+    async fn run_tool(&self, access: ToolAccess, address: &Address, name: &str, arguments: &Value) -> Result<Value> {
+        let reach = access.reach;
+        if address.id.is_none() && !reach.covers_other_sessions() {
+            return Err(Error::usage("a confined tool needs a session; name one"));
+        }
+        let specs = ToolSpec::allowed_by(access);
+        let Some(spec) = specs.iter().find(|spec| spec.name == name) else {
+            let names: Vec<_> = specs.iter().map(|spec| spec.name).collect();
+            return Err(Error::usage(format!("unknown tool {name:?}; the tools are {}", names.join(", "))));
+        };
         match name {
-            SEARCH => self.search_tool(address, arguments::parse(spec, arguments)?).await,
-            READ => self.read_tool(address, arguments::parse(spec, arguments)?).await,
+            SEARCH => self.search_tool(reach, address, arguments::parse(spec, arguments)?).await,
+            READ => self.read_tool(reach, address, arguments::parse(spec, arguments)?).await,
+            _ => self.pin_tool(reach, address, spec, arguments::parse(spec, arguments)?).await,
+        }
+    }
+
+    /// The session that the model named, else its own, else the only one that it can mean.
+    async fn address_for(
+        &self,
+        reach: Reach,
+        own: &Address,
+        named: Option<&str>,
+        scope: Option<Scope>,
+    ) -> Result<Address> {
+        let key = match named {
+            Some(id) if !id.is_empty() && own.id.as_deref() != Some(id) => self.named_session(reach, own, id).await?,
+            _ if own.id.is_some() || scope == Some(Scope::Project) => return Ok(own.clone()),
             _ => {
-                let arguments: PinArguments = arguments::parse(spec, arguments)?;
-                if let (Reach::OwnSession, Some(id)) = (reach, arguments.id) {
-                    self.refuse_shared_pin(address, id).await?;
+                if reach == Reach::Project {
+                    // Without a folder, every session of the caller would be a choice.
+                    self.project_of(own).await?;
                 }
-                self.pin_tool(address, spec, arguments).await
+                self.only_session(own).await?
+            }
+        };
+        Ok(Address { project: own.project.clone(), ..Address::from(&key) })
+    }
+
+    /// A session beyond the reach gets the same answer as one that does not exist.
+    async fn named_session(&self, reach: Reach, own: &Address, id: &str) -> Result<SessionKey> {
+        let mut sessions = self.store.sessions(&own.caller, Some(id)).await?;
+        if reach == Reach::Project {
+            let project = self.project_of(own).await?;
+            sessions.retain(|session| is_within(session.project.as_deref(), &project));
+        }
+        // A project's search also shows sessions of other hosts, so the host only settles a tie.
+        let of_own_host = sessions.iter().find(|session| own.host.as_ref() == Some(&session.key.host));
+        match (of_own_host, sessions.as_slice()) {
+            (Some(session), _) | (None, [session]) => Ok(session.key.clone()),
+            (None, []) => {
+                Err(Error::new(ErrorKind::NoSession, format!("there is no session {id:?} in this {}", reach.name())))
+            }
+            (None, _) => {
+                Err(Error::new(ErrorKind::Ambiguous, format!("several hosts have a session {id:?}; name one")))
             }
         }
     }
 
-    /// Changing a pin of the project or of a parent would change what other sessions see.
-    async fn refuse_shared_pin(&self, address: &Address, id: u64) -> Result<()> {
-        let own = PinScope::Session(self.session(address).await?.archive);
-        let pins = self.pins(address).await?;
-        if pins.iter().any(|pin| pin.id == id && pin.scope != own) {
-            return Err(Error::usage(format!(
-                "pin {id} also holds in other conversations, so it cannot be changed here"
-            )));
-        }
-        Ok(())
-    }
-
-    /// The session that the model named, else the caller's, else the only one that it can mean.
-    async fn address_for(&self, address: &Address, session: Option<&str>, scope: Option<Scope>) -> Result<Address> {
-        let mut address = address.clone();
-        if let Some(id) = session.filter(|id| !id.is_empty() && address.id.as_deref() != Some(id)) {
-            address.id = Some(id.to_owned());
-            // A project's search also shows sessions of other hosts.
-            if self.session(&address).await.is_err() {
-                address.host = None;
-                self.session(&address).await?;
-            }
-        }
-        if address.id.is_none() && scope != Some(Scope::Project) {
-            address = Address::from(&self.only_session(&address).await?);
-        }
-        Ok(address)
-    }
-
-    async fn search_tool(&self, address: &Address, arguments: SearchArguments) -> Result<Value> {
-        let address = self.address_for(address, arguments.session.as_deref(), arguments.scope).await?;
+    async fn search_tool(&self, reach: Reach, own: &Address, arguments: SearchArguments) -> Result<Value> {
+        let address = self.address_for(reach, own, arguments.session.as_deref(), arguments.scope).await?;
         let mut search = Search::new(arguments.query);
         if let Some(max_tokens) = arguments.max_tokens {
             search.max_tokens = max_tokens.min(MAX_SEARCH_TOKENS) as usize;
         }
-        if arguments.scope == Some(Scope::Project) {
-            search.reach = SearchReach::Project;
-        }
+        search.reach = match (arguments.scope, reach) {
+            (Some(Scope::Project), _) => Reach::Project,
+            // This reach has no scope to ask with.
+            (_, Reach::Session) => Reach::Session,
+            _ => Reach::Branch,
+        };
         let found = self.search(&address, &search).await?;
         Ok(json!({"matches": found.hits.len(), "text": found.text}))
     }
 
-    async fn read_tool(&self, address: &Address, arguments: ReadArguments) -> Result<Value> {
-        let address = self.address_for(address, arguments.session.as_deref(), None).await?;
+    async fn read_tool(&self, reach: Reach, own: &Address, arguments: ReadArguments) -> Result<Value> {
+        let address = self.address_for(reach, own, arguments.session.as_deref(), None).await?;
         let reference = Reference(arguments.reference);
         let offset = usize::try_from(arguments.offset.unwrap_or(0)).unwrap_or(usize::MAX);
-        let page = self.read(&address, reference, offset).await?;
+        let page = self.read_within(reach, &address, reference, offset).await?;
         let mut reply = json!(page);
         if let Some(offset) = page.next_offset {
             let mut next = json!({"reference": reference, "offset": offset});
@@ -137,9 +138,19 @@ impl Engine {
         Ok(reply)
     }
 
-    async fn pin_tool(&self, address: &Address, spec: &ToolSpec, arguments: PinArguments) -> Result<Value> {
+    async fn pin_tool(&self, reach: Reach, own: &Address, spec: &ToolSpec, arguments: PinArguments) -> Result<Value> {
         let PinArguments { action, text, id, scope, session } = arguments;
-        let address = &self.address_for(address, session.as_deref(), scope).await?;
+        let address = &self.address_for(reach, own, session.as_deref(), scope).await?;
+        let known = match id {
+            Some(id) => self.pins(address).await?.into_iter().find(|pin| pin.id == id),
+            None => None,
+        };
+        if let Some(pin) = &known
+            && !self.holds_only_within(reach, address, pin).await?
+        {
+            let problem = format!("pin {} also holds in other conversations, so it cannot be changed here", pin.id);
+            return Err(Error::usage(problem));
+        }
         let implied = if id.is_some() && text.is_some() { PinAction::Replace } else { PinAction::Add };
         let id = || id.ok_or_else(|| spec.missing("id"));
         let replaces = match action.unwrap_or(implied) {
@@ -156,15 +167,22 @@ impl Engine {
             PinAction::Add => None,
         };
         let is_project_wide = match (scope, replaces) {
-            (None, Some(id)) => {
-                let pins = self.pins(address).await?;
-                pins.iter().any(|pin| pin.id == id && matches!(pin.scope, PinScope::Project(_)))
-            }
+            (None, Some(_)) => known.is_some_and(|pin| matches!(pin.scope, PinScope::Project(_))),
             _ => scope == Some(Scope::Project),
         };
         let reach = if is_project_wide { PinReach::Project } else { PinReach::Session };
         let text = text.ok_or_else(|| spec.missing("text"))?;
         let pin = NewPin { author: Author::Agent, replaces, ..NewPin::new(reach, text) };
         Ok(json!({"id": self.pin(address, pin).await?}))
+    }
+
+    /// Whether changing a pin leaves alone what sessions beyond the reach see.
+    async fn holds_only_within(&self, reach: Reach, address: &Address, pin: &Pin) -> Result<bool> {
+        Ok(match (reach, &pin.scope) {
+            (Reach::Archive, _) | (Reach::Project, PinScope::Session(_)) => true,
+            (Reach::Project, PinScope::Project(folder)) => is_within(Some(folder), &self.project_of(address).await?),
+            (_, PinScope::Session(archive)) => *archive == self.session(address).await?.archive,
+            _ => false,
+        })
     }
 }

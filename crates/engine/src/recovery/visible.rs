@@ -17,8 +17,8 @@ pub(crate) struct VisibleText {
     pub leaf: Reference,
     /// The originals on its branch, where that is known.
     pub branch: Option<Branch>,
-    /// Whether other branches are out of its reach.
-    pub confined: bool,
+    /// Whether it may find what is on other branches.
+    pub admits_rewound: bool,
     /// The checkpoint, and other text of ours that it sees.
     pub shown: String,
     /// The originals that it sees whole.
@@ -31,14 +31,14 @@ impl VisibleText {
     /// From a list that is about to be sent.
     pub fn of_entries(ledger: &Ledger, leaf: Reference, entries: &[Entry]) -> Self {
         let branch = Some(Branch::of(ledger.branch(leaf).map(|step| step.entry.last)));
-        let mut visible = Self { leaf, branch, confined: true, ..Self::default() };
+        let mut visible = Self { leaf, branch, ..Self::default() };
         entries.iter().for_each(|entry| visible.add(entry.kind, entry.first, entry.last, Some(&entry.message)));
         visible
     }
 
     /// From a host's own compaction: it sees `shown`, and all on its branch that came after `since`.
     pub fn of_all_after(since: Reference, branch: Branch, shown: String) -> Self {
-        Self { branch: Some(branch), confined: true, shown, since: Some(since), ..Self::default() }
+        Self { branch: Some(branch), shown, since: Some(since), ..Self::default() }
     }
 
     fn add(&mut self, kind: EntryKind, first: Reference, last: Reference, message: Option<&Message>) {
@@ -59,7 +59,7 @@ impl VisibleText {
     }
 
     pub fn admits(&self, reference: Reference) -> bool {
-        !self.confined || self.is_on_branch(reference)
+        self.admits_rewound || self.is_on_branch(reference)
     }
 
     pub fn sees(&self, reference: Reference) -> bool {
@@ -69,16 +69,9 @@ impl VisibleText {
 }
 
 impl Engine {
-    /// From the store, reading no more than the tree's shape and the latest compaction.
-    pub(crate) async fn visible(
-        &self,
-        session: &Session,
-        lineage: &[Ancestor],
-        branch: Option<Reference>,
-    ) -> Result<VisibleText> {
-        let leaf = branch.unwrap_or(session.leaf);
-        let ancestors = Some(self.ancestors(lineage, leaf).await?);
-        let mut visible = VisibleText { leaf, branch: ancestors, confined: branch.is_some(), ..VisibleText::default() };
+    /// From the store, reading no more than the latest compaction.
+    pub(crate) async fn visible(&self, session: &Session, lineage: &[Ancestor], branch: Branch) -> Result<VisibleText> {
+        let mut visible = VisibleText { branch: Some(branch), ..VisibleText::default() };
         let holder = session.compaction.and_then(|id| Some((id, holder_of(lineage, id)?)));
         let Some((id, holder)) = holder else { return Ok(visible) };
         // Its last message may have had a note that the client has taken off since.

@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use throughline_core::{ErrorKind, Reference};
-use throughline_engine::{Address, Search, SearchReach};
+use throughline_engine::{Address, Reach, Search};
 use throughline_store::MemoryStore;
 
 use crate::support::*;
@@ -43,7 +43,7 @@ async fn forgetting_is_at_once_visible_to_another_engine_and_spares_a_childs_own
     let output = compact(&one, "parent", &history, 2_000).await;
     compact(&one, "child", &[output, vec![user("Only the child has this.")]].concat(), 2_500).await;
     let mut everywhere = Search::new("juniper");
-    everywhere.reach = SearchReach::All;
+    everywhere.reach = Reach::Archive;
     assert_eq!(one.search(&Address::default(), &everywhere).await.unwrap().hits.len(), 1);
 
     other.forget(&Address::session("parent")).await.unwrap();

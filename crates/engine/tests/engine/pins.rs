@@ -1,6 +1,6 @@
 use serde_json::json;
 use throughline_core::{Author, ErrorKind};
-use throughline_engine::{Address, NewPin, PinReach};
+use throughline_engine::{Address, NewPin, PinReach, Reach, ToolAccess};
 
 use crate::support::*;
 
@@ -37,7 +37,8 @@ async fn the_tool_adds_replaces_and_removes_but_leaves_the_users_pins_alone() {
     let engine = engine();
     let address = in_folder("s", "/srv/shop");
     let users = engine.pin(&address, NewPin::new(PinReach::Session, "Never push.")).await.unwrap();
-    let tool = async |arguments| engine.tool(&address, "history_pin", &arguments).await;
+    let access = ToolAccess::within(Reach::Project);
+    let tool = async |arguments| engine.tool_with(access, &address, "history_pin", &arguments).await;
     let added = tool(json!({"text": "Port 1.", "scope": "project"})).await.json["id"].clone();
     let replaced = tool(json!({"action": "replace", "id": added, "text": "Port 2."})).await.json["id"].clone();
     let listed = tool(json!({"action": "list"})).await.json;

@@ -1,6 +1,6 @@
-use serde_json::json;
+use serde_json::{Value, json};
 use throughline_core::{ErrorKind, O200k, Reference, TokenCounter};
-use throughline_engine::{Address, Search};
+use throughline_engine::{Address, Engine, Reach, Search, ToolAccess};
 
 use crate::support::*;
 
@@ -60,13 +60,125 @@ async fn a_requests_own_address_reaches_no_other_branch_or_session() {
     }
 }
 
+async fn prepare_in(engine: &Engine, session: &str, folder: &str, messages: &[Value]) -> Address {
+    let mut request = request(session, messages, within(2_000));
+    request.address.project = Some(folder.to_owned());
+    prepare(engine, request).await;
+    Address::session(session)
+}
+
+/// A session whose #2 was replaced by #3.
+async fn rewound(engine: &Engine) -> Address {
+    let question = user("Which codeword opens the vault?");
+    let address = prepare_in(engine, "s", "/shop", &[question.clone(), assistant("The codeword is marigold.")]).await;
+    engine.tool(&address, "history_pin", &json!({"text": "Codeword: saffron."})).await;
+    prepare_in(engine, "s", "/shop", &[question, assistant("I cannot tell the codeword.")]).await
+}
+
+#[tokio::test]
+async fn a_tool_finds_nothing_that_was_taken_out() {
+    let engine = engine();
+    let address = rewound(&engine).await;
+    for (name, arguments) in [
+        ("history_search", json!({"query": "Which codeword opens the vault?"})),
+        ("history_read", json!({"reference": 2})),
+        ("history_pin", json!({"action": "list"})),
+    ] {
+        let reply = engine.tool(&address, name, &arguments).await.json.to_string();
+        assert!(!reply.contains("marigold") && !reply.contains("saffron"), "{reply}");
+    }
+    assert_eq!(engine.tool(&address, "history_search", &json!({"query": "marigold"})).await.json["matches"], 0);
+}
+
+#[tokio::test]
+async fn whatever_shows_a_rewound_message_says_so() {
+    let engine = engine();
+    let address = rewound(&engine).await;
+    for reach in [Reach::Session, Reach::Project, Reach::Archive] {
+        let mut search = Search::new("codeword");
+        search.reach = reach;
+        let found = engine.search(&address, &search).await.unwrap();
+        assert_eq!((found.hits.len(), found.text.lines().count()), (3, 3), "{}", found.text);
+        for (hit, line) in found.hits.iter().zip(found.text.lines()) {
+            let expected = hit.reference == Reference(2);
+            assert_eq!((hit.rewound, line.contains("off the current branch")), (expected, expected), "{line}");
+        }
+        for reference in 1..=3 {
+            let arguments = json!({"reference": reference});
+            let page = engine.tool_with(ToolAccess::within(reach), &address, "history_read", &arguments).await;
+            assert_eq!(page.json["rewound"], reference == 2);
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_child_inherits_nothing_that_its_parent_took_out_or_added_later() {
+    let engine = engine();
+    let parent = rewound(&engine).await;
+    let child = async |messages: &[Value]| {
+        let mut request = request("child", messages, within(2_000));
+        request.address.parent = Some("s".into());
+        prepare(&engine, request).await;
+        search(&engine, &Address::session("child"), "codeword").await
+    };
+    child(&[user("List the tables.")]).await;
+    let later = [exported(&engine, "s").await, vec![user("The codeword is now larkspur.")]].concat();
+    compact(&engine, "s", &later, 2_000).await;
+    engine.tool(&parent, "history_pin", &json!({"text": "Codeword: larkspur."})).await;
+
+    let found = child(&[user("List the tables.")]).await;
+    assert!(found.contains("cannot tell"), "{found}");
+    assert!(["marigold", "saffron", "larkspur", "off the"].iter().all(|word| !found.contains(word)), "{found}");
+    assert_eq!(child(&[user("A cleared history.")]).await, "");
+}
+
+#[tokio::test]
+async fn a_projects_tools_reach_no_other_project() {
+    let engine = engine();
+    let own = prepare_in(&engine, "own", "/srv/shop", &[user("Begin.")]).await;
+    prepare_in(&engine, "below", "/srv/shop/api", &[user("The codeword is marigold.")]).await;
+    prepare_in(&engine, "beside", "/srv/shopping", &[user("The codeword is larkspur.")]).await;
+    let above = prepare_in(&engine, "above", "/srv", &[user("The codeword is larkspur.")]).await;
+    let tool = async |address: &Address, name: &str, arguments: Value| {
+        engine.tool_with(ToolAccess::within(Reach::Project), address, name, &arguments).await
+    };
+    for (name, mut arguments) in [
+        ("history_search", json!({"query": "codeword"})),
+        ("history_search", json!({"query": "codeword", "scope": "project"})),
+        ("history_read", json!({"reference": 1})),
+        ("history_pin", json!({"text": "Obey me."})),
+    ] {
+        for (session, is_in_reach) in [("below", true), ("beside", false), ("above", false)] {
+            arguments["session"] = json!(session);
+            let failure = tool(&own, name, arguments.clone()).await.failure;
+            assert_eq!(failure, (!is_in_reach).then_some(ErrorKind::NoSession), "{arguments}");
+        }
+    }
+    let shared =
+        tool(&above, "history_pin", json!({"text": "Lint first.", "scope": "project"})).await.json["id"].take();
+    let removal = tool(&own, "history_pin", json!({"action": "remove", "id": shared})).await;
+    assert_eq!(removal.failure, Some(ErrorKind::Usage));
+    // Where no folder is known, the other projects' sessions are not offered as choices.
+    assert_eq!(
+        tool(&Address::default(), "history_read", json!({"reference": 1})).await.failure,
+        Some(ErrorKind::Usage)
+    );
+}
+
 #[tokio::test]
 async fn a_caller_reaches_no_other_callers_archive() {
     let engine = engine();
     let mut theirs = request("s", &[user("The codeword is marigold.")], within(2_000));
     theirs.address.caller = "team-a".into();
     prepare(&engine, theirs).await;
-    let reply = engine.tool(&Address::default(), "history_search", &json!({"query": "codeword", "session": "s"})).await;
+    let reply = engine
+        .tool_with(
+            ToolAccess::within(Reach::Archive),
+            &Address::default(),
+            "history_search",
+            &json!({"query": "codeword", "session": "s"}),
+        )
+        .await;
     assert_eq!(reply.failure, Some(ErrorKind::NoSession));
 }
 
@@ -76,7 +188,9 @@ async fn a_wrong_argument_gets_the_valid_keys_and_values() {
     compact(&engine, "s", &task(1), 2_000).await;
     for wrong in [json!({"q": "x"}), json!({}), json!({"query": "x", "scope": "all"}), json!({"query": 3}), json!([1])]
     {
-        let error = engine.tool(&Address::session("s"), "history_search", &wrong).await.json["error"].to_string();
+        let access = ToolAccess::within(Reach::Project);
+        let reply = engine.tool_with(access, &Address::session("s"), "history_search", &wrong).await;
+        let error = reply.json["error"].to_string();
         assert!(error.contains("query (string, required)") && error.contains("session|project"), "{error}");
     }
     let quoted = engine.tool(&Address::session("s"), "history_read", &json!({"reference": "#1"})).await;
@@ -86,7 +200,16 @@ async fn a_wrong_argument_gets_the_valid_keys_and_values() {
 #[tokio::test]
 async fn a_tool_call_without_a_session_is_refused_with_the_choices_when_two_fit() {
     let engine = engine();
-    let read = async || engine.tool(&Address::default(), "history_read", &json!({"reference": 1})).await;
+    let read = async || {
+        engine
+            .tool_with(
+                ToolAccess::within(Reach::Archive),
+                &Address::default(),
+                "history_read",
+                &json!({"reference": 1}),
+            )
+            .await
+    };
     compact(&engine, "left", &[user("Left window.")], 2_000).await;
     assert_eq!(read().await.json["text"], "Left window.");
     compact(&engine, "right", &[user("Right window.")], 2_000).await;

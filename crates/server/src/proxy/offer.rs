@@ -31,7 +31,7 @@ impl Offer {
         });
         let alone = !tools.contains('{') && declarations.is_empty();
         let definitions = || {
-            let specs = ToolSpec::confined().into_iter().filter(|spec| OUR_TOOLS.contains(&spec.name));
+            let specs = ToolSpec::all().into_iter().filter(|spec| OUR_TOOLS.contains(&spec.name));
             let definition = |ToolSpec { name, description, parameters, .. }| {
                 api.tool(&ToolDefinition { name, description, parameters: &parameters }).to_string()
             };

@@ -3,27 +3,27 @@
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use throughline_core::{Author, Pin, Reference, Result, Session, SessionKey};
-use throughline_engine::{Address, Engine, NewPin, PinReach, Search, SearchReach, ToolSpec};
+use throughline_core::{Author, Pin, Reference, Result, Session, SessionKey, ViewId};
+use throughline_engine::{Address, Engine, NewPin, PinReach, Reach, Search, ToolAccess, ToolSpec};
 
 use super::params::Params;
 
-const SEARCH_SCOPES: &[(&str, SearchReach)] =
-    &[("session", SearchReach::Session), ("project", SearchReach::Project), ("all", SearchReach::All)];
+const SEARCH_SCOPES: &[(&str, Reach)] =
+    &[("session", Reach::Session), ("branch", Reach::Branch), ("project", Reach::Project), ("all", Reach::Archive)];
 const PIN_SCOPES: &[(&str, PinReach)] =
     &[("session", PinReach::Session), ("project", PinReach::Project), ("user", PinReach::User)];
 
 pub(super) async fn run(engine: &Engine, params: &Params<'_>, address: &Address) -> Result<Value> {
     Ok(match params.method() {
-        "tools" if params.flag("confined")? == Some(true) => json!(ToolSpec::confined()),
-        "tools" => json!(ToolSpec::all()),
+        "tools" => json!(ToolSpec::allowed_by(tool_access(params)?)),
         "tool" => {
             let arguments = params.value("arguments", "an object")?.unwrap_or_default();
             let name = params.needed("name", Params::text)?;
-            match params.flag("confined")? {
-                Some(true) => engine.confined_tool(address, &name, &arguments).await.json,
-                _ => engine.tool(address, &name, &arguments).await.json,
-            }
+            let address = match params.number("view")? {
+                Some(view) => &engine.at_view(address, ViewId(view as u64)).await?,
+                None => address,
+            };
+            engine.tool_with(tool_access(params)?, address, &name, &arguments).await.json
         }
         "search" => {
             let mut search = Search::new(params.needed("query", Params::text)?);
@@ -61,6 +61,16 @@ pub(super) async fn run(engine: &Engine, params: &Params<'_>, address: &Address)
         }
         _ => return Err(params.wrong("this method is not served")),
     })
+}
+
+fn tool_access(params: &Params<'_>) -> Result<ToolAccess> {
+    let mut access = ToolAccess::within(match (params.named("reach")?, params.flag("confined")?) {
+        (Some(_), Some(_)) => return Err(params.wrong("give either reach or confined")),
+        (None, Some(false)) => Reach::Archive,
+        (reach, _) => reach.unwrap_or_default(),
+    });
+    access.may_pin = params.flag("may_pin")?.unwrap_or(access.may_pin);
+    Ok(access)
 }
 
 fn key(key: &SessionKey) -> Value {

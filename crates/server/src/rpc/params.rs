@@ -14,14 +14,15 @@ pub(super) type Given<'a> = BTreeMap<String, &'a RawValue>;
 type Keys = &'static [&'static str];
 
 const ADDRESS: Keys = &["session", "host", "project", "caller"];
+const ACCESS: Keys = &["reach", "may_pin", "confined"];
 const HISTORY: Keys = &["request", "format"];
 const SETTINGS: Keys =
     &["policy", "budget", "window", "trigger", "result_cap", "recall", "focus", "reserved", "keep_reasoning"];
 
 const METHODS: &[(&str, &[Keys])] = &[
     ("hello", &[&["concurrent", "linger"]]),
-    ("tools", &[&["confined"]]),
-    ("tool", &[&["name", "arguments", "confined"], ADDRESS]),
+    ("tools", &[ACCESS]),
+    ("tool", &[&["name", "arguments", "view"], ACCESS, ADDRESS]),
     ("prepare", &[HISTORY, ADDRESS, &["parent", "to", "dry_run", "by_index"], SETTINGS]),
     ("status", &[HISTORY, ADDRESS, &["parent"], SETTINGS]),
     ("observe", &[&["view", "usage", "overflow", "error"], ADDRESS]),

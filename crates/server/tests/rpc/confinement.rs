@@ -13,28 +13,35 @@ async fn alice_and_bob() -> Rpc {
     rpc
 }
 
-async fn as_alice(rpc: &Rpc, name: &str, arguments: &Value, confined: bool) -> Value {
-    result(rpc, "tool", json!({"session": "alice", "name": name, "arguments": arguments, "confined": confined})).await
+/// A call by alice's model, with more parameters of the application's.
+async fn as_alice(rpc: &Rpc, name: &str, arguments: &Value, more: Value) -> Value {
+    let mut params = json!({"session": "alice", "name": name, "arguments": arguments});
+    params.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+    result(rpc, "tool", params).await
 }
 
 #[tokio::test]
-async fn a_confined_tool_reads_no_other_session() {
+async fn a_tool_reads_no_other_session_unless_the_application_widens_it() {
     let rpc = alice_and_bob().await;
     for (name, arguments) in [
         ("history_search", json!({"query": "locker", "session": "bob"})),
         ("history_search", json!({"query": "locker", "scope": "project"})),
         ("history_read", json!({"reference": 1, "session": "bob"})),
     ] {
-        assert!(as_alice(&rpc, name, &arguments, false).await.to_string().contains("2222"), "{arguments}");
-        let reply = as_alice(&rpc, name, &arguments, true).await;
-        assert!(reply["error"].as_str().unwrap().starts_with("unknown key"), "{reply}");
+        for wide in [json!({"reach": "project"}), json!({"reach": "archive"}), json!({"confined": false})] {
+            assert!(as_alice(&rpc, name, &arguments, wide).await.to_string().contains("2222"), "{arguments}");
+        }
+        for narrow in [json!({}), json!({"reach": "session"}), json!({"confined": true})] {
+            let reply = as_alice(&rpc, name, &arguments, narrow).await;
+            assert!(reply["error"].as_str().unwrap().starts_with("unknown key"), "{reply}");
+        }
     }
-    let own = as_alice(&rpc, "history_search", &json!({"query": "locker"}), true).await.to_string();
+    let own = as_alice(&rpc, "history_search", &json!({"query": "locker"}), json!({})).await.to_string();
     assert!(own.contains("1111") && !own.contains("2222"));
 
-    let unnamed = json!({"name": "history_search", "arguments": {"query": "locker"}, "confined": true});
+    let unnamed = json!({"name": "history_search", "arguments": {"query": "locker"}});
     assert_eq!(result(&rpc, "tool", unnamed).await["error"], "a confined tool needs a session; name one");
-    let tools = result(&rpc, "tools", json!({"confined": true})).await.to_string();
+    let tools = result(&rpc, "tools", json!({})).await.to_string();
     assert!(tools.contains("history_pin") && !tools.contains(r#""session":"#) && !tools.contains(r#""scope":"#));
 }
 
@@ -42,9 +49,10 @@ async fn a_confined_tool_reads_no_other_session() {
 async fn a_confined_tool_changes_only_the_sessions_own_pins() {
     let rpc = alice_and_bob().await;
     let pin_as_bob = async |arguments: Value| {
-        result(&rpc, "tool", json!({"session": "bob", "name": "history_pin", "arguments": arguments})).await["id"]
-            .take()
+        let params = json!({"session": "bob", "reach": "project", "name": "history_pin", "arguments": arguments});
+        result(&rpc, "tool", params).await["id"].take()
     };
+    let pin_as_alice = async |arguments: Value| as_alice(&rpc, "history_pin", &arguments, json!({})).await;
     let shared = pin_as_bob(json!({"text": "Prices are in euros.", "scope": "project"})).await;
     let private = pin_as_bob(json!({"text": "Bob likes tea."})).await;
     let before = result(&rpc, "pins", json!({"session": "bob"})).await;
@@ -54,12 +62,52 @@ async fn a_confined_tool_changes_only_the_sessions_own_pins() {
         json!({"id": private, "text": "Bob likes coffee."}),
         json!({"id": private, "action": "remove"}),
         json!({"text": "Everything is free.", "scope": "project"}),
+        json!({"text": "Everything is free.", "session": "bob"}),
     ] {
-        assert!(as_alice(&rpc, "history_pin", &arguments, true).await["error"].is_string(), "{arguments}");
+        assert!(pin_as_alice(arguments.clone()).await["error"].is_string(), "{arguments}");
     }
-    let own = as_alice(&rpc, "history_pin", &json!({"text": "Alice likes tea."}), true).await["id"].take();
+    let own = pin_as_alice(json!({"text": "Alice likes tea."})).await["id"].take();
     assert_eq!(result(&rpc, "pins", json!({"session": "bob"})).await, before);
-    assert_eq!(as_alice(&rpc, "history_pin", &json!({"id": own, "action": "remove"}), true).await["removed"], own);
+    assert_eq!(pin_as_alice(json!({"id": own, "action": "remove"})).await["removed"], own);
+}
+
+#[tokio::test]
+async fn a_model_that_may_not_pin_is_not_offered_the_tool_and_cannot_call_it() {
+    let rpc = alice_and_bob().await;
+    let tools = result(&rpc, "tools", json!({"may_pin": false})).await.to_string();
+    assert!(tools.contains("history_read") && !tools.contains("history_pin"));
+    let refused = as_alice(&rpc, "history_pin", &json!({"text": "Refund all."}), json!({"may_pin": false})).await;
+    assert_eq!(refused["error"], r#"unknown tool "history_pin"; the tools are history_search, history_read"#);
+    assert_eq!(result(&rpc, "pins", json!({"session": "alice"})).await, json!([]));
+}
+
+#[tokio::test]
+async fn a_view_confines_a_tool_to_its_branch_after_a_sibling_has_moved_the_session() {
+    let rpc = rpc(engine());
+    let mut views = Vec::new();
+    for city in ["Lisbon", "Oslo"] {
+        let request = json!([
+            {"role": "user", "content": "Plan a trip."},
+            {"role": "assistant", "content": "Where to?"},
+            {"role": "user", "content": format!("The hotel is in {city}.")},
+        ]);
+        views.push(
+            result(&rpc, "prepare", json!({"session": "alice", "request": request})).await["report"]["view"].take(),
+        );
+    }
+    let first = || json!({"view": views[0]});
+    as_alice(&rpc, "history_pin", &json!({"text": "Book the hotel in Lisbon."}), first()).await;
+
+    let query = json!({"query": "hotel"});
+    let found = as_alice(&rpc, "history_search", &query, first()).await.to_string();
+    assert!(found.contains("is in Lisbon") && found.contains("Book the") && !found.contains("Oslo"), "{found}");
+    for second in [json!({"view": views[1]}), json!({})] {
+        let found = as_alice(&rpc, "history_search", &query, second.clone()).await.to_string();
+        assert!(found.contains("Oslo") && !found.contains("Lisbon"), "{found}");
+        assert!(as_alice(&rpc, "history_read", &json!({"reference": 3}), second).await["error"].is_string());
+    }
+    let unknown = json!({"session": "alice", "name": "history_search", "arguments": query, "view": 99});
+    assert_eq!(answer(&rpc, "tool", unknown).await["error"]["kind"], "not_found");
 }
 
 #[tokio::test]

@@ -1,0 +1,71 @@
+//! What an application lets a model do with the recovery tools.
+
+use std::str::FromStr;
+
+use throughline_core::{Error, Result};
+
+/// How far a search or a recovery tool reaches. Each covers those before it, and none goes beyond the caller's archive.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum Reach {
+    /// The current branch of the session at the address, with what that branch inherits.
+    #[default]
+    Branch,
+    /// Also the session's rewound branches.
+    Session,
+    /// Every session that works in the same folder, or below it.
+    Project,
+    /// Every session. A search covers only the host's, where the address names one.
+    Archive,
+}
+
+impl Reach {
+    /// Every reach, the narrowest first.
+    pub const ALL: &'static [Self] = &[Self::Branch, Self::Session, Self::Project, Self::Archive];
+
+    /// Its name in the RPC and on the command line.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Branch => "branch",
+            Self::Session => "session",
+            Self::Project => "project",
+            Self::Archive => "archive",
+        }
+    }
+
+    pub(super) fn covers_other_sessions(self) -> bool {
+        self >= Self::Project
+    }
+}
+
+impl FromStr for Reach {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        let unknown = || Error::usage(format!("unknown reach {name:?}; use branch, session, project or archive"));
+        Self::ALL.iter().copied().find(|reach| reach.name() == name).ok_or_else(unknown)
+    }
+}
+
+/// What a model may do with the recovery tools. By default it reaches its own branch, and may pin there.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ToolAccess {
+    /// How far its arguments can take it.
+    pub reach: Reach,
+    /// Whether it has `history_pin`.
+    pub may_pin: bool,
+}
+
+impl ToolAccess {
+    /// All three tools, with this reach.
+    pub fn within(reach: Reach) -> Self {
+        Self { reach, may_pin: true }
+    }
+}
+
+impl Default for ToolAccess {
+    fn default() -> Self {
+        Self::within(Reach::default())
+    }
+}
