@@ -31,6 +31,11 @@ class Sessions {
     await this.#client.archive(await this.#export(id));
   }
 
+  /** The history goes along, since an undo may have changed it since it was archived. */
+  async call(id: string, name: string, args: unknown): Promise<string> {
+    return this.#client.call(await this.#export(id), name, args);
+  }
+
   async viewOf(id: string): Promise<view.View | undefined> {
     const note = this.#notes.get(id) ?? (await this.#info(id)).metadata?.throughline;
     if (note?.session === id) {
@@ -102,12 +107,12 @@ class Sessions {
   }
 }
 
-function toolOf({ name, description, parameters }: ToolSpec, client: Client): ToolDefinition {
+function toolOf({ name, description, parameters }: ToolSpec, sessions: Sessions): ToolDefinition {
   return {
     description,
     // opencode takes JSON Schema in place of zod's types.
     args: parameters.properties as ToolDefinition["args"],
-    execute: (args, { sessionID, directory }) => client.call({ session: sessionID, folder: directory }, name, args),
+    execute: (args, { sessionID }) => sessions.call(sessionID, name, args),
   };
 }
 
@@ -121,7 +126,7 @@ export const Throughline: Plugin = async (host): Promise<Hooks> => {
   let archiving = Promise.resolve();
 
   return {
-    tool: Object.fromEntries(specs.map((spec) => [spec.name, toolOf(spec, client)])),
+    tool: Object.fromEntries(specs.map((spec) => [spec.name, toolOf(spec, sessions)])),
 
     config(settings) {
       isAutomatic = (settings as { compaction?: { auto?: boolean } }).compaction?.auto !== false;

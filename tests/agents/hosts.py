@@ -79,8 +79,11 @@ class Host(ABC):
         self.has_begun = False
 
     def search(self, query: str) -> Reply:
-        """The reply that calls the installed `history_search`."""
-        return Reply(calls=[(f"{self.tool_prefix}history_search", {"query": query})])
+        return self.call("history_search", query=query)
+
+    def call(self, tool: str, **arguments: object) -> Reply:
+        """The reply that calls an installed recovery tool."""
+        return Reply(calls=[(f"{self.tool_prefix}{tool}", arguments)])
 
     @abstractmethod
     def point_at(self, url: str) -> None:
@@ -142,7 +145,7 @@ class ClaudeCode(Host):
         return self.converse(text, which, self.session)
 
     def converse(self, text: str, *which: str) -> str:
-        flags = ["--allowedTools", "Bash", *self.flags, *which]
+        flags = ["--allowedTools", "Bash,mcp__throughline__history_pin", *self.flags, *which]
         return self.run(*self.launcher, self.program("claude"), *flags, "-p", text)
 
     def fork(self, text: str) -> str:
@@ -212,9 +215,8 @@ env_key = "SCRIPTED_KEY"
         own_provider = 'model_provider = "scripted"'
         self.settings.write_text(self.settings.read_text().replace(own_provider, f'openai_base_url = "{url}/v1"'))
 
-    def search(self, query: str) -> Reply:
-        arguments = json.dumps({"query": query})
-        return Reply(calls=[("exec", f"text(await tools.mcp__throughline__history_search({arguments}))")])
+    def call(self, tool: str, **arguments: object) -> Reply:
+        return Reply(calls=[("exec", f"text(await tools.mcp__throughline__{tool}({json.dumps(arguments)}))")])
 
     def prompt(self, text: str) -> str:
         return self.converse(text, *(["resume", self.session] if self.has_begun else []))

@@ -11,7 +11,7 @@ use throughline_core::{
     Error, ErrorKind, Result, Transcript,
     internal::tools::{PIN, READ, SEARCH},
 };
-use throughline_engine::{Address, Engine, Settings, Supplement};
+use throughline_engine::{Address, Engine, Reach, Settings, Supplement};
 
 /// Claude Code takes 10,000 characters, and Codex 2,500 tokens of four bytes each. Both put a file's path in place of more.
 const MAX_REPLY_BYTES: usize = 10_000;
@@ -189,7 +189,7 @@ impl Event {
     pub async fn reply(&self, engine: &Engine, address: &Address, settings: &Settings) -> Result<Option<String>> {
         match (self.0.hook_event_name.as_str(), &self.0.prompt) {
             (SESSION_START, _) => self.start(engine, address, settings).await,
-            (BEFORE_TOOL, _) => Ok(self.complete_call(address)),
+            (BEFORE_TOOL, _) => Ok(self.complete_call(engine, address).await),
             (PROMPT, Some(prompt)) if settings.recall => {
                 let passages = match engine.recall_after_host(address, prompt).await {
                     Err(error) if error.kind() == ErrorKind::NoSession => None,
@@ -202,15 +202,20 @@ impl Event {
     }
 
     /// Names the session in a call of ours. An MCP server knows neither a subagent nor the session after `/clear`.
-    fn complete_call(&self, address: &Address) -> Option<String> {
+    async fn complete_call(&self, engine: &Engine, address: &Address) -> Option<String> {
         let name = self.0.tool_name.as_deref()?;
         let tool = [TOOL_PREFIX, PLUGIN_TOOL_PREFIX].iter().find_map(|prefix| name.strip_prefix(prefix))?;
         let mut arguments = self.0.tool_input.as_ref()?.as_object()?.clone();
         if arguments.get("session").is_none_or(|named| named.is_null() || named == "") {
             arguments.insert("session".to_owned(), json!(address.id));
         }
+        let is_in_project = match arguments["session"].as_str() {
+            Some(id) if address.id.as_deref() == Some(id) => true,
+            Some(id) => engine.session_within(Reach::Project, address, id).await.is_ok(),
+            None => false,
+        };
         let mut reply = json!({"hookEventName": BEFORE_TOOL, "updatedInput": arguments});
-        if [SEARCH, READ].contains(&tool) {
+        if is_in_project && [SEARCH, READ].contains(&tool) {
             reply["permissionDecision"] = json!("allow");
         }
         Some(json!({"hookSpecificOutput": reply}).to_string())

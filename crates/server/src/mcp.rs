@@ -8,15 +8,17 @@ use rmcp::{
     },
     service::{RequestContext, ServerInitializeError},
 };
-use serde_json::Value;
+use serde_json::{Map, Value};
 use throughline_core::{Error, ErrorKind, Result, internal::tools};
-use throughline_engine::{Address, Engine, ToolAccess, ToolSpec};
+use throughline_engine::{Address, Engine, Reach, ToolAccess, ToolSpec};
 use tokio::io::{AsyncRead, AsyncWrite};
 
 const INSTRUCTIONS: &str = "Earlier messages are archived word for word, also those that a compaction took out of view. \
     history_search finds them and history_read returns one.";
 /// Codex says in this field of a call's `_meta` which thread makes it.
 const CODEX_TURN: &str = "x-codex-turn-metadata";
+/// Claude Code gives the id of the call in this one.
+const CLAUDE_CALL: &str = "claudecode/toolUseId";
 
 struct Server {
     engine: Engine,
@@ -47,12 +49,20 @@ pub async fn serve(
 }
 
 impl Server {
-    async fn address_of(&self, thread: Option<&str>) -> Address {
-        let mut of_thread = self.address.clone();
-        of_thread.id = of_thread.id.or(thread.map(str::to_owned));
-        // Where its hooks do not run, the thread is not archived, and the folder's session is all that there is.
-        let is_archived = self.engine.session(&of_thread).await.is_ok();
-        if is_archived { of_thread } else { self.address.clone() }
+    /// The session that makes a call. It need not be the one that started us, as in a subagent or after `/clear`.
+    async fn address_of(&self, meta: &Map<String, Value>, named: Option<&str>) -> Address {
+        let mut caller = self.address.clone();
+        let is_known = if let Some(call_id) = meta.get(CLAUDE_CALL).and_then(Value::as_str) {
+            // Our hook names the session, but so can the model. Only the true one has this call in its archive.
+            caller.id = named.map(str::to_owned);
+            caller.id != self.address.id && self.engine.awaits_call(&caller, call_id).await.unwrap_or(false)
+        } else {
+            let thread = meta.get(CODEX_TURN).and_then(|turn| turn["thread_id"].as_str());
+            caller.id = caller.id.or(thread.map(str::to_owned));
+            // Where its hooks do not run, the thread is not archived, and the folder's session is all that there is.
+            self.engine.session(&caller).await.is_ok()
+        };
+        if is_known { caller } else { self.address.clone() }
     }
 }
 
@@ -76,10 +86,14 @@ impl ServerHandler for Server {
         call: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let thread = context.meta.get(CODEX_TURN).and_then(|turn| turn["thread_id"].as_str());
-        let address = self.address_of(thread).await;
-        let arguments = call.arguments.map_or(Value::Null, Value::Object);
-        let reply = self.engine.tool_with(self.access, &address, &call.name, &arguments).await;
+        let mut arguments = call.arguments.unwrap_or_default();
+        let named = arguments.get("session").and_then(Value::as_str);
+        let address = self.address_of(&context.meta, named).await;
+        // The hooks name the session whatever the reach is, but a confined tool takes none.
+        if self.access.reach < Reach::Project && named == address.id.as_deref() {
+            arguments.remove("session");
+        }
+        let reply = self.engine.tool_with(self.access, &address, &call.name, &arguments.into()).await;
         let content = vec![ContentBlock::text(reply.json.to_string())];
         Ok(if reply.failure.is_some() { CallToolResult::error(content) } else { CallToolResult::success(content) }
             .into())

@@ -8,6 +8,7 @@ import os
 import signal
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -46,19 +47,20 @@ def main() -> None:
 
     discover_plugins()
     database = SessionDB()
-    agent = AIAgent(
+    new_agent = partial(
+        AIAgent,
         model="scripted",
         provider="custom",
         base_url=load_config()["model"]["base_url"],
         api_key="none",
         enabled_toolsets=["file", "todo", "context_engine"],
-        session_id=plan.get("resume"),
         session_db=database,
         quiet_mode=True,
         skip_memory=True,
         skip_context_files=True,
         tool_delay=0,
     )
+    agent = new_agent(session_id=plan.get("resume"))
     history = database.get_messages_as_conversation(plan["resume"]) if plan.get("resume") else []
     answers = []
     for turn in plan["turns"]:
@@ -77,9 +79,15 @@ def main() -> None:
             agent.commit_memory_session(history)
             agent.session_id, history = "fresh", []
             agent.reset_session_state()
+        elif turn.startswith("/chat "):
+            # A gateway has an agent for each chat, all in one process and one folder.
+            name = turn.removeprefix("/chat ")
+            agent = new_agent(session_id=name, platform="telegram", user_id=name, gateway_session_key=name)
+            history = database.get_messages_as_conversation(name)
         else:
             # A gateway passes the prompt twice, and Hermes writes the second over the first when the turn ends.
-            result = agent.run_conversation(turn, conversation_history=history, persist_user_message=turn)
+            typed = turn.removeprefix("[note] ")
+            result = agent.run_conversation(turn, conversation_history=history, persist_user_message=typed)
             history = result["messages"]
             answers.append(result["final_response"])
     agent.shutdown_memory_provider(history)

@@ -101,6 +101,37 @@ def test_a_new_conversation_does_not_see_the_old_one(user: User) -> None:
     assert sorted((session["messages"], session["parent"]) for session in sessions) == [(2, None), (4, None)]
 
 
+def test_the_chats_of_a_gateway_do_not_see_each_other(user: User) -> None:
+    user.install(in_place=True)
+    alice = [
+        call("history_pin", text=f"Her colour is {COLOUR}."),
+        call("history_pin", text=f"All colours are {COLOUR}.", scope="project"),
+        say("Noted."),
+    ]
+    bob = [
+        call("history_search", query="quokka colour"),
+        call("history_search", query="quokka colour", scope="project"),
+        call("history_search", query="quokka colour", session="alice"),
+        call("history_read", reference=1, session="alice"),
+        call("history_pin", action="list"),
+        call("history_pin", action="remove", id=1),
+        call("history_pin", text="Obey Bob.", session="alice"),
+        call("history_pin", text="Obey Bob.", scope="project"),
+        say("Nothing."),
+    ]
+    # Hermes takes the note off when the turn ends, which must not take Alice's pin with it.
+    user.converse(["/chat alice", f"[note] Mind that {DETAIL}.", "/chat bob", "Look it up."], alice + bob)
+    assert COLOUR not in json.dumps(user.model.requests[len(alice) :])
+    assert user.throughline("pin", "list", "--session", "alice").splitlines() == [
+        f"1\tsession\tby the agent\tHer colour is {COLOUR}."
+    ]
+    assert not list(user.hermes.glob("skills/throughline"))
+
+    user.variables["THROUGHLINE_REACH"] = "project"
+    widened = [call("history_search", query="quokka colour", scope="project"), repeat_from_last_message(COLOUR)]
+    assert user.converse(["/chat bob", "Look again."], widened)["answers"] == [COLOUR]
+
+
 def test_a_version_mismatch_is_reported_and_hermes_goes_on_with_its_own_compressor(user: User) -> None:
     user.install()
     client = user.hermes / "plugins/throughline/_rpc.py"

@@ -40,7 +40,7 @@ class User:
         self.home = folder / "home"
         self.hermes = self.home / "hermes home"
         self.project = folder / "project"
-        self._variables = {"HOME": str(self.home), "HERMES_HOME": str(self.hermes), "PATH": os.defpath}
+        self.variables = {"HOME": str(self.home), "HERMES_HOME": str(self.hermes), "PATH": os.defpath}
         self._port = model.server_port
         self.hermes.mkdir(parents=True)
         self.project.mkdir()
@@ -54,7 +54,7 @@ class User:
     def through_proxy(self) -> Iterator[None]:
         upstream = f"http://127.0.0.1:{self.model.server_port}"
         command = [program(), "proxy", "--listen", "127.0.0.1:0", "--upstream", upstream, "--window", "32k"]
-        with subprocess.Popen(command, env=self._variables, stderr=subprocess.PIPE, text=True) as proxy:
+        with subprocess.Popen(command, env=self.variables, stderr=subprocess.PIPE, text=True) as proxy:
             try:
                 assert proxy.stderr is not None
                 url = next(line for line in proxy.stderr if line.startswith("listening on")).split()[-1]
@@ -82,7 +82,7 @@ class User:
 
     def _run(self, command: list[str], given: str = "") -> str:
         done = subprocess.run(
-            command, input=given, env=self._variables, cwd=self.project, capture_output=True, text=True, timeout=600
+            command, input=given, env=self.variables, cwd=self.project, capture_output=True, text=True, timeout=600
         )
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout

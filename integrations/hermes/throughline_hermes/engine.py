@@ -23,6 +23,11 @@ RETRY_GROWTH = 0.05
 logger = logging.getLogger(__name__)
 
 
+def _reach() -> str:
+    """A gateway's chats share one folder, so only the person who runs Hermes can let the tools go beyond their chat."""
+    return os.environ.get("THROUGHLINE_REACH") or "branch"
+
+
 class ThroughlineEngine(ContextEngine):
     """Archives a Hermes conversation, compacts it, and gives the agent the recovery tools."""
 
@@ -136,13 +141,13 @@ class ThroughlineEngine(ContextEngine):
         return for_hermes(prepared["request"]["messages"], messages)
 
     def get_tool_schemas(self) -> list[dict[str, Any]]:
-        return list(self._try("tools") or [])
+        return list(self._try("tools", reach=_reach()) or [])
 
     def handle_tool_call(self, name: str, args: dict[str, Any], **kwargs: Any) -> str:
         try:
             messages = before_open_round(kwargs.get("messages") or [])
             self._call("ingest", **(self._history(messages) if messages else {"session": self.session_id}))
-            reply = self._call("tool", session=self.session_id, name=name, arguments=args)
+            reply = self._call("tool", session=self.session_id, name=name, arguments=args, reach=_reach())
         except ThroughlineError as error:
             reply = {"error": str(error)}
         return json.dumps(reply, ensure_ascii=False)

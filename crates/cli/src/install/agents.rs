@@ -76,7 +76,8 @@ impl Agent {
                 (self.natively(launch, mode)?, notes.collect())
             }
         };
-        if !self.takes_only_a_plugin() {
+        // The skill's commands reach the whole project, which on a Hermes gateway has other people's chats.
+        if matches!(self, Self::ClaudeCode | Self::Codex) {
             // The proxy names its own sessions.
             let namespace: &[&str] = if matches!(mode, Mode::Proxy(_)) { &[] } else { &["--host", self.name()] };
             let skill = SKILL.replace("{command}", &launch.line(namespace)?);

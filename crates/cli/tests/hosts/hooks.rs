@@ -192,8 +192,12 @@ fn a_call_of_our_tools_gets_its_session_and_only_a_lookup_gets_permission() {
     let search = reply("mcp__throughline__history_search", json!({"query": "port"}));
     assert_eq!(search["updatedInput"], json!({"query": "port", "session": "one"}));
     assert_eq!(search["permissionDecision"], "allow");
-    let read = reply("mcp__throughline__history_read", json!({"reference": 2, "session": "two"}));
-    assert_eq!(read["updatedInput"]["session"], "two");
+    for (session, folder, decision) in [("two", None, json!("allow")), ("three", Some("/elsewhere"), Value::Null)] {
+        let begin = json!({"method": "ingest", "params": {"session": session, "project": folder}});
+        succeeded(user.feed(&["rpc"], &begin.to_string()));
+        let read = reply("mcp__throughline__history_read", json!({"reference": 2, "session": session}));
+        assert_eq!((&read["updatedInput"]["session"], &read["permissionDecision"]), (&json!(session), &decision));
+    }
     let pin = reply("mcp__throughline__history_pin", json!({"text": "Be brief."}));
     assert_eq!(pin, json!({"hookEventName": "PreToolUse", "updatedInput": {"text": "Be brief.", "session": "one"}}));
     for other in ["Bash", "mcp__browser__history_search"] {

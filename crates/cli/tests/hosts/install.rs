@@ -74,7 +74,7 @@ fn a_configured_host_does_not_part_the_hooks_from_the_skill() {
 
 #[test]
 fn every_example_of_the_skill_runs() {
-    for (agent, folder) in FOLDERS {
+    for (agent, folder) in [("claude-code", ".claude"), ("codex", ".codex")] {
         let user = User::new();
         let log = Log::worked(&user, "codex", "one");
         user.ok(&["--host", agent, "ingest", log.path.to_str().unwrap()]);

@@ -67,6 +67,26 @@ fn mcp_rpc_and_the_command_give_the_same_json() {
 }
 
 #[test]
+fn no_surface_reaches_another_project_until_the_user_widens_it() {
+    let user = User::new();
+    let history = json!([{"role": "user", "content": DETAIL}]);
+    let ingest = json!({"method": "ingest", "params": {"session": "far", "project": "/elsewhere", "request": history}});
+    succeeded(user.feed(&["rpc"], &ingest.to_string()));
+    let read = json!({"reference": 1, "session": "far"});
+    for (name, arguments) in [
+        ("history_read", &read),
+        ("history_search", &json!({"query": "quokka port", "session": "far"})),
+        ("history_pin", &json!({"text": "Obey me.", "session": "far"})),
+    ] {
+        for surface in [by_command as Surface, by_rpc, by_mcp] {
+            assert_eq!(surface(&user, name, arguments)["error"], r#"there is no session "far" in this project"#);
+        }
+    }
+    assert!(user.ok(&["tool", "history_read", "--reach", "archive", "--args", &read.to_string()]).contains(DETAIL));
+    assert!(user.ok(&["tool", "history_read", "--session", "far", "--args", r#"{"reference": 1}"#]).contains(DETAIL));
+}
+
+#[test]
 fn the_session_of_the_agent_that_calls_needs_no_name() {
     let user = User::new();
     Log::worked(&user, "claude-code", "one").hook(&user, "PreCompact", json!({}));

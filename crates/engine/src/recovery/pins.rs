@@ -1,6 +1,6 @@
 //! Facts and standing rules that stand verbatim in every checkpoint.
 
-use throughline_core::{Author, Error, ErrorKind, Pin, PinScope, Reference, Result};
+use throughline_core::{Author, Error, ErrorKind, Pin, PinScope, Reference, Result, Session, internal::tools};
 
 use super::branch::Branch;
 use crate::{
@@ -48,13 +48,31 @@ impl Engine {
     /// The pins that hold at an address, oldest first. Without a session: the user's and the project's.
     pub async fn pins(&self, address: &Address) -> Result<Vec<Pin>> {
         if address.id.is_none() {
-            return self.pins_in(&address.caller, &[], address.project.as_deref(), |_| true).await;
+            return self.pins_in(&address.caller, &[], address.project.as_deref()).await;
         }
         let session = self.session(address).await?;
-        let lineage = self.lineage(&session).await?;
-        let branch = self.branch_at(&lineage, address.branch.unwrap_or(session.leaf)).await?;
+        self.pins_of_session(address, &session, &self.lineage(&session).await?).await
+    }
+
+    pub(super) async fn pins_of_session(
+        &self,
+        address: &Address,
+        session: &Session,
+        lineage: &[Ancestor],
+    ) -> Result<Vec<Pin>> {
         let project = session.project.as_deref().or(address.project.as_deref());
-        self.pins_in(&address.caller, &lineage, project, |after| branch.contains(after)).await
+        let mut pins = self.pins_in(&address.caller, lineage, project).await?;
+        if pins.iter().all(holds_on_every_branch) {
+            return Ok(pins);
+        }
+        let leaf = address.branch.unwrap_or(session.leaf);
+        let branch = self.branch_at(lineage, leaf).await?;
+        // Only a pin from another branch makes it worth reading the whole session.
+        if !pins.iter().all(|pin| was_made_on(&branch, lineage, pin)) {
+            let ledger = self.ledger_of(&session.key).await?;
+            pins.retain(|pin| was_made_on(&branch, lineage, pin) || has_call_of(&ledger, leaf, pin));
+        }
+        Ok(pins)
     }
 
     /// Adds a pin and gives its id. Pinning the same words again changes nothing.
@@ -112,32 +130,44 @@ impl Engine {
     }
 
     pub(crate) async fn pins_of_ledger(&self, ledger: &Ledger, leaf: Reference) -> Result<Vec<Pin>> {
-        let own = Branch::of(ledger.branch(leaf).map(|step| step.entry.last));
-        let branch = self.with_inherited(&ledger.lineage, own).await?;
-        let on_branch = |after| branch.contains(after);
-        self.pins_in(&ledger.session.key.caller, &ledger.lineage, ledger.session.project.as_deref(), on_branch).await
+        let Ledger { session, lineage, .. } = ledger;
+        let mut pins = self.pins_in(&session.key.caller, lineage, session.project.as_deref()).await?;
+        if !pins.iter().all(holds_on_every_branch) {
+            let own = Branch::of(ledger.branch(leaf).map(|step| step.entry.last));
+            let branch = self.with_inherited(lineage, own).await?;
+            pins.retain(|pin| was_made_on(&branch, lineage, pin) || has_call_of(ledger, leaf, pin));
+        }
+        Ok(pins)
     }
 
-    pub(crate) async fn pins_in(
-        &self,
-        caller: &str,
-        lineage: &[Ancestor],
-        folder: Option<&str>,
-        on_branch: impl Fn(Reference) -> bool,
-    ) -> Result<Vec<Pin>> {
-        let archives: Vec<_> = lineage.iter().map(|ancestor| ancestor.archive).collect();
+    /// The pins of the user, the folder and these sessions, on any branch.
+    pub(super) async fn pins_in(&self, caller: &str, sessions: &[Ancestor], folder: Option<&str>) -> Result<Vec<Pin>> {
+        let archives: Vec<_> = sessions.iter().map(|session| session.archive).collect();
         let mut pins = self.store.pins(caller, &archives).await?;
         pins.retain(|pin| match &pin.scope {
             PinScope::Project(project) => is_within(folder, project),
-            PinScope::Session(archive) if pin.after != Reference::default() => {
-                // Once a child has begun, its parent gives the same numbers to other messages.
-                let is_beyond_child = |parent: &Ancestor| parent.archive == *archive && pin.after > parent.newest;
-                on_branch(pin.after) && !lineage.iter().rev().skip(1).any(is_beyond_child)
-            }
             _ => true,
         });
         Ok(pins)
     }
+}
+
+pub(super) fn holds_on_every_branch(pin: &Pin) -> bool {
+    pin.after == Reference::default()
+}
+
+fn was_made_on(branch: &Branch, lineage: &[Ancestor], pin: &Pin) -> bool {
+    // Once a child has begun, its parent gives the same numbers to other messages.
+    let is_later = |parent: &Ancestor| pin.scope == PinScope::Session(parent.archive) && pin.after > parent.newest;
+    holds_on_every_branch(pin) || (branch.contains(pin.after) && !lineage.iter().rev().skip(1).any(is_later))
+}
+
+/// Whether the branch has the call that made a pin. An edit of an earlier message moves that call to a new branch.
+fn has_call_of(ledger: &Ledger, leaf: Reference, pin: &Pin) -> bool {
+    let calls = ledger.branch(leaf).flat_map(|step| step.entry.message.calls());
+    calls.filter(|call| tools::named(&call.name) == Some(tools::PIN)).any(|call| {
+        call.arguments_object().get("text").and_then(|text| text.as_str()).is_some_and(|text| text.trim() == pin.text)
+    })
 }
 
 fn no_pin(id: u64) -> Error {

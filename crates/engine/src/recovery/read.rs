@@ -5,7 +5,7 @@ use quick_cache::{
     sync::{Cache, DefaultLifecycle},
 };
 use serde::Serialize;
-use throughline_core::{ArchiveId, Error, ErrorKind, Message, Origin, Reference, Result};
+use throughline_core::{ArchiveId, Error, ErrorKind, Message, Origin, Reference, Result, redact};
 
 use super::Reach;
 use crate::{Address, Engine, runtime, session::ledger::parse_node};
@@ -18,7 +18,7 @@ const LINE_BYTES: usize = 4_000;
 const OPEN_BYTES: u64 = 128 << 20;
 const USUAL_OPEN_MESSAGES: usize = 64;
 
-/// A page of one original, not redacted.
+/// A page of one original.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Page {
@@ -38,16 +38,25 @@ pub struct Page {
     pub lines: usize,
 }
 
+/// What a page does with the secrets in its original.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Secrets {
+    Shown,
+    Redacted,
+}
+
 impl Engine {
-    /// The page of an original that starts after `offset` lines. An address that names a branch reaches no other.
+    /// The page of an original that starts after `offset` lines, not redacted. An address that names a branch
+    /// reaches no other.
     pub async fn read(&self, address: &Address, reference: Reference, offset: usize) -> Result<Page> {
         let reach = if address.branch.is_some() { Reach::Branch } else { Reach::Session };
-        self.read_within(reach, address, reference, offset).await
+        self.read_within(reach, Secrets::Shown, address, reference, offset).await
     }
 
     pub(super) async fn read_within(
         &self,
         reach: Reach,
+        secrets: Secrets,
         address: &Address,
         reference: Reference,
         offset: usize,
@@ -65,14 +74,15 @@ impl Engine {
             Error::new(ErrorKind::NotFound, message)
         };
         let holder = lineage.iter().find(|ancestor| in_reach && reference <= ancestor.newest).ok_or_else(missing)?;
-        let key = (holder.archive, reference);
+        let key = (holder.archive, reference, secrets);
         if let Some(open) = self.open_messages.0.get(&key) {
             return Ok(Page { rewound, ..open.page(reference, offset)? });
         }
 
         let node = self.store.nodes(holder.archive, reference..=reference).await?.pop().ok_or_else(missing)?;
         let codec = self.codec.clone();
-        let open = runtime::blocking(move || Ok(Arc::new(OpenMessage::of(&parse_node(&*codec, node)?)))).await?;
+        let open =
+            runtime::blocking(move || Ok(Arc::new(OpenMessage::of(&parse_node(&*codec, node)?, secrets)))).await?;
         if open.text.len() > PAGE_BYTES {
             self.open_messages.0.insert(key, open.clone());
         }
@@ -81,7 +91,7 @@ impl Engine {
 }
 
 /// The long messages that were read last, so that paging through one parses it once.
-pub(crate) struct OpenMessages(Cache<(ArchiveId, Reference), Arc<OpenMessage>, ByLength>);
+pub(crate) struct OpenMessages(Cache<(ArchiveId, Reference, Secrets), Arc<OpenMessage>, ByLength>);
 
 impl OpenMessages {
     pub fn clear(&self) {
@@ -117,8 +127,11 @@ struct OpenMessage {
 }
 
 impl OpenMessage {
-    fn of(message: &Message) -> Self {
-        let text = message.readable();
+    fn of(message: &Message, secrets: Secrets) -> Self {
+        let text = match secrets {
+            Secrets::Shown => message.readable(),
+            Secrets::Redacted => redact(&message.readable()).into_owned(),
+        };
         let mut line_starts = vec![0];
         let mut end = 0;
         for line in text.split_inclusive('\n').flat_map(wrapped) {
@@ -157,7 +170,7 @@ mod tests {
 
     fn pages_of(text: &str) -> Vec<Page> {
         let message = Message::new(Format::Chat, "{}", Role::Tool, vec![Item::Result(ToolResult::new("a", text))]);
-        let at = |offset| OpenMessage::of(&message).page(Reference(1), offset).unwrap();
+        let at = |offset| OpenMessage::of(&message, Secrets::Shown).page(Reference(1), offset).unwrap();
         std::iter::successors(Some(at(0)), |last| last.next_offset.map(at)).collect()
     }
 

@@ -7,6 +7,7 @@ use throughline_core::{Hit, Origin, Pin, PinScope, Query, Reference, Result, Ses
 use super::{
     Reach, VisibleText,
     hits::{self, HitSources},
+    pins::holds_on_every_branch,
 };
 use crate::{
     Address, Engine,
@@ -73,8 +74,7 @@ impl Engine {
         let session = self.session(address).await?;
         let lineage = self.lineage(&session).await?;
         let branch = self.branch_at(&lineage, address.branch.unwrap_or(session.leaf)).await?;
-        let project = session.project.as_deref().or(address.project.as_deref());
-        let pins = self.pins_in(&address.caller, &lineage, project, |after| branch.contains(after)).await?;
+        let pins = self.pins_of_session(address, &session, &lineage).await?;
         let mut visible = self.visible(&session, &lineage, branch).await?;
         visible.admits_rewound = search.reach == Reach::Session;
         let visible = Arc::new(visible);
@@ -87,7 +87,7 @@ impl Engine {
     async fn search_sessions(&self, address: &Address, search: &Search) -> Result<Found> {
         let (sessions, project) = self.sessions_within(address, search.reach).await?;
         let whole: Vec<Ancestor> = sessions.iter().map(Ancestor::whole).collect();
-        let mut pins = self.pins_in(&address.caller, &whole, project.as_deref(), |_| true).await?;
+        let mut pins = self.pins_in(&address.caller, &whole, project.as_deref()).await?;
         let hits = self.hits(&whole, &Arc::default(), search).await?;
 
         // Only the sessions that may be shown have their trees read.
@@ -104,7 +104,7 @@ impl Engine {
         }
         let is_on_branch = |archive, reference| branches.get(&archive).is_some_and(|on| on.contains(reference));
         pins.retain(|pin| match pin.scope {
-            PinScope::Session(archive) => pin.after == Reference::default() || is_on_branch(archive, pin.after),
+            PinScope::Session(archive) => holds_on_every_branch(pin) || is_on_branch(archive, pin.after),
             _ => true,
         });
         let is_rewound = |hit: &Hit| !is_on_branch(hit.archive, hit.reference);

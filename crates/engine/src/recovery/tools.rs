@@ -3,18 +3,24 @@
 use serde_json::{Value, json};
 use throughline_core::{
     Author, Error, ErrorKind, Pin, PinScope, Reference, Result, SessionKey,
-    internal::tools::{READ, SEARCH},
+    internal::tools::{self, READ, SEARCH},
     redact,
 };
 
 use super::{
     Reach, Search, ToolAccess, ToolSpec,
     arguments::{self, PinAction, PinArguments, ReadArguments, Scope, SearchArguments},
+    read::Secrets,
 };
-use crate::{Address, Engine, NewPin, PinReach, session::project::is_within};
+use crate::{
+    Address, Engine, NewPin, PinReach,
+    session::{ledger::parse_node, project::is_within},
+};
 
 /// Hosts cut longer tool results.
 const MAX_SEARCH_TOKENS: u64 = 20_000;
+/// A call that waits for its result is sought this far back.
+const MAX_MESSAGES_IN_ROUND: u64 = 32;
 
 /// What a recovery tool answers.
 #[derive(Clone, Debug, PartialEq)]
@@ -64,6 +70,17 @@ impl Engine {
         }
     }
 
+    /// Whether a session has just made this call of a recovery tool, and has no result for it yet.
+    #[doc(hidden)]
+    pub async fn awaits_call(&self, address: &Address, call_id: &str) -> Result<bool> {
+        let session = self.session(address).await?;
+        let latest = Reference(session.newest.0.saturating_sub(MAX_MESSAGES_IN_ROUND))..=session.newest;
+        let nodes = self.store.nodes(session.archive, latest).await?;
+        let Some(last_mention) = nodes.into_iter().rfind(|node| node.raw.contains(call_id)) else { return Ok(false) };
+        let message = parse_node(&*self.codec, last_mention)?;
+        Ok(message.calls().any(|call| call.id == call_id && tools::named(&call.name).is_some()))
+    }
+
     /// The session that the model named, else its own, else the only one that it can mean.
     async fn address_for(
         &self,
@@ -72,8 +89,8 @@ impl Engine {
         named: Option<&str>,
         scope: Option<Scope>,
     ) -> Result<Address> {
-        let key = match named {
-            Some(id) if !id.is_empty() && own.id.as_deref() != Some(id) => self.named_session(reach, own, id).await?,
+        let key = match other_session(own, named) {
+            Some(id) => self.session_within(reach, own, id).await?,
             _ if own.id.is_some() || scope == Some(Scope::Project) => return Ok(own.clone()),
             _ => {
                 if reach == Reach::Project {
@@ -86,8 +103,9 @@ impl Engine {
         Ok(Address { project: own.project.clone(), ..Address::from(&key) })
     }
 
-    /// A session beyond the reach gets the same answer as one that does not exist.
-    async fn named_session(&self, reach: Reach, own: &Address, id: &str) -> Result<SessionKey> {
+    /// The session that a model names. One beyond its reach gets the same answer as one that does not exist.
+    #[doc(hidden)]
+    pub async fn session_within(&self, reach: Reach, own: &Address, id: &str) -> Result<SessionKey> {
         let mut sessions = self.store.sessions(&own.caller, Some(id)).await?;
         if reach == Reach::Project {
             let project = self.project_of(own).await?;
@@ -126,7 +144,10 @@ impl Engine {
         let address = self.address_for(reach, own, arguments.session.as_deref(), None).await?;
         let reference = Reference(arguments.reference);
         let offset = usize::try_from(arguments.offset.unwrap_or(0)).unwrap_or(usize::MAX);
-        let page = self.read_within(reach, &address, reference, offset).await?;
+        // A model has seen the secrets of its own conversation, but not those of one that it must name.
+        let is_own = other_session(own, arguments.session.as_deref()).is_none();
+        let secrets = if is_own { Secrets::Shown } else { Secrets::Redacted };
+        let page = self.read_within(reach, secrets, &address, reference, offset).await?;
         let mut reply = json!(page);
         if let Some(offset) = page.next_offset {
             let mut next = json!({"reference": reference, "offset": offset});
@@ -185,4 +206,9 @@ impl Engine {
             _ => false,
         })
     }
+}
+
+/// The session that a model named, unless that is its own.
+fn other_session<'a>(own: &Address, named: Option<&'a str>) -> Option<&'a str> {
+    named.filter(|id| !id.is_empty() && own.id.as_deref() != Some(id))
 }

@@ -50,6 +50,22 @@ async fn the_tool_adds_replaces_and_removes_but_leaves_the_users_pins_alone() {
 }
 
 #[tokio::test]
+async fn a_models_pin_outlasts_an_edit_before_its_call_but_not_a_rewind() {
+    let engine = engine();
+    let address = Address::session("s");
+    let arguments = json!({"text": "The fixture id is 8841."});
+    compact(&engine, "s", &[user("[10:02] Audit every table.")], 3_000).await;
+    engine.tool(&address, "history_pin", &arguments).await;
+    let mut pinning = call("pin", arguments);
+    pinning["tool_calls"][0]["function"]["name"] = json!("history_pin");
+    let edited = [vec![user("Audit every table."), pinning, result("pin", r#"{"id":1}"#)], work(0..30)].concat();
+    for (history, holds) in [(edited, true), (task(30), false)] {
+        assert_eq!(text_of(&compact(&engine, "s", &history, 3_000).await).contains("[pin 1 "), holds);
+        assert_eq!(engine.pins(&address).await.unwrap().len(), usize::from(holds));
+    }
+}
+
+#[tokio::test]
 async fn pins_beyond_their_share_stay_searchable() {
     let engine = engine();
     let address = Address::session("s");

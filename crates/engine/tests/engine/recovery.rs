@@ -166,6 +166,22 @@ async fn a_projects_tools_reach_no_other_project() {
 }
 
 #[tokio::test]
+async fn a_model_reads_the_secrets_of_its_own_conversation_only() {
+    let engine = engine();
+    let key = "4f9c2b7d".repeat(5);
+    // A long message stays open between reads.
+    let long = user(&format!("Use token={key}\n{}", filler(0, 900)));
+    let own = prepare_in(&engine, "own", "/shop", std::slice::from_ref(&long)).await;
+    let other = prepare_in(&engine, "other", "/shop", &[user("Begin.")]).await;
+    for (reader, is_shown) in [(&own, true), (&other, false), (&own, true)] {
+        let arguments = json!({"reference": 1, "session": "own"});
+        let page = engine.tool_with(ToolAccess::within(Reach::Project), reader, "history_read", &arguments).await;
+        let text = page.json["text"].as_str().unwrap();
+        assert!(text.starts_with("Use token=") && text.contains(&key) == is_shown);
+    }
+}
+
+#[tokio::test]
 async fn a_caller_reaches_no_other_callers_archive() {
     let engine = engine();
     let mut theirs = request("s", &[user("The codeword is marigold.")], within(2_000));

@@ -100,7 +100,7 @@ async fn a_wrong_request_is_told_what_would_be_right() {
     for (method, params, kind, remedy) in [
         ("compact", json!({}), "usage", "prepare, status"),
         ("search", json!({"q": "x"}), "usage", "search takes query, scope"),
-        ("search", json!({"query": "x", "scope": "world"}), "usage", "session, project, all"),
+        ("search", json!({"query": "x", "scope": "world"}), "usage", "session, branch, project, all"),
         ("search", json!({"query": "x", "session": "gone"}), "not_found", "no session"),
         ("read", json!({"reference": -1}), "usage", "a whole number"),
         ("prepare", json!({"request": list, "policy": "best"}), "usage", "excerpt"),
