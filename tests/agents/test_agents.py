@@ -6,7 +6,14 @@ import re
 import pytest
 
 from hosts import ClaudeCode, Codex
-from scenario import RULE, assert_keeps_tools_and_instructions, checkpoints, prompt_and_look_up, reading
+from scenario import (
+    RULE,
+    assert_keeps_instructions,
+    assert_keeps_tools_and_instructions,
+    checkpoints,
+    prompt_and_look_up,
+    reading,
+)
 
 pytestmark = pytest.mark.parametrize("host", [ClaudeCode, Codex], indirect=True)
 
@@ -61,6 +68,37 @@ def test_through_the_proxy_nothing_in_force_is_lost_and_an_early_detail_is_found
     assert [session for session in after if after[session] - before[session] > 3] == []
     assert throughline("export", "--host", host.name, "--session", host.session).count("shard 59 pallet 449 ") == 1
     assert set(re.findall(r"(\d+) new messages", throughline("ingest", str(host.logs)))) == {"0"}
+
+
+@pytest.mark.parametrize("compacts", [False, True])
+def test_a_session_that_goes_from_hooks_to_the_proxy_is_archived_once(host, model, throughline, launch, compacts):
+    # The host keeps reasoning that was signed before its compaction.
+    model.checks_signatures = False
+    host.point_at(model.url)
+    throughline("install", host.name)
+    main = model.scripts["main"]
+    main.extend(reading(host, range(1, 4)))
+    host.prompt(f"Read every table. {RULE}")
+    if compacts:
+        host.compact()
+    main.extend(reading(host, range(4, 6)))
+    host.prompt("Read two more.")
+    before = archived(throughline)[host.session]
+
+    host.launcher = (*launch, "run", "--window", "90k", "--")
+    host.prompt("Go on.")
+    # The prompt, and the reminders and system turns that no log has.
+    assert archived(throughline)[host.session] - before <= 5
+
+    main.extend(reading(host, range(6, 18)))
+    prompt_and_look_up(host.prompt, model, "Read the rest.", 217, host.search)
+    last = model.of("main")[-1]
+    assert checkpoints([last])
+    assert RULE in last.text
+    assert_keeps_instructions([last])
+    archive = throughline("export", "--host", host.name, "--session", host.session)
+    assert [archive.count(f"shard {table} pallet 449 ") for table in range(1, 18)] == [1] * 17
+    assert archive.count("Read two more.") == 1
 
 
 def test_with_no_settings_the_proxy_compacts_before_the_host_does(host, model, start_proxy):

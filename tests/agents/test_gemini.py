@@ -133,6 +133,10 @@ def test_a_long_task_through_the_proxy(cli, gemini, tmp_path):
     assert_has_each_table_once_and_whole(results_in(cli.exported()), 29)
     assert_has_each_table_once_and_whole(results_in(cli.throughline("convert", cli.log(), "--to", "gemini").stdout), 29)
 
+    # The log joins the proxy's session, and adds only the context that opens it and the last reply.
+    assert re.findall(r"(\d+) new messages", cli.throughline("ingest", cli.log()).stdout) == ["2"]
+    assert_has_each_table_once_and_whole(results_in(cli.exported()), 29)
+
 
 def test_ingest_reads_a_log_past_the_clis_own_summary(cli, gemini):
     cli.point_at(gemini.url, model={"compressionThreshold": 0.04})

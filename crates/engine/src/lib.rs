@@ -54,7 +54,7 @@ pub use recovery::{
 };
 pub use report::{Report, Status, SummaryReport};
 pub use request::Request;
-pub use session::address::Address;
+pub use session::address::{Address, Matching};
 pub use settings::Settings;
 use throughline_core::{Codec, Error, O200k, RecoveryIndex, Result, Store, Summarizer, TokenCounter};
 use throughline_policy::internal::Guarded;

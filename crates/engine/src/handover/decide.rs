@@ -235,6 +235,7 @@ impl Decided {
             learned: None,
             rewrites: None,
             client_compacted: None,
+            goes_on_from_log: false,
         };
         let format = self.entries[0].message.format();
         ledger.session.compaction = Some(ledger.add_view((None, 0), &self.entries, (leaf, format), details));

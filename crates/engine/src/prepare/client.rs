@@ -29,7 +29,8 @@ pub(super) fn has_just_compacted(inputs: &Inputs) -> bool {
 }
 
 fn summarized_through(inputs: &Inputs) -> Option<Reference> {
-    inputs.previous()?.details.client_compacted
+    let details = &inputs.previous()?.details;
+    if details.goes_on_from_log { None } else { details.client_compacted }
 }
 
 /// The draft after a checkpoint with what the client's summary left out: pins, the state and the user's rules.

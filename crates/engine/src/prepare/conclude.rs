@@ -124,6 +124,7 @@ fn record(inputs: &mut Inputs, draft: &Draft, assessment: &Assessment, verbatim:
         learned: inputs.observed.learned,
         rewrites,
         client_compacted: None,
+        goes_on_from_log: false,
     };
     // A compaction stands alone, so that a search can tell what is in view from it and nothing else.
     let inherited = if draft.stands_alone { 0 } else { draft.inherited };

@@ -1,6 +1,6 @@
 //! Which session a call is about.
 
-use throughline_core::{Error, ErrorKind, Reference, Result, Session, SessionKey};
+use throughline_core::{Error, ErrorKind, Reference, Result, Session, SessionKey, Transcript};
 
 use crate::{Engine, session::project::is_within};
 
@@ -22,10 +22,23 @@ pub struct Address {
     pub id: Option<String>,
     /// The id, under the same host, of the session that a new one goes on from.
     pub parent: Option<String>,
+    /// How a history is matched with the archive. By default loosely in a named session, and else strictly.
+    pub matching: Option<Matching>,
     /// The working folder, for a session whose log names none. It selects project pins and project searches.
     pub project: Option<String>,
     /// Confines searches, reads and pins to this original and its ancestors, and to this session.
     pub branch: Option<Reference>,
+}
+
+/// What it takes for a history to go on from archived messages, and so to see all that came before them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Matching {
+    /// It holds them from the first message on, or holds a checkpoint of them. What it lacks stays out of its reach.
+    Strict,
+    /// An overlap is enough, so a client may trim or summarize its history. Anyone who sends the same few words then
+    /// goes on from them, so this suits a named session, or one person's archive.
+    Loose,
 }
 
 impl Address {
@@ -38,6 +51,16 @@ impl Address {
     #[must_use]
     pub fn on_host(self, host: impl Into<String>) -> Self {
         Self { host: Some(host.into()), ..self }
+    }
+
+    /// The host and the id, as far as this address or the log gives them.
+    pub(crate) fn names<'a>(&'a self, transcript: &'a Transcript) -> (Option<&'a str>, Option<&'a str>) {
+        (self.host.as_deref().or(transcript.host.as_deref()), self.id.as_deref().or(transcript.session.as_deref()))
+    }
+
+    pub(crate) fn matching_for(&self, transcript: &Transcript) -> Matching {
+        let (_, id) = self.names(transcript);
+        self.matching.unwrap_or(if id.is_some() { Matching::Loose } else { Matching::Strict })
     }
 
     pub(crate) fn key(&self, host: Option<&str>, id: &str) -> SessionKey {

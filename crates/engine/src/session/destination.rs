@@ -3,7 +3,7 @@
 use throughline_core::{Error, Item, Mark, Message, Result, Session, SessionKey, Transcript};
 
 use crate::{
-    Address, Engine, runtime,
+    Address, Engine, Matching, runtime,
     session::{align, ledger::LockedLedger},
 };
 
@@ -34,20 +34,14 @@ enum Relation {
     None,
 }
 
-impl Address {
-    /// The host and the id, as far as this address or the log gives them.
-    fn names<'a>(&'a self, transcript: &'a Transcript) -> (Option<&'a str>, Option<&'a str>) {
-        (self.host.as_deref().or(transcript.host.as_deref()), self.id.as_deref().or(transcript.session.as_deref()))
-    }
-}
-
 impl Engine {
     pub(crate) async fn destination(&self, address: &Address, transcript: &Transcript) -> Result<Destination> {
         let messages = &transcript.messages;
         let (host, id) = address.names(transcript);
         let Some(id) = id else {
+            let matching = address.matching_for(transcript);
             let new_key = || address.key(host, &align::name_of(messages));
-            let (key, earlier_rewrites) = match self.relation(address, host, transcript).await? {
+            let (key, earlier_rewrites) = match self.relation(address, host, transcript, matching).await? {
                 Relation::Continues(key) => (key, None),
                 Relation::Rewrites(earlier) => (new_key(), Some(earlier)),
                 Relation::None => (new_key(), None),
@@ -67,6 +61,12 @@ impl Engine {
         {
             return Ok(Destination::new(key, None));
         }
+        if address.id.is_none()
+            && transcript.parent.is_none()
+            && let Some(key) = self.proxied_without_id(address, messages).await?
+        {
+            return Ok(Destination::new(key, None));
+        }
         let brings_checkpoint = || {
             let mut opening = messages.iter().take(4).flat_map(Message::texts);
             opening.any(|(text, _)| throughline_policy::kit::is_checkpoint(text))
@@ -74,7 +74,7 @@ impl Engine {
         let parent = match address.parent.as_ref().or(transcript.parent.as_ref()) {
             Some(parent) => self.existing(address, host, parent).await?.map(|session| session.key),
             // Our own output under a new id: the host has switched sessions.
-            None if brings_checkpoint() => match self.relation(address, None, transcript).await? {
+            None if brings_checkpoint() => match self.relation(address, None, transcript, Matching::Strict).await? {
                 Relation::Continues(key) => Some(key),
                 Relation::Rewrites(_) | Relation::None => None,
             },
@@ -94,11 +94,37 @@ impl Engine {
         let Some(Session { key, messages: held, .. }) = self.store.session(&address.key(None, id)).await? else {
             return Ok(None);
         };
-        let fits = held == 0 || compare(self.ledger_of(&key).await?, messages).await?.continuation.is_some();
-        Ok(fits.then_some(key))
+        if held == 0 {
+            return Ok(Some(key));
+        }
+        let comparison = compare(self.ledger_of(&key).await?, messages, Matching::Loose).await?;
+        Ok(comparison.continuation.map(|_| key))
     }
 
-    async fn relation(&self, address: &Address, host: Option<&str>, transcript: &Transcript) -> Result<Relation> {
+    /// The session that holds a log's conversation already, from requests that did not name it.
+    async fn proxied_without_id(&self, address: &Address, log: &[Message]) -> Result<Option<SessionKey>> {
+        let log = &log[align::opening_of(log)..];
+        for (_, Session { key, .. }) in
+            self.store.marked(&address.caller, &align::marks_to_find(log), CANDIDATES).await?
+        {
+            if !align::is_our_name(&key.id) || address.host.as_ref().is_some_and(|host| *host != key.host) {
+                continue;
+            }
+            let (ledger, log) = (self.ledger_of(&key).await?, log.to_vec());
+            if runtime::blocking(move || Ok(align::is_log_of(&ledger, &log))).await? {
+                return Ok(Some(key));
+            }
+        }
+        Ok(None)
+    }
+
+    async fn relation(
+        &self,
+        address: &Address,
+        host: Option<&str>,
+        transcript: &Transcript,
+        matching: Matching,
+    ) -> Result<Relation> {
         let messages = &transcript.messages;
         let marked = self.store.marked(&address.caller, &marks_to_find(transcript), CANDIDATES).await?;
         let mut best: Option<(usize, SessionKey)> = None;
@@ -107,7 +133,7 @@ impl Engine {
             if host.is_some_and(|host| host != key.host) {
                 continue;
             }
-            let comparison = compare(self.ledger_of(&key).await?, messages).await?;
+            let comparison = compare(self.ledger_of(&key).await?, messages, matching).await?;
             match comparison.continuation {
                 Some((_, true)) if best.is_none() => return Ok(Relation::Continues(key)),
                 Some((items, _)) if best.as_ref().is_none_or(|(most, _)| items > *most) => best = Some((items, key)),
@@ -133,7 +159,8 @@ impl Engine {
             if host.is_some_and(|host| host != key.host) || id.is_some_and(|id| id != key.id) {
                 continue;
             }
-            let known = compare(self.ledgers.remembered(&key, 0).await?, &transcript.messages).await?.continuation;
+            let ledger = self.ledgers.remembered(&key, 0).await?;
+            let known = compare(ledger, &transcript.messages, address.matching_for(transcript)).await?.continuation;
             if let Some((items, _)) = known.filter(|(items, _)| *items > best.0) {
                 best = (items, key);
             }
@@ -150,10 +177,10 @@ struct Comparison {
     earlier_rewrites: Option<u8>,
 }
 
-async fn compare(ledger: LockedLedger, messages: &[Message]) -> Result<Comparison> {
+async fn compare(ledger: LockedLedger, messages: &[Message], matching: Matching) -> Result<Comparison> {
     let messages = messages.to_vec();
     runtime::blocking(move || {
-        let continuation = align::continuation(&ledger, &messages);
+        let continuation = align::continuation(&ledger, &messages, matching);
         let rewrites = continuation.is_none() && align::holds_newest_reply(&ledger, &messages);
         let earlier = ledger.views.last().and_then(|view| view.details.rewrites).unwrap_or(0);
         Ok(Comparison { continuation, earlier_rewrites: rewrites.then_some(earlier) })

@@ -3,7 +3,7 @@
 use throughline_core::{Codec, Reference, Transcript};
 
 use crate::{
-    Address,
+    Address, Matching,
     session::{
         align::{Aligned, Start, align, holds_providers_summary, marks_to_keep},
         ledger::{Ledger, ViewDetails},
@@ -31,13 +31,18 @@ pub(crate) fn intake(
         None if has_new_summary => Start::AfterProvidersSummary,
         None => Start::Request,
     };
-    let aligned = align(ledger, codec, &transcript.messages, start);
-    if let Some(through) = aligned.client_compacted {
+    let matching = address.matching_for(transcript);
+    let aligned = align(ledger, codec, &transcript.messages, start, matching);
+    if let Some(resumed) = aligned.resumed {
         // The list matches no branch, so its next version is known by this view.
-        let details = ViewDetails::of_client_compaction(through, aligned.client_list.len(), ledger.session.updated);
+        let details = ViewDetails::of_resumed(resumed, &aligned.client_list, ledger.session.updated);
         ledger.add_view((None, 0), &aligned.client_list, (aligned.leaf, transcript.format), details);
     }
-    // A prefix alone changes nothing.
+    // A named list that must be whole has lost what it stops short of. Any other prefix alone changes nothing.
+    let is_named = address.names(transcript).1.is_some();
+    if is_named && matching == Matching::Strict && !transcript.messages.is_empty() {
+        ledger.session.leaf = aligned.leaf;
+    }
     if ledger.session.newest > newest || ledger.session.revision == 0 && !transcript.messages.is_empty() {
         ledger.session.leaf = aligned.leaf;
         if after.is_none() {
@@ -48,7 +53,7 @@ pub(crate) fn intake(
     for abandoned in &transcript.abandoned {
         let before = abandoned.after.checked_sub(1).and_then(|last| aligned.client_list.get(last));
         let fork = before.map_or(after.unwrap_or_default(), |entry| entry.last);
-        let left = align(ledger, codec, &abandoned.messages, Start::After(fork));
+        let left = align(ledger, codec, &abandoned.messages, Start::After(fork), matching);
         // A log that says it was rewound moves the branch, though it brings nothing new.
         if left.client_list.iter().any(|entry| entry.last == ledger.session.leaf && entry.last > fork) {
             ledger.session.leaf = aligned.leaf;
@@ -59,8 +64,14 @@ pub(crate) fn intake(
         ledger.session.preamble = Some(key);
     }
     let session = &mut ledger.session;
-    // The first folder stays: an agent that changes into a subfolder still works on the same project.
-    session.project = session.project.take().or_else(|| transcript.folder.clone()).or_else(|| address.project.clone());
+    let folder = transcript.folder.clone().or_else(|| address.project.clone());
+    session.project = if is_named {
+        // The first folder stays: an agent that changes into a subfolder still works on the same project.
+        session.project.take().or(folder)
+    } else {
+        // Conversations that start alike share this session, and none may get the pins of another's project.
+        folder
+    };
     session.branch = transcript.branch.clone().or(session.branch.take());
     aligned
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::json;
 use throughline_core::{Abandoned, ErrorKind, Format, Provenance, Reference};
-use throughline_engine::{Address, Ingest, Request};
+use throughline_engine::{Address, Ingest, Matching, Request};
 use throughline_store::MemoryStore;
 
 use crate::support::*;
@@ -152,7 +152,13 @@ async fn without_an_id_a_history_finds_the_session_that_it_continues() {
     let (first, output) = session_of(&history[..61]).await;
     assert_eq!(session_of(&[&output, &history[61..71]].concat()).await.0, first, "our output and more");
     assert_eq!(session_of(&history[..75]).await.0, first, "the whole history and more");
-    assert_eq!(session_of(&history[41..]).await.0, first, "trimmed");
+    assert_ne!(session_of(&history[41..]).await.0, first, "trimmed, which proves nothing");
+    let mut one_persons = Address::default();
+    one_persons.matching = Some(Matching::Loose);
+    let trimmed = Request::new(transcript(Format::Chat, &history[43..]), one_persons).with(within(2_000));
+    let joined = prepare(&engine, trimmed).await.report;
+    assert_eq!(joined.archived, 0, "trimmed, where an overlap is enough");
+    assert_eq!(session_of(&history).await.0, first);
     assert_eq!(exported(&engine, &first).await, history);
     let alike = [history[0].clone(), assistant("Which tables?")];
     assert_ne!(session_of(&alike).await.0, first, "it only starts alike");

@@ -18,6 +18,8 @@ pub struct Options {
     pub host: Option<String>,
     /// The working folder of sessions whose requests name none.
     pub project: Option<String>,
+    /// Whether all requests are one person's. A request that names no session may then join one by an overlap.
+    pub single_user: bool,
     /// Who may call. Without any, every request is the local user's.
     pub tokens: AccessTokens,
     /// Whether the model is offered `history_search` and `history_read` from the first compaction on.
@@ -41,6 +43,7 @@ impl Options {
             settings: Settings::default(),
             host: None,
             project: None,
+            single_user: false,
             tokens: AccessTokens::default(),
             recovery_tools: true,
             store_timeout: Duration::from_secs(10),

@@ -9,7 +9,7 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use throughline_core::{Format, Transcript};
-use throughline_engine::{Address, Tenant};
+use throughline_engine::{Address, Matching, Tenant};
 use throughline_formats::internal::{Route, WireApi};
 use tracing::Instrument;
 
@@ -116,6 +116,7 @@ async fn converse(
         Ok(request) if request.messages.is_empty() => None,
         Ok(request) => {
             address.project = naming::project(&request).or_else(|| shared.options.project.clone());
+            address.matching = shared.options.single_user.then_some(Matching::Loose);
             Turn::begin(&shared, request, route, address, &outgoing).await?
         }
     };

@@ -1,6 +1,6 @@
 //! Which conversation a request belongs to, and what it can see.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use throughline_core::Format;
 use throughline_engine::Address;
 
@@ -49,6 +49,32 @@ async fn conversations_that_start_alike_never_see_each_other() {
         {
             let found = look_up(&upstream, chat, "vault code", &facts).await;
             assert!(found.matches(own).count() >= 2 && !found.contains(other), "{found}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn stock_phrases_join_two_conversations_only_where_there_is_one_user() {
+    let said = |words: &[&str]| -> Vec<Value> {
+        let roles = ["user", "assistant"].into_iter().cycle();
+        roles.zip(words).map(|(role, words)| json!({"role": role, "content": words})).collect()
+    };
+    let ending = ["thanks", "You're welcome!", "bye"];
+    for single_user in [false, true] {
+        for opening in [&[][..], &["Good morning.", "Noted."]] {
+            let (upstream, proxy) = pair_with(|options| options.single_user = single_user).await;
+            let mut first = proxy.conversation((Format::Chat, false));
+            first.history = said(&[&["hi", "Hello!", "My account is otter-1111.", "Noted."], &ending[..]].concat());
+            first.send().await;
+
+            let mut second = proxy.conversation((Format::Chat, false));
+            second.history = said(&[opening, &ending].concat());
+            second.send().await;
+            second.say("Audit every table.").invent_work(0..40).send().await;
+            let sent = upstream.last();
+            assert!(sent.is_compacted());
+            let reach = sent.text().to_owned() + &look_up(&upstream, &mut second, "account", &[3]).await;
+            assert_eq!(reach.contains("otter-1111"), single_user, "{opening:?}");
         }
     }
 }

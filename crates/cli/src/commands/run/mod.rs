@@ -52,6 +52,7 @@ impl Run {
             options.host = own.host;
             options.project = own.project;
             options.settings = settings.clone();
+            options.single_user = true;
             options.grace = GRACE;
             let proxy = Proxy::bind(engine.clone(), options).await.with_context(|| gateway.setting().to_owned())?;
             gateway.point_at(proxy.address(), &mut command);

@@ -1,5 +1,8 @@
 use throughline_core::{Item, Message, internal::Fingerprint};
 
+use super::proof::could_be_from;
+use crate::Matching;
+
 /// One item of an incoming list that has an identity.
 struct Unit<'a> {
     message: usize,
@@ -21,11 +24,12 @@ pub(super) struct Position {
 /// An incoming list as a row of items, since clients merge and split messages.
 pub(super) struct Incoming<'a> {
     pub messages: &'a [Message],
+    pub matching: Matching,
     units: Vec<Unit<'a>>,
 }
 
 impl<'a> Incoming<'a> {
-    pub fn new(messages: &'a [Message]) -> Self {
+    pub fn new(messages: &'a [Message], matching: Matching) -> Self {
         let mut units = Vec::with_capacity(messages.len());
         for (at, message) in messages.iter().enumerate() {
             let identified = identified_items(message).zip(message.fingerprints());
@@ -38,7 +42,7 @@ impl<'a> Incoming<'a> {
                 Unit { message: at, item, print, text, shortens }
             }));
         }
-        Self { messages, units }
+        Self { messages, matching, units }
     }
 
     pub fn prints(&self) -> impl Iterator<Item = Fingerprint> {
@@ -64,6 +68,11 @@ impl<'a> Incoming<'a> {
         self.messages_begun(at) <= self.message_at(at)
     }
 
+    /// The messages that are not wholly behind `at`.
+    fn rest(&self, at: Position) -> &'a [Message] {
+        &self.messages[self.messages_begun(at).min(self.message_at(at))..]
+    }
+
     /// The index of the next item within its message, and what is left of it if it is a text that is partly behind.
     pub fn next_item(&self, at: Position) -> (usize, Option<&'a str>) {
         let unit = &self.units[at.unit];
@@ -83,6 +92,9 @@ impl<'a> Incoming<'a> {
             if ids.is_some_and(|(ours, theirs)| ours != theirs) {
                 return None;
             }
+        }
+        if self.matching == Matching::Strict && !could_be_from(known, self.rest(from)) {
+            return None;
         }
         let mut prints = known.fingerprints().iter().enumerate().skip(skipped);
         prints.try_fold(from, |at, (nth, &print)| {

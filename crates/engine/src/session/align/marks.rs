@@ -8,6 +8,7 @@ const OPENING: usize = 16;
 const RECENT: usize = 96;
 /// A list whose start was trimmed is sought by runs of this many items.
 const RUN: usize = 3;
+const NAME_DIGITS: usize = 12;
 
 /// The marks to store for a list that was sent or received, whose first `known` messages have theirs.
 pub(crate) fn marks_to_keep(messages: &[impl AsRef<Message>], known: usize) -> Vec<Mark> {
@@ -29,7 +30,12 @@ pub(crate) fn marks_to_find(messages: &[Message]) -> Vec<Mark> {
 
 /// An id for a new session. Racing copies of one first request choose the same.
 pub(crate) fn name_of(messages: &[Message]) -> String {
-    blake3::hash(&Fingerprint::to_hash(&items(messages))).to_hex()[..12].to_owned()
+    blake3::hash(&Fingerprint::to_hash(&items(messages))).to_hex()[..NAME_DIGITS].to_owned()
+}
+
+/// Whether an id looks like one of [`name_of`].
+pub(crate) fn is_our_name(id: &str) -> bool {
+    id.len() == NAME_DIGITS && id.bytes().all(|digit| digit.is_ascii_hexdigit())
 }
 
 fn items(messages: &[impl AsRef<Message>]) -> Vec<Fingerprint> {

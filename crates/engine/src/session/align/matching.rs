@@ -3,8 +3,12 @@ use throughline_core::{Reference, Role};
 use super::{
     cursor::{Incoming, Position},
     overlap::overlap,
+    proof::{holds_checkpoint, is_proven},
 };
-use crate::session::ledger::{Ledger, SentView, Step, Trie};
+use crate::{
+    Matching,
+    session::ledger::{Ledger, SentView, Step, Trie},
+};
 
 const VIEWS_FOR_OVERLAP: usize = 16;
 
@@ -53,13 +57,15 @@ pub(super) fn longest<'a>(ledger: &'a Ledger, incoming: &Incoming<'_>) -> Match<
     let view = prefix(&ledger.sent, None, start, incoming, suffices).continued(ledger, incoming);
     // Where both say the same, the branch says it more exactly: a view may have joined several originals.
     let agree = view.end == branch.end && last_identified(ledger, &view) == branch.covers();
-    let mut best = if view.end >= branch.end && !agree { view } else { branch };
-    if incoming.is_end(best.end) {
+    let counts = |matched: &Match<'_>| incoming.matching == Matching::Loose || is_proven(ledger, matched);
+    let mut best = if view.end >= branch.end && !agree && counts(&view) { view } else { branch };
+    let may_overlap = incoming.matching == Matching::Loose || holds_checkpoint(ledger, incoming);
+    if incoming.is_end(best.end) || !may_overlap {
         return best;
     }
     for path in newest_views(ledger).chain([ledger.branch(ledger.session.leaf).collect()]) {
         let run = overlap(&path, incoming).map(|run| run.continued(ledger, incoming));
-        best = run.filter(|run| run.end > best.end).unwrap_or(best);
+        best = run.filter(|run| run.end > best.end && counts(run)).unwrap_or(best);
     }
     best
 }

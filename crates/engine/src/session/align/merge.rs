@@ -192,10 +192,7 @@ impl Merge {
             aligned.client_list.push(Entry::new(EntryKind::Edited, before, message.clone()));
         }
         aligned.leaf = self.end;
-        for message in &messages[self.places.len()..] {
-            let entry = aligned.take(ledger, codec, message);
-            aligned.client_list.push(entry);
-        }
+        aligned.take_rest(ledger, codec, messages);
         aligned
     }
 }

@@ -1,20 +1,29 @@
 //! Finds what an incoming list shares with the archive, and appends only the rest.
 
 mod cursor;
+mod logged;
 mod marks;
 mod matching;
 mod merge;
 mod overlap;
+mod proof;
 mod resume;
 
 use cursor::{Incoming, Position, identified_items};
-pub(crate) use marks::{marks_to_find, marks_to_keep, name_of};
+pub(crate) use marks::{is_our_name, marks_to_find, marks_to_keep, name_of};
 use matching::Match;
 use merge::Merge;
+use resume::Kept;
 pub(crate) use resume::holds_providers_summary;
-use throughline_core::{Codec, Edit, Entry, EntryKind, Item, Message, Reference};
+use throughline_core::{Codec, Edit, Entry, EntryKind, Item, Message, Origin, Reference};
 
-use crate::session::ledger::{Ledger, Step};
+use crate::{
+    Matching,
+    session::ledger::{Ledger, Step},
+};
+
+/// A prompt reaches the proxy within this time of being logged.
+const SAME_PROMPT_SECONDS: u64 = 60;
 
 /// An incoming list, placed in the archive.
 pub(crate) struct Aligned {
@@ -24,10 +33,19 @@ pub(crate) struct Aligned {
     pub leaf: Reference,
     /// Whether it brought a checkpoint that this session never made.
     pub foreign_checkpoint: bool,
-    /// Set where the client has just put its own summary in place of the history up to this original.
-    pub client_compacted: Option<Reference>,
+    /// Set where it goes on from the current branch although it starts anew.
+    pub resumed: Option<Resumed>,
     /// Whether it changed an early message and kept the later ones, which are therefore archived again.
     pub rewrites: bool,
+}
+
+/// How a list that starts anew stands for the history.
+#[derive(Clone, Copy)]
+pub(crate) struct Resumed {
+    /// The original that this history ends on.
+    pub through: Reference,
+    /// Whether the client has put its own summary in its place. Otherwise it has what its log had, in another form.
+    pub is_summarized: bool,
 }
 
 /// What is known of a list's place before it is compared.
@@ -45,12 +63,15 @@ pub(crate) enum Start {
 
 /// If the list continues this session and does not merely start like it: how many of its items are known, and whether
 /// they reach the end of the current branch.
-pub(crate) fn continuation(ledger: &Ledger, messages: &[Message]) -> Option<(usize, bool)> {
-    let incoming = Incoming::new(messages);
+pub(crate) fn continuation(ledger: &Ledger, messages: &[Message], matching: Matching) -> Option<(usize, bool)> {
+    let incoming = Incoming::new(messages, matching);
     let matched = matching::longest(ledger, &incoming);
     let reaches_leaf = matched.covers() == Some(ledger.session.leaf);
-    let is_summarized =
-        || holds_newest_reply(ledger, messages) && resume::summarizing(ledger, &incoming, &matched).is_some();
+    let is_summarized = || {
+        matching == Matching::Loose
+            && holds_newest_reply(ledger, messages)
+            && resume::summarizing(ledger, &incoming, &matched).is_some()
+    };
     (reaches_leaf || matched.is_telling() || is_summarized()).then_some((matched.end.unit, reaches_leaf))
 }
 
@@ -60,27 +81,36 @@ pub(crate) fn holds_newest_reply(ledger: &Ledger, messages: &[Message]) -> bool 
 }
 
 /// Aligns a list and appends what is new.
-pub(crate) fn align(ledger: &mut Ledger, codec: &dyn Codec, messages: &[Message], start: Start) -> Aligned {
-    let incoming = Incoming::new(messages);
+pub(crate) fn align(
+    ledger: &mut Ledger,
+    codec: &dyn Codec,
+    messages: &[Message],
+    start: Start,
+    matching: Matching,
+) -> Aligned {
+    let incoming = Incoming::new(messages, matching);
     let (matched, after) = match start {
         Start::After(after) => (matching::following(ledger, &incoming, after), after),
         _ => (matching::longest(ledger, &incoming), Reference::default()),
     };
     let leaves_branch = ledger.replies().next().is_some_and(|reply| !matched.reaches(ledger, reply.last));
-    let summarizing = match start {
-        Start::AfterProvidersSummary if leaves_branch && !matched.is_telling() => {
-            Some(resume::end_of_kept(ledger, messages).unwrap_or(0))
-        }
-        Start::Request | Start::AfterProvidersSummary if leaves_branch => {
-            resume::summarizing(ledger, &incoming, &matched)
-        }
-        _ => None,
-    };
-    if let Some(summarizing) = summarizing {
-        return resume::align(ledger, codec, messages, summarizing);
+    if matching == Matching::Loose
+        && let Some((kept, is_summarized)) = kept_of_branch(ledger, &incoming, &matched, start, leaves_branch)
+    {
+        let resumed = Some(Resumed { through: kept.through, is_summarized });
+        return Aligned { resumed, ..resume::align(ledger, codec, messages, &kept) };
+    }
+    if let Start::Log = start
+        && let Some(opening) = opening_that_only_the_log_has(ledger, &incoming, &matched)
+    {
+        let mut client_list = align(ledger, codec, &messages[..opening], start, matching).client_list;
+        let rest = align(ledger, codec, &messages[opening..], start, matching);
+        client_list.extend(rest.client_list);
+        return Aligned { client_list, ..rest };
     }
     let reached = matched.covers().unwrap_or(after);
-    if matches!(start, Start::Log | Start::After(_))
+    if matching == Matching::Loose
+        && matches!(start, Start::Log | Start::After(_))
         && !incoming.is_end(matched.end)
         && reached != ledger.session.leaf
         && let Some(merge) = Merge::of(ledger, messages, after)
@@ -99,11 +129,59 @@ pub(crate) fn align(ledger: &mut Ledger, codec: &dyn Codec, messages: &[Message]
         let rest = remainder(&incoming, end, codec).map(|rest| aligned.take(ledger, codec, &rest));
         aligned.client_list.push(rest.map_or(begun.clone(), |rest| begun.merged(&rest, begun.message.clone())));
     }
-    for message in &messages[aligned.client_list.len()..] {
-        let entry = aligned.take(ledger, codec, message);
-        aligned.client_list.push(entry);
-    }
+    aligned.take_rest(ledger, codec, messages);
     aligned
+}
+
+/// What a request that starts anew has of the current branch, and whether a summary stands for the rest.
+fn kept_of_branch(
+    ledger: &Ledger,
+    incoming: &Incoming<'_>,
+    matched: &Match<'_>,
+    start: Start,
+    leaves_branch: bool,
+) -> Option<(Kept, bool)> {
+    let summarizing = match start {
+        Start::Log | Start::After(_) => return None,
+        _ if !leaves_branch => None,
+        Start::AfterProvidersSummary if !matched.is_telling() => {
+            Some(resume::end_of_kept(ledger, incoming.messages).unwrap_or(0))
+        }
+        Start::Request | Start::AfterProvidersSummary => resume::summarizing(ledger, incoming, matched),
+    };
+    match logged::kept(ledger, incoming, matched) {
+        Some(kept) if Some(kept.messages) >= summarizing => {
+            let is_summarized = incoming.messages[..kept.messages].iter().any(resume::is_summary);
+            Some((kept, is_summarized))
+        }
+        _ => Some((Kept { messages: summarizing?, through: ledger.session.leaf, last_reply: None }, true)),
+    }
+}
+
+/// How many messages a host wrote before the first prompt. Its requests may have them among their instructions.
+pub(crate) fn opening_of(log: &[Message]) -> usize {
+    log.iter().take_while(|message| message.origin() == Origin::Injected).count()
+}
+
+/// The length of a log's opening, if more of the log is known without it.
+fn opening_that_only_the_log_has(ledger: &Ledger, log: &Incoming<'_>, matched: &Match<'_>) -> Option<usize> {
+    let opening = opening_of(log.messages);
+    if opening == 0 || log.message_at(matched.end) > opening {
+        return None;
+    }
+    let rest = Incoming::new(&log.messages[opening..], Matching::Strict);
+    matching::longest(ledger, &rest).covers().map(|_| opening)
+}
+
+/// Whether a log that starts with its first prompt is of a conversation that this session has from its requests.
+pub(crate) fn is_log_of(ledger: &Ledger, log: &[Message]) -> bool {
+    let matched = matching::longest(ledger, &Incoming::new(log, Matching::Strict));
+    let Some((first, prompt)) = matched.steps.first().zip(log.first()) else { return false };
+    let times = first.entry.message.provenance().time.zip(prompt.provenance().time);
+    let began_together = times.is_some_and(|(arrived, logged)| arrived.abs_diff(logged) <= SAME_PROMPT_SECONDS);
+    let shares_call = matched.steps.iter().flat_map(|step| step.entry.message.calls()).any(|call| !call.lacks_id());
+    let holds_all = matched.is_telling() && matched.covers() == Some(ledger.session.leaf);
+    began_together || shares_call || holds_all
 }
 
 /// The entries of the messages that the match covers, wholly or in part.
@@ -164,7 +242,15 @@ fn remainder(incoming: &Incoming<'_>, at: Position, codec: &dyn Codec) -> Option
 
 impl Aligned {
     fn after(leaf: Reference) -> Self {
-        Self { client_list: Vec::new(), leaf, foreign_checkpoint: false, client_compacted: None, rewrites: false }
+        Self { client_list: Vec::new(), leaf, foreign_checkpoint: false, resumed: None, rewrites: false }
+    }
+
+    /// Archives the messages that have no entry yet.
+    fn take_rest(&mut self, ledger: &mut Ledger, codec: &dyn Codec, messages: &[Message]) {
+        for message in &messages[self.client_list.len()..] {
+            let entry = self.take(ledger, codec, message);
+            self.client_list.push(entry);
+        }
     }
 
     /// Archives a message that follows the match, without any part that we wrote ourselves.
@@ -192,6 +278,7 @@ fn known_after(ledger: &Ledger, after: Reference, message: &Message) -> Option<R
     let json = |message: &Message| serde_json::from_str::<serde_json::Value>(message.raw()).ok();
     let is_same = |known: &Message| {
         known.provenance().host_id == message.provenance().host_id
+            && known.speaker() == message.speaker()
             && is_alike(known, message)
             && (!message.fingerprints().is_empty() || json(known) == json(message))
     };

@@ -8,7 +8,7 @@ use super::{
     cursor::{Incoming, Position},
     matching::{Match, can_end},
 };
-use crate::session::ledger::Step;
+use crate::{Matching, session::ledger::Step};
 
 /// The longest run within `path` that the list starts with; of equal ones, the latest. It may begin within a step,
 /// since a client trims its own messages before it merges them.
@@ -16,8 +16,9 @@ pub(super) fn overlap<'a>(path: &[&'a Step], incoming: &Incoming<'_>) -> Option<
     let prints = |step: &'a Step| step.entry.message.fingerprints();
     let has_id = |message: &Message| message.provenance().host_id.is_some();
     // Equal items say nothing where ids can differ, but then the first id leaves only one start to try.
-    let can_leap =
-        !incoming.messages.first().is_some_and(has_id) || !path.iter().any(|step| has_id(&step.entry.message));
+    let ids_can_differ =
+        incoming.messages.first().is_some_and(has_id) && path.iter().any(|step| has_id(&step.entry.message));
+    let can_leap = !ids_can_differ && incoming.matching == Matching::Loose;
     let items = LazyCell::new(|| Items::of(path, incoming));
     let mut best = None;
     for (start, &first) in path.iter().enumerate() {

@@ -1,8 +1,8 @@
 use serde::{Deserialize, Serialize};
-use throughline_core::{Error, ErrorKind, Reference, Result, View};
+use throughline_core::{Entry, EntryKind, Error, ErrorKind, Reference, Result, View};
 use throughline_policy::{Decision, Gate, Section, Situation, Verdict};
 
-use crate::feedback::model::Learned;
+use crate::{feedback::model::Learned, session::align::Resumed};
 
 /// A provider's figure for a request, beside our own count of the same request.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -39,29 +39,33 @@ pub(crate) struct ViewDetails {
     /// How many requests in a row have rewritten an early message. It stops once the user has been told.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rewrites: Option<u8>,
-    /// Set where the view is no request of ours, but the client's list after its own compaction of the history up to
-    /// this original.
+    /// Set where the view is no request of ours, but a client's list that starts anew and stands for the history up to
+    /// this original. The client has compacted by itself, unless the list `goes_on_from_log`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub client_compacted: Option<Reference>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub goes_on_from_log: bool,
 }
 
 impl ViewDetails {
-    /// Of a client's list of this many messages, in which its own summary stands for the history up to `through`.
-    pub fn of_client_compaction(through: Reference, messages: usize, time: u64) -> Self {
+    /// Of a client's list that starts anew.
+    pub fn of_resumed(Resumed { through, is_summarized }: Resumed, list: &[Entry], time: u64) -> Self {
+        let checkpoint = list.iter().find(|entry| entry.kind == EntryKind::Checkpoint);
         Self {
             time,
             model: None,
-            decision: Situation::default().decision(Verdict::Healthy, Gate::None, "the client compacted by itself"),
-            messages,
+            decision: Situation::default().decision(Verdict::Healthy, Gate::None, "the client's list starts anew"),
+            messages: list.len(),
             tokens: 0,
             verbatim: true,
-            compacted_at: None,
+            compacted_at: checkpoint.map(|entry| entry.last),
             measured: None,
             sections: Vec::new(),
             settings: None,
             learned: None,
             rewrites: None,
             client_compacted: Some(through),
+            goes_on_from_log: !is_summarized,
         }
     }
 

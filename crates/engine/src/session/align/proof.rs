@@ -1,0 +1,48 @@
+//! What [strict matching](crate::Matching::Strict) asks beyond equal words, which any two conversations can share.
+
+use rustc_hash::FxHashSet;
+use throughline_core::{EntryKind, Item, Message, Role};
+
+use super::{cursor::Incoming, matching::Match};
+use crate::session::ledger::Ledger;
+
+pub(super) fn holds_checkpoint(ledger: &Ledger, incoming: &Incoming<'_>) -> bool {
+    incoming.prints().any(|item| ledger.author_of(&item).is_some_and(|ours| ours.kind == EntryKind::Checkpoint))
+}
+
+/// Whether the list has all that it would get to see by this match: each original of the branch, or a checkpoint.
+pub(super) fn is_proven(ledger: &Ledger, matched: &Match<'_>) -> bool {
+    let entries = matched.steps.iter().map(|step| &step.entry);
+    if entries.clone().any(|entry| entry.kind == EntryKind::Checkpoint) {
+        return true;
+    }
+    let stand_ins = entries.filter(|entry| entry.kind != EntryKind::Repair);
+    let held: FxHashSet<u64> = stand_ins.flat_map(|entry| entry.first.0..=entry.last.0).collect();
+    let mut branch = ledger.branch(matched.covers().unwrap_or_default()).map(|step| &step.entry);
+    branch.all(|entry| held.contains(&entry.last.0) || entry.message.fingerprints().is_empty())
+}
+
+/// Whether `known` can be the message that `rest` starts with, by what no fingerprint covers. A speaker's name and the
+/// reasoning behind a stock reply tell whose conversation it is, and the archive keeps only the first copy.
+pub(super) fn could_be_from(known: &Message, rest: &[Message]) -> bool {
+    if known.speaker().is_some() && rest.first().and_then(Message::speaker) != known.speaker() {
+        return false;
+    }
+    if reasoning(known).next().is_none() {
+        return true;
+    }
+    let mut reply = rest.iter().take_while(|message| message.role() == Role::Assistant);
+    let own: Vec<&str> = reply.clone().flat_map(reasoning).collect();
+    if own.is_empty() {
+        // Clients send the reasoning behind a call only until its turn ends.
+        return reply.any(|message| message.calls().next().is_some());
+    }
+    reasoning(known).all(|text| own.contains(&text))
+}
+
+fn reasoning(message: &Message) -> impl Iterator<Item = &str> {
+    message.items().iter().filter_map(|item| match item {
+        Item::Reasoning(reasoning) if !reasoning.text.is_empty() => Some(reasoning.text.as_str()),
+        _ => None,
+    })
+}
