@@ -2,7 +2,9 @@
 
 import { isDeepStrictEqual } from "node:util";
 
-export type Block = { type: "text"; text: string } | { type: "image_url" | "thinking" | "attachment"; [key: string]: unknown };
+export type Block =
+  | { type: "text"; text: string; citations?: unknown }
+  | { type: "image_url" | "thinking" | "attachment"; [key: string]: unknown };
 
 export interface ChatCall {
   id: string;
@@ -23,9 +25,9 @@ export interface Part<Native> {
   block?: Block;
 }
 
-/** Providers refuse a blank block, so the engine would repair it. */
-export function textBlock(text: string): Block | undefined {
-  return text.trim() ? { type: "text", text } : undefined;
+/** Providers refuse a blank block, so the engine would repair it. It removes citations whose sources may be gone. */
+export function textBlock(text: string, citations?: unknown): Block | undefined {
+  return text.trim() ? { type: "text", text, ...(citations ? { citations } : {}) } : undefined;
 }
 
 export function chatMessage(role: ChatMessage["role"], parts: Part<unknown>[]): ChatMessage {
@@ -34,7 +36,7 @@ export function chatMessage(role: ChatMessage["role"], parts: Part<unknown>[]): 
   if (first === undefined) {
     return { role, content: role === "assistant" ? null : "" };
   }
-  return { role, content: blocks.length === 1 && first.type === "text" ? first.text : blocks };
+  return { role, content: blocks.length === 1 && first.type === "text" && !first.citations ? first.text : blocks };
 }
 
 export function chatCall(id: string, name: string, input: unknown): ChatCall {

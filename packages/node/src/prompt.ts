@@ -151,7 +151,7 @@ function blockOf(part: AnyPart, role: Message["role"]): Block | undefined {
     return undefined;
   }
   if (part.type === "text") {
-    return textBlock(part.text);
+    return textBlock(part.text, part.providerOptions?.anthropic?.citations);
   }
   if (part.type === "reasoning") {
     // Claude's signature binds all that came before, so the engine removes such thinking once that has changed.
@@ -183,7 +183,17 @@ function base64(data: Uint8Array | string): string {
 }
 
 function writeText(text: string, original?: AnyPart): AnyPart {
-  return { ...(original?.type === "text" ? original : {}), type: "text", text };
+  if (original?.type !== "text") {
+    return { type: "text", text };
+  }
+  const options = original.providerOptions;
+  if (!options?.anthropic?.citations) {
+    return { ...original, text };
+  }
+  // These point into the old text, or to sources that may be gone.
+  const anthropic = { ...options.anthropic };
+  delete anthropic.citations;
+  return { ...original, text, providerOptions: { ...options, anthropic } };
 }
 
 function textOf(parts: AnyPart[]): string {

@@ -31,7 +31,7 @@ class Entry:
     def of(cls, native: Any, role: str, parts: list[Part], **fields: Any) -> "Entry":
         blocks = [part.block for part in parts if part.block is not None]
         content: Any = blocks
-        if len(blocks) == 1 and blocks[0]["type"] == "text":
+        if len(blocks) == 1 and blocks[0].keys() == {"type", "text"}:
             content = blocks[0]["text"]
         elif not blocks:
             content = None if role == "assistant" else ""
@@ -39,9 +39,12 @@ class Entry:
         return cls(native, parts, {"role": role, "content": content, **given})
 
 
-def text(words: str) -> Json | None:
-    """Providers refuse a blank block, so the engine would repair it."""
-    return {"type": "text", "text": words} if words.strip() else None
+def text(words: str, citations: list[Json] | None = None) -> Json | None:
+    """Providers refuse a blank block, so the engine would repair it. It removes citations whose sources may be gone."""
+    if not words.strip():
+        return None
+    block = {"type": "text", "text": words}
+    return {**block, "citations": citations} if citations else block
 
 
 def image(url: str) -> Json:

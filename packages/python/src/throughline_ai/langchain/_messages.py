@@ -89,7 +89,7 @@ def _block(part: str | Json, message: BaseMessage) -> Json | None:
         return _chat.text(part)
     kind = part.get("type")
     if kind == "text":
-        return _chat.text(part.get("text", ""))
+        return _chat.text(part.get("text", ""), part.get("citations") or part.get("annotations"))
     if not isinstance(message, AIMessage):
         url = _image_url(part) if kind in ("image", "image_url") else None
         return _chat.image(url) if url else _attachment(part)

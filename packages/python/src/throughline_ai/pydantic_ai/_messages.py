@@ -149,7 +149,7 @@ def _response_block(part: Any) -> Json | None:
     if isinstance(part, ToolCallPart):
         return None
     if isinstance(part, TextPart):
-        return _chat.text(part.content)
+        return _chat.text(part.content, to_jsonable_python(part.citations))
     if isinstance(part, ThinkingPart):
         return _chat.thinking(part.content, part.signature if part.provider_name in CLAUDES_PROVIDERS else None)
     return _attachment(part)
