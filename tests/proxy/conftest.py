@@ -31,6 +31,8 @@ def upstream() -> Iterator[Upstream]:
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         yield server
         server.shutdown()
+    # The proxy answers a refusal with other requests, so the client need not see one. A test clears those it expects.
+    assert server.rejections == []
 
 
 @pytest.fixture

@@ -42,6 +42,7 @@ def check(request: Json) -> None:
         require(not request.keys() & {"systemInstruction", "tools", "toolConfig"}, "These belong in the cache")
     require(len(request.get("tools", [])) <= 1, "Multiple tools are supported only when they are all search tools")
     require(len(set(declared(request))) == len(declared(request)), "Duplicate function declaration")
+    require(len(declared(request)) <= 128, "At most 128 function declarations can be specified")
     require(request.get("contents"), "contents is not specified")
     for content in request["contents"]:
         check_parts(content)

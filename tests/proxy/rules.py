@@ -66,6 +66,7 @@ def check(path: str, request: Json) -> None:
     declares_in_list = any(item.get("type") == "additional_tools" for item in history(request))
     require(len(set(names)) == len(names), "tool names must be unique")
     require(names or declares_in_list or "tool_choice" not in request, "tool_choice needs tools")
+    require(path == ANTHROPIC or len(names) <= 128, "Invalid 'tools': array too long. Expected at most 128")
     require(history(request), "there are no messages")
     {CHAT: check_chat, RESPONSES: check_responses, ANTHROPIC: check_anthropic}[path](request)
 
@@ -157,7 +158,37 @@ def check_anthropic(request: Json) -> None:
         served = {block["id"]: block["input"] for block in content if block["type"] == "server_tool_use"}
         answered = {block["tool_use_id"] for block in content if block["type"] == "web_search_tool_result"}
         require(served.keys() == answered and all(served.values()), f"turn {at} has a broken server tool")
+    pictures = sum(block["type"] == "image" for block in nested([block for _, turn in merged for block in turn]))
+    require(pictures <= 100, f"Too much media: 0 document pages + {pictures} images > 100")
+    check_citations([block for _, turn in merged for block in turn])
     signature(request, "")
+
+
+def nested(content: Any) -> Iterator[Json]:
+    """These blocks, and those within their results."""
+    for block in content if isinstance(content, list) else []:
+        yield block
+        if block["type"] == "tool_result":
+            yield from nested(block.get("content"))
+
+
+def check_citations(content: list[Json]) -> None:
+    sources: dict[str, list[Json]] = {"document": [], "search_result": []}
+    for block in nested(content):
+        if block["type"] in sources:
+            sources[block["type"]].append(block)
+        elif block["type"] == "text":
+            for citation in block.get("citations") or []:
+                for kind, earlier in sources.items():
+                    index = citation.get(f"{kind}_index")
+                    is_there = index is None or citation["cited_text"] in json.dumps(earlier[index : index + 1])
+                    require(is_there, f"Invalid {kind} index in {kind} citation")
+
+
+def check_resumption(paused: list[Any], request: Json) -> None:
+    """`paused` is the last prompt that was answered, as the model read it."""
+    if (request.get("resumption") or {}).get("token") or request.get("fallback_credit_token"):
+        require(as_read(ANTHROPIC, request)[: len(paused)] == paused, "The request differs from the paused request")
 
 
 def signature(request: Json, thinking: str) -> str:

@@ -21,6 +21,7 @@ SEARCH = ("history_search", {"query": "replica port", "max_tokens": 300})
 def upstream():
     with Gemini(WINDOW) as server:
         yield server
+    assert server.rejections == []
 
 
 class Agent:

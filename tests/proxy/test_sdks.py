@@ -88,6 +88,7 @@ def test_a_reply_that_the_client_rewrote_does_not_end_the_conversation(
     agent.history[-1] = json.loads(reply.replace("54917", "a port"))
     assert agent.ask("Thanks.") == "Done."
     assert len(upstream.rejections) == (0 if isinstance(agent, ChatAgent) else 1)
+    upstream.rejections.clear()
 
 
 def test_an_unknown_window_is_learned_from_one_overflow(make: Make, start: Start, upstream: Upstream) -> None:
@@ -169,6 +170,7 @@ def test_the_upstream_refuses_a_round_that_was_cut_in_two(make: Make, upstream: 
     del agent.history[1]
     with pytest.raises(BAD_REQUEST):
         agent.ask("Go on.")
+    upstream.rejections.clear()
 
 
 def test_the_upstream_refuses_thinking_after_an_edit(upstream: Upstream) -> None:
@@ -177,3 +179,4 @@ def test_the_upstream_refuses_thinking_after_an_edit(upstream: Upstream) -> None
     agent.history[2]["content"][0]["content"] = "shortened"
     with pytest.raises(BAD_REQUEST, match="signature"):
         agent.ask("Go on.")
+    upstream.rejections.clear()

@@ -26,7 +26,7 @@ class Upstream(ThreadingHTTPServer):
     def __init__(self) -> None:
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
-        # Each step sees the request. A number is the status of a rate limit or a fault.
+        # Each step sees the request. A number is the status of a rate limit or a fault, or 422 for an unknown rule.
         self.script: deque[Callable[[Json], Reply] | Reply | int] = deque()
         self.accepted: list[Seen] = []
         self.rejections: list[str] = []
@@ -56,6 +56,7 @@ class Handler(BaseHTTPRequestHandler):
             return self.send_error_body(404, {"type": "not_found_error", "message": "There is no such path."})
         try:
             rules.check(path, request)
+            rules.check_resumption(server.accepted[-1].prompt if server.accepted else [], request)
         except rules.RejectedError as rejection:
             server.rejections.append(str(rejection))
             return self.send_error_body(400, {"type": "invalid_request_error", "message": str(rejection)})
@@ -64,6 +65,8 @@ class Handler(BaseHTTPRequestHandler):
         if tokens > WINDOW:
             return self.refuse_as_too_long(path, request, tokens)
         step = server.script.popleft() if server.script else Reply("Done.")
+        if step == 422:
+            return self.send_error_body(422, {"type": "invalid_request_error", "message": "Rule 7 forbids this."})
         if isinstance(step, int):
             return self.send_error_body(step, {"type": "rate_limit_error", "message": "Too many tokens this minute."})
         server.accepted.append(Seen({name.lower(): value for name, value in self.headers.items()}, request, prompt))

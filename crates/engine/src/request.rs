@@ -32,6 +32,11 @@ impl Request {
         Self { settings, ..self }
     }
 
+    /// Whether it must go on as the request whose reply it resumes did. In another format its token means nothing.
+    pub(crate) fn resumes(&self) -> bool {
+        self.transcript.resumes && self.to.is_none()
+    }
+
     pub(crate) fn format(&self) -> Format {
         self.to.unwrap_or(self.transcript.format)
     }

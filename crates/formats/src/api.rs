@@ -178,6 +178,11 @@ pub(crate) trait Requests {
         false
     }
 
+    /// Whether a token ties the request to an earlier one, whose reply it resumes.
+    fn resumes(&self, _request: &Object<'_>) -> bool {
+        false
+    }
+
     /// What the user should know about a request as it was read.
     fn note(&self, _request: &Object<'_>, _messages: &[Message]) -> Option<&'static str> {
         None
@@ -195,6 +200,16 @@ pub(crate) trait Requests {
 
     /// Whether tools can be added to this request, and its reply be continued with their results.
     fn takes_our_tools(&self, request: &Object<'_>) -> bool;
+
+    /// How many tools a request has.
+    fn tool_count(&self, request: &Object<'_>) -> usize {
+        request.objects("tools").len()
+    }
+
+    /// The most tools in a request, for each server of this API that is known to have a limit.
+    fn tool_limits(&self) -> &'static [usize] {
+        &[128]
+    }
 
     /// Puts tools after the request's own. Each is the JSON of a [`tool`](Self::tool).
     fn add_tools(&self, request: &mut Object<'_>, added: &[String]) {

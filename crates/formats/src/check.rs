@@ -51,6 +51,13 @@ impl Checker<'_> {
         }
     }
 
+    /// For OpenAI's APIs.
+    pub fn tool_count(&mut self) {
+        if self.request.objects("tools").len() > 128 {
+            self.fault(FaultKind::Request, None, "there are more than 128 tools");
+        }
+    }
+
     fn pairs(&mut self) {
         let messages = &self.source.messages;
         let rules = self.rules;

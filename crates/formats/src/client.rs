@@ -150,7 +150,17 @@ impl WireApi {
 
     /// Whether tools can be added to the request of this envelope, and its reply be continued with their results.
     pub fn takes_our_tools(self, envelope: &str) -> bool {
-        Object::parse(envelope).is_some_and(|request| api::of(self.0).takes_our_tools(&request))
+        let api = api::of(self.0);
+        let Some(request) = Object::parse(envelope) else { return false };
+        // A client that is over a limit already has a server without it.
+        let own = api.tool_count(&request);
+        let would_cross = |&limit: &usize| own <= limit && own + OUR_TOOLS.len() > limit;
+        api.takes_our_tools(&request) && !api.tool_limits().iter().any(would_cross)
+    }
+
+    /// How many tools the request of this envelope has.
+    pub fn tool_count(self, envelope: &str) -> usize {
+        Object::parse(envelope).map_or(0, |request| api::of(self.0).tool_count(&request))
     }
 
     /// The envelope with more tools, each the JSON of a [`tool`](Self::tool). With `closed`, none may be called.

@@ -14,10 +14,10 @@ pub struct Converted {
 
 /// Repairs a transcript and writes it in the format `to`, or without one in its own format and envelope.
 ///
-/// A request whose history is held by the provider stays as it is, unless its format changes.
+/// A request whose history is held by the provider, or that resumes a reply, stays as it is, unless its format changes.
 pub fn convert(source: &Transcript, to: Option<Format>) -> Result<Converted> {
     let format = to.unwrap_or(source.format);
-    if source.held_by_provider && format == source.format {
+    if (source.held_by_provider || source.resumes) && format == source.format {
         return Ok(Converted { json: write::write(source, &source.messages, to)?, repairs: Vec::new() });
     }
     let mut adapted = adapt::adapt(Entry::numbered(&source.messages), format, None);

@@ -109,6 +109,7 @@ fn enclose(input: Input<'_>, mut transcript: Transcript, request: Object<'_>) ->
     transcript.preamble.tools = request.get("tools").and_then(as_list);
     transcript.model = request.name("model");
     transcript.held_by_provider |= api::of(format).is_held_by_provider(&request);
+    transcript.resumes = api::of(format).resumes(&request);
     transcript.notes.extend(api::of(format).note(&request, &transcript.messages).map(str::to_owned));
     let is_plain = request.get(list_key(format)).is_some_and(|json| json.starts_with('"'));
     transcript.envelope = Some(request.with(list_key(format), if is_plain { PLAIN_INPUT } else { "[]" }).json());

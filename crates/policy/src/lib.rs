@@ -30,6 +30,7 @@ mod exit;
 mod guarded;
 mod in_force;
 pub mod kit;
+mod media;
 mod peers;
 mod plan;
 mod planner;
@@ -52,7 +53,8 @@ pub mod internal {
         excerpt::{checkpoint_beside_summary, supplement},
         guarded::Guarded,
         in_force::{InForce, Past, Scope},
-        kit::handover::{with_messages, with_tool_prefix},
+        kit::handover::{with_messages, with_tool_prefix, without_tool_advice},
+        media::{Allowance, Load, has_media},
         summary::{Vetted, summary_input, vet_summary},
         trigger::window_holding,
     };

@@ -14,6 +14,8 @@ use crate::{Address, Engine, ViewRef, archive::records, feedback::model::is_plau
 pub(crate) struct Feedback {
     pub usage: Option<Usage>,
     pub overflow: Option<Overflow>,
+    /// Whether it was refused for its pictures or bytes.
+    pub was_too_large: bool,
     /// Replies that reached the client in another shape, by [`reply_name`] of that shape.
     pub replies: Vec<(String, Vec<(Format, String)>)>,
 }
@@ -35,7 +37,7 @@ pub(crate) fn reply_name<'a>(shown: impl IntoIterator<Item = &'a Message>) -> St
 fn believed(outcome: Outcome) -> Option<Outcome> {
     match outcome {
         Outcome::Usage(usage) => is_plausible(&usage.input).then_some(outcome),
-        Outcome::Overflow(Overflow { window, tokens, .. }) => {
+        Outcome::Overflow(Overflow { window, tokens, is_too_large: false, .. }) => {
             Some(Outcome::Overflow(Overflow::new(window.filter(is_plausible), tokens.filter(is_plausible))))
         }
         _ => Some(outcome),
@@ -77,6 +79,7 @@ impl Engine {
                     feedback.replies.extend(records::value(&record).map(|actual| (name.to_owned(), actual)))
                 }
                 (None, Some(Outcome::Usage(usage))) => feedback.usage = Some(usage),
+                (None, Some(Outcome::Overflow(overflow))) if overflow.is_too_large => feedback.was_too_large = true,
                 (None, Some(Outcome::Overflow(overflow))) => feedback.overflow = Some(overflow),
                 (None, _) => {}
             }

@@ -1,12 +1,13 @@
 //! The budget, and whether a draft must be compacted.
 
 use throughline_core::{Entry, EntryKind, Reference, Role};
-use throughline_policy::{Decision, Gate, Situation, Verdict, rot_score};
+use throughline_policy::{Decision, Gate, Situation, Verdict, internal::has_media, rot_score};
 
 use super::{
     draft::Draft,
     in_force,
     inputs::Inputs,
+    media,
     window::{TokenRatio, window},
 };
 use crate::{
@@ -36,7 +37,8 @@ pub(super) fn assess(inputs: &Inputs, draft: &Draft) -> Assessment {
     let overflow = inputs.observed.feedback.overflow.filter(|_| draft.extends);
     let limit = overflow.and_then(|overflow| overflow.window).map_or(window, |named| named.min(window));
     let mut room = ratio.ours(limit).saturating_sub(fixed);
-    if overflow.is_some() {
+    // Where pictures can go, the text need not shrink for their sake.
+    if overflow.is_some() || (media::was_refused(inputs, draft) && !has_media(&draft.entries)) {
         room = room.min(draft.tokens().saturating_sub(in_force));
     }
     let budget = budget(inputs, draft, fixed, room);
@@ -95,15 +97,24 @@ fn providers_count(inputs: &Inputs, draft: &Draft, measured: Option<Measured>) -
 
 fn decision(inputs: &Inputs, draft: &Draft, now: &Situation, budget: usize) -> Decision {
     let settings = &inputs.request.settings;
-    let Some(trigger) = settings.trigger else {
-        return if inputs.fixed + draft.tokens() > budget {
+    if inputs.request.resumes() {
+        return now.decision(Verdict::Healthy, Gate::None, "the request resumes a reply, so it cannot change");
+    }
+    if media::was_refused(inputs, draft) {
+        return now.decision(Verdict::Compact, Gate::Overflow, "the provider refused the last request as too large");
+    }
+    let mut decision = match settings.trigger {
+        Some(trigger) => trigger.decide(now, &settings.prices),
+        None if inputs.fixed + draft.tokens() > budget => {
             now.decision(Verdict::Compact, Gate::Budget, "the history is over the budget")
-        } else {
-            now.decision(Verdict::Healthy, Gate::None, "the history is within the budget")
-        };
+        }
+        None => now.decision(Verdict::Healthy, Gate::None, "the history is within the budget"),
     };
-    let decision = trigger.decide(now, &settings.prices);
-    if decision.verdict == Verdict::Compact && is_retry(inputs, draft) {
+    if decision.verdict != Verdict::Compact && media::is_over_limit(inputs, draft) {
+        let reason = "the request has more pictures, pages or bytes than its provider takes";
+        decision = now.decision(Verdict::Compact, Gate::Media, reason);
+    }
+    if decision.verdict == Verdict::Compact && settings.trigger.is_some() && is_retry(inputs, draft) {
         return now.decision(
             Verdict::Advise,
             decision.gate,

@@ -15,7 +15,7 @@ pub(super) fn new_prompt(inputs: &Inputs) -> Option<Prompt> {
     let last = inputs.aligned.client_list.iter().rfind(|entry| is_spoken(entry))?;
     let is_new = last.kind <= EntryKind::Edited && inputs.sent_through() < Some(last.last);
     let typed: Vec<&str> = last.message.typed().collect();
-    let is_wanted = inputs.request.settings.recall && is_new && !typed.is_empty();
+    let is_wanted = inputs.request.settings.recall && !inputs.request.resumes() && is_new && !typed.is_empty();
     is_wanted.then(|| Prompt { reference: last.last, text: typed.join("\n") })
 }
 

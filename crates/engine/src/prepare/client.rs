@@ -25,7 +25,7 @@ const COST_OF_REWRITES: &str = "the client changes an early message in every req
 
 /// Whether the client has compacted by itself, and no request of ours has followed yet.
 pub(super) fn has_just_compacted(inputs: &Inputs) -> bool {
-    inputs.request.settings.trigger.is_some() && summarized_through(inputs).is_some()
+    inputs.request.settings.trigger.is_some() && !inputs.request.resumes() && summarized_through(inputs).is_some()
 }
 
 fn summarized_through(inputs: &Inputs) -> Option<Reference> {

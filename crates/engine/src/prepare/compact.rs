@@ -3,7 +3,7 @@
 use throughline_core::{Entry, EntryKind, Error, ErrorKind, Message, Original, Reference, Result, Role};
 use throughline_policy::{
     Brief, Part, Plan, Planner, Policy,
-    internal::{InForce, Past},
+    internal::{Allowance, InForce, Past},
 };
 
 use super::{
@@ -12,6 +12,7 @@ use super::{
     hidden::settle_hidden_rounds,
     in_force,
     inputs::Inputs,
+    media,
     summary::{Choice, ChosenSummary, Job},
     window::{result_cap, window},
 };
@@ -33,6 +34,7 @@ struct Divided<'a> {
     history: &'a [Original],
     in_force: InForce<'a>,
     past: Past,
+    media: Allowance,
 }
 
 /// Whether no two user messages follow each other, which some models' templates demand.
@@ -45,12 +47,12 @@ fn cannot_fit(result: &Result<Compaction>) -> bool {
 }
 
 /// The whole branch, compacted so that the request takes at most `budget` tokens.
-pub(super) fn compact(inputs: &Inputs, budget: usize, stored: &Stored) -> Result<Compaction> {
+pub(super) fn compact(inputs: &Inputs, budget: usize, media: Allowance, stored: &Stored) -> Result<Compaction> {
     let history = in_force::history(inputs);
     let mut scope = in_force::scope(&inputs.request.transcript);
     scope.dropped = in_force::dropped_by_client(inputs, &history);
     let (in_force, mut dropped_turns) = in_force::select(&history, &scope, window(inputs), &*inputs.counter);
-    let mut divided = Divided { history: &history, past: in_force.past(), in_force };
+    let mut divided = Divided { history: &history, past: in_force.past(), in_force, media };
 
     // What is in force gives way only to a budget that the user chose.
     let is_chosen = inputs.request.settings.budget.is_some();
@@ -73,7 +75,7 @@ pub(super) fn compact(inputs: &Inputs, budget: usize, stored: &Stored) -> Result
             notes.push(PROJECT_EXCERPTED.to_owned());
         }
         if dropped_turns > 0 {
-            notes.push(format!("{dropped_turns} older system turns did not fit, and are only in the archive"));
+            notes.push(format!("{dropped_turns} older system turns are left out, and are only in the archive"));
         }
     }
     compaction
@@ -139,12 +141,13 @@ fn brief<'a>(inputs: &'a Inputs, past: &'a [Original], budget: usize, stored: &'
 
 /// A plan of the past as a valid list, with what is in force put back.
 fn draft_of(inputs: &Inputs, divided: &Divided<'_>, plan: &Plan, room_for_hidden: usize) -> Draft {
-    let Divided { history, in_force, past } = divided;
+    let Divided { history, in_force, past, media } = divided;
     let folded_through = last_folded(plan, &past.history);
     let plan = in_force.restored(plan, past, inputs.request.format());
     let planned = entries_of(inputs, &plan, history, folded_through);
     let mut entries = as_the_client_has_them(planned.iter(), &inputs.aligned.client_list);
     settle_hidden_rounds(inputs, &mut entries, room_for_hidden);
+    media::fold(inputs, &mut entries, *media);
     Draft { sections: plan.sections, ..finish_anew(inputs, entries, result_cap(inputs), alternates(history)) }
 }
 

@@ -1,7 +1,7 @@
 //! Records a draft as a view, and reports on it.
 
 use throughline_core::{Entry, EntryKind, ViewId};
-use throughline_policy::{Section, Verdict};
+use throughline_policy::{Section, Verdict, internal::Load};
 
 use super::{
     assess::Assessment,
@@ -9,6 +9,8 @@ use super::{
     decide::Output,
     draft::{Draft, incoming_tokens},
     inputs::Inputs,
+    media,
+    window::TokenRatio,
 };
 use crate::{
     Prepared, Report, ViewRef,
@@ -29,6 +31,9 @@ pub(super) fn conclude(inputs: &mut Inputs, output: Output) -> Prepared {
     let unchanged = draft.entries.len() == incoming.len()
         && draft.entries.iter().zip(incoming).all(|(entry, message)| is_alike(&entry.message, message));
     let tokens_before = inputs.fixed + if unchanged { draft.tokens() } else { incoming_tokens(inputs) };
+    let given_fits = TokenRatio::of(&inputs.observed).theirs(tokens_before - request.settings.reserved)
+        <= assessment.decision.window
+        && !Load::of(incoming).exceeds(media::limit(inputs));
     let view = record(inputs, &draft, &assessment, unchanged, rewrites.count);
     let preamble = &request.transcript.preamble;
     let instructions = if preamble.unprinted { 0 } else { preamble.instructions.len() };
@@ -64,7 +69,7 @@ pub(super) fn conclude(inputs: &mut Inputs, output: Output) -> Prepared {
     let view = ViewRef::new(session, view);
     let abridged = draft.compacted_at.is_some();
     let codec = inputs.codec.clone();
-    Prepared { messages, unchanged, abridged, view, leaf: inputs.aligned.leaf, report, request, codec }
+    Prepared { messages, unchanged, abridged, given_fits, view, leaf: inputs.aligned.leaf, report, request, codec }
 }
 
 /// They add up to the output. What the policy did not foresee, such as a conversion's saving, falls to the last.

@@ -9,6 +9,7 @@ use super::{
     compact::{Compaction, compact},
     draft::{self, Draft},
     inputs::Inputs,
+    media,
     summary::{ChosenSummary, Job, Summaries},
     window,
 };
@@ -62,9 +63,10 @@ pub(super) fn decide(inputs: &Inputs, mut uncompacted: Output, stored: &Stored) 
         return Ok(Step::Send(Output { draft, ..uncompacted }));
     }
 
+    let media = media::allowance(inputs, &uncompacted.draft, uncompacted.assessment.budget);
     let assessment = &mut uncompacted.assessment;
     let recall_room = attach::new_prompt(inputs).map_or(0, |_| RECALL_TOKENS).min(assessment.room / RECALL_SHARE);
-    let mut compaction = compact(inputs, assessment.budget - recall_room, stored);
+    let mut compaction = compact(inputs, assessment.budget - recall_room, media, stored);
 
     // A budget that we chose ourselves is an aim: rather than stop the agent, we settle for more, or for none.
     let settings = &inputs.request.settings;
@@ -74,7 +76,7 @@ pub(super) fn decide(inputs: &Inputs, mut uncompacted: Output, stored: &Stored) 
         && is_negotiable
     {
         let decision = &mut assessment.decision;
-        let can_wait = decision.gate != Gate::Overflow && decision.tokens < decision.window;
+        let can_wait = !matches!(decision.gate, Gate::Overflow | Gate::Media) && decision.tokens < decision.window;
         if can_wait {
             decision.verdict = Verdict::Advise;
             decision.gate = Gate::Breaker;
@@ -82,7 +84,7 @@ pub(super) fn decide(inputs: &Inputs, mut uncompacted: Output, stored: &Stored) 
             return Ok(Step::Send(uncompacted));
         }
         assessment.budget = assessment.last_resort.max(assessment.budget);
-        compaction = compact(inputs, assessment.budget, stored);
+        compaction = compact(inputs, assessment.budget, media, stored);
     }
 
     Ok(match compaction? {

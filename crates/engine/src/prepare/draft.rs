@@ -64,7 +64,8 @@ pub(super) fn extension(inputs: &Inputs, cap: Option<usize>) -> Draft {
     let sent = sent(inputs);
     let client_is_ahead = checkpoint_of(client_list.iter()) > checkpoint_of(sent.iter().copied());
     // Without a trigger, input that fits comes back as it is, whatever an earlier budget made of it.
-    let binding = |view: &&SentView| inputs.request.settings.trigger.is_some() || view.details.compacted_at.is_none();
+    let goes_on = inputs.request.settings.trigger.is_some() || inputs.request.resumes();
+    let binding = |view: &&SentView| goes_on || view.details.compacted_at.is_none();
     let standing_in = inputs.previous().filter(|view| !view.details.verbatim && !client_is_ahead).filter(binding);
     let mut entries = match standing_in {
         Some(_) => {
@@ -87,7 +88,7 @@ pub(super) fn extension(inputs: &Inputs, cap: Option<usize>) -> Draft {
     let changes = |entry: &Entry| {
         entry.kind == EntryKind::Hidden || cap.is_some_and(|cap| cap_results(&mut entry.clone(), cap, &*inputs.codec))
     };
-    if may_stay && !entries[first_new..].iter().any(changes) {
+    if inputs.request.resumes() || (may_stay && !entries[first_new..].iter().any(changes)) {
         let (inherited, sizes) = measure(inputs, &entries);
         return Draft { entries, sizes, inherited, compacted_at, extends, ..Draft::default() };
     }

@@ -8,7 +8,8 @@ use throughline_policy::internal::{InForce, Scope};
 use super::{draft::Draft, inputs::Inputs, window::window};
 use crate::session::preamble;
 
-/// What a compaction must carry, and how many older system turns were given up so that it leaves half of the window.
+/// What a compaction must carry, and how many older system turns were given up: those that recur, and those that
+/// would take over half of the window.
 pub(super) fn select<'a>(
     history: &'a [Original],
     scope: &Scope<'_>,
@@ -16,7 +17,7 @@ pub(super) fn select<'a>(
     counter: &'a dyn TokenCounter,
 ) -> (InForce<'a>, usize) {
     let mut in_force = InForce::of(history, scope, counter);
-    let dropped = in_force.drop_old_turns(window / 2);
+    let dropped = in_force.drop_recurring_turns() + in_force.drop_old_turns(window / 2);
     (in_force, dropped)
 }
 

@@ -10,6 +10,7 @@ mod draft;
 mod hidden;
 mod in_force;
 mod inputs;
+mod media;
 mod summary;
 mod window;
 

@@ -149,6 +149,74 @@ async fn a_system_turn_with_every_message_does_not_fill_the_window() {
     }
 }
 
+/// Passages for one question. Without a heading, no two open alike.
+fn retrieved(heading: &str, number: usize) -> Value {
+    let own_word: String = number.to_string().bytes().map(|digit| char::from(digit - b'0' + b'a')).collect();
+    system(&format!("{heading}{own_word}\n{}", filler(number, 20 + number % 3 * 10)))
+}
+
+#[tokio::test]
+async fn of_turns_that_recur_the_first_and_the_newest_stay_and_so_does_a_one_off_among_them() {
+    let short = system("Reply in French.");
+    let long = system(&rules("ops", 20));
+    for format in [Format::Chat, Format::Anthropic, Format::Responses] {
+        for heading in ["Retrieved passages: ", ""] {
+            let mut history = Vec::new();
+            for number in 0..20 {
+                history.push(user(&format!("Question {number}?")));
+                // Retrieval finds nothing for two of them.
+                history.extend((number % 7 != 5).then(|| retrieved(heading, number)));
+                history.extend((number == 5).then(|| short.clone()));
+                history.extend((number == 9).then(|| long.clone()));
+                history.extend(work_in(format, number..number + number % 2));
+                history.push(assistant("That."));
+            }
+            history.extend([user("And now?"), retrieved(heading, 20)]);
+            let prepared = prepared(&engine(), format, &history, in_window(8_000)).await;
+            let turns: Vec<Value> = on_wire(&prepared).into_iter().filter(|it| it["role"] == "system").collect();
+
+            let mut expected = vec![retrieved(heading, 0), short.clone(), long.clone(), retrieved(heading, 20)];
+            if heading.is_empty() {
+                // Nothing tells which of that request's two turns is the one-off.
+                expected.insert(2, retrieved(heading, 9));
+            }
+            assert_eq!(turns, expected, "{format} {heading}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn instructions_that_are_short_or_far_apart_do_not_count_as_recurring() {
+    let short = ["Reply in French.", "Reply in verse.", "Reply in haste.", "Use metric units."].map(system);
+    let long = ["ops", "billing", "web", "data"].map(|name| system(&rules(name, 6)));
+    let mut opening = Vec::new();
+    for turn in &short {
+        opening.extend([user("Go."), turn.clone(), assistant("Yes.")]);
+    }
+    for turn in &long {
+        opening.extend([user("Go."), turn.clone(), assistant("Yes.")]);
+        opening.extend([user("More."), assistant("Yes."), user("Again."), assistant("Yes.")]);
+    }
+    opening.push(user("Audit."));
+    let output = compacted(Format::Chat, &around_work(Format::Chat, &opening, &[])).await;
+    assert!(short.iter().chain(&long).all(|turn| output.contains(turn)));
+}
+
+#[tokio::test]
+async fn retrieval_with_every_request_leaves_room_and_compacts_seldom() {
+    let engine = engine();
+    let mut history = Vec::new();
+    let mut compactions = 0;
+    for number in 0..48 {
+        history.extend([user(&format!("Question {number}?")), retrieved("Context: ", number)]);
+        let report = prepared(&engine, Format::Chat, &history, in_window(8_000)).await.report;
+        assert!(!report.compacted || report.tokens_after < 3_000, "{report}");
+        compactions += usize::from(report.compacted);
+        history.push(assistant("That."));
+    }
+    assert!((1..=3).contains(&compactions), "{compactions}");
+}
+
 #[tokio::test]
 async fn a_budget_that_cannot_hold_a_system_turn_is_refused_with_the_cause() {
     let history = around_work(Format::Chat, &[user("Audit."), system(&rules("ops", 300))], &[]);

@@ -1,5 +1,6 @@
 //! The engine on real codecs, stores and indexes.
 
+mod acceptable;
 mod clients;
 mod cost;
 mod counting;

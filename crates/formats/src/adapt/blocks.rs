@@ -3,7 +3,10 @@
 use throughline_core::RepairKind;
 
 use super::{Adapter, Piece};
-use crate::wire::{self, Layout};
+use crate::{
+    json,
+    wire::{self, Layout, edit},
+};
 
 impl Adapter {
     pub(super) fn mend_blocks(&mut self, piece: Piece) -> Option<Piece> {
@@ -19,5 +22,20 @@ impl Adapter {
         }
         mends.into_iter().for_each(|(kind, detail)| self.repair(kind, &piece, detail));
         layout.close(message).map(|mended| piece.rewritten(mended))
+    }
+
+    /// Takes the citations off these blocks of a reply's `content`. Their words stay.
+    pub fn remove_citations(&mut self, piece: &mut Piece, blocks: &[usize]) {
+        if blocks.is_empty() {
+            return;
+        }
+        let uncited = edit::with_fields(piece.message(), |fields| {
+            let mut content = fields.objects("content");
+            blocks.iter().for_each(|&at| content[at].remove("citations"));
+            let content = json::list_of(&content);
+            fields.set("content", content);
+        });
+        self.repair(RepairKind::Block, piece, "removed a citation whose source is gone or has moved");
+        *piece = piece.rewritten(uncited);
     }
 }

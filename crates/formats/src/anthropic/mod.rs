@@ -1,5 +1,6 @@
 //! Anthropic's Messages.
 
+mod citations;
 mod messages;
 mod replies;
 mod requests;

@@ -42,6 +42,10 @@ impl Requests for Anthropic {
         request.object("thread").kind() == "continue"
     }
 
+    fn resumes(&self, request: &Object<'_>) -> bool {
+        request.object("resumption").has("token") || request.has("fallback_credit_token")
+    }
+
     fn finish(&self, outgoing: &mut Outgoing<'_>) {
         cache::keep_markers(outgoing, FORMAT);
         let in_field = usize::from(outgoing.has_instructions_in_field(FORMAT));
@@ -57,6 +61,10 @@ impl Requests for Anthropic {
 
     fn takes_our_tools(&self, request: &Object<'_>) -> bool {
         !request.has("thread")
+    }
+
+    fn tool_limits(&self) -> &'static [usize] {
+        &[]
     }
 
     fn forbid_calls(&self, request: &mut Object<'_>) {

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use throughline_core::{Edit, Item, Message, RepairKind, Role};
 
-use super::{Anthropic, FORMAT};
+use super::{Anthropic, FORMAT, citations};
 use crate::{
     FaultKind,
     adapt::{Adapter, DANGLING, Piece, SIGNED_ELSEWHERE},
@@ -15,6 +15,8 @@ use crate::{
     request::field_instruction,
     wire::{self, Layout, Part, edit, fields},
 };
+
+const MAX_PICTURES: usize = 100;
 
 const RULES: Rules = Rules {
     reply_spans_messages: true,
@@ -42,7 +44,9 @@ impl Validity for Anthropic {
 
     fn repair_last(&self, adapter: &mut Adapter, pieces: Vec<Piece>) -> Vec<Piece> {
         let pieces = remove_reasoning(adapter, pieces);
-        mend_provider_blocks(adapter, pieces)
+        let mut pieces = mend_provider_blocks(adapter, pieces);
+        citations::repair(adapter, &mut pieces);
+        pieces
     }
 
     fn allows_system_turn(&self, turn: &Message, before: Option<&Message>, after: Option<&Message>) -> bool {
@@ -58,6 +62,7 @@ impl Validity for Anthropic {
         check_request(checker);
         check_server_tools(checker);
         check_system_turns(checker);
+        citations::check(checker);
         checker.reasoning_with_reply();
     }
 
@@ -130,6 +135,11 @@ fn check_request(checker: &mut Checker<'_>) {
     let in_list: usize = source.messages.iter().map(|message| cache::markers(message).len()).sum();
     if in_list + cache::fixed_markers(source, true) > cache::MAX_MARKERS {
         checker.fault(FaultKind::Request, None, "there are more than four cache markers");
+    }
+    // A log also holds what its host no longer sends.
+    let media = source.messages.iter().flat_map(|message| &message.effects().media);
+    if source.host.is_none() && media.map(|media| media.pictures).sum::<usize>() > MAX_PICTURES {
+        checker.fault(FaultKind::Request, None, "there are more than 100 pictures and pages");
     }
 }
 

@@ -69,6 +69,14 @@ fn merged_message(rounds: &[Value]) -> Value {
         if says_something(&whole["content"]) && !text(&message["content"]).is_empty() {
             absorb(&mut whole, &json!({"content": BETWEEN_ROUNDS}));
         }
+        // Each round numbers its reasoning details from 0, and they are no pieces of the last round's.
+        for (key, value) in message.as_object_mut().into_iter().flatten() {
+            if let (Some(earlier), Some(more)) =
+                (whole.get_mut(key).and_then(Value::as_array_mut), value.as_array_mut())
+            {
+                earlier.append(more);
+            }
+        }
         absorb(&mut whole, &message);
         if !calls.is_empty() {
             set(&mut whole, "tool_calls", calls);

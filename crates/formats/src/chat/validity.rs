@@ -35,7 +35,13 @@ impl Validity for Chat {
         &RULES
     }
 
-    fn repair_last(&self, adapter: &mut Adapter, pieces: Vec<Piece>) -> Vec<Piece> {
+    fn repair_last(&self, adapter: &mut Adapter, mut pieces: Vec<Piece>) -> Vec<Piece> {
+        // Frameworks and gateways pass Claude's citations on, but how they will count the sources is not known here.
+        let edited_from = adapter.edited_from;
+        for piece in pieces.iter_mut().filter(|piece| piece.source >= edited_from) {
+            let blocks = wire::citing_blocks(piece.message());
+            adapter.remove_citations(piece, &blocks);
+        }
         pieces.into_iter().filter_map(|piece| unsigned(adapter, piece)).collect()
     }
 
@@ -43,8 +49,8 @@ impl Validity for Chat {
         before.is_some()
     }
 
-    fn check(&self, _: &mut Checker<'_>) {
-        // The shared checks find all that it refuses.
+    fn check(&self, checker: &mut Checker<'_>) {
+        checker.tool_count();
     }
 
     fn has_sound_arguments(&self, part: &Part<'_>, _: &Object<'_>) -> bool {

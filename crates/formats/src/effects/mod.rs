@@ -1,6 +1,7 @@
-//! Reads what a message puts in force, and which exchanges of the provider's it is part of.
+//! Reads what a message puts in force, which exchanges of the provider's it is part of, and what files it holds.
 
 mod items;
+mod media;
 mod texts;
 mod ties;
 mod tools;
@@ -36,6 +37,7 @@ pub(crate) fn of(layout: &Layout<'_>, items: &[Item]) -> Effects {
                 let is_whole = matches!(part, Part::Whole);
                 effects.directives.extend(items::directive(layout, at, item, json, is_whole));
                 effects.ties.extend(ties::of(layout.format, at, item, json));
+                effects.media.extend(media::of(layout, at, item, json, is_whole));
                 effects.is_signal |= is_whole && layout.role == Role::User;
             }
         }

@@ -20,6 +20,7 @@ const STREAMED: &str = ":streamGenerateContent";
 
 const INSTRUCTIONS: Field = Field::new("systemInstruction", "system_instruction");
 const CACHE: Field = Field::new("cachedContent", "cached_content");
+const CONTINUATION: Field = Field::new("continuationToken", "continuation_token");
 const DECLARATIONS: Field = Field::new("functionDeclarations", "function_declarations");
 const TOOL_CONFIG: Field = Field::new("toolConfig", "tool_config");
 const CALLING_CONFIG: Field = Field::new("functionCallingConfig", "function_calling_config");
@@ -77,6 +78,10 @@ impl Requests for Gemini {
         CACHE.text(request).is_some()
     }
 
+    fn resumes(&self, request: &Object<'_>) -> bool {
+        CONTINUATION.text(request).is_some()
+    }
+
     fn finish(&self, outgoing: &mut Outgoing<'_>) {
         let source = outgoing.source;
         if signatures::are_demanded_by(source.model.as_deref()) && !source.held_by_provider {
@@ -118,6 +123,14 @@ impl Requests for Gemini {
         let tools = tools_of(request);
         let takes_functions = tools.is_empty() || tools.iter().any(|tool| DECLARATIONS.is_in(tool));
         has_one_candidate && takes_functions && !calling.flag(STREAMS_ARGUMENTS.key(&calling))
+    }
+
+    fn tool_count(&self, request: &Object<'_>) -> usize {
+        tools_of(request).iter().map(|tool| declarations_of(tool).len()).sum()
+    }
+
+    fn tool_limits(&self) -> &'static [usize] {
+        &[128, 512]
     }
 
     /// Vertex AI refuses functions that are spread over several tools, so they join the client's.

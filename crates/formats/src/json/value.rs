@@ -48,10 +48,7 @@ pub(crate) fn absorb(whole: &mut Value, piece: &Value) {
         (Value::String(text), Value::String(more)) => text.push_str(more),
         (Value::Array(values), Value::Array(more)) => {
             for value in more {
-                let goes_on = |last: &&mut Value| {
-                    !value["index"].is_null() && last["index"] == value["index"] && last["type"] == value["type"]
-                };
-                match values.last_mut().filter(goes_on) {
+                match values.last_mut().filter(|last| continues(value, last)) {
                     Some(last) => absorb(last, value),
                     None => values.push(value.clone()),
                 }
@@ -68,6 +65,13 @@ pub(crate) fn absorb(whole: &mut Value, piece: &Value) {
         }
         (whole, piece) => *whole = piece.clone(),
     }
+}
+
+/// Whether an element of a streamed list is a further piece of the one before it.
+fn continues(piece: &Value, last: &Value) -> bool {
+    // Some servers give all elements one index, and only the id tells them apart.
+    let is_another = says_something(&piece["id"]) && says_something(&last["id"]) && piece["id"] != last["id"];
+    !piece["index"].is_null() && last["index"] == piece["index"] && last["type"] == piece["type"] && !is_another
 }
 
 /// A count of tokens, or 0.

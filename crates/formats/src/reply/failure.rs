@@ -5,7 +5,7 @@ use throughline_core::Overflow;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Failure {
-    /// The prompt is longer than the model's window.
+    /// The prompt is longer than the model's window, or has too many pictures or pages.
     Overflow(Overflow),
     /// The request is over a limit in bytes, or over a whole minute's allowance of tokens. It must shrink, but that says
     /// nothing about the window.
@@ -60,6 +60,12 @@ const OTHER_LIMITS: &[&str] = &[
     "per min", "per day", "per hour", "quota", "rate limit", "deadline", "image", "tool", "function", "schema",
     "string too long", "array too long", "prompt_cache", "system prompt", "budget",
 ];
+/// Refusals for too many pictures or pages.
+const MEDIA_WORDS: &[&str] = &[
+    "too much media", "too many images", "number of images", "image(s) may be", "many-image", "image count",
+    "images but", "images per request", "total image size", "pdf pages", "page limit",
+];
+const BYTE_WORDS: &[&str] = &["payload size exceeds", "entity too large", "body too large"];
 /// An error that names the reply's allowance is about the window only if it also names the prompt's share.
 const OUTPUT_LIMITS: &[&str] = &["max_tokens", "max_completion_tokens", "max_output_tokens", "output token"];
 /// The size of the window, and that of the prompt, follow these words.
@@ -105,6 +111,8 @@ pub fn classify(status: u16, body: &[u8]) -> Failure {
     let is_about_output = says(OUTPUT_LIMITS) && !says(&["prompt", "input"]);
     let says_overflow =
         says(OVERFLOW_WORDS) || (says(PROMPT_WORDS) && says(EXCESS_WORDS) && !says(OTHER_LIMITS) && !is_about_output);
+    let says_too_much_media = says(MEDIA_WORDS) && !says(OVERFLOW_WORDS);
+    let may_be_overflow = matches!(status, 0..=400 | 413 | 422 | 500);
 
     if status == 402 || has_code(BILLING_CODES) {
         Failure::Billing
@@ -116,9 +124,11 @@ pub fn classify(status: u16, body: &[u8]) -> Failure {
         let figures = number_after(&message, &["requested"]).zip(number_after(&message, &["limit"]));
         let never_fits = figures.is_some_and(|(requested, limit)| requested > limit && limit > 0);
         if never_fits || status == 413 { Failure::TooLarge } else { Failure::Retryable }
-    } else if matches!(status, 0..=400 | 413 | 422 | 500) && says_overflow {
+    } else if may_be_overflow && says_too_much_media {
+        Failure::Overflow(Overflow::too_large())
+    } else if may_be_overflow && says_overflow {
         Failure::Overflow(overflow(error, &message))
-    } else if status == 413 || has_code(&["request_too_large"]) {
+    } else if status == 413 || has_code(&["request_too_large"]) || says(BYTE_WORDS) {
         Failure::TooLarge
     } else if matches!(status, 408 | 409 | 500..) || (status < 300 && has_code(PASSING_CODES)) {
         Failure::Retryable

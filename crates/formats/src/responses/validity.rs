@@ -53,6 +53,7 @@ impl Validity for Responses {
     }
 
     fn check(&self, checker: &mut Checker<'_>) {
+        checker.tool_count();
         if checker.request.has("previous_response_id") && checker.request.has("conversation") {
             checker.fault(FaultKind::Request, None, "`previous_response_id` and `conversation` exclude each other");
         }

@@ -88,3 +88,13 @@ pub(crate) fn has_settings(message: &Message) -> bool {
 pub(crate) fn has_opaque(message: &Message, kind: &str) -> bool {
     message.items().iter().any(|item| matches!(item, Item::Opaque(opaque) if opaque.kind == kind))
 }
+
+/// The indexes of the blocks of a reply that have Anthropic's citations.
+pub(crate) fn citing_blocks(message: &Message) -> Vec<usize> {
+    if message.role() != Role::Assistant || !message.raw().contains("\"citations\"") {
+        return Vec::new();
+    }
+    let fields = fields(message);
+    let blocks = fields.objects("content");
+    (0..blocks.len()).filter(|&at| !blocks[at].objects("citations").is_empty()).collect()
+}

@@ -1,5 +1,7 @@
 //! An attached PDF.
 
+use base64::{Engine, engine::general_purpose::STANDARD};
+use memchr::memmem;
 use throughline_core::Format;
 
 use crate::{api, json::Object};
@@ -25,6 +27,17 @@ impl Pdf {
     /// The block for `format`, unless a scrubber wrote over the bytes.
     pub fn block(&self, format: Format) -> Option<Object<'static>> {
         (!self.base64.contains(crate::SCRUBBED)).then(|| api::of(format).pdf(self))
+    }
+
+    /// Its pages, as far as they show. A PDF that compresses its list of objects counts as one.
+    pub fn pages(&self) -> usize {
+        let bytes = STANDARD.decode(&self.base64).unwrap_or_default();
+        let is_page = |at: &usize| {
+            let rest = bytes[at + b"/Type".len()..].trim_ascii_start().strip_prefix(b"/Page");
+            // `/Pages` is the list of them.
+            rest.is_some_and(|rest| !rest.first().is_some_and(u8::is_ascii_alphabetic))
+        };
+        memmem::find_iter(&bytes, b"/Type").filter(is_page).count().max(1)
     }
 
     pub fn name(&self) -> &str {

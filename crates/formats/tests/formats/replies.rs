@@ -37,6 +37,7 @@ fn failures_are_told_apart() {
     let error = |kind: &str, message: &str| json!({"error": {"type": kind, "message": message}});
     let over = |window, tokens| Failure::Overflow(Overflow::new(Some(window), Some(tokens)));
     let invalid = |message| error("invalid_request_error", message);
+    let too_much_media = Failure::Overflow(Overflow::too_large());
     let unsized_overflow = Failure::Overflow(Overflow::default());
     for (status, body, expected) in [
         (
@@ -86,6 +87,14 @@ fn failures_are_told_apart() {
         (429, error("tokens", "Rate limit reached: Limit 30000, Used 29000, Requested 2000."), Failure::Retryable),
         (429, error("tokens", "Request too large on tokens per min: Limit 30000, Requested 45000."), Failure::TooLarge),
         (413, error("request_too_large", "Request exceeds the maximum size"), Failure::TooLarge),
+        (400, invalid("Request payload size exceeds the limit: 20971520 bytes."), Failure::TooLarge),
+        (400, invalid("Too much media: 0 document pages + 104 images > 100"), too_much_media),
+        (400, invalid("too many images and documents: 120 + 0 > 100"), too_much_media),
+        (400, invalid("Exceeded maximum number of images (50) allowed in the request."), too_much_media),
+        (400, invalid("At most 1 image(s) may be provided in one request."), too_much_media),
+        (400, invalid("A maximum of 100 PDF pages may be provided."), too_much_media),
+        (400, invalid("image dimensions exceed max allowed size for many-image requests: 2000 pixels"), too_much_media),
+        (400, invalid("This model does not support images"), Failure::Other),
         (429, error("insufficient_quota", "Check your plan"), Failure::Billing),
         (400, invalid("Your credit balance is too low"), Failure::Billing),
         (402, json!({}), Failure::Billing),
@@ -104,7 +113,9 @@ fn an_overflow_is_known_in_a_providers_own_words_and_other_limits_are_not() {
     {
         assert!(is_overflow(words), "{words}");
     }
-    for words in ["max_tokens is too large: 90000", "Too many images in the prompt", "The tool's name is too long"] {
+    for words in
+        ["max_tokens is too large: 90000", "The image in the prompt is too large", "The tool's name is too long"]
+    {
         assert!(!is_overflow(words), "{words}");
     }
 }

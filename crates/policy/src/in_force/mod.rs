@@ -8,6 +8,7 @@ mod exchanges;
 mod live;
 mod order;
 mod past;
+mod recurring;
 
 use std::collections::BTreeSet;
 
@@ -61,30 +62,39 @@ impl<'a> InForce<'a> {
         self.holders().into_iter().map(|index| self.tokens_of(index)).sum()
     }
 
-    /// Gives up the oldest system turns until the others take at most `room`, and says how many went. The first and the
-    /// newest stay. Without this, a client that sends a system turn with every message would fill any window.
-    pub fn drop_old_turns(&mut self, room: usize) -> usize {
-        let history = self.history;
-        let is_turn = |id: &&DirectiveId| {
-            id.get(history).kind == DirectiveKind::Turn && history[id.message].message.role() == Role::System
-        };
-        let turns: Vec<DirectiveId> = self.live.iter().filter(is_turn).copied().collect();
-        let messages: Vec<&[DirectiveId]> = turns.chunk_by(|one, next| one.message == next.message).collect();
-        let mut tokens: usize = messages.iter().map(|turns| history[turns[0].message].tokens).sum();
-        let [_, between @ .., _] = &messages[..] else { return 0 };
+    /// Gives up the system turns that recur with each request, but for the first and the newest. It says how many went.
+    pub fn drop_recurring_turns(&mut self) -> usize {
+        let superseded = recurring::superseded(self.history, &self.system_turns());
+        self.drop_turns(&superseded.into_iter().collect())
+    }
 
-        let mut dropped = 0;
-        for turns in between {
+    /// Gives up the oldest system turns until the others take at most `room`, and says how many went. The first and the
+    /// newest stay.
+    pub fn drop_old_turns(&mut self, room: usize) -> usize {
+        let turns: Vec<usize> = self.system_turns().into_iter().collect();
+        let [_, between @ .., _] = &turns[..] else { return 0 };
+        let mut tokens: usize = turns.iter().map(|&index| self.history[index].tokens).sum();
+        let mut oldest = BTreeSet::new();
+        for &index in between {
             if tokens <= room {
                 break;
             }
-            tokens -= history[turns[0].message].tokens;
-            for turn in *turns {
-                self.live.remove(turn);
-            }
-            dropped += 1;
+            tokens -= self.history[index].tokens;
+            oldest.insert(index);
         }
-        dropped
+        self.drop_turns(&oldest)
+    }
+
+    /// The indexes of the system messages whose words are in force.
+    fn system_turns(&self) -> BTreeSet<usize> {
+        let turns = self.live.iter().filter(|id| id.get(self.history).kind == DirectiveKind::Turn);
+        turns.map(|id| id.message).filter(|&index| self.history[index].message.role() == Role::System).collect()
+    }
+
+    fn drop_turns(&mut self, indexes: &BTreeSet<usize>) -> usize {
+        let history = self.history;
+        self.live.retain(|id| !(indexes.contains(&id.message) && id.get(history).kind == DirectiveKind::Turn));
+        indexes.len()
     }
 
     /// Cuts the project's instructions to half of what the rest leaves of `room`, and says whether that saved anything.

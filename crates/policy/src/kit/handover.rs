@@ -1,5 +1,8 @@
-//! A checkpoint for a host that keeps a message whole or not at all, and has its own names for our tools.
+//! A checkpoint for a host that keeps a message whole or not at all, and has its own names for our tools, or none.
 
+use std::{borrow::Cow, sync::LazyLock};
+
+use regex::Regex;
 use throughline_core::{
     Item, Message, Origin, Reference,
     internal::tools::{READ, SEARCH},
@@ -57,6 +60,22 @@ pub fn with_tool_prefix(text: &str, prefix: &str) -> String {
         named.insert_str(at, prefix);
     }
     named
+}
+
+/// A text of ours for a model that has no recovery tools. It still says what is left out.
+pub fn without_tool_advice(text: &str) -> Cow<'_, str> {
+    static ADVICE: LazyLock<Regex> = LazyLock::new(|| {
+        let search = format!(r#"{SEARCH} \{{"query": "\.\.\."\}}"#);
+        let read = format!(r#"{READ} \{{"reference": (\d+|N)(, "offset": \d+)?\}}"#);
+        let wordings = [
+            format!(r" Find them with {search}; read one with {read}\."),
+            format!(": {search} finds it and {read} returns it"),
+            format!("; {SEARCH} finds them"),
+            format!(": {read}"),
+        ];
+        Regex::new(&wordings.join("|")).expect("the pattern is valid")
+    });
+    ADVICE.replace_all(text, "")
 }
 
 #[cfg(test)]

@@ -92,6 +92,21 @@ pub(crate) fn text_cost(text: &str, counter: &dyn TokenCounter) -> usize {
     counter.message(&Message::new(Format::Responses, "", Role::User, vec![Item::Text(Text::new(text))]))
 }
 
+/// The text for an item of the original `reference`, once its pictures or files are left out.
+pub(crate) fn without_media(item: &Item, reference: Reference) -> String {
+    match item {
+        Item::Result(result) => {
+            with_note(&result.text, if result.images.is_empty() { "attachment" } else { "image" }, reference)
+        }
+        Item::Image(_) => with_note("", "image", reference),
+        _ => with_note("", "attachment", reference),
+    }
+}
+
+fn with_note(text: &str, what: &str, reference: Reference) -> String {
+    format!("{text}\n[{what} left out: {}]", read_call(reference, 0)).trim_start().to_owned()
+}
+
 struct Shrinker<'a> {
     message: &'a Message,
     reference: Reference,
@@ -107,11 +122,13 @@ impl Shrinker<'_> {
                 None => return Some(Edit::Remove { item: at }),
             },
             Item::Text(text) => self.text(text),
-            Item::Image(image) => self.exceeds(self.counter.image(image), self.limit()).then(|| self.note("image")),
+            Item::Image(image) => {
+                self.exceeds(self.counter.image(image), self.limit()).then(|| without_media(item, self.reference))
+            }
             // The model's own blocks, such as a server's tool and its result, are valid only as they came.
             Item::Opaque(opaque) if self.message.role() != Role::Assistant => {
                 let tokens = opaque.extra_tokens.saturating_add(opaque.text.len() / BYTES_PER_TOKEN);
-                self.exceeds(tokens, self.limit()).then(|| self.note("attachment"))
+                self.exceeds(tokens, self.limit()).then(|| without_media(item, self.reference))
             }
             _ => None,
         };
@@ -131,18 +148,13 @@ impl Shrinker<'_> {
         tokens > NOTE_TOKENS && tokens.saturating_mul(BYTES_PER_TOKEN) > limit
     }
 
-    fn note(&self, what: &str) -> String {
-        format!("[{what} left out: {}]", read_call(self.reference, 0))
-    }
-
     fn result(&self, result: &ToolResult, limit: usize) -> Option<String> {
         let clipped = clip(&result.text, limit, self.reference);
         let pictures = result.images.iter().map(|image| self.counter.image(image)).sum();
         if result.images.is_empty() || (clipped.is_none() && !self.exceeds(pictures, limit)) {
             return clipped;
         }
-        let text = clipped.as_deref().unwrap_or(&result.text);
-        Some(format!("{text}\n{}", self.note("image")).trim_start().to_owned())
+        Some(with_note(clipped.as_deref().unwrap_or(&result.text), "image", self.reference))
     }
 
     /// What the host injected into a user's block has its own limit, so that it gives way before their words do.

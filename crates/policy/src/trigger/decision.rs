@@ -26,6 +26,8 @@ pub enum Gate {
     Budget,
     /// The provider refused the last request as too long.
     Overflow,
+    /// The request has more pictures, pages or bytes than its provider takes.
+    Media,
     /// The context fills 85% of the window.
     SafetyNet,
     /// The context fills 80% of the window.

@@ -34,8 +34,9 @@ use throughline_core::{Error, ErrorKind, Result};
 use throughline_engine::{Engine, Tenant};
 use tokio::net::TcpListener;
 
-/// The largest request or reply that is held in memory, also once it is decompressed: 64 MiB.
-pub const MAX_BODY_BYTES: usize = 64 << 20;
+/// The largest request, also once it is decompressed: 512 MiB. A browser agent sends all its screenshots each time, and
+/// this holds 780 of 500 KB.
+pub const MAX_BODY_BYTES: usize = 512 << 20;
 
 /// What all requests share.
 struct Shared {

@@ -15,29 +15,27 @@ pub(super) struct Offer {
     pub alone: bool,
 }
 
+/// Whether the client gives the model our tools by itself, as through MCP.
+pub(super) fn client_has_our_tools(transcript: &Transcript) -> bool {
+    transcript.preamble.tools.as_deref().into_iter().chain(declarations(transcript)).any(|json| {
+        OUR_TOOLS.iter().any(|name| json.contains(name)) && serde_json::from_str(json).is_ok_and(|it| names_ours(&it))
+    })
+}
+
 impl Offer {
-    /// `None` where the client has the tools, or asks for a kind of reply that cannot be continued.
+    /// `None` where the request has no room for more tools, or asks for a kind of reply that cannot be continued.
     pub fn for_request(transcript: &Transcript) -> Option<Self> {
         let api = WireApi(transcript.format);
         if !api.takes_our_tools(transcript.envelope.as_deref()?) {
             return None;
         }
         let tools = transcript.preamble.tools.as_deref().unwrap_or("[]");
-        let all_messages = transcript.preamble.instructions.iter().chain(&transcript.messages);
-        let declarations: Vec<&str> = all_messages.filter(|it| declares_tools(it)).map(Message::raw).collect();
-        let has_ours = declarations.iter().chain([&tools]).any(|json| {
-            OUR_TOOLS.iter().any(|name| json.contains(name))
-                && serde_json::from_str(json).is_ok_and(|it| names_ours(&it))
-        });
-        let alone = !tools.contains('{') && declarations.is_empty();
-        let definitions = || {
-            let specs = ToolSpec::all().into_iter().filter(|spec| OUR_TOOLS.contains(&spec.name));
-            let definition = |ToolSpec { name, description, parameters, .. }| {
-                api.tool(&ToolDefinition { name, description, parameters: &parameters }).to_string()
-            };
-            specs.map(definition).collect()
+        let alone = !tools.contains('{') && declarations(transcript).next().is_none();
+        let specs = ToolSpec::all().into_iter().filter(|spec| OUR_TOOLS.contains(&spec.name));
+        let definition = |ToolSpec { name, description, parameters, .. }| {
+            api.tool(&ToolDefinition { name, description, parameters: &parameters }).to_string()
         };
-        (!has_ours).then(|| Self { definitions: definitions(), alone })
+        Some(Self { definitions: specs.map(definition).collect(), alone })
     }
 
     /// About what they cost.
@@ -51,9 +49,10 @@ impl Offer {
     }
 }
 
-/// Responses can declare tools within its list.
-fn declares_tools(message: &Message) -> bool {
-    matches!(message.items(), [Item::Opaque(opaque)] if opaque.kind == "additional_tools")
+/// The JSON of the items with which Responses declares tools within its list.
+fn declarations(transcript: &Transcript) -> impl Iterator<Item = &str> {
+    let declares = |message: &&Message| matches!(message.items(), [Item::Opaque(it)] if it.kind == "additional_tools");
+    transcript.preamble.instructions.iter().chain(&transcript.messages).filter(declares).map(Message::raw)
 }
 
 /// Whether a tool, a list of tools, or something that holds such a list names one of ours.

@@ -13,6 +13,14 @@ pub(super) struct Plan {
     pub archived: bool,
 }
 
+impl Plan {
+    /// In tokens or in pictures and files. A compaction starts from the originals, so the other can grow.
+    pub fn is_smaller_than(&self, other: &Self) -> bool {
+        let media = |plan: &Self| plan.prepared.messages.iter().map(|it| it.effects().media.len()).sum::<usize>();
+        media(self) < media(other) || self.prepared.report.tokens_after < other.prepared.report.tokens_after
+    }
+}
+
 impl Shared {
     /// `None` means that the request is best sent as it came.
     pub(super) async fn plan(&self, request: &Request) -> Result<Option<Plan>, Refusal> {

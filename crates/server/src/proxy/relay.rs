@@ -18,7 +18,6 @@ use tracing::Instrument;
 
 use super::{
     refusal::Refusal,
-    stamp,
     turn::{Received, Turn},
     upstream::{self, Head},
 };
@@ -27,7 +26,7 @@ pub(super) async fn run(mut turn: Turn) -> Result<Response, Refusal> {
     loop {
         let received = turn.send().await?;
         // Only now, since a refusal can have led to another plan.
-        let stamp = stamp::of(turn.plan());
+        let stamp = turn.stamp();
         let response = match received {
             Received::Events(events) => return Ok(stamped(Head::of(&events).with(streamed(turn, events)), stamp)),
             Received::Unreadable(reply) => Some(upstream::unread(reply)),

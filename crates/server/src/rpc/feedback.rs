@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
-use throughline_core::{Outcome, Result, ViewId, internal::to_json};
+use throughline_core::{Outcome, Overflow, Result, ViewId, internal::to_json};
 use throughline_engine::{Address, ViewRef};
 use throughline_formats::reply::{Failure, classify};
 
@@ -61,6 +61,7 @@ impl ProviderError {
 fn outcome_of(failure: Failure) -> Option<Outcome> {
     match failure {
         Failure::Overflow(overflow) => Some(Outcome::Overflow(overflow)),
+        Failure::TooLarge => Some(Outcome::Overflow(Overflow::too_large())),
         _ => None,
     }
 }

@@ -98,10 +98,15 @@ async fn a_caller_keeps_their_history_across_keys_and_reaches_no_other() {
 async fn a_body_over_the_limit_is_refused_however_it_comes() {
     let (upstream, proxy) = pair().await;
     let chat = proxy.conversation((Format::Chat, false));
-    let huge = bytes::Bytes::from(vec![b' '; MAX_BODY_BYTES + 1]);
-    let chunked = reqwest::Body::wrap_stream(futures::stream::iter([std::io::Result::Ok(huge.clone())]));
-    let packed = chat.request().header("content-encoding", "zstd").body(zstd::encode_all(&huge[..], 1).unwrap());
-    for request in [chat.request().body(huge), chat.request().body(chunked), packed] {
+    let mebibyte = bytes::Bytes::from(vec![b' '; 1 << 20]);
+    let count = (MAX_BODY_BYTES >> 20) + 1;
+    let huge = || {
+        let chunks = std::iter::repeat_n(mebibyte.clone(), count).map(std::io::Result::Ok);
+        chat.request().body(reqwest::Body::wrap_stream(futures::stream::iter(chunks)))
+    };
+    let frames = zstd::encode_all(&mebibyte[..], 1).unwrap().repeat(count);
+    let packed = chat.request().header("content-encoding", "zstd").body(frames);
+    for request in [huge().header("content-length", count << 20), huge(), packed] {
         assert_eq!(request.send().await.unwrap().status(), 413);
     }
     assert!(upstream.take().is_empty());

@@ -164,7 +164,8 @@ async fn none_is_offered_when_they_are_off_or_there_are_several_choices() {
         let mut chat = proxy.conversation((Format::Chat, false));
         chat.fields["n"] = choices.into();
         compacted(&upstream, chat, FACT).await.say("Go on.").send().await;
-        assert_eq!(upstream.last().tools(), ["bash"]);
+        let seen = upstream.last();
+        assert!(seen.tools() == ["bash"] && !seen.text().contains("history_"));
     }
 }
 
@@ -177,4 +178,5 @@ async fn a_reply_that_the_client_rewrote_costs_its_thinking_but_not_the_conversa
     chat.history.last_mut().unwrap()["content"][2]["text"] = "Found".into();
     assert_eq!(chat.say("Thanks.").send().await.text, "Done.");
     assert_eq!(proxy.metric(r#"retries_total{reason="signature"}"#).await, 1.0);
+    assert_eq!(upstream.rejections().len(), 1);
 }

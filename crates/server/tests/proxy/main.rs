@@ -1,6 +1,7 @@
 //! The proxy between a client and a scripted upstream, over loopback.
 #![cfg(feature = "proxy")]
 
+mod acceptable;
 mod agents;
 mod compaction;
 mod conversations;
@@ -8,6 +9,7 @@ mod failures;
 mod gemini;
 mod guards;
 mod lookups;
+mod media;
 mod passing;
 mod scale;
 mod streams;

@@ -38,6 +38,7 @@ async fn a_fault_of_the_client_s_own_is_not_repaired_before_a_compaction() {
         chat.say("Hello.").answer(&[("orphan".into(), "bash".into())], "nobody asked");
         assert_eq!(chat.post().await.status(), 400);
         assert_eq!(upstream.last().text(), chat.body());
+        assert_eq!(upstream.rejections().len(), 1);
     }
 }
 
@@ -104,6 +105,7 @@ async fn what_cannot_be_read_is_left_to_the_upstream() {
         proxy.conversation((Format::Chat, false)).request().body(body.to_owned()).send().await.unwrap();
         assert_eq!(upstream.last().text(), body);
     }
+    assert_eq!(upstream.rejections().len(), 2);
 }
 
 #[tokio::test]

@@ -333,5 +333,8 @@ async fn a_damaged_reply_never_breaks_the_proxy() {
             assert!(chat.post().await.bytes().await.is_ok(), "case {case}");
             upstream.take();
         }
+        // A damaged signature cannot be told from a sound one.
+        let rejections = upstream.rejections();
+        assert!(rejections.iter().all(|rejection| rejection.contains("signature")), "{rejections:?}");
     }
 }

@@ -39,7 +39,7 @@ async fn an_unchanged_request_is_not_sent_back_and_a_bare_list_can_name_its_form
 }
 
 #[tokio::test]
-async fn a_providers_error_is_classified_and_only_an_overflow_compacts() {
+async fn a_providers_error_is_classified_and_only_one_about_size_compacts() {
     let rpc = rpc(engine());
     let asked = json!({"session": "s", "request": history()});
     for (error, failure) in [
@@ -52,7 +52,8 @@ async fn a_providers_error_is_classified_and_only_an_overflow_compacts() {
         let observed = result(&rpc, "observe", json!({"session": "s", "view": view, "error": error})).await;
         assert_eq!(observed["failure"], failure);
         let status = result(&rpc, "status", asked.clone()).await;
-        assert_eq!(status["window"] == 9_000 && status["verdict"] == "compact", failure == "overflow", "{status}");
+        assert_eq!(status["verdict"] == "compact", matches!(failure, "overflow" | "too_large"), "{status}");
+        assert_eq!(status["window"] == 9_000, failure == "overflow", "{status}");
     }
 }
 

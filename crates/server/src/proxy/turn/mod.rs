@@ -4,7 +4,7 @@ mod remedy;
 
 use std::sync::Arc;
 
-use axum::http::{HeaderValue, StatusCode, header};
+use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
 use bytes::Bytes;
 use remedy::Remedy;
 use serde_json::Value;
@@ -19,11 +19,15 @@ use super::{
     Shared, body,
     client::{Client, Purpose},
     lookup::MAX_ROUNDS,
-    offer::Offer,
+    offer::{Offer, client_has_our_tools},
     plan::Plan,
     refusal::Refusal,
+    stamp,
     upstream::{self, Head, Outgoing},
 };
+
+/// The largest reply that is not streamed.
+const MAX_REPLY_BYTES: usize = 64 << 20;
 
 pub(super) struct Turn {
     shared: Arc<Shared>,
@@ -34,6 +38,7 @@ pub(super) struct Turn {
     aside_at: Option<Address>,
     plan: Plan,
     offer: Option<Offer>,
+    client_has_our_tools: bool,
     /// The upstream's replies so far.
     rounds: Vec<Value>,
     /// Those replies as messages, with the answers to all but the `open` calls.
@@ -76,11 +81,12 @@ impl Turn {
         };
         request.dry_run = aside_at.is_some();
 
-        let can_answer_lookups = shared.options.recovery_tools && !route.has_unread_replies;
-        let offer = can_answer_lookups.then(|| Offer::for_request(&request.transcript)).flatten();
         let has_needed = |remedy| shared.needed.contains(&remedy::key(&request, remedy));
         let refuses_tools = has_needed(Remedy::NoTools);
         let needs_reasoning = has_needed(Remedy::WithReasoning);
+        let client_has_our_tools = client_has_our_tools(&request.transcript);
+        let may_offer = shared.options.recovery_tools && !route.has_unread_replies && !client_has_our_tools;
+        let offer = if may_offer { Offer::for_request(&request.transcript) } else { None };
         let settings = &mut request.settings;
         settings.reserved += offer.as_ref().map_or(0, Offer::tokens);
         settings.client_window = settings.client_window.or(client.window(request.transcript.model.as_deref()));
@@ -100,7 +106,8 @@ impl Turn {
             request,
             aside_at,
             plan,
-            offer: offer.filter(|offer| !(offer.alone && refuses_tools)),
+            offer: if refuses_tools { None } else { offer },
+            client_has_our_tools,
             rounds: Vec::new(),
             hidden: Vec::new(),
             open: Vec::new(),
@@ -111,15 +118,26 @@ impl Turn {
 
     /// Whether the store has this request's view, and so takes word of how it went.
     fn is_recorded(&self) -> bool {
-        self.plan.archived && self.aside_at.is_none()
+        self.plan.archived && self.aside_at.is_none() && !self.has_fallen_back()
+    }
+
+    /// Whether the upstream gets the client's own request after all, since it refused ours.
+    fn has_fallen_back(&self) -> bool {
+        self.tried.contains(&Remedy::AsItCame)
+    }
+
+    /// Whether the upstream gets anything but the client's own bytes.
+    fn changes_request(&self) -> bool {
+        !self.has_fallen_back() && (!self.plan.prepared.unchanged || self.offered().is_some())
     }
 
     pub fn format(&self) -> Format {
         self.request.transcript.format
     }
 
-    pub fn plan(&self) -> &Plan {
-        &self.plan
+    /// The headers that tell the client what became of its request.
+    pub fn stamp(&self) -> HeaderMap {
+        if self.has_fallen_back() { stamp::of_passed() } else { stamp::of(&self.plan) }
     }
 
     /// Whether calls of our tools are ours to answer. A capped result names one before any is offered.
@@ -155,7 +173,7 @@ impl Turn {
                 return Ok(Received::Events(reply));
             }
             let head = Head::of(&reply);
-            let body = body::gather(reply.bytes_stream()).await.map_err(upstream::unreachable)?;
+            let body = body::gather(reply.bytes_stream(), MAX_REPLY_BYTES).await.map_err(upstream::unreachable)?;
             let body =
                 body.ok_or_else(|| Refusal::new(StatusCode::BAD_GATEWAY, "the upstream's reply is too large"))?;
             if !self.remedy(head.status, &body).await? {
@@ -177,10 +195,13 @@ impl Turn {
     fn next_request(&self) -> Result<Outgoing, Refusal> {
         let prepared = &self.plan.prepared;
         let mut outgoing = self.outgoing.clone();
-        if prepared.unchanged && self.offered().is_none() {
+        if !self.changes_request() {
             return Ok(outgoing);
         }
-        let mut messages = [&prepared.messages[..], &self.hidden, &self.answers].concat();
+        let can_look_up = self.offer.is_some() || self.client_has_our_tools;
+        let mut messages =
+            if can_look_up { prepared.messages.clone() } else { prepared.messages_without_tool_advice() };
+        messages.extend(self.hidden.iter().chain(&self.answers).cloned());
         let unsigned = self.tried.contains(&Remedy::Unsigned);
         if self.is_spliced() || unsigned {
             let mut entries = Entry::numbered(&messages);
@@ -201,6 +222,10 @@ impl Turn {
     /// Takes a round's reply, and says whether another round follows. If not, the store knows all that the client's
     /// next request needs.
     pub async fn take(&mut self, reply: Value, usage: Option<Usage>) -> bool {
+        if self.has_fallen_back() {
+            self.rounds.push(reply);
+            return false;
+        }
         let round = self.rounds.len();
         if round == 0 && reply["error"].is_null() {
             self.accepted(usage).await;

@@ -1,9 +1,9 @@
-//! What is tried, once each, when the upstream refuses a round.
+//! What is tried when the upstream refuses a round.
 
 use std::hash::Hash;
 
 use axum::http::StatusCode;
-use throughline_core::{Format, Outcome};
+use throughline_core::{Format, Outcome, Overflow};
 use throughline_engine::Request;
 use throughline_formats::{
     internal::WireApi,
@@ -15,8 +15,11 @@ use crate::proxy::{lookup, refusal::Refusal};
 
 /// No error's own words are longer; the rest would be an echo of the request.
 const LONGEST_ERROR: usize = 2_000;
+/// The most compactions in one turn for too many pictures or bytes.
+const MAX_FOLDS: usize = 8;
 const UNSUPPORTED: &[&str] =
     &["support", "requires", "cannot use", "not allowed", "not permitted", "unknown", "unrecognized", "disabled"];
+const TOO_MANY: &[&str] = &["too many", "too long", "maximum", "at most", "more than", "limit"];
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Remedy {
@@ -28,11 +31,19 @@ pub(super) enum Remedy {
     Unsigned,
     /// Compacts again, and leaves the reasoning in.
     WithReasoning,
+    /// The last defence: sends the client's own request, where ours is refused for a reason that we do not know.
+    AsItCame,
 }
 
 /// What the proxy remembers a remedy by.
 pub(super) fn key(request: &Request, remedy: Remedy) -> impl Hash {
-    (&request.address.caller, &request.transcript.model, remedy)
+    let transcript = &request.transcript;
+    // A server that refuses our tools beside so many of the client's may take them beside another number.
+    let own_tools = match (remedy, &transcript.envelope) {
+        (Remedy::NoTools, Some(envelope)) => WireApi(transcript.format).tool_count(envelope),
+        _ => 0,
+    };
+    (&request.address.caller, &transcript.model, remedy, own_tools)
 }
 
 impl Remedy {
@@ -43,6 +54,7 @@ impl Remedy {
             Self::NoTools => "no_tools",
             Self::Unsigned => "signature",
             Self::WithReasoning => "reasoning",
+            Self::AsItCame => "as_it_came",
         }
     }
 }
@@ -50,31 +62,71 @@ impl Remedy {
 impl Turn {
     /// Says whether the round should be sent again. For an error inside a stream, `body` is the event's data.
     pub async fn remedy(&mut self, status: StatusCode, body: &[u8]) -> Result<bool, Refusal> {
-        let failure = classify(status.as_u16(), body);
+        if self.has_fallen_back() {
+            return Ok(false);
+        }
+        let failure = match classify(status.as_u16(), body) {
+            Failure::TooLarge => Failure::Overflow(Overflow::too_large()),
+            failure => failure,
+        };
         if let (Failure::Overflow(overflow), false) = (failure, self.is_spliced()) {
             self.observe(Outcome::Overflow(overflow)).await;
         }
-        let Some(remedy) = self.remedy_for(failure, status, body).filter(|remedy| !self.tried.contains(remedy)) else {
-            return Ok(false);
-        };
+        if let Some(remedy) = self.remedy_for(failure, status, body)
+            && self.may_try(remedy, failure)
+            && self.apply(remedy).await?
+        {
+            return Ok(true);
+        }
+        let is_unexplained = failure == Failure::Other && matches!(status.as_u16(), 400 | 422);
+        if is_unexplained && self.changes_request() && self.plan.prepared.given_fits {
+            return self.apply(Remedy::AsItCame).await;
+        }
+        Ok(false)
+    }
+
+    /// A limit on pictures can be as low as one, and each compaction only halves them.
+    fn may_try(&self, remedy: Remedy, failure: Failure) -> bool {
+        let has_media = self.plan.prepared.messages.iter().any(|message| !message.effects().media.is_empty());
+        let can_fold_more = failure == Failure::Overflow(Overflow::too_large()) && has_media;
+        let tries = self.tried.iter().filter(|tried| **tried == remedy).count();
+        tries < if remedy == Remedy::Compact && can_fold_more { MAX_FOLDS } else { 1 }
+    }
+
+    /// Says whether there is now something else to send.
+    async fn apply(&mut self, remedy: Remedy) -> Result<bool, Refusal> {
         self.tried.push(remedy);
         match remedy {
-            Remedy::Compact if !self.compact(failure).await? => return Ok(false),
+            Remedy::Compact if !self.compact().await? => return Ok(false),
             Remedy::NoAnswers => {
                 let declined: Vec<_> = self.open.iter().map(lookup::declined).collect();
                 self.answers = WireApi(self.format()).tool_answers(&declined);
             }
             Remedy::NoTools => self.offer = None,
             Remedy::WithReasoning if !self.bring_reasoning_back().await? => return Ok(false),
+            Remedy::AsItCame => self.warn_of_fallback(),
             Remedy::Compact | Remedy::Unsigned | Remedy::WithReasoning => {}
         }
         self.shared.metrics.retry(remedy.reason());
-        tracing::info!(session = ?self.plan.prepared.report.session, reason = remedy.reason(), "sending a refused request again");
+        if remedy != Remedy::AsItCame {
+            tracing::info!(session = ?self.plan.prepared.report.session, reason = remedy.reason(), "sending a refused request again");
+        }
         Ok(true)
     }
 
+    /// Once a session, and without the upstream's words, which may quote the conversation.
+    fn warn_of_fallback(&self) {
+        let session = &self.plan.prepared.view.session;
+        if self.shared.warned.insert(&(session, Remedy::AsItCame)) {
+            tracing::warn!(
+                session = ?session.id,
+                "the upstream refused our version of a request for a reason that we do not know, so it gets the client's own"
+            );
+        }
+    }
+
     fn remedy_for(&self, failure: Failure, status: StatusCode, body: &[u8]) -> Option<Remedy> {
-        if matches!(failure, Failure::Overflow(_) | Failure::TooLarge) {
+        if matches!(failure, Failure::Overflow(_)) {
             return Some(if self.is_spliced() { Remedy::NoAnswers } else { Remedy::Compact });
         }
         if failure == Failure::Billing || !matches!(status.as_u16(), 400 | 404 | 422 | 500 | 501) {
@@ -93,7 +145,8 @@ impl Turn {
         // Some providers then demand more of the history, in an error that does not mention tools.
         let may_be_about_tools =
             matches!(status.as_u16(), 400 | 422) || (says(&["tool", "function"]) && says(UNSUPPORTED));
-        if only_our_tools && may_be_about_tools {
+        let has_too_many_tools = self.offered().is_some() && says(&["tools", "function"]) && says(TOO_MANY);
+        if (only_our_tools && may_be_about_tools) || (has_too_many_tools && !self.is_spliced()) {
             return Some(Remedy::NoTools);
         }
         let misses_reasoning =
@@ -118,18 +171,18 @@ impl Turn {
     }
 
     /// Says whether there is something smaller to send.
-    async fn compact(&mut self, failure: Failure) -> Result<bool, Refusal> {
+    async fn compact(&mut self) -> Result<bool, Refusal> {
         if !self.plan.archived {
             return Err(Refusal::unarchived());
         }
         let mut request = self.request.clone();
-        if failure == Failure::TooLarge || !self.is_recorded() {
-            // The engine has learned nothing about the window, so no trigger would fire.
+        if !self.is_recorded() {
+            // The engine has not heard of the refusal, so no trigger would fire.
             request.settings.trigger = None;
         }
         match self.shared.plan(&request).await? {
             Some(plan) if !plan.archived => Err(Refusal::unarchived()),
-            Some(plan) if plan.prepared.report.tokens_after < self.plan.prepared.report.tokens_after => {
+            Some(plan) if plan.is_smaller_than(&self.plan) => {
                 self.plan = plan;
                 Ok(true)
             }

@@ -1,4 +1,7 @@
 //! A provider that refuses invalid and oversized requests and stale signatures, and otherwise follows a script.
+//!
+//! The proxy answers a refusal with other requests, the client's own at last, so a fault need not reach the client. A
+//! test therefore fails if a request broke a rule and the test did not ask for the [rejections](Upstream::rejections).
 
 use std::{
     collections::{HashMap, VecDeque},
@@ -90,6 +93,16 @@ impl Seen {
         self.text().contains("<history-checkpoint>")
     }
 
+    pub fn pictures(&self) -> usize {
+        self.text().matches("image/png").count()
+    }
+
+    fn resumes(&self) -> bool {
+        let tokens =
+            [&self.json["resumption"]["token"], &self.json["fallback_credit_token"], &self.json["continuationToken"]];
+        tokens.iter().any(|token| !token.is_null())
+    }
+
     /// Whether a cache of `earlier` holds for this request.
     pub fn extends(&self, earlier: &Self) -> bool {
         let read = |seen: &Self| seen.messages().iter().map(as_the_model_reads).collect::<Vec<_>>();
@@ -128,6 +141,10 @@ struct Model {
     behaviour: Mutex<Option<Behaviour>>,
     seen: Mutex<Vec<Arc<Seen>>>,
     rejections: Mutex<Vec<String>>,
+    /// The broken rules that the test has not asked about. An overflow is none.
+    unnoticed: Mutex<Vec<String>>,
+    max_pictures: Mutex<Option<usize>>,
+    last_admitted: Mutex<Option<Arc<Seen>>>,
     sizes: Mutex<HashMap<blake3::Hash, usize>>,
 }
 
@@ -164,6 +181,11 @@ impl Upstream {
         self.model.window.store(window, Ordering::Relaxed);
     }
 
+    /// In place of Anthropic's 100, and for every format.
+    pub fn set_max_pictures(&self, pictures: usize) {
+        *self.model.max_pictures.lock().unwrap() = Some(pictures);
+    }
+
     /// As the providers do that only borrow Anthropic's format.
     pub fn trust_signatures(&self) {
         self.model.trusts_signatures.store(true, Ordering::Relaxed);
@@ -179,7 +201,20 @@ impl Upstream {
     }
 
     pub fn rejections(&self) -> Vec<String> {
+        self.model.unnoticed.lock().unwrap().clear();
         self.model.rejections.lock().unwrap().clone()
+    }
+}
+
+impl Drop for Upstream {
+    fn drop(&mut self) {
+        if !std::thread::panicking() {
+            assert_eq!(
+                *self.model.unnoticed.lock().unwrap(),
+                [""; 0],
+                "the upstream got requests that break its rules"
+            );
+        }
     }
 }
 
@@ -215,8 +250,22 @@ async fn serve(State(model): State<Arc<Model>>, request: Request) -> Response {
 
 impl Model {
     /// The request's size, and the signature of thinking that follows it.
-    fn admit(&self, format: Format, seen: &Seen) -> Result<(usize, String), Value> {
-        let invalid = |message: String| json!({"type": "invalid_request_error", "message": message});
+    fn admit(&self, format: Format, seen: &Arc<Seen>) -> Result<(usize, String), Value> {
+        let invalid = |message: String| {
+            self.unnoticed.lock().unwrap().push(message.clone());
+            json!({"type": "invalid_request_error", "message": message})
+        };
+        let max_pictures = self.max_pictures.lock().unwrap().or((format == Format::Anthropic).then_some(100));
+        if let Some(limit) = max_pictures.filter(|&limit| seen.pictures() > limit) {
+            return Err(invalid(format!("Too much media: 0 document pages + {} images > {limit}", seen.pictures())));
+        }
+        if format == Format::Anthropic && seen.body.len() > 32_000_000 {
+            return Err(invalid("Request entity too large".into()));
+        }
+        let paused = self.last_admitted.lock().unwrap().clone();
+        if seen.resumes() && paused.is_some_and(|paused| !seen.extends(&paused)) {
+            return Err(invalid("The request differs from the paused request".into()));
+        }
         let mut transcript = read_request(format, &seen.body).map_err(|error| invalid(error.to_string()))?;
         transcript.model = transcript.model.or(Some("gemini-3-scripted".into()));
         if let Some(fault) = check(&transcript).first() {
@@ -234,6 +283,7 @@ impl Model {
         }
         let binds = format == Format::Anthropic && !self.trusts_signatures.load(Ordering::Relaxed);
         let signature = if binds { signature(&seen.json).map_err(invalid)? } else { "c2ln".to_owned() };
+        *self.last_admitted.lock().unwrap() = Some(seen.clone());
         Ok((tokens, signature))
     }
 }
