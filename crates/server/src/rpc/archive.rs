@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use throughline_core::{Author, Pin, Reference, Result, Session, SessionKey, ViewId};
-use throughline_engine::{Address, Engine, NewPin, PinReach, Reach, Search, ToolAccess, ToolSpec};
+use throughline_core::{Author, Error, ErrorKind, Pin, Reference, Result, Session, SessionKey, ViewId};
+use throughline_engine::{Address, Engine, NewPin, PinReach, Reach, Search, Tenant, ToolAccess, ToolSpec};
 
 use super::params::Params;
 
@@ -19,11 +19,8 @@ pub(super) async fn run(engine: &Engine, params: &Params<'_>, address: &Address)
         "tool" => {
             let arguments = params.value("arguments", "an object")?.unwrap_or_default();
             let name = params.needed("name", Params::text)?;
-            let address = match params.number("view")? {
-                Some(view) => &engine.at_view(address, ViewId(view as u64)).await?,
-                None => address,
-            };
-            engine.tool_with(tool_access(params)?, address, &name, &arguments).await.json
+            let address = on_branch(engine, params, address).await?;
+            engine.tool_with(tool_access(params)?, &address, &name, &arguments).await.json
         }
         "search" => {
             let mut search = Search::new(params.needed("query", Params::text)?);
@@ -43,24 +40,40 @@ pub(super) async fn run(engine: &Engine, params: &Params<'_>, address: &Address)
             json!({"id": engine.pin(address, NewPin::new(reach, text)).await?})
         }
         "unpin" => {
-            engine.unpin(address, Author::User, params.needed("id", Params::number)? as u64).await?;
+            let id = params.needed("id", Params::number)? as u64;
+            if address.id.is_some() && engine.pins(address).await?.iter().all(|pin| pin.id != id) {
+                return Err(Error::new(ErrorKind::NotFound, format!("no pin {id} holds in this session")));
+            }
+            engine.unpin(address, Author::User, id).await?;
             json!({})
         }
-        "forget" => match (params.number("older_than")?, &address.id) {
-            (Some(seconds), None) => {
-                engine.forget_older(address, Duration::from_secs(seconds as u64)).await?.iter().map(key).collect()
-            }
-            (None, Some(_)) => json!([key(&engine.forget(address).await?)]),
-            _ => return Err(params.wrong("give either session or older_than")),
-        },
+        "forget" => forget(engine, params, address).await?.iter().map(key).collect(),
         "maintain" => {
             let done = engine.maintain(address).await?;
-            let damaged =
-                done.damaged.iter().map(|(of, at)| json!({"host": of.host, "session": of.id, "reference": at}));
-            json!({"verified": done.verified, "reclaimed_bytes": done.reclaimed_bytes, "damaged": damaged.collect::<Value>()})
+            let (own, others): (Vec<_>, Vec<_>) = done.damaged.iter().partition(|(of, _)| of.caller == address.caller);
+            let damaged = own.iter().map(|(of, at)| json!({"host": of.host, "session": of.id, "reference": at}));
+            json!({
+                "verified": done.verified,
+                "reclaimed_bytes": done.reclaimed_bytes,
+                "damaged": damaged.collect::<Value>(),
+                "damaged_elsewhere": others.len(),
+            })
         }
         _ => return Err(params.wrong("this method is not served")),
     })
+}
+
+/// The address, confined to the branch that the request names.
+async fn on_branch(engine: &Engine, params: &Params<'_>, address: &Address) -> Result<Address> {
+    match (params.number("view")?, params.number("leaf")?) {
+        (Some(_), Some(_)) => Err(params.wrong("give either view or leaf")),
+        (Some(view), None) => engine.at_view(address, ViewId(view as u64)).await,
+        (None, leaf) => {
+            let mut address = address.clone();
+            address.branch = leaf.map(|leaf| Reference(leaf as u64));
+            Ok(address)
+        }
+    }
 }
 
 fn tool_access(params: &Params<'_>) -> Result<ToolAccess> {
@@ -71,6 +84,20 @@ fn tool_access(params: &Params<'_>) -> Result<ToolAccess> {
     });
     access.may_pin = params.flag("may_pin")?.unwrap_or(access.may_pin);
     Ok(access)
+}
+
+async fn forget(engine: &Engine, params: &Params<'_>, address: &Address) -> Result<Vec<SessionKey>> {
+    let tenant = Tenant::from_name(&address.caller);
+    let all = params.flag("all")?.unwrap_or(false);
+    match (&address.id, params.number("older_than")?, all) {
+        (Some(_), None, false) => Ok(vec![engine.forget(address).await?]),
+        (None, Some(seconds), false) => engine.forget_older(address, Duration::from_secs(seconds as u64)).await,
+        // A user's name that is missing must not erase the whole application.
+        (None, None, true) if tenant.end_user.is_none() => Err(params.wrong("all erases one end user; give end_user")),
+        (None, None, true) if params.text("host")?.is_some() => Err(params.wrong("all takes every host; name none")),
+        (None, None, true) => engine.forget_tenant(&tenant).await,
+        _ => Err(params.wrong("give either session or older_than, or else all")),
+    }
 }
 
 fn key(key: &SessionKey) -> Value {

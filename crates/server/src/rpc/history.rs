@@ -37,11 +37,14 @@ impl Rpc {
             _ => params.transcript(&self.reader, &address)?,
         };
         let done = self.engine.ingest(Ingest::new(transcript, address)).await?;
-        let session = done.session;
-        let archived = done.archived;
-        let messages = done.messages;
-        let result = json!({"host": session.host, "session": session.id, "archived": archived, "messages": messages, "notes": done.notes});
-        Ok(to_json(&result))
+        Ok(to_json(&json!({
+            "host": done.session.host,
+            "session": done.session.id,
+            "archived": done.archived,
+            "messages": done.messages,
+            "leaf": done.leaf,
+            "notes": done.notes,
+        })))
     }
 
     pub(super) async fn recall(&self, params: &Params<'_>, address: &Address) -> Result<String> {

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, str::FromStr};
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 use throughline_core::{Error, Result, Transcript, internal::mend_surrogates};
-use throughline_engine::{Address, Settings};
+use throughline_engine::{Address, Matching, Settings, Tenant};
 
 use super::reader::Reader;
 
@@ -13,7 +13,7 @@ use super::reader::Reader;
 pub(super) type Given<'a> = BTreeMap<String, &'a RawValue>;
 type Keys = &'static [&'static str];
 
-const ADDRESS: Keys = &["session", "host", "project", "caller"];
+const ADDRESS: Keys = &["session", "host", "project", "caller", "end_user"];
 const ACCESS: Keys = &["reach", "may_pin", "confined"];
 const HISTORY: Keys = &["request", "format"];
 const SETTINGS: Keys =
@@ -22,21 +22,21 @@ const SETTINGS: Keys =
 const METHODS: &[(&str, &[Keys])] = &[
     ("hello", &[&["concurrent", "linger"]]),
     ("tools", &[ACCESS]),
-    ("tool", &[&["name", "arguments", "view"], ACCESS, ADDRESS]),
-    ("prepare", &[HISTORY, ADDRESS, &["parent", "to", "dry_run", "by_index"], SETTINGS]),
-    ("status", &[HISTORY, ADDRESS, &["parent"], SETTINGS]),
+    ("tool", &[&["name", "arguments", "view", "leaf"], ACCESS, ADDRESS]),
+    ("prepare", &[HISTORY, ADDRESS, &["parent", "whole", "to", "dry_run", "by_index"], SETTINGS]),
+    ("status", &[HISTORY, ADDRESS, &["parent", "whole"], SETTINGS]),
     ("observe", &[&["view", "usage", "overflow", "error"], ADDRESS]),
-    ("ingest", &[HISTORY, ADDRESS, &["parent"]]),
+    ("ingest", &[HISTORY, ADDRESS, &["parent", "whole"]]),
     ("recall", &[&["prompt"], ADDRESS]),
     ("search", &[&["query", "scope", "max_tokens"], ADDRESS]),
     ("read", &[&["reference", "offset"], ADDRESS]),
     ("export", &[&["to"], ADDRESS]),
-    ("sessions", &[&["host", "caller"]]),
+    ("sessions", &[&["host", "caller", "end_user"]]),
     ("pins", &[ADDRESS]),
     ("pin", &[&["text", "scope"], ADDRESS]),
     ("unpin", &[&["id"], ADDRESS]),
-    ("forget", &[&["older_than"], ADDRESS]),
-    ("maintain", &[&["caller"]]),
+    ("forget", &[&["older_than", "all"], ADDRESS]),
+    ("maintain", &[&["caller", "end_user"]]),
     ("convert", &[HISTORY, &["to"]]),
     ("check", &[HISTORY]),
 ];
@@ -129,17 +129,32 @@ impl<'a> Params<'a> {
         address.host = self.text("host")?.or(address.host);
         address.project = self.text("project")?.or(address.project);
         address.parent = self.text("parent")?;
+        if self.flag("whole")? == Some(true) {
+            address.matching = Some(Matching::Strict);
+        }
+        Ok(self.tenant(&Tenant::from_name(&default.caller))?.at(&address))
+    }
+
+    /// Whose archive the request is about. A server that was started for one tenant serves only what that includes.
+    fn tenant(&self, bound: &Tenant) -> Result<Tenant> {
+        let mut tenant = bound.clone();
         if let Some(caller) = self.text("caller")? {
-            // An application's missing user name must not open the archive of the local user.
+            // An application's missing name must not open the archive of the local user.
             if caller.trim().is_empty() {
                 return Err(self.wrong("caller cannot be blank"));
             }
-            if !default.caller.is_empty() && caller != default.caller {
-                return Err(self.wrong("this server is bound to another caller"));
+            if Tenant::from_name(&caller).end_user.is_some() {
+                return Err(self.wrong("caller must be a name of one line; give a user as end_user"));
             }
-            address.caller = caller;
+            tenant.caller = caller;
         }
-        Ok(address)
+        if let Some(end_user) = self.text("end_user")? {
+            tenant = tenant.with_end_user(&end_user)?;
+        }
+        if *bound != Tenant::default() && !bound.includes(&tenant) {
+            return Err(self.wrong(&format!("this server is bound to {bound}")));
+        }
+        Ok(tenant)
     }
 
     pub fn settings(&self, default: &Settings) -> Result<Settings> {

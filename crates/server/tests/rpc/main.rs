@@ -4,3 +4,4 @@ mod concurrency;
 mod confinement;
 mod requests;
 mod support;
+mod tenants;
