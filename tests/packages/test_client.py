@@ -3,8 +3,10 @@
 import asyncio
 import json
 import pickle
+import re
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 import throughline_ai as tl
@@ -73,6 +75,28 @@ def test_pins_and_callers_stay_apart(line):
     assert ours.pins() == []
 
 
+def test_a_client_that_names_its_application_reaches_its_own_users_and_no_others(line, tmp_path):
+    line.session("demo", caller="bank", end_user="ann").pin("Be formal.")
+    with Throughline(tmp_path / "archive", caller="shop") as shop:
+        shop.session("demo", end_user="ann").pin("Be brief.")
+        assert [pin.text for pin in line.session("demo", caller="shop", end_user="ann").pins()] == ["Be brief."]
+        for wrong in (lambda: shop.sessions(caller="bank"), lambda: shop.forget_end_user(None)):
+            with pytest.raises(tl.UsageError):
+                wrong()
+        assert shop.forget_end_user("ann") == ["demo"]
+    assert [len(line.sessions(caller=caller, end_user="ann")) for caller in ("shop", "bank")] == [0, 1]
+
+
+def test_a_tool_reads_the_history_that_its_own_session_object_was_given(line):
+    ours, theirs = line.session("demo"), line.session("demo")
+    ours.prepare([{"role": "user", "content": "My locker is L-1."}])
+    theirs.ingest([{"role": "user", "content": "My locker is L-2."}])
+    found = [session.tool("history_search", {"query": "locker"}) for session in (ours, theirs)]
+    assert [re.findall(r"L-\d", text) for text in found] == [["L-1"], ["L-2"]]
+    assert [ours.read(reference).rewound for reference in (1, 2)] == [True, False]
+    assert [hit.rewound for hit in ours.search("L-1").hits if "L-1" in hit.text] == [True]
+
+
 @pytest.mark.parametrize("arguments", ["{", "[1]", '{"query": NaN}', {"query": "x", "session": "bob"}, {}])
 def test_a_models_bad_arguments_are_answered_with_what_the_tool_takes(line, arguments):
     session = line.session("demo")
@@ -103,6 +127,13 @@ def test_errors_are_typed_and_cross_processes(line, call, kind, words):
         call(line)
     copy = pickle.loads(pickle.dumps(raised.value))
     assert (type(copy), str(copy)) == (type(raised.value), str(raised.value))
+
+
+def test_the_stores_url_is_not_in_the_list_of_processes(tmp_path):
+    with Throughline(tmp_path, store=f"sqlite:{tmp_path}/hunter2.db") as line:
+        line.session("demo").pin("Be brief.")
+        assert (tmp_path / "hunter2.db").exists()
+        assert "hunter2" not in Path(f"/proc/{line.pid}/cmdline").read_text()
 
 
 def test_a_session_can_be_sent_to_a_worker_process(line):

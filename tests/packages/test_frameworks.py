@@ -80,7 +80,7 @@ def test_a_detail_is_recovered_after_three_compactions(converse, upstream, line,
     assert upstream.overflows == 0
     requests = [json.dumps(seen.request) for seen in upstream.accepted]
     assert COLOUR not in requests[-2]
-    assert all(FIRST in request and "Be brief." in request and "history_pin" in request for request in requests)
+    assert all(FIRST in request and "Be brief." in request and "history_read" in request for request in requests)
     assert "history-checkpoint" not in outcome["history"]
     assert all(report(number).splitlines()[-1] in outcome["history"] for number in range(ROUNDS))
     assert_archived_once(line, "thread-1", prompts, outcome["answers"], results=ROUNDS + 1)

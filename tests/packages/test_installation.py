@@ -52,7 +52,7 @@ def test_the_release_workflows_own_trials():
 
 
 def test_the_typescript_client():
-    assert "# fail 0" in run("node", "--test", "--test-reporter=tap", "node/client.test.ts", "node/ai-sdk.test.ts")
+    assert "# fail 0" in run("node", "--test", "--test-reporter=tap", "node/*.test.ts")
 
 
 def test_a_users_typescript_checks_against_the_installed_types():

@@ -8,6 +8,7 @@ from langchain.agents import create_agent
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, ToolMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
+from langchain_core.tools import StructuredTool
 from pydantic import BaseModel
 from pydantic_ai import Agent
 from pydantic_ai import messages as pydantic
@@ -18,7 +19,7 @@ from throughline_ai.openai_agents import ThroughlineRunner
 from throughline_ai.pydantic_ai import ThroughlineCapability
 
 from agents import Agent as SdkAgent
-from agents import OpenAIResponsesModel, RunConfig, Runner, SQLiteSession, handoff
+from agents import OpenAIResponsesModel, RunConfig, Runner, SQLiteSession, function_tool, handoff
 from drivers.openai_agents_sdk import client_of
 from replies import Reply
 from rules import tool_names
@@ -177,6 +178,37 @@ def test_the_agents_sdk_goes_on_in_one_session_after_a_handoff_and_other_runners
     asyncio.run(main())
     assert tool_names(upstream.accepted[-1].request) == []
     assert [session.session for session in line.sessions()] == ["chat-1"]
+
+
+def test_a_result_that_ends_a_langchain_run_is_archived(line):
+    ticket = StructuredTool.from_function(lambda: "Ticket T-7.", name="file", description="Files.", return_direct=True)
+    model = Recording(replies=[AIMessage("", tool_calls=[{"id": "a", "name": "file", "args": {}}])], seen=[])
+    agent = create_agent(model, [ticket], middleware=[ThroughlineMiddleware(line)], system_prompt="Be brief.")
+    agent.invoke({"messages": ["File it."]}, {"configurable": {"thread_id": "t"}})
+    contents = [message["content"] for message in line.session("t").export("openai-chat")]
+    assert (contents, line.sessions()[0].messages) == (["Be brief.", "File it.", None, "Ticket T-7."], 3)
+
+
+@pytest.mark.parametrize("stream", [False, True], ids=["whole", "streamed"])
+def test_a_result_that_ends_a_run_of_the_agents_sdk_is_archived(line, upstream, stream):
+    async def main():
+        async with client_of(upstream.url) as client:
+            ticket = function_tool(lambda: "Ticket T-7.", name_override="file")
+            model = OpenAIResponsesModel("scripted", client)
+            agent = SdkAgent("a", model=model, tools=[ticket], tool_use_behavior="stop_on_first_tool")
+            runner, session = ThroughlineRunner(line), SQLiteSession("s")
+            upstream.script.extend([Reply("Welcome."), Reply(calls=[("file", {})])])
+            await runner.run(agent, "Hello.", session=session)
+            if stream:
+                async for _ in runner.run_streamed(agent, "File it.", session=session).stream_events():
+                    pass
+            else:
+                await runner.run(agent, "File it.", session=session)
+            return await session.get_items()
+
+    items = asyncio.run(main())
+    assert line.session("s").export("openai-chat")[-1]["content"] == "Ticket T-7."
+    assert line.sessions()[0].messages == len(items)
 
 
 def test_the_agents_sdk_runs_sync_and_refuses_a_history_that_the_provider_holds(line, upstream):

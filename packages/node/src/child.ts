@@ -21,6 +21,12 @@ interface Waiting {
   reject(error: ThroughlineError): void;
 }
 
+export interface Command {
+  program: string;
+  args: string[];
+  variables: Record<string, string>;
+}
+
 /** The child ended before it answered. */
 export class GoneError extends ThroughlineError {
   constructor(message: string) {
@@ -37,9 +43,10 @@ export class Child {
   #partialLine = "";
   #lastWords = "";
 
-  constructor(program: string, args: string[]) {
+  constructor({ program, args, variables }: Command) {
+    const env = { ...process.env, ...variables };
     // Apart from our process group, it does not get the Ctrl-C that interrupts a turn.
-    const child = spawn(program, args, { detached: process.platform !== "win32", windowsHide: true });
+    const child = spawn(program, args, { env, detached: process.platform !== "win32", windowsHide: true });
     this.#process = child;
     child.on("error", (cause) => {
       this.abort(new ThroughlineError("process", `cannot start ${program}: ${cause.message}`, { cause }));

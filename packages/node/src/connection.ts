@@ -1,4 +1,4 @@
-import { Child, GoneError, PROTOCOL } from "./child.js";
+import { Child, type Command, GoneError, PROTOCOL } from "./child.js";
 import { ThroughlineError } from "./errors.js";
 
 /** A longer timer fires at once. */
@@ -6,15 +6,13 @@ const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 /** Calls `throughline rpc`, and starts it again when it has gone. It starts with the first call. */
 export class Connection {
-  readonly #program: string;
-  readonly #args: string[];
+  readonly #command: Command;
   readonly #timeoutMs: number;
   #child: Child | undefined;
   #lastId = 0;
 
-  constructor(program: string, args: string[], timeoutMs: number) {
-    this.#program = program;
-    this.#args = args;
+  constructor(command: Command, timeoutMs: number) {
+    this.#command = command;
     this.#timeoutMs = Math.min(timeoutMs, LONGEST_TIMER_MS);
   }
 
@@ -43,7 +41,7 @@ export class Connection {
   }
 
   #send(id: number, line: string): Promise<unknown> {
-    const child = this.#child?.isUsable ? this.#child : new Child(this.#program, this.#args);
+    const child = this.#child?.isUsable ? this.#child : new Child(this.#command);
     this.#child = child;
     return new Promise((resolve, reject) => {
       const timer = setTimeout(() => {

@@ -3,8 +3,9 @@
 import type { LanguageModelMiddleware } from "ai";
 
 import type { ChatMessage } from "./chat.js";
-import { type CallOptions, History } from "./prompt.js";
-import type { Session } from "./session.js";
+import { Lookups } from "./lookups.js";
+import { type CallOptions, History, type Message } from "./prompt.js";
+import { type Session, parsed } from "./session.js";
 import type { Prepared, Settings } from "./types.js";
 
 export type Model = Parameters<NonNullable<LanguageModelMiddleware["wrapGenerate"]>>[0]["model"];
@@ -23,6 +24,7 @@ export class Exchange {
   #retries = 0;
 
   private constructor(
+    readonly lookups: Lookups,
     private readonly session: Session,
     private readonly settings: Settings,
     private readonly given: CallOptions,
@@ -39,7 +41,10 @@ export class Exchange {
       function: { name, description, parameters: inputSchema },
     }));
     const request = { model: model.modelId, tools, messages: history.chat };
-    return new Exchange(session, settings, params, history, request, await session.prepare(request, settings));
+    // The SDK holds the whole history, so whatever a prompt lacks was taken out by the application.
+    const chat = session.withHistories({ format: "openai-chat", whole: true });
+    const prepared = await chat.prepare(request, settings);
+    return new Exchange(new Lookups(session), chat, settings, params, history, request, prepared);
   }
 
   /** What to call the model with. */
@@ -69,17 +74,24 @@ export class Exchange {
     return this.prepared.report.tokensAfter < refused.report.tokensAfter;
   }
 
-  /** A failure here must not cost the application its reply, and the next request mends it. */
   async end({ content, usage }: Reply): Promise<void> {
+    const reply = asSentBack(content);
+    const history = { ...this.request, messages: [...this.request.messages, ...reply] };
+    const calls = content.filter((part) => part.type === "tool-call");
+    // A pin must go with the reply that made it, though another conversation opens with the same words.
+    const pins = calls.some((call) => call.toolName === "history_pin");
+    this.lookups.branch = pins ? { leaf: (await this.session.ingest(history)).leaf } : { view: this.prepared.report.view };
+
+    // A failure here must not cost the application its reply, and the next request mends it.
     try {
       const { total: input, cacheRead, cacheWrite } = usage.inputTokens;
       if (input) {
         const output = usage.outputTokens.total;
         await this.session.observe(this.prepared, { usage: { input, output, cacheRead, cacheWrite } });
       }
-      const last = lastReply(content);
-      if (last.length > 0) {
-        await this.session.ingest({ ...this.request, messages: [...this.request.messages, ...last] });
+      // A reply that calls tools comes back with the next request, but one that only speaks may be the last.
+      if (calls.length === 0 && reply.length > 0) {
+        await this.session.ingest(history);
       }
     } catch (error) {
       warn("record a reply", error);
@@ -87,19 +99,20 @@ export class Exchange {
   }
 }
 
-/**
- * A reply that calls tools comes back with the next request, but one that only speaks may be the last.
- *
- * The SDK reshapes other parts before it sends them back, so such a reply would be archived twice.
- */
-function lastReply(content: Reply["content"]): ChatMessage[] {
-  const spoken = content.filter((part) => part.type === "text" || part.type === "reasoning");
-  const onlySpeaks = spoken.length === content.filter(({ type }) => type !== "source" && type !== "custom").length;
-  if (!onlySpeaks || !spoken.some((part) => part.type === "text" && part.text.trim())) {
-    return [];
+/** A reply as the next prompt will have it. Nothing where the SDK reshapes a part, lest it be archived twice. */
+function asSentBack(content: Reply["content"]): ChatMessage[] {
+  const parts: Extract<Message, { role: "assistant" }>["content"] = [];
+  for (const part of content) {
+    if (part.type === "text" || part.type === "reasoning") {
+      parts.push({ type: part.type, text: part.text, providerOptions: part.providerMetadata });
+    } else if (part.type === "tool-call" && !part.providerExecuted) {
+      parts.push({ type: part.type, toolCallId: part.toolCallId, toolName: part.toolName, input: parsed(part.input) });
+    } else if (part.type !== "source" && part.type !== "custom") {
+      return [];
+    }
   }
-  const parts = spoken.map(({ type, text, providerMetadata }) => ({ type, text, providerOptions: providerMetadata }));
-  return new History([{ role: "assistant", content: parts }]).chat;
+  const saysSomething = parts.some((part) => part.type === "tool-call" || (part.type === "text" && part.text.trim()));
+  return saysSomething ? new History([{ role: "assistant", content: parts }]).chat : [];
 }
 
 function warn(work: string, error: unknown): void {

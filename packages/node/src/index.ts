@@ -15,6 +15,8 @@ const DEFAULT_TIMEOUT_MS = 660_000;
 export interface Options {
   /** Where the archive and its index live. By default the platform's data folder. */
   home?: string;
+  /** The application. The client then reaches no other's sessions. */
+  caller?: string;
   /** `postgres://...`, `sqlite:PATH` or `memory:`, or `@FILE` that holds one. By default SQLite in the home. */
   store?: string;
   /** A TOML file of settings. */
@@ -38,11 +40,14 @@ export interface Options {
 export class Throughline {
   readonly #connection: Connection;
 
-  constructor({ home, store, config, flags = [], program, timeoutMs = DEFAULT_TIMEOUT_MS }: Options = {}) {
+  constructor({ home, caller, store, config, flags = [], program, timeoutMs = DEFAULT_TIMEOUT_MS }: Options = {}) {
     // A child that is started again must find the paths, wherever the process has gone since.
-    const given = { home: home && resolve(home), config: config && resolve(config), store };
-    const args = Object.entries(given).flatMap(([flag, value]) => (value ? [`--${flag}=${value}`] : []));
-    this.#connection = new Connection(program ?? findProgram(), ["rpc", ...flags, ...args], timeoutMs);
+    const given = { home: home ? resolve(home) : undefined, config: config ? resolve(config) : undefined, caller };
+    const named = Object.entries(given).flatMap(([flag, value]) => (value === undefined ? [] : [`--${flag}=${value}`]));
+    // A URL can hold a password, and other users can read a process's arguments.
+    const variables: Record<string, string> = store ? { THROUGHLINE_STORE: store } : {};
+    const command = { program: program ?? findProgram(), args: ["rpc", ...flags, ...named], variables };
+    this.#connection = new Connection(command, timeoutMs);
   }
 
   /** The id of the program's process, while it runs. */
@@ -55,9 +60,15 @@ export class Throughline {
     return new Session(this.#connection, id, options);
   }
 
-  /** The caller's sessions, the last changed first. */
-  sessions(options: { caller?: string; host?: string } = {}): Promise<SessionInfo[]> {
-    return this.#connection.request("sessions", options);
+  /** The caller's own sessions, or one end user's, the last changed first. */
+  sessions({ endUser, ...others }: Pick<SessionOptions, "caller" | "endUser" | "host"> = {}): Promise<SessionInfo[]> {
+    return this.#connection.request("sessions", { ...others, end_user: endUser });
+  }
+
+  /** Erases all of one user's sessions and pins, and gives the sessions' ids. */
+  async forgetEndUser(endUser: string, { caller }: { caller?: string } = {}): Promise<string[]> {
+    const forgotten = await this.call<{ session: string }[]>("forget", { caller, end_user: endUser, all: true });
+    return forgotten.map(({ session }) => session);
   }
 
   /** Any method of the RPC. Nothing confines it, so never give it a model's arguments. */

@@ -1,10 +1,26 @@
 import type { Connection } from "./connection.js";
 import { ThroughlineError } from "./errors.js";
-import type { Failure, Format, Found, Ingested, Outcome, Page, Pin, Prepared, Report, Settings, Status, Tool } from "./types.js";
+import type {
+  Branch,
+  Failure,
+  Format,
+  Found,
+  Ingested,
+  Outcome,
+  Page,
+  Pin,
+  Prepared,
+  Report,
+  Settings,
+  Status,
+  Tool,
+} from "./types.js";
 
 export interface SessionOptions {
-  /** Whose archive it is. Callers never see each other's sessions. */
+  /** The application. Each has an archive of its own. */
   caller?: string;
+  /** The application's user. Each has an archive of their own. */
+  endUser?: string;
   /** The namespace of the id. */
   host?: string;
   /** The folder whose pins hold here. By default the process's. */
@@ -13,6 +29,8 @@ export interface SessionOptions {
   parent?: string;
   /** Detected by default. */
   format?: Format;
+  /** Whether each history is whole. What one lacks was then taken out, and the model cannot find it. */
+  whole?: boolean;
 }
 
 interface IndexedAnswer {
@@ -28,6 +46,8 @@ export class Session {
   readonly id: string;
   readonly #connection: Connection;
   readonly #options: SessionOptions;
+  /** The history that this object was given last. Others may have moved the session's current branch since. */
+  #branch: Branch = {};
 
   constructor(connection: Connection, id: string, options: SessionOptions) {
     // Without an id, the program would choose a session.
@@ -39,9 +59,9 @@ export class Session {
     this.#options = { ...options };
   }
 
-  /** The same conversation, for histories of this format. */
-  withFormat(format: Format): Session {
-    return new Session(this.#connection, this.id, { ...this.#options, format });
+  /** The same conversation, for histories of another kind. */
+  withHistories(kind: Pick<SessionOptions, "format" | "whole">): Session {
+    return new Session(this.#connection, this.id, { ...this.#options, ...kind });
   }
 
   /**
@@ -53,7 +73,9 @@ export class Session {
     const params = { ...snakeCase(settings), ...this.#history(history), by_index: true };
     const answer = await this.#call<IndexedAnswer>("prepare", params);
     const request = answer.request === null ? history : (withOwnMessages(answer, history) as History);
-    return { request, unchanged: answer.unchanged, report: camelCase<Report>(answer.report), sources: answer.sources };
+    const report = camelCase<Report>(answer.report);
+    this.#branch = { view: report.view };
+    return { request, unchanged: answer.unchanged, report, sources: answer.sources };
   }
 
   /** What `prepare` would decide. Nothing is stored. */
@@ -74,8 +96,10 @@ export class Session {
   }
 
   /** Archives what is new in a history, such as the last reply. */
-  ingest(history: object): Promise<Ingested> {
-    return this.#call("ingest", this.#history(history));
+  async ingest(history: object): Promise<Ingested> {
+    const ingested = await this.#call<Ingested>("ingest", this.#history(history));
+    this.#branch = { leaf: ingested.leaf };
+    return ingested;
   }
 
   /** The best passages of this conversation. */
@@ -89,13 +113,14 @@ export class Session {
   }
 
   /** The recovery tools to offer the model. */
-  tools(): Promise<Tool[]> {
-    return this.#connection.request("tools", { confined: true });
+  tools({ mayPin = true }: { mayPin?: boolean } = {}): Promise<Tool[]> {
+    return this.#connection.request("tools", { may_pin: mayPin });
   }
 
-  /** The result of a model's call, as JSON. No argument reaches another session. A failure is a result too. */
-  async tool(name: string, args: unknown): Promise<string> {
-    return JSON.stringify(await this.#call("tool", { name, arguments: parsed(args), confined: true }));
+  /** The result of a model's call, as JSON. It reads only this object's last history. A failure is a result too. */
+  async tool(name: string, args: unknown, options: { mayPin?: boolean; branch?: Branch } = {}): Promise<string> {
+    const { mayPin = true, branch = this.#branch } = options;
+    return JSON.stringify(await this.#call("tool", { ...branch, name, arguments: parsed(args), may_pin: mayPin }));
   }
 
   /** The whole original history. */
@@ -115,25 +140,23 @@ export class Session {
 
   /** Removes one of `pins`. */
   async unpin(id: number): Promise<void> {
-    // The RPC would remove any pin of the caller.
-    if (!(await this.pins()).some((pin) => pin.id === id)) {
-      throw new ThroughlineError("not_found", `no pin ${id} holds in the session ${JSON.stringify(this.id)}`);
-    }
     await this.#call("unpin", { id });
   }
 
   /** Removes the conversation from the archive. */
   async forget(): Promise<void> {
     await this.#call("forget", {});
+    this.#branch = {};
   }
 
   #history(history: object): object {
-    return { request: history, format: this.#options.format, parent: this.#options.parent };
+    const { format, parent, whole } = this.#options;
+    return { request: history, format, parent, whole };
   }
 
   #call<Result>(method: string, params: object): Promise<Result> {
-    const { caller, host, project } = this.#options;
-    return this.#connection.request(method, { ...params, session: this.id, caller, host, project });
+    const { caller, endUser, host, project } = this.#options;
+    return this.#connection.request(method, { ...params, session: this.id, caller, end_user: endUser, host, project });
   }
 }
 
@@ -152,7 +175,7 @@ function withOwnMessages({ request, list, sources = [] }: IndexedAnswer, history
 }
 
 /** What is no JSON stays text, for which the tool tells the model what it takes. */
-function parsed(args: unknown): unknown {
+export function parsed(args: unknown): unknown {
   try {
     return typeof args === "string" ? JSON.parse(args || "{}") : args;
   } catch {

@@ -46,8 +46,30 @@ async function readOpening(stream: ReadableStream<StreamPart>): Promise<StreamPa
 function recording(exchange: Exchange, opening: StreamPart[]): TransformStream<StreamPart, StreamPart> {
   const content: Reply["content"] = [];
   const spoken = new Map<string, Spoken>();
+  const callIds = new Map<string, string>();
 
-  async function pass(part: StreamPart, output: TransformStreamDefaultController<StreamPart>): Promise<void> {
+  function withFreeCallId(part: StreamPart): StreamPart {
+    switch (part.type) {
+      case "tool-input-start": {
+        const id = exchange.lookups.add(part.id, part.toolName);
+        callIds.set(part.id, id);
+        return { ...part, id };
+      }
+      case "tool-input-delta":
+      case "tool-input-end":
+        return { ...part, id: callIds.get(part.id) ?? part.id };
+      case "tool-call": {
+        const toolCallId = callIds.get(part.toolCallId) ?? exchange.lookups.add(part.toolCallId, part.toolName);
+        callIds.delete(part.toolCallId);
+        return { ...part, toolCallId };
+      }
+      default:
+        return part;
+    }
+  }
+
+  async function pass(given: StreamPart, output: TransformStreamDefaultController<StreamPart>): Promise<void> {
+    const part = withFreeCallId(given);
     switch (part.type) {
       case "text-start":
       case "reasoning-start": {

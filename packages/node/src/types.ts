@@ -68,23 +68,31 @@ export interface Usage {
 /** How a request went. For an overflow, give the figures that the provider named. */
 export type Outcome = { usage: Usage } | { overflow: { window?: number; tokens?: number } };
 
-/** How many messages were new, and how many the session has. */
+/** What a tool may read: the history of a request, or one that ends on a message. With neither, the current one. */
+export interface Branch {
+  view?: number;
+  leaf?: number;
+}
+
+/** How many messages were new, how many the session has, and the number of the history's last. */
 export interface Ingested {
   archived: number;
   messages: number;
+  leaf: number;
   notes: string[];
 }
 
-/** `text` is what a model gets. `hits` are its passages, best first. */
+/** `text` is what a model gets. `hits` are its passages, best first. A `rewound` one is not on the current branch. */
 export interface Found {
   text: string;
-  hits: { reference: number; origin: string; text: string }[];
+  hits: { reference: number; origin: string; rewound: boolean; text: string }[];
 }
 
 /** A part of one message. `nextOffset` is where the next begins. */
 export interface Page {
   reference: number;
   origin: string;
+  rewound: boolean;
   text: string;
   offset: number;
   nextOffset: number | null;

@@ -7,20 +7,9 @@ import { generateText, simulateReadableStream, streamText, wrapLanguageModel } f
 import { MockLanguageModelV4 } from "ai/test";
 import { throughlineMiddleware, withThroughline } from "throughline-ai/ai-sdk";
 
-import { open, report } from "./support.ts";
+import { open, reply, report } from "./support.ts";
 
 type Prompt = Parameters<MockLanguageModelV4["doGenerate"]>[0]["prompt"];
-type Reply = Awaited<ReturnType<MockLanguageModelV4["doGenerate"]>>;
-
-const usage = {
-  inputTokens: { total: undefined, noCache: undefined, cacheRead: undefined, cacheWrite: undefined },
-  outputTokens: { total: undefined, text: undefined, reasoning: undefined },
-};
-
-function reply(part: Reply["content"][number]): Reply {
-  const unified = part.type === "tool-call" ? "tool-calls" : "stop";
-  return { content: [part], usage, warnings: [], finishReason: { unified, raw: undefined } };
-}
 
 function round(number: number): Prompt {
   const about = { toolCallId: `call_${number}`, toolName: "read", providerOptions: { google: { signed: number } } };

@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
+import { existsSync, readFileSync } from "node:fs";
 import { test } from "node:test";
 
 import { Throughline, ThroughlineError } from "throughline-ai";
@@ -53,6 +54,14 @@ test("no argument and no caller reaches another's text", async (t) => {
       assert.match(await session.tool("history_search", { query: "locker", ...more }), /unknown key/);
     }
   }
+});
+
+test("the store's URL is not in the list of processes", async (t) => {
+  const file = `${scratch()}/hunter2.db`;
+  const line = open(t, { store: `sqlite:${file}` });
+  await line.session("demo").pin("Be brief.");
+  assert.ok(existsSync(file));
+  assert.doesNotMatch(readFileSync(`/proc/${line.pid}/cmdline`, "utf8"), /hunter2/);
 });
 
 test("errors have a kind", async (t) => {

@@ -3,7 +3,20 @@ import { homedir } from "node:os";
 import { join } from "node:path";
 import type { TestContext } from "node:test";
 
+import type { MockLanguageModelV4 } from "ai/test";
 import { type Options, Throughline } from "throughline-ai";
+
+export type Reply = Awaited<ReturnType<MockLanguageModelV4["doGenerate"]>>;
+
+const usage = {
+  inputTokens: { total: undefined, noCache: undefined, cacheRead: undefined, cacheWrite: undefined },
+  outputTokens: { total: undefined, text: undefined, reasoning: undefined },
+};
+
+export function reply(part: Reply["content"][number]): Reply {
+  const unified = part.type === "tool-call" ? "tool-calls" : "stop";
+  return { content: [part], usage, warnings: [], finishReason: { unified, raw: undefined } };
+}
 
 export const DETAIL = "the quokka ledger replica answers in the colour burnt ochre";
 

@@ -6,7 +6,7 @@ An operation is a generator: it yields a call, and is sent the result or thrown 
 import dataclasses
 import json
 from collections.abc import Generator, Mapping
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypedDict, TypeVar
 
 from ._history import HistoryWriter
 from ._rpc import Connection, plain
@@ -71,27 +71,43 @@ async def run_async(connection: Connection, operation: Operation[T]) -> T:
         return value
 
 
-def tools() -> Operation[list[Tool]]:
-    listed = yield Call("tools", {"confined": True})
+def tools(*, may_pin: bool) -> Operation[list[Tool]]:
+    listed = yield Call("tools", {"may_pin": may_pin})
     return [_read(Tool, tool) for tool in listed]
 
 
-def sessions(caller: str | None, host: str | None) -> Operation[list[SessionInfo]]:
-    listed = yield Call("sessions", {"caller": caller, "host": host})
+def sessions(caller: str | None, end_user: str | None, host: str | None) -> Operation[list[SessionInfo]]:
+    listed = yield Call("sessions", {"caller": caller, "end_user": end_user, "host": host})
     return [_read(SessionInfo, session) for session in listed]
 
 
-@dataclasses.dataclass(frozen=True)
+def forget_end_user(caller: str | None, end_user: str) -> Operation[list[str]]:
+    forgotten = yield Call("forget", {"caller": caller, "end_user": end_user, "all": True})
+    return [key["session"] for key in forgotten]
+
+
+class Branch(TypedDict, total=False):
+    """What a tool may read: the history of a request, or one that ends on a message. With neither, the current one."""
+
+    view: int
+    leaf: int
+
+
+@dataclasses.dataclass
 class SessionCalls:
     """The operations on one session. None of them can name another."""
 
     id: str
     caller: str | None = None
+    end_user: str | None = None
     host: str | None = None
     project: str | None = None
     parent: str | None = None
     format: Format | None = None
-    _writer: HistoryWriter = dataclasses.field(default_factory=HistoryWriter, repr=False, compare=False)
+    whole: bool = False
+    # The history that this object was given last. Others may have moved the session's current branch since.
+    branch: Branch = dataclasses.field(default_factory=Branch)
+    _writer: HistoryWriter = dataclasses.field(default_factory=HistoryWriter, repr=False)
 
     def __post_init__(self) -> None:
         # Without an id, the program would choose a session.
@@ -101,6 +117,7 @@ class SessionCalls:
     def prepare(self, history: T, settings: Settings) -> Operation[Prepared[T]]:
         answer = yield self._call("prepare", **settings, **self._history(history), by_index=True)
         request = history if answer["request"] is None else _with_own_messages(answer, history)
+        self.branch = Branch(view=answer["report"]["view"])
         return Prepared(request, answer["unchanged"], _read(Report, answer["report"]), answer.get("sources"))
 
     def status(self, history: object, settings: Settings) -> Operation[Status]:
@@ -119,7 +136,9 @@ class SessionCalls:
         return failure
 
     def ingest(self, history: object) -> Operation[Ingested]:
-        return _read(Ingested, (yield self._call("ingest", **self._history(history))))
+        ingested = _read(Ingested, (yield self._call("ingest", **self._history(history))))
+        self.branch = Branch(leaf=ingested.leaf)
+        return ingested
 
     def search(self, query: str, max_tokens: int | None) -> Operation[Found]:
         found = yield self._call("search", query=query, max_tokens=max_tokens)
@@ -128,8 +147,9 @@ class SessionCalls:
     def read(self, reference: int, offset: int) -> Operation[Page]:
         return _read(Page, (yield self._call("read", reference=reference, offset=offset)))
 
-    def tool(self, name: str, arguments: Mapping[str, Any] | str) -> Operation[str]:
-        reply = yield self._call("tool", name=name, arguments=_parsed(arguments), confined=True)
+    def tool(self, name: str, arguments: Mapping[str, Any] | str, branch: Branch, *, may_pin: bool) -> Operation[str]:
+        call = {"name": name, "arguments": _parsed(arguments), "may_pin": may_pin}
+        reply = yield self._call("tool", **call, view=branch.get("view"), leaf=branch.get("leaf"))
         return json.dumps(reply, ensure_ascii=False)
 
     def export(self, to: Format | None) -> Operation[Any]:
@@ -143,21 +163,19 @@ class SessionCalls:
         return [_read(Pin, pin) for pin in listed]
 
     def unpin(self, pin_id: int) -> Operation[None]:
-        # The RPC would remove any pin of the caller.
-        pins = yield from self.pins()
-        if all(pin.id != pin_id for pin in pins):
-            raise error_of("not_found", f"no pin {pin_id} holds in the session {self.id!r}")
         yield self._call("unpin", id=pin_id)
 
     def forget(self) -> Operation[None]:
         yield self._call("forget")
+        self.branch = Branch()
 
     def _history(self, history: object) -> Json:
-        return {"request": self._writer.write(history), "format": self.format, "parent": self.parent}
+        request = self._writer.write(history)
+        return {"request": request, "format": self.format, "parent": self.parent, "whole": self.whole}
 
     def _call(self, method: str, **params: Any) -> Call:
-        address = {"session": self.id, "caller": self.caller, "host": self.host, "project": self.project}
-        return Call(method, params | address)
+        tenant = {"caller": self.caller, "end_user": self.end_user}
+        return Call(method, params | tenant | {"session": self.id, "host": self.host, "project": self.project})
 
 
 def _read(kind: type[T], fields: Json) -> T:

@@ -30,7 +30,9 @@ class GoneError(ProcessError):
 class Child:
     """Answers come in any order. Each goes to the future of its id."""
 
-    def __init__(self, command: Sequence[str], hello: bytes, check: Callable[[Answer], None]) -> None:
+    def __init__(
+        self, command: Sequence[str], variables: dict[str, str], hello: bytes, check: Callable[[Answer], None]
+    ) -> None:
         """`hello` goes first. `check` gets its answer, and raises if the program will not do."""
         self._lock = threading.Lock()
         self._waiting: dict[int, Future[Answer]] = {}
@@ -42,7 +44,7 @@ class Child:
         with _spawning:
             self._errors = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115 - it lives as long as the child
             try:
-                self.process = _spawn(command, self._errors.fileno())
+                self.process = _spawn(command, variables, self._errors.fileno())
             except OSError as error:
                 self._errors.close()
                 raise error_of("process", f"cannot start {command[0]}: {error.strerror}") from error
@@ -132,7 +134,7 @@ class Child:
         return self._errors.read().decode(errors="replace").strip() or "it gave no reason"
 
 
-def _spawn(command: Sequence[str], errors: int) -> subprocess.Popen[bytes]:
+def _spawn(command: Sequence[str], variables: dict[str, str], errors: int) -> subprocess.Popen[bytes]:
     # Apart from our process group, it does not get the Ctrl-C that interrupts a turn.
     flags = 0
     if sys.platform == "win32":
@@ -140,6 +142,7 @@ def _spawn(command: Sequence[str], errors: int) -> subprocess.Popen[bytes]:
     # Unbuffered pipes have no locks that a fork could leave held.
     process = subprocess.Popen(
         command,
+        env=os.environ | variables,
         bufsize=0,
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,

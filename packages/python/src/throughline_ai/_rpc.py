@@ -53,9 +53,14 @@ class Connection:
     """One child for any number of threads and tasks. It starts with the first call."""
 
     def __init__(
-        self, command: Sequence[str], answer_seconds: float = ANSWER_SECONDS, to_json: Callable[[object], Any] = plain
+        self,
+        command: Sequence[str],
+        answer_seconds: float = ANSWER_SECONDS,
+        to_json: Callable[[object], Any] = plain,
+        variables: dict[str, str] | None = None,
     ) -> None:
         self._command = list(command)
+        self._variables = variables or {}
         self._answer_seconds = answer_seconds
         self._to_json = to_json
         self._ids = itertools.count(1)
@@ -66,7 +71,7 @@ class Connection:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy, as a worker process is sent one, starts a child of its own."""
-        return Connection, (self._command, self._answer_seconds, self._to_json)
+        return Connection, (self._command, self._answer_seconds, self._to_json, self._variables)
 
     @property
     def pid(self) -> int | None:
@@ -119,7 +124,7 @@ class Connection:
 
     def _start(self) -> Child:
         _, hello = self._encode("hello", {"concurrent": True, "linger": LINGER_SECONDS})
-        child = Child(self._command, hello, _check_version)
+        child = Child(self._command, self._variables, hello, _check_version)
         # This also runs when the interpreter ends.
         self._stop_when_dropped = weakref.finalize(self, child.stop, LINGER_SECONDS + 1)
         return child

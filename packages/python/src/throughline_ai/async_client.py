@@ -37,15 +37,22 @@ class AsyncThroughline(BaseClient):
         id: str,
         *,
         caller: str | None = None,
+        end_user: str | None = None,
         host: str | None = None,
         project: str | None = None,
         parent: str | None = None,
         format: Format | None = None,
+        whole: bool = False,
     ) -> "AsyncSession":
-        return AsyncSession(self._connection, SessionCalls(id, caller, host, project, parent, format))
+        return AsyncSession(self._connection, SessionCalls(id, caller, end_user, host, project, parent, format, whole))
 
-    async def sessions(self, *, caller: str | None = None, host: str | None = None) -> list[SessionInfo]:
-        return await run_async(self._connection, _calls.sessions(caller, host))
+    async def sessions(
+        self, *, caller: str | None = None, end_user: str | None = None, host: str | None = None
+    ) -> list[SessionInfo]:
+        return await run_async(self._connection, _calls.sessions(caller, end_user, host))
+
+    async def forget_end_user(self, end_user: str, *, caller: str | None = None) -> list[str]:
+        return await run_async(self._connection, _calls.forget_end_user(caller, end_user))
 
     async def call(self, method: str, /, **params: Any) -> Any:
         return await self._connection.request_async(method, params)
@@ -90,10 +97,10 @@ class AsyncSession:
         return await run_async(self._connection, self._calls.read(reference, offset))
 
     async def tools(self) -> list[Tool]:
-        return await run_async(self._connection, _calls.tools())
+        return await run_async(self._connection, _calls.tools(may_pin=True))
 
     async def tool(self, name: str, arguments: Mapping[str, Any] | str) -> str:
-        return await run_async(self._connection, self._calls.tool(name, arguments))
+        return await run_async(self._connection, self._calls.tool(name, arguments, self._calls.branch, may_pin=True))
 
     async def export(self, to: Format | None = None) -> Any:
         return await run_async(self._connection, self._calls.export(to))

@@ -37,6 +37,7 @@ class BaseClient:
         self,
         home: str | os.PathLike[str] | None = None,
         *,
+        caller: str | None = None,
         store: str | None = None,
         config: str | os.PathLike[str] | None = None,
         flags: Sequence[str] = (),
@@ -45,6 +46,7 @@ class BaseClient:
     ) -> None:
         """`home`, `store` and `config` are the command's flags of those names, and `flags` any others of its `rpc`.
 
+        `caller` names the application, and the client then reaches no other's sessions.
         The program starts with the first call. A call fails after `timeout` seconds.
         """
         command = [os.fspath(program or find_program()), "rpc", *flags]
@@ -52,9 +54,11 @@ class BaseClient:
             if path is not None:
                 # A child that is started again must find them, wherever the process has gone since.
                 command.append(f"{flag}={Path(path).expanduser().absolute()}")
-        if store is not None:
-            command.append(f"--store={store}")
-        self._connection = Connection(command, timeout)
+        if caller is not None:
+            command.append(f"--caller={caller}")
+        # A URL can hold a password, and other users can read a process's arguments.
+        variables = {} if store is None else {"THROUGHLINE_STORE": store}
+        self._connection = Connection(command, timeout, variables=variables)
 
     @property
     def pid(self) -> int | None:
@@ -70,17 +74,28 @@ class Throughline(BaseClient):
         id: str,
         *,
         caller: str | None = None,
+        end_user: str | None = None,
         host: str | None = None,
         project: str | None = None,
         parent: str | None = None,
         format: Format | None = None,
+        whole: bool = False,
     ) -> "Session":
-        """One conversation. Each `caller` has an archive of its own. `format` is detected by default."""
-        return Session(self._connection, SessionCalls(id, caller, host, project, parent, format))
+        """One conversation. Each application (`caller`), and each `end_user` of it, has an archive of its own.
 
-    def sessions(self, *, caller: str | None = None, host: str | None = None) -> list[SessionInfo]:
-        """The caller's sessions, the last changed first."""
-        return run(self._connection, _calls.sessions(caller, host))
+        `format` is detected by default. With `whole`, what a history lacks was taken out, and the model cannot find it.
+        """
+        return Session(self._connection, SessionCalls(id, caller, end_user, host, project, parent, format, whole))
+
+    def sessions(
+        self, *, caller: str | None = None, end_user: str | None = None, host: str | None = None
+    ) -> list[SessionInfo]:
+        """The caller's own sessions, or one end user's, the last changed first."""
+        return run(self._connection, _calls.sessions(caller, end_user, host))
+
+    def forget_end_user(self, end_user: str, *, caller: str | None = None) -> list[str]:
+        """Erases all of one user's sessions and pins, and gives the sessions' ids."""
+        return run(self._connection, _calls.forget_end_user(caller, end_user))
 
     def call(self, method: str, /, **params: Any) -> Any:
         """Any method of the RPC. Nothing confines it, so never give it a model's arguments."""
@@ -138,11 +153,11 @@ class Session:
 
     def tools(self) -> list[Tool]:
         """The recovery tools to offer the model."""
-        return run(self._connection, _calls.tools())
+        return run(self._connection, _calls.tools(may_pin=True))
 
     def tool(self, name: str, arguments: Mapping[str, Any] | str) -> str:
-        """The result of a model's call, as JSON. No argument reaches another session. A failure is a result too."""
-        return run(self._connection, self._calls.tool(name, arguments))
+        """The result of a model's call, as JSON. It reads only this object's last history. A failure is a result."""
+        return run(self._connection, self._calls.tool(name, arguments, self._calls.branch, may_pin=True))
 
     def export(self, to: Format | None = None) -> Any:
         """The whole original history."""

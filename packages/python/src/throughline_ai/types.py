@@ -88,19 +88,21 @@ class Status:
 
 @dataclass(frozen=True)
 class Ingested:
-    """How many messages were new, and how many the session has."""
+    """How many messages were new, how many the session has, and the number of the history's last."""
 
     archived: int
     messages: int
+    leaf: int
     notes: list[str]
 
 
 @dataclass(frozen=True)
 class Hit:
-    """A passage, and the number of the message that it is in."""
+    """A passage, and the number of the message that it is in. A `rewound` one is not on the current branch."""
 
     reference: int
     origin: str
+    rewound: bool
     text: str
 
 
@@ -118,6 +120,7 @@ class Page:
 
     reference: int
     origin: str
+    rewound: bool
     text: str
     offset: int
     next_offset: int | None

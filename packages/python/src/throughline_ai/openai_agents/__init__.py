@@ -1,12 +1,12 @@
 """A runner for the OpenAI Agents SDK.
 
-result = await ThroughlineRunner().run(agent, "Go on.", session=session)
+result = await ThroughlineRunner(caller="shop").run(agent, "Go on.", session=session)
 """
 
 import contextlib
 import dataclasses
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import AsyncIterator, Iterator
 from typing import Any
 
 try:
@@ -15,9 +15,11 @@ except ModuleNotFoundError as error:
     raise ModuleNotFoundError(
         f"{error}; install throughline-ai with its extra `openai-agents`", name=error.name
     ) from error
+from agents.stream_events import StreamEvent
 from typing_extensions import Unpack
 
-from .._adapter import Adapter
+from .._adapter import Adapter, Name, tolerated
+from .._calls import Branch, Operation
 from ..client import BaseClient
 from ..errors import error_of
 from ..types import Json, Settings, Tool
@@ -32,37 +34,54 @@ class ThroughlineRunner:
     """Stands in for `Runner`. It archives a session, compacts what the model is sent, and adds the recovery tools.
 
     It wraps the model of each agent that it runs and adds to its tools, in place. Under another runner neither does
-    anything. `caller` is a name, or a function from the run's `context` to one.
+    anything. `caller` is the application and `end_user` its user: each a name, or a function from the run's `context`
+    to one. With `may_pin`, the model can make a note hold for the rest of its session.
     """
 
     def __init__(
         self,
         line: BaseClient | None = None,
         *,
-        caller: str | Callable[[Any], str] | None = None,
+        caller: Name[Any] = None,
+        end_user: Name[Any] = None,
+        may_pin: bool = False,
         **settings: Unpack[Settings],
     ) -> None:
-        self._adapter = Adapter(line, caller, "responses", settings)
+        self._adapter = Adapter(line, "responses", settings, caller=caller, end_user=end_user, may_pin=may_pin)
         self._tools = [_tool(spec) for spec in self._adapter.tools]
 
     async def run(self, starting_agent: Agent[Any], input: Any, **options: Any) -> RunResult:
         """As `Runner.run`."""
-        with self._running(starting_agent, options) as ours:
-            return await Runner.run(starting_agent, input, **ours)
+        with self._running(starting_agent, options) as (run, ours):
+            result = await Runner.run(starting_agent, input, **ours)
+        await self._adapter.run_async(_archive_last_round(run, result))
+        return result
 
     def run_sync(self, starting_agent: Agent[Any], input: Any, **options: Any) -> RunResult:
         """As `Runner.run_sync`."""
-        with self._running(starting_agent, options) as ours:
-            return Runner.run_sync(starting_agent, input, **ours)
+        with self._running(starting_agent, options) as (run, ours):
+            result = Runner.run_sync(starting_agent, input, **ours)
+        self._adapter.run(_archive_last_round(run, result))
+        return result
 
     def run_streamed(self, starting_agent: Agent[Any], input: Any, **options: Any) -> RunResultStreaming:
         """As `Runner.run_streamed`."""
-        with self._running(starting_agent, options) as ours:
-            return Runner.run_streamed(starting_agent, input, **ours)
+        with self._running(starting_agent, options) as (run, ours):
+            result = Runner.run_streamed(starting_agent, input, **ours)
+        own_events = result.stream_events
+
+        async def stream_events() -> AsyncIterator[StreamEvent]:
+            async with contextlib.aclosing(own_events()) as events:  # type: ignore[type-var]
+                async for event in events:
+                    yield event
+            await self._adapter.run_async(_archive_last_round(run, result))
+
+        result.stream_events = stream_events  # type: ignore[method-assign]
+        return result
 
     @contextlib.contextmanager
-    def _running(self, agent: Agent[Any], options: Json) -> Iterator[Json]:
-        """Gives the options for `Runner`. The tasks that it starts meanwhile inherit `current_run`."""
+    def _running(self, agent: Agent[Any], options: Json) -> Iterator[tuple[Run, Json]]:
+        """Gives our run, and the options for `Runner`. The tasks that it starts inherit `current_run`."""
         for name in HELD_BY_PROVIDER:
             if options.get(name):
                 remedy = "pass a session in its place, or use the SDK's own Runner"
@@ -80,9 +99,15 @@ class ThroughlineRunner:
         _equip(agent, self._tools, set())
         token = current_run.set(run)
         try:
-            yield options | {"run_config": config}
+            yield run, options | {"run_config": config}
         finally:
             current_run.reset(token)
+
+
+def _archive_last_round(run: Run, result: RunResult | RunResultStreaming) -> Operation[None]:
+    """No request follows a result that ends the run."""
+    if result.new_items and result.new_items[-1].type == "tool_call_output_item":
+        yield from tolerated(run.session.ingest(result.to_input_list(mode="normalized")))
 
 
 def _equip(agent: Agent[Any], tools: list[FunctionTool], seen: set[int]) -> None:
@@ -116,13 +141,15 @@ class _EquipTarget:
 
 
 def _tool(spec: Tool) -> FunctionTool:
-    async def invoke(_context: Any, arguments: str) -> str:
+    async def invoke(context: Any, arguments: str) -> str:
         run = current_run.get()
         assert run is not None
-        return await run.adapter.run_async(run.session.tool(spec.name, arguments))
+        branch = run.branches.get((context.tool_call_id, arguments), Branch())
+        return await run.adapter.run_async(run.session.tool(spec.name, arguments, branch, may_pin=run.adapter.may_pin))
 
     def is_enabled(_context: Any, _agent: Any) -> bool:
-        return current_run.get() is not None
+        run = current_run.get()
+        return run is not None and run.adapter.has_tool(spec.name)
 
     return FunctionTool(
         spec.name, spec.description, spec.parameters, invoke, strict_json_schema=False, is_enabled=is_enabled

@@ -10,7 +10,7 @@ from agents import FunctionTool, Handoff, ItemHelpers, Model, ModelProvider, Mod
 from agents.items import TResponseInputItem, TResponseStreamEvent
 
 from .._adapter import Adapter, Exchange, tolerated
-from .._calls import Operation, SessionCalls
+from .._calls import Branch, Operation, SessionCalls
 from ..types import Json, Usage
 
 # Events that say nothing yet, so that a request can still be sent again after them.
@@ -24,6 +24,8 @@ class Run:
 
     adapter: Adapter[Any]
     session: SessionCalls
+    # For each call of our tools, by its id and arguments. Agents that run as tools share the run.
+    branches: dict[tuple[str, str], Branch] = dataclasses.field(default_factory=dict)
 
 
 current_run: ContextVar[Run | None] = ContextVar("throughline_run", default=None)
@@ -69,7 +71,7 @@ class CompactingModel(Model):
                 if not await run.adapter.run_async(exchange.shrink(error)):
                     raise
             else:
-                await run.adapter.run_async(_end(exchange, response.output, response.usage))
+                await run.adapter.run_async(_end(run, exchange, response.output, response.usage))
                 return response
 
     async def stream_response(
@@ -104,7 +106,8 @@ class CompactingModel(Model):
                             continue
                         has_begun = True
                         if event.type == "response.completed":
-                            await run.adapter.run_async(_end(exchange, event.response.output, event.response.usage))
+                            reply = event.response
+                            await run.adapter.run_async(_end(run, exchange, reply.output, reply.usage))
                         while held:
                             yield held.pop(0)
             except Exception as error:
@@ -163,12 +166,15 @@ def _definitions(tools: list[Tool], handoffs: list[Handoff[Any, Any]]) -> list[J
     ]
 
 
-def _end(exchange: Exchange, output: list[Any], counts: Any) -> Operation[None]:
+def _end(run: Run, exchange: Exchange, output: list[Any], counts: Any) -> Operation[None]:
     if counts is not None:
         cached = getattr(counts.input_tokens_details, "cached_tokens", None) or 0
         yield from exchange.report(Usage(counts.input_tokens, counts.output_tokens, cached))
+    added = [item.model_dump(mode="json", exclude_unset=True) for item in output]
+    calls = [item for item in output if item.type == "function_call"]
+    if ours := [call for call in calls if run.adapter.has_tool(call.name)]:
+        branch = yield from exchange.branch_for([call.name for call in ours], added)
+        run.branches.update({(call.call_id, call.arguments): branch for call in ours})
     # A reply that calls tools comes back with the next request. The last one does not.
-    if output and output[-1].type == "message" and all(item.type != "function_call" for item in output):
-        added = [item.model_dump(mode="json", exclude_unset=True) for item in output]
-        history = exchange.request | {"input": [*exchange.request["input"], *added]}
-        yield from tolerated(exchange.session.ingest(history))
+    if output and output[-1].type == "message" and not calls:
+        yield from tolerated(exchange.archive(added))

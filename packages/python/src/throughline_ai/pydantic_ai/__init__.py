@@ -1,11 +1,10 @@
 """A capability for pydantic-ai's agents.
 
-agent = Agent(model, capabilities=[ThroughlineCapability()])
+agent = Agent(model, capabilities=[ThroughlineCapability(caller="shop")])
 """
 
 import copy
 import dataclasses
-from collections.abc import Callable
 from typing import Any
 
 try:
@@ -22,8 +21,8 @@ from pydantic_ai.toolsets import FunctionToolset
 from typing_extensions import Unpack
 
 from .. import _chat
-from .._adapter import Adapter, Exchange, tolerated
-from .._calls import SessionCalls
+from .._adapter import BRANCH_KEY, Adapter, Exchange, Name, tolerated
+from .._calls import Branch, SessionCalls
 from ..client import BaseClient
 from ..errors import error_of
 from ..types import Settings, Tool, Usage
@@ -35,18 +34,21 @@ __all__ = ["ThroughlineCapability"]
 class ThroughlineCapability(AbstractCapability[Any]):
     """Archives a conversation, compacts what its model is sent, and adds the recovery tools. Its history stays whole.
 
-    `caller` is a name, or a function from the run's context to one.
+    `caller` is the application and `end_user` its user: each a name, or a function from the run's context to one.
+    With `may_pin`, the model can make a note hold for the rest of its conversation.
     """
 
     def __init__(
         self,
         line: BaseClient | None = None,
         *,
-        caller: str | Callable[[RunContext[Any]], str] | None = None,
+        caller: Name[RunContext[Any]] = None,
+        end_user: Name[RunContext[Any]] = None,
+        may_pin: bool = False,
         **settings: Unpack[Settings],
     ) -> None:
         super().__init__()
-        self._adapter = Adapter(line, caller, "openai-chat", settings)
+        self._adapter = Adapter(line, "openai-chat", settings, caller=caller, end_user=end_user, may_pin=may_pin)
         self._toolset = FunctionToolset([self._tool(spec) for spec in self._adapter.tools], id="throughline")
         # The run's latest request.
         self._exchange: Exchange | None = None
@@ -104,6 +106,10 @@ class ThroughlineCapability(AbstractCapability[Any]):
                 counts.input_tokens, counts.output_tokens, counts.cache_read_tokens, counts.cache_write_tokens
             )
             await self._adapter.run_async(self._exchange.report(usage))
+            if names := [call.tool_name for call in response.tool_calls if self._adapter.has_tool(call.tool_name)]:
+                # The tools may run in another process, as under durable execution.
+                branch = await self._adapter.run_async(self._exchange.branch_for(names, History([response]).chat))
+                response.metadata = (response.metadata or {}) | {BRANCH_KEY: branch}
         return response
 
     async def after_run(self, ctx: RunContext[Any], *, result: AgentRunResult[Any]) -> AgentRunResult[Any]:
@@ -120,6 +126,16 @@ class ThroughlineCapability(AbstractCapability[Any]):
 
     def _tool(self, spec: Tool) -> AgentTool[Any]:
         async def run(ctx: RunContext[Any], /, **arguments: Any) -> str:
-            return await self._adapter.run_async(self._session(ctx).tool(spec.name, arguments))
+            call = self._session(ctx).tool(spec.name, arguments, _branch_of(ctx), may_pin=self._adapter.may_pin)
+            return await self._adapter.run_async(call)
 
         return AgentTool.from_schema(run, spec.name, spec.description, spec.parameters, takes_ctx=True)
+
+
+def _branch_of(ctx: RunContext[Any]) -> Branch:
+    """The branch that is noted on the reply whose calls are running."""
+    for message in reversed(ctx.messages):
+        if isinstance(message, ModelResponse):
+            branch: Branch = (message.metadata or {}).get(BRANCH_KEY, Branch())
+            return branch
+    return Branch()
