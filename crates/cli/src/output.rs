@@ -12,15 +12,19 @@ use throughline_core::Repair;
 /// More than this many repairs are summed up, since the report has them all.
 const REPAIRS_SHOWN: usize = 5;
 
-/// Prints exactly this text, unless a terminal would obey it.
+/// Prints exactly this text, unless a terminal would obey it. A reader that has left, as `head` does, stops no work
+/// and hides no failure.
 pub fn text(text: &str) -> io::Result<()> {
     let mut stdout = io::stdout().lock();
-    if stdout.is_terminal() {
-        stdout.write_all(harmless(text).as_bytes())?;
+    let written = if stdout.is_terminal() {
+        stdout.write_all(harmless(text).as_bytes())
     } else {
-        stdout.write_all(text.as_bytes())?;
+        stdout.write_all(text.as_bytes())
+    };
+    match written.and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        printed => printed,
     }
-    stdout.flush()
 }
 
 pub fn line(line: impl Display) -> io::Result<()> {

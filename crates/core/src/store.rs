@@ -68,6 +68,8 @@ pub enum RecordScope {
     Session(ArchiveId),
     /// A caller. Such records hold no conversation text.
     Caller(String),
+    /// The whole archive. Such records outlast every session and caller, so they hold no text and no name.
+    Global,
 }
 
 /// A hash by which a session is found without its id: of how its history starts or ends, or of its log's path.
@@ -176,37 +178,28 @@ pub trait Store: Send + Sync {
     async fn remove_pin(&self, caller: &str, id: u64) -> Result<bool>;
 
     /// Removes each session that still has this archive and revision, with its nodes, views, records, marks and pins,
-    /// and gives the keys of those removed. It never vacuums.
+    /// and gives the keys of those removed. Their text may stay in a file until [`scrub`](Self::scrub).
     ///
     /// Their descendants keep their own nodes and pins, but lose their views and records, which quote the forgotten
     /// text. Their `revision` and `generation` rise, their `preamble` and `compaction` are cleared, and so is a
     /// child's `parent`.
     async fn forget(&self, sessions: &[Session]) -> Result<Vec<SessionKey>>;
 
-    /// Every caller that has a session or a pin, in no particular order. By default only the local user is known.
-    async fn callers(&self) -> Result<Vec<String>> {
-        Ok(vec![String::new()])
-    }
+    /// Every caller that has a session or a pin, once, in no particular order.
+    async fn callers(&self) -> Result<Vec<String>>;
 
-    /// Removes what a caller has beside sessions: user and project pins, and records. By default only the pins.
-    async fn forget_caller(&self, caller: &str) -> Result<()> {
-        for pin in self.pins(caller, &[]).await? {
-            self.remove_pin(caller, pin.id).await?;
-        }
-        Ok(())
-    }
+    /// Removes what a caller has beside sessions: user and project pins, and records.
+    async fn forget_caller(&self, caller: &str) -> Result<()>;
 
-    /// Those of these archives that were forgotten here. By default none is known to be.
-    async fn forgotten(&self, archives: &[ArchiveId]) -> Result<Vec<ArchiveId>> {
-        let _ = archives;
-        Ok(Vec::new())
-    }
+    /// Those of these archives that were forgotten here.
+    async fn forgotten(&self, archives: &[ArchiveId]) -> Result<Vec<ArchiveId>>;
 
-    /// Looks for damage while others go on working, and changes nothing. Damage to anything but an original is an
-    /// error. By default nothing is checked.
-    async fn verify(&self) -> Result<Maintenance> {
-        Ok(Maintenance::default())
-    }
+    /// Overwrites what was removed, as far as that can be done while others go on working. If a reader still needs it,
+    /// this does not wait, but fails with [`Busy`](crate::ErrorKind::Busy).
+    async fn scrub(&self) -> Result<()>;
+
+    /// Checks every original while others go on working, and changes nothing. Damage to anything else is an error.
+    async fn verify(&self) -> Result<Maintenance>;
 
     /// Verifies digests and reclaims space, so that forgotten text is in no file. Without exclusive access it
     /// changes nothing and fails with [`Busy`](crate::ErrorKind::Busy).

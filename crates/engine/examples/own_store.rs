@@ -78,6 +78,26 @@ impl Store for Audited {
         self.inner.forget(sessions).await
     }
 
+    async fn callers(&self) -> Result<Vec<String>> {
+        self.inner.callers().await
+    }
+
+    async fn forget_caller(&self, caller: &str) -> Result<()> {
+        self.inner.forget_caller(caller).await
+    }
+
+    async fn forgotten(&self, archives: &[ArchiveId]) -> Result<Vec<ArchiveId>> {
+        self.inner.forgotten(archives).await
+    }
+
+    async fn scrub(&self) -> Result<()> {
+        self.inner.scrub().await
+    }
+
+    async fn verify(&self) -> Result<Maintenance> {
+        self.inner.verify().await
+    }
+
     async fn maintain(&self) -> Result<Maintenance> {
         self.inner.maintain().await
     }

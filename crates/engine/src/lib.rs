@@ -41,6 +41,7 @@ use std::sync::{Arc, Mutex};
 
 pub use archive::{
     export::Exported,
+    forget::Erase,
     ingest::{Bookmark, Ingest, Ingested},
     inspect::{Inspection, SentMessage, SentRequest},
     tenant::Tenant,

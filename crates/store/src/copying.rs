@@ -25,15 +25,21 @@ pub struct Copied {
 
 /// Copies a whole archive between two SQLite or PostgreSQL stores, given by their URLs, and reads every row back.
 ///
-/// The target must be empty, or an earlier copy that nothing else has written to: then only what differs is written,
-/// and what the source has forgotten since goes too. `progress` gets how many sessions are done, and of how many.
+/// The target must be empty, or an earlier copy that nothing else has written to or erased from: then only what differs
+/// is written, and what the source has forgotten since goes too. The source may be on a full or read-only disk.
+/// `progress` gets how many sessions are done, and of how many.
 pub async fn copy(from: &str, to: &str, progress: impl Fn(u64, u64) + Sync) -> Result<Copied> {
     if let Location::Sqlite(path) = Location::of(from)?
         && !path.exists()
     {
         return Err(Error::usage(format!("there is no archive at {} to copy", path.display())));
     }
-    let source = database(from).await.map_err(|error| error.within("the source"))?;
+    let source = match Location::of(from)? {
+        #[cfg(feature = "sqlite")]
+        Location::Sqlite(path) => crate::SqliteStore::open_for_reading(path).await.map(|store| store.0),
+        _ => database(from).await,
+    };
+    let source = source.map_err(|error| error.within("the source"))?;
     let target = database(to).await.map_err(|error| error.within("the target"))?;
     sql::copy::copy(&source, &target, &progress).await
 }

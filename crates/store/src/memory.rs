@@ -257,6 +257,10 @@ impl Store for MemoryStore {
         Ok(archives.iter().copied().filter(|archive| state.forgotten.contains(archive)).collect())
     }
 
+    async fn scrub(&self) -> Result<()> {
+        Ok(())
+    }
+
     async fn verify(&self) -> Result<Maintenance> {
         self.maintain().await
     }

@@ -29,7 +29,10 @@ const DIALECT: Dialect = Dialect {
     size: "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size",
     vacuum: "VACUUM; PRAGMA wal_checkpoint(TRUNCATE)",
     count_faults: Some("SELECT count(*) FROM pragma_quick_check WHERE quick_check <> 'ok'"),
-    empty_log: Some("PRAGMA wal_checkpoint(TRUNCATE)"),
+    // TRUNCATE holds the write lock while it waits for readers, so it waits only briefly. PASSIVE does most of its work
+    // without that lock.
+    empty_log: Some("PRAGMA busy_timeout = 30; PRAGMA wal_checkpoint(PASSIVE); PRAGMA wal_checkpoint(TRUNCATE)"),
+    after_empty_log: "PRAGMA busy_timeout = 60000",
     connections: 4,
     server_timeout: None,
     patience: Duration::from_secs(60),

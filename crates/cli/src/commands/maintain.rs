@@ -21,7 +21,8 @@ pub fn list_damage(damaged: &[(SessionKey, Reference)]) -> Result<()> {
     }
     if !damaged.is_empty() {
         bail!(
-            "{} messages no longer match their digests; restore a backup, or forget their sessions and ingest the logs again",
+            "{} messages no longer match their digests; restore a backup, or run `forget --session ID --allow-ingest` \
+             and ingest the logs again",
             damaged.len()
         );
     }

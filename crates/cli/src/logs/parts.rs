@@ -79,6 +79,10 @@ impl Parts<'_> {
         if address.id.is_none() || address.parent.is_some() || start.parent.is_some() {
             return Ok(false);
         }
+        // What was forgotten is recognised only in a whole log.
+        if self.engine.was_forgotten(&address).await? {
+            return Ok(false);
+        }
         match self.engine.session(&address).await {
             Ok(session) => Ok(session.newest.0 == 0),
             Err(error) if error.kind() == ErrorKind::NoSession => Ok(true),

@@ -57,6 +57,19 @@ async fn commits(engine: &Engine) -> u64 {
 }
 
 #[tokio::test]
+async fn no_part_of_a_forgotten_log_is_archived_again() {
+    let engine = throughline::in_memory();
+    let mut log = Written::new();
+    log.turns("s", 1..60);
+    log.ingest(&engine, PART).await.unwrap();
+    engine.forget(&Address::session("s")).await.unwrap();
+    log.turns("s", 60..90);
+    assert_eq!(log.ingest(&engine, PART).await.unwrap().messages, 60);
+    log.turn("s", 90, 3);
+    assert_eq!(log.ingest(&engine, PART).await.unwrap().messages, 62);
+}
+
+#[tokio::test]
 async fn parts_give_the_same_archive_wherever_a_rewind_leads() {
     for rewound_to in [1, 20, 33, 38] {
         let mut log = Written::new();

@@ -14,6 +14,7 @@ on_both!(
     a_conversation_goes_on_with_the_same_bytes_there_and_back,
     a_copy_that_was_killed_goes_on,
     a_target_with_data_of_its_own_is_refused,
+    what_was_erased_on_the_target_does_not_come_back,
 );
 
 /// All that commands show of an archive.
@@ -70,7 +71,7 @@ fn a_copy_that_was_killed_goes_on(backend: &Backend) {
     source.run(&["ingest", "logs"]);
     let listed = |home: &Home| home.run(&["sessions", "--json"]);
     let mut copying = source.command(&["copy", "--to", &target.url()]).stdout(Stdio::null()).spawn().unwrap();
-    eventually("the first session's arrival", || listed(&target).contains("session"));
+    eventually("the arrival of a session that will stay", || listed(&target).contains(r#""s1""#));
     copying.kill().unwrap();
     copying.wait().unwrap();
 
@@ -94,4 +95,29 @@ fn a_target_with_data_of_its_own_is_refused(backend: &Backend) {
         assert_refused(&source.command(&["copy", "--to", &target.url()]).output().unwrap(), "nothing was changed");
     }
     assert_eq!((stranger.archived_turns("own"), used.archived_turns("s")), (10, 12));
+}
+
+fn what_was_erased_on_the_target_does_not_come_back(backend: &Backend) {
+    let [source, target] = [Backend::Sqlite.home(), backend.home()];
+    let history = source.write("history.json", &json!(history("s", 1)).to_string());
+    source.run(&["ingest", &history, "--session", "s"]);
+    source.run(&["ingest", &history, "--session", "s", "--end-user", "ada"]);
+    source.run(&["pin", "add", "--user", "--end-user", "only pins", "Answer in French."]);
+    let pin = source.run(&["pin", "add", "--session", "s", "Keep the changelog short."]);
+    let copy = || source.command(&["copy", "--to", &target.url()]).output().unwrap();
+    assert!(copy().status.success());
+
+    let erasures: [&[&str]; 4] = [
+        &["forget", "--all", "--end-user", "ada"],
+        &["forget", "--all", "--end-user", "only pins"],
+        &["pin", "remove", pin.trim()],
+        &["forget", "--session", "s"],
+    ];
+    for erasure in erasures {
+        target.run(erasure);
+        assert_refused(&copy(), "erased on the target");
+        source.run(erasure);
+        assert!(copy().status.success(), "{erasure:?}");
+    }
+    assert_eq!(target.run(&["sessions", "--all-callers", "--json"]), "[]\n");
 }

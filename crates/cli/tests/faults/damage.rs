@@ -71,6 +71,14 @@ fn a_full_disk_can_still_be_read(backend: &Backend) {
     assert_readable_after(&half_indexed(backend), &room(0));
 }
 
+#[test]
+#[ignore = "needs PostgreSQL at THROUGHLINE_TEST_POSTGRES"]
+fn a_full_disk_can_still_be_copied_from() {
+    let [source, target] = [half_indexed(&Backend::Sqlite), Backend::postgres().home()];
+    succeeded(source.command_after(&room(0), &["copy", "--to", &target.url()]).output().unwrap());
+    assert_eq!(target.archived_turns("indexed"), 10);
+}
+
 /// Goes on in a namespace of its own, where `mounts` has changed the disk under the home.
 fn on_disk(mounts: &str) -> String {
     format!(r#"exec unshare -rm /bin/sh -ec 'H=$THROUGHLINE_HOME; {mounts}; exec "$0" "$@"' "$0" "$@""#)
@@ -85,6 +93,12 @@ fn a_real_disk_that_is_full_or_read_only_can_still_be_read() {
     let home = half_indexed(&Backend::Sqlite);
     assert_readable_after(&home, &on_disk(read_only));
     assert_readable_after(&home, &on_disk(full));
+    let assert_copies = |disk: &str, sessions: usize| {
+        let copied = home.command_after(&on_disk(disk), &["copy", "--to", &Backend::Sqlite.home().url()]).output();
+        assert!(succeeded(copied.unwrap()).starts_with(&format!("copied {sessions} of {sessions}")));
+    };
+    assert_copies(read_only, 2);
+    assert_copies(full, 2);
 
     // A process that was killed leaves its last commits in the write-ahead log alone.
     drop(crate::service::Service::start(&home, &[]).tell(&[], "logged", "logged", 2));
@@ -92,6 +106,7 @@ fn a_real_disk_that_is_full_or_read_only_can_still_be_read() {
     for disk in [read_only, full] {
         let exported = home.command_after(&on_disk(disk), &["export", "--session", "logged"]).output().unwrap();
         assert!(succeeded(exported).contains(&needle("logged", 1)));
+        assert_copies(disk, 3);
     }
 }
 

@@ -145,16 +145,36 @@ impl Home {
 
     /// Runs SQL on the archive, as another program would.
     pub fn sql(&self, sql: &str) {
+        drop(self.hold(sql));
+    }
+
+    /// The same, for a transaction that stays open until the result is dropped.
+    pub fn hold(&self, sql: &str) -> Held {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
         let sql = sqlx::raw_sql(AssertSqlSafe(sql));
-        let run = async {
-            if let Some(url) = &self.store {
-                return sql.execute(&mut PgConnection::connect(url).await?).await.map(drop);
-            }
-            let mut connection = SqliteConnection::connect(self.path().join("archive.db").to_str().unwrap()).await?;
-            sql.execute(&mut connection).await?;
-            connection.close().await
+        let closing: Closing = if let Some(url) = &self.store {
+            let mut connection = runtime.block_on(PgConnection::connect(url)).unwrap();
+            runtime.block_on(sql.execute(&mut connection)).unwrap();
+            Box::pin(connection.close())
+        } else {
+            let mut connection = runtime.block_on(SqliteConnection::connect(&self.url())).unwrap();
+            runtime.block_on(sql.execute(&mut connection)).unwrap();
+            Box::pin(connection.close())
         };
-        tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(run).unwrap();
+        Held { closing, runtime }
+    }
+}
+
+pub struct Held {
+    closing: Closing,
+    runtime: tokio::runtime::Runtime,
+}
+
+type Closing = std::pin::Pin<Box<dyn Future<Output = sqlx::Result<()>>>>;
+
+impl Drop for Held {
+    fn drop(&mut self) {
+        self.runtime.block_on(&mut self.closing).ok();
     }
 }
 

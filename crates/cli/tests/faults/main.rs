@@ -29,6 +29,7 @@ mod erasure;
 mod history;
 mod home;
 mod pooling;
+mod released;
 mod service;
 mod serving;
 mod sharing;

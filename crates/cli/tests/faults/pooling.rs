@@ -20,12 +20,15 @@ struct Bouncer {
     child: Child,
     port: u16,
     folder: TempDir,
+    /// The same database without the pooler.
+    direct: Home,
 }
 
 impl Bouncer {
     /// In front of a new database, with its defaults but for `settings`, in which `DIR` is its folder.
     fn start(settings: &str, prepare: impl FnOnce(&Path)) -> Self {
-        let server: PgConnectOptions = Backend::postgres().home().url().parse().unwrap();
+        let direct = Backend::postgres().home();
+        let server: PgConnectOptions = direct.url().parse().unwrap();
         let folder = tempfile::tempdir().unwrap();
         let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
         let database =
@@ -47,7 +50,7 @@ impl Bouncer {
             command.args(["--user", "nobody"]);
         }
         let child = command.arg(folder.path().join("pgbouncer.ini")).stderr(Stdio::null()).spawn();
-        let bouncer = Self { child: child.expect("PgBouncer must be installed"), port, folder };
+        let bouncer = Self { child: child.expect("PgBouncer must be installed"), port, folder, direct };
         eventually("PgBouncer's start", || TcpStream::connect(("127.0.0.1", port)).is_ok());
         bouncer
     }
@@ -64,8 +67,8 @@ impl Drop for Bouncer {
     }
 }
 
-fn everything_works_through(bouncer: &Bouncer) {
-    let home = bouncer.home("127.0.0.1", "");
+fn everything_works_through(bouncer: &Bouncer, parameters: &str) {
+    let home = bouncer.home("127.0.0.1", parameters);
     let service = Service::start(&home, &[]);
     let names = ["a", "b", "c", "d", "e", "f"];
     std::thread::scope(|threads| {
@@ -95,13 +98,13 @@ fn everything_works_through(bouncer: &Bouncer) {
 #[test]
 #[ignore = "needs PostgreSQL at THROUGHLINE_TEST_POSTGRES, and PgBouncer"]
 fn a_default_pgbouncer_works() {
-    everything_works_through(&Bouncer::start("", |_| {}));
+    everything_works_through(&Bouncer::start("", |_| {}), "");
 }
 
 #[test]
 #[ignore = "needs PostgreSQL at THROUGHLINE_TEST_POSTGRES, and PgBouncer"]
 fn transaction_mode_works_with_fewer_connections_than_clients() {
-    everything_works_through(&Bouncer::start("pool_mode = transaction\ndefault_pool_size = 2", |_| {}));
+    everything_works_through(&Bouncer::start("pool_mode = transaction\ndefault_pool_size = 2", |_| {}), "");
 }
 
 /// Two authorities, of which `ours` vouches for `localhost`.
@@ -141,6 +144,14 @@ fn a_certificate_counts_only_if_the_named_roots_vouch_for_it() {
     assert!(!connects("localhost", "sslmode=verify-full", "other", None));
     assert!(connects("127.0.0.1", "sslmode=require", "other", Some("ours")));
     assert!(!connects("127.0.0.1", "sslmode=require", "other", Some("other")));
+    assert!(connects("127.0.0.1", "sslmode=verify-ca", "other", Some("ours")));
+    assert!(!connects("127.0.0.1", "sslmode=verify-full", "other", Some("ours")));
+    // Beside a file of roots, the system's count for nothing.
+    for mode in ["require", "verify-ca", "verify-full"] {
+        assert!(!connects("localhost", &format!("sslmode={mode}"), "ours", Some("other")), "{mode}");
+        let named = format!("sslmode={mode}&sslrootcert={}", roots("other").display());
+        assert!(!connects("localhost", &named, "ours", None), "{mode}");
+    }
     assert!(connects(
         "localhost",
         &format!("sslmode=verify-full&sslrootcert={}", roots("ours").display()),
@@ -148,6 +159,55 @@ fn a_certificate_counts_only_if_the_named_roots_vouch_for_it() {
         None
     ));
 
-    let refused = bouncer.home("localhost", "channel_binding=require").command(&["sessions"]).output().unwrap();
-    assert!(String::from_utf8_lossy(&refused.stderr).contains("channel_binding cannot be honoured"));
+    for (parameters, reason) in
+        [("channel_binding=require", "cannot be honoured"), ("sslmode=verify-ca", "needs the roots")]
+    {
+        let refused = bouncer.home("localhost", parameters).command(&["sessions"]).output().unwrap();
+        assert!(String::from_utf8_lossy(&refused.stderr).contains(reason), "{refused:?}");
+    }
+}
+
+#[test]
+#[ignore = "needs PostgreSQL at THROUGHLINE_TEST_POSTGRES, PgBouncer and OpenSSL"]
+fn everything_works_with_private_roots_and_a_clients_certificate() {
+    let tls = "client_tls_sslmode = verify-ca\nclient_tls_ca_file = DIR/ours.crt\n\
+        client_tls_key_file = DIR/server.key\nclient_tls_cert_file = DIR/server.crt";
+    let bouncer = Bouncer::start(tls, issue_certificates);
+    let folder = bouncer.folder.path().display();
+    let roots = format!("sslmode=verify-ca&sslrootcert={folder}/ours.crt");
+    assert!(!bouncer.home("127.0.0.1", &roots).command(&["sessions"]).output().unwrap().status.success());
+    everything_works_through(&bouncer, &format!("{roots}&sslcert={folder}/server.crt&sslkey={folder}/server.key"));
+}
+
+/// Each request gives up on the store, while the server's side of its connection still waits for the lock.
+fn a_locked_table_takes_no_more_than_eight_connections(home: &Home, direct: &Home) {
+    let service = Service::start(home, &["--store-timeout", "0.2"]);
+    let lock = direct.hold("BEGIN; LOCK throughline_sessions");
+    std::thread::scope(|threads| {
+        for client in 0..8 {
+            let service = &service;
+            threads.spawn(move || (0..5).for_each(|_| drop(service.tell(&[], &format!("s{client}"), "s", 1))));
+        }
+    });
+    direct.sql(
+        "DO $$ DECLARE waiting BIGINT := (SELECT count(*) FROM pg_stat_activity \
+             WHERE datname = current_database() AND wait_event_type = 'Lock'); \
+         BEGIN ASSERT waiting BETWEEN 1 AND 8, waiting || ' connections wait'; END $$",
+    );
+    drop(lock);
+    eventually("the proxy's recovery", || {
+        service.tell(&[], "after", "after", 1);
+        home.run(&["sessions"]).contains("after")
+    });
+}
+
+#[test]
+#[ignore = "needs PostgreSQL at THROUGHLINE_TEST_POSTGRES, and PgBouncer"]
+fn the_limit_on_connections_holds_while_a_table_is_locked() {
+    let direct = Backend::postgres().home();
+    a_locked_table_takes_no_more_than_eight_connections(&direct, &direct);
+    for settings in ["", "pool_mode = transaction"] {
+        let bouncer = Bouncer::start(settings, |_| {});
+        a_locked_table_takes_no_more_than_eight_connections(&bouncer.home("127.0.0.1", ""), &bouncer.direct);
+    }
 }

@@ -2,6 +2,7 @@
 #![cfg(unix)]
 
 mod archiving;
+mod forgetting;
 mod hooks;
 mod install;
 mod logs;

@@ -136,6 +136,10 @@ impl Store for Timed {
         self.store.forgotten(archives).await
     }
 
+    async fn scrub(&self) -> Result<()> {
+        self.store.scrub().await
+    }
+
     async fn verify(&self) -> Result<Maintenance> {
         self.store.verify().await
     }

@@ -39,6 +39,8 @@ pub struct Ingest {
     pub address: Address,
     /// The bookmark that the reader went on from.
     pub resumes: Option<Bookmark>,
+    /// Whether messages that were forgotten in this session are left out. By default they are for an agent's log.
+    pub skips_forgotten: bool,
     read_to: Option<ReadTo>,
 }
 
@@ -52,7 +54,7 @@ struct ReadTo {
 impl Ingest {
     /// A whole history.
     pub fn new(transcript: Transcript, address: Address) -> Self {
-        Self { transcript, address, resumes: None, read_to: None }
+        Self { skips_forgotten: transcript.host.is_some(), transcript, address, resumes: None, read_to: None }
     }
 
     /// The same, leaving a [`Bookmark`] with the reader's `cursor` under the name `log`, such as the log's full path.
@@ -138,7 +140,7 @@ impl Engine {
         self.recorded(&RecordScope::Session(session.archive), &key).await
     }
 
-    async fn try_ingest(&self, ingest: Arc<Ingest>, destination: &Destination) -> Result<Ingested> {
+    async fn try_ingest(&self, mut ingest: Arc<Ingest>, destination: &Destination) -> Result<Ingested> {
         let now = runtime::now();
         if let Some(Bookmark { session, leaf, .. }) = &ingest.resumes
             && let Some(end) = self.end_of_session(session, *leaf, &ingest.transcript).await?
@@ -146,6 +148,18 @@ impl Engine {
             return self.ingest_into(end, ingest, now).await;
         }
         let mut ledger = self.lock_session(&destination.key, destination.parent.as_ref(), now).await?;
+        // This comes after the session was read, so that a `forget` in between makes the commit fail.
+        let parent = ingest.address.parent.as_deref().or(ingest.transcript.parent.as_deref());
+        if ingest.skips_forgotten
+            && ingest.resumes.is_none()
+            && let Some(rest) = self.without_forgotten(&ledger, parent, &ingest.transcript).await?
+        {
+            if rest.messages.is_empty() && rest.abandoned.is_empty() && ledger.session.revision == 0 {
+                let session = destination.key.clone();
+                return Ok(Ingested { session, archived: 0, messages: 0, leaf: Reference(0), notes: rest.notes });
+            }
+            Arc::make_mut(&mut ingest).transcript = rest;
+        }
         if ingest.read_to.is_some() {
             ledger.note_written();
         }

@@ -2,7 +2,7 @@
 
 use serde::{Serialize, de::DeserializeOwned};
 use throughline_core::{
-    Record, RecordScope, Result, ViewId,
+    Record, RecordScope, Result, SessionKey, ViewId,
     internal::{digest, to_json},
 };
 
@@ -19,9 +19,22 @@ pub(crate) const WRITTEN: &str = "written";
 /// The shape of a session's tree, as far as it was noted.
 pub(crate) const FORKS: &str = "forks";
 
+/// The start of the keys of a session's bookmarks.
+pub(crate) const BOOKMARKS: &str = "log/";
+
 /// How far a log was read. One log can go into several sessions, each under the name that it was asked for.
 pub(crate) fn bookmark(address: &Address, log: &str) -> String {
-    format!("log/{}", digest(to_json(&(&address.host, &address.id, log))))
+    format!("{BOOKMARKS}{}", digest(to_json(&(&address.host, &address.id, log))))
+}
+
+/// What recognises the messages of the forgotten sessions of this name.
+pub(crate) fn tombstones(session: &SessionKey) -> String {
+    format!("{}{}", tombstones_of_id(&session.caller, &session.id), session.host)
+}
+
+/// The start of those keys, under any host.
+pub(crate) fn tombstones_of_id(caller: &str, id: &str) -> String {
+    format!("forgotten/{}/", digest(to_json(&(caller, id))))
 }
 
 /// What was observed of a model.

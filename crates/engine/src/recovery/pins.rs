@@ -104,7 +104,7 @@ impl Engine {
     /// Removes a pin. An agent can remove only agents' pins that hold at its address.
     pub async fn unpin(&self, address: &Address, author: Author, id: u64) -> Result<()> {
         self.check_removal(address, author, id).await?;
-        if self.store.remove_pin(&address.caller, id).await? { Ok(()) } else { Err(no_pin(id)) }
+        if self.store.remove_pin(&address.caller, id).await? { self.scrub().await } else { Err(no_pin(id)) }
     }
 
     async fn check_removal(&self, address: &Address, remover: Author, id: u64) -> Result<()> {

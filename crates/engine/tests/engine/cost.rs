@@ -69,6 +69,11 @@ forward_the_rest! {
     add_pin(caller: &str, pin: &Pin, replaces: Option<u64>) -> u64;
     remove_pin(caller: &str, id: u64) -> bool;
     forget(sessions: &[Session]) -> Vec<SessionKey>;
+    callers() -> Vec<String>;
+    forget_caller(caller: &str) -> ();
+    forgotten(archives: &[ArchiveId]) -> Vec<ArchiveId>;
+    scrub() -> ();
+    verify() -> Maintenance;
     maintain() -> Maintenance;
 }
 

@@ -1,6 +1,6 @@
 use throughline_core::{ErrorKind, Mark, PinScope, Record, RecordScope, Session};
 
-use super::{Contents, Stores, assert_fails, new_archive, pins, unstored, with_nodes};
+use super::{Contents, ODD, Stores, assert_fails, new_archive, pins, unstored, with_nodes};
 
 const MARK: Mark = Mark([7; 16]);
 
@@ -9,6 +9,9 @@ pub(super) async fn run(stores: Stores<'_>) {
     a_session_that_changed_meanwhile_stays(stores).await;
     descendants_lose_what_quotes_it(stores).await;
     a_parent_and_its_child_go_together(stores).await;
+    only_what_was_forgotten_is_known_to_be(stores).await;
+    a_caller_is_listed_while_it_has_a_session_or_a_pin(stores).await;
+    a_caller_goes_with_its_wider_pins_and_records(stores).await;
 }
 
 /// Stores the session with some of everything.
@@ -90,4 +93,42 @@ async fn a_parent_and_its_child_go_together(stores: Stores<'_>) {
         left.iter().map(|session| (&session.key, &session.parent)).collect::<Vec<_>>(),
         [(&grandchild.key, &None)]
     );
+}
+
+async fn only_what_was_forgotten_is_known_to_be(stores: Stores<'_>) {
+    let kept = stores.create("known", "kept").await;
+    let gone = stores.create("known", "gone").await;
+    stores.writer.forget(std::slice::from_ref(&gone)).await.unwrap();
+    stores.writer.scrub().await.unwrap();
+    assert_eq!(stores.reader.forgotten(&[kept.archive, gone.archive, new_archive()]).await.unwrap(), [gone.archive]);
+}
+
+async fn a_caller_is_listed_while_it_has_a_session_or_a_pin(stores: Stores<'_>) {
+    let caller = format!("listed\n{ODD}");
+    let times_listed = async || stores.reader.callers().await.unwrap().iter().filter(|name| **name == caller).count();
+    assert_eq!(times_listed().await, 0);
+    let sessions = [stores.create(&caller, "a").await, stores.create(&caller, "b").await];
+    assert_eq!(times_listed().await, 1);
+    let pin = pins::add(stores, &caller, PinScope::User, "pin").await;
+    assert_eq!(times_listed().await, 1);
+    stores.writer.forget(&sessions).await.unwrap();
+    assert_eq!(times_listed().await, 1);
+    stores.writer.remove_pin(&caller, pin.id).await.unwrap();
+    assert_eq!(times_listed().await, 0);
+}
+
+async fn a_caller_goes_with_its_wider_pins_and_records(stores: Stores<'_>) {
+    let record = Record::new("of a caller", "1");
+    stores.writer.put_record(&RecordScope::Global, &record).await.unwrap();
+    for caller in ["leaves", "stays"] {
+        pins::add(stores, caller, PinScope::User, "pin").await;
+        pins::add(stores, caller, PinScope::Project("/project".to_owned()), "pin").await;
+        stores.writer.put_record(&RecordScope::Caller(caller.to_owned()), &record).await.unwrap();
+    }
+    stores.writer.forget_caller("leaves").await.unwrap();
+    for (caller, pins, records) in [("leaves", 0, 0), ("stays", 2, 1)] {
+        assert_eq!(stores.reader.pins(caller, &[]).await.unwrap().len(), pins);
+        assert_eq!(stores.reader.records(&RecordScope::Caller(caller.to_owned()), "").await.unwrap().len(), records);
+    }
+    assert_eq!(stores.reader.records(&RecordScope::Global, &record.key).await.unwrap(), [record]);
 }

@@ -48,7 +48,10 @@ pub async fn run(connect: impl AsyncFn() -> Arc<dyn Store>) {
     forgetting::run(stores).await;
 
     let session = stores.create("upkeep", "kept").await;
+    let before = reader.verify().await.unwrap();
     let session = stores.commit(with_nodes(&session, 3)).await;
+    let after = reader.verify().await.unwrap();
+    assert_eq!((after.verified, after.damaged), (before.verified + 3, Vec::new()));
     if !Arc::ptr_eq(&writer, &reader) {
         assert_fails(writer.maintain().await, ErrorKind::Busy);
         assert_fails(reader.maintain().await, ErrorKind::Busy);

@@ -34,7 +34,7 @@ async fn writing_again_replaces_within_the_scope(stores: Stores<'_>) {
     assert_eq!(stores.reader.records(&own, "").await.unwrap(), [Record::new("key", "2")]);
 
     let callers = ["", "replace", ODD, &long_text()].map(|caller| RecordScope::Caller(caller.to_owned()));
-    let scopes: Vec<_> = [own.clone()].into_iter().chain(callers).collect();
+    let scopes: Vec<_> = [own.clone(), RecordScope::Global].into_iter().chain(callers).collect();
     for round in ["first", "second"] {
         for (at, scope) in scopes.iter().enumerate() {
             stores.writer.put_record(scope, &Record::new("key", format!("{round} {at}"))).await.unwrap();

@@ -1,4 +1,5 @@
 mod security;
+mod tunnel;
 
 use std::{sync::OnceLock, time::Duration};
 
@@ -7,6 +8,7 @@ use sqlx::{ConnectOptions, postgres::PgConnectOptions};
 use throughline_core::{Error, Result};
 use url::Url;
 
+use self::tunnel::Tunnel;
 use crate::sql::{
     backend::{Backend, Dialect, FailureKind},
     database::Database,
@@ -16,11 +18,18 @@ use crate::sql::{
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
+/// Starts a transaction. The server gives up on a statement before we do, or it would keep the connection that we drop.
+macro_rules! begin {
+    ($isolation:literal, $($then:literal),*) => {
+        concat!("BEGIN ISOLATION LEVEL ", $isolation, "; SET LOCAL statement_timeout = '55s'", $("; ", $then),*)
+    };
+}
+
 // Our advisory locks have the class 1953000558, "thln" in ASCII. Connections share lock 1, and writers lock 2.
 const DIALECT: Dialect = Dialect {
-    begin_read: "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
-    begin_write: "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock_shared(1953000558, 2)",
-    begin_sole_write: "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock(1953000558, 2)",
+    begin_read: begin!("REPEATABLE READ READ ONLY",),
+    begin_write: begin!("READ COMMITTED", "SELECT pg_advisory_xact_lock_shared(1953000558, 2)"),
+    begin_sole_write: begin!("READ COMMITTED", "SELECT pg_advisory_xact_lock(1953000558, 2)"),
     count_version_tables: "SELECT count(*) FROM pg_class WHERE relname = 'throughline_version' AND pg_table_is_visible(oid)",
     prepare: None,
     schema_words: &[("BLOB", "BYTEA"), (" WITHOUT ROWID", "")],
@@ -40,6 +49,7 @@ const DIALECT: Dialect = Dialect {
         throughline_marks, throughline_pins, throughline_receipts",
     count_faults: None,
     empty_log: None,
+    after_empty_log: "",
     connections: 8,
     server_timeout: Some(Duration::from_secs(60)),
     patience: Duration::from_secs(5),
@@ -47,26 +57,25 @@ const DIALECT: Dialect = Dialect {
 
 /// A pooler may lend each transaction another session of the server, so each brings its settings along.
 macro_rules! pooled {
-    ($isolation:literal, $then:literal) => {
-        concat!(
-            "BEGIN ISOLATION LEVEL ",
+    ($isolation:literal, $($then:literal)?) => {
+        begin!(
             $isolation,
-            "; SET LOCAL idle_in_transaction_session_timeout = '60s'; \
-             SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'",
-            $then
+            "SET LOCAL idle_in_transaction_session_timeout = '60s'",
+            "SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'"
+            $(, $then)?
         )
     };
 }
 
 const POOLED: Dialect = Dialect {
-    begin_read: pooled!("REPEATABLE READ READ ONLY", ""),
-    begin_write: pooled!("READ COMMITTED", "; SELECT pg_advisory_xact_lock_shared(1953000558, 2)"),
-    begin_sole_write: pooled!("READ COMMITTED", "; SELECT pg_advisory_xact_lock(1953000558, 2)"),
+    begin_read: pooled!("REPEATABLE READ READ ONLY",),
+    begin_write: pooled!("READ COMMITTED", "SELECT pg_advisory_xact_lock_shared(1953000558, 2)"),
+    begin_sole_write: pooled!("READ COMMITTED", "SELECT pg_advisory_xact_lock(1953000558, 2)"),
     ..DIALECT
 };
 
 /// Commits are durable whatever the server's default, and a client that vanishes does not keep its locks.
-const SETTINGS: &str = "SET idle_in_transaction_session_timeout = '60s'; \
+const SETTINGS: &str = "SET LOCAL statement_timeout = '55s'; SET idle_in_transaction_session_timeout = '60s'; \
     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'; \
     SELECT pg_advisory_lock_shared(1953000558, 1)";
 const BE_ALONE: &str = "SET lock_timeout = '1s'; SELECT pg_advisory_lock(1953000558, 1); RESET lock_timeout";
@@ -86,9 +95,10 @@ impl PostgresStore {
         };
         let url = Url::parse(url).map_err(|_| unreadable())?;
         let options = PgConnectOptions::from_url(&url).map_err(|_| unreadable())?;
+        let (options, tunnel) = security::apply(&url, options)?;
         // PgBouncer refuses a connection that sets the digits of floats, and we store none.
-        let options = security::apply(&url, options)?.extra_float_digits(None).disable_statement_logging();
-        Database::open(Postgres { options, is_direct: OnceLock::new() }).await.map(Self)
+        let options = options.extra_float_digits(None).disable_statement_logging();
+        Database::open(Postgres { options, tunnel, is_direct: OnceLock::new() }).await.map(Self)
     }
 }
 
@@ -96,13 +106,19 @@ impl_store!(PostgresStore);
 
 struct Postgres {
     options: PgConnectOptions,
+    /// Set where only the roots in a file may vouch for the server.
+    tunnel: Option<Tunnel>,
     /// Whether each of our connections is one session of the server. The first connection tells.
     is_direct: OnceLock<bool>,
 }
 
 impl Postgres {
     async fn open(&self, options: &PgConnectOptions) -> sqlx::Result<Box<dyn Wire>> {
-        Ok(Box::new(Connection::<sqlx::Postgres>(in_time(Some(CONNECT_TIMEOUT), options.connect()).await?)))
+        let connection = match &self.tunnel {
+            Some(tunnel) => in_time(Some(CONNECT_TIMEOUT), tunnel.connect(options)).await?,
+            None => in_time(Some(CONNECT_TIMEOUT), options.connect()).await?,
+        };
+        Ok(Box::new(Connection::<sqlx::Postgres>(connection)))
     }
 
     /// Nothing says that a pooler is one. So whatever stands between us and the server counts as one.
@@ -174,8 +190,8 @@ impl Backend for Postgres {
             // Shut down, crashed, starting, a session ended for idling, or no connection to spare.
             (_, Some("57P01" | "57P02" | "57P03" | "57P05" | "25P03" | "53300")) => FailureKind::Unreachable,
             (_, Some(code)) if code.starts_with("08") => FailureKind::Unreachable,
-            // A lock's timeout, a deadlock, or a failure to serialize.
-            (_, Some("55P03" | "40P01" | "40001")) => FailureKind::Locked,
+            // A lock's or a statement's timeout, a deadlock, or a failure to serialize.
+            (_, Some("55P03" | "57014" | "40P01" | "40001")) => FailureKind::Locked,
             (_, Some("53100")) => FailureKind::Full,
             (_, Some("XX001" | "XX002")) => FailureKind::Damaged,
             _ => FailureKind::Other,

@@ -7,6 +7,8 @@ use sqlx::postgres::{PgConnectOptions, PgSslMode};
 use throughline_core::{Error, Result};
 use url::Url;
 
+use super::tunnel::Tunnel;
+
 /// Each parameter that we cannot honour, its variable, and the values that ask for nothing that we do not do.
 const UNSUPPORTED: &[(&str, &str, &[&str])] = &[
     ("channel_binding", "PGCHANNELBINDING", &["disable", "prefer"]),
@@ -50,25 +52,26 @@ struct Security {
     roots: Roots,
 }
 
-pub(super) fn apply(url: &Url, options: PgConnectOptions) -> Result<PgConnectOptions> {
+/// The driver's options, and the tunnel through which it must connect, if any.
+pub(super) fn apply(url: &Url, options: PgConnectOptions) -> Result<(PgConnectOptions, Option<Tunnel>)> {
     let given = Given {
         parameters: url.query_pairs().into_owned().collect(),
         variable: &|name| std::env::var(name).ok(),
         usual_file: &|name| Some(std::env::home_dir()?.join(".postgresql").join(name)).filter(|file| file.exists()),
     };
     let Security { mode, roots } = decide(&given)?;
-    let options = match roots {
-        // The driver always has the system's roots, and would take the word `system` for a file.
-        Roots::System => options.ssl_root_cert_from_pem(Vec::new()),
-        Roots::File(path) if mode.is_some_and(|mode| mode.starts_with("verify")) && !path.is_file() => {
-            return Err(Error::usage(format!("sslrootcert names {}, which is no file; correct it", path.display())));
-        }
-        Roots::File(path) => options.ssl_root_cert(path),
-    };
-    Ok(match mode.and_then(|mode| mode.parse::<PgSslMode>().ok()) {
-        Some(mode) => options.ssl_mode(mode),
-        None => options,
-    })
+    if let (Some(mode @ ("verify-ca" | "verify-full")), Roots::File(roots)) = (mode, roots) {
+        let certificate = given.value(&["sslcert", "ssl-cert"], "PGSSLCERT");
+        let key = given.value(&["sslkey", "ssl-key"], "PGSSLKEY");
+        let tunnel = Tunnel::new(&roots, mode == "verify-full", certificate.as_deref(), key.as_deref())?;
+        return Ok((options, Some(tunnel)));
+    }
+    // The driver always has the system's roots, and would take the word `system` for a file.
+    let mut options = options.ssl_root_cert_from_pem(Vec::new());
+    if let Some(mode) = mode.and_then(|mode| mode.parse::<PgSslMode>().ok()) {
+        options = options.ssl_mode(mode);
+    }
+    Ok((options, None))
 }
 
 impl Given<'_> {
@@ -117,6 +120,10 @@ fn decide(given: &Given<'_>) -> Result<Security> {
 
     let file = named_roots.map(PathBuf::from).or_else(|| (given.usual_file)("root.crt"));
     let mode = if mode == Some("require") && file.is_some() { Some("verify-ca") } else { mode };
+    if mode == Some("verify-ca") && file.is_none() {
+        let remedy = "name the file with sslrootcert=FILE, or use sslmode=verify-full";
+        return Err(Error::usage(format!("sslmode=verify-ca needs the roots that it should trust; {remedy}")));
+    }
     if mode.is_some_and(|mode| mode.starts_with("verify")) && (given.usual_file)("root.crl").is_some() {
         return Err(refusal("the list of revoked certificates in ~/.postgresql/root.crl"));
     }
@@ -154,6 +161,7 @@ mod tests {
         assert!(refused("", &[("PGSSLMODE", "verify_full")], &[]).starts_with("sslmode must"));
         assert!(refused("sslmod=verify-full", &[], &[]).contains("unknown parameter"));
         assert!(refused("sslrootcert=system&sslmode=require", &[], &[]).contains("needs sslmode=verify-full"));
+        assert!(refused("sslmode=verify-ca", &[], &[]).contains("needs the roots"));
         assert!(refused("sslmode=verify-full", &[], &["root.crl"]).contains("root.crl"));
         assert!(!refused("sslpassword=hunter2", &[], &[]).contains("hunter2"));
     }

@@ -51,8 +51,10 @@ pub(crate) struct Dialect {
     pub(crate) vacuum: &'static str,
     /// Gives how many faults the database finds in its own files, where it can look.
     pub(crate) count_faults: Option<&'static str>,
-    /// Empties a log that still has what was just deleted. It gives a row that starts with 0 if it could.
+    /// Empties a log that still has what was just deleted. It ends on a row that starts with 0 if it could.
     pub(crate) empty_log: Option<&'static str>,
+    /// Undoes the settings that `empty_log` changed.
+    pub(crate) after_empty_log: &'static str,
     /// The most connections that one store opens.
     pub(crate) connections: u32,
     /// For a server, how long a statement may stay unanswered.

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use throughline_core::{RecordScope, Result};
 
-use super::{link::Link, notes, packing::hashed, pins::NO_ARCHIVE, records, sessions};
+use super::{link::Link, notes, packing::hashed, pins, records, sessions};
 
 pub(crate) async fn all(link: &mut Link<'_>) -> Result<Vec<String>> {
     let one_of_each = "SELECT (SELECT body FROM throughline_sessions s WHERE s.caller = known.caller LIMIT 1) \
@@ -21,8 +21,7 @@ pub(crate) async fn all(link: &mut Link<'_>) -> Result<Vec<String>> {
 }
 
 pub(crate) async fn forget(link: &mut Link<'_>, caller: &str) -> Result<()> {
-    let pins = "DELETE FROM throughline_pins WHERE caller = $1 AND archive = $2";
-    link.query(pins, &[hashed(caller).into(), NO_ARCHIVE.into()]).await?;
+    pins::remove_where(link, "caller = $1 AND archive = $2", &[hashed(caller).into(), pins::NO_ARCHIVE.into()]).await?;
     let scope = records::scope_bytes(&RecordScope::Caller(caller.to_owned()))?;
     link.query("DELETE FROM throughline_records WHERE scope = $1", &[scope.into()]).await?;
     let name = "DELETE FROM throughline_records WHERE scope = $1 AND slot = $2";

@@ -52,6 +52,8 @@ struct Inventory {
     sessions: HashMap<ArchiveId, (Session, u64)>,
     /// The owners of what belongs to no session: callers, the store itself, and nobody for wider pins.
     other_owners: HashSet<Vec<u8>>,
+    /// The ids of the sessions and pins that were erased.
+    erased: HashSet<Vec<u8>>,
     last_pin: u64,
     is_copy: bool,
 }
@@ -59,14 +61,12 @@ struct Inventory {
 pub(crate) async fn copy(from: &Database, to: &Database, progress: &(dyn Fn(u64, u64) + Sync)) -> Result<Copied> {
     let source = from.transact(Read, |link| Box::pin(inventory(link))).await?;
     let target = to.transact(Read, |link| Box::pin(inventory(link))).await?;
-    let extra: Vec<ArchiveId> =
-        target.sessions.keys().filter(|id| !source.sessions.contains_key(id)).copied().collect();
-    let forgotten = from.transact(Read, |link| Box::pin(notes::forgotten(link, &extra))).await?;
-    check_target(&source, &target, extra.len() - forgotten.len())?;
+    check_target(&source, &target)?;
     to.transact(SoleWrite, |link| Box::pin(begin(link, source.last_pin))).await?;
 
     // What the source no longer has goes first, since a new session can have its name.
-    let mut owners: Vec<Vec<u8>> = forgotten.iter().map(|id| id.0.to_vec()).collect();
+    let forgotten = target.sessions.keys().filter(|id| !source.sessions.contains_key(id));
+    let mut owners: Vec<Vec<u8>> = forgotten.map(|id| id.0.to_vec()).collect();
     owners.extend(source.other_owners.union(&target.other_owners).cloned());
     for owner in &owners {
         transfer(from, to, owner).await?;
@@ -83,26 +83,40 @@ pub(crate) async fn copy(from: &Database, to: &Database, progress: &(dyn Fn(u64,
         copied.damaged.extend(found.damaged);
         progress(copied.sessions, source.sessions.len() as u64);
     }
-    to.erase_traces().await?;
+    to.scrub().await?;
 
     let now = from.transact(Read, |link| Box::pin(inventory(link))).await?;
-    copied.is_current = now.sessions == source.sessions && now.last_pin == source.last_pin;
+    copied.is_current =
+        now.sessions == source.sessions && now.last_pin == source.last_pin && now.erased == source.erased;
     Ok(copied)
 }
 
-/// Refuses a target in which a copy would replace something.
-fn check_target(source: &Inventory, target: &Inventory, unknown_sessions: usize) -> Result<()> {
+/// Refuses a target in which a copy would replace something, or bring back what was erased.
+fn check_target(source: &Inventory, target: &Inventory) -> Result<()> {
+    let erased_there = target.erased.difference(&source.erased).count();
+    if erased_there > 0 {
+        return Err(erased_on_target(erased_there));
+    }
     let is_empty = target.sessions.is_empty() && target.last_pin == 0;
-    let is_ahead = |(id, (_, committed)): (&ArchiveId, &(Session, u64))| {
-        source.sessions.get(id).is_some_and(|(_, original)| committed > original)
+    let is_its_own = |(id, (_, committed)): (&ArchiveId, &(Session, u64))| match source.sessions.get(id) {
+        Some((_, original)) => committed > original,
+        None => !source.erased.contains(&id.0[..]),
     };
-    let was_used = unknown_sessions > 0 || target.last_pin > source.last_pin || target.sessions.iter().any(is_ahead);
+    let was_used = target.last_pin > source.last_pin || target.sessions.iter().any(is_its_own);
     if is_empty || (target.is_copy && !was_used) {
         return Ok(());
     }
     let message = "the target holds sessions or pins that did not come from this archive; nothing was changed, so copy \
         to a new file or an empty database";
     Err(Error::new(ErrorKind::Conflict, message))
+}
+
+fn erased_on_target(count: usize) -> Error {
+    let message = format!(
+        "{count} sessions or pins were erased on the target and not in the source, and a copy would bring them back; \
+         erase them in the source too, and copy again"
+    );
+    Error::new(ErrorKind::Conflict, message)
 }
 
 async fn inventory(link: &mut Link<'_>) -> Result<Inventory> {
@@ -115,9 +129,13 @@ async fn inventory(link: &mut Link<'_>) -> Result<Inventory> {
     for row in link.query("SELECT DISTINCT scope FROM throughline_records WHERE length(scope) <> 16", &[]).await? {
         other_owners.insert(row.bytes(0)?.to_vec());
     }
+    let mut erased = HashSet::new();
+    for row in link.query("SELECT slot FROM throughline_records WHERE scope = $1", &[notes::FORGOTTEN.into()]).await? {
+        erased.insert(row.bytes(0)?.to_vec());
+    }
     let is_copy = other_owners.remove(notes::COPY);
     let last_pin = link.number("SELECT id FROM throughline_last_pin").await?;
-    Ok(Inventory { sessions, other_owners, last_pin, is_copy })
+    Ok(Inventory { sessions, other_owners, erased, last_pin, is_copy })
 }
 
 async fn begin(link: &mut Link<'_>, last_pin: u64) -> Result<()> {
@@ -158,9 +176,27 @@ async fn read(link: &mut Link<'_>, owner: &[u8]) -> Result<Part> {
 }
 
 async fn replace(link: &mut Link<'_>, owner: &[u8], part: &Part) -> Result<()> {
+    // Somebody may have erased on the target since it was checked.
+    let erased = notes::removed(link, ids_in(part)).await?.len();
+    if erased > 0 {
+        return Err(erased_on_target(erased));
+    }
     for (Table { name, owner: owner_column, columns }, rows) in TABLES.into_iter().zip(part) {
-        link.query(&format!("DELETE FROM {name} WHERE {owner_column} = $1"), &[owner.into()]).await?;
-        link.insert_rows(&format!("{name} ({})", columns.join(", ")), "", rows.clone()).await?;
+        if owner != notes::FORGOTTEN {
+            link.query(&format!("DELETE FROM {name} WHERE {owner_column} = $1"), &[owner.into()]).await?;
+        }
+        let otherwise = if owner == notes::FORGOTTEN { "ON CONFLICT DO NOTHING" } else { "" };
+        link.insert_rows(&format!("{name} ({})", columns.join(", ")), otherwise, rows.clone()).await?;
     }
     Ok(())
+}
+
+/// The ids of a part's session and pins, as they would be noted if they were erased.
+fn ids_in(part: &Part) -> Vec<Value<'static>> {
+    let [sessions, .., pins] = &part[..] else { return Vec::new() };
+    let as_noted = |row: &Vec<Value<'static>>| match &row[0] {
+        Value::Int(pin) => pin.to_be_bytes().to_vec().into(),
+        archive @ Value::Bytes(_) => archive.clone(),
+    };
+    sessions.iter().chain(pins).map(as_noted).collect()
 }

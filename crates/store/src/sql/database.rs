@@ -4,28 +4,30 @@
 //! because `maintain` and `drop` must be able to close every connection and wait for that.
 
 use std::{
-    sync::{Mutex, MutexGuard},
+    sync::{Arc, Mutex, MutexGuard},
     time::{Duration, Instant},
 };
 
 use futures::future::BoxFuture;
+use scopeguard::ScopeGuard;
 use throughline_core::{Error, ErrorKind, Maintenance, Result, internal::lock};
-use tokio::sync::Semaphore;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::{
     backend::{Access, Backend, FailureKind},
     link::Link,
     receipt::Receipt,
     schema, upkeep,
-    wire::Wire,
+    wire::{Wire, in_time},
 };
 
 const LONGEST_PAUSE: Duration = Duration::from_millis(250);
 
 pub(crate) struct Database {
-    backend: Box<dyn Backend>,
-    state: Mutex<State>,
-    permits: Semaphore,
+    backend: Arc<dyn Backend>,
+    state: Arc<Mutex<State>>,
+    /// One for each connection that may be at work.
+    permits: Arc<Semaphore>,
     /// Where there is one writer at a time, tasks queue here in order instead of polling the database's lock.
     writers: Semaphore,
 }
@@ -37,14 +39,43 @@ struct State {
     failing_since: Option<Instant>,
 }
 
+/// A connection that a call is using.
+struct Lease<'a> {
+    link: Link<'a>,
+    permit: OwnedSemaphorePermit,
+    state: Arc<Mutex<State>>,
+}
+
+/// A lease that is [abandoned](Lease::abandon) if its call is cancelled.
+type GuardedLease<'a> = ScopeGuard<Lease<'a>, fn(Lease<'a>)>;
+
+impl Lease<'_> {
+    /// A server that waits for a lock does not notice that its client has left. So the connection goes on counting
+    /// against our limit until the server has answered.
+    fn abandon(self) {
+        let Self { link: Link { mut wire, backend }, permit, state } = self;
+        let timeout = backend.dialect().server_timeout;
+        if timeout.is_some()
+            && let Ok(runtime) = tokio::runtime::Handle::try_current()
+        {
+            runtime.spawn(async move {
+                if in_time(timeout, wire.script("ROLLBACK")).await.is_ok() {
+                    lock(&state).idle.push(wire);
+                }
+                drop(permit);
+            });
+        }
+    }
+}
+
 impl Database {
     pub(crate) async fn open(backend: impl Backend + 'static) -> Result<Self> {
         let dialect = backend.dialect();
         let connections = dialect.connections as usize;
         let database = Self {
-            backend: Box::new(backend),
-            state: Mutex::default(),
-            permits: Semaphore::new(connections),
+            backend: Arc::new(backend),
+            state: Arc::default(),
+            permits: Arc::new(Semaphore::new(connections)),
             writers: Semaphore::new(if dialect.is_server() { connections } else { 1 }),
         };
         let mut first_failure = None;
@@ -55,9 +86,9 @@ impl Database {
     }
 
     async fn migrate(&self) -> Result<()> {
-        let mut link = self.link().await?;
-        let migrated = schema::migrate(&mut link).await;
-        self.release(link, migrated).await
+        let mut lease = self.lease().await?;
+        let migrated = schema::migrate(&mut lease.link).await;
+        self.release(lease, migrated).await
     }
 
     /// Runs `work` in a transaction, again if need be, and lets it take effect once at most.
@@ -68,29 +99,29 @@ impl Database {
     ) -> Result<T> {
         let writes = access != Access::Read;
         let _turn = if writes { self.writers.acquire().await.ok() } else { None };
-        let _permit = self.permits.acquire().await;
         let receipt = (writes && self.backend.dialect().is_server()).then(Receipt::new);
         // The result of an attempt whose commit was sent and not confirmed.
         let mut unconfirmed = None;
         let mut first_failure = None;
         loop {
             let attempt = async {
-                let mut link = self.link().await?;
+                let mut lease = self.lease().await?;
+                let link = &mut lease.link;
                 let outcome = async {
                     link.begin(access).await?;
                     let is_new = match &receipt {
-                        Some(receipt) => receipt.file(&mut link).await?,
+                        Some(receipt) => receipt.file(link).await?,
                         None => true,
                     };
                     if is_new {
                         unconfirmed = None;
-                        unconfirmed = Some(work(&mut link).await?);
+                        unconfirmed = Some(work(link).await?);
                     }
                     link.script("COMMIT").await?;
                     unconfirmed.take().ok_or_else(|| super::packing::damaged("a receipt"))
                 };
                 let outcome = outcome.await;
-                self.release(link, outcome).await
+                self.release(lease, outcome).await
             };
             match attempt.await {
                 Ok(result) => return Ok(result),
@@ -99,30 +130,24 @@ impl Database {
         }
     }
 
-    /// Takes what was just deleted out of the write-ahead log. It waits for those who still read an older snapshot.
-    pub(crate) async fn erase_traces(&self) -> Result<()> {
+    /// Takes what was deleted out of the write-ahead log, unless somebody still reads an older snapshot.
+    pub(crate) async fn scrub(&self) -> Result<()> {
         let dialect = self.backend.dialect();
         let Some(empty_log) = dialect.empty_log else { return Ok(()) };
         let _turn = self.writers.acquire().await;
-        let _permit = self.permits.acquire().await;
-        let deadline = Instant::now() + dialect.patience;
-        loop {
-            let mut link = self.link().await?;
-            let is_held_up = link.number(empty_log).await? > 0;
-            self.state().idle.push(link.wire);
-            if !is_held_up {
-                return Ok(());
-            }
-            if Instant::now() > deadline {
-                let message = format!(
-                    "it is deleted, but another program reads {}, so its text is still in the -wal file; close that \
-                     program, and run `maintain`",
-                    self.backend.name()
-                );
-                return Err(Error::new(ErrorKind::Busy, message));
-            }
-            tokio::time::sleep(Duration::from_millis(fastrand::u64(5..20))).await;
+        let mut lease = self.lease().await?;
+        let is_held_up = lease.link.number(empty_log).await? > 0;
+        lease.link.script(dialect.after_empty_log).await?;
+        self.release(lease, Ok(())).await?;
+        if is_held_up {
+            let name = self.backend.name();
+            let message = format!(
+                "another program keeps reading {name}, so deleted text is still in its files; close that program, and \
+                 try again"
+            );
+            return Err(Error::new(ErrorKind::Busy, message));
         }
+        Ok(())
     }
 
     pub(crate) async fn maintain(&self) -> Result<Maintenance> {
@@ -152,21 +177,31 @@ impl Database {
         Error::new(ErrorKind::Busy, format!("upkeep needs exclusive access, but {name} is in use; {remedy}"))
     }
 
-    async fn link(&self) -> Result<Link<'_>> {
+    async fn lease(&self) -> Result<GuardedLease<'_>> {
+        let permit = self.permits.clone().acquire_owned().await.expect("the semaphore is never closed");
         let idle = self.state().idle.pop();
-        let wire = match idle {
-            Some(wire) => wire,
-            None => self.backend.connect().await.map_err(|error| self.backend.explain(error))?,
+        let (wire, permit) = match idle {
+            Some(wire) => (wire, permit),
+            None => self.connect(permit).await?,
         };
-        Ok(Link { wire, backend: &*self.backend })
+        let lease = Lease { link: Link { wire, backend: &*self.backend }, permit, state: self.state.clone() };
+        Ok(scopeguard::guard(lease, Lease::abandon))
+    }
+
+    /// Connecting can wait for a lock too, so it keeps its permit even if the call is cancelled.
+    async fn connect(&self, permit: OwnedSemaphorePermit) -> Result<(Box<dyn Wire>, OwnedSemaphorePermit)> {
+        let backend = self.backend.clone();
+        let connecting = tokio::spawn(async move { Ok((backend.connect().await?, permit)) });
+        connecting.await.unwrap_or(Err(sqlx::Error::WorkerCrashed)).map_err(|error| self.backend.explain(error))
     }
 
     /// Keeps the connection for the next call, if it is sound.
-    async fn release<T>(&self, mut link: Link<'_>, outcome: Result<T>) -> Result<T> {
+    async fn release<T>(&self, mut lease: GuardedLease<'_>, outcome: Result<T>) -> Result<T> {
         let is_sound = match &outcome {
             Ok(_) => true,
-            Err(error) => !self.backend.is_passing(error) && link.script("ROLLBACK").await.is_ok(),
+            Err(error) => !self.backend.is_passing(error) && lease.link.script("ROLLBACK").await.is_ok(),
         };
+        let Lease { link, permit: _permit, .. } = ScopeGuard::into_inner(lease);
         if is_sound {
             let mut state = self.state();
             state.idle.push(link.wire);

@@ -11,7 +11,7 @@ use super::{
 pub(super) const BATCH_VALUES: usize = 200;
 const BATCH_BYTES: usize = 4 << 20;
 
-/// A connection in use. Dropping it closes the connection, which rolls back whatever it had begun.
+/// A connection in use.
 pub(crate) struct Link<'a> {
     pub(super) wire: Box<dyn Wire>,
     pub(super) backend: &'a dyn Backend,

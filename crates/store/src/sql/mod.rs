@@ -104,15 +104,11 @@ macro_rules! impl_store {
                 }
 
                 async fn remove_pin(&self, caller: &str, id: u64) -> Result<bool> {
-                    let removed = self.0.transact(Write, |link| Box::pin(pins::remove(link, caller, id))).await?;
-                    self.0.erase_traces().await?;
-                    Ok(removed)
+                    self.0.transact(Write, |link| Box::pin(pins::remove(link, caller, id))).await
                 }
 
                 async fn forget(&self, forgotten: &[Session]) -> Result<Vec<SessionKey>> {
-                    let keys = self.0.transact(SoleWrite, |link| Box::pin(sessions::forget(link, forgotten))).await?;
-                    self.0.erase_traces().await?;
-                    Ok(keys)
+                    self.0.transact(SoleWrite, |link| Box::pin(sessions::forget(link, forgotten))).await
                 }
 
                 async fn callers(&self) -> Result<Vec<String>> {
@@ -120,12 +116,15 @@ macro_rules! impl_store {
                 }
 
                 async fn forget_caller(&self, caller: &str) -> Result<()> {
-                    self.0.transact(Write, |link| Box::pin(callers::forget(link, caller))).await?;
-                    self.0.erase_traces().await
+                    self.0.transact(Write, |link| Box::pin(callers::forget(link, caller))).await
                 }
 
                 async fn forgotten(&self, archives: &[ArchiveId]) -> Result<Vec<ArchiveId>> {
                     self.0.transact(Read, |link| Box::pin(notes::forgotten(link, archives))).await
+                }
+
+                async fn scrub(&self) -> Result<()> {
+                    self.0.scrub().await
                 }
 
                 async fn verify(&self) -> Result<Maintenance> {

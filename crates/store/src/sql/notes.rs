@@ -8,7 +8,8 @@ use super::{
     wire::Value,
 };
 
-/// The id of each archive that was forgotten, by which other machines know to drop their index of it.
+/// The id of each archive and each pin that was removed. Other machines know by it to drop their index, and a copy not
+/// to bring it back.
 pub(super) const FORGOTTEN: &[u8] = b"forgotten";
 /// The name of each caller with a pin, under its hash. A pin's row has only the hash.
 pub(super) const CALLERS: &[u8] = b"callers";
@@ -21,13 +22,18 @@ pub(super) async fn add(link: &mut Link<'_>, scope: &[u8], slot: &[u8], name: &[
 }
 
 pub(crate) async fn forgotten(link: &mut Link<'_>, archives: &[ArchiveId]) -> Result<Vec<ArchiveId>> {
+    let found = removed(link, archives.iter().map(|&id| id.into()).collect()).await?;
+    Ok(found.into_iter().filter_map(|slot| slot.try_into().ok().map(ArchiveId)).collect())
+}
+
+/// Those of these slots that [`FORGOTTEN`] has.
+pub(super) async fn removed(link: &mut Link<'_>, slots: Vec<Value<'_>>) -> Result<Vec<Vec<u8>>> {
     let mut found = Vec::new();
-    for batch in archives.chunks(BATCH_VALUES) {
-        let slots = list(batch.len(), |at| format!("${}", at + 2));
-        let sql = format!("SELECT slot FROM throughline_records WHERE scope = $1 AND slot IN ({slots})");
-        let values: Vec<Value> = [FORGOTTEN.into()].into_iter().chain(batch.iter().map(|&id| id.into())).collect();
-        for row in link.query(&sql, &values).await? {
-            found.extend(row.bytes(0)?.try_into().map(ArchiveId));
+    for batch in slots.chunks(BATCH_VALUES) {
+        let wanted = list(batch.len(), |at| format!("${}", at + 2));
+        let sql = format!("SELECT slot FROM throughline_records WHERE scope = $1 AND slot IN ({wanted})");
+        for row in link.query(&sql, &[&[FORGOTTEN.into()], batch].concat()).await? {
+            found.push(row.bytes(0)?.to_vec());
         }
     }
     Ok(found)

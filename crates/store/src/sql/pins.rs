@@ -51,6 +51,14 @@ pub(crate) async fn add(link: &mut Link<'_>, caller: &str, pin: &Pin, replaces: 
 }
 
 pub(crate) async fn remove(link: &mut Link<'_>, caller: &str, id: u64) -> Result<bool> {
-    let sql = "DELETE FROM throughline_pins WHERE id = $1 AND caller = $2 RETURNING 1";
-    link.any(sql, &[id.into(), hashed(caller).into()]).await
+    remove_where(link, "id = $1 AND caller = $2", &[id.into(), hashed(caller).into()]).await
+}
+
+/// Removes pins, notes their ids, and says whether there were any.
+pub(super) async fn remove_where(link: &mut Link<'_>, condition: &str, values: &[Value<'_>]) -> Result<bool> {
+    let removed = link.query(&format!("DELETE FROM throughline_pins WHERE {condition} RETURNING id"), values).await?;
+    for row in &removed {
+        notes::add(link, notes::FORGOTTEN, &row.number(0)?.to_be_bytes(), &[]).await?;
+    }
+    Ok(!removed.is_empty())
 }

@@ -26,6 +26,7 @@ pub(super) fn scope_bytes(scope: &RecordScope) -> Result<Vec<u8>> {
         RecordScope::Session(archive) => Ok(archive.0.to_vec()),
         // One byte longer than any archive's id.
         RecordScope::Caller(caller) => Ok([b"c", &hashed(caller)[..]].concat()),
+        RecordScope::Global => Ok(b"global".to_vec()),
         _ => Err(Error::usage("this kind of record is unknown here; upgrade throughline-store")),
     }
 }

@@ -8,6 +8,7 @@ use super::{
     link::{BATCH_VALUES, Link, list},
     notes, now,
     packing::{from_json, hashed, to_json},
+    pins,
     wire::{Rows, Value},
 };
 use crate::rules;
@@ -99,9 +100,10 @@ pub(crate) async fn forget(link: &mut Link<'_>, sessions: &[Session]) -> Result<
         let mut values = key_values(&session.key);
         values.extend([session.archive.into(), session.revision.into()]);
         if link.any(&sql, &values).await? {
-            for table in ["throughline_blocks", "throughline_marks", "throughline_pins"] {
+            for table in ["throughline_blocks", "throughline_marks"] {
                 link.query(&format!("DELETE FROM {table} WHERE archive = $1"), &[session.archive.into()]).await?;
             }
+            pins::remove_where(link, "archive = $1", &[session.archive.into()]).await?;
             notes::add(link, notes::FORGOTTEN, &session.archive.0, &[]).await?;
             keys.push(session.key.clone());
             forgotten.insert(session.archive);

@@ -59,10 +59,15 @@ forward! {
     false views(archive: ArchiveId, range: RangeInclusive<ViewId>) -> Vec<View>;
     false records(scope: &RecordScope, prefix: &str) -> Vec<Record>;
     false pins(caller: &str, archives: &[ArchiveId]) -> Vec<Pin>;
+    false callers() -> Vec<String>;
+    false forgotten(archives: &[ArchiveId]) -> Vec<ArchiveId>;
+    false verify() -> Maintenance;
     true commit(commit: &Commit) -> ();
     true put_record(scope: &RecordScope, record: &Record) -> ();
     true add_pin(caller: &str, pin: &Pin, replaces: Option<u64>) -> u64;
     true remove_pin(caller: &str, id: u64) -> bool;
     true forget(sessions: &[Session]) -> Vec<SessionKey>;
+    true forget_caller(caller: &str) -> ();
+    true scrub() -> ();
     true maintain() -> Maintenance;
 }

@@ -1,0 +1,254 @@
+//! What is kept of a forgotten session, so that its messages are not archived again from the agent's log.
+
+use std::{collections::BTreeSet, ops::Range};
+
+use serde::{Deserialize, Serialize};
+use throughline_core::{
+    ArchiveId, ErrorKind, Message, RecordScope, Result, Session, SessionKey, Transcript, internal::Fingerprint,
+};
+
+use crate::{
+    Address, Engine,
+    archive::records,
+    session::ledger::{Ledger, Trie},
+};
+
+/// A hash of a whole history up to some message. To test a guess at that message, one must know all before it.
+type Chain = blake3::Hash;
+
+/// Recognises the messages of one life of a session. It holds none of their words.
+#[derive(Clone, Serialize, Deserialize)]
+struct Tombstone {
+    archive: ArchiveId,
+    /// A short hash for each message: of the host's id of it, or else of its chain.
+    marks: BTreeSet<u64>,
+    /// When the erased messages were written: those that were archived, and those that no hook had come to yet.
+    times: Vec<Range<u64>>,
+}
+
+/// How many messages are erased at the start of a log's current branch, and of each rewound one.
+struct Erased {
+    current: usize,
+    abandoned: Vec<usize>,
+}
+
+fn extended(chain: Chain, message: &Message) -> Chain {
+    let add = |chain: Chain, item: &Fingerprint| blake3::keyed_hash(chain.as_bytes(), &Fingerprint::to_hash(&[*item]));
+    message.fingerprints().iter().fold(chain, add)
+}
+
+fn mark(hash: Chain) -> u64 {
+    hash.as_bytes()[..8].iter().fold(0, |mark, byte| mark << 8 | u64::from(*byte))
+}
+
+impl Tombstone {
+    fn of(ledger: &Ledger, until: u64) -> Self {
+        let times = ledger.tree.steps().iter().filter_map(|step| step.entry.message.provenance().time);
+        let times = vec![0..times.max().unwrap_or(0), ledger.session.updated..until];
+        let mut tombstone = Self { archive: ledger.session.archive, marks: BTreeSet::new(), times };
+        tombstone.add_marks(&ledger.tree);
+        // An agent may hold our output in place of the originals.
+        tombstone.add_marks(&ledger.sent);
+        tombstone
+    }
+
+    fn add_marks(&mut self, lists: &Trie) {
+        let mut chains: Vec<Chain> = Vec::new();
+        for step in lists.steps() {
+            let before = step.parent.map_or(self.seed(), |parent| chains[parent]);
+            let chain = extended(before, &step.entry.message);
+            self.marks.insert(self.mark_of_id(&step.entry.message).unwrap_or(mark(chain)));
+            chains.push(chain);
+        }
+    }
+
+    fn seed(&self) -> Chain {
+        blake3::hash(&self.archive.0)
+    }
+
+    fn mark_of_id(&self, message: &Message) -> Option<u64> {
+        let id = message.provenance().host_id.as_ref()?;
+        Some(mark(blake3::keyed_hash(self.seed().as_bytes(), id.as_bytes())))
+    }
+
+    /// The same for another session's log, in which an early time proves nothing.
+    fn without_times(self) -> Self {
+        Self { times: Vec::new(), ..self }
+    }
+
+    /// How many messages there are up to the last that is erased. They follow `chain`.
+    fn count(&self, mut chain: Chain, messages: &[Message]) -> usize {
+        let mut count = 0;
+        for (at, message) in messages.iter().enumerate() {
+            chain = extended(chain, message);
+            let is_of_then = |time| self.times.iter().any(|range| range.contains(&time));
+            if self.marks.contains(&mark(chain))
+                || self.mark_of_id(message).is_some_and(|id| self.marks.contains(&id))
+                || message.provenance().time.is_some_and(is_of_then)
+            {
+                count = at + 1;
+            }
+        }
+        count
+    }
+}
+
+/// Other sessions' tombstones and then a session's own, each life once.
+fn merged(others: Vec<Tombstone>, own: &[Tombstone]) -> Vec<Tombstone> {
+    let mut all: Vec<Tombstone> = Vec::new();
+    for tombstone in others.into_iter().map(Tombstone::without_times).chain(own.iter().cloned()) {
+        match all.iter_mut().find(|known| known.archive == tombstone.archive) {
+            Some(known) => *known = tombstone,
+            None => all.push(tombstone),
+        }
+    }
+    all
+}
+
+/// Finds the erased part of a log. The tombstones are in the order of their lives.
+fn erased(tombstones: &[Tombstone], log: &Transcript) -> Erased {
+    let mut erased = Erased { current: 0, abandoned: vec![0; log.abandoned.len()] };
+    // A life began with the log, or where an earlier one ended.
+    let mut starts = vec![0];
+    for tombstone in tombstones {
+        let counts = starts.iter().map(|&start| (start, tombstone.count(tombstone.seed(), &log.messages[start..])));
+        let (start, count) = counts.max_by_key(|&(_, count)| count).unwrap_or_default();
+        starts.push(start + count);
+        erased.current = erased.current.max(start + count);
+
+        let mut chains = vec![tombstone.seed()];
+        for (at, message) in log.messages[start..].iter().enumerate() {
+            chains.push(extended(chains[at], message));
+        }
+        for (branch, erased) in log.abandoned.iter().zip(&mut erased.abandoned) {
+            let fork = chains.get(branch.after.saturating_sub(start)).copied().unwrap_or(tombstone.seed());
+            *erased = tombstone.count(fork, &branch.messages).max(*erased);
+        }
+    }
+    erased
+}
+
+impl Erased {
+    fn total(&self) -> usize {
+        self.current + self.abandoned.iter().sum::<usize>()
+    }
+
+    fn take_from(&self, log: &Transcript) -> Transcript {
+        let mut rest = log.clone();
+        rest.messages.drain(..self.current);
+        for (branch, &count) in rest.abandoned.iter_mut().zip(&self.abandoned) {
+            branch.messages.drain(..count);
+            branch.after = branch.after.saturating_sub(self.current);
+        }
+        rest.abandoned.retain(|branch| !branch.messages.is_empty());
+        // The host's summaries of the erased part quote it.
+        rest.host_summaries.retain(|summary| summary.after > self.current);
+        rest.host_summaries.iter_mut().for_each(|summary| summary.after -= self.current);
+        if rest.messages.is_empty() {
+            rest.preamble = Default::default();
+        }
+        rest.notes.push(format!("{} of its messages were forgotten, and are not archived again", self.total()));
+        rest
+    }
+}
+
+impl Engine {
+    /// Whether a session of this id was forgotten, under any host. Its log must then be ingested whole, not in parts.
+    pub async fn was_forgotten(&self, address: &Address) -> Result<bool> {
+        let Some(id) = &address.id else { return Ok(false) };
+        let records = self.store.records(&RecordScope::Global, &records::tombstones_of_id(&address.caller, id)).await?;
+        Ok(records.iter().filter_map(records::value::<Vec<Tombstone>>).any(|tombstones| !tombstones.is_empty()))
+    }
+
+    /// Lets the log of a forgotten session be archived again. It does not touch a session that has the name now.
+    pub async fn allow_ingest(&self, address: &Address) -> Result<()> {
+        let Some(id) = &address.id else { return Ok(()) };
+        let name = records::tombstones_of_id(&address.caller, id);
+        for record in self.store.records(&RecordScope::Global, &name).await? {
+            if address.host.as_ref().is_none_or(|host| record.key == format!("{name}{host}")) {
+                self.store.put_record(&RecordScope::Global, &records::record(record.key, &[(); 0])).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// It takes effect when the store forgets the session.
+    pub(super) async fn leave_tombstone(&self, session: &Session, until: u64) -> Result<()> {
+        // A service's conversations have no log, and should leave nothing behind.
+        let is_unhosted = session.key == Address::from(&session.key).key(None, &session.key.id);
+        let scope = RecordScope::Session(session.archive);
+        if is_unhosted && self.store.records(&scope, records::BOOKMARKS).await?.is_empty() {
+            return Ok(());
+        }
+        let tombstone = match self.ledger_of(&session.key).await {
+            // It has changed, so the store will not forget it this time.
+            Ok(ledger) if ledger.session != *session => return Ok(()),
+            Ok(ledger) => Tombstone::of(&ledger, until),
+            // A damaged session can be forgotten too.
+            Err(error) if error.kind() == ErrorKind::Storage => {
+                Tombstone { archive: session.archive, marks: BTreeSet::new(), times: Vec::from([0..until; 1]) }
+            }
+            Err(error) => return Err(error),
+        };
+        let mut tombstones = self.stored_tombstones(&session.key).await?;
+        tombstones.retain(|earlier| earlier.archive != session.archive);
+        tombstones.push(tombstone);
+        self.store_tombstones(&session.key, &tombstones).await
+    }
+
+    /// The log without what was forgotten of the ledger's session or of `parent`. `None` if that is nothing.
+    pub(super) async fn without_forgotten(
+        &self,
+        ledger: &Ledger,
+        parent: Option<&str>,
+        log: &Transcript,
+    ) -> Result<Option<Transcript>> {
+        let key = &ledger.session.key;
+        let address = Address::from(key);
+        let own = self.tombstones(key).await?;
+        // A fork's log repeats its parent's messages, and a session may have begun before a log named its host.
+        let mut earlier = Vec::new();
+        for other in parent.map(|id| address.key(Some(&key.host), id)).into_iter().chain([address.key(None, &key.id)]) {
+            earlier.extend(self.tombstones(&other).await?);
+        }
+        let all = merged(earlier, &own);
+        if all.is_empty() {
+            return Ok(None);
+        }
+
+        let is_own_log = log.session.as_ref() == Some(&key.id);
+        let in_force: Vec<_> = all.iter().cloned().map(|it| if is_own_log { it } else { it.without_times() }).collect();
+        let in_log = erased(&in_force, log);
+        let branch = ledger.branch(ledger.session.leaf).map(|step| step.entry.message.clone());
+        let in_session = erased(&in_force, &Transcript::new(log.format, branch.collect()));
+        // Somebody has sent it all again on purpose. Without its start, the log would be archived beside that.
+        let is_back = in_log.current > 0 && in_session.current >= in_log.current;
+        if in_log.total() == 0 || is_back {
+            return Ok(None);
+        }
+        if all.len() > own.len() {
+            // For the forks of this one.
+            self.store_tombstones(key, &all).await?;
+        }
+        Ok(Some(in_log.take_from(log)))
+    }
+
+    /// Those of lives that the store has really forgotten.
+    async fn tombstones(&self, key: &SessionKey) -> Result<Vec<Tombstone>> {
+        let mut tombstones = self.stored_tombstones(key).await?;
+        if !tombstones.is_empty() {
+            let archives: Vec<_> = tombstones.iter().map(|tombstone| tombstone.archive).collect();
+            let forgotten = self.store.forgotten(&archives).await?;
+            tombstones.retain(|tombstone| forgotten.contains(&tombstone.archive));
+        }
+        Ok(tombstones)
+    }
+
+    async fn stored_tombstones(&self, key: &SessionKey) -> Result<Vec<Tombstone>> {
+        Ok(self.recorded(&RecordScope::Global, &records::tombstones(key)).await?.unwrap_or_default())
+    }
+
+    async fn store_tombstones(&self, key: &SessionKey, tombstones: &[Tombstone]) -> Result<()> {
+        self.store.put_record(&RecordScope::Global, &records::record(records::tombstones(key), &tombstones)).await
+    }
+}
