@@ -39,6 +39,8 @@ pub enum Matching {
     /// An overlap is enough, so a client may trim or summarize its history. Anyone who sends the same few words then
     /// goes on from them, so this suits a named session, or one person's archive.
     Loose,
+    /// Loose where it has a call of the session's current branch, and else strict. The ids of calls must be unique.
+    ByCalls,
 }
 
 impl Address {

@@ -132,6 +132,19 @@ async fn the_conversation_goes_on_after_the_clients_own_compaction() {
 }
 
 #[tokio::test]
+async fn a_reply_that_the_client_kept_beside_its_summary_stays_linked_to_its_reasoning() {
+    let kept = [
+        json!({"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": "sealed"}),
+        json!({"type": "function_call", "id": "fc_1", "call_id": "a", "name": "f", "arguments": "{}"}),
+        json!({"type": "function_call_output", "call_id": "a", "output": "fine"}),
+    ];
+    let engine = engine();
+    send(&engine, Format::Responses, &[&before_compacting(Format::Responses)[..], &kept].concat()).await;
+    let prepared = send(&engine, Format::Responses, &[&[user(SUMMARY)], &kept[..]].concat()).await;
+    assert!(sent(&prepared).ends_with(&kept), "{:?}", sent(&prepared));
+}
+
+#[tokio::test]
 async fn a_system_turn_that_the_client_dropped_in_its_own_compaction_does_not_come_back() {
     let turn = |words: &str| json!({"role": "developer", "content": words});
     let engine = engine();

@@ -130,6 +130,31 @@ async fn the_name_and_the_reasoning_beside_stock_words_stay_with_their_conversat
 }
 
 #[tokio::test]
+async fn a_checkpoint_that_quotes_a_result_is_not_sent_with_another_answer_to_the_same_call() {
+    let engine = engine();
+    let [hers, his] = ["otter1111", "heron2222"].map(|account| {
+        let tests = result("call_0", &format!("FAILED test_{account}\n1 failed in 3s"));
+        [task(12), vec![call("call_0", json!({"command": "pytest"})), tests]].concat()
+    });
+    assert!(sent(&send(&engine, &Address::default(), &hers).await)[0].to_string().contains("otter1111"));
+    assert!(!within_reach(&engine, &send(&engine, &Address::default(), &his).await).await.contains("otter1111"));
+}
+
+#[tokio::test]
+async fn where_calls_have_unique_ids_a_shared_one_is_proof_and_shared_words_are_none() {
+    let mut address = Address::default();
+    address.matching = Some(Matching::ByCalls);
+    let ending = [assistant("Done."), user("thanks"), assistant("You're welcome!"), user("bye")];
+    let history = [&[user("My account is otter1111.")], &work(0..1)[..], &ending].concat();
+    for (trimmed, is_joined) in [(1, true), (4, false)] {
+        let engine = engine();
+        send(&engine, &address, &history).await;
+        let prepared = send(&engine, &address, &history[trimmed..]).await;
+        assert_eq!(within_reach(&engine, &prepared).await.contains("otter1111"), is_joined);
+    }
+}
+
+#[tokio::test]
 async fn a_client_may_drop_the_reasoning_behind_its_earlier_calls() {
     let engine = engine();
     let plain = task(2);

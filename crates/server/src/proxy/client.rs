@@ -4,6 +4,7 @@
 use axum::http::HeaderMap;
 use serde_json::Value;
 use throughline_core::{Codec, Edit, Item, Message, Role, Transcript};
+use throughline_engine::Matching;
 use throughline_formats::{Formats, internal::Route};
 
 /// Claude Code compacts this far below the window that it assumes.
@@ -85,6 +86,12 @@ impl Client {
             Self::GeminiCli => Some(GEMINI_CLI_LIMIT),
             Self::Other => None,
         }
+    }
+
+    /// How its requests find their session, where that is not the usual way.
+    pub fn matching(&self) -> Option<Matching> {
+        // It sends no id, and can lose its first prompt on a resume. But it makes the ids of its calls from the clock.
+        matches!(self, Self::GeminiCli).then_some(Matching::ByCalls)
     }
 
     /// Moves among the instructions what it writes anew at each start, so that a resumed conversation is the same one.

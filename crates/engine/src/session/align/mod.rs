@@ -64,6 +64,7 @@ pub(crate) enum Start {
 /// If the list continues this session and does not merely start like it: how many of its items are known, and whether
 /// they reach the end of the current branch.
 pub(crate) fn continuation(ledger: &Ledger, messages: &[Message], matching: Matching) -> Option<(usize, bool)> {
+    let matching = proof::resolved(matching, ledger, messages);
     let incoming = Incoming::new(messages, matching);
     let matched = matching::longest(ledger, &incoming);
     let reaches_leaf = matched.covers() == Some(ledger.session.leaf);
@@ -88,6 +89,7 @@ pub(crate) fn align(
     start: Start,
     matching: Matching,
 ) -> Aligned {
+    let matching = proof::resolved(matching, ledger, messages);
     let incoming = Incoming::new(messages, matching);
     let (matched, after) = match start {
         Start::After(after) => (matching::following(ledger, &incoming, after), after),

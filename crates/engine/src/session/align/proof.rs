@@ -4,7 +4,18 @@ use rustc_hash::FxHashSet;
 use throughline_core::{EntryKind, Item, Message, Role};
 
 use super::{cursor::Incoming, matching::Match};
-use crate::session::ledger::Ledger;
+use crate::{Matching, session::ledger::Ledger};
+
+/// Whether this list is matched strictly or loosely with this session.
+pub(super) fn resolved(matching: Matching, ledger: &Ledger, messages: &[Message]) -> Matching {
+    if matching != Matching::ByCalls {
+        return matching;
+    }
+    let calls = messages.iter().flat_map(Message::calls).filter(|call| !call.lacks_id());
+    let ids: FxHashSet<&str> = calls.map(|call| call.id.as_str()).collect();
+    let shares_call = ledger.replies().flat_map(|reply| reply.message.calls()).any(|call| ids.contains(&*call.id));
+    if shares_call { Matching::Loose } else { Matching::Strict }
+}
 
 pub(super) fn holds_checkpoint(ledger: &Ledger, incoming: &Incoming<'_>) -> bool {
     incoming.prints().any(|item| ledger.author_of(&item).is_some_and(|ours| ours.kind == EntryKind::Checkpoint))

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 use throughline_core::{
-    Codec, Edit, Entry, EntryKind, Item, Message, Reference,
+    Codec, Edit, Entry, EntryKind, Item, Message, Reference, Role,
     internal::{DirectiveKind, Fingerprint},
 };
 
@@ -151,5 +151,11 @@ pub(super) fn align(ledger: &mut Ledger, codec: &dyn Codec, messages: &[Message]
         aligned.client_list.push(entry);
     }
     aligned.take_rest(ledger, codec, messages);
+    // Bare reasoning goes with the reply that it led to, or that reply would look cut off from it.
+    for at in (0..kept.messages).rev().filter(|&at| messages[at].fingerprints().is_empty()) {
+        if let Some(next) = aligned.client_list.get(at + 1).filter(|next| next.message.role() == Role::Assistant) {
+            aligned.client_list[at] = Entry::new(EntryKind::Edited, next.first, messages[at].clone());
+        }
+    }
     aligned
 }

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashSet;
 use throughline_core::{
-    Entry, EntryKind, Format, Message, Reference, Role, StoredEntry, View, ViewId,
+    Entry, EntryKind, Format, Message, Reference, Role, StoredEntry, ToolResult, View, ViewId,
     internal::{Fingerprint, to_json},
 };
 
@@ -51,11 +51,25 @@ impl Ledger {
 
         let can_be_cut = |&(fork, index): &(Reference, usize)| {
             let view = &self.views[index];
-            fork == view.leaf || self.steps_of(view).iter().all(|step| !straddles(&step.entry, fork))
+            let is_straddled = || self.steps_of(view).iter().any(|step| straddles(&step.entry, fork));
+            fork == view.leaf || !(is_straddled() || self.may_quote_lost_result(view, fork, leaf))
         };
         let (fork, view) = candidates.into_iter().rfind(can_be_cut)?;
         let through = self.views[view].details.client_compacted.map_or(fork, |summarized| summarized.min(fork));
         Some(Previous { view, through })
+    }
+
+    /// Whether a view's checkpoint was made with a result in hand that the branch to `leaf` lacks. It states the outcome
+    /// of the newest results too. One that only had a note beside it is not lost.
+    fn may_quote_lost_result(&self, view: &SentView, fork: Reference, leaf: Reference) -> bool {
+        let results_to = |leaf| {
+            let after_fork = self.branch(leaf).filter(|step| step.entry.last > fork);
+            after_fork.flat_map(|step| step.entry.message.results())
+        };
+        let is_kept = |sent: &ToolResult| {
+            results_to(leaf).any(|own| own.call_id == sent.call_id && sent.text.contains(own.text.trim()))
+        };
+        view.details.compacted_at > Some(fork) && !results_to(view.leaf).all(is_kept)
     }
 
     /// The newest original that a view shares with a branch, unless a reply came after it. Some clients add a note to

@@ -63,12 +63,15 @@ impl Turn {
         shared: &Arc<Shared>,
         mut transcript: Transcript,
         route: Route,
-        address: Address,
+        mut address: Address,
         outgoing: &Outgoing,
     ) -> Result<Option<Self>, Refusal> {
         transcript.model = route.model.clone().or(transcript.model);
         let client = Client::of(&outgoing.headers);
         client.set_context_apart(&mut transcript);
+        if address.id.is_none() {
+            address.matching = address.matching.or(client.matching());
+        }
         let purpose = client.purpose(&transcript, &route);
         let mut request = Request::new(transcript, address).with(shared.options.settings.clone());
         let aside_at = match purpose {
