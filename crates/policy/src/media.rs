@@ -66,9 +66,9 @@ pub struct Allowance {
 }
 
 impl Allowance {
-    /// Half of a limit, so that the next compaction is far off.
-    pub fn within(limit: Load) -> Self {
-        Self { room: limit.half(), spares_newest: true, spares_all_that_fit: true }
+    /// For a compaction of `draft`: half of a limit, so that the next one is far off.
+    pub fn within(limit: Load, draft: &[Entry]) -> Self {
+        Self { room: limit.half(), spares_newest: true, spares_all_that_fit: !Load::of(draft).exceeds(limit) }
     }
 
     /// Half of what a provider has refused. The newest give way only once neither older ones nor text can.

@@ -12,7 +12,8 @@ pub(super) fn limit(inputs: &Inputs) -> Load {
 /// Whether the provider would refuse the draft for its media, and a compaction could leave some out.
 pub(super) fn is_over_limit(inputs: &Inputs, draft: &Draft) -> bool {
     let limit = limit(inputs);
-    Load::of(&draft.entries).exceeds(limit) && !Allowance::within(limit).edits(&draft.entries).is_empty()
+    Load::of(&draft.entries).exceeds(limit)
+        && !Allowance::within(limit, &draft.entries).edits(&draft.entries).is_empty()
 }
 
 /// Whether the provider has refused the request that this draft repeats or extends, for its pictures or bytes.
@@ -25,7 +26,7 @@ pub(super) fn allowance(inputs: &Inputs, draft: &Draft, budget: usize) -> Allowa
     if was_refused(inputs, draft) {
         Allowance::after_refusal_of(&draft.entries, inputs.fixed + draft.tokens() > budget)
     } else {
-        Allowance::within(limit(inputs))
+        Allowance::within(limit(inputs), &draft.entries)
     }
 }
 

@@ -141,6 +141,19 @@ async fn pages_count_like_pictures_with_or_without_a_trigger() {
 }
 
 #[tokio::test]
+async fn only_the_newest_few_pictures_stay_although_the_budget_has_room_for_more() {
+    let shown = |number: usize| {
+        let source = json!({"type": "url", "url": format!("https://a.test/{number}.png")});
+        [assistant("Next."), attaching(json!({"type": "image", "source": source}))]
+    };
+    let history: Vec<Value> = [user("Watch.")].into_iter().chain((0..101).flat_map(shown)).collect();
+    let mut settings = in_window(1_000_000);
+    settings.policy = throughline_engine::Policy::Tail;
+    let output = text_of(&sent(&prepared(&engine(), Format::Anthropic, &history, settings).await));
+    assert!(output.matches(".png").count() == 5 && output.contains("/100.png"));
+}
+
+#[tokio::test]
 async fn a_refusal_for_bytes_makes_the_next_request_smaller_and_teaches_no_window() {
     let engine = engine();
     let refused = prepared(&engine, Format::Chat, &task(20), Settings::default()).await;

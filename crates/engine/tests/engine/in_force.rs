@@ -137,14 +137,15 @@ async fn only_the_newest_version_of_a_setting_or_a_reading_is_carried() {
 }
 
 #[tokio::test]
-async fn a_system_turn_with_every_message_does_not_fill_the_window() {
+async fn system_turns_that_do_not_recur_cannot_fill_the_window_either() {
     let words = ["alder", "birch", "cedar", "elm", "fir", "hazel", "larch", "maple", "oak", "pine", "rowan", "yew"];
-    let turn = |word: &&str| [user("Which?"), system(&rules(word, 40)), assistant("That.")];
+    let pause = [user("More."), assistant("Yes."), user("Again."), assistant("Yes.")];
+    let turn = |word: &&str| [&[user("Which?"), system(&rules(word, 40)), assistant("That.")], &pause[..]].concat();
     let history: Vec<Value> = words.iter().flat_map(turn).chain([user("And now?")]).collect();
     for settings in [in_window(5_000), within(3_000)] {
         let prepared = prepared(&engine(), Format::Chat, &history, settings).await;
         let output = on_wire(&prepared);
-        assert!(output.contains(&history[1]) && output.contains(&history[34]) && !output.contains(&history[4]));
+        assert!(output.contains(&history[1]) && output.contains(&history[78]) && !output.contains(&history[8]));
         assert!(prepared.report.tokens_after < 4_000 && prepared.report.notes[0].contains("older system turns"));
     }
 }
@@ -186,20 +187,18 @@ async fn of_turns_that_recur_the_first_and_the_newest_stay_and_so_does_a_one_off
 }
 
 #[tokio::test]
-async fn instructions_that_are_short_or_far_apart_do_not_count_as_recurring() {
-    let short = ["Reply in French.", "Reply in verse.", "Reply in haste.", "Use metric units."].map(system);
-    let long = ["ops", "billing", "web", "data"].map(|name| system(&rules(name, 6)));
-    let mut opening = Vec::new();
-    for turn in &short {
-        opening.extend([user("Go."), turn.clone(), assistant("Yes.")]);
-    }
-    for turn in &long {
-        opening.extend([user("Go."), turn.clone(), assistant("Yes.")]);
-        opening.extend([user("More."), assistant("Yes."), user("Again."), assistant("Yes.")]);
-    }
+async fn instructions_do_not_count_as_recurring_if_they_are_short_or_few_or_the_hosts_own() {
+    let short =
+        ["French", "verse", "haste", "prose", "Latin", "code"].map(|style| system(&format!("Reply in {style}.")));
+    let few = ["ops", "billing", "web", "data"].map(|name| system(&rules(name, 6)));
+    let hosts = ["# Environment", "# MCP Server Instructions", "The following skills"];
+    let hosts = hosts.map(|heading| system(&format!("{heading}\n{}", rules("host", 6))));
+    let turns: Vec<&Value> = few.iter().chain(&short).chain(&hosts).collect();
+    let mut opening: Vec<Value> =
+        turns.iter().flat_map(|&turn| [user("Go."), turn.clone(), assistant("Yes.")]).collect();
     opening.push(user("Audit."));
     let output = compacted(Format::Chat, &around_work(Format::Chat, &opening, &[])).await;
-    assert!(short.iter().chain(&long).all(|turn| output.contains(turn)));
+    assert!(turns.iter().all(|turn| output.contains(turn)));
 }
 
 #[tokio::test]

@@ -53,7 +53,8 @@ pub(super) fn of_turn(at: usize, text: &Text, turn: &Object<'_>) -> Option<Direc
     }
     let setting = SETTINGS.iter().find(|name| inside(words, name).is_some());
     let subject = setting.map_or_else(|| subject_of(words), |name| (*name).to_owned());
-    let is_setting = setting.is_some() || starts_with_any(words, PLAN_MODE);
+    let is_setting =
+        setting.is_some() || starts_with_any(words, PLAN_MODE) || starts_with_any(words, STANDING_REMINDERS);
     let kind = if is_setting { DirectiveKind::Setting } else { DirectiveKind::Turn };
     let mut directive = Directive::new(kind, Some(at), vec![subject]);
     directive.template = template(words);

@@ -5,8 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use throughline_core::{Original, Role};
 
-/// From this many requests in a row on, turns recur.
-const RECURS_FROM: usize = 3;
+/// Turns recur once this many requests in a row have brought one.
+const LONG_ROW: usize = 6;
+/// A row that still goes on needs only this many. One that ended so soon was more likely a few instructions.
+const SHORT_ROW: usize = 3;
+/// Retrieval finds nothing now and then, so a row goes on after a single request without a turn.
+const MAX_STEP: usize = 2;
 /// A shorter turn costs little, and is more likely an instruction.
 const MIN_TOKENS: usize = 50;
 /// Turns that share this many first words come from one template.
@@ -25,16 +29,18 @@ struct Turn {
 
 /// Of the system turns at these indexes, those that recur, but for the first and the newest request's of each series.
 pub(super) fn superseded(history: &[Original], indexes: &BTreeSet<usize>) -> Vec<usize> {
+    let (turns, last_request) = turns(history, indexes);
     let mut by_opening: BTreeMap<String, Vec<Turn>> = BTreeMap::new();
-    for turn in turns(history, indexes).into_iter().filter(|turn| turn.tokens >= MIN_TOKENS) {
+    for turn in turns.into_iter().filter(|turn| turn.tokens >= MIN_TOKENS) {
         by_opening.entry(opening(&history[turn.index])).or_default().push(turn);
     }
-    let (mut all_series, others): (Vec<_>, Vec<_>) = by_opening.into_values().partition(|turns| recurs(turns));
+    let (mut all_series, others): (Vec<_>, Vec<_>) =
+        by_opening.into_values().partition(|turns| recurs(turns, last_request));
 
     let mut others = others.concat();
     others.sort_by_key(|turn| turn.index);
     let alike = without_outliers(&others);
-    if recurs(&alike) {
+    if recurs(&alike, last_request) {
         all_series.push(alike);
     }
 
@@ -47,8 +53,9 @@ pub(super) fn superseded(history: &[Original], indexes: &BTreeSet<usize>) -> Vec
     superseded
 }
 
-/// A request counts if the user speaks in it or it has a turn, so the rounds of tools between two prompts do not.
-fn turns(history: &[Original], indexes: &BTreeSet<usize>) -> Vec<Turn> {
+/// The turns, and the number of the last request. A request counts if the user speaks in it or it has a turn, so the
+/// rounds of tools between two prompts do not.
+fn turns(history: &[Original], indexes: &BTreeSet<usize>) -> (Vec<Turn>, usize) {
     let mut turns = Vec::new();
     let mut request = 0;
     let mut counts = false;
@@ -62,7 +69,7 @@ fn turns(history: &[Original], indexes: &BTreeSet<usize>) -> Vec<Turn> {
             counts |= message.typed().next().is_some();
         }
     }
-    turns
+    (turns, request)
 }
 
 fn opening(turn: &Original) -> String {
@@ -75,10 +82,12 @@ fn by_request(turns: &[Turn]) -> Vec<&[Turn]> {
     turns.chunk_by(|one, next| one.request == next.request).collect()
 }
 
-/// Retrieval finds nothing now and then, so a single request without a turn does not end a row.
-fn recurs(turns: &[Turn]) -> bool {
+fn recurs(turns: &[Turn], last_request: usize) -> bool {
     let requests: Vec<usize> = by_request(turns).iter().map(|turns| turns[0].request).collect();
-    requests.chunk_by(|one, next| next - one <= 2).any(|row| row.len() >= RECURS_FROM)
+    requests.chunk_by(|one, next| next - one <= MAX_STEP).any(|row| {
+        let goes_on = last_request - row[row.len() - 1] <= MAX_STEP;
+        row.len() >= if goes_on { SHORT_ROW } else { LONG_ROW }
+    })
 }
 
 /// Without the turns that may be one-off instructions among the others: those that are far shorter, and all those of a
