@@ -111,6 +111,7 @@ def test_the_upstreams_error_is_the_sdks_to_raise(start, upstream):
     client = Agent(start().url, streamed=False).client
     with pytest.raises(errors.ClientError, match="starts and ends with a user turn"):
         client.models.generate_content(model=MODEL, contents=[{"role": "model", "parts": [{"text": "Hello."}]}])
+    upstream.rejections.clear()
 
 
 @pytest.mark.parametrize(

@@ -65,3 +65,20 @@ test("another error in a stream reaches the application, and is not retried", as
   await streamText({ ...options, onError: (event) => void seen.push(event.error) }).consumeStream();
   assert.deepEqual([seen[0], model.doStreamCalls.length], [error, 1]);
 });
+
+test("a citation goes with a compaction, and the part's other options stay", async (t) => {
+  const model = new MockLanguageModelV4({ doGenerate: reply({ type: "text", text: "A year." }) });
+  const settings = { budget: 4_000, trigger: "now", recall: false } as const;
+  const wrapped = wrapLanguageModel({ model, middleware: throughlineMiddleware(open(t).session("demo"), settings) });
+  const part = { type: "text", text: "Dues are 9 pounds." } as const;
+  const citations = [{ type: "char_location", cited_text: part.text, document_index: 0 }];
+  const prompt: Prompt = [
+    { role: "user", content: [{ type: "text", text: "Survey the reports." }] },
+    ...[...Array(26).keys()].flatMap(round),
+    { role: "assistant", content: [{ ...part, providerOptions: { anthropic: { citations, other: 1 } } }] },
+    { role: "user", content: [{ type: "text", text: "And the term?" }] },
+  ];
+  await wrapped.doGenerate({ prompt });
+  const sent = model.doGenerateCalls[0]!.prompt;
+  assert.deepEqual(sent.at(-2)?.content, [{ ...part, providerOptions: { anthropic: { other: 1 } } }]);
+});
