@@ -37,7 +37,7 @@ mod runtime;
 mod session;
 mod settings;
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 pub use archive::{
     export::Exported,
@@ -60,7 +60,6 @@ pub use settings::Settings;
 use throughline_core::{Codec, Error, O200k, RecoveryIndex, Result, Store, Summarizer, TokenCounter};
 use throughline_policy::internal::Guarded;
 pub use throughline_policy::{Cues, Decision, Gate, Planner, Policy, Prices, Section, Trigger, Verdict};
-use tokio::task::JoinSet;
 
 /// The engine. Clones share everything, and all may be used at once.
 #[derive(Clone)]
@@ -73,7 +72,6 @@ pub struct Engine {
     summary_jobs: Option<Arc<prepare::SummaryJobs>>,
     ledgers: Arc<session::ledger::Ledgers>,
     open_messages: Arc<recovery::OpenMessages>,
-    indexing: Arc<Mutex<JoinSet<Result<()>>>>,
 }
 
 impl Engine {
@@ -88,7 +86,6 @@ impl Engine {
             summary_jobs: None,
             ledgers: Arc::default(),
             open_messages: Arc::default(),
-            indexing: Arc::default(),
         }
     }
 

@@ -115,7 +115,6 @@ impl Trial {
         let prepared = self.engine.prepare(request).await?;
         let report = &prepared.report;
         if report.compacted {
-            self.engine.settle().await?;
             let broke = |rule: String| Err(Error::new(ErrorKind::Plan, format!("{} made {rule}", report.policy)));
             if let Some(fault) = throughline_formats::check(&chat(prepared.messages.clone())).first() {
                 return broke(format!("an invalid list: {fault}"));

@@ -66,12 +66,11 @@ fn on_one(command: impl Fn(usize) -> Command) -> Result<f64> {
     Ok(cpu_time(|| (0..PROCESSES).try_for_each(run))? / PROCESSES as f64)
 }
 
-/// From the request's bytes to the bytes to send. Indexing goes on in the background, and is shown apart.
+/// From the request's bytes to the bytes to send.
 pub async fn warm(product: &Product, source: &Source, hermes: Option<&Path>, table: &mut Table) -> Result<()> {
     let histories = [TOKENS, TOKENS + NEW_TOKENS].map(|tokens| as_list(&source.take(tokens)));
     let bodies = histories.each_ref().map(|list| format!(r#"{{"messages":{list}}}"#));
     let mut answered = Vec::new();
-    let mut indexed = Vec::new();
     for run in 0..7 {
         let home = product.path(&format!("warm-{run}"));
         let store = Arc::new(SqliteStore::open(&home.join("archive.db")).await?);
@@ -82,14 +81,10 @@ pub async fn warm(product: &Product, source: &Source, hermes: Option<&Path>, tab
             let request = Request::new(read_request(Format::Chat, body.as_bytes())?, Address::session("warm"));
             let prepared = engine.prepare(request.with(Settings::within(BUDGET))).await?;
             ensure!(prepared.report.compacted && !prepared.body()?.is_empty(), "nothing was compacted");
-            let answered = milliseconds_since(start);
-            engine.settle().await?;
-            anyhow::Ok((answered, milliseconds_since(start)))
+            anyhow::Ok(milliseconds_since(start))
         };
         compact(&bodies[0]).await?;
-        let times = compact(&bodies[1]).await?;
-        answered.push(times.0);
-        indexed.push(times.1);
+        answered.push(compact(&bodies[1]).await?);
     }
     let work = "A further compaction, 20K new tokens on 500K";
     let answered = median(answered);
@@ -102,6 +97,5 @@ pub async fn warm(product: &Product, source: &Source, hermes: Option<&Path>, tab
         }
         None => table.figure(work, &format!("{answered:.1} ms; no --hermes to compare with")),
     }
-    table.figure("The same, until its index has caught up", &format!("{:.1} ms", median(indexed)));
     Ok(())
 }

@@ -142,7 +142,6 @@ impl Agent {
         let prepared = self.engine.prepare(request.with(Settings::within(25_000))).await?;
         ensure!(prepared.report.compacted && !prepared.body()?.is_empty(), "nothing was compacted");
         let milliseconds = milliseconds_since(start);
-        self.engine.settle().await?;
         self.context = prepared.messages;
         Ok(milliseconds)
     }

@@ -69,9 +69,6 @@ impl Compact {
         let prepared = engine.prepare(request).await.with_context(|| input::name(&self.file))?;
         let body = prepared.body()?;
         let mut report = prepared.report;
-        if let Err(error) = engine.settle().await {
-            report.notes.push(failure::index_behind(&error));
-        }
         drop(spinner);
         report.milliseconds = started.elapsed().as_millis().try_into()?;
         if let Some(path) = &self.report {

@@ -51,8 +51,8 @@ fn a_full_disk_loses_nothing(backend: &Backend) {
 fn half_indexed(backend: &Backend) -> Home {
     let home = backend.home();
     home.compact("unindexed", 10);
-    fs::remove_dir_all(home.path().join("index")).unwrap();
     home.compact("indexed", 10);
+    home.assert_finds("indexed", 0);
     home
 }
 
@@ -162,6 +162,7 @@ fn a_lost_or_spoilt_index_is_rebuilt(backend: &Backend) {
     let index = home.path().join("index");
     let mut turns = 10;
     home.compact("s", turns);
+    home.assert_finds("s", 2);
     let mut assert_recovers = || {
         home.assert_finds("s", 2);
         turns += 1;

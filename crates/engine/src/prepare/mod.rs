@@ -17,7 +17,6 @@ mod window;
 use std::{sync::Arc, time::Instant};
 
 use throughline_core::{Error, ErrorKind, RecordScope, Result};
-use throughline_policy::Verdict;
 
 pub(crate) use self::summary::SummaryJobs;
 use self::{
@@ -140,9 +139,6 @@ impl Engine {
             let known = inputs.observed.model;
             let reported = ModelFacts { logged_window: request.transcript.window.or(known.logged_window), ..known };
             self.learn(&inputs.ledger.session, request.transcript.model.as_deref(), known, reported).await?;
-            if prepared.report.decision.verdict == Verdict::Compact || client::has_just_compacted(&inputs) {
-                self.index_in_background(&inputs.ledger);
-            }
         }
         Ok(Pass::Done(Box::new(prepared)))
     }

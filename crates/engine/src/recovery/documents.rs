@@ -7,7 +7,7 @@ use super::VisibleText;
 use crate::{
     Engine, runtime,
     session::{
-        ledger::{Ledger, Linked, parse_nodes},
+        ledger::{Linked, parse_nodes},
         lineage::Ancestor,
     },
 };
@@ -25,60 +25,16 @@ struct Stored {
     id: ArchiveId,
     newest: Reference,
     visible: Arc<VisibleText>,
-    held: Option<Arc<Held>>,
-}
-
-/// The newest of a session's own originals, which are in memory and need not be read again.
-struct Held {
-    nodes: Vec<Linked>,
-    /// The newest of those before them, or 0.
-    after: Reference,
-}
-
-impl Held {
-    /// No more than a part, since indexing may have to wait, and keeps them alive meanwhile.
-    fn of(ledger: &Ledger) -> Self {
-        let mut newest_first = ledger.own_originals().rev().peekable();
-        let mut nodes = Vec::new();
-        let mut bytes = 0;
-        while let Some(node) = newest_first.next_if(|node| bytes + node.message.raw().len() <= PART_BYTES) {
-            bytes += node.message.raw().len();
-            nodes.push(node);
-        }
-        nodes.reverse();
-        Self { nodes, after: newest_first.next().map(|node| node.reference).unwrap_or_default() }
-    }
-
-    /// Whether it has all originals after this one, and their context.
-    fn has_all_after(&self, after: Reference) -> bool {
-        self.after < first_of_context(after)
-    }
 }
 
 impl Engine {
     pub(crate) fn archives(&self, lineage: &[Ancestor], visible: &Arc<VisibleText>) -> Vec<Arc<dyn Archive>> {
-        self.archives_holding(lineage, visible, None)
-    }
-
-    /// The archives of a ledger that has nothing pending, for an index to catch up from.
-    pub(crate) fn archives_of(&self, ledger: &Ledger) -> Vec<Arc<dyn Archive>> {
-        self.archives_holding(&ledger.lineage, &Arc::default(), Some(ledger))
-    }
-
-    fn archives_holding(
-        &self,
-        lineage: &[Ancestor],
-        visible: &Arc<VisibleText>,
-        ledger: Option<&Ledger>,
-    ) -> Vec<Arc<dyn Archive>> {
         let archive = |ancestor: &Ancestor| -> Arc<dyn Archive> {
-            let holder = ledger.filter(|ledger| ledger.session.archive == ancestor.archive);
             Arc::new(Stored {
                 engine: self.clone(),
                 id: ancestor.archive,
                 newest: ancestor.newest,
                 visible: visible.clone(),
-                held: holder.map(Held::of).map(Arc::new),
             })
         };
         lineage.iter().filter(|ancestor| ancestor.newest > Reference(0)).map(archive).collect()
@@ -109,12 +65,6 @@ impl Archive for Stored {
     }
 
     async fn next_documents(&self, after: Reference) -> Result<Vec<Document>> {
-        if let Some(held) = self.held.clone().filter(|held| held.has_all_after(after))
-            && self.is_still_stored().await?
-        {
-            let start = held.nodes.partition_point(|node| node.reference < first_of_context(after));
-            return runtime::blocking(move || Ok(documents_after(&held.nodes[start..], after))).await;
-        }
         let mut nodes = Vec::new();
         let mut new_bytes = 0;
         let mut first = first_of_context(after);
@@ -134,11 +84,6 @@ fn first_of_context(after: Reference) -> Reference {
 }
 
 impl Stored {
-    /// What was forgotten meanwhile must not be indexed.
-    async fn is_still_stored(&self) -> Result<bool> {
-        Ok(!self.engine.store.nodes(self.id, self.newest..=self.newest).await?.is_empty())
-    }
-
     async fn documents_of(&self, nodes: Vec<Node>, after: Reference) -> Result<Vec<Document>> {
         let codec = self.engine.codec.clone();
         runtime::blocking(move || Ok(documents_after(&parse_nodes(&*codec, nodes)?, after))).await

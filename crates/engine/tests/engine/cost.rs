@@ -107,7 +107,7 @@ async fn a_logs_new_part_is_archived_without_reading_the_history() {
 }
 
 #[tokio::test]
-async fn indexing_and_recall_do_not_read_the_history_again_and_recall_follows_a_fork() {
+async fn compaction_and_recall_do_not_read_the_history_again_and_recall_follows_a_fork() {
     let store = Arc::new(Watched::default());
     let engine = engine_on(store.clone());
     let with_code =
@@ -116,7 +116,6 @@ async fn indexing_and_recall_do_not_read_the_history_again_and_recall_follows_a_
         let mut settings = within(1_000);
         settings.policy = Policy::Tail;
         prepare(&engine, request("s", &history, settings)).await;
-        engine.settle().await.unwrap();
     };
     let recall = async || engine.recall(&Address::session("s"), "Which locker code opens vault Z7?").await.unwrap();
 
@@ -125,6 +124,7 @@ async fn indexing_and_recall_do_not_read_the_history_again_and_recall_follows_a_
     assert!(recall().await.unwrap().contains("4471"));
 
     keep_tail(with_code("Vault Z7 opens with locker code 9902.", 300..320)).await;
+    engine.index(&Address::session("s")).await.unwrap();
     store.read.store(0, Ordering::Relaxed);
     let recalled = recall().await.unwrap();
     assert!(recalled.contains("9902") && !recalled.contains("4471"), "{recalled}");

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
 use serde_json::json;
-use throughline_core::{Archive, ArchiveId, Document, Hit, Origin, Query, RecoveryIndex, Reference, Result};
+use throughline_core::{Archive, ArchiveId, Hit, Origin, Query, RecoveryIndex, Reference, Result};
 use throughline_engine::{Address, Engine, NewPin, PinReach, Policy};
 use throughline_formats::Formats;
 use throughline_store::MemoryStore;
@@ -124,26 +124,15 @@ impl RecoveryIndex for Late {
 }
 
 #[tokio::test]
-async fn what_a_compaction_hands_to_an_index_is_what_the_store_holds_and_is_gone_once_forgotten() {
+async fn no_compaction_indexes_and_what_an_index_is_handed_is_gone_once_forgotten() {
     let index = Arc::new(Late::default());
     let engine = engine_with(index.clone());
-    compact(&engine, "parent", &task(10), 2_000).await;
-    for history in [task(30), [task(20), vec![user("Start over.")], work(40..60)].concat()] {
-        let mut request = request("child", &history, within(2_000));
-        request.address.parent = Some("parent".into());
-        prepare(&engine, request).await;
-        engine.settle().await.unwrap();
-    }
-    let archive = index.0.lock().unwrap().take().unwrap();
-    let described = |documents: Vec<Document>| -> Vec<_> {
-        documents.into_iter().map(|it| (it.reference, it.passages(), it.request_line(), it.calls)).collect()
-    };
-    for after in [0, 50].map(Reference) {
-        let held = described(archive.next_documents(after).await.unwrap());
-        assert!(held.len() > 40);
-        assert_eq!(held, described(archive.documents(after).await.unwrap()));
-    }
+    compact(&engine, "s", &task(30), 2_000).await;
+    assert!(index.0.lock().unwrap().is_none());
 
-    engine.forget(&Address::session("child")).await.unwrap();
+    engine.index(&Address::session("s")).await.unwrap();
+    let archive = index.0.lock().unwrap().take().unwrap();
+    assert_eq!(archive.next_documents(Reference(0)).await.unwrap().len(), task(30).len());
+    engine.forget(&Address::session("s")).await.unwrap();
     assert!(archive.next_documents(Reference(0)).await.unwrap().is_empty());
 }

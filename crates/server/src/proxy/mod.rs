@@ -102,12 +102,7 @@ impl Proxy {
         let Self { listener, shared, .. } = self;
         let stop = stop.shared();
         let router = axum::Router::new().fallback(routes::handle).with_state(shared.clone());
-        let drained = async {
-            connections::serve(listener, router, shared.options.read_timeout, stop.clone()).await;
-            if let Err(error) = shared.engine.settle().await {
-                tracing::warn!("the index will catch up at the next search: {error:#}");
-            }
-        };
+        let drained = connections::serve(listener, router, shared.options.read_timeout, stop.clone());
         tokio::select! {
             () = drained => {}
             never = shared.keep_expiring() => match never {},

@@ -50,7 +50,6 @@ impl Rpc {
                 return self.serve_concurrently(mode, input, output).await;
             }
         }
-        self.settle().await;
         Ok(())
     }
 
@@ -101,13 +100,7 @@ impl Rpc {
                 else => break,
             }
         }
-        self.settle().await;
         Ok(())
-    }
-
-    async fn settle(&self) {
-        // The next search catches up with whatever is not indexed.
-        self.engine.settle().await.ok();
     }
 }
 

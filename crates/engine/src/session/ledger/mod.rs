@@ -77,17 +77,6 @@ impl Ledger {
         self.tree.path(self.index_of(leaf)).into_iter().map(|at| &self.tree.steps()[at])
     }
 
-    /// The originals that the session's own archive holds, on all branches, ascending.
-    pub fn own_originals(&self) -> impl DoubleEndedIterator<Item = Linked> {
-        let steps = self.tree.steps();
-        let inherited = steps.len().saturating_sub(self.session.messages as usize);
-        steps[inherited..].iter().map(|step| Linked {
-            reference: step.entry.last,
-            parent: self.parent_of(step),
-            message: step.entry.message.clone(),
-        })
-    }
-
     /// The original before this one of `tree`, or 0.
     fn parent_of(&self, step: &Step) -> Reference {
         step.parent.map_or(Reference(0), |at| self.tree.steps()[at].entry.last)
