@@ -2,26 +2,48 @@
 
 use std::borrow::Cow;
 
-use throughline_core::internal::words::is_unspaced;
+use rustc_hash::FxHashMap;
+use tantivy::tokenizer::{Language, RawTokenizer, Stemmer, TextAnalyzer};
+use throughline_core::internal::words::{is_unspaced, names};
 use unicode_normalization::UnicodeNormalization;
-
-use crate::stemmers::Stemmers;
 
 /// Longer words are known by their start. A SHA-256 just fits.
 const MAX_WORD: usize = 64;
 /// Git's usual abbreviation.
 const SHORT_HASH: usize = 7;
 const USUAL_PARTS: usize = 8;
+/// Bounds memory on text that never repeats itself.
+const MAX_KNOWN: usize = 100_000;
 
 /// Turns words into terms.
 #[derive(Default)]
 pub(crate) struct Analyzer {
     terms: String,
-    stemmers: Stemmers,
+    stemmers: Vec<(Language, TextAnalyzer)>,
+    /// The terms of the words that were seen, since most words of a history are repeats.
+    known: FxHashMap<Box<str>, Box<str>>,
 }
 
 impl Analyzer {
-    /// The terms of one of [`names`](throughline_core::internal::words::names), each followed by a space.
+    /// The terms of a text, each followed by a space.
+    pub fn terms_of_text(&mut self, text: &str) -> String {
+        if self.known.len() >= MAX_KNOWN {
+            self.known.clear();
+        }
+        let mut all = String::with_capacity(text.len());
+        for (_, word) in names(text) {
+            if let Some(terms) = self.known.get(word) {
+                all.push_str(terms);
+            } else {
+                let terms = Box::from(self.terms(word));
+                all.push_str(&terms);
+                self.known.insert(word.into(), terms);
+            }
+        }
+        all
+    }
+
+    /// The terms of one of a text's [`names`], each followed by a space.
     pub fn terms(&mut self, word: &str) -> &str {
         self.terms.clear();
         self.analyze(word);
@@ -68,14 +90,32 @@ impl Analyzer {
 
     fn push_stem(&mut self, word: &str) {
         let word = &word[..word.floor_char_boundary(MAX_WORD)];
-        self.terms.push_str(self.stemmers.stem(word));
-        self.terms.extend((!word.is_empty()).then_some(' '));
+        let Some(language) = language_of(word) else { return self.push(word) };
+        let at = self.stemmers.iter().position(|(known, _)| *known == language).unwrap_or_else(|| {
+            let stemmer = TextAnalyzer::builder(RawTokenizer::default()).filter(Stemmer::new(language)).build();
+            self.stemmers.push((language, stemmer));
+            self.stemmers.len() - 1
+        });
+        let mut stream = self.stemmers[at].1.token_stream(word);
+        let stem = stream.next().map(|token| token.text.as_str()).filter(|stem| !stem.is_empty());
+        self.terms.extend([stem.unwrap_or(word), " "]);
     }
 
     fn push(&mut self, term: &str) {
         if !term.is_empty() {
             self.terms.extend([term, " "]);
         }
+    }
+}
+
+/// Whose stemmer suits a word in lower case, by its script.
+fn language_of(word: &str) -> Option<Language> {
+    match word.chars().next_back()? {
+        'a'..='z' if word.len() > 2 => Some(Language::English),
+        '\u{370}'..='\u{3ff}' => Some(Language::Greek),
+        '\u{400}'..='\u{4ff}' => Some(Language::Russian),
+        '\u{600}'..='\u{6ff}' => Some(Language::Arabic),
+        _ => None,
     }
 }
 

@@ -3,102 +3,116 @@
 use std::{path::PathBuf, sync::Arc};
 
 use async_trait::async_trait;
-use throughline_core::{Archive, ArchiveId, Error, ErrorKind, Hit, Query, RecoveryIndex, Reference, Result};
+use tantivy::Index;
+use throughline_core::{Archive, ArchiveId, Document, Error, ErrorKind, Hit, Query, RecoveryIndex, Reference, Result};
 use tokio::sync::Semaphore;
 
 use crate::{
     rank::{self, Indexed},
-    segment::{Segment, Span},
-    storage::{Check, SegmentStorage, WriteLock},
-    upkeep,
+    snapshot::Snapshot,
+    storage::Storage,
+    writer::Writer,
 };
 
-/// Catching up can wait, so after a burst of compactions it must not take every thread and open file.
-static CATCHING_UP: Semaphore = Semaphore::const_new(4);
+/// Each writer has three threads and a dozen open files, so many sessions take turns.
+static WRITERS: Semaphore = Semaphore::const_new(4);
+
+/// So little is indexed in memory by each search, which is quicker than a commit and needs no files.
+const LITTLE_MESSAGES: u64 = 32;
+const LITTLE_BYTES: usize = 32 << 10;
+/// Over more archives than this, those little parts add up, so a search keeps them too.
+const FEW_ARCHIVES: usize = 8;
 
 /// A full-text index of each archive. Any number of processes may share its folder, and clones share its state.
 #[derive(Clone)]
 pub struct TantivyIndex {
-    storage: Arc<SegmentStorage>,
+    storage: Arc<Storage>,
 }
 
 impl TantivyIndex {
     /// An index in `dir`. Nothing is read or made until it is used.
     pub fn open(dir: impl Into<PathBuf>) -> Self {
-        Self { storage: Arc::new(SegmentStorage::Disk(dir.into())) }
+        Self { storage: Arc::new(Storage::Disk(dir.into())) }
     }
 
     /// An index that lasts as long as this value and its clones.
     pub fn in_memory() -> Self {
-        Self { storage: Arc::new(SegmentStorage::Memory(Default::default())) }
+        Self { storage: Arc::new(Storage::Memory(Default::default())) }
     }
 
-    async fn blocking<T: Send + 'static>(&self, work: impl FnOnce(&SegmentStorage) -> T + Send + 'static) -> Result<T> {
+    async fn blocking<T: Send + 'static>(&self, work: impl FnOnce(&Storage) -> T + Send + 'static) -> Result<T> {
         let storage = self.storage.clone();
         // A panic's message may quote text, so it is not passed on.
         let done = tokio::task::spawn_blocking(move || work(&storage)).await;
         done.map_err(|_| Error::new(ErrorKind::Index, "the search index stopped unexpectedly; `maintain` rebuilds it"))
     }
 
-    /// `None` while someone else writes the archive's index, and on a full or read-only disk.
-    async fn lock(&self, archive: ArchiveId) -> Result<Option<WriteLock>> {
-        self.blocking(move |storage| storage.lock(archive).ok().flatten()).await
-    }
-
-    /// Segments for the next part of what the archive holds after the watermark. With the lock, they are also kept, so
-    /// that a process which is ended loses only the part that it was at.
-    async fn index_part(
-        &self,
-        archive: &dyn Archive,
-        after: Reference,
-        lock: Option<WriteLock>,
-    ) -> Result<Vec<Segment>> {
-        let mut documents = archive.next_documents(after).await?;
-        documents.retain(|document| after < document.reference && document.reference <= archive.newest());
-        // The archive may have been forgotten meanwhile: the watermark moves only as far as was read.
-        let Some(upto) = documents.last().map(|document| document.reference) else { return Ok(Vec::new()) };
-        let built = self.blocking(move |storage| {
-            let segments = upkeep::build(Span { after, upto }, &documents)?;
-            // What cannot be kept, on a full or read-only disk, is built again when it is next needed.
-            let _ = lock.map(|lock| upkeep::keep(storage, &lock, &segments));
-            Ok(segments)
-        });
-        built.await?.map_err(failed)
-    }
-
-    /// Catches up and searches. The inner error is that of reading a segment.
-    async fn try_search(
-        &self,
-        archives: &[Arc<dyn Archive>],
-        query: &Query,
-        check: Check,
-    ) -> Result<tantivy::Result<Vec<Hit>>> {
-        let archives = archives.to_vec();
-        let query = query.clone();
-        let mut loaded = self
-            .blocking(move |storage| {
-                rank::each(&archives, |archive| Indexed {
-                    segments: upkeep::load(storage, archive.id(), check),
-                    archive: archive.clone(),
-                })
-            })
-            .await?;
-        for Indexed { archive, segments } in &mut loaded {
-            while watermark(segments) < archive.newest() {
-                let lock = self.lock(archive.id()).await?;
-                let part = self.index_part(archive.as_ref(), watermark(segments), lock).await?;
-                if part.is_empty() {
-                    break;
-                }
-                segments.extend(part);
+    /// Commits all that the archive has gained, a part at a time, so that a process which is ended loses only one.
+    /// It gives up while another process writes, and on a full or read-only disk.
+    async fn write(&self, archive: &dyn Archive) -> Result<()> {
+        let _turn = WRITERS.acquire().await;
+        let id = archive.id();
+        let opened = self.blocking(move |storage| Writer::open(storage.lock(id)?).ok()).await?;
+        let Some(mut writer) = opened else { return Ok(()) };
+        while let Some(part) = next_part(archive, writer.newest).await? {
+            match self.blocking(move |_| writer.add(&part)).await? {
+                Ok(further) => writer = further,
+                Err(_) => break,
             }
         }
-        self.blocking(move |_| rank::search(&loaded, &query)).await
+        Ok(())
+    }
+
+    /// A snapshot of all that the archive holds, given what was `kept` of it.
+    async fn complete(&self, archive: &dyn Archive, kept: Option<Snapshot>, is_among_few: bool) -> Result<Snapshot> {
+        if let Some(snapshot) = kept {
+            if snapshot.newest >= archive.newest() {
+                return Ok(snapshot);
+            }
+            if is_among_few && let Some(rest) = little_rest(archive, snapshot.newest).await? {
+                return self.with_part(snapshot, rest).await;
+            }
+        }
+        self.write(archive).await?;
+        let id = archive.id();
+        let mut snapshot = self.blocking(move |storage| load(storage, id)).await?.unwrap_or_default();
+        // What could not be written is still searched.
+        while let Some(part) = next_part(archive, snapshot.newest).await? {
+            snapshot = self.with_part(snapshot, part).await?;
+        }
+        Ok(snapshot)
+    }
+
+    async fn with_part(&self, mut snapshot: Snapshot, part: Vec<Document>) -> Result<Snapshot> {
+        self.blocking(move |_| snapshot.add(&part).map(|()| snapshot)).await?.map_err(failed)
     }
 }
 
-fn watermark(segments: &[Segment]) -> Reference {
-    segments.last().map(|segment| segment.span.upto).unwrap_or_default()
+/// What is kept of an archive's index, which may be nothing. `None` if there are files that cannot be used.
+fn load(storage: &Storage, archive: ArchiveId) -> Option<Snapshot> {
+    let Some(directory) = storage.directory(archive) else { return Some(Snapshot::default()) };
+    Snapshot::of(&Index::open(directory).ok()?).ok()
+}
+
+/// `None` at the archive's end, and once it is forgotten.
+async fn next_part(archive: &dyn Archive, after: Reference) -> Result<Option<Vec<Document>>> {
+    if after >= archive.newest() {
+        return Ok(None);
+    }
+    let mut documents = archive.next_documents(after).await?;
+    documents.retain(|document| after < document.reference && document.reference <= archive.newest());
+    Ok((!documents.is_empty()).then_some(documents))
+}
+
+/// All the rest of the archive, if that is too little to be worth a commit.
+async fn little_rest(archive: &dyn Archive, after: Reference) -> Result<Option<Vec<Document>>> {
+    if archive.newest().0.saturating_sub(after.0) > LITTLE_MESSAGES {
+        return Ok(None);
+    }
+    let rest = next_part(archive, after).await?.unwrap_or_default();
+    let is_all = rest.last().is_none_or(|last| last.reference == archive.newest());
+    let bytes: usize = rest.iter().map(|document| document.message.raw().len()).sum();
+    Ok((is_all && bytes <= LITTLE_BYTES).then_some(rest))
 }
 
 impl std::fmt::Debug for TantivyIndex {
@@ -114,25 +128,24 @@ impl RecoveryIndex for TantivyIndex {
     }
 
     async fn catch_up(&self, archive: Arc<dyn Archive>) -> Result<()> {
-        let _turn = CATCHING_UP.acquire().await;
         let id = archive.id();
-        let chain = self.blocking(move |storage| upkeep::chain(storage.spans(id))).await?;
-        let mut after = chain.last().map(|span| span.upto).unwrap_or_default();
-        while after < archive.newest()
-            && let Some(lock) = self.lock(id).await?
-            && let Some(last) = self.index_part(archive.as_ref(), after, Some(lock)).await?.last()
-        {
-            after = last.span.upto;
+        let is_begun = self.blocking(move |storage| storage.directory(id).is_some()).await?;
+        if !is_begun && little_rest(archive.as_ref(), Reference(0)).await?.is_some() {
+            return Ok(());
         }
-        Ok(())
+        self.write(archive.as_ref()).await
     }
 
     async fn search(&self, archives: &[Arc<dyn Archive>], query: &Query) -> Result<Vec<Hit>> {
-        match self.try_search(archives, query, Check::AsRead).await? {
-            Ok(hits) => Ok(hits),
-            // It met damage. Checking all finds that segment, which is then built again.
-            Err(_) => self.try_search(archives, query, Check::AtOnce).await?.map_err(failed),
+        let ids: Vec<_> = archives.iter().map(|archive| archive.id()).collect();
+        let kept = self.blocking(move |storage| rank::each(&ids, |&id| load(storage, id))).await?;
+        let mut indexed = Vec::new();
+        for (archive, kept) in archives.iter().zip(kept) {
+            let snapshot = self.complete(archive.as_ref(), kept, archives.len() <= FEW_ARCHIVES).await?;
+            indexed.push(Indexed { archive: archive.clone(), snapshot });
         }
+        let query = query.clone();
+        self.blocking(move |_| rank::search(&indexed, &query)).await?.map_err(failed)
     }
 
     fn rank(&self, texts: &[&str], query: &str) -> Vec<usize> {
@@ -144,11 +157,11 @@ impl RecoveryIndex for TantivyIndex {
     }
 
     async fn archives(&self) -> Result<Vec<ArchiveId>> {
-        self.blocking(SegmentStorage::archives).await
+        self.blocking(Storage::archives).await
     }
 
     async fn clear(&self) -> Result<()> {
-        self.blocking(SegmentStorage::clear).await?.map_err(not_removed)
+        self.blocking(Storage::clear).await?.map_err(not_removed)
     }
 }
 

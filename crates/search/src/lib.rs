@@ -11,13 +11,12 @@
 //! ```
 
 mod analysis;
+mod folder;
 mod index;
 mod rank;
-mod segment;
-mod source;
-mod stemmers;
+mod schema;
+mod snapshot;
 mod storage;
-mod upkeep;
-mod word_map;
+mod writer;
 
 pub use index::TantivyIndex;

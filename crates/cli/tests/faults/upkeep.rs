@@ -15,6 +15,8 @@ fn forgotten_text_leaves_every_file(backend: &Backend) {
     home.compact("kept", 10);
     let id = home.run(&["pin", "add", "--user", pin]);
     assert!(home.compact("gone", 10).contains(pin));
+    home.assert_finds("gone", 9);
+    home.assert_finds("kept", 9);
     let gone = needle("gone", 9);
     let kept = needle("kept", 9);
     assert!(holds(&home, &gone) && holds(&home, &kept));

@@ -1,10 +1,8 @@
 //! Finding the words of a text, for the index and for the choice of excerpts.
 
-use std::ops::Range;
-
 use unicode_normalization::char::is_combining_mark;
 
-use super::{byte_set::ByteSet, runs};
+use super::byte_set::ByteSet;
 
 const ALPHANUMERIC: ByteSet = ByteSet::ALPHANUMERIC;
 const MAY_START_WORD: ByteSet = ALPHANUMERIC.and(b"#").and_range(0x80..=0xff);
@@ -81,16 +79,6 @@ pub fn names(text: &str) -> impl Iterator<Item = (usize, &str)> {
     })
 }
 
-/// The stretches of a text that hold its [`names`], mostly one each. They are much quicker to find, and the names of each
-/// depend on nothing around it.
-#[inline]
-pub fn stretches(text: &str) -> impl Iterator<Item = Range<usize>> {
-    runs(text.as_bytes(), |byte, next| {
-        let is_before_number = ((byte == b'.') | (byte == b'#')) & next.is_ascii_digit();
-        byte.is_ascii_alphanumeric() | !byte.is_ascii() | (byte == b'_') | (byte == b'-') | is_before_number
-    })
-}
-
 /// A line without the number that a file viewer put before it, and the one of `separators` after that number.
 #[inline]
 pub fn without_line_number<'a>(line: &'a str, separators: &[char]) -> &'a str {
@@ -153,18 +141,7 @@ fn is_pictograph(letter: char) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use proptest::{prelude::*, test_runner::RngSeed};
-
     use super::*;
-
-    proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(5), failure_persistence: None, ..Default::default() })]
-        #[test]
-        fn the_names_of_a_text_are_those_of_its_stretches(text in "[-aZ17_.# /é数据—✅]{0,150}") {
-            let by_stretch = stretches(&text).flat_map(|stretch| names(&text[stretch])).map(|(_, name)| name);
-            prop_assert!(by_stretch.eq(names(&text).map(|(_, name)| name)));
-        }
-    }
 
     #[test]
     fn plain_words_end_at_any_sign_and_names_hold_together() {

@@ -9,7 +9,7 @@ use super::{
     terms::{Matcher, Term},
     window::{self, SLACK},
 };
-use crate::segment::{Segment, Stored, Texts};
+use crate::snapshot::{Stored, Texts};
 
 /// The bytes shown of the first hit. Later hits narrow towards `NARROWEST`, so that more of them fit.
 const WIDEST: usize = 460;
@@ -51,7 +51,7 @@ pub(super) struct Reader<'a> {
     phrase: Option<String>,
     shown: Seen,
     certainty: Certainty,
-    open: Option<(&'a Segment, Texts)>,
+    texts: Texts<'a>,
 }
 
 impl<'a> Reader<'a> {
@@ -60,7 +60,7 @@ impl<'a> Reader<'a> {
         shown.add(&Shingles::of(&query.shown));
         let phrase = (terms.len() > 1).then(|| query.text.trim().trim_matches(['"', '`', '\'']).to_ascii_lowercase());
         let certainty = Certainty::new(terms, &query.shown, passages);
-        Self { terms, matcher: Matcher::new(terms), phrase, shown, certainty, open: None }
+        Self { terms, matcher: Matcher::new(terms), phrase, shown, certainty, texts: Texts::default() }
     }
 
     /// Fastest in the order of the history.
@@ -74,18 +74,15 @@ impl<'a> Reader<'a> {
     }
 
     fn read_one(&mut self, passages: &Passages<'a>, scored: Scored) -> tantivy::Result<Candidate> {
-        let (segment, number) = passages.locate(scored.passage);
-        let texts = match &mut self.open {
-            Some((open, texts)) if std::ptr::eq(*open, segment) => texts,
-            other => &mut other.insert((segment, segment.texts()?)).1,
-        };
-        let row = passages.rows[scored.passage];
-        let mut text = if row.shape.continues() { texts.get(number - 1)?.text } else { String::new() };
-        let Stored { text: own_text, call, time } = texts.get(number)?;
+        let snapshot = &passages.indexed.snapshot;
+        let number = scored.passage;
+        let row = passages.rows[number];
+        let mut text = if row.shape.continues() { self.texts.get(snapshot, number - 1)?.text } else { String::new() };
+        let Stored { text: own_text, call, time } = self.texts.get(snapshot, number)?;
         let own = text.len()..text.len() + own_text.len();
         text += &own_text;
-        if passages.rows.get(scored.passage + 1).is_some_and(|next| next.shape.continues()) {
-            text += &texts.get(number + 1)?.text;
+        if passages.rows.get(number + 1).is_some_and(|next| next.shape.continues()) {
+            text += &self.texts.get(snapshot, number + 1)?.text;
         }
 
         let reach = WIDEST / 2 + SLACK;
@@ -104,7 +101,7 @@ impl<'a> Reader<'a> {
 
         let archive = passages.indexed.archive.id();
         let origin = row.shape.source().origin();
-        let mut hit = Hit::new(archive, segment.reference(number), origin, text, score);
+        let mut hit = Hit::new(archive, snapshot.places[number].reference, origin, text, score);
         matches.extend(self.matcher.matches(&call));
         hit.certainty = self.certainty.of(&matches);
         hit.focus = focus;

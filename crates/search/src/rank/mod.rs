@@ -16,17 +16,17 @@ use scan::{Passages, Scored};
 use terms::{Matcher, Term};
 use throughline_core::{Archive, Hit, Query};
 
-use crate::segment::Segment;
+use crate::snapshot::Snapshot;
 
 /// From how many archives on it pays to start threads.
 const PARALLEL_FROM: usize = 8;
 /// How many passages are read beyond the hits that were asked for.
 const SPARE_CANDIDATES: usize = 32;
 
-/// An archive, with segments for all of it.
+/// An archive, with an index of all of it.
 pub(crate) struct Indexed {
     pub archive: Arc<dyn Archive>,
-    pub segments: Vec<Segment>,
+    pub snapshot: Snapshot,
 }
 
 /// Does the same for each archive, on all cores where there are many.
@@ -127,6 +127,6 @@ fn best_of<'a, 'b>(mut found: Vec<Found<'a, 'b>>, wanted: usize) -> Vec<Found<'a
 
 /// References run on through a lineage, so this is the order of time within one.
 fn age((archive, scored): &Found<'_, '_>) -> impl Ord + use<> {
-    let (segment, number) = archive.locate(scored.passage);
-    (segment.reference(number), archive.indexed.archive.id(), scored.passage)
+    let Indexed { archive, snapshot } = archive.indexed;
+    (snapshot.places[scored.passage].reference, archive.id(), scored.passage)
 }

@@ -2,13 +2,13 @@
 
 use std::cell::LazyCell;
 
-use tantivy::DocId;
+use tantivy::schema::Field;
 use throughline_core::{Origin, Reference};
 
 use super::{Indexed, terms::Term};
 use crate::{
-    segment::{Posting, Segment, Shape, Zone},
-    source::Source,
+    schema::{FIELDS, Shape, Source},
+    snapshot::{Place, Posting},
 };
 
 // BM25's constants. A passage's usual length is fixed rather than measured, so that archives compare.
@@ -56,12 +56,10 @@ fn prior(source: Source) -> f32 {
     }
 }
 
-/// An archive's passages, numbered through its segments, so that nothing depends on where those were cut.
+/// An archive's passages, as one searcher may see them.
 pub(super) struct Passages<'a> {
     pub indexed: &'a Indexed,
     pub rows: Vec<Row>,
-    /// The number of each segment's first passage.
-    starts: Vec<usize>,
 }
 
 #[derive(Clone, Copy)]
@@ -83,74 +81,54 @@ pub(super) struct Scored {
 
 impl<'a> Passages<'a> {
     pub fn of(indexed: &'a Indexed) -> Self {
-        let mut starts = Vec::new();
-        let mut rows = Vec::with_capacity(indexed.segments.iter().map(|segment| segment.len() as usize).sum());
+        let mut rows = Vec::with_capacity(indexed.snapshot.places.len());
         let mut known = Reference::default();
         let mut admitted = false;
         let mut in_view = false;
-        for segment in &indexed.segments {
-            starts.push(rows.len());
-            for (reference, shape) in segment.rows() {
-                if reference != known {
-                    known = reference;
-                    admitted = indexed.archive.admits(reference);
-                    in_view = indexed.archive.in_view(reference);
-                }
-                rows.push(Row { shape, admitted, in_view });
+        for &Place { reference, shape, .. } in &indexed.snapshot.places {
+            if reference != known {
+                known = reference;
+                admitted = indexed.archive.admits(reference);
+                in_view = indexed.archive.in_view(reference);
             }
+            rows.push(Row { shape, admitted, in_view });
         }
-        Self { indexed, rows, starts }
-    }
-
-    /// The segment that holds a passage, and its number there.
-    pub fn locate(&self, passage: usize) -> (&'a Segment, DocId) {
-        let at = self.starts.partition_point(|&start| start <= passage) - 1;
-        (&self.indexed.segments[at], (passage - self.starts[at]) as DocId)
+        Self { indexed, rows }
     }
 
     /// How many admitted passages have the term.
     pub fn having(&self, term: &Term) -> tantivy::Result<usize> {
         if term.is_start {
-            return Ok(self.postings(Zone::Body, term)?.len());
+            return Ok(self.postings(FIELDS.body_terms, term)?.len());
         }
         let mut having = 0;
-        for (segment, &start) in self.indexed.segments.iter().zip(&self.starts) {
-            let rows = &self.rows[start..];
-            segment.postings(Zone::Body, &term.text, |passage, _| {
-                having += usize::from(rows[passage as usize].admitted)
-            })?;
-        }
+        self.indexed.snapshot.postings(FIELDS.body_terms, &term.text, |posting| {
+            having += usize::from(self.rows[posting.passage as usize].admitted)
+        })?;
         Ok(having)
     }
 
     /// The admitted passages that have the term, ascending, each with how often it does.
-    fn postings(&self, zone: Zone, term: &Term) -> tantivy::Result<Vec<Posting>> {
-        let mut found = Vec::with_capacity(self.rows.len());
-        for (segment, &start) in self.indexed.segments.iter().zip(&self.starts) {
-            let mut visit = |passage: DocId, count: u32| {
-                if self.rows[start + passage as usize].admitted {
-                    found.push(Posting { passage: start as u32 + passage, count });
-                }
-            };
-            if !term.is_start {
-                segment.postings(zone, &term.text, visit)?;
-            } else if zone == Zone::Body {
-                for form in segment.terms_from(&term.text)? {
-                    segment.postings(zone, &form, |passage, _| visit(passage, 1))?;
-                }
+    fn postings(&self, field: Field, term: &Term) -> tantivy::Result<Vec<Posting>> {
+        let snapshot = &self.indexed.snapshot;
+        let mut found = Vec::new();
+        if !term.is_start {
+            snapshot.postings(field, &term.text, |posting| found.push(posting))?;
+        } else if field == FIELDS.body_terms {
+            for form in snapshot.terms_from(&term.text)? {
+                snapshot.postings(field, &form, |posting| found.push(Posting { count: 1, ..posting }))?;
             }
         }
-        if term.is_start {
-            found.sort_unstable();
-            found.dedup();
-        }
+        found.retain(|posting| self.rows[posting.passage as usize].admitted);
+        found.sort_by_key(|posting| posting.passage);
+        found.dedup();
         Ok(found)
     }
 
     /// All passages of the texts whose first passage has the term.
-    fn texts_having(&self, zone: Zone, term: &Term) -> tantivy::Result<impl Iterator<Item = usize>> {
+    fn texts_having(&self, field: Field, term: &Term) -> tantivy::Result<impl Iterator<Item = usize>> {
         let rest = |first: usize| self.rows[first + 1..].iter().take_while(|row| row.shape.continues()).count();
-        let firsts = self.postings(zone, term)?.into_iter().map(|posting| posting.passage as usize);
+        let firsts = self.postings(field, term)?.into_iter().map(|posting| posting.passage as usize);
         Ok(firsts.flat_map(move |first| first..first + 1 + rest(first)))
     }
 
@@ -163,7 +141,7 @@ impl<'a> Passages<'a> {
         let mut counts = vec![0.0_f32; length];
         let mut is_near = vec![false; length];
         for term in terms {
-            let own = self.postings(Zone::Body, term)?;
+            let own = self.postings(FIELDS.body_terms, term)?;
             if own.is_empty() {
                 continue;
             }
@@ -177,11 +155,11 @@ impl<'a> Passages<'a> {
                 counts[passage] += count as f32 / (1.0 - LENGTH_WEIGHT + LENGTH_WEIGHT * relative_length);
                 matches[passage] |= term.suffices();
             }
-            for passage in self.texts_having(Zone::Call, term)? {
+            for passage in self.texts_having(FIELDS.call_terms, term)? {
                 counts[passage] += IN_CALL;
                 matches[passage] |= term.suffices();
             }
-            for passage in self.texts_having(Zone::Request, term)? {
+            for passage in self.texts_having(FIELDS.request_terms, term)? {
                 counts[passage] += IN_REQUEST;
             }
             let worth = term.worth() * (SATURATION + 1.0);

@@ -15,6 +15,12 @@ fn files(root: &Path, history: &History) -> Vec<PathBuf> {
     entries.map(|entry| entry.unwrap().path()).filter(|path| !path.ends_with("lock")).collect()
 }
 
+/// What tantivy itself makes of the folder.
+fn segments(root: &Path, history: &History) -> usize {
+    let index = tantivy::Index::open_in_dir(root.join(history.id().to_string())).unwrap();
+    index.searchable_segment_ids().unwrap().len()
+}
+
 async fn expected(history: &History) -> Vec<Hit> {
     let hits = history.search(QUERY).await;
     assert!(hits.len() > 5);
@@ -28,12 +34,12 @@ async fn hits_are_the_same_however_the_index_grew() {
     let history = History::of_rounds(120);
     let index = TantivyIndex::open(dir.path());
     let expected = expected(&history).await;
-    for messages in (1..history.documents.len()).step_by(3) {
+    for messages in (40..=history.documents.len()).step_by(5) {
         index.catch_up(history.upto(messages).shared()).await.unwrap();
     }
     assert_eq!(history.search_in(&index, QUERY).await, expected);
     assert_eq!(history.take_reads(), history.documents.len(), "each message is indexed once");
-    assert!(files(dir.path(), &history).len() < 16, "segments are merged");
+    assert!(segments(dir.path(), &history) < 8, "segments are merged");
 
     let earlier = history.upto(200);
     assert_eq!(earlier.search_in(&index, QUERY).await, earlier.search(QUERY).await, "an index may be further on");
@@ -44,68 +50,127 @@ async fn small_and_large_segments_merge_in_any_order_with_the_same_hits() {
     let history = History::of_rounds(1_500);
     let dir = tempfile::tempdir().unwrap();
     let index = TantivyIndex::open(dir.path());
-    let steps = [4, 1_800, 4, 4, 4, 1_800, 4, 4, 1_800, 4];
+    let steps = [40, 1_800, 4, 4, 4, 1_800, 4, 4, 1_800, 4];
     for count in 1..=steps.len() {
         index.catch_up(history.upto(steps[..count].iter().sum()).shared()).await.unwrap();
     }
-    assert!(files(dir.path(), &history).len() < steps.len(), "segments are merged");
+    assert!(segments(dir.path(), &history) < steps.len(), "segments are merged");
     assert_eq!(history.search_in(&index, QUERY).await, expected(&history).await);
 }
 
 #[tokio::test]
-async fn a_small_sessions_index_is_smaller_than_its_text() {
-    let history = History::of_rounds(20);
+async fn a_small_session_needs_no_files_and_a_few_new_messages_no_commit() {
+    let history = History::of_rounds(30);
     let dir = tempfile::tempdir().unwrap();
-    TantivyIndex::open(dir.path()).catch_up(history.shared()).await.unwrap();
-    let passages = history.documents.iter().flat_map(|document| document.passages());
-    let text: usize = passages.map(|passage| passage.text.len()).sum();
-    assert!(files(dir.path(), &history)[0].metadata().unwrap().len() < text as u64);
+    let index = TantivyIndex::open(dir.path());
+    index.catch_up(history.upto(32).shared()).await.unwrap();
+    assert!(!history.upto(32).search_in(&index, QUERY).await.is_empty());
+    assert_eq!(fs::read_dir(dir.path()).unwrap().count(), 0);
+
+    history.upto(100).search_in(&index, QUERY).await;
+    assert_eq!(history.search_in(&index, QUERY).await, expected(&history).await);
+    assert_eq!(segments(dir.path(), &history), 1);
 }
 
 #[tokio::test]
-async fn a_large_history_is_built_in_parts_with_the_same_hits() {
-    let history = History::of_rounds(1_500);
-    let stepwise = TantivyIndex::in_memory();
-    for messages in (1_000..history.documents.len()).step_by(1_000) {
-        stepwise.catch_up(history.upto(messages).shared()).await.unwrap();
-    }
-    assert_eq!(history.search_in(&stepwise, QUERY).await, expected(&history).await);
+async fn one_long_message_is_indexed_once() {
+    let history = History::default().user(&"The crate arrived. ".repeat(2_000));
+    let index = TantivyIndex::in_memory();
+    history.search_in(&index, "crate").await;
+    history.take_reads();
+    assert!(!history.search_in(&index, "crate").await.is_empty());
+    assert_eq!(history.take_reads(), 0);
+}
+
+fn flip_bit(file: &Path, at: impl Fn(usize) -> usize) {
+    let mut bytes = fs::read(file).unwrap();
+    let at = at(bytes.len());
+    bytes[at] ^= 1;
+    fs::write(file, bytes).unwrap();
 }
 
 #[tokio::test]
-async fn a_deleted_damaged_or_foreign_index_is_rebuilt_once() {
+async fn damage_to_any_file_changes_no_hit_and_is_mended_once() {
     let damages: [fn(&Path); 6] = [
         |file| fs::remove_file(file).unwrap(),
-        |file| fs::remove_dir_all(file.parent().unwrap().parent().unwrap()).unwrap(),
         |file| fs::write(file, "").unwrap(),
         |file| fs::write(file, [0; 4]).unwrap(),
-        |file| {
-            let mut bytes = fs::read(file).unwrap();
-            let middle = bytes.len() / 2;
-            bytes[middle] ^= 1;
-            fs::write(file, bytes).unwrap();
-        },
-        |file| {
-            let name = file.file_name().unwrap().to_str().unwrap().replacen('v', "v9", 1);
-            fs::rename(file, file.with_file_name(name)).unwrap();
-        },
+        |file| flip_bit(file, |_| 0),
+        |file| flip_bit(file, |length| length / 2),
+        |file| flip_bit(file, |length| length - 1),
     ];
+    let history = History::of_rounds(12);
+    let expected = expected(&history).await;
+    let dir = tempfile::tempdir().unwrap();
+    let index = TantivyIndex::open(dir.path());
+    index.catch_up(history.shared()).await.unwrap();
+    for nth in 0..files(dir.path(), &history).len() {
+        for damage in damages {
+            index.clear().await.unwrap();
+            index.catch_up(history.shared()).await.unwrap();
+            let mut files = files(dir.path(), &history);
+            files.sort_by_key(|file| (file.extension().map(ToOwned::to_owned), file.clone()));
+            damage(&files[nth]);
+            assert_eq!(history.search_in(&index, QUERY).await, expected, "{:?}", files[nth]);
+            history.take_reads();
+            assert_eq!(history.search_in(&index, QUERY).await, expected);
+            assert_eq!(history.take_reads(), 0);
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_commit_with_a_wrong_number_or_of_another_version_is_rebuilt() {
     let history = History::of_rounds(30);
     let expected = expected(&history).await;
-    for (damage, segment) in damages.iter().flat_map(|damage| [(damage, 0), (damage, 1)]) {
+    let changes = [(" 100\"", " 110\""), (" 100 ", " 110 "), ("\"v", "\"v9"), ("\"max_doc\": ", "\"max_doc\": 1")];
+    for (right, wrong) in changes {
         let dir = tempfile::tempdir().unwrap();
         let index = TantivyIndex::open(dir.path());
-        index.catch_up(history.upto(60).shared()).await.unwrap();
-        index.catch_up(history.shared()).await.unwrap();
-        let mut before = files(dir.path(), &history);
-        before.sort();
-        damage(&before[segment]);
-        assert_eq!(history.search_in(&index, QUERY).await, expected);
+        index.catch_up(history.upto(100).shared()).await.unwrap();
+        let commit = dir.path().join(history.id().to_string()).join("meta.json");
+        fs::write(&commit, fs::read_to_string(&commit).unwrap().replace(right, wrong)).unwrap();
         history.take_reads();
         assert_eq!(history.search_in(&index, QUERY).await, expected);
-        assert_eq!(history.take_reads(), 0);
-        assert!(files(dir.path(), &history).len() <= 2);
+        assert_eq!(history.take_reads(), history.documents.len(), "{wrong}");
     }
+}
+
+#[tokio::test]
+async fn what_a_killed_writer_left_is_not_searched_and_goes_with_the_next_commit() {
+    let history = History::of_rounds(30);
+    let dir = tempfile::tempdir().unwrap();
+    let index = TantivyIndex::open(dir.path());
+    index.catch_up(history.upto(40).shared()).await.unwrap();
+    let commit = dir.path().join(history.id().to_string()).join("meta.json");
+    let first = fs::read(&commit).unwrap();
+    index.catch_up(history.upto(80).shared()).await.unwrap();
+    let files_of_two_segments = files(dir.path(), &history).len();
+    fs::write(commit, first).unwrap();
+
+    assert_eq!(history.search_in(&index, QUERY).await, expected(&history).await);
+    assert_eq!(files(dir.path(), &history).len(), files_of_two_segments);
+}
+
+#[tokio::test]
+async fn an_index_in_an_earlier_format_is_replaced_by_a_search_and_erased_without_one() {
+    let history = History::of_rounds(2);
+    let dir = tempfile::tempdir().unwrap();
+    let index = TantivyIndex::open(dir.path());
+    let segment = dir.path().join(history.id().to_string()).join("v6-0-8");
+    let leave_old_index = || {
+        fs::create_dir(segment.parent().unwrap()).unwrap();
+        fs::write(segment.with_file_name("lock"), "").unwrap();
+        fs::write(&segment, "please check module 0").unwrap();
+    };
+    leave_old_index();
+    assert_eq!(index.archives().await.unwrap(), [history.id()]);
+    index.remove(history.id()).await.unwrap();
+    assert_eq!(fs::read_dir(dir.path()).unwrap().count(), 0);
+
+    leave_old_index();
+    assert_eq!(history.search_in(&index, QUERY).await, history.search(QUERY).await);
+    assert!(!segment.exists());
 }
 
 #[tokio::test]
@@ -114,12 +179,12 @@ async fn the_rest_is_searched_in_memory_while_another_writes() {
     let history = History::of_rounds(30);
     let index = TantivyIndex::open(dir.path());
     let expected = expected(&history).await;
-    index.catch_up(history.upto(10).shared()).await.unwrap();
+    index.catch_up(history.upto(40).shared()).await.unwrap();
     let other = fs::File::open(dir.path().join(history.id().to_string()).join("lock")).unwrap();
     other.lock().unwrap();
     index.catch_up(history.shared()).await.unwrap();
     assert_eq!(history.search_in(&index, QUERY).await, expected);
-    assert_eq!(files(dir.path(), &history).len(), 1);
+    assert_eq!(segments(dir.path(), &history), 1);
 }
 
 #[tokio::test]
@@ -169,7 +234,7 @@ async fn a_thousand_archives_are_searched_at_once() {
 #[tokio::test]
 async fn removing_leaves_nothing_of_an_index_and_all_else() {
     let dir = tempfile::tempdir().unwrap();
-    let mut history = History::of_rounds(2);
+    let mut history = History::of_rounds(10);
     let index = TantivyIndex::open(dir.path());
     fs::write(dir.path().join("notes.txt"), "mine").unwrap();
     for number in 0..3 {
@@ -188,47 +253,20 @@ async fn files_are_private() {
     use std::os::unix::fs::PermissionsExt;
 
     let dir = tempfile::tempdir().unwrap();
-    let history = History::of_rounds(2);
+    let history = History::of_rounds(10);
     let root = dir.path().join("index");
     TantivyIndex::open(&root).catch_up(history.shared()).await.unwrap();
-    for path in files(&root, &history)[0].ancestors().take(3) {
+    for path in files(&root, &history).iter().flat_map(|file| file.ancestors().take(3)) {
         assert_eq!(path.metadata().unwrap().permissions().mode() & 0o077, 0);
     }
 }
 
 #[tokio::test]
-async fn damage_anywhere_in_a_large_segment_changes_no_hit() {
-    const PLACES: usize = 12;
-    let history = History::of_rounds(300);
-    let expected = expected(&history).await;
-    let dir = tempfile::tempdir().unwrap();
-    let index = TantivyIndex::open(dir.path());
-    index.catch_up(history.shared()).await.unwrap();
-    let [file] = &files(dir.path(), &history)[..] else { panic!("one segment") };
-    let intact = fs::read(file).unwrap();
-    history.take_reads();
-
-    let mut rebuilt = 0;
-    for place in 0..=PLACES {
-        let mut damaged = intact.clone();
-        damaged[(intact.len() - 1) * place / PLACES] ^= 1;
-        fs::write(file, damaged).unwrap();
-        assert_eq!(history.search_in(&index, QUERY).await, expected);
-        rebuilt += usize::from(history.take_reads() > 0);
-        assert_eq!(history.search_in(&index, QUERY).await, expected);
-        assert_eq!(history.take_reads(), 0, "what was built again is kept");
-    }
-    assert!(rebuilt > 0);
-}
-
-#[tokio::test]
-async fn segments_without_a_passage_are_kept_and_merged() {
-    let blank = (0..8).fold(History::default(), |history, _| history.user(" "));
-    let history = blank.user("the crate arrived");
+async fn messages_without_a_passage_are_indexed_once() {
+    let blank = (0..40).fold(History::default(), |history, _| history.user(" "));
     let index = TantivyIndex::in_memory();
-    for messages in 1..history.documents.len() {
-        assert_eq!(history.upto(messages).search_in(&index, "crate arriv").await, []);
-    }
+    assert_eq!(blank.search_in(&index, "crate arriv").await, []);
+    let history = blank.user("the crate arrived");
     assert_eq!(history.search_in(&index, "crate").await.len(), 1);
     assert_eq!(history.take_reads(), history.documents.len());
 }
