@@ -16,7 +16,7 @@ impl Engine {
     }
 
     /// Verifies digests, reclaims space and rebuilds the caller's indexes; other callers' rebuild when next searched.
-    /// It fails with [`ErrorKind::Busy`] while anyone else has the store open.
+    /// It fails with [`ErrorKind::Busy`](throughline_core::ErrorKind::Busy) while anyone else has the store open.
     pub async fn maintain(&self, address: &Address) -> Result<Maintenance> {
         let maintenance = self.store.maintain().await?;
         self.index.clear().await?;
