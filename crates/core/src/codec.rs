@@ -1,6 +1,6 @@
 use serde::{Deserialize, Serialize};
 
-use crate::{Entry, Format, Message, Reference, Result, Transcript};
+use crate::{CacheTerms, Entry, Format, Message, Reference, Result, Transcript};
 
 /// A change to one message. Indexes are those of [`Message::items`] before any change.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -112,4 +112,10 @@ pub trait Codec: Send + Sync {
     /// object with the instructions and the list. Cache markers are kept within the provider's limit, and in force where
     /// `source` had any.
     fn write(&self, source: &Transcript, messages: &[Message], to: Option<Format>) -> Result<String>;
+
+    /// The cache that a request asks for, or that a log's usage shows. By default an unknown one.
+    fn cache_terms(&self, source: &Transcript) -> CacheTerms {
+        let _ = source;
+        CacheTerms::default()
+    }
 }

@@ -170,6 +170,8 @@ pub struct Opaque {
     pub text: String,
     /// What the rest costs, such as a PDF's pages.
     pub extra_tokens: usize,
+    /// Whether it shows that the provider ran a tool of its own, such as a web search.
+    pub is_providers_tool: bool,
     pub(crate) digest: [u8; 32],
 }
 
@@ -178,7 +180,13 @@ impl Opaque {
     pub fn new(kind: impl Into<String>, text: impl Into<String>, identity: &serde_json::Value) -> Self {
         let mut hasher = blake3::Hasher::new();
         crate::fingerprint::hash_json(identity, &mut hasher);
-        Self { kind: kind.into(), text: text.into(), extra_tokens: 0, digest: hasher.finalize().into() }
+        Self {
+            kind: kind.into(),
+            text: text.into(),
+            extra_tokens: 0,
+            is_providers_tool: false,
+            digest: hasher.finalize().into(),
+        }
     }
 }
 

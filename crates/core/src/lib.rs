@@ -57,5 +57,5 @@ pub use store::{Commit, Maintenance, Mark, Node, Record, RecordScope, Store};
 pub use summarizer::{Meter, Spent, Summarizer, Summary, SummaryRequest, SummaryStyle};
 pub use tokens::TokenCounter;
 pub use transcript::{Abandoned, HostSummary, Preamble, Transcript};
-pub use usage::{Outcome, Overflow, Usage};
+pub use usage::{CacheTerms, Outcome, Overflow, Usage};
 pub use view::{Entry, EntryKind, StoredEntry, View, ViewId};

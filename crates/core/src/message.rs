@@ -233,6 +233,11 @@ impl Message {
         self.items().iter().filter_map(|item| if let Item::Call(call) = item { Some(call) } else { None })
     }
 
+    /// Whether it shows that the provider ran a tool of its own. See [`Usage::ran_tools`].
+    pub fn has_providers_tool(&self) -> bool {
+        self.items().iter().any(|item| matches!(item, Item::Opaque(opaque) if opaque.is_providers_tool))
+    }
+
     /// Its tool results.
     pub fn results(&self) -> impl Iterator<Item = &ToolResult> {
         self.items().iter().filter_map(|item| if let Item::Result(result) = item { Some(result) } else { None })

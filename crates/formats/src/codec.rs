@@ -1,6 +1,6 @@
-use throughline_core::{Adapted, Codec, Edit, Entry, Format, Message, Result, Transcript};
+use throughline_core::{Adapted, CacheTerms, Codec, Edit, Entry, Format, Message, Result, Transcript};
 
-use crate::{adapt, wire, write};
+use crate::{adapt, cache, wire, write};
 
 /// The [`Codec`] for Chat Completions, Anthropic Messages, Responses and Gemini's `generateContent`.
 #[derive(Clone, Copy, Debug, Default)]
@@ -30,5 +30,9 @@ impl Codec for Formats {
 
     fn write(&self, source: &Transcript, messages: &[Message], to: Option<Format>) -> Result<String> {
         write::write(source, messages, to)
+    }
+
+    fn cache_terms(&self, source: &Transcript) -> CacheTerms {
+        cache::terms(source)
     }
 }

@@ -1,13 +1,19 @@
 //! What providers told us about requests.
 
 pub(crate) mod model;
+pub(crate) mod plateau;
 
 use throughline_core::{
     ArchiveId, Error, ErrorKind, Format, Message, Outcome, Overflow, RecordScope, Result, Usage, ViewId,
     internal::{digest, to_json},
 };
 
-use crate::{Address, Engine, ViewRef, archive::records, feedback::model::is_plausible, session::ledger::ViewDetails};
+use crate::{
+    Address, Engine, ViewRef,
+    archive::records,
+    feedback::model::{is_plausible, measures_prompt},
+    session::ledger::ViewDetails,
+};
 
 /// What became of one view.
 #[derive(Default)]
@@ -36,7 +42,7 @@ pub(crate) fn reply_name<'a>(shown: impl IntoIterator<Item = &'a Message>) -> St
 /// An outcome without the figures that cannot be true.
 fn believed(outcome: Outcome) -> Option<Outcome> {
     match outcome {
-        Outcome::Usage(usage) => is_plausible(&usage.input).then_some(outcome),
+        Outcome::Usage(usage) => measures_prompt(&usage).then_some(outcome),
         Outcome::Overflow(Overflow { window, tokens, is_too_large: false, .. }) => {
             Some(Outcome::Overflow(Overflow::new(window.filter(is_plausible), tokens.filter(is_plausible))))
         }
@@ -45,7 +51,7 @@ fn believed(outcome: Outcome) -> Option<Outcome> {
 }
 
 impl Engine {
-    /// Takes how a prepared request went. Usage calibrates our count; an overflow makes the next
+    /// Takes how a prepared request went. Usage calibrates this session's count; an overflow makes the next
     /// [`prepare`](Self::prepare) compact, and teaches this session the model's window for an hour.
     pub async fn observe(&self, view: &ViewRef, outcome: Outcome) -> Result<()> {
         let session = self.session(&Address::from(&view.session)).await?;
@@ -57,7 +63,7 @@ impl Engine {
         self.store.put_record(&RecordScope::Session(session.archive), &record).await?;
         let Outcome::Usage(usage) = outcome else { return Ok(()) };
         let known = self.model_facts(&session, details.model.as_deref()).await?;
-        self.learn(&session, details.model.as_deref(), known, known.after(usage, details.tokens)).await
+        self.learn(&session, details.model.as_deref(), known, known.after(usage)).await
     }
 
     /// Notes that the client was handed `shown` where the model's reply was `actual`, as when rounds of the recovery

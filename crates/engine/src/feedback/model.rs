@@ -8,6 +8,9 @@ use crate::{Engine, archive::records, session::ledger::ViewDetails};
 /// A smaller request is mostly the provider's own framing, which says little about its tokenizer.
 const CALIBRATE_FROM: usize = 1_000;
 
+/// No vocabulary is further from ours. A report beyond these counts something else than what we sent.
+const RATIOS: std::ops::RangeInclusive<f64> = 0.5..=3.0;
+
 /// No window or request comes near this, and sums of such figures cannot overflow.
 pub(crate) const MAX_TOKENS: usize = 1 << 30;
 
@@ -16,28 +19,31 @@ pub(crate) fn is_plausible(tokens: &usize) -> bool {
     (1..=MAX_TOKENS).contains(tokens)
 }
 
-/// How long a window that an overflow taught binds its session, in seconds. The error may have been one server's of
-/// many, and asking again costs only one refused request.
+/// Whether a report gives the size of the prompt.
+pub(crate) fn measures_prompt(usage: &Usage) -> bool {
+    is_plausible(&usage.input) && !usage.ran_tools
+}
+
+/// How long a learned window binds its session, in seconds. It may have been one server's of many.
 const LEARNED_FOR: u64 = 60 * 60;
 
-/// What holds for a model in all of a caller's sessions. The first release also kept `window` here, from overflows; that
-/// field is not read, and its name must not be used again.
+/// What holds for a model in all of a caller's sessions. Stored records may have `window` and `ratio`, with which one
+/// session misled all others. Do not use those names again.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct ModelFacts {
     /// The window that a host's log reported.
     pub logged_window: Option<usize>,
-    /// The provider's count over ours.
-    pub ratio: Option<f64>,
 }
 
-/// What an overflow taught. It binds only its session.
+/// A window that the provider's replies have shown. It binds only its session.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Learned {
     pub window: usize,
-    /// The provider's count over ours, where the error gave its count.
-    pub ratio: Option<f64>,
     /// When it expires, in seconds since 1970.
     pub until: u64,
+    /// Whether the server cuts a longer prompt without an error.
+    #[serde(default)]
+    pub cuts_silently: bool,
 }
 
 /// A model without a name is only known within its session.
@@ -49,35 +55,45 @@ fn model_record(session: &Session, model: Option<&str>) -> (RecordScope, String)
     (scope, records::model(model))
 }
 
-fn ratio(reported: usize, counted: usize) -> Option<f64> {
-    // Rounded, so that a steady model is not written again on every request.
-    let rounded = ((reported as f64 / counted as f64).clamp(0.5, 3.0) * 50.0).round() / 50.0;
-    (counted >= CALIBRATE_FROM).then_some(rounded)
+/// The provider's count over ours, if these two counts of one request tell it.
+pub(crate) fn ratio(reported: usize, counted: usize) -> Option<f64> {
+    // Rounded, so that the budget does not move with every request.
+    let ratio = (reported as f64 / counted as f64 * 50.0).round() / 50.0;
+    (counted >= CALIBRATE_FROM && RATIOS.contains(&ratio)).then_some(ratio)
 }
 
 impl ModelFacts {
-    /// After a provider accepted a request that we counted as `counted` tokens.
-    pub fn after(self, usage: Usage, counted: usize) -> Self {
-        let logged_window = self.logged_window.filter(|&window| window >= usage.input);
-        Self { logged_window, ratio: ratio(usage.input, counted).or(self.ratio) }
+    /// After a provider accepted a request.
+    pub fn after(self, usage: Usage) -> Self {
+        Self { logged_window: self.logged_window.filter(|&window| window >= usage.input) }
     }
 }
 
 impl Learned {
     /// From an overflow of the request that has these details.
-    pub fn of(overflow: Overflow, refused: &ViewDetails, model: ModelFacts) -> Option<Self> {
-        let estimate = (refused.tokens as f64 * model.ratio.unwrap_or(1.0)) as usize;
+    pub fn of_overflow(overflow: Overflow, refused: &ViewDetails) -> Option<Self> {
+        let estimate = (refused.tokens as f64 * refused.ratio.unwrap_or(1.0)) as usize;
         let tokens = overflow.tokens.unwrap_or(estimate);
         let accepted = refused.measured.map_or(0, |measured| measured.reported);
         // Without a figure, the window is at least smaller than what was refused.
         let window = overflow.window.or((tokens >= CALIBRATE_FROM && tokens > accepted).then_some(tokens))?;
-        let ratio = overflow.tokens.and_then(|reported| ratio(reported, refused.tokens));
-        Some(Self { window, ratio, until: refused.time.saturating_add(LEARNED_FOR) })
+        Some(Self { window, until: refused.time.saturating_add(LEARNED_FOR), cuts_silently: false })
     }
 
-    /// Whether it has neither expired, nor been disproved by a request that the provider accepted.
-    pub fn holds(&self, now: u64, accepted: Option<Usage>) -> bool {
-        now < self.until && accepted.is_none_or(|usage| usage.input <= self.window)
+    /// From usage that stays at this ceiling.
+    pub fn of_ceiling(window: usize, now: u64) -> Self {
+        Self { window, until: now.saturating_add(LEARNED_FOR), cuts_silently: true }
+    }
+
+    /// `None` once it has expired, or a request that the provider accepted has disproved it.
+    pub fn at(self, now: u64, accepted: Option<Usage>) -> Option<Self> {
+        // A server that drops whole messages may never have been seen quite full.
+        let most = if self.cuts_silently { self.window + self.window / 4 } else { self.window };
+        if now >= self.until || accepted.is_some_and(|usage| usage.input > most) {
+            return None;
+        }
+        // Learning a ceiling again would cost some cut requests, so its hour starts anew with each request.
+        Some(if self.cuts_silently { Self::of_ceiling(self.window, now) } else { self })
     }
 }
 
@@ -119,8 +135,8 @@ mod tests {
         let mut refused = ViewDetails::of_client_compaction(Reference(0), 0, 0);
         refused.tokens = 50_000;
         refused.measured = Some(Measured { reported: accepted, counted: accepted });
-        let model = ModelFacts::default().after(Usage::new(12_000, 5), 10_000);
-        Learned::of(overflow, &refused, model).map(|learned| learned.window)
+        refused.ratio = Some(1.2);
+        Learned::of_overflow(overflow, &refused).map(|learned| learned.window)
     }
 
     #[test]
@@ -136,14 +152,21 @@ mod tests {
 
     #[test]
     fn an_accepted_request_disproves_a_smaller_window() {
-        let facts = ModelFacts { logged_window: Some(8_000), ratio: None };
-        assert_eq!(facts.after(Usage::new(9_000, 5), 9_000).logged_window, None);
-        assert!(!Learned { window: 8_000, ratio: None, until: 10 }.holds(0, Some(Usage::new(9_000, 5))));
+        let accepted = Usage::new(9_000, 5);
+        assert_eq!(ModelFacts { logged_window: Some(8_000) }.after(accepted).logged_window, None);
+        assert_eq!(Learned { window: 8_000, until: 10, cuts_silently: false }.at(0, Some(accepted)), None);
+        assert_eq!(Learned::of_ceiling(4_000, 0).at(0, Some(accepted)), None);
     }
 
     #[test]
-    fn a_window_that_the_first_release_learned_is_not_read() {
+    fn a_ceiling_holds_until_its_session_rests_for_an_hour() {
+        let in_use = Learned::of_ceiling(4_000, 0).at(3_000, Some(Usage::new(4_096, 5))).unwrap();
+        assert!(in_use.at(6_000, None).is_some() && in_use.at(6_600, None).is_none());
+    }
+
+    #[test]
+    fn a_stored_window_or_ratio_of_all_sessions_is_not_read() {
         let facts: ModelFacts = serde_json::from_str(r#"{"window":1000,"ratio":1.1}"#).unwrap();
-        assert_eq!(facts, ModelFacts { logged_window: None, ratio: Some(1.1) });
+        assert_eq!(facts, ModelFacts::default());
     }
 }

@@ -232,6 +232,8 @@ impl Decided {
             measured: None,
             sections: self.sections,
             settings: None,
+            ratio: None,
+            plateau: None,
             learned: None,
             rewrites: None,
             client_compacted: None,

@@ -1,19 +1,16 @@
 //! The budget, and whether a draft must be compacted.
 
 use throughline_core::{Entry, EntryKind, Reference, Role};
-use throughline_policy::{Decision, Gate, Situation, Verdict, internal::has_media, rot_score};
+use throughline_policy::{Decision, Gate, Situation, Trigger, Verdict, internal::has_media, rot_score};
 
 use super::{
     draft::Draft,
     in_force,
     inputs::Inputs,
     media,
-    window::{TokenRatio, window},
+    window::{TokenRatio, logged_reports, window},
 };
-use crate::{
-    feedback::model::is_plausible,
-    session::ledger::{Measured, SentView},
-};
+use crate::session::ledger::{Measured, SentView};
 
 /// A decision, with the sizes that follow from it in our own count.
 pub(super) struct Assessment {
@@ -54,6 +51,10 @@ pub(super) fn assess(inputs: &Inputs, draft: &Draft) -> Assessment {
     now.overflowed = overflow.is_some();
     now.carried = ratio.theirs(carried(draft, since, budget.saturating_sub(inputs.fixed)));
     now.idle = last_request_time(inputs, draft).map(|time| inputs.time.saturating_sub(time));
+    // Finding the terms takes a pass over the whole request.
+    if inputs.request.settings.trigger == Some(Trigger::Economy) {
+        now.cache = inputs.codec.cache_terms(&inputs.request.transcript);
+    }
 
     Assessment {
         decision: decision(inputs, draft, &now, budget),
@@ -86,7 +87,9 @@ fn providers_count(inputs: &Inputs, draft: &Draft, measured: Option<Measured>) -
     let estimate = ratio.theirs(inputs.fixed + draft.tokens());
     let from = |then: Measured| (then.reported + estimate).saturating_sub(ratio.theirs(then.counted));
     let host_has_compacted = !inputs.request.transcript.host_summaries.is_empty();
+    let may_be_cut = inputs.observed.learned.is_some_and(|learned| learned.cuts_silently);
     match (measured, logged_usage(inputs, draft)) {
+        (Some(measured), _) if may_be_cut => from(measured).max(estimate),
         (Some(measured), _) => from(measured),
         // The host measured what was left after its own compaction, but the log stands for the whole history.
         (None, Some(logged)) if host_has_compacted => from(logged).max(estimate),
@@ -151,9 +154,7 @@ fn measured(inputs: &Inputs, draft: &Draft) -> Option<Measured> {
 fn logged_usage(inputs: &Inputs, draft: &Draft) -> Option<Measured> {
     let transcript = &inputs.request.transcript;
     let since = transcript.host_summaries.last().map_or(0, |summary| summary.after);
-    let (usage, reply) = inputs.aligned.client_list.get(since..)?.iter().rev().find_map(|entry| {
-        entry.message.provenance().usage.filter(|usage| is_plausible(&usage.input)).map(|usage| (usage, entry.first))
-    })?;
+    let (usage, reply) = logged_reports(inputs.aligned.client_list.get(since..)?).next_back()?;
     let before = draft.entries.iter().zip(&draft.sizes).filter(|(entry, _)| entry.last < reply);
     let counted = inputs.fixed + before.map(|(_, size)| size).sum::<usize>();
     draft.compacted_at.is_none().then_some(Measured { reported: usage.input, counted })

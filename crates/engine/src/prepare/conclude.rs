@@ -10,7 +10,7 @@ use super::{
     draft::{Draft, incoming_tokens},
     inputs::Inputs,
     media,
-    window::TokenRatio,
+    window::{self, TokenRatio},
 };
 use crate::{
     Prepared, Report, ViewRef,
@@ -40,6 +40,7 @@ pub(super) fn conclude(inputs: &mut Inputs, output: Output) -> Prepared {
     let mut notes = request.transcript.notes.clone();
     notes.extend(inputs.aligned.foreign_checkpoint.then(|| FOREIGN_CHECKPOINT.to_owned()));
     notes.extend(rewrites.note.map(str::to_owned));
+    notes.extend(window::note(inputs));
     notes.extend(compaction_notes);
     let session = inputs.ledger.session.key.clone();
     let report = Report {
@@ -126,6 +127,8 @@ fn record(inputs: &mut Inputs, draft: &Draft, assessment: &Assessment, verbatim:
         measured: assessment.measured.filter(|_| !draft.stands_alone),
         sections: if is_compaction { sections(inputs, draft) } else { Vec::new() },
         settings: Some(inputs.request.settings.name()),
+        ratio: inputs.observed.ratio,
+        plateau: inputs.observed.plateau.filter(|_| draft.extends && !draft.stands_alone),
         learned: inputs.observed.learned,
         rewrites,
         client_compacted: None,

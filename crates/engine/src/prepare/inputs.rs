@@ -10,6 +10,7 @@ use crate::{
     feedback::{
         Feedback,
         model::{Learned, ModelFacts},
+        plateau::Plateau,
     },
     session::{
         align::Aligned,
@@ -42,7 +43,10 @@ pub(super) struct Observed {
     /// What became of the previous view.
     pub feedback: Feedback,
     pub model: ModelFacts,
-    /// What the session's last overflow taught, while that holds.
+    /// The provider's count over ours.
+    pub ratio: Option<f64>,
+    pub plateau: Option<Plateau>,
+    /// The window that this session has learned, while that holds.
     pub learned: Option<Learned>,
     /// See [`Destination::earlier_rewrites`](crate::session::destination::Destination::earlier_rewrites).
     pub rewrites_elsewhere: Option<u8>,

@@ -137,7 +137,7 @@ impl Engine {
 
         if !request.dry_run {
             let known = inputs.observed.model;
-            let reported = ModelFacts { logged_window: request.transcript.window.or(known.logged_window), ..known };
+            let reported = ModelFacts { logged_window: request.transcript.window.or(known.logged_window) };
             self.learn(&inputs.ledger.session, request.transcript.model.as_deref(), known, reported).await?;
         }
         Ok(Pass::Done(Box::new(prepared)))
@@ -156,7 +156,7 @@ impl Engine {
             observed.feedback = self.feedback(holder, view).await?;
         }
         observed.model = self.model_facts(session, request.transcript.model.as_deref()).await?;
-        observed.learned = window::learned(&inputs, &observed);
+        window::learn(&inputs, &mut observed);
         Ok(Inputs { observed, ..inputs })
     }
 

@@ -45,15 +45,42 @@ async fn usage_belongs_to_the_request_that_it_measured() {
 }
 
 #[tokio::test]
-async fn usage_calibrates_the_count_for_other_sessions_of_the_model() {
+async fn usage_calibrates_the_count_for_its_own_session_also_after_a_compaction_and_for_no_other() {
     let engine = engine();
-    let first = prepare(&engine, request("s", &task(20), Settings::default())).await;
+    let first = prepare(&engine, request("s", &task(40), Settings::default())).await;
     let counted = first.report.tokens_after;
     engine.observe(&first.view, Outcome::Usage(Usage::new(counted * 3 / 2, 0))).await.unwrap();
-    assert_eq!(
-        engine.status(request("other", &task(20), Settings::default())).await.unwrap().decision.tokens,
-        counted * 3 / 2
-    );
+    let size = async |session, rounds| {
+        engine.status(request(session, &task(rounds), Settings::default())).await.unwrap().decision.tokens
+    };
+    assert_eq!(size("other", 40).await, counted);
+    let compacted = prepare(&engine, request("s", &task(41), within(3_000))).await.report;
+    assert_eq!((compacted.compacted, size("s", 41).await), (true, compacted.tokens_after * 3 / 2));
+}
+
+#[tokio::test]
+async fn bare_figures_are_set_aside_where_the_reply_shows_that_the_provider_searched() {
+    let engine = engine();
+    let ask = |history: &[Value]| Request::new(transcript(Format::Responses, history), Address::session("s"));
+    let mut history = [vec![user("Audit every table.")], work_in(Format::Responses, 0..20)].concat();
+    let first = prepare(&engine, ask(&history)).await;
+    engine.observe(&first.view, Outcome::Usage(Usage::new(250_000, 9))).await.unwrap();
+    history.extend([json!({"type": "web_search_call", "id": "ws_1"}), assistant("Found it."), user("Go on.")]);
+    let report = prepare(&engine, ask(&history)).await.report;
+    assert_eq!((report.decision.tokens, report.decision.window), (report.tokens_after, 200_000));
+}
+
+#[tokio::test]
+async fn a_provider_that_strips_old_reasoning_is_not_taken_for_one_that_cuts() {
+    let engine = engine();
+    let mut history = task(20);
+    for turn in 0..8 {
+        let prepared = prepare(&engine, request("s", &history, Settings::default())).await;
+        assert_eq!(prepared.report.decision.window, 200_000);
+        engine.observe(&prepared.view, Outcome::Usage(Usage::new(5_400 + turn * 10, 9))).await.unwrap();
+        let reply = json!({"role": "assistant", "content": "Done.", "reasoning_content": filler(turn, 100)});
+        history.extend([reply, user("Go on.")]);
+    }
 }
 
 #[tokio::test]

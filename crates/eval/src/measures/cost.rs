@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use throughline_core::Result;
-use throughline_core::{Message, O200k, Role, Summarizer, Summary, SummaryRequest, TokenCounter, Usage};
+use throughline_core::{CacheTerms, Message, O200k, Role, Summarizer, Summary, SummaryRequest, TokenCounter, Usage};
 use throughline_engine::{Gate, Policy, Prices, Report, Settings, Trigger, Verdict};
 use throughline_policy::DEFAULT_WINDOW;
 
@@ -22,6 +22,8 @@ use crate::{
 /// What the others are compared with.
 pub const BASELINE: &str = "legacy, threshold";
 const FIXED_TOKENS: usize = 10_000;
+/// One cache for all transcripts, whatever their own was, so that their costs can be compared and added up.
+const CACHE: CacheTerms = CacheTerms::FIVE_MINUTES;
 const OUTPUT_PRICE: f64 = 5.0;
 const SUMMARY_TOKENS: usize = 5_000;
 const FIXED_TRIGGERS: [usize; 3] = [45_000, 60_000, 80_000];
@@ -127,6 +129,8 @@ fn settings(policy: Policy, when: When, tokens: usize) -> Settings {
     settings.policy = policy;
     settings.window = Some(DEFAULT_WINDOW);
     settings.reserved = FIXED_TOKENS;
+    settings.prices.cache_write = Some(CACHE.write_price);
+    settings.prices.cache_lifetime = Some(CACHE.lifetime);
     // Automatic recall is ours, so the baseline does not pay for it.
     settings.recall = !policy.needs_model();
     settings.trigger = match when {
@@ -166,11 +170,11 @@ impl Bill {
         let prices = Prices::default();
         let price = |written: usize| {
             let read = tokens.saturating_sub(written);
-            read as f64 * prices.cache_read + written as f64 * prices.cache_write + reply as f64 * OUTPUT_PRICE
+            read as f64 * prices.cache_read + written as f64 * CACHE.write_price + reply as f64 * OUTPUT_PRICE
         };
         let idle = self.last_request.replace(time).map(|last| time - last);
         let warm = idle.map_or(tokens, |_| written);
-        let expired = idle.is_some_and(|idle| idle > prices.cache_lifetime);
+        let expired = idle.is_some_and(|idle| idle > CACHE.lifetime);
         self.total += price(if expired { tokens } else { warm });
         self.without_expiry += price(warm);
         self.expiries += u32::from(expired);

@@ -36,9 +36,7 @@ impl Bill {
         let Assumptions { prices, output_price, .. } = assumptions;
         let cached = cached.min(input);
         let output = request.usage.output;
-        // Some providers charge for writing to the cache, and their logs say how much was written.
-        let written = request.written_share();
-        let uncached_price = written * prices.cache_write + (1.0 - written);
+        let uncached_price = request.uncached_price(prices);
         let cost =
             cached as f64 * prices.cache_read + (input - cached) as f64 * uncached_price + output as f64 * output_price;
         Self { requests: 1, input, cached, output, compactions: is_compacted.into(), cost }

@@ -59,9 +59,10 @@ impl Replay {
     pub fn of(log: &Transcript, assumptions: &Assumptions) -> Option<Self> {
         let requests = Requests::of(log)?;
         let under = |&trigger: &Trigger| simulation::run(log, &requests, trigger, assumptions);
+        let billed = || requests.all.iter().chain(&requests.unmeasured);
         Some(Self {
-            identities: requests.all.iter().map(|request| request.identity()).collect(),
-            logged: requests.all.iter().map(|request| Bill::as_logged(request, assumptions)).collect(),
+            identities: billed().map(|request| request.identity()).collect(),
+            logged: billed().map(|request| Bill::as_logged(request, assumptions)).collect(),
             courses: Trigger::ALL.iter().map(under).collect(),
             in_view: Vec::new(),
         })

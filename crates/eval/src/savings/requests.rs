@@ -1,6 +1,8 @@
 //! The requests that a log records, and what each added to the context.
 
-use throughline_core::{Message, O200k, Role, TokenCounter, Transcript, Usage};
+use throughline_core::{CacheTerms, Codec, Message, O200k, Role, TokenCounter, Transcript, Usage};
+use throughline_engine::Prices;
+use throughline_formats::Formats;
 
 /// A larger report is no measurement.
 const MOST_TOKENS: usize = 1_000_000_000;
@@ -37,14 +39,23 @@ impl Request {
         self.usage.input.saturating_sub(self.usage.cache_read)
     }
 
-    /// How much of what was not cached was written to the cache, from 0 to 1.
-    pub fn written_share(&self) -> f64 {
-        (self.usage.cache_write as f64 / self.uncached().max(1) as f64).min(1.0)
+    /// The price of a token that was not cached. Some providers charge for writing to the cache, and their logs say
+    /// how much was written, and for how long.
+    pub fn uncached_price(&self, prices: &Prices) -> f64 {
+        let share = |tokens: usize| (tokens as f64 / self.uncached().max(1) as f64).min(1.0);
+        let written = share(self.usage.cache_write);
+        let for_an_hour = share(self.usage.cache_write_hour).min(written);
+        for_an_hour * prices.over(CacheTerms::ONE_HOUR).write_price
+            + (written - for_an_hour) * prices.over(CacheTerms::FIVE_MINUTES).write_price
+            + (1.0 - written)
     }
 }
 
 pub struct Requests {
     pub all: Vec<Request>,
+    /// Those in which the provider ran tools of its own, so that their usage is no measure of the context.
+    pub unmeasured: Vec<Request>,
+    pub cache: CacheTerms,
     /// The model's tokens for each o200k token.
     pub ratio: f64,
     /// The instructions and tools, which a log need not hold.
@@ -53,7 +64,8 @@ pub struct Requests {
 
 impl Requests {
     pub fn of(log: &Transcript) -> Option<Self> {
-        let mut all = recorded(&log.messages);
+        let (unmeasured, mut all): (Vec<_>, Vec<_>) =
+            recorded(&log.messages).into_iter().partition(|request| request.usage.ran_tools);
         for at in 1..all.len() {
             let (before, now) = (&all[at - 1], &all[at]);
             let has_summary =
@@ -72,7 +84,7 @@ impl Requests {
         }
         let first = all.first()?;
         let fixed = first.usage.input.saturating_sub(theirs(&log.messages[..first.messages]));
-        Some(Self { all, ratio, fixed })
+        Some(Self { all, unmeasured, cache: Formats.cache_terms(log), ratio, fixed })
     }
 }
 
@@ -80,16 +92,21 @@ impl Requests {
 fn recorded(messages: &[Message]) -> Vec<Request> {
     let mut all: Vec<Request> = Vec::new();
     let mut reply_start = 0;
+    let mut ran_tools = false;
     for (at, message) in messages.iter().enumerate() {
         if message.role() != Role::Assistant {
             reply_start = at + 1;
+            ran_tools = false;
         }
+        ran_tools |= message.has_providers_tool();
         let provenance = message.provenance();
         let is_measured = |usage: &Usage| (1..MOST_TOKENS).contains(&usage.input) && usage.output < MOST_TOKENS;
-        let Some(usage) = provenance.usage.filter(is_measured) else { continue };
+        let Some(mut usage) = provenance.usage.filter(is_measured) else { continue };
+        usage.ran_tools |= ran_tools;
         match all.last_mut() {
             Some(last) if (last.usage.input, last.usage.cache_read) == (usage.input, usage.cache_read) => {
                 last.usage.output = last.usage.output.max(usage.output);
+                last.usage.ran_tools |= usage.ran_tools;
             }
             _ => {
                 let messages = reply_start.min(at);

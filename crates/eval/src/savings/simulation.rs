@@ -26,6 +26,7 @@ pub fn run(log: &Transcript, requests: &Requests, trigger: Trigger, assumptions:
     let mut course = Course { bills: Vec::new(), compactions: Vec::new(), budget };
     let mut now = Situation::default();
     now.window = window;
+    now.cache = assumptions.prices.over(requests.cache);
     now.fixed = requests.fixed;
     now.target = requests.fixed + (budget as f64 * requests.ratio) as usize;
     let mut before: Option<&Request> = None;
@@ -47,17 +48,18 @@ pub fn run(log: &Transcript, requests: &Requests, trigger: Trigger, assumptions:
             now.carried = 0;
             course.compactions.push(request.messages);
         }
-        let cached = cached(request, &now, is_compacted, assumptions);
+        let cached = cached(request, &now, is_compacted);
         course.bills.push(Bill::of(request, now.tokens, cached, is_compacted, assumptions));
         before = Some(request);
     }
+    course.bills.extend(requests.unmeasured.iter().map(|request| Bill::as_logged(request, assumptions)));
     course
 }
 
 /// The cache misses where it missed in the log, but for the host's own compactions, and after each of ours.
-fn cached(request: &Request, now: &Situation, is_compacted: bool, assumptions: &Assumptions) -> usize {
+fn cached(request: &Request, now: &Situation, is_compacted: bool) -> usize {
     let of_instructions = request.usage.cache_read.min(now.fixed);
-    let has_expired = now.idle.is_some_and(|idle| idle > assumptions.prices.cache_lifetime);
+    let has_expired = now.idle.is_some_and(|idle| idle > now.cache.lifetime);
     let uncached = match request.follows_host_compaction {
         _ if is_compacted => now.tokens,
         true if has_expired => now.tokens,

@@ -85,3 +85,41 @@ async fn the_simulation_agrees_with_the_real_engine_and_says_what_stays_in_view(
     let cost = real.figures["cost"].0;
     assert!((economy.bill.cost / cost - 1.0).abs() < 0.05, "{} simulated, {cost} with the engine", economy.bill.cost);
 }
+
+/// The log with each provenance changed by a function that also gets the message's place.
+fn changed(mut log: Transcript, change: impl Fn(usize, &mut Provenance)) -> Transcript {
+    for (at, message) in log.messages.iter_mut().enumerate() {
+        let mut provenance = message.provenance().clone();
+        change(at, &mut provenance);
+        *message = message.clone().with_provenance(provenance);
+    }
+    log
+}
+
+#[test]
+fn a_cache_for_an_hour_costs_twice_the_input_and_outlives_a_pause() {
+    let brisk = logged(&generate(Genre::Coding, 60_000, 1));
+    let for_an_hour = changed(brisk.clone(), |_, provenance| {
+        provenance.usage.iter_mut().for_each(|usage| usage.cache_write_hour = usage.cache_write);
+    });
+    let (short, long) = (savings_of(&[&brisk]), savings_of(&[&for_an_hour]));
+    let written = (short.logged().input - short.logged().cached) as f64;
+    assert!((long.logged().cost - short.logged().cost - 0.75 * written).abs() < 1.0);
+
+    let slow = changed(for_an_hour, |at, provenance| provenance.time = Some(at as u64 * 400));
+    assert_eq!(savings_of(&[&slow]).outcomes()[2].bill, long.outcomes()[2].bill);
+}
+
+#[test]
+fn a_providers_own_search_is_billed_and_is_no_growth_of_the_context() {
+    let log = logged(&generate(Genre::Coding, 15_000, 1));
+    let search = (log.messages.len() / 2..).find(|&at| log.messages[at].provenance().usage.is_some()).unwrap();
+    let log = changed(log, |at, provenance| {
+        if let Some(usage) = provenance.usage.as_mut().filter(|_| at == search) {
+            usage.input += 170_000;
+            usage.ran_tools = true;
+        }
+    });
+    let savings = savings_of(&[&log]);
+    assert_eq!((savings.logged().compactions, savings.outcomes()[0].bill), (0, savings.logged()));
+}

@@ -18,6 +18,7 @@ impl Replies for Anthropic {
         let mut usage = Usage::new(count(&prompt["input_tokens"]), count(&counts["output_tokens"]));
         usage.cache_read = count(&prompt["cache_read_input_tokens"]);
         usage.cache_write = count(&prompt["cache_creation_input_tokens"]);
+        usage.cache_write_hour = count(&prompt["cache_creation"]["ephemeral_1h_input_tokens"]);
         usage.input = usage.input.saturating_add(usage.cache_read).saturating_add(usage.cache_write);
         usage
     }

@@ -155,6 +155,7 @@ fn usage(counts: &Object<'_>) -> Option<Usage> {
     let mut usage = Usage::new(input.saturating_add(read).saturating_add(write), output);
     usage.cache_read = read;
     usage.cache_write = write;
+    usage.cache_write_hour = counts.number("cacheWrite1h").unwrap_or(0);
     (usage.input > 0).then_some(usage)
 }
 

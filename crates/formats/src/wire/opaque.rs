@@ -32,6 +32,7 @@ pub(crate) fn item(kind: &str, block: &Object<'_>) -> Opaque {
     // A PDF is the same in every format's spelling.
     let pdf = Pdf::of(block).map(|pdf| Value::String(pdf.base64));
     let mut opaque = Opaque::new(kind, words.join("\n"), pdf.as_ref().unwrap_or(&identity));
+    opaque.is_providers_tool = crate::reply::is_providers_tool(kind);
     opaque.extra_tokens = extra_tokens;
     opaque
 }

@@ -11,6 +11,7 @@ mod gemini;
 mod gemini_cli;
 mod growth;
 mod histories;
+mod learning;
 mod logs;
 mod properties;
 mod replies;

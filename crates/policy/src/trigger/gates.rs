@@ -1,6 +1,6 @@
 use std::{fmt, str::FromStr};
 
-use throughline_core::{Error, Result};
+use throughline_core::{CacheTerms, Error, Result};
 
 use super::{Decision, Gate, Verdict, window::LARGE_WINDOW};
 
@@ -31,20 +31,29 @@ pub enum Trigger {
 pub struct Prices {
     /// Reading a cached token.
     pub cache_read: f64,
-    /// Writing a token to the cache.
-    pub cache_write: f64,
-    /// How long an unused cache lives, in seconds.
-    pub cache_lifetime: u64,
+    /// Writing a token to the cache. By default what the request's own cache costs.
+    pub cache_write: Option<f64>,
+    /// How long an unused cache lives, in seconds. By default as long as the request asks.
+    pub cache_lifetime: Option<u64>,
 }
 
 impl Default for Prices {
     fn default() -> Self {
-        Self { cache_read: 0.1, cache_write: 1.25, cache_lifetime: 300 }
+        Self { cache_read: 0.1, cache_write: None, cache_lifetime: None }
+    }
+}
+
+impl Prices {
+    /// A request's terms, with what is set here in their place.
+    pub fn over(&self, mut terms: CacheTerms) -> CacheTerms {
+        terms.write_price = self.cache_write.unwrap_or(terms.write_price);
+        terms.lifetime = self.cache_lifetime.unwrap_or(terms.lifetime);
+        terms
     }
 }
 
 /// What a trigger decides from. Sizes are in the model's own tokens, as well as we know them.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Situation {
     /// The size of the request if nothing is compacted.
@@ -63,6 +72,8 @@ pub struct Situation {
     pub carried: usize,
     /// The seconds since the last request, if there was one.
     pub idle: Option<u64>,
+    /// The cache that the request asks for.
+    pub cache: CacheTerms,
 }
 
 impl Situation {
@@ -93,9 +104,10 @@ impl Situation {
 
     /// Rent or buy: once the surplus has cost as much to read as a rewrite would, rewriting is the cheaper course.
     fn by_price(&self, prices: &Prices) -> Option<Decision> {
+        let cache = prices.over(self.cache);
         let reads = self.carried as f64 * prices.cache_read;
-        let rewrite = self.target.saturating_sub(self.fixed) as f64 * (prices.cache_write - prices.cache_read);
-        let reason = if self.idle.is_some_and(|idle| idle > prices.cache_lifetime) {
+        let rewrite = self.target.saturating_sub(self.fixed) as f64 * (cache.write_price - prices.cache_read);
+        let reason = if self.idle.is_some_and(|idle| idle > cache.lifetime) {
             "the cache has expired, so a rewrite costs nothing extra".to_owned()
         } else if reads >= rewrite {
             format!("reading the surplus has cost {reads:.0} input tokens, and a rewrite costs {rewrite:.0}")
@@ -209,6 +221,18 @@ mod tests {
         assert_eq!(outcome(Trigger::Economy, Situation { carried: 288_000, ..at(60_000, 0) }), "compact economy");
         assert_eq!(outcome(Trigger::Economy, Situation { idle: Some(301), ..at(45_000, 0) }), "compact economy");
         assert_eq!(outcome(Trigger::Economy, Situation { idle: Some(301), ..at(36_000, 0) }), "healthy none");
+    }
+
+    #[test]
+    fn economy_keeps_a_long_cache_longer_unless_the_user_gives_other_terms() {
+        let now = Situation { cache: CacheTerms::ONE_HOUR, idle: Some(3_600), carried: 474_000, ..at(60_000, 0) };
+        assert_eq!(outcome(Trigger::Economy, now), "healthy none");
+        assert_eq!(outcome(Trigger::Economy, Situation { idle: Some(3_601), ..now }), "compact economy");
+        assert_eq!(outcome(Trigger::Economy, Situation { carried: 476_000, ..now }), "compact economy");
+        let given = Prices::default();
+        for given in [Prices { cache_lifetime: Some(300), ..given }, Prices { cache_write: Some(1.25), ..given }] {
+            assert_eq!(Trigger::Economy.decide(&now, &given).gate, Gate::Economy);
+        }
     }
 
     #[test]

@@ -2,6 +2,7 @@
 
 mod decision;
 mod gates;
+mod open_models;
 mod rot;
 mod window;
 

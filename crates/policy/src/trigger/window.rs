@@ -38,7 +38,8 @@ pub fn window_of(model: &str) -> Option<usize> {
         |known: &str| name.strip_prefix(known).is_some_and(|rest| rest.is_empty() || rest.starts_with('-'));
     let listed = listed().filter(|&(known, limit)| known == name || (limit >= INHERITED_FROM && is_variant_of(known)));
     let families = FAMILIES.iter().copied().filter(|(family, _)| is_variant_of(family));
-    families.chain(listed).max_by_key(|(known, _)| known.len()).map(|(_, limit)| limit)
+    let nearest = families.chain(listed).max_by_key(|(known, _)| known.len());
+    nearest.map(|(_, limit)| limit).or_else(|| super::open_models::window_of(name))
 }
 
 fn listed() -> impl Iterator<Item = (&'static str, usize)> {

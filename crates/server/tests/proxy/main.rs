@@ -8,6 +8,7 @@ mod conversations;
 mod failures;
 mod gemini;
 mod guards;
+mod learning;
 mod lookups;
 mod media;
 mod passing;

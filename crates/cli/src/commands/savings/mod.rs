@@ -36,10 +36,10 @@ pub struct Savings {
     /// The price of reading a cached token, against 1 for plain input [default: 0.1]
     #[arg(long, env = "THROUGHLINE_CACHE_READ_PRICE", value_name = "RATIO", value_parser = settings::price)]
     cache_read_price: Option<f64>,
-    /// The price of writing a token to the cache, against 1 for plain input [default: 1.25]
+    /// The price of writing a token to the cache, against 1 for plain input [default: each log's, else 1.25]
     #[arg(long, env = "THROUGHLINE_CACHE_WRITE_PRICE", value_name = "RATIO", value_parser = settings::price)]
     cache_write_price: Option<f64>,
-    /// How long the provider keeps an unused cache [default: 5m]
+    /// How long the provider keeps an unused cache [default: each log's, else 5m]
     #[arg(long, env = "THROUGHLINE_CACHE_LIFETIME", value_name = "TIME", value_parser = settings::time)]
     cache_lifetime: Option<Duration>,
     /// The model's window in tokens [default: each log's]
@@ -90,8 +90,8 @@ impl Savings {
         assumptions.output_price = self.output_price.map_or(assumptions.output_price, |price| price / self.input_price);
         let prices = &mut assumptions.prices;
         prices.cache_read = self.cache_read_price.unwrap_or(prices.cache_read);
-        prices.cache_write = self.cache_write_price.unwrap_or(prices.cache_write);
-        prices.cache_lifetime = self.cache_lifetime.map_or(prices.cache_lifetime, |time| time.as_secs());
+        prices.cache_write = self.cache_write_price;
+        prices.cache_lifetime = self.cache_lifetime.map(|time| time.as_secs());
         assumptions
     }
 }

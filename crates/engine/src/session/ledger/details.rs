@@ -2,7 +2,10 @@ use serde::{Deserialize, Serialize};
 use throughline_core::{Entry, EntryKind, Error, ErrorKind, Reference, Result, View};
 use throughline_policy::{Decision, Gate, Section, Situation, Verdict};
 
-use crate::{feedback::model::Learned, session::align::Resumed};
+use crate::{
+    feedback::{model::Learned, plateau::Plateau},
+    session::align::Resumed,
+};
 
 /// A provider's figure for a request, beside our own count of the same request.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -33,7 +36,13 @@ pub(crate) struct ViewDetails {
     /// See [`Settings::name`](crate::Settings::name).
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub settings: Option<String>,
-    /// What the session's last overflow taught.
+    /// The provider's count over ours, as this session last saw it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ratio: Option<f64>,
+    /// What the usage of the requests that it extends has done.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub plateau: Option<Plateau>,
+    /// The window that this session has learned.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub learned: Option<Learned>,
     /// How many requests in a row have rewritten an early message. It stops once the user has been told.
@@ -62,6 +71,8 @@ impl ViewDetails {
             measured: None,
             sections: Vec::new(),
             settings: None,
+            ratio: None,
+            plateau: None,
             learned: None,
             rewrites: None,
             client_compacted: Some(through),
