@@ -9,6 +9,8 @@ use reqwest::{
 use throughline_core::{Error, Format, Result};
 use throughline_formats::internal::{Endpoint, WireApi};
 
+use crate::Config;
+
 pub(crate) fn url(format: Format, base: Option<&str>, model: Option<&str>) -> Result<Url> {
     let Endpoint { usual_base, path, .. } = WireApi(format).endpoint();
     let url = Url::parse(base.unwrap_or(usual_base).trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
@@ -24,6 +26,15 @@ pub(crate) fn url(format: Format, base: Option<&str>, model: Option<&str>) -> Re
     let base = base.strip_suffix(&path).or_else(|| base.strip_suffix(version?)).unwrap_or(base);
     url.set_path(&format!("{base}{path}"));
     Ok(url)
+}
+
+pub(crate) fn key_for<'a>(url: &Url, format: Format, config: &'a Config) -> Option<&'a str> {
+    let is_at = |base: &str| Url::parse(base.trim()).is_ok_and(|base| base.origin() == url.origin());
+    let is_providers = is_at(WireApi(format).endpoint().usual_base);
+    let sdk_key = config.sdk_key.as_ref();
+    let sdk_key = sdk_key.filter(|sdk| is_providers || is_loopback(url) || sdk.url.as_deref().is_some_and(is_at));
+    let key = config.key.as_ref().or(sdk_key.map(|sdk| &sdk.key))?.trim();
+    (!key.is_empty()).then_some(key)
 }
 
 pub(crate) fn headers(format: Format, key: Option<&str>) -> Result<HeaderMap> {
@@ -53,6 +64,22 @@ pub(crate) fn is_loopback(url: &Url) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::{Adapter, config::SdkKey};
+
+    #[test]
+    fn a_providers_key_goes_to_no_other_server() {
+        let mut config = Config::new(Adapter::OpenAi);
+        config.sdk_key = Some(SdkKey { key: "theirs".into(), url: Some("https://gateway.example/v1".into()) });
+        let key = |config: &Config, base| {
+            key_for(&url(Format::Chat, base, None).unwrap(), Format::Chat, config).map(str::to_owned)
+        };
+        for base in [None, Some("http://localhost:1"), Some("https://gateway.example")] {
+            assert_eq!(key(&config, base).as_deref(), Some("theirs"));
+        }
+        assert_eq!(key(&config, Some("https://other.example/v1")), None);
+        config.key = Some("ours".into());
+        assert_eq!(key(&config, Some("https://other.example/v1")).as_deref(), Some("ours"));
+    }
 
     #[test]
     fn a_base_url_is_read_as_an_sdk_reads_it() {

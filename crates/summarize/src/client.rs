@@ -136,7 +136,7 @@ impl Client {
         let sent = || O200k.count(&prompt.system) + O200k.count(&prompt.user);
         let usage = usage.unwrap_or_else(|| Usage::new(sent(), O200k.count(&text)));
         context.meter.add(usage);
-        if is_a_window(usage.input) && sent() > usage.input / 4 * 5 {
+        if was_cut(usage.input, sent()) {
             return Err(Refusal::TooLong(Overflow::new(Some(usage.input), None)));
         }
         Ok(Completion { text: without_reasoning(&text).to_owned(), usage, cut_off })
@@ -156,9 +156,21 @@ impl fmt::Debug for Client {
     }
 }
 
-/// Ollama cuts a long prompt to its window without a word. The only sign is a count of about a power of two.
-fn is_a_window(tokens: usize) -> bool {
-    (11..=20).any(|power| tokens.abs_diff(1 << power) <= 16)
+/// Ollama cuts a long prompt to its window without a word, and counts what is left. A frugal vocabulary counts less too,
+/// so the less a count looks like a window, the more must be missing.
+fn was_cut(reported: usize, sent: usize) -> bool {
+    const SMALLEST_WINDOW: usize = 2_000;
+    const SLACK: usize = 16;
+    let is_near = |step: usize| (reported + SLACK) % step <= 2 * SLACK;
+    if sent <= reported || reported + SLACK < SMALLEST_WINDOW {
+        false
+    } else if is_near((reported - SLACK).next_power_of_two()) {
+        true
+    } else if is_near(1_000) || is_near(1_024) {
+        sent > reported / 4 * 5
+    } else {
+        sent > reported / 2 * 3
+    }
 }
 
 /// Local models put their reasoning at the start of the text.

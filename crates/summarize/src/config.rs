@@ -45,6 +45,14 @@ impl Adapter {
             Self::Command => None,
         }
     }
+
+    fn url_variable(self) -> &'static str {
+        match self {
+            Self::Anthropic => "ANTHROPIC_BASE_URL",
+            Self::Gemini => "GOOGLE_GEMINI_BASE_URL",
+            _ => "OPENAI_BASE_URL",
+        }
+    }
 }
 
 impl FromStr for Adapter {
@@ -73,20 +81,34 @@ pub struct Config {
     pub key: Option<String>,
     /// The one deadline of a completion or a summary, retries included. 10 minutes by default.
     pub timeout: Duration,
+    /// A key that was meant for the provider's SDK, and so is not for any URL.
+    pub(crate) sdk_key: Option<SdkKey>,
+}
+
+#[derive(Clone)]
+pub(crate) struct SdkKey {
+    pub key: String,
+    /// Where the SDK was told to send it, in place of the provider.
+    pub url: Option<String>,
 }
 
 impl Config {
     /// The defaults of an adapter.
     pub fn new(adapter: Adapter) -> Self {
-        Self { adapter, url: None, model: None, command: None, key: None, timeout: Duration::from_secs(600) }
+        let timeout = Duration::from_secs(600);
+        Self { adapter, url: None, model: None, command: None, key: None, timeout, sdk_key: None }
     }
 
     /// Takes the key from `THROUGHLINE_SUMMARIZER_KEY`, else from `OPENAI_API_KEY`, `ANTHROPIC_API_KEY` or
     /// `GEMINI_API_KEY`, whichever suits the adapter. An empty `THROUGHLINE_SUMMARIZER_KEY` means that no key is sent.
+    ///
+    /// A provider's key goes only to that provider, to loopback, or to the base URL in its SDK's variable.
     #[must_use]
     pub fn with_key_from_env(self) -> Self {
-        let read = |own| [KEY_VARIABLE, own].into_iter().find_map(|name| std::env::var(name).ok());
-        Self { key: self.adapter.key_variable().and_then(read), ..self }
+        let Some(variable) = self.adapter.key_variable() else { return self };
+        let read = |name| std::env::var(name).ok();
+        let sdk_key = read(variable).map(|key| SdkKey { key, url: read(self.adapter.url_variable()) });
+        Self { key: read(KEY_VARIABLE), sdk_key, ..self }
     }
 }
 

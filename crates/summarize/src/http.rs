@@ -16,7 +16,7 @@ use tokio::time::Instant;
 
 use crate::{
     Config, MAX_REPLY_BYTES, Prompt,
-    address::{headers, is_loopback, url},
+    address::{headers, is_loopback, key_for, url},
     client::{CallContext, Refusal, Reply},
     failure, retry,
     wire::{self, Cap},
@@ -53,13 +53,14 @@ enum Next {
 
 impl Endpoint {
     pub fn new(format: Format, config: &Config) -> Result<Self> {
-        let key = config.key.as_deref().map(str::trim).filter(|key| !key.is_empty());
         if config.url.is_none() && config.model.is_none() {
             return Err(Error::usage("the summarizer needs a model's name, or the URL of a server that has only one"));
         }
+        let url = url(format, config.url.as_deref(), config.model.as_deref())?;
+        let key = key_for(&url, format, config);
         Ok(Self {
             format,
-            url: url(format, config.url.as_deref(), config.model.as_deref())?,
+            url,
             model: config.model.clone(),
             headers: headers(format, key)?,
             missing_key: config.adapter.key_variable().filter(|_| config.url.is_none() && key.is_none()),
@@ -186,7 +187,9 @@ impl Endpoint {
             _ => stop(match status {
                 0..=299 if is_reply => " without a reply of the expected format; check the adapter and the URL",
                 300..=399 => ", a redirect, which is not followed; give the final URL",
-                401 | 403 => "; check the key",
+                401 | 403 => {
+                    "; check the key, which for any server but the provider's belongs in THROUGHLINE_SUMMARIZER_KEY"
+                }
                 404 => "; check the model's name, and whether the URL should end in /v1",
                 _ => "",
             }),

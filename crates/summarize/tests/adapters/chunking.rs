@@ -57,13 +57,15 @@ async fn an_overflow_teaches_the_window_for_later_summaries() {
 
 #[tokio::test]
 async fn a_server_that_cuts_the_prompt_in_silence_is_found_out() {
-    let server = Server::start(|seen, _| {
-        let choice = json!({"message": {"content": SUMMARY}, "finish_reason": "stop"});
-        let cut = Answer::new(200, json!({"choices": [choice], "usage": {"prompt_tokens": 4_096}}));
-        if size(seen) > 4_096 { cut } else { faithful(seen) }
-    })
-    .await;
-    assert_covers(&summarize(&server.summarizer(Adapter::OpenAi), &rounds(90)).await.0.unwrap(), 90);
+    for window in [4_096, 5_000, 3_333] {
+        let server = Server::start(move |seen, _| {
+            let choice = json!({"message": {"content": SUMMARY}, "finish_reason": "stop"});
+            let cut = Answer::new(200, json!({"choices": [choice], "usage": {"prompt_tokens": window}}));
+            if size(seen) > window { cut } else { faithful(seen) }
+        })
+        .await;
+        assert_covers(&summarize(&server.summarizer(Adapter::OpenAi), &rounds(120)).await.0.unwrap(), 120);
+    }
 }
 
 #[tokio::test]
