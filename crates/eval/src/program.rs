@@ -35,6 +35,9 @@ pub struct Program {
 struct Record {
     hangs: u32,
     complaint: Option<String>,
+    /// The process groups of the runs in progress.
+    groups: Vec<u32>,
+    is_stopped: bool,
 }
 
 struct Finished {
@@ -65,6 +68,14 @@ impl Program {
         lock(&self.record).complaint.clone()
     }
 
+    /// Ends every run with all that it started, and allows no more. Call it before the process exits on a signal: a run
+    /// has a process group of its own, which that signal does not reach.
+    pub fn stop(&self) {
+        let mut record = lock(&self.record);
+        record.is_stopped = true;
+        record.groups.drain(..).for_each(kill_group);
+    }
+
     /// What it prints, or why that cannot be scored.
     pub(crate) async fn run(&self, history: &str, budget: usize) -> Result<Vec<u8>, String> {
         if lock(&self.record).hangs >= MOST_HANGS {
@@ -84,14 +95,21 @@ impl Program {
         Ok(stdout)
     }
 
-    fn start(&self, budget: usize) -> io::Result<Running> {
+    fn start(&self, budget: usize) -> io::Result<Running<'_>> {
         let (shell, flag) = if cfg!(windows) { ("cmd", "/C") } else { ("/bin/sh", "-c") };
         let mut command = Command::new(shell);
         command.args([flag, &self.command]).env(BUDGET_VARIABLE, budget.to_string());
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
         #[cfg(unix)]
         command.process_group(0);
-        command.spawn().map(Running)
+        let mut record = lock(&self.record);
+        if record.is_stopped {
+            return Err(io::ErrorKind::Interrupted.into());
+        }
+        let shell = command.spawn()?;
+        let group = shell.id();
+        record.groups.extend(group);
+        Ok(Running { shell, group, record: &self.record })
     }
 }
 
@@ -106,29 +124,48 @@ impl FromStr for Program {
     }
 }
 
-/// A shell that takes along what it started, if it is dropped before it has ended.
-struct Running(Child);
+/// A shell that takes along what it started when it is dropped.
+struct Running<'a> {
+    shell: Child,
+    group: Option<u32>,
+    record: &'a Mutex<Record>,
+}
 
-impl Running {
+impl Running<'_> {
     async fn finish(&mut self, input: &str) -> io::Result<Finished> {
-        let Child { stdin, stdout, stderr, .. } = &mut self.0;
+        let Child { stdin, stdout, stderr, .. } = &mut self.shell;
         let stdin = stdin.take();
         // A program that needs only the start of its input may close the pipe.
         let write = async move { stdin?.write_all(input.as_bytes()).await.ok() };
         let (_, stdout, stderr) =
             tokio::try_join!(async { Ok(write.await) }, all_of(stdout.take()), all_of(stderr.take()))?;
-        Ok(Finished { status: self.0.wait().await?, stdout, stderr })
+        Ok(Finished { status: self.shell.wait().await?, stdout, stderr })
+    }
+}
+
+impl Drop for Running<'_> {
+    fn drop(&mut self) {
+        let mut record = lock(self.record);
+        // On Windows, the id of a shell that has ended may be another process's by now.
+        let may_have_children = cfg!(unix) || self.shell.id().is_some();
+        if let Some(group) = self.group.filter(|group| may_have_children && record.groups.contains(group)) {
+            kill_group(group);
+        }
+        record.groups.retain(|&group| Some(group) != self.group);
     }
 }
 
 #[cfg(unix)]
-impl Drop for Running {
-    fn drop(&mut self) {
-        use rustix::process::{Pid, Signal, kill_process_group};
-        if let Some(group) = self.0.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)) {
-            kill_process_group(group, Signal::KILL).ok();
-        }
+fn kill_group(group: u32) {
+    use rustix::process::{Pid, Signal, kill_process_group};
+    if let Some(group) = group.try_into().ok().and_then(Pid::from_raw) {
+        kill_process_group(group, Signal::KILL).ok();
     }
+}
+
+#[cfg(windows)]
+fn kill_group(shell: u32) {
+    std::process::Command::new("taskkill").args(["/F", "/T", "/PID", &shell.to_string()]).output().ok();
 }
 
 async fn all_of(pipe: Option<impl AsyncRead + Unpin>) -> io::Result<Vec<u8>> {

@@ -4,7 +4,7 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use clap::Args;
 use futures::{StreamExt, stream};
 use throughline::Policy;
@@ -64,12 +64,13 @@ impl Eval {
         let mut logs = survey::logs_at(&self.logs)?;
         logs.truncate(self.largest.unwrap_or(usize::MAX));
 
-        // Arms have process groups of their own, and end only if we end in good order.
-        let mut signals = Signals::new()?;
+        let mut signals = Signals::all_that_end_us()?;
         let results = tokio::select! {
-            results = score(&design, logs) => results?,
-            () = signals.next() => bail!("interrupted"),
+            results = score(&design, logs) => results,
+            () = signals.next() => Err(anyhow!("interrupted")),
         };
+        programs.iter().for_each(Program::stop);
+        let results = results?;
         output::line(results.summary())?;
         for program in &programs {
             program.complaint().inspect(|said| output::note(format_args!("{} said: {said}", program.name())));

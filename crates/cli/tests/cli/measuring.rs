@@ -69,3 +69,32 @@ fn eval_scores_other_programs_beside_ours_and_stores_nothing() {
     assert!(page.contains("&lt;b&gt;all") && !page.contains("B-4471"));
     assert!(scratch.path("figures.json").exists() && !scratch.path("home").exists());
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn eval_leaves_no_child_of_an_arm_running() {
+    use std::time::Duration;
+
+    use rustix::process::{Pid, Signal, kill_process};
+
+    let eventually = |holds: &dyn Fn() -> bool| {
+        (0..3_000).any(|_| {
+            std::thread::sleep(Duration::from_millis(20));
+            holds()
+        })
+    };
+    for signal in [Some(Signal::INT), Some(Signal::TERM), Some(Signal::QUIT), None] {
+        let scratch = Scratch::new();
+        let then = if signal.is_some() { "wait" } else { "cat" };
+        let arm = format!("slow=/bin/sleep 200 >/dev/null 2>&1 & echo $! >>children; {then}");
+        let mut command = scratch.command(&["eval", &example(), "--budget", "1200", "--arm", &arm]);
+        let mut eval = command.stdout(std::process::Stdio::null()).spawn().unwrap();
+        let children = || std::fs::read_to_string(scratch.path("children")).unwrap_or_default();
+        assert!(eventually(&|| children().ends_with('\n')));
+        signal.into_iter().for_each(|signal| kill_process(Pid::from_child(&eval), signal).unwrap());
+        assert_eq!(eval.wait().unwrap().success(), signal.is_none());
+        // One that has ended has no command line, even if nobody has waited for it.
+        let has_ended = |id: &str| std::fs::read(format!("/proc/{id}/cmdline")).unwrap_or_default().is_empty();
+        assert!(eventually(&|| children().lines().all(has_ended)), "{signal:?}");
+    }
+}
