@@ -10,6 +10,7 @@ mod hosts;
 mod input;
 mod install;
 mod logs;
+mod open_files;
 mod output;
 mod page;
 mod settings;

@@ -185,6 +185,13 @@ impl Message {
         &self.body.raw
     }
 
+    /// About how many bytes of memory it holds: its JSON, as much again in text, and its parts.
+    pub fn memory(&self) -> usize {
+        const PER_MESSAGE: usize = 256;
+        const PER_ITEM: usize = 384;
+        2 * self.raw().len() + PER_MESSAGE + PER_ITEM * self.items().len()
+    }
+
     /// Who it is from on the wire.
     pub fn role(&self) -> Role {
         self.body.role

@@ -3,34 +3,36 @@
 use quick_cache::{Weighter, sync::Cache};
 use throughline_core::{Format, Message, Result, Transcript};
 
-/// Of raw JSON. A message takes about twice its JSON.
-const MAX_BYTES: u64 = 64 << 20;
-/// What a message takes beside its JSON.
-const OVERHEAD_BYTES: usize = 256;
+const USUAL_MEMORY: usize = 64_000_000;
 const USUAL_MESSAGES: usize = 20_000;
 const SAMPLE_BYTES: usize = 96;
 
 /// [`read_request`](crate::read_request) with a bounded memory of the latest messages, for a server whose clients send
 /// their whole history each time. The results are the same.
 #[derive(Debug)]
-pub struct RequestReader(Cache<u64, Message, ByLength>);
+pub struct RequestReader(Cache<u64, Message, ByMemory>);
 
 impl Default for RequestReader {
     fn default() -> Self {
-        Self(Cache::with_weighter(USUAL_MESSAGES, MAX_BYTES, ByLength))
+        Self::within(USUAL_MEMORY)
     }
 }
 
 #[derive(Clone)]
-struct ByLength;
+struct ByMemory;
 
-impl Weighter<u64, Message> for ByLength {
+impl Weighter<u64, Message> for ByMemory {
     fn weight(&self, _: &u64, message: &Message) -> u64 {
-        (message.raw().len() + OVERHEAD_BYTES) as u64
+        message.memory() as u64
     }
 }
 
 impl RequestReader {
+    /// A reader that holds at most this many bytes of memory.
+    pub fn within(memory: usize) -> Self {
+        Self(Cache::with_weighter(USUAL_MESSAGES, memory as u64, ByMemory))
+    }
+
     /// Reads the body of a request in a known format.
     pub fn read(&self, format: Format, body: &[u8]) -> Result<Transcript> {
         crate::request::read_remembering(format, body, Some(self))

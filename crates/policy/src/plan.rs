@@ -12,6 +12,13 @@ pub struct Memo {
     pub(crate) passages: PassageCache,
 }
 
+impl Memo {
+    /// About how many bytes of memory it holds.
+    pub fn memory(&self) -> usize {
+        self.passages.memory()
+    }
+}
+
 /// All that a planner decides from.
 #[derive(Clone, Copy)]
 #[non_exhaustive]

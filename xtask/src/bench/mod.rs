@@ -2,6 +2,7 @@
 
 mod burst;
 mod compaction;
+mod crowd;
 mod floor;
 mod footprint;
 mod growth;
@@ -47,6 +48,8 @@ enum Part {
     Memory,
     /// 600 compactions at once, through the proxy
     Burst,
+    /// The memory of a proxy with 400 long conversations
+    Crowd,
     /// Our index against tantivy's own writer and searcher
     Index,
 }
@@ -123,6 +126,9 @@ impl Bench {
         }
         if wanted(Part::Memory) {
             footprint::memory(&product, &source, self.log_megabytes, &mut table)?;
+        }
+        if wanted(Part::Crowd) {
+            crowd::measure(&product, &source, &mut table).await?;
         }
         if wanted(Part::Burst) {
             burst::measure(&product, &source, &mut table).await?;

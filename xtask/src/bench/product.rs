@@ -83,17 +83,22 @@ pub fn on_one_core(command: &Command) -> Result<Command> {
 /// The peak resident memory in MB, where the system shows it as Linux does.
 pub fn peak_memory(command: &mut Command) -> Result<Option<f64>> {
     let mut child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
-    let status = format!("/proc/{}/status", child.id());
     let mut peak = None;
     loop {
-        let high_water = |text: String| text.split_once("VmHWM:")?.1.split_whitespace().next()?.parse::<f64>().ok();
-        peak = std::fs::read_to_string(&status).ok().and_then(high_water).or(peak);
+        peak = peak_memory_of(child.id()).or(peak);
         if let Some(exit) = child.try_wait()? {
             ensure!(exit.success(), "{command:?} failed");
-            return Ok(peak.map(|kibibytes| kibibytes * 1_024.0 / 1e6));
+            return Ok(peak);
         }
         std::thread::sleep(Duration::from_millis(1));
     }
+}
+
+/// The same so far, of a process that runs.
+pub fn peak_memory_of(process: u32) -> Option<f64> {
+    let status = std::fs::read_to_string(format!("/proc/{process}/status")).ok()?;
+    let kibibytes: f64 = status.split_once("VmHWM:")?.1.split_whitespace().next()?.parse().ok()?;
+    Some(kibibytes * 1_024.0 / 1e6)
 }
 
 pub fn megabytes(path: &Path) -> Result<f64> {

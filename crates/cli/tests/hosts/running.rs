@@ -50,6 +50,37 @@ fn an_address_that_only_an_env_file_holds_is_neither_hidden_nor_followed() {
 }
 
 #[test]
+fn an_env_file_is_noticed_under_other_names_and_in_other_places() {
+    for (file, argument, is_loaded) in [
+        (".env.production", "", true),
+        ("config/local.env", "", true),
+        ("agent/.env", "agent", true),
+        ("keys/gateway", "--env-file=keys/gateway", true),
+        (".env.example", "", false),
+        ("other-project/.env", "", false),
+    ] {
+        let project = tempfile::tempdir().unwrap();
+        let path = project.path().join(file);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(path, "OPENAI_BASE_URL=http://127.0.0.1:9/v1").unwrap();
+        let user = User::new();
+        let mut command = user.start(PROGRAM, &["run", "--", "/bin/sh", "-c", "true", argument]);
+        let ran = finish(command.current_dir(project.path()), "");
+        assert_eq!(text(&ran.stderr).contains("sets OPENAI_BASE_URL"), is_loaded, "{file}: {ran:?}");
+    }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn we_may_open_more_files_and_the_agent_keeps_its_own_limit() {
+    let agent = "ulimit -Sn; until /bin/grep -q 'open files *2000 ' /proc/$PPID/limits || [ $((n += 1)) = 500 ]; do \
+                 /bin/sleep 0.02; done; [ ${n:-0} != 500 ]";
+    let limited = r#"ulimit -Sn 300; ulimit -Hn 2000; exec "$0" run -- /bin/sh -c "$1""#;
+    let user = User::new();
+    assert_eq!(succeeded(finish(&mut user.start("/bin/sh", &["-c", limited, PROGRAM, agent]), "")), "300\n");
+}
+
+#[test]
 fn a_signal_reaches_the_agent_and_we_wait_for_its_end() {
     for (signal, code) in [("TERM", 21), ("HUP", 22)] {
         let user = User::new();

@@ -67,7 +67,7 @@ impl Proxy {
             let message = format!("other machines can reach {listen}; configure access tokens, or listen on 127.0.0.1");
             return Err(Error::usage(message));
         }
-        let upstream = upstream::Upstream::new(&options.upstream)?;
+        let upstream = upstream::Upstream::new(&options)?;
         let taken =
             |cause| Error::new(ErrorKind::Io, format!("cannot listen on {listen}; choose another port")).because(cause);
         let listener = TcpListener::bind(listen).await.map_err(taken)?;
@@ -76,7 +76,10 @@ impl Proxy {
             return Err(Error::usage("the upstream is the proxy's own address; give the model's"));
         }
         let engine = engine.with_store_timeout(options.store_timeout);
-        let (metrics, needed, warned, reader) = Default::default();
+        let for_reader = options.cache_memory / 4;
+        let reader = throughline_formats::RequestReader::within(for_reader);
+        engine.set_cache_memory(options.cache_memory - for_reader);
+        let (metrics, needed, warned) = Default::default();
         let access = Access::new(&options.tokens);
         let shared = Shared { engine, options, access, upstream, metrics, needed, warned, reader };
         Ok(Self { listener, address, shared: Arc::new(shared) })

@@ -10,6 +10,9 @@ use super::AccessTokens;
 pub struct Options {
     /// The API's origin, such as `https://api.anthropic.com`. A request's path is appended.
     pub upstream: String,
+    /// Where a request with a ChatGPT sign-in goes instead, such as `https://chatgpt.com/backend-api/codex`. It takes
+    /// the place of the origin and `/v1`.
+    pub chatgpt_upstream: Option<String>,
     /// Where to listen. Without `tokens` it must be a loopback address. By default any free port there.
     pub listen: SocketAddr,
     /// How to compact.
@@ -30,6 +33,8 @@ pub struct Options {
     pub grace: Duration,
     /// How long a client may take over a request's head, or pause within its body. An idle connection ends then too.
     pub read_timeout: Duration,
+    /// The bytes of memory in which the proxy and its engine keep recent conversations. Requests in flight add to them.
+    pub cache_memory: usize,
     /// Forget the sessions of all callers once they have not changed for this long; only those under `host`, if set.
     pub retain: Option<Duration>,
 }
@@ -39,6 +44,7 @@ impl Options {
     pub fn new(upstream: impl Into<String>) -> Self {
         Self {
             upstream: upstream.into(),
+            chatgpt_upstream: None,
             listen: SocketAddr::from(([127, 0, 0, 1], 0)),
             settings: Settings::default(),
             host: None,
@@ -49,6 +55,7 @@ impl Options {
             store_timeout: Duration::from_secs(10),
             grace: Duration::from_secs(30),
             read_timeout: Duration::from_secs(75),
+            cache_memory: 256_000_000,
             retain: None,
         }
     }

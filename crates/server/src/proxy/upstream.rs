@@ -11,7 +11,7 @@ use bytes::Bytes;
 use reqwest::{Client, Url, redirect};
 use throughline_core::{Error, Result};
 
-use super::{guard::is_loopback, refusal::Refusal};
+use super::{Options, guard::is_loopback, refusal::Refusal};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 /// Below the five seconds after which many local servers close an idle connection, so that none closes under a request.
@@ -23,6 +23,7 @@ const HOP_BY_HOP: &[&str] = &[
 
 pub(super) struct Upstream {
     url: Url,
+    chatgpt: Option<Url>,
     client: Client,
 }
 
@@ -43,10 +44,11 @@ pub(super) struct Head {
 }
 
 impl Upstream {
-    pub fn new(url: &str) -> Result<Self> {
-        let url = origin(url).map_err(|problem| {
-            Error::usage(format!("the upstream {problem}; give an origin such as https://api.openai.com"))
-        })?;
+    pub fn new(options: &Options) -> Result<Self> {
+        let wrong =
+            |problem| Error::usage(format!("the upstream {problem}; give an origin such as https://api.openai.com"));
+        let url = origin(&options.upstream).map_err(wrong)?;
+        let chatgpt = options.chatgpt_upstream.as_deref().map(origin).transpose().map_err(wrong)?;
         // An error means that the program has a provider already.
         #[allow(
             deprecated,
@@ -64,7 +66,7 @@ impl Upstream {
         let client = client.map_err(|cause| {
             Error::usage("cannot set up HTTPS; install CA certificates or set SSL_CERT_FILE").because(cause)
         })?;
-        Ok(Self { url, client })
+        Ok(Self { url, chatgpt, client })
     }
 
     pub fn is_at(&self, address: SocketAddr) -> bool {
@@ -84,7 +86,11 @@ impl Upstream {
             name.as_str().starts_with("x-throughline-")
                 || [header::HOST, header::CONTENT_LENGTH, header::EXPECT].contains(name)
         };
-        let url = format!("{}{target}", self.url.as_str().trim_end_matches('/'));
+        let (base, target) = match &self.chatgpt {
+            Some(chatgpt) if has_chatgpt_sign_in(&headers) => (chatgpt, without_version(&target)),
+            _ => (&self.url, target.as_str()),
+        };
+        let url = format!("{}{target}", base.as_str().trim_end_matches('/'));
         let request = self.client.request(method, url).headers(end_to_end(&headers, is_for_us));
         let has_body = !body.is_empty() || headers.contains_key(header::CONTENT_LENGTH);
         if has_body { request.header(header::CONTENT_LENGTH, body.len()).body(body) } else { request }
@@ -92,6 +98,16 @@ impl Upstream {
             .await
             .map_err(unreachable)
     }
+}
+
+/// A sign-in names its account, and its token is a JWT. An API key is not.
+fn has_chatgpt_sign_in(headers: &HeaderMap) -> bool {
+    let is_jwt = headers.get(header::AUTHORIZATION).is_some_and(|value| value.as_bytes().starts_with(b"Bearer eyJ"));
+    is_jwt || headers.contains_key("chatgpt-account-id")
+}
+
+fn without_version(target: &str) -> &str {
+    target.strip_prefix("/v1").filter(|rest| rest.starts_with('/')).unwrap_or(target)
 }
 
 fn origin(url: &str) -> Result<Url, &'static str> {

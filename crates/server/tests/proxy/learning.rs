@@ -1,4 +1,4 @@
-//! What the proxy learns from a provider's usage, and from the cache that a request asks for.
+//! What the proxy learns from a provider's usage, and from what a request carries.
 
 use serde_json::{Value, json};
 use throughline_core::{Format, O200k, TokenCounter};
@@ -121,4 +121,19 @@ async fn economy_waits_longer_before_it_rewrites_a_cache_that_costs_more() {
         upstream.take().iter().position(|seen| seen.is_compacted()).unwrap()
     };
     assert!(first_compaction("5m").await < first_compaction("1h").await);
+}
+
+#[tokio::test]
+async fn a_chatgpt_sign_in_is_known_by_the_request_and_goes_to_its_own_host() {
+    let chatgpt = Upstream::start(WINDOW).await;
+    let backend = format!("{}/backend-api/codex", chatgpt.url);
+    let (api, proxy) = pair_with(|options| options.chatgpt_upstream = Some(backend)).await;
+    let targets = |upstream: &Upstream| upstream.take().iter().map(|seen| seen.target.clone()).collect::<Vec<_>>();
+    let codex = |header, value| proxy.conversation((Format::Responses, false)).with(header, value);
+
+    codex("authorization", "Bearer sk-test").say("Hello.").post().await;
+    codex("authorization", "Bearer eyJhbGciOiJub25lIn0.e30.").say("Hello.").post().await;
+    http().get(format!("{}/v1/models?v=1", proxy.url)).header("chatgpt-account-id", "a").send().await.unwrap();
+    assert_eq!(targets(&api), ["/v1/responses"]);
+    assert_eq!(targets(&chatgpt), ["/backend-api/codex/responses", "/backend-api/codex/models?v=1"]);
 }

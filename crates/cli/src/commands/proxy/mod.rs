@@ -11,6 +11,7 @@ use tracing_subscriber::filter::LevelFilter;
 
 use crate::{
     args::Global,
+    open_files,
     settings::{self, SettingsArgs},
     signals::{self, Signals},
     summarizer::SummarizerArgs,
@@ -49,6 +50,9 @@ pub struct Proxy {
     /// How long a client may take over a request's head, or pause within its body [default: 75s]
     #[arg(long, env = "THROUGHLINE_READ_TIMEOUT", value_name = "TIME", value_parser = settings::timeout)]
     read_timeout: Option<Duration>,
+    /// The memory for recent conversations, such as 64MB or 2GB; others are read from the store again [default: 256MB]
+    #[arg(long, env = "THROUGHLINE_CACHE_MEMORY", value_name = "SIZE", value_parser = bytes)]
+    cache_memory: Option<usize>,
     /// Erase every caller's sessions once they have not changed for this long, such as 30d [default: keep them]
     #[arg(long, env = "THROUGHLINE_RETAIN", value_name = "AGE", value_parser = retention)]
     retain: Option<Duration>,
@@ -75,9 +79,11 @@ impl Proxy {
         options.store_timeout = self.store_timeout.unwrap_or(options.store_timeout);
         options.grace = self.grace.unwrap_or(options.grace);
         options.read_timeout = self.read_timeout.unwrap_or(options.read_timeout);
+        options.cache_memory = self.cache_memory.unwrap_or(options.cache_memory);
         options.retain = self.retain;
 
         self.log_format.start(self.log);
+        open_files::raise_limit();
         let engine = self.summarizer.equip(global.engine().await?, &mut options.settings, |_| {})?;
         let proxy = proxy::Proxy::bind(engine, options).await?;
         let stop = tokio::sync::oneshot::channel();
@@ -105,6 +111,20 @@ impl Proxy {
 fn retention(text: &str) -> Result<Duration, &'static str> {
     let age = settings::age(text)?;
     if age.is_zero() { Err("give an age above 0, or leave the flag out to keep all sessions") } else { Ok(age) }
+}
+
+fn bytes(text: &str) -> Result<usize, &'static str> {
+    let text = text.to_ascii_lowercase();
+    let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
+    let scale: Option<usize> = match unit {
+        "m" | "mb" => Some(1_000_000),
+        "g" | "gb" => Some(1_000_000_000),
+        "mib" => Some(1 << 20),
+        "gib" => Some(1 << 30),
+        _ => None,
+    };
+    let size = number.trim().parse().ok().zip(scale).and_then(|(number, scale)| scale.checked_mul(number));
+    size.ok_or("give a whole number with its unit, such as 64MB or 2GB")
 }
 
 fn address(text: &str) -> Result<SocketAddr, &'static str> {

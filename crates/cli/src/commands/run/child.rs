@@ -8,7 +8,7 @@ use std::{
 use anyhow::Result;
 use tokio::process::Command;
 
-use crate::output;
+use crate::{open_files, output};
 
 /// The codes of a shell for a program that is missing, and for one that cannot be run.
 const NOT_FOUND: u8 = 127;
@@ -25,6 +25,8 @@ pub async fn run(mut command: Command) -> Result<ExitCode> {
             return Ok(ExitCode::from(if cause.kind() == io::ErrorKind::NotFound { NOT_FOUND } else { NOT_RUNNABLE }));
         }
     };
+    // Only now, so that the agent has the limit that it would have without us.
+    open_files::raise_limit();
     let id = child.id();
     loop {
         tokio::select! {

@@ -10,6 +10,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 use tokio::process::Command;
 
+use super::env_files;
 use crate::install::{Agent, read_settings, split_version};
 
 const ANTHROPIC_VARIABLE: &str = "ANTHROPIC_BASE_URL";
@@ -31,6 +32,8 @@ const USUAL: &[(&[&str], &str)] = &[
 pub struct Gateway {
     url: String,
     pointer: Pointer,
+    /// Where a ChatGPT sign-in goes instead. Only the request shows one, since it may be kept in the system's keyring.
+    pub chatgpt: Option<&'static str>,
 }
 
 /// How the agent takes an address.
@@ -43,6 +46,10 @@ enum Pointer {
 }
 
 impl Gateway {
+    fn new(url: String, pointer: Pointer) -> Self {
+        Self { url, pointer, chatgpt: None }
+    }
+
     pub fn upstream(&self) -> &str {
         split_version(&self.url).0
     }
@@ -77,14 +84,14 @@ pub fn agent_of(program: &OsStr) -> Option<Agent> {
     }
 }
 
-pub fn of(agent: Option<Agent>, arguments: &[OsString]) -> Result<Vec<Gateway>> {
+pub fn of(agent: Option<Agent>, command: &[OsString]) -> Result<Vec<Gateway>> {
     Ok(match agent {
         Some(Agent::ClaudeCode) => vec![of_claude_code()?],
-        Some(Agent::Codex) => vec![of_codex(arguments)?],
+        Some(Agent::Codex) => vec![of_codex(command)?],
         _ => {
             let mut gateways = Vec::new();
             for &(names, makers) in USUAL {
-                gateways.extend(of_variables(names, makers)?);
+                gateways.extend(of_variables(names, makers, command)?);
             }
             gateways
         }
@@ -100,13 +107,13 @@ fn filled(text: Option<&str>) -> Option<String> {
 }
 
 /// A variable that is not set follows the others, so that a local server's requests never go to a maker.
-fn of_variables(names: &'static [&'static str], makers: &str) -> Result<Vec<Gateway>> {
+fn of_variables(names: &'static [&'static str], makers: &str, command: &[OsString]) -> Result<Vec<Gateway>> {
     let in_shell = names.iter().find_map(|name| variable(name));
     if in_shell.is_none() {
-        super::env_files::refuse_if_one_sets(names)?;
+        env_files::refuse_if_one_sets(names, env_files::near(command))?;
     }
     let shared = in_shell.unwrap_or_else(|| makers.to_owned());
-    let gateway = |&name| Gateway { url: variable(name).unwrap_or(shared.clone()), pointer: Pointer::Variable(name) };
+    let gateway = |&name| Gateway::new(variable(name).unwrap_or(shared.clone()), Pointer::Variable(name));
     Ok(names.iter().map(gateway).collect())
 }
 
@@ -114,10 +121,10 @@ fn of_variables(names: &'static [&'static str], makers: &str) -> Result<Vec<Gate
 fn of_claude_code() -> Result<Gateway> {
     let settings = read_settings(&Agent::ClaudeCode.settings()?)?;
     Ok(match filled(settings["env"][ANTHROPIC_VARIABLE].as_str()) {
-        Some(url) => Gateway { url, pointer: Pointer::ClaudeSetting },
+        Some(url) => Gateway::new(url, Pointer::ClaudeSetting),
         None => {
             let url = variable(ANTHROPIC_VARIABLE).unwrap_or_else(|| ANTHROPIC.to_owned());
-            Gateway { url, pointer: Pointer::Variable(ANTHROPIC_VARIABLE) }
+            Gateway::new(url, Pointer::Variable(ANTHROPIC_VARIABLE))
         }
     })
 }
@@ -126,16 +133,14 @@ fn of_codex(arguments: &[OsString]) -> Result<Gateway> {
     let settings = read_settings(&Agent::Codex.settings()?)?;
     let provider = codex_provider(&settings, arguments);
     if let Some(url) = filled(settings["model_providers"][&provider]["base_url"].as_str()) {
-        return Ok(Gateway { url, pointer: Pointer::CodexSetting(format!("model_providers.{provider}.base_url")) });
+        return Ok(Gateway::new(url, Pointer::CodexSetting(format!("model_providers.{provider}.base_url"))));
     }
-    let makers = || -> Result<String> {
-        let login = read_settings(&Agent::Codex.folder()?.join("auth.json"))?;
-        let has_key = variable("CODEX_API_KEY").is_some() || login["OPENAI_API_KEY"].is_string();
-        let is_subscriber = login["auth_mode"] == "chatgpt" || (login["tokens"].is_object() && !has_key);
-        Ok(if is_subscriber { CHATGPT } else { OPENAI }.to_owned())
-    };
-    let url = filled(settings["openai_base_url"].as_str()).or_else(|| variable(OPENAI_VARIABLE));
-    Ok(Gateway { url: url.map_or_else(makers, Ok)?, pointer: Pointer::CodexSetting("openai_base_url".to_owned()) })
+    let pointer = Pointer::CodexSetting("openai_base_url".to_owned());
+    if let Some(url) = filled(settings["openai_base_url"].as_str()).or_else(|| variable(OPENAI_VARIABLE)) {
+        return Ok(Gateway::new(url, pointer));
+    }
+    env_files::refuse_if_one_sets(&[OPENAI_VARIABLE], [Agent::Codex.folder()?.join(".env")])?;
+    Ok(Gateway { url: OPENAI.to_owned(), pointer, chatgpt: Some(CHATGPT) })
 }
 
 /// The provider that the command line names, else its profile's, else the configuration's.

@@ -38,7 +38,7 @@ impl Run {
     pub async fn run(self, global: &Global) -> Result<ExitCode> {
         let (program, arguments) = self.command.split_first().context("name the agent to run")?;
         let agent = gateways::agent_of(program);
-        let gateways = gateways::of(agent, arguments)?;
+        let gateways = gateways::of(agent, &self.command)?;
         let mut settings = self.settings.when_needed();
         let engine = self.summarizer.equip(global.engine().await?, &mut settings, |_| {})?;
 
@@ -54,6 +54,7 @@ impl Run {
             options.settings = settings.clone();
             options.single_user = true;
             options.grace = GRACE;
+            options.chatgpt_upstream = gateway.chatgpt.map(str::to_owned);
             let proxy = Proxy::bind(engine.clone(), options).await.with_context(|| gateway.setting().to_owned())?;
             gateway.point_at(proxy.address(), &mut command);
             totals.push(proxy.totals());

@@ -5,14 +5,14 @@ use std::{
 };
 
 use throughline_core::{ArchiveId, Error, ErrorKind, Result, Session, SessionKey, internal::lock};
+use throughline_policy::Memo;
 use tokio::sync::OwnedMutexGuard;
 
 use super::Ledger;
 use crate::{Engine, session::lineage::Ancestor};
 
 const MAX_SESSIONS: usize = 1_024;
-/// Of raw JSON. A ledger takes about three times that.
-const MAX_BYTES: usize = 256 << 20;
+const USUAL_MEMORY: usize = 192_000_000;
 
 type SharedLedger = Arc<tokio::sync::Mutex<Option<Ledger>>>;
 
@@ -28,7 +28,7 @@ struct Slots {
 #[derive(Default)]
 struct Slot {
     last_used: u64,
-    /// The ledger's size when it was last unlocked.
+    /// The ledger's memory when it was last unlocked.
     bytes: usize,
     ledger: SharedLedger,
 }
@@ -56,10 +56,12 @@ impl DerefMut for LockedLedger {
 /// The ledger may have grown, and others may have to go for it.
 impl Drop for LockedLedger {
     fn drop(&mut self) {
-        let mut slots = lock(&self.slots);
-        if let Some(slot) = slots.by_key.get_mut(&self.session.key) {
-            slot.bytes = self.bytes;
+        // The memo serves only at a compaction, and a ledger at every request.
+        if !lock(&self.slots).note(&self.session.key, self.memory()) {
+            self.memo = Memo::default();
         }
+        let mut slots = lock(&self.slots);
+        slots.note(&self.session.key, self.memory());
         let evicted = slots.make_room();
         // Freeing a large ledger takes time, for which no other request should wait.
         drop(slots);
@@ -69,7 +71,7 @@ impl Drop for LockedLedger {
 
 impl Default for Ledgers {
     fn default() -> Self {
-        Self::within(MAX_BYTES)
+        Self::within(USUAL_MEMORY)
     }
 }
 
@@ -117,6 +119,18 @@ impl Ledgers {
 }
 
 impl Slots {
+    /// Notes a ledger's memory, and says whether it can stay without another having to go.
+    fn note(&mut self, key: &SessionKey, bytes: usize) -> bool {
+        if let Some(slot) = self.by_key.get_mut(key) {
+            slot.bytes = bytes;
+        }
+        self.by_key.len() == 1 || self.bytes() <= self.max_bytes
+    }
+
+    fn bytes(&self) -> usize {
+        self.by_key.values().map(|slot| slot.bytes).sum()
+    }
+
     fn take_turn(&mut self, key: &SessionKey) -> SharedLedger {
         self.clock += 1;
         // A session that fails to load leaves an empty slot, and is never handed out.
@@ -130,7 +144,7 @@ impl Slots {
 
     /// Takes out idle ledgers, the least recently used first, until the rest are within the limits.
     fn make_room(&mut self) -> Vec<Slot> {
-        let mut bytes: usize = self.by_key.values().map(|slot| slot.bytes).sum();
+        let mut bytes = self.bytes();
         let mut evicted = Vec::new();
         while bytes > self.max_bytes || self.by_key.len() > MAX_SESSIONS {
             let idle = self.by_key.iter().filter(|(_, slot)| Arc::strong_count(&slot.ledger) == 1);
@@ -152,6 +166,12 @@ fn new_session(key: &SessionKey, now: u64) -> Result<Session> {
 }
 
 impl Engine {
+    /// Sets the bytes of memory in which this engine and its clones keep the sessions that they used last: 192 MB by
+    /// default. Others are read from the store again. A session that is in use stays, whatever its size.
+    pub fn set_cache_memory(&self, bytes: usize) {
+        self.ledgers.slots().max_bytes = bytes;
+    }
+
     /// The session as the store has it now, or a new one, which inherits from `parent` if that exists.
     pub(crate) async fn lock_session(
         &self,
@@ -216,14 +236,14 @@ mod tests {
 
     #[tokio::test]
     async fn the_limit_holds_while_known_sessions_grow() {
-        let ledgers = Ledgers::within(1_000);
+        let ledgers = Ledgers::within(2_000_000);
         for id in ["a", "b", "c"] {
-            grow(&ledgers, id, 300).await;
+            grow(&ledgers, id, 300_000).await;
         }
         assert_eq!(remembered(&ledgers), ["c", "b", "a"]);
-        grow(&ledgers, "a", 300).await;
+        grow(&ledgers, "a", 300_000).await;
         assert_eq!(remembered(&ledgers), ["a", "c"]);
-        grow(&ledgers, "c", 2_000).await;
+        grow(&ledgers, "c", 2_000_000).await;
         assert_eq!(remembered(&ledgers), ["c"], "the session in use stays, whatever its size");
     }
 }

@@ -38,6 +38,7 @@ pub(crate) struct Ledger {
     base: u64,
     /// The items that we wrote ourselves, each with the step of `sent` that holds it.
     derived: FxHashMap<Fingerprint, usize>,
+    /// The memory of its messages.
     bytes: usize,
     saved: Saved,
     pending: Pending,
@@ -115,7 +116,7 @@ impl Ledger {
         if self.tree.steps().is_empty() {
             self.base = reference.0 - 1;
         }
-        self.bytes += message.raw().len();
+        self.bytes += message.memory();
         self.tree.push(self.index_of(parent), Entry::new(EntryKind::Original, reference, message));
     }
 }

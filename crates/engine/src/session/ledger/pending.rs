@@ -7,8 +7,8 @@ use throughline_policy::Memo;
 use super::{Ledger, Step};
 use crate::{archive::records, session::lineage::Ancestor};
 
-/// From this many bytes on, a commit is a whole long history that came at once.
-const LARGE_COMMIT: usize = 32 << 20;
+/// From this many bytes of memory on, a commit is a whole long history that came at once.
+const LARGE_COMMIT: usize = 64 << 20;
 /// Fewer are not worth another thread.
 const NODES_PER_THREAD: usize = 2_048;
 

@@ -1,4 +1,4 @@
-//! Each original is counted once.
+//! Sizes in tokens, for which each original is counted once, and in memory.
 
 use rayon::prelude::*;
 use throughline_core::{Entry, EntryKind, Original, Reference, TokenCounter};
@@ -15,6 +15,12 @@ impl Step {
 }
 
 impl Ledger {
+    /// About how many bytes of memory it holds. Its lists may have twice the room that they need.
+    pub fn memory(&self) -> usize {
+        let steps = self.tree.steps().len() + self.sent.steps().len();
+        self.bytes + 2 * (steps * size_of::<Step>() + size_of_val(&self.views[..])) + self.memo.memory()
+    }
+
     /// The branch to `leaf`, each message with its size.
     pub fn originals(&self, leaf: Reference, counter: &dyn TokenCounter) -> Vec<Original> {
         self.count(self.tree.path(self.index_of(leaf)), counter);

@@ -117,7 +117,7 @@ impl Ledger {
         let adds_entries = !entries.is_empty();
         for entry in entries {
             let written = self.written_items(&entry);
-            self.bytes += if entry.kind == EntryKind::Original { 0 } else { entry.message.raw().len() };
+            self.bytes += if entry.kind == EntryKind::Original { 0 } else { entry.message.memory() };
             // A stub that only lacks some items reads like the start of any conversation.
             let is_derived = entry.kind > EntryKind::Edited && (entry.kind != EntryKind::Stub || !written.is_empty());
             let at = self.sent.push(end, entry);

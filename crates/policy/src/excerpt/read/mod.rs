@@ -90,6 +90,10 @@ impl Passage {
         }
     }
 
+    fn memory(&self) -> usize {
+        size_of::<Self>() + self.pieces.memory() + self.names.memory()
+    }
+
     /// Forgets what is of no use beyond the horizon.
     fn thin(&mut self) {
         if matches!(self.origin, Origin::Call | Origin::Tool) {
@@ -113,9 +117,14 @@ struct Cached {
     messages: Vec<(Message, Passages)>,
     /// How many of them were beyond the horizon.
     thinned: usize,
+    memory: usize,
 }
 
 impl PassageCache {
+    pub(crate) fn memory(&self) -> usize {
+        lock(&self.0).memory
+    }
+
     /// The passages of each message. Only those after the part that is unchanged are read, and those that have
     /// crossed the horizon.
     pub(crate) fn of(&self, outline: &Outline<'_>) -> Vec<Passages> {
@@ -142,7 +151,8 @@ impl PassageCache {
         messages.par_extend((messages.len()..history.len()).into_par_iter().map(read_at));
 
         let passages = messages.iter().map(|(_, passages)| Arc::clone(passages)).collect();
-        *lock(&self.0) = Cached { cues: cues.clone(), messages, thinned };
+        let memory = messages.iter().flat_map(|(_, passages)| passages.iter()).map(Passage::memory).sum();
+        *lock(&self.0) = Cached { cues: cues.clone(), messages, thinned, memory };
         passages
     }
 }

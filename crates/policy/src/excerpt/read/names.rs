@@ -48,6 +48,10 @@ pub(crate) struct Names {
 }
 
 impl Names {
+    pub fn memory(&self) -> usize {
+        self.text.capacity() + size_of_val(&self.list[..])
+    }
+
     pub fn of(text: &str, with_codes: bool, cues: &Cues) -> Self {
         let mut names = Self::default();
         let mut seen =

@@ -67,6 +67,10 @@ pub(crate) struct Pieces {
 }
 
 impl Pieces {
+    pub fn memory(&self) -> usize {
+        size_of_val(&self.list[..]) + self.text.capacity() + size_of_val(&self.terms[..])
+    }
+
     /// No pieces yet, with room for those of a usual text of this length.
     pub fn with_room_for(bytes: usize) -> Self {
         Self {
