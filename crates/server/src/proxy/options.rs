@@ -55,7 +55,7 @@ impl Options {
             store_timeout: Duration::from_secs(10),
             grace: Duration::from_secs(30),
             read_timeout: Duration::from_secs(75),
-            cache_memory: 256_000_000,
+            cache_memory: 128_000_000,
             retain: None,
         }
     }

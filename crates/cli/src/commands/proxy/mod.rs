@@ -50,7 +50,7 @@ pub struct Proxy {
     /// How long a client may take over a request's head, or pause within its body [default: 75s]
     #[arg(long, env = "THROUGHLINE_READ_TIMEOUT", value_name = "TIME", value_parser = settings::timeout)]
     read_timeout: Option<Duration>,
-    /// The memory for recent conversations, such as 64MB or 2GB; others are read from the store again [default: 256MB]
+    /// The memory for recent conversations, such as 64MB or 2GB; others are read from the store again [default: 128MB]
     #[arg(long, env = "THROUGHLINE_CACHE_MEMORY", value_name = "SIZE", value_parser = bytes)]
     cache_memory: Option<usize>,
     /// Erase every caller's sessions once they have not changed for this long, such as 30d [default: keep them]
