@@ -1,5 +1,6 @@
 """A model reaches only what its own request holds or stands for. node/privacy.test.ts has the same for the AI SDK."""
 
+import asyncio
 import json
 import subprocess
 import threading
@@ -175,7 +176,7 @@ def script_siblings(upstream):
         if not ann_has_asked.is_set():
             ann_has_asked.set()
             assert bob_has_asked.wait(60)
-            return Reply(calls=[SEARCH, *(("history_read", {"reference": number}) for number in range(1, 5))])
+            return Reply(calls=[SEARCH, *(("history_read", {"reference": number}) for number in range(1, 9))])
         return Reply("Hello, Ann.")
 
     upstream.script.extend([model] * 3)
@@ -228,6 +229,24 @@ def test_parallel_siblings_in_a_graph_share_no_message(line, upstream, shape):
     assert_ann_found_only_her_own(upstream)
 
 
+def test_siblings_that_run_as_tools_of_the_agents_sdk_share_no_message(line, upstream):
+    chat = AgentsSdkChat(line, upstream.url)
+    # Once the runner has run an agent, that has the recovery tools.
+    chat.say("Hello.")
+    sibling = chat.agent
+
+    async def wait_for_ann(_):
+        await asyncio.to_thread(ann_has_asked.wait, 60)
+        return f"I am Bob. {SECRET}"
+
+    ann = sibling.as_tool("ann", None, input_builder=lambda _: f"I am Ann. {QUESTION}")
+    chat.agent = SdkAgent("boss", tools=[ann, sibling.as_tool("bob", None, input_builder=wait_for_ann)])
+    upstream.script.append(Reply(calls=[("ann", {"input": "Go."}), ("bob", {"input": "Go."})]))
+    ann_has_asked = script_siblings(upstream)
+    chat.say("Ask both.")
+    assert_ann_found_only_her_own(upstream)
+
+
 def test_a_search_that_is_resumed_by_another_worker_keeps_its_own_history(line, upstream):
     ann, worker = LangChainChat(line, upstream.url), LangChainChat(line, upstream.url)
     upstream.script.append(Reply(calls=[SEARCH, ("history_read", {"reference": 1})]))
@@ -258,6 +277,16 @@ def test_an_agent_that_one_runner_let_pin_cannot_under_another(line, upstream):
     trusting.say("Hello.")
     wary.say("Hello.")
     assert ["history_pin" in tool_names(seen.request) for seen in upstream.accepted] == [True, False]
+
+
+@EACH_FRAMEWORK
+def test_a_run_goes_on_when_its_session_is_erased_before_a_search(line, upstream, kind):
+    def erase_and_search(_):
+        line.session(ID).forget()
+        return Reply(calls=[SEARCH])
+
+    upstream.script.extend([erase_and_search, Reply("I found nothing.")])
+    assert kind(line, upstream.url).say(QUESTION) == "I found nothing."
 
 
 @EACH_FRAMEWORK

@@ -63,9 +63,7 @@ export class Exchange {
       if (failure !== "overflow" && failure !== "too_large") {
         return false;
       }
-      // A limit in bytes says nothing about the window, so no trigger would fire.
-      const settings: Settings = failure === "too_large" ? { ...this.settings, trigger: "now" } : this.settings;
-      this.prepared = await this.session.prepare(this.request, settings);
+      this.prepared = await this.session.prepare(this.request, this.settings);
     } catch (ours) {
       warn("shrink a refused request", ours);
       return false;

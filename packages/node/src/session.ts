@@ -89,7 +89,7 @@ export class Session {
     await this.#call("observe", { ...params, view: prepared.report.view });
   }
 
-  /** Takes what a provider's SDK threw, and says what it means. After "overflow", prepare and send again. */
+  /** Takes what a provider's SDK threw, and says what it means. After "overflow" or "too_large", prepare and send again. */
   async observeError(prepared: Prepared<unknown>, error: unknown): Promise<Failure> {
     const params = { view: prepared.report.view, error: providerError(error) };
     return (await this.#call<{ failure: Failure }>("observe", params)).failure;

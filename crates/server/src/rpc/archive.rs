@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use throughline_core::{Author, Error, ErrorKind, Pin, Reference, Result, Session, SessionKey, ViewId};
-use throughline_engine::{Address, Engine, NewPin, PinReach, Reach, Search, Tenant, ToolAccess, ToolSpec};
+use throughline_engine::{Address, Engine, NewPin, PinReach, Reach, Search, Tenant, ToolAccess, ToolReply, ToolSpec};
 
 use super::params::Params;
 
@@ -19,8 +19,12 @@ pub(super) async fn run(engine: &Engine, params: &Params<'_>, address: &Address)
         "tool" => {
             let arguments = params.value("arguments", "an object")?.unwrap_or_default();
             let name = params.needed("name", Params::text)?;
-            let address = on_branch(engine, params, address).await?;
-            engine.tool_with(tool_access(params)?, &address, &name, &arguments).await.json
+            match on_branch(engine, params, address).await {
+                Ok(address) => engine.tool_with(tool_access(params)?, &address, &name, &arguments).await.json,
+                Err(error) if error.kind() == ErrorKind::Usage => return Err(error),
+                // The session may have been erased while its model was answering.
+                Err(error) => ToolReply::from(error).json,
+            }
         }
         "search" => {
             let mut search = Search::new(params.needed("query", Params::text)?);

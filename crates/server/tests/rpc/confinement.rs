@@ -107,7 +107,7 @@ async fn a_view_confines_a_tool_to_its_branch_after_a_sibling_has_moved_the_sess
         assert!(as_alice(&rpc, "history_read", &json!({"reference": 3}), second).await["error"].is_string());
     }
     let unknown = json!({"session": "alice", "name": "history_search", "arguments": query, "view": 99});
-    assert_eq!(answer(&rpc, "tool", unknown).await["error"]["kind"], "not_found");
+    assert_eq!(result(&rpc, "tool", unknown).await["error"], "the session has no view 99");
 }
 
 #[tokio::test]

@@ -101,17 +101,13 @@ class Exchange:
         refused = self.prepared
         if refused is None or self.retries == MAX_RETRIES:
             return False
-        settings = self.settings.copy()
         try:
             failure = yield from self.session.observe_error(refused, error)
-            if failure == "too_large":
-                # That says nothing about the window, so no trigger would fire.
-                settings["trigger"] = "now"
-            elif failure != "overflow":
+            if failure not in ("overflow", "too_large"):
                 if not is_overflow:
                     return False
                 yield from self.session.observe(refused, Overflow())
-            self.prepared = yield from self.session.prepare(self.request, settings)
+            self.prepared = yield from self.session.prepare(self.request, self.settings)
         except ThroughlineError as ours:
             logger.warning("Throughline could not shrink a refused request: %s", ours)
             return False

@@ -136,7 +136,7 @@ class Session:
         run(self._connection, self._calls.observe(prepared, outcome))
 
     def observe_error(self, prepared: Prepared[Any], error: BaseException) -> Failure:
-        """Takes what a provider's SDK raised, and says what it means. After "overflow", prepare and send again."""
+        """Says what an error of a provider's SDK means. After "overflow" or "too_large", prepare and send again."""
         return run(self._connection, self._calls.observe_error(prepared, error))
 
     def ingest(self, history: object) -> Ingested:
