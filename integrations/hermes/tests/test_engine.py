@@ -50,6 +50,25 @@ def test_a_failure_drops_nothing_is_shown_and_is_not_retried_at_once(tmp_path: P
     assert [engine.should_compress(tokens) for tokens in (60_500, 63_500)] == [False, True]
 
 
+@pytest.mark.parametrize("was_compacted", [False, True])
+def test_what_was_forgotten_is_neither_archived_nor_compacted_again(tmp_path: Path, was_compacted: bool) -> None:
+    client = rpc(tmp_path, "--budget", "3000")
+    engine, said = started(client, Turns(), "one"), conversation(70)
+    held = (engine.compress(said[:60]) if was_compacted else said[:60]) + said[60:64]
+    engine.archive("one", held)
+    client.call("forget", session="one")
+    engine.archive("one", held)
+    assert client.call("sessions") == []
+    assert engine.compress(held) is held
+
+    engine.archive("one", held + said[64:66])
+    compacted = engine.compress(held + said[64:])
+    engine.archive("one", compacted)
+    assert client.call("export", session="one")["request"] == said[64:]
+    assert "says 69." in json.dumps(compacted)
+    assert not any(f"says {turn}." in json.dumps(compacted) for turn in range(32))
+
+
 def test_a_background_review_stays_out_of_its_parents_archive(tmp_path: Path) -> None:
     client, turns = rpc(tmp_path), Turns()
     parent, review = started(client, turns, "parent"), started(client, turns, "its own id")

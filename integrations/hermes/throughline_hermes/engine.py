@@ -189,6 +189,9 @@ class ThroughlineEngine(ContextEngine):
     def _call(self, method: str, **params: Any) -> Any:
         if "session" in params:
             params |= {"host": HOST, "project": str(Path(os.environ.get("TERMINAL_CWD") or ".").expanduser().resolve())}
+        if method in ("ingest", "prepare"):
+            # Hermes still holds what `throughline forget` has erased.
+            params["skip_forgotten"] = True
         return self._client.call(method, **params)
 
     def _try(self, method: str, **params: Any) -> Any:

@@ -7,11 +7,7 @@ use throughline_core::{
     ArchiveId, ErrorKind, Message, RecordScope, Result, Session, SessionKey, Transcript, internal::Fingerprint,
 };
 
-use crate::{
-    Address, Engine,
-    archive::records,
-    session::ledger::{Ledger, Trie},
-};
+use crate::{Address, Engine, archive::records, runtime, session::ledger::Ledger};
 
 /// A hash of a whole history up to some message. To test a guess at that message, one must know all before it.
 type Chain = blake3::Hash;
@@ -46,20 +42,28 @@ impl Tombstone {
         let times = ledger.tree.steps().iter().filter_map(|step| step.entry.message.provenance().time);
         let times = vec![0..times.max().unwrap_or(0), ledger.session.updated..until];
         let mut tombstone = Self { archive: ledger.session.archive, marks: BTreeSet::new(), times };
-        tombstone.add_marks(&ledger.tree);
-        // An agent may hold our output in place of the originals.
-        tombstone.add_marks(&ledger.sent);
+        let mut chains: Vec<Chain> = Vec::new();
+        for step in ledger.tree.steps() {
+            let before = step.parent.map_or(tombstone.seed(), |parent| chains[parent]);
+            chains.push(tombstone.add(before, &step.entry.message));
+        }
+        // An agent may hold our last output in place of the originals, and then what came since.
+        if let Some(last) = ledger.view_before(ledger.session.leaf) {
+            let view = &ledger.views[last.view];
+            let since = ledger.branch(ledger.session.leaf).filter(|step| step.entry.last > view.leaf);
+            let mut chain = tombstone.seed();
+            for step in ledger.steps_of(view).into_iter().chain(since) {
+                chain = tombstone.add(chain, &step.entry.message);
+            }
+        }
         tombstone
     }
 
-    fn add_marks(&mut self, lists: &Trie) {
-        let mut chains: Vec<Chain> = Vec::new();
-        for step in lists.steps() {
-            let before = step.parent.map_or(self.seed(), |parent| chains[parent]);
-            let chain = extended(before, &step.entry.message);
-            self.marks.insert(self.mark_of_id(&step.entry.message).unwrap_or(mark(chain)));
-            chains.push(chain);
-        }
+    /// Marks a message that follows `before`, and gives the chain after it.
+    fn add(&mut self, before: Chain, message: &Message) -> Chain {
+        let chain = extended(before, message);
+        self.marks.insert(self.mark_of_id(message).unwrap_or(mark(chain)));
+        chain
     }
 
     fn seed(&self) -> Chain {
@@ -170,6 +174,14 @@ impl Engine {
             }
         }
         Ok(())
+    }
+
+    /// The history without what was forgotten in its session, or `None` if that is nothing. It is for a host that
+    /// hands over its messages and not a log: [`ingest`](Self::ingest) does this for a log by itself.
+    pub async fn skip_forgotten(&self, address: &Address, history: &Transcript) -> Result<Option<Transcript>> {
+        let destination = self.destination(address, history).await?;
+        let ledger = self.lock_session(&destination.key, destination.parent.as_ref(), runtime::now()).await?;
+        self.without_forgotten(&ledger, address.parent.as_deref(), history).await
     }
 
     /// It takes effect when the store forgets the session.

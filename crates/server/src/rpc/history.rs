@@ -15,13 +15,26 @@ impl Rpc {
         if by_index && request.to.is_some() {
             return Err(params.wrong("a converted list keeps no message as it is, so give either to or by_index"));
         }
+        let mut has_skipped = false;
+        if params.flag("skip_forgotten")?.unwrap_or(false) {
+            if by_index {
+                return Err(params.wrong("give either skip_forgotten or by_index"));
+            }
+            if let Some(rest) = self.engine.skip_forgotten(&request.address, &request.transcript).await? {
+                if rest.messages.is_empty() {
+                    return Err(params.wrong("all of this history was forgotten; try again after the next message"));
+                }
+                request.transcript = rest;
+                has_skipped = true;
+            }
+        }
         let prepared = self.engine.prepare(request).await?;
         let output = match by_index {
             true if prepared.unchanged => r#""request":null"#.to_owned(),
             true => sources::by_index(params.request_json()?, &prepared)?,
             false => format!(r#""request":{}"#, prepared.body()?),
         };
-        let unchanged = prepared.unchanged;
+        let unchanged = prepared.unchanged && !has_skipped;
         let report = to_json(&prepared.report);
         Ok(format!(r#"{{{output},"unchanged":{unchanged},"report":{report}}}"#))
     }
@@ -36,7 +49,9 @@ impl Rpc {
             (false, Some(_)) => Transcript::new(Format::Chat, Vec::new()),
             _ => params.transcript(&self.reader, &address)?,
         };
-        let done = self.engine.ingest(Ingest::new(transcript, address)).await?;
+        let mut ingest = Ingest::new(transcript, address);
+        ingest.skips_forgotten |= params.flag("skip_forgotten")?.unwrap_or(false);
+        let done = self.engine.ingest(ingest).await?;
         Ok(to_json(&json!({
             "host": done.session.host,
             "session": done.session.id,
