@@ -186,6 +186,29 @@ def test_a_result_that_claude_code_kept_in_a_file_can_be_found(host, model, thro
     prompt_and_look_up(host.prompt, model, "Read the large table.", 1217, host.search)
 
 
+@hosts(Opencode)
+@pytest.mark.parametrize("is_installed", [True, False])
+def test_a_result_that_opencode_cut_is_archived_whole_and_once(host, model, throughline, is_installed):
+    if is_installed:
+        throughline("install", host.name)
+    (host.project / "table.txt").write_text("\n".join(map(detail, range(3000))))
+    # opencode drops the output that it has not read when a command ends.
+    model.scripts["main"].append(host.shell("cat table.txt; sleep 2"))
+    host.prompt("Read the large table.")
+    assert detail(217) not in model.of("main")[-1].text
+    if not is_installed:
+        throughline("ingest", str(host.logs))
+    assert detail(217) in export(throughline, host)
+
+    # opencode deletes the file after a week.
+    shutil.rmtree(host.logs.with_name("tool-output"))
+    before = sessions(throughline)[host.session]["messages"]
+    host.prompt("Say hello.")
+    throughline("ingest", str(host.logs))
+    assert sessions(throughline)[host.session]["messages"] == before + 2
+    assert [export(throughline, host).count(detail(pallet)) for pallet in (217, 2999)] == [1, 1]
+
+
 @hosts(Codex)
 def test_codex_archives_its_subagents_and_doctor_notices_hooks_that_it_does_not_trust(host, model, throughline):
     throughline("install", host.name)

@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, fmt};
 
-use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
+use encoding_rs::{Encoding, UTF_8};
 use throughline_core::{Error, ErrorKind, Result, internal::mend_surrogates};
 
 use crate::{MAX_LOG_BYTES, MAX_NESTING, MAX_RECORD_BYTES, json};
@@ -81,37 +81,67 @@ pub(crate) fn check_size(bytes: u64) -> Result<()> {
     Err(Error::new(ErrorKind::Input, format!("the input is over the limit of {} GiB; split it", MAX_LOG_BYTES >> 30)))
 }
 
-/// The encoding, if it is UTF-16. The first release also read files without a byte order mark, which is more than
-/// encoding_rs can tell: JSON starts with ASCII, so a zero byte shows the order.
-pub(crate) fn utf16(bytes: &[u8]) -> Option<&'static Encoding> {
-    match bytes {
-        [0xFF, 0xFE, ..] | [1..=0x7F, 0, ..] => Some(UTF_16LE),
-        [0xFE, 0xFF, ..] | [0, 1..=0x7F, ..] => Some(UTF_16BE),
-        _ => None,
+/// UTF-8, unless a byte order mark says otherwise.
+pub(crate) fn encoding_of(file: &[u8]) -> &'static Encoding {
+    Encoding::for_bom(file).map_or(UTF_8, |(encoding, _)| encoding)
+}
+
+/// The text of a file, or of a part of one.
+pub(crate) struct Decoded<'a> {
+    bytes: &'a [u8],
+    text: Cow<'a, str>,
+    first_line: usize,
+    /// The first line with bytes that are not UTF-8. They read as U+FFFD.
+    pub broken_line: Option<usize>,
+    /// Says where a lone surrogate was mended.
+    pub note: Option<String>,
+}
+
+impl<'a> Decoded<'a> {
+    pub fn new(bytes: &'a [u8], encoding: &'static Encoding, first_line: usize) -> Self {
+        let (text, had_errors) = encoding.decode_without_bom_handling(bytes);
+        let broken_line = if had_errors && encoding == UTF_8 { broken_line(bytes, first_line) } else { None };
+        let Cow::Owned(mended) = mend_surrogates(&text) else {
+            return Self { bytes, text, first_line, broken_line, note: None };
+        };
+        let same = text.bytes().zip(mended.bytes()).take_while(|(old, new)| old == new).count();
+        let line = first_line + lines(&text.as_bytes()[..same]);
+        let note = format!("line {line}: a lone surrogate escape was read as U+FFFD, as is any later one");
+        Self { bytes, text: mended.into(), first_line, broken_line, note: Some(note) }
+    }
+
+    pub fn input(&self) -> Input<'_> {
+        Input { text: &self.text, first_line: self.first_line }
+    }
+
+    /// How many bytes of a UTF-8 file come before this offset in its text.
+    pub fn bytes_before(&self, mut offset: usize) -> usize {
+        let mut before = 0;
+        if self.broken_line.is_some() {
+            for chunk in self.bytes.utf8_chunks() {
+                let decoded = chunk.valid().len() + char::REPLACEMENT_CHARACTER.len_utf8();
+                let Some(rest) = offset.checked_sub(decoded) else { break };
+                before += chunk.valid().len() + chunk.invalid().len();
+                offset = rest;
+            }
+        }
+        before + offset
     }
 }
 
-/// The text of a file, or of the part of a UTF-8 file that starts on `first_line`, where every byte keeps its offset.
-pub(crate) fn decode_from<'a>(bytes: &'a [u8], first_line: usize, notes: &mut Vec<String>) -> Result<Cow<'a, str>> {
-    let text = match utf16(bytes) {
-        // A unit that is half written at the very end is left for the next read.
-        Some(encoding) => encoding.decode_without_bom_handling(&bytes[..bytes.len() / 2 * 2]).0,
-        None => Cow::Borrowed(utf8(bytes, first_line)?),
-    };
-    let Cow::Owned(mended) = mend_surrogates(&text) else { return Ok(text) };
-    let same = text.bytes().zip(mended.bytes()).take_while(|(old, new)| old == new).count();
-    let line = first_line + lines(&text.as_bytes()[..same]);
-    notes.push(format!("line {line}: a lone surrogate escape was read as U+FFFD, as is any later one"));
-    Ok(mended.into())
+/// A character that is half written at the very end does not count, since the next read finds it whole.
+fn broken_line(bytes: &[u8], first_line: usize) -> Option<usize> {
+    let error = std::str::from_utf8(bytes).err()?;
+    error.error_len()?;
+    Some(first_line + lines(&bytes[..error.valid_up_to()]))
 }
 
-/// A character that is half written at the very end is left for the next read.
+pub(crate) fn not_utf8(line: usize) -> Error {
+    error_at(line, "the text is neither UTF-8 nor UTF-16 with a byte order mark; save it as UTF-8")
+}
+
 pub(crate) fn utf8(bytes: &[u8], first_line: usize) -> Result<&str> {
-    std::str::from_utf8(bytes).or_else(|error| {
-        let valid = &bytes[..error.valid_up_to()];
-        let whole = std::str::from_utf8(valid).ok().filter(|_| error.error_len().is_none());
-        whole.ok_or_else(|| error_at(first_line + lines(valid), "the text is not UTF-8 or UTF-16; save it as UTF-8"))
-    })
+    std::str::from_utf8(bytes).map_err(|error| not_utf8(first_line + lines(&bytes[..error.valid_up_to()])))
 }
 
 /// Skips space and byte order marks, which appending to a file can leave between records.
@@ -119,8 +149,10 @@ pub(crate) fn skip_space(text: &str) -> &str {
     text.trim_start_matches([' ', '\t', '\r', '\n', '\u{feff}'])
 }
 
-/// A file's text, whether it was saved as UTF-8, with or without a BOM, or as UTF-16.
+/// A file's text, whether it was saved as UTF-8, or as UTF-16 with a byte order mark. Escapes of lone surrogates in it
+/// become `\ufffd`.
 pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>> {
-    let text = decode_from(bytes, 1, &mut Vec::new())?;
-    Ok(if text.starts_with('\u{feff}') { text.trim_start_matches('\u{feff}').to_owned().into() } else { text })
+    let (encoding, mark) = Encoding::for_bom(bytes).unwrap_or((UTF_8, 0));
+    let decoded = Decoded::new(&bytes[mark..], encoding, 1);
+    decoded.broken_line.map_or(Ok(decoded.text), |line| Err(not_utf8(line)))
 }

@@ -3,9 +3,9 @@
 use throughline_core::{Error, ErrorKind, Result, Transcript};
 
 use crate::{
-    input::{self, Input},
+    input::{self, Decoded, Input},
     json::{self, Object},
-    logs::{self, Progress},
+    logs::{self, Reading},
     recognise::{self, foreign},
     request, trajectory,
 };
@@ -15,42 +15,51 @@ use crate::{
 /// A file that could only be read in part is refused, by the name of its format where that is known. Any other error
 /// names the line and the cause. What could be worked around is in [`Transcript::notes`].
 pub fn read(bytes: &[u8]) -> Result<Transcript> {
-    read_whole(bytes).map(|(transcript, _)| transcript)
+    let Reading { transcript, damage, .. } = read_whole(bytes)?;
+    // Nothing more will come of this file, so it is better mended than read without a record that is whole.
+    damage.refusal.map_or(Ok(transcript), |refusal| Err(Error::new(ErrorKind::Input, refusal)))
 }
 
-/// A transcript, and for a log how far it was read.
-pub(crate) fn read_whole(bytes: &[u8]) -> Result<(Transcript, Option<Progress>)> {
+pub(crate) fn read_whole(bytes: &[u8]) -> Result<Reading> {
     input::check_size(bytes.len() as u64)?;
-    let mut notes = Vec::new();
-    let text = input::decode_from(bytes, 1, &mut notes)?;
-    let (mut transcript, progress) = read_text(&text).map_err(|error| foreign::named(&text).unwrap_or(error))?;
-    transcript.notes.splice(0..0, notes);
-    Ok((transcript, progress))
+    let decoded = Decoded::new(bytes, input::encoding_of(bytes), 1);
+    let input = decoded.input();
+    if let Some(line) = decoded.broken_line
+        && !logs::opens_as_hosts(input.text)
+    {
+        return Err(input::not_utf8(line));
+    }
+    let reading = read_text(input).map_err(|error| foreign::named(input.text).unwrap_or(error))?;
+    Ok(reading.of(&decoded))
 }
 
-fn read_text(text: &str) -> Result<(Transcript, Option<Progress>)> {
-    let input = Input::new(text);
+fn read_text(input: Input<'_>) -> Result<Reading> {
+    let text = input.text;
     let start = input::skip_space(text);
+    let first = serde_json::Deserializer::from_str(start).into_iter::<Object<'_>>().next();
+    let is_log = match first {
+        None => {
+            let problem = "the input is empty; expected a request, a list of messages or a log";
+            return Err(Error::new(ErrorKind::NoTranscript, problem));
+        }
+        Some(Ok(first)) => !is_request(&first),
+        Some(Err(_)) => !start.starts_with('[') && logs::opens_as_hosts(start),
+    };
     match start.chars().next() {
-        None => Err(Error::new(
-            ErrorKind::NoTranscript,
-            "the input is empty; expected a request, a list of messages or a log",
-        )),
-        Some('{') if !is_request(start) => logs::read(input),
+        _ if is_log => logs::read(input),
+        _ if start.bytes().take(2).any(|byte| byte == 0) => Err(input::not_utf8(1)),
         // A carriage return can only be spacing, and would otherwise stay in the messages' JSON.
-        Some('{' | '[') if text.contains('\r') => Ok((document(Input::new(&text.replace('\r', "")))?, None)),
-        Some('{' | '[') => Ok((document(input)?, None)),
-        Some(_) => Err(input.stranger(start, "not JSON")),
+        Some('{' | '[') if text.contains('\r') => document(Input::new(&text.replace('\r', ""))).map(Reading::from),
+        Some('{' | '[') => document(input).map(Reading::from),
+        _ => Err(input.stranger(start, "not JSON")),
     }
 }
 
-/// Whether the first value is a request rather than a record. A broken one is a request too, for its error's sake.
-fn is_request(json: &str) -> bool {
-    let first = serde_json::Deserializer::from_str(json).into_iter::<Object<'_>>().next();
-    let Some(Ok(first)) = first else { return true };
+/// Whether a file's first value is a request rather than a record.
+fn is_request(first: &Object<'_>) -> bool {
     let has_list = ["messages", "input", "history", "previous_response_id"].iter().any(|key| first.has(key));
     let has_contents = first.get("contents").is_some_and(|contents| contents.contains("\"parts\""));
-    (has_list || has_contents) && !first.has("type") && !logs::gemini::is_header(&first)
+    (has_list || has_contents) && !first.has("type") && !logs::gemini::is_header(first)
 }
 
 fn document(input: Input<'_>) -> Result<Transcript> {

@@ -1,6 +1,6 @@
 use std::{collections::HashSet, process::ExitCode};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow, bail};
 use clap::ValueEnum;
 use throughline_core::{Session, internal::text::counted};
 use throughline_engine::{Address, Engine, Search, Tenant};
@@ -9,15 +9,19 @@ use crate::{
     app,
     args::Global,
     install::{self, Agent},
+    logs::Troubles,
     output, tenants,
 };
 
 /// The indexes of this many of the latest sessions are brought up to date and searched.
 const SESSIONS_PROBED: usize = 5;
+/// This many notes on damaged logs are shown, the newest.
+const NOTES_SHOWN: usize = 10;
 
 /// One line for each check. It fails if any of them does.
 pub async fn run(global: &Global) -> Result<ExitCode> {
-    output::line(format_args!("throughline {}, home {}", env!("CARGO_PKG_VERSION"), app::home(global)?.display()))?;
+    let home = app::home(global)?;
+    output::line(format_args!("throughline {}, home {}", env!("CARGO_PKG_VERSION"), home.display()))?;
     let mut healthy = true;
     let mut tell = |subject: &str, finding: Result<Option<String>>| {
         healthy &= finding.is_ok();
@@ -36,6 +40,21 @@ pub async fn run(global: &Global) -> Result<ExitCode> {
     }
     for &agent in Agent::value_variants() {
         tell(agent.name(), install::check(agent))?;
+    }
+    let mut notes = Vec::new();
+    for trouble in Troubles::in_home(&home).all() {
+        let subject = format!("log {}", output::one_line(&trouble.log));
+        if let Some(failure) = trouble.failure {
+            tell(&subject, Err(anyhow!("{failure}; it is not archived until that is mended")))?;
+        }
+        notes.extend(trouble.damage.iter().map(|damage| format!("{subject}: {damage}")));
+    }
+    // Nothing can bring a torn line back, so it is no problem to solve.
+    for note in notes.iter().take(NOTES_SHOWN) {
+        output::line(format_args!("note     {note}"))?;
+    }
+    if notes.len() > NOTES_SHOWN {
+        output::line(format_args!("note     and {} more on damaged logs", notes.len() - NOTES_SHOWN))?;
     }
     Ok(if healthy { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

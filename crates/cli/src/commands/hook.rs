@@ -1,10 +1,6 @@
-use std::{
-    fs::File,
-    io::{self, BufRead, BufReader, Read},
-    path::Path,
-};
+use std::io::{self, Read};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::{Args, builder::BoolishValueParser};
 use throughline_engine::{Address, Engine, Settings};
 use throughline_formats::MAX_RECORD_BYTES;
@@ -13,14 +9,14 @@ use throughline_server::hook::{Event, Host};
 use crate::{
     args::Global,
     cues::CuesArgs,
-    hosts,
-    logs::{self, Log},
+    hosts, input,
+    logs::{self, Archiver, Log},
     output, settings,
     shield::{START_LIMIT, Watchdog},
 };
 
 #[derive(Args)]
-#[command(after_help = r#"`throughline install` sets this up. On any error it prints nothing to stdout and exits 0.
+#[command(after_help = r#"`throughline install` sets this up. It tells of an error on stderr, and always exits 0.
 
 Example:
   echo '{"hook_event_name":"PreCompact","session_id":"demo","transcript_path":"log.jsonl"}' | throughline hook codex"#)]
@@ -47,19 +43,16 @@ impl Hook {
         drop(reading);
         let _working = Watchdog::start(event.time_limit())?;
         let Some(log) = event.log() else { return Ok(()) };
-        let first_record = match first_record(log) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound && event.may_precede_log() => Vec::new(),
-            read => read.with_context(|| log.display().to_string())?,
-        };
         let mut address = event.address(self.agent);
         address.host = global.address(None).host.or(address.host);
-        let engine = global.engine().await?;
+        let archiver = Archiver::open(global).await?;
+        let engine = &archiver.engine;
         hosts::note_contact(global, self.agent.name());
 
         if hosts::is_proxied(self.agent.name()) {
             let subagent = address.id.as_ref().zip(event.agent()).map(|(session, agent)| format!("{session}/{agent}"));
             address.id = subagent.or(address.id);
-            return if event.precedes_tool() { self.reply(&event, &engine, &address).await } else { Ok(()) };
+            return if event.precedes_tool() { self.reply(&event, engine, &address).await } else { Ok(()) };
         }
 
         let own_log = event.agent().and_then(|agent| logs::subagent_log(log, agent));
@@ -68,24 +61,24 @@ impl Hook {
         }
         let mut unnamed = address.clone();
         unnamed.id = None;
-        let is_subagents = event.is_subagents(&first_record);
-        if !first_record.is_empty() {
-            archive(&engine, if is_subagents { &unnamed } else { &address }, &Log::named(log)).await?;
+        let first_record = input::open(log).and_then(|mut content| content.first_line(MAX_RECORD_BYTES as u64));
+        let is_subagents = event.is_subagents(first_record.as_deref().unwrap_or_default());
+        let is_unwritten = first_record.map_or_else(|_| event.may_precede_log() && !log.exists(), |it| it.is_empty());
+        if !is_unwritten {
+            archive(&archiver, if is_subagents { &unnamed } else { &address }, &Log::named(log)).await;
         }
         if event.precedes_tool() {
             if let Some(own_log) = own_log {
-                address.id = archive(&engine, &unnamed, &own_log).await?.or(address.id);
+                address.id = archive(&archiver, &unnamed, &own_log).await.or(address.id);
             }
-            return self.reply(&event, &engine, &address).await;
+            return self.reply(&event, engine, &address).await;
         }
         if !is_subagents {
-            self.reply(&event, &engine, &address).await?;
+            self.reply(&event, engine, &address).await?;
         }
         // These come last, so that the reply is out if time runs short.
         for log in logs::subagent_logs(log).into_iter().chain(event.agent_log().map(Log::named)) {
-            if let Err(error) = archive(&engine, &unnamed, &log).await {
-                output::note(format_args!("throughline hook: {error:#}"));
-            }
+            archive(&archiver, &unnamed, &log).await;
         }
         Ok(())
     }
@@ -101,14 +94,13 @@ impl Hook {
     }
 }
 
-/// Gives the id of the session that the log went into.
-async fn archive(engine: &Engine, address: &Address, log: &Log) -> Result<Option<String>> {
-    let mut sessions = logs::ingest(engine, address, log).await.with_context(|| log.path.display().to_string())?;
-    Ok(sessions.pop().map(|ingested| ingested.session.id))
-}
-
-fn first_record(log: &Path) -> io::Result<Vec<u8>> {
-    let mut record = Vec::new();
-    BufReader::new(File::open(log)?.take(MAX_RECORD_BYTES as u64)).read_until(b'\n', &mut record)?;
-    Ok(record)
+/// Gives the id of the session that the log went into. After a failure, the reply comes from what is archived.
+async fn archive(archiver: &Archiver, address: &Address, log: &Log) -> Option<String> {
+    match archiver.ingest_for_agent(address, log).await {
+        Ok(ingested) => ingested.map(|ingested| ingested.session.id),
+        Err(error) => {
+            output::note(format_args!("throughline hook: {error:#}"));
+            None
+        }
+    }
 }

@@ -5,13 +5,13 @@ use std::{
 
 use anyhow::{Context, Result};
 use clap::Args;
-use throughline_engine::{Address, Engine, Ingested};
+use throughline_engine::{Address, Ingested};
 
 use crate::{
     args::Global,
     failure::{self, usage},
     input,
-    logs::{self, Log},
+    logs::{self, Archiver, Log},
     output,
 };
 
@@ -45,9 +45,9 @@ impl Ingest {
         if self.session.is_some() && files.len() > self.paths.len() {
             return Err(usage("--session would put a whole folder of logs into one session; leave it out"));
         }
-        let engine = global.engine().await?;
+        let archiver = Archiver::open(global).await?;
         let mut address = global.address(self.session.as_deref());
-        global.check_parent(&engine, self.parent.as_deref()).await?;
+        global.check_parent(&archiver.engine, self.parent.as_deref()).await?;
         address.parent = self.parent;
         let size = |log: &Log| log.path.metadata().map_or(0, |metadata| metadata.len());
         let bar = output::bar(files.iter().map(size).sum());
@@ -55,7 +55,7 @@ impl Ingest {
         for log in &files {
             let file = &log.path;
             bar.set_message(input::name(file));
-            match archive(&engine, &address, log).await {
+            match archive(&archiver, &address, log).await {
                 Ok(sessions) => bar.suspend(|| sessions.iter().for_each(|ingested| tell(file, ingested))),
                 Err(error) if log.is_stray(&error) => {
                     bar.suspend(|| output::note(format_args!("note: skipped {}, which is no log", input::name(file))));
@@ -71,15 +71,15 @@ impl Ingest {
     }
 }
 
-async fn archive(engine: &Engine, address: &Address, log: &Log) -> Result<Vec<Ingested>> {
+async fn archive(archiver: &Archiver, address: &Address, log: &Log) -> Result<Vec<Ingested>> {
     let file = &log.path;
     let mut sessions = if input::is_stdin(file) || !file.is_file() {
-        vec![engine.ingest(throughline_engine::Ingest::new(input::transcript(file)?, address.clone())).await?]
+        vec![archiver.ingest_transcript(address, input::transcript(file)?).await?]
     } else {
-        logs::ingest(engine, address, log).await.with_context(|| input::name(file))?
+        archiver.ingest(address, log).await.with_context(|| input::name(file))?
     };
     for ingested in sessions.iter_mut().filter(|ingested| ingested.archived > 0) {
-        if let Err(error) = engine.index(&Address::from(&ingested.session)).await {
+        if let Err(error) = archiver.engine.index(&Address::from(&ingested.session)).await {
             ingested.notes.push(failure::index_behind(&error));
         }
     }

@@ -8,8 +8,7 @@ use anyhow::{Context, Result, ensure};
 use clap::Args;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use throughline_core::internal::mend_surrogates;
-use throughline_engine::{Address, Engine, HostContext, Ingest, ToolSpec};
+use throughline_engine::{Address, HostContext, ToolSpec};
 use throughline_formats::MAX_LOG_BYTES;
 
 use super::recover::AccessArgs;
@@ -18,7 +17,7 @@ use crate::{
     failure::usage,
     hosts,
     install::Agent,
-    logs::{self, Log},
+    logs::{self, Archiver, Log},
     output,
     settings::SettingsArgs,
 };
@@ -76,10 +75,16 @@ impl Plugin {
         let mut address = global.address(request.session.as_deref());
         address.host.get_or_insert_with(|| host.to_owned());
         address.project = request.folder.clone().or(address.project);
-        let engine = global.engine().await?;
+        let archiver = Archiver::open(global).await?;
+        let engine = &archiver.engine;
         hosts::note_contact(global, host);
         ensure!(!hosts::is_proxied(host), "`throughline run` compacts this session's requests already");
-        let address = archive(&engine, address, &request).await?;
+        match archive(&archiver, address.clone(), &request).await {
+            Ok(archived) => address = archived,
+            // A tool can answer from what is archived, but a compaction would drop the rest.
+            Err(error) if matches!(request.action, Action::Tool { .. }) => output::note(format_args!("{error:#}")),
+            Err(error) => return Err(error),
+        }
 
         let answer = match request.action {
             Action::Archive | Action::Tools => json!({}),
@@ -102,18 +107,17 @@ impl Plugin {
 
 fn parse(input: &[u8]) -> Result<Request> {
     let text = throughline_formats::decode(input)?;
-    // JavaScript cuts a text in the middle of a character, and writes the half as an escape.
-    serde_json::from_str(&mend_surrogates(&text)).map_err(|cause| {
+    serde_json::from_str(&text).map_err(|cause| {
         // The parser's own message may quote the conversation.
         usage(format!("column {}: this is no request of a plugin; run `throughline install` again", cause.column()))
     })
 }
 
 /// Gives the address of the session that the history went into.
-async fn archive(engine: &Engine, mut address: Address, request: &Request) -> Result<Address> {
+async fn archive(archiver: &Archiver, mut address: Address, request: &Request) -> Result<Address> {
     if let Some(export) = &request.export {
         let transcript = throughline_formats::read(export.to_string().as_bytes())?;
-        engine.ingest(Ingest::new(transcript, address.clone())).await?;
+        archiver.ingest_transcript(&address, transcript).await?;
     }
     let Some(path) = request.log.as_deref() else { return Ok(address) };
     let log = match &request.agent {
@@ -128,6 +132,6 @@ async fn archive(engine: &Engine, mut address: Address, request: &Request) -> Re
     {
         logs::wait_for_record(&log.path, newest).await;
     }
-    let mut sessions = logs::ingest(engine, &address, &log).await.with_context(|| log.path.display().to_string())?;
-    Ok(sessions.pop().map_or(address, |ingested| Address::from(&ingested.session)))
+    let ingested = archiver.ingest_for_agent(&address, &log).await?;
+    Ok(ingested.map_or(address, |ingested| Address::from(&ingested.session)))
 }

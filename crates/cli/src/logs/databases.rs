@@ -12,13 +12,12 @@ use throughline_core::{Codec, Format};
 use throughline_engine::{Address, Engine, Ingest, Ingested};
 use throughline_formats::Formats;
 
-use crate::failure::usage;
-
-const SQLITE_HEADER: &[u8; 16] = b"SQLite format 3\0";
+use super::Spilled;
+use crate::{failure::usage, input::SQLITE_HEADER};
 
 pub fn is_database(path: &Path) -> io::Result<bool> {
     let mut header = [0; SQLITE_HEADER.len()];
-    Ok(File::open(path)?.read_exact(&mut header).is_ok() && header == *SQLITE_HEADER)
+    Ok(File::open(path)?.read_exact(&mut header).is_ok() && header == SQLITE_HEADER)
 }
 
 pub async fn ingest(engine: &Engine, address: &Address, path: &Path) -> Result<Vec<Ingested>> {
@@ -29,8 +28,10 @@ pub async fn ingest(engine: &Engine, address: &Address, path: &Path) -> Result<V
         return hermes(engine, address, path).await;
     };
     let mut ingested = Vec::new();
+    let spilled = Spilled::in_opencodes(&path.canonicalize()?.with_file_name(""));
     for export in exports {
-        let transcript = throughline_formats::read(export.as_bytes())?;
+        let mut transcript = throughline_formats::read(export.as_bytes())?;
+        spilled.restore(&mut transcript);
         ingested.push(engine.ingest(Ingest::new(transcript, address.clone())).await?);
     }
     Ok(ingested)

@@ -9,8 +9,8 @@ use anyhow::{Context, Result, bail};
 
 use super::Log;
 
-/// In a folder, only these are taken for logs.
-const LOG_ENDINGS: &[&str] = &[".jsonl", ".jsonl.zst", ".json", ".traj", "state.db", "opencode.db"];
+/// In a folder, only these are taken for logs, compressed or not.
+const LOG_ENDINGS: &[&str] = &[".jsonl", ".json", ".traj", "state.db", "opencode.db"];
 /// Codex files its logs by day under the first of these, and moves those that the user archives to the second.
 const CODEX_FOLDERS: [&str; 2] = ["sessions", "archived_sessions"];
 const SUBAGENTS: &str = "subagents";
@@ -25,7 +25,7 @@ pub fn found_at(path: &Path) -> Result<Vec<Log>> {
     while let Some(folder) = folders.pop() {
         for entry in std::fs::read_dir(&folder).with_context(|| format!("cannot list {}", folder.display()))? {
             let entry = entry?;
-            let name = entry.file_name().to_string_lossy().to_lowercase();
+            let name = plain_name(&entry.path()).to_lowercase();
             // A link to a folder is not followed, since it could lead in a circle.
             if entry.file_type()?.is_dir() {
                 folders.push(entry.path());
@@ -35,9 +35,16 @@ pub fn found_at(path: &Path) -> Result<Vec<Log>> {
         }
     }
     if logs.is_empty() {
-        bail!("holds no logs; their names end in {}", LOG_ENDINGS.join(", "));
+        bail!("holds no logs; their names end in {}, with or without .zst", LOG_ENDINGS.join(", "));
     }
     Ok(logs.into_iter().map(|(.., path)| Log { path, was_in_folder: true }).collect())
+}
+
+/// A file's name before it was compressed.
+fn plain_name(path: &Path) -> String {
+    let is_compressed = path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("zst"));
+    let name = if is_compressed { path.file_stem() } else { path.file_name() };
+    name.unwrap_or_default().to_string_lossy().into_owned()
 }
 
 /// The log of the session `id`, in the folders of the agent that wrote the log at `near`.
@@ -56,8 +63,8 @@ pub(super) fn log_of(id: &str, near: &Path) -> Option<PathBuf> {
 
 /// Hosts name a log by its session, some with a time before that.
 fn is_log_of(id: &str, path: &Path) -> bool {
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
-    let stem = name.trim_end_matches(".zst").strip_suffix(".jsonl");
+    let name = plain_name(path);
+    let stem = name.strip_suffix(".jsonl");
     stem.and_then(|stem| stem.strip_suffix(id)).is_some_and(|time| time.is_empty() || time.ends_with(['-', '_']))
 }
 
@@ -65,14 +72,16 @@ fn is_log_of(id: &str, path: &Path) -> bool {
 pub(super) fn session_folder(log: &Path) -> PathBuf {
     // A workflow's subagents are two folders further down.
     let subagents = log.ancestors().skip(1).take(3).find(|folder| folder.ends_with(SUBAGENTS));
-    subagents.and_then(Path::parent).map_or_else(|| log.with_extension(""), Path::to_owned)
+    subagents
+        .and_then(Path::parent)
+        .map_or_else(|| log.with_file_name(plain_name(log)).with_extension(""), Path::to_owned)
 }
 
 /// The logs of the subagents of a session of Claude Code.
 pub fn subagent_logs(log: &Path) -> Vec<Log> {
     let folder = session_folder(log).join(SUBAGENTS);
     let mut logs = if folder.is_dir() { found_at(&folder).unwrap_or_default() } else { Vec::new() };
-    logs.retain(|log| log.path.extension().is_some_and(|ending| ending == "jsonl"));
+    logs.retain(|log| plain_name(&log.path).ends_with(".jsonl"));
     logs
 }
 

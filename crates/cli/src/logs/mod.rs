@@ -1,27 +1,35 @@
 //! Archives logs on disk, reading no more of each than is new.
 
-mod content;
 mod databases;
 mod find;
+mod inherited;
 mod lag;
 mod parts;
 mod spilled;
 pub mod survey;
 #[cfg(test)]
 mod tests;
+mod troubles;
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use throughline_core::{Error, ErrorKind, Item, Message, Transcript};
 use throughline_engine::{Address, Engine, Ingest, Ingested};
+use throughline_formats::internal::LogFile;
 use throughline_server::hook::Host;
 
-use self::parts::{Next, PART_BYTES, Parts};
 pub use self::{
     find::{found_at, subagent_log, subagent_logs},
+    inherited::with_inherited,
     lag::wait_for_record,
+    troubles::Troubles,
 };
+use self::{
+    parts::{Next, PART_BYTES, Parts},
+    spilled::Spilled,
+};
+use crate::{app, args::Global};
 
 /// Forks of forks are followed this far, so that logs that name each other end.
 const MAX_ANCESTORS: usize = 64;
@@ -44,42 +52,73 @@ impl Log {
     }
 }
 
-/// The sessions that the file went into: one for a log, any number for an agent's database.
-pub async fn ingest(engine: &Engine, address: &Address, log: &Log) -> Result<Vec<Ingested>> {
-    if databases::is_database(&log.path).context("cannot be opened")? {
-        return databases::ingest(engine, address, &log.path).await;
+/// Puts logs into an archive.
+pub struct Archiver {
+    pub engine: Engine,
+    pub troubles: Troubles,
+}
+
+impl Archiver {
+    pub async fn open(global: &Global) -> Result<Self> {
+        Ok(Self { engine: global.engine().await?, troubles: Troubles::in_home(&app::home(global)?) })
     }
-    Ok(vec![ingest_log(engine, address, log, PART_BYTES, MAX_ANCESTORS).await?])
+
+    /// The sessions that the file went into: one for a log, any number for an agent's database.
+    pub async fn ingest(&self, address: &Address, log: &Log) -> Result<Vec<Ingested>> {
+        if databases::is_database(&log.path).context("cannot be opened")? {
+            return databases::ingest(&self.engine, address, &log.path).await;
+        }
+        Ok(vec![ingest_log(self, address, log, PART_BYTES, MAX_ANCESTORS).await?])
+    }
+
+    /// The same for a hook or a plugin, whose errors no user sees, so that `doctor` must tell of them.
+    pub async fn ingest_for_agent(&self, address: &Address, log: &Log) -> Result<Option<Ingested>> {
+        let sessions =
+            self.ingest(address, log).await.inspect_err(|error| self.troubles.note_failure(&log.path, error));
+        Ok(sessions.with_context(|| log.path.display().to_string())?.pop())
+    }
+
+    /// A whole history that comes from no file.
+    pub async fn ingest_transcript(&self, address: &Address, mut transcript: Transcript) -> Result<Ingested> {
+        if let Some(spilled) = Spilled::of(&transcript, None) {
+            spilled.restore(&mut transcript);
+        }
+        Ok(self.engine.ingest(Ingest::new(transcript, address.clone())).await?)
+    }
 }
 
 async fn ingest_log(
-    engine: &Engine,
+    archiver: &Archiver,
     address: &Address,
     log: &Log,
     part_bytes: u64,
     ancestors: usize,
 ) -> Result<Ingested> {
+    let Archiver { engine, troubles } = archiver;
     let path = log.path.canonicalize()?;
     let name = path.to_string_lossy().into_owned();
-    let (opened, mut notes) = content::open_log(&path)?;
+    let (content, mut notes) = with_inherited(&path)?;
+    let opened = LogFile::open(content.into_seekable())?;
     let mut parts = Parts { engine, address, log: opened, name: &name, part_bytes };
     let mut bookmark = engine.bookmark(address, &name).await?;
     let mut archived = 0;
-    let mut previews = 0;
     loop {
         let Next { part, resumes, landmark, moves_bookmark } = parts.after(bookmark).await?;
         let mut transcript = part.transcript;
         if log.was_in_folder && resumes.is_none() && part.is_last && !holds_messages(&transcript) {
             return Err(Error::new(ErrorKind::NoTranscript, "holds no messages").into());
         }
-        if transcript.host.as_deref() == Some(Host::ClaudeCode.name()) {
-            previews += spilled::restore(&mut transcript, &path);
-            if let Some(id) = proxied_subagent(engine, address, &transcript).await {
-                transcript.session = Some(id);
-            }
+        troubles.note_read(&path, &part.damage, resumes.is_none());
+        if let Some(spilled) = Spilled::of(&transcript, Some(&path)) {
+            spilled.restore(&mut transcript);
+        }
+        if transcript.host.as_deref() == Some(Host::ClaudeCode.name())
+            && let Some(id) = proxied_subagent(engine, address, &transcript).await
+        {
+            transcript.session = Some(id);
         }
         if resumes.is_none() && ancestors > 0 {
-            let noted = Box::pin(ingest_parent(engine, address, &path, &transcript, ancestors - 1)).await;
+            let noted = Box::pin(ingest_parent(archiver, address, &path, &transcript, ancestors - 1)).await;
             transcript.notes.extend(noted.err().map(|error| format!("its parent's log was not read: {error:#}")));
         }
 
@@ -99,7 +138,6 @@ async fn ingest_log(
 
         let Some(cursor) = cursor.filter(|_| !part.is_last) else {
             ingested.archived = archived;
-            notes.extend(spilled::note(previews, &path));
             ingested.notes = notes;
             return Ok(ingested);
         };
@@ -113,7 +151,7 @@ fn holds_messages(transcript: &Transcript) -> bool {
 
 /// A session inherits what its parent had when it began, so the parent goes first.
 async fn ingest_parent(
-    engine: &Engine,
+    archiver: &Archiver,
     address: &Address,
     path: &Path,
     child: &Transcript,
@@ -124,7 +162,7 @@ async fn ingest_parent(
     let Some(log) = parent.and_then(|parent| find::log_of(parent, path)) else { return Ok(()) };
     let mut address = address.clone();
     address.id = parent.cloned();
-    ingest_log(engine, &address, &Log::named(&log), PART_BYTES, ancestors)
+    ingest_log(archiver, &address, &Log::named(&log), PART_BYTES, ancestors)
         .await
         .with_context(|| log.display().to_string())?;
     Ok(())

@@ -4,9 +4,9 @@
 use anyhow::Result;
 use throughline_core::{ErrorKind, Transcript};
 use throughline_engine::{Address, Bookmark, Engine};
-use throughline_formats::internal::LogPart;
+use throughline_formats::internal::{LogFile, LogPart};
 
-use super::content::OpenLog;
+use crate::input::Seekable;
 
 /// Well within the shortest time that a host gives a hook.
 pub const PART_BYTES: u64 = 16 << 20;
@@ -20,7 +20,7 @@ const READING_COST: u64 = 4;
 pub struct Parts<'a> {
     pub engine: &'a Engine,
     pub address: &'a Address,
-    pub log: OpenLog,
+    pub log: LogFile<Box<dyn Seekable>>,
     /// The name of its bookmark.
     pub name: &'a str,
     pub part_bytes: u64,

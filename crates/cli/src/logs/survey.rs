@@ -5,11 +5,11 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use throughline_core::Transcript;
 
-use super::{Log, content, databases, found_at};
-use crate::{install::Agent, output};
+use super::{Log, found_at};
+use crate::{input, install::Agent, output};
 
 /// More than this many skipped files are only counted.
 const SKIPS_SHOWN: usize = 5;
@@ -27,18 +27,11 @@ impl Surveyed {
 
     /// Its history. `None` for the other JSON that agents keep beside their logs.
     pub fn read(&self) -> Result<Option<Transcript>> {
-        match transcript(&self.log.path) {
+        match input::transcript(&self.log.path) {
             Err(error) if self.log.is_stray(&error) => Ok(None),
-            read => read.map(Some).with_context(|| self.log.path.display().to_string()),
+            read => read.map(Some),
         }
     }
-}
-
-fn transcript(path: &Path) -> Result<Transcript> {
-    if databases::is_database(path).context("cannot be opened")? {
-        bail!("is an agent's database, which is not measured; give a session that you exported from it");
-    }
-    Ok(throughline_formats::read(&content::whole(path)?)?)
 }
 
 /// Each log at these paths once, the largest first.

@@ -10,7 +10,7 @@ use super::*;
 const PART: u64 = 2_000;
 
 struct Written {
-    _folder: TempDir,
+    folder: TempDir,
     path: PathBuf,
     text: String,
 }
@@ -18,7 +18,7 @@ struct Written {
 impl Written {
     fn new() -> Self {
         let folder = TempDir::new().unwrap();
-        Self { path: folder.path().canonicalize().unwrap().join("log.jsonl"), _folder: folder, text: String::new() }
+        Self { path: folder.path().canonicalize().unwrap().join("log.jsonl"), folder, text: String::new() }
     }
 
     /// A prompt and its reply, after the reply of the turn `parent`.
@@ -38,7 +38,8 @@ impl Written {
 
     async fn ingest(&self, engine: &Engine, part_bytes: u64) -> Result<Ingested> {
         fs::write(&self.path, &self.text)?;
-        ingest_log(engine, &Address::default(), &Log::named(&self.path), part_bytes, 0).await
+        let archiver = Archiver { engine: engine.clone(), troubles: Troubles::in_home(self.folder.path()) };
+        ingest_log(&archiver, &Address::default(), &Log::named(&self.path), part_bytes, 0).await
     }
 
     /// The archive must be what one read of the whole log gives.
@@ -87,15 +88,32 @@ async fn parts_give_the_same_archive_wherever_a_rewind_leads() {
 async fn a_run_that_ends_early_keeps_its_parts_and_the_next_goes_on() {
     let mut log = Written::new();
     log.turns("one", 1..60);
-    let sound = log.text.clone();
-    log.text += "not a record\n";
     let engine = throughline::in_memory();
-    assert!(log.ingest(&engine, PART).await.unwrap_err().to_string().contains("line 119"));
+    let some_parts = async {
+        while engine.sessions(&Address::default()).await.unwrap().iter().all(|session| session.revision < 3) {
+            tokio::task::yield_now().await;
+        }
+    };
+    tokio::select! {
+        biased;
+        () = some_parts => {}
+        _ = log.ingest(&engine, PART) => panic!("it has more parts than that"),
+    }
 
-    log.text = sound;
     let rest = log.ingest(&engine, PART).await.unwrap().archived;
-    assert!((1..20).contains(&rest), "{rest}");
+    assert!((1..100).contains(&rest), "{rest}");
     log.assert_archived_in(&engine).await;
+}
+
+#[tokio::test]
+async fn a_damaged_line_that_is_longer_than_a_part_is_passed() {
+    let mut log = Written::new();
+    log.turns("one", 1..20);
+    log.text += &format!("{}\n", "\0".repeat(3 * PART as usize));
+    log.turns("one", 20..40);
+    let engine = throughline::in_memory();
+    let ingested = log.ingest(&engine, PART).await.unwrap();
+    assert_eq!((ingested.archived, ingested.notes), (78, vec!["line 39: a damaged record was left out".to_owned()]));
 }
 
 #[tokio::test]
@@ -109,7 +127,8 @@ async fn a_recent_rewind_reads_nothing_of_the_middle_again() {
     let sound = log.text.clone();
     log.text = sound.replace(r#""uuid":"user-100""#, r#""uuid"="user-100""#);
     assert_ne!(log.text, sound);
-    assert_eq!(log.ingest(&engine, PART).await.unwrap().archived, 2);
+    let ingested = log.ingest(&engine, PART).await.unwrap();
+    assert_eq!((ingested.archived, ingested.notes.len()), (2, 0));
     log.text = sound;
     log.assert_archived_in(&engine).await;
 }

@@ -45,7 +45,7 @@ fn a_half_written_last_line_and_a_lone_surrogate_get_a_note() {
 #[test]
 fn bad_input_names_the_file_the_line_and_the_cause_and_stores_nothing() {
     let scratch = Scratch::new();
-    scratch.write("bad.jsonl", log("s", TURNS).replacen('\n', "\n{not json}\n", 1));
+    scratch.write("bad.jsonl", "{\"role\":\"user\",\"content\":\"Hi\"}\n{not json}\n");
     scratch.write("empty.json", "");
     for command in ["compact", "ingest"] {
         scratch.run(&[command, "bad.jsonl"]).fails(1, &["bad.jsonl", "line 2", "JSON"]);
@@ -81,6 +81,65 @@ fn input_that_is_larger_than_memory_is_refused() {
     capped(r#""$0" ingest within.json"#).fails(1, &["memory"]);
     capped(r#""$0" check - <past.json"#).fails(1, &["2 GiB"]);
     capped(r#""$0" rpc <past.json"#).fails(1, &["2 GiB"]);
+    capped(r#"cat past.json | "$0" check -"#).fails(1, &["2 GiB"]);
+
+    scratch.write("past.jsonl.zst", compressed(&" ".repeat(16 << 20)).repeat(200));
+    for file in ["past.json", "past.jsonl.zst"] {
+        for command in ["compact", "ingest", "savings", "eval"] {
+            capped(&format!(r#""$0" {command} {file}"#)).fails(1, &[file, "2 GiB"]);
+        }
+    }
+}
+
+fn compressed(text: &str) -> Vec<u8> {
+    zstd::encode_all(text.as_bytes(), 1).unwrap()
+}
+
+#[test]
+fn every_command_reads_a_compressed_log_as_it_reads_the_plain_one() {
+    let long = "The café table is renamed. ".repeat(400);
+    let text = log("s", &[TURNS, &[&long, "Go on.", "Done."]].concat());
+    let text = text.replace(r#""role":"assistant""#, r#""role":"assistant","usage":{"input_tokens":900}"#);
+    let results = |name: &str, content: &[u8]| {
+        let scratch = Scratch::new();
+        scratch.write(name, content);
+        let commands: [&[&str]; 8] = [
+            &["check", name],
+            &["convert", name],
+            &["status", name],
+            &["ingest", "logs"],
+            &["compact", name],
+            &["savings", "logs"],
+            &["eval", "logs", "--budget", "2k", "--policies", "tail"],
+            &["convert", "-"],
+        ];
+        commands.map(|arguments| {
+            let stdin = std::fs::File::open(scratch.path(name)).unwrap();
+            let output = scratch.command(arguments).stdin(stdin).output().unwrap();
+            assert!(output.status.success(), "{arguments:?}: {}", String::from_utf8_lossy(&output.stderr));
+            // The evaluation's figures include times.
+            if arguments[0] == "eval" {
+                String::new()
+            } else {
+                String::from_utf8(output.stdout).unwrap().replace(".zst", "")
+            }
+        })
+    };
+    assert_eq!(results("logs/s.jsonl.zst", &compressed(&text)), results("logs/s.jsonl", text.as_bytes()));
+}
+
+#[test]
+fn a_file_in_another_wrapping_is_refused_for_that() {
+    let scratch = Scratch::new();
+    let whole = compressed(&log("s", TURNS));
+    for (content, cause) in [
+        (&whole[..whole.len() - 9], "not a whole zstd file"),
+        (b"\x1f\x8b\x08\0", "gzip"),
+        (b"SQLite format 3\0", "`throughline ingest`"),
+    ] {
+        scratch.write("log", content);
+        scratch.run(&["compact", "log"]).fails(1, &[cause]);
+    }
 }
 
 #[test]

@@ -182,3 +182,42 @@ fn an_export_of_opencode_is_read_without_its_bookkeeping_and_its_unfinished_repl
     assert!(results.len() == 2 && results[0]["content"] == DETAIL, "{archive}");
     assert!(["step-start", "A summary.", "Half a"].iter().all(|left_out| !archive.to_string().contains(left_out)));
 }
+
+#[test]
+fn a_result_that_opencode_cut_is_read_from_its_own_folder_and_archived_once() {
+    let user = User::new();
+    let private = user.write("private.txt", "Not for the archive.");
+    let whole =
+        user.write(".local/share/opencode/tool-output/tool_1", &format!("{}{DETAIL}", "The start\n".repeat(40)));
+    let of_other_session = user.write(".local/share/opencode/tool-output/tool_2", "Not for the archive.");
+    let link = whole.with_file_name("tool_3");
+    symlink(&private, &link).unwrap();
+
+    let remarks = "\n\n<shell_metadata>\nIt timed out.\n</shell_metadata>";
+    let tool = |(id, path): (usize, Option<&Path>)| {
+        let output =
+            format!("Full output saved to: {}\n\nThe start{remarks}", path.unwrap_or(&of_other_session).display());
+        let state = json!({"status": "completed", "input": {}, "output": output, "metadata": {"outputPath": path}});
+        json!({"type": "tool", "tool": "bash", "callID": format!("call_{id}"), "state": state})
+    };
+    let upwards = whole.with_file_name("../../../../private.txt");
+    let paths = [Some(&*whole), Some(&private), Some(&link), Some(&upwards), None];
+    let message = |role: &str, time: u64, parts: Value| json!({"info": {"role": role, "time": {"created": time, "completed": time}}, "parts": parts});
+    let mut messages = vec![
+        message("user", 1, json!([{"type": "text", "text": RULE}])),
+        message("assistant", 2, paths.into_iter().enumerate().map(tool).collect()),
+    ];
+    for turn in 0..3 {
+        let session = json!({"info": {"id": "ses_1", "directory": "/work"}, "messages": messages});
+        let request = json!({"action": "archive", "session": "ses_1", "export": session});
+        succeeded(user.feed(&["plugin", "opencode"], &request.to_string()));
+        assert_eq!(user.sessions(), json!({"ses_1": 3 + turn}));
+        let archive = export(&user, "ses_1");
+        assert!(archive.contains(&format!(r"{DETAIL}\n\n<shell_metadata>\nIt timed out.")), "{archive}");
+        assert!(!archive.contains("Not for the archive"));
+
+        // opencode deletes such files after a week.
+        fs::remove_file(&whole).ok();
+        messages.push(message("user", 3 + turn, json!([{"type": "text", "text": "Go on."}])));
+    }
+}

@@ -1,4 +1,4 @@
-use std::{net::TcpListener, path::Path};
+use std::{fs, io::Write, net::TcpListener, path::Path};
 
 use serde_json::{Value, json};
 use throughline_core::{O200k, TokenCounter};
@@ -136,11 +136,67 @@ fn no_error_reaches_the_host() {
     for event in ["", "not JSON", "[]", r#"{"hook_event_name": "SessionStart", "session_id": " "}"#] {
         fails_silently(&user, &["hook", "codex"], event, "session_id");
     }
-    for path in [Path::new(broken), &user.project, &user.project.join("gone.jsonl")] {
-        let event = log.event("SessionStart", json!({"source": "compact", "transcript_path": path}));
-        fails_silently(&user, &["hook", "claude-code"], &event, path.to_str().unwrap());
-    }
     assert_eq!(user.run(&["search", "hook", "--bogus"]).status.code(), Some(2));
+}
+
+#[test]
+fn archiving_goes_on_past_a_torn_line_and_doctor_tells_of_it() {
+    for agent in AGENTS {
+        let user = User::new();
+        let mut log = Log::worked(&user, agent, "one");
+        log.hook(&user, "PreCompact", json!({}));
+        let line = fs::read_to_string(&log.path).unwrap().lines().count() + 1;
+        fs::File::options()
+            .append(true)
+            .open(&log.path)
+            .unwrap()
+            .write_all(b"{\"type\":\"user\",\"mes\xC3\0\0")
+            .unwrap();
+        for words in ["The record after the tear.", "A later one."] {
+            log.say("user", words);
+            log.hook(&user, "SessionEnd", json!({}));
+            assert_eq!(user.sessions(), json!({"one": log.messages}));
+            let report = user.ok(&["doctor"]);
+            assert!(report.contains(&format!("one.jsonl: line {line}: a damaged record was left out")), "{report}");
+        }
+        fs::remove_file(&log.path).unwrap();
+        assert!(!user.ok(&["doctor"]).contains("one.jsonl"));
+    }
+}
+
+#[test]
+fn a_log_that_cannot_be_read_is_a_problem_for_doctor_and_hooks_answer_from_the_archive() {
+    let user = User::new();
+    let mut log = Log::worked(&user, "claude-code", "one");
+    log.compact("Modules were counted.");
+    log.hook(&user, "PreCompact", json!({}));
+    let sound = fs::read(&log.path).unwrap();
+    let assert_answers = || {
+        for (name, more, expected) in [
+            ("UserPromptSubmit", json!({"prompt": QUESTION}), "48213"),
+            ("PreToolUse", json!({"tool_name": "mcp__throughline__history_read", "tool_input": {}}), "allow"),
+        ] {
+            assert!(succeeded(user.feed(&["hook", log.agent], &log.event(name, more))).contains(expected), "{name}");
+        }
+    };
+    let assert_supplements = || {
+        let output = user.feed(&["hook", log.agent], &log.event("SessionStart", json!({"source": "compact"})));
+        assert!(text(&output.stderr).contains("one.jsonl") && succeeded(output).contains(RULE));
+    };
+    fs::write(&log.path, "No log at all.").unwrap();
+    assert_answers();
+    let doctor = user.run(&["doctor"]);
+    assert!(doctor.status.code() == Some(1) && text(&doctor.stdout).contains("one.jsonl: line 1: not JSON"));
+    fs::remove_file(&log.path).unwrap();
+    assert_answers();
+    assert_supplements();
+    fs::create_dir(&log.path).unwrap();
+    assert_supplements();
+
+    fs::remove_dir(&log.path).unwrap();
+    fs::write(&log.path, sound).unwrap();
+    log.hook(&user, "SessionEnd", json!({}));
+    assert!(!user.ok(&["doctor"]).contains("one.jsonl"));
 }
 
 #[test]

@@ -2,16 +2,17 @@
 
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 
+use encoding_rs::UTF_8;
 use serde::{Deserialize, Serialize};
 use throughline_core::{
     Error, ErrorKind, Result, Transcript,
     internal::{log_buffer, to_json},
 };
 
-use super::{Progress, Reader, hashes::hash, records};
+use super::{Progress, Reader, Reading, hashes::hash, records};
 use crate::{
     MAX_RECORD_BYTES,
-    input::{self, Input},
+    input::{self, Decoded},
     json::Object,
     read::read_whole,
 };
@@ -45,6 +46,8 @@ struct Cursor {
 
 /// Reads any file that [`read`](crate::read) does. With the cursor of an earlier call it reads only what is new, unless
 /// the log was rewritten or reaches back into the old part. A cursor that does not fit is ignored.
+///
+/// A log goes on growing, so a record that `read` refuses, such as one over a limit, is left out with a note.
 pub fn read_log(source: &mut (impl Read + Seek), cursor: Option<&str>) -> Result<LogRead> {
     let mut log = LogFile::open(source)?;
     let place = cursor.map(|cursor| log.place(cursor)).transpose()?.flatten();
@@ -70,6 +73,8 @@ pub struct LogPlace(Progress);
 pub struct LogPart {
     /// What it holds.
     pub transcript: Transcript,
+    /// Those of its notes that tell of damage.
+    pub damage: Vec<String>,
     /// Where to go on, for a log that can grow.
     pub cursor: Option<LogCursor>,
     /// The byte at which it ends.
@@ -132,27 +137,33 @@ impl<S: Read + Seek> LogFile<S> {
                 break;
             }
             // Only the whole file tells what is wrong with it, or what it is if it is no log.
-            let Ok((transcript, Some(progress))) = read_whole(&bytes(&mut self.source, 0, end)?) else { break };
-            if !self.goes_on_as_another_session(&progress)? {
-                return self.part(transcript, Some(progress), end);
+            let Ok(reading) = read_whole(&bytes(&mut self.source, 0, end)?) else { break };
+            let Some(progress) = &reading.progress else { break };
+            if !self.goes_on_as_another_session(progress)? {
+                return self.part(reading, end);
             }
             until = end * 2;
         }
         let all = bytes(&mut self.source, 0, self.length)?;
-        let (transcript, progress) = read_whole(&all)?;
-        self.part(transcript, progress.filter(|_| input::utf16(&all).is_none()), self.length)
+        let mut reading = read_whole(&all)?;
+        if input::encoding_of(&all) != UTF_8 {
+            reading.progress = None;
+        }
+        self.part(reading, self.length)
     }
 
     /// The same, from a place on. `None` if that part reaches back before the place.
     pub fn read_after(&mut self, LogPlace(progress): LogPlace, until: u64) -> Result<Option<LogPart>> {
         let end = self.end_of_record(until.max(progress.offset))?;
-        let read = read_on(&bytes(&mut self.source, progress.offset, end)?, progress)?;
-        read.map(|(transcript, progress)| self.part(transcript, Some(progress), end)).transpose()
+        let new = bytes(&mut self.source, progress.offset, end)?;
+        let decoded = Decoded::new(&new, UTF_8, progress.line);
+        let reading = progress.advance(decoded.input(), records::split(decoded.input()))?;
+        reading.map(|reading| self.part(reading.of(&decoded), end)).transpose()
     }
 
-    fn part(&mut self, transcript: Transcript, progress: Option<Progress>, end: u64) -> Result<LogPart> {
+    fn part(&mut self, Reading { transcript, damage, progress, .. }: Reading, end: u64) -> Result<LogPart> {
         let cursor = progress.map(|progress| cursor_at(&mut self.source, progress)).transpose()?;
-        Ok(LogPart { transcript, cursor, end, is_last: end == self.length })
+        Ok(LogPart { transcript, damage: damage.notes(), cursor, end, is_last: end == self.length })
     }
 
     /// The end of the line that holds this byte, if a whole record follows on the next. Otherwise the end of the log,
@@ -181,21 +192,6 @@ impl<S: Read + Seek> LogFile<S> {
         // A subagent's records name its parent.
         Ok(last.is_some() && last != start.history.session && last != start.history.parent)
     }
-}
-
-fn read_on(new: &[u8], progress: Progress) -> Result<Option<(Transcript, Progress)>> {
-    if input::utf16(new).is_some() {
-        return Ok(None);
-    }
-    let mut notes = Vec::new();
-    let text = input::decode_from(new, progress.line, &mut notes)?;
-    let input = Input { text: &text, first_line: progress.line };
-    let (records, note) = records::split(input)?;
-    let mut read = progress.advance(input, &records, note)?;
-    if let Some((transcript, _)) = &mut read {
-        transcript.notes.splice(0..0, notes);
-    }
-    Ok(read)
 }
 
 fn cursor_at(source: &mut (impl Read + Seek), progress: Progress) -> Result<LogCursor> {

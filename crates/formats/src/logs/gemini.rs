@@ -7,7 +7,7 @@ use std::collections::{HashMap, HashSet};
 
 use throughline_core::{Format, Item, Message, Result, Transcript, Usage, internal::Fingerprint};
 
-use super::{history::History, records::Record};
+use super::{damage::Damage, history::History, records::Record};
 use crate::{
     input::Input,
     json::{self, Object},
@@ -24,6 +24,11 @@ const NOTICES: &[&str] = &["info", "warning", "error"];
 
 pub(crate) fn is_header(record: &Object<'_>) -> bool {
     record.has("sessionId") && record.has("projectHash")
+}
+
+/// A reply tells whose log it is where the header is damaged.
+pub(super) fn claims(record: &Object<'_>) -> bool {
+    is_header(record) || (record.kind() == "gemini" && record.has("id"))
 }
 
 /// One message's record, in its latest version.
@@ -50,15 +55,21 @@ struct Log<'a> {
     live_by_id: HashMap<String, usize>,
 }
 
-pub(super) fn read(input: Input<'_>, records: &[Record<'_>]) -> Result<Transcript> {
+pub(super) fn read(input: Input<'_>, records: &[Record<'_>], damage: &mut Damage) -> Result<Transcript> {
     let mut log = Log::default();
     for record in records {
-        log.take(record).ok_or_else(|| input.error(record.raw, "`messages` must be a list of objects"))?;
+        if log.take(record).is_none() {
+            damage.refused(|| input.error(record.raw, "`messages` must be a list of objects"));
+        }
     }
     let mut replay = Replay::new(&log.turns);
     for event in &log.events {
         match *event {
-            Event::Said(at) => replay.say(at).map_err(|cause| input.error(log.turns[at].raw, cause))?,
+            Event::Said(at) => {
+                if let Err(cause) = replay.say(at) {
+                    damage.refused(|| input.error(log.turns[at].raw, cause));
+                }
+            }
             Event::RewoundToBefore(at) => replay.history.rewind(replay.starts[at]),
         }
     }

@@ -3,6 +3,7 @@
 mod claude;
 mod codex;
 pub(crate) mod cursor;
+mod damage;
 pub(crate) mod gemini;
 mod hashes;
 mod history;
@@ -16,12 +17,22 @@ use std::collections::HashSet;
 use serde::{Deserialize, Serialize};
 use throughline_core::{Error, Format, Result, Transcript};
 
-use self::{claude::Claude, codex::Codex, history::History, pi::Pi, records::Record};
+use self::{
+    claude::Claude,
+    codex::Codex,
+    damage::Damage,
+    history::History,
+    pi::Pi,
+    records::{Record, Split},
+};
 use crate::{
-    input::Input,
+    input::{Decoded, Input},
     json::Object,
     recognise::{self, unread},
 };
+
+/// A host's log shows itself within this many lines, even if the first are damaged.
+const OPENING_LINES: usize = 8;
 
 /// Why a record was not read.
 enum Stop {
@@ -77,10 +88,53 @@ fn is_early_codex_header(record: &Object<'_>) -> bool {
     codex::is_early_header(record) && (has_own_field || record.fields().count() == 2)
 }
 
+/// Whether a host wrote this as a record of its log, and not as a part of one.
+fn is_hosts(record: &Object<'_>) -> bool {
+    let is_dated = record.has("type") && record.has("timestamp");
+    is_dated || gemini::is_header(record) || record.has("$set") || Reader::for_record(record).is_some()
+}
+
+/// Whether a text that has damage is a host's log. Any other file is refused for it.
+pub(crate) fn opens_as_hosts(text: &str) -> bool {
+    let lines = text.lines().filter(|line| !line.trim().is_empty()).take(OPENING_LINES);
+    lines.flat_map(records::records_after_tear).any(|record| is_hosts(&record.fields))
+}
+
+/// A file or a part of a log, read.
+pub(crate) struct Reading {
+    pub transcript: Transcript,
+    pub damage: Damage,
+    /// For a log that can be read on.
+    progress: Option<Progress>,
+    /// Where in the text that would be.
+    end: usize,
+}
+
+impl From<Transcript> for Reading {
+    fn from(transcript: Transcript) -> Self {
+        Self { transcript, damage: Damage::default(), progress: None, end: 0 }
+    }
+}
+
+impl Reading {
+    /// Adds what only the bytes behind the text tell.
+    pub fn of(mut self, decoded: &Decoded<'_>) -> Self {
+        if let Some(progress) = &mut self.progress {
+            progress.offset += decoded.bytes_before(self.end) as u64;
+            progress.line = decoded.input().line(self.end);
+        }
+        if let Some(line) = decoded.broken_line {
+            self.damage.not_utf8(line);
+        }
+        self.transcript.notes.splice(0..0, decoded.note.iter().cloned().chain(self.damage.notes()));
+        self
+    }
+}
+
 /// How far a log was read, and what reading on needs.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Progress {
-    /// The end of the last whole record.
+struct Progress {
+    /// The end of the last whole record or damaged line.
     offset: u64,
     line: usize,
     reader: Reader,
@@ -88,26 +142,25 @@ pub(crate) struct Progress {
 }
 
 /// Reads a log from its start.
-pub(crate) fn read(input: Input<'_>) -> Result<(Transcript, Option<Progress>)> {
-    let (records, note) = records::split(input)?;
-    if records.iter().any(|record| gemini::is_header(&record.fields)) {
-        let mut transcript = gemini::read(input, &records)?;
-        transcript.notes.extend(note);
-        return Ok((transcript, None));
+pub(crate) fn read(input: Input<'_>) -> Result<Reading> {
+    let mut split = records::split(input);
+    let records = &split.records;
+    if records.iter().any(|record| gemini::claims(&record.fields)) {
+        let mut transcript = gemini::read(input, records, &mut split.damage)?;
+        transcript.notes.extend(split.unfinished);
+        return Ok(Reading { damage: split.damage, ..transcript.into() });
     }
-    let Some(reader) = records.iter().find_map(|record| Reader::for_record(&record.fields)) else {
-        if !records.iter().any(|record| recognise::may_be_message(&record.fields)) {
-            return Err(
-                input.stranger(records.first().map_or(input.text, |record| record.raw), "not a known transcript")
-            );
-        }
-        let elements: Vec<_> = records.iter().map(|record| record.raw).collect();
-        let mut transcript = recognise::bare_list(input, &elements)?;
-        transcript.notes.extend(note);
-        return Ok((transcript, None));
-    };
-    let (transcript, progress) = from_start(reader, input, &records, note)?;
-    Ok((transcript, Some(progress)))
+    if let Some(reader) = records.iter().find_map(|record| Reader::for_record(&record.fields)) {
+        return from_start(reader, input, split);
+    }
+    split.damage.forbid()?;
+    if !records.iter().any(|record| recognise::may_be_message(&record.fields)) {
+        return Err(input.stranger(records.first().map_or(input.text, |record| record.raw), "not a known transcript"));
+    }
+    let elements: Vec<_> = records.iter().map(|record| record.raw).collect();
+    let mut transcript = recognise::bare_list(input, &elements)?;
+    transcript.notes.extend(split.unfinished);
+    Ok(transcript.into())
 }
 
 /// Reads a log whose records were gathered into one JSON list. `None` if the list is no log.
@@ -115,36 +168,33 @@ pub(crate) fn read_gathered(input: Input<'_>, elements: &[&str]) -> Result<Optio
     let records = elements.iter().filter_map(|&raw| Some(Record { raw, fields: Object::parse(raw)? }));
     // A list of messages shows itself at once, by a role.
     let mut opening = records.clone().take_while(|record| !record.fields.has("role"));
-    if opening.clone().any(|record| gemini::is_header(&record.fields)) {
-        return gemini::read(input, &records.collect::<Vec<_>>()).map(Some);
-    }
-    let Some(reader) = opening.find_map(|record| Reader::for_record(&record.fields)) else { return Ok(None) };
-    elements.iter().try_for_each(|raw| input.check_record_size(raw))?;
-    Ok(Some(from_start(reader, input, &records.collect::<Vec<_>>(), None)?.0))
+    let mut reading = if opening.clone().any(|record| gemini::is_header(&record.fields)) {
+        let mut damage = Damage::default();
+        let transcript = gemini::read(input, &records.collect::<Vec<_>>(), &mut damage)?;
+        Reading { damage, ..transcript.into() }
+    } else if let Some(reader) = opening.find_map(|record| Reader::for_record(&record.fields)) {
+        elements.iter().try_for_each(|raw| input.check_record_size(raw))?;
+        from_start(reader, input, Split { records: records.collect(), ..Split::default() })?
+    } else {
+        return Ok(None);
+    };
+    reading.damage.forbid()?;
+    Ok(Some(reading.transcript))
 }
 
-fn from_start(
-    reader: Reader,
-    input: Input<'_>,
-    records: &[Record<'_>],
-    note: Option<String>,
-) -> Result<(Transcript, Progress)> {
+fn from_start(reader: Reader, input: Input<'_>, split: Split<'_>) -> Result<Reading> {
     let progress = Progress { offset: 0, line: 1, reader, history: History::default() };
-    Ok(progress.advance(input, records, note)?.expect("a log that is read from its start has no earlier part"))
+    Ok(progress.advance(input, split)?.expect("a log that is read from its start has no earlier part"))
 }
 
 impl Progress {
     /// Reads the records that follow. `None` if they need the earlier part.
-    fn advance(
-        mut self,
-        input: Input<'_>,
-        records: &[Record<'_>],
-        note: Option<String>,
-    ) -> Result<Option<(Transcript, Self)>> {
+    fn advance(mut self, input: Input<'_>, split: Split<'_>) -> Result<Option<Reading>> {
+        let Split { records, end, mut damage, unfinished } = split;
         let is_whole_log = !self.history.resumed;
         let mut silent = Vec::new();
         let mut known_types = HashSet::from(["user".into(), "assistant".into(), "message".into()]);
-        for Record { raw, fields } in records {
+        for Record { raw, fields } in &records {
             let before = self.history.messages.len();
             let read = match &mut self.reader {
                 Reader::Claude(reader) => reader.record(fields, &mut self.history),
@@ -154,7 +204,7 @@ impl Progress {
             match read {
                 Ok(()) => {}
                 Err(Stop::NeedsAll) => return Ok(None),
-                Err(Stop::Invalid(cause)) => return Err(input.error(raw, cause)),
+                Err(Stop::Invalid(cause)) => damage.refused(|| input.error(raw, cause)),
             }
             if !self.history.messages.iter().skip(before).any(unread::says_something) {
                 silent.push((*raw, fields));
@@ -162,9 +212,6 @@ impl Progress {
                 known_types.insert(fields.kind());
             }
         }
-        let end = records.last().map_or(0, |last| input.offset(last.raw) + last.raw.len());
-        self.offset += end as u64;
-        self.line = input.line(end);
         let format = match &self.reader {
             Reader::Claude(_) => Format::Anthropic,
             Reader::Codex(_) => Format::Responses,
@@ -172,12 +219,15 @@ impl Progress {
         };
         let mut transcript = self.history.finish(format);
         transcript.host = Some(self.reader.host().into());
-        transcript.notes.extend(note);
+        transcript.notes.extend(unfinished);
         if is_whole_log {
+            if transcript.messages.is_empty() {
+                damage.forbid()?;
+            }
             unread::check_log(input, &transcript, &silent)?;
             silent.retain(|(_, fields)| !known_types.contains(&fields.kind()));
             transcript.notes.extend(unread::note_on(input, silent, false));
         }
-        Ok(Some((transcript, self)))
+        Ok(Some(Reading { transcript, damage, progress: Some(self), end }))
     }
 }

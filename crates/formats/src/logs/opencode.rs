@@ -1,5 +1,6 @@
 //! A session of opencode, as `opencode export` prints it. It is written in Anthropic's format, whatever its provider.
 
+use serde_json::{Map, Value, json};
 use throughline_core::{Format, Message, Provenance, Result, Role, Transcript, Usage};
 
 use super::history::{History, update};
@@ -71,6 +72,7 @@ fn add(info: &Object<'_>, parts: &[Object<'_>], history: &mut History) -> Result
         let reasoning = json::list(reasoning.iter().filter_map(|part| part.get("text")));
         own.extra = leftovers(&info.clone().take(|key| key == "error").with("reasoning", reasoning));
         own.usage = usage(&info.object("tokens"));
+        follower.extra = files_of_cut_results(&said);
         let results = said.iter().filter(|part| part.kind() == "tool").map(|part| result(part));
         history.messages.extend(message("assistant", said.iter().filter_map(|part| wire_block(part)), own)?);
         history.messages.extend(message("user", results, follower)?);
@@ -139,6 +141,16 @@ fn result(part: &Object<'_>) -> Object<'static> {
     let result = Object::of_kind("tool_result").with_text("tool_use_id", &part.word("callID"));
     let result = result.with("content", block::string_or_list(&content));
     if state.word("status") == "completed" { result } else { result.with("is_error", "true") }
+}
+
+/// Where opencode saved the whole of each result that it cut, for a caller that can read files.
+fn files_of_cut_results(parts: &[&Object<'_>]) -> Option<String> {
+    let file_of = |part: &&Object<'_>| {
+        let path = part.object("state").object("metadata").name("outputPath")?;
+        Some((part.name("callID")?, Value::from(path)))
+    };
+    let paths: Map<String, Value> = parts.iter().filter_map(file_of).collect();
+    (!paths.is_empty()).then(|| json!({"outputPaths": paths}).to_string())
 }
 
 fn usage(counts: &Object<'_>) -> Option<Usage> {

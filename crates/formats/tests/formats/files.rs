@@ -22,8 +22,7 @@ fn encodings_and_line_ends_make_no_difference() {
         let marked = format!("\u{feff}{clean}");
         let windows = clean.replace('\n', "\r\n");
         let utf16 = |text: &str, order: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(order).collect();
-        let wide =
-            [utf16(&marked, u16::to_le_bytes), utf16(&marked, u16::to_be_bytes), utf16(&windows, u16::to_le_bytes)];
+        let wide = [utf16(&marked, u16::to_le_bytes), utf16(&marked, u16::to_be_bytes)];
         for variant in wide.into_iter().chain([marked.into_bytes(), windows.into_bytes()]) {
             assert_eq!(result(&variant), result(clean.as_bytes()));
         }
@@ -63,11 +62,12 @@ fn a_lone_surrogate_gets_a_note_in_a_file_and_stays_in_a_request() {
 #[test]
 fn errors_name_the_line_and_the_cause_but_no_text() {
     let log = samples::early_codex();
+    let list = samples::lines(&[user("a")]);
     for (text, expected) in [
-        (format!("{log}secret\n{log}"), "line 8: not valid JSON"),
-        (format!("{log}\"secret\"\n"), "line 8: expected a JSON object"),
-        (format!("{log}{{\"type\":\"secret\n{log}"), "line 8: the record is cut off"),
-        (format!("{log}{{\"secret\":\n{{}}"), "line 8: the record is cut off"),
+        (format!("{list}secret\n{list}"), "line 2: not valid JSON"),
+        (format!("{list}\"secret\"\n"), "line 2: expected a JSON object"),
+        (format!("{list}{{\"type\":\"secret\n{list}"), "line 2: the record is cut off"),
+        (format!("{list}{{\"secret\":\n{{}}"), "line 2: the record is cut off"),
         (format!("{log}{{\"type\":\"message\",\"role\":\"secret\"}}"), "line 8: a message needs a `role`"),
         (
             "[\n{\"role\":\"user\",\"content\":\"a\"},\n{\"role\":\"user\",\"content\":7}]".into(),
@@ -82,7 +82,11 @@ fn errors_name_the_line_and_the_cause_but_no_text() {
         let error = error(text);
         assert!(error.starts_with(expected) && !error.contains("secret"), "{error}");
     }
-    assert!(error(b"[\n\"caf\xE9\"]").starts_with("line 2: the text is not UTF-8"));
+    assert!(error(b"[\n\"caf\xE9\"]").starts_with("line 2: the text is neither UTF-8"));
+    for order in [u16::to_le_bytes, u16::to_be_bytes] {
+        let unmarked: Vec<u8> = list.encode_utf16().flat_map(order).collect();
+        assert!(error(unmarked).ends_with("save it as UTF-8"));
+    }
 }
 
 #[test]

@@ -28,8 +28,7 @@ fn only_the_new_part_is_read_and_the_cursor_holds_no_text() {
     assert!(!cursor.contains("secret"));
     let new = read_on(&(old.clone() + &lines(&[record("assistant", "2", "1", "reply")])), Some(&cursor));
     assert_eq!((new.resumed, outline(&new.transcript.messages)), (true, vec!["reply".into()]));
-    let error = read_log(&mut Cursor::new(old + "oops\n"), Some(&cursor)).unwrap_err();
-    assert!(error.to_string().starts_with("line 3: "), "{error}");
+    assert_eq!(read_on(&(old + "oops\n"), Some(&cursor)).transcript.notes, ["line 3: a damaged record was left out"]);
 }
 
 #[test]

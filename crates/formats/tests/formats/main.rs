@@ -2,6 +2,7 @@
 
 mod codec;
 mod corpus;
+mod damage;
 mod faults;
 mod files;
 mod foreign;
