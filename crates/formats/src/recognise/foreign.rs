@@ -1,8 +1,9 @@
 //! The formats of other tools, which are not read, so that a refusal can name them.
 
 use serde_json::value::RawValue;
-use throughline_core::{Error, ErrorKind, Item, Message, Result, Role};
+use throughline_core::{Error, ErrorKind, Item, Message, Result};
 
+use super::cline;
 use crate::{
     input::skip_space,
     json::{self, Object},
@@ -128,11 +129,13 @@ pub(crate) fn refuse_lookalikes<'a>(messages: impl Iterator<Item = &'a Message>)
     if is_bedrock(&messages) {
         return Err(refusal(BEDROCK, BEDROCK_REMEDY));
     }
-    // The tools' output would count as the user's own words.
-    let has_calls = messages.iter().any(|message| message.calls().next().is_some());
-    if !has_calls && messages.windows(2).any(|pair| is_round_in_xml(pair[0], pair[1])) {
-        let name = "a Cline task whose tool calls are written as XML in its text";
-        return Err(refusal(name, "turn on native tool calls in Cline, whose histories are then read"));
+    if messages.windows(2).any(|pair| cline::has_output_as_text(pair[0], pair[1])) {
+        let name =
+            "a task of Cline, Roo Code or Kilo Code with tools' output as the user's text, as where calls are XML";
+        return Err(refusal(
+            name,
+            "turn on native tool calls there, and use the api_conversation_history.json of a new task",
+        ));
     }
     Ok(())
 }
@@ -146,16 +149,4 @@ fn is_bedrock(messages: &[&Message]) -> bool {
     };
     let is_all_untyped = messages.iter().flat_map(|message| message.items()).all(is_untyped);
     has_block(is_bedrock_block) || (is_all_untyped && has_block(|block| block.has("text")))
-}
-
-/// Whether a reply holds `<TOOL>`, and the next message starts with `[TOOL …] Result:`.
-fn is_round_in_xml(reply: &Message, next: &Message) -> bool {
-    let tool_of = |text: &str| {
-        let heading = text.strip_prefix('[')?;
-        let tool = heading.split([' ', ']']).next()?;
-        heading.contains("] Result:").then(|| format!("</{tool}>"))
-    };
-    let closing_tag = next.texts().next().and_then(|(text, _)| tool_of(text));
-    let is_in_reply = |tag: String| reply.texts().any(|(text, _)| text.contains(&tag));
-    reply.role() == Role::Assistant && next.role() == Role::User && closing_tag.is_some_and(is_in_reply)
 }

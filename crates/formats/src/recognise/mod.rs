@@ -1,6 +1,7 @@
 //! Tells what a list of messages is, where no caller has said so. It is read only as what it shows itself to be, and
 //! only if that reading leaves none of the conversation behind.
 
+mod cline;
 pub(crate) mod foreign;
 pub(crate) mod unread;
 
@@ -42,7 +43,8 @@ pub(crate) fn list(input: Input<'_>, elements: &[&str], request: &Object<'_>, im
     let by_content = || messages.iter().find_map(format_of);
     let by_request = || first_to_claim(|api| api.claims_request(request, elements));
     let format = implied.or_else(by_content).or_else(by_request).unwrap_or(Format::Chat);
-    let transcript = request::list(input, format, elements)?;
+    let mut transcript = request::list(input, format, elements)?;
+    cline::restore_results(&mut transcript);
 
     let read = || transcript.preamble.instructions.iter().chain(&transcript.messages);
     foreign::refuse_lookalikes(read())?;

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use throughline_core::{Error, ErrorKind};
-use throughline_formats::read;
+use throughline_formats::{check, read};
 
 use crate::{
     gemini_cli,
@@ -106,4 +106,44 @@ fn odd_files_of_our_own_formats_are_still_read() {
     let prompt = json!({"type": "user", "uuid": "u", "sessionId": "s", "message": user(WORDS)});
     assert_eq!(read(lines(&[queued]).as_bytes()).unwrap().messages.len(), 0);
     assert_eq!(read(lines(&vec![prompt; 5]).as_bytes()).unwrap().messages.len(), 1);
+}
+
+#[test]
+fn results_that_cline_saved_as_text_are_read_as_results() {
+    let call = |id: &str, name: &str| json!({"type": "tool_use", "id": id, "name": name, "input": {}});
+    let environment = text("<environment_details>\nACT MODE\n</environment_details>");
+    let history = |answers: Value| {
+        let calls = [call("a", "read_file"), call("b", "execute_command"), call("c", "depot_lookup")];
+        json!([user("Go."), {"role": "assistant", "content": calls}, {"role": "user", "content": answers}])
+    };
+    let log = transcript(&history(json!([
+        text("[execute_command for 'ls [ab]\nls'] Result:\nlisted"),
+        text("[read_file for 'a.py'] Result:"),
+        text("read"),
+        text("[use_mcp_tool for 'depot'] Result:"),
+        environment,
+        text("Then stop."),
+    ])));
+    let answer = &log.messages[2];
+    let results: Vec<_> = answer.results().map(|it| (&*it.call_id, it.text.lines().last().unwrap())).collect();
+    assert_eq!(results, [("b", "listed"), ("a", "read"), ("c", "[use_mcp_tool for 'depot'] Result:")]);
+    assert_eq!(answer.typed().collect::<Vec<_>>(), ["Then stop."]);
+    assert_eq!((check(&log), log.notes.len()), (vec![], 1));
+}
+
+#[test]
+fn output_that_would_stay_the_users_text_is_refused() {
+    let output = "[read_file for 'a'] Result:\nsecret";
+    let blocks = |role: &str, blocks: Value| json!({"role": role, "content": blocks});
+    let native = [user("Go."), blocks("assistant", json!([tool_use("a")])), blocks("user", json!([tool_result("a")]))];
+    let chat_call = json!({"id": "a", "type": "function", "function": {"name": "read_file", "arguments": "{}"}});
+    for rest in [
+        vec![assistant("<read_file>a</read_file>"), blocks("user", json!([text("First:"), text(output)]))],
+        vec![assistant("<invoke name=\"read_file\">"), user(&format!("{output}\n<environment_details>"))],
+    ] {
+        let mixed = json!([&native[..], &rest].concat());
+        assert!(refusals(&mixed).iter().all(|error| error.to_string().contains("Roo Code")), "{mixed}");
+    }
+    let as_chat = json!([user("Go."), {"role": "assistant", "tool_calls": [chat_call]}, user(output)]);
+    assert!(refusals(&as_chat).iter().all(|error| error.to_string().contains("Roo Code")));
 }
