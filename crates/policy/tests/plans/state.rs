@@ -91,3 +91,36 @@ fn jobs_and_subagents_are_named_until_they_end_and_so_is_the_skill() {
     let ended = started.uses("TaskStop", &json!({"task_id": "b41"}), "ok").push(Role::User, vec![Item::Text(notice)]);
     assert!(!state(ended).contains("not seen to end"));
 }
+
+#[test]
+fn a_folder_of_windows_keeps_its_separators() {
+    for (command, folder) in [
+        (r"cd c:\Work\depot && make", r"c:\Work\depot"),
+        (r"cd /d D:\new\tools\ && make", r"D:\new\tools"),
+        (r#"cd "C:\Program Files\depot\" && make"#, r"C:\Program Files\depot"),
+        (r"cd C:\\Work\\depot && make", r"C:\Work\depot"),
+        (r"Set-Location \\files\team\depot; make", r"\\files\team\depot"),
+        (r#"cd "\\files\team\my depot" && make"#, r"\\files\team\my depot"),
+        (r"cd src && git -C C:\Work\depot status", r"C:\Work\depot"),
+        (r"cd /srv/my\ depot && make", "/srv/my depot"),
+    ] {
+        let history = History::default().user("Go.").works(30).runs(command, "ok").runs(command, "ok");
+        let checkpoint = history.checkpoint(4_000);
+        let line = checkpoint.lines().find_map(|line| line.strip_prefix("Folder (./ below): "));
+        assert_eq!(line.map(|line| line.trim_end_matches('\\')), Some(folder), "{command}");
+    }
+}
+
+#[test]
+fn the_place_and_the_changed_files_follow_commands_on_windows() {
+    let state = |command: &str| {
+        let history = History::default().user("Go.").works(30).runs(command, "ok").runs(command, "ok");
+        let mut brief = history.brief(4_000);
+        brief.folder = Some(r"C:\Work\shop");
+        view(Policy::Excerpt, &brief).checkpoint
+    };
+    assert!(state(r"cd ..\depot\api && make").contains(r"Latest commands ran in: C:\Work\depot\api (as"));
+    assert!(state(r"cd \\files\team && make").contains(r"Latest commands ran in: \\files\team (as"));
+    assert!(!state(r"cd src\api && make").contains("Latest commands ran in"));
+    assert!(state(r"echo a > docs\todo.md").contains(r"Files changed, latest first: docs\todo.md"));
+}

@@ -52,5 +52,5 @@ pub(super) fn project(request: &Transcript) -> Option<String> {
 /// On the client's system, which need not be ours.
 fn is_absolute(path: &str) -> bool {
     let has_drive = path.get(1..3).is_some_and(|after_letter| after_letter == ":\\" || after_letter == ":/");
-    (path.starts_with('/') || has_drive) && !path.contains('\n')
+    (path.starts_with('/') || path.starts_with(r"\\") || has_drive) && !path.contains('\n')
 }

@@ -12,6 +12,7 @@ mod results;
 mod shape;
 mod split;
 mod traits;
+pub(super) mod windows;
 pub(super) mod words;
 
 use std::{

@@ -6,6 +6,7 @@ use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use throughline_core::internal::runs;
 
+use super::windows;
 use crate::Cues;
 
 const LENGTHS: std::ops::RangeInclusive<usize> = 5..=200;
@@ -108,6 +109,12 @@ impl Names {
 pub(crate) fn find(text: &str) -> impl Iterator<Item = (&str, NameKind)> {
     let mut taken = 0;
     runs(text.as_bytes(), |byte, _| is_in_name(byte)).filter_map(move |run| {
+        if run.start >= taken
+            && let Some(path) = windows_path(text, run.clone())
+        {
+            taken = path.end;
+            return Some((&text[path], NameKind::Path));
+        }
         let is_joined = matches!(text.as_bytes().get(run.end), Some(b':' | b'@'));
         let may_be_name = is_joined || (run.len() >= *LENGTHS.start() && !is_plain_word(&text.as_bytes()[run.clone()]));
         if !may_be_name || run.start < taken {
@@ -117,6 +124,23 @@ pub(crate) fn find(text: &str) -> impl Iterator<Item = (&str, NameKind)> {
         taken = place.end;
         name_at(text, place, is_link)
     })
+}
+
+/// Where the path with backslashes stands that starts with this run.
+fn windows_path(text: &str, run: Range<usize>) -> Option<Range<usize>> {
+    let before = &text.as_bytes()[..run.start];
+    let (start, rest) = match (before, &text.as_bytes()[run.end..]) {
+        ([b'\\', b'\\'] | [.., b' ' | b'\n' | b'"' | b'\'' | b'`', b'\\', b'\\'], [b'\\', ..]) => {
+            (run.start - 2, run.end)
+        }
+        ([.., b'\\'], _) => return None,
+        (_, [b':', b'\\', ..]) if run.len() == 1 => (run.start, run.end + 1),
+        (_, [b'\\', ..]) => (run.start, run.end),
+        _ => return None,
+    };
+    let length = text.as_bytes()[rest..].iter().take_while(|&&byte| is_in_name(byte) || byte == b'\\').count();
+    let path = text[start..rest + length].trim_end_matches(['.', '\\']);
+    (LENGTHS.contains(&path.len()) && windows::is_path(path, has_extension(path))).then(|| start..start + path.len())
 }
 
 fn is_in_name(byte: u8) -> bool {
@@ -213,5 +237,19 @@ fn kind(name: &str) -> Option<NameKind> {
         Some(NameKind::Symbol)
     } else {
         joined_by(b'.').then_some(NameKind::Words)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_path_of_windows_is_one_name_and_an_escape_joins_none() {
+        let names = |text| find(text).map(|(name, _)| name).collect::<Vec<_>>();
+        for path in [r"C:\new\table_view.py", r"d:\Work\depot", r"\\files\team\notes.md", r"src\table_view.py"] {
+            assert_eq!(names(path), [path]);
+        }
+        assert_eq!(names(r"Plan A:\nfirst\nthen done\ntest_cart.py"), ["test_cart.py"]);
     }
 }

@@ -4,6 +4,7 @@ use shlex::Shlex;
 use throughline_core::internal::text;
 
 use super::{Action, Purpose, effect, safe};
+use crate::excerpt::{candidates::file_name, read::windows};
 
 /// What a longer command does after this many bytes is not read.
 const MAX_BYTES: usize = 16 << 10;
@@ -43,9 +44,11 @@ struct Step {
 
 impl Command {
     pub fn parse(line: &str) -> Self {
-        let script = without_here_documents(text::head(line, MAX_BYTES)).replace("\\\n", " ").replace('\n', "\n; ");
+        let script = without_here_documents(text::head(line, MAX_BYTES)).replace("\\\n", " ");
+        let script = windows::hide_separators(&script).replace('\n', "\n; ");
         let mut steps = vec![Step::default()];
         for word in Shlex::new(&script) {
+            let word = word.replace(windows::HIDDEN_BACKSLASH, "\\");
             let is_operator = matches!(&*word, "&&" | "||" | "|" | "&" | ";");
             let ends_step = is_operator || word.ends_with(';');
             let is_piped = word == "|";
@@ -65,8 +68,8 @@ impl Command {
         let mut purposes = Vec::new();
         for step in &self.steps {
             let mut words: Vec<_> = step.words.iter().map(String::as_str).collect();
-            words[0] = words[0].rsplit('/').next().unwrap_or_default();
-            if let ["cd", folder] = words[..] {
+            words[0] = file_name(words[0]);
+            if let ["cd" | "Set-Location", folder] | ["cd", "/d" | "/D", folder] = words[..] {
                 action.folder = entered(action.folder.take(), folder);
                 continue;
             }
@@ -121,7 +124,7 @@ fn entered(current: Option<String>, folder: &str) -> Option<String> {
     if folder.contains(['$', '`']) || folder == "-" {
         return None;
     }
-    if folder.starts_with(['/', '~']) {
+    if folder.starts_with(['/', '~']) || windows::is_absolute(folder) {
         return Some(safe(folder));
     }
     // Without a start it stays relative to the log's folder.
@@ -139,7 +142,8 @@ fn purpose_of(words: &[&str]) -> Purpose {
 }
 
 fn is_file(word: &str) -> bool {
-    let is_plain = !word.contains([' ', '*', '$', ',', '>', '<', ';', '\\']) && !word.starts_with('-');
+    let is_plain = !word.contains([' ', '*', '$', ',', '>', '<', ';']) && !word.starts_with('-');
+    let is_plain = is_plain && (!word.contains('\\') || windows::is_path(word, true));
     is_plain && word.contains(['.', '/']) && !word.starts_with("s/") && !word.starts_with("/dev/")
 }
 

@@ -119,15 +119,15 @@ fn skill_of_call(source: &Source<'_>) -> Option<String> {
         return first(&call.arguments_object(), &["skill", "name", "command"]).map(str::to_owned);
     }
     // Other hosts have the agent read the file, which lies outside its work.
-    let mut viewed = source.action()?.viewed.iter().filter(|path| path.contains("/."));
-    viewed.find_map(|path| path.strip_suffix("/SKILL.md")?.rsplit('/').next()).map(str::to_owned)
+    let mut viewed = source.action()?.viewed.iter().filter(|path| path.contains("/.") || path.contains("\\."));
+    viewed.find_map(|path| path.strip_suffix("SKILL.md")?.strip_suffix(['/', '\\'])).map(|it| file_name(it).to_owned())
 }
 
 fn skill_of_notice(source: &Source<'_>) -> Option<String> {
     let mut lines = source.lines().map(|(line, _)| line);
     let name = match lines.next()? {
         "<skill>" => lines.next()?.strip_prefix("<name>")?.strip_suffix("</name>")?,
-        line => file_name(line.strip_prefix(SKILL_FOLDER)?.trim_end_matches('/')),
+        line => file_name(line.strip_prefix(SKILL_FOLDER)?.trim_end_matches(['/', '\\'])),
     };
     Some(name.trim().to_owned())
 }

@@ -7,7 +7,7 @@ use crate::{
     Brief,
     excerpt::{
         candidates::{Candidates, Source},
-        read::{action::Purpose, names::NameKind},
+        read::{action::Purpose, names::NameKind, windows},
     },
 };
 
@@ -123,24 +123,33 @@ fn branch_in(line: &str) -> Option<&str> {
 }
 
 fn is_absolute(folder: &str) -> bool {
-    folder.starts_with(['/', '~', '\\']) || folder.get(1..2) == Some(":")
+    folder.starts_with(['/', '~']) || windows::is_absolute(folder)
 }
 
 fn is_within(folder: &str, outer: &str) -> bool {
-    let rest = folder.strip_prefix(outer.trim_end_matches('/'));
-    rest.is_some_and(|rest| rest.is_empty() || (rest.starts_with(['/', '\\']) && !rest.starts_with("/..")))
+    let rest = folder.strip_prefix(outer.trim_end_matches(['/', '\\']));
+    rest.is_some_and(|rest| rest.is_empty() || (rest.starts_with(['/', '\\']) && !rest[1..].starts_with("..")))
 }
 
 /// A path from the main folder, without `.` and `..` where those can go.
 fn resolved(main: &str, path: &str) -> String {
     let whole = if is_absolute(path) { path.to_owned() } else { format!("{main}/{path}") };
+    if windows::is_absolute(&whole) {
+        let separator = if main.contains('/') { "/" } else { "\\" };
+        let share = if whole.starts_with("\\\\") { separator } else { "" };
+        return share.to_owned() + &without_dots(whole.split(['/', '\\'])).join(separator);
+    }
+    without_dots(whole.split('/')).join("/")
+}
+
+fn without_dots<'a>(names: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
     let mut parts = Vec::new();
-    for (at, part) in whole.split('/').enumerate() {
+    for (at, part) in names.enumerate() {
         match part {
             "" | "." if at > 0 => {}
             ".." if parts.len() > 1 && parts.last() != Some(&"..") => drop(parts.pop()),
             _ => parts.push(part),
         }
     }
-    parts.join("/")
+    parts
 }
