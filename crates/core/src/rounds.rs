@@ -1,4 +1,7 @@
-use std::{cmp::Reverse, collections::HashMap, ops::Range};
+use std::{
+    collections::{BTreeSet, HashMap},
+    ops::Range,
+};
 
 use crate::{Call, Item, Message, Role, ToolResult, effects::TiePart};
 
@@ -39,9 +42,7 @@ impl Pairing {
     /// its calls are answered in order. So are a reply's calls of one tool, where results go by the tool's name.
     pub fn of(messages: &[impl AsRef<Message>]) -> Self {
         let mut pairing = Self::default();
-        let mut waiting: HashMap<&str, Vec<usize>> = HashMap::new();
-        // For each exchange, the index at which its reply starts, and its call.
-        let mut calls: Vec<(usize, &Call)> = Vec::new();
+        let mut waiting = Waiting::default();
         let mut reply = 0;
         for (message, holder) in messages.iter().enumerate() {
             if holder.as_ref().role() != Role::Assistant {
@@ -51,46 +52,16 @@ impl Pairing {
                 let place = Place { message, item };
                 match content {
                     Item::Call(call) => {
-                        calls.push((reply, call));
-                        let stack = waiting.entry(&call.id).or_default();
-                        let earlier = stack.partition_point(|&at| pairing.exchanges[at].call.message < message);
-                        stack.insert(earlier, pairing.exchanges.len());
+                        waiting.add(Made { call, message, reply });
                         pairing.exchanges.push(Exchange { call: place, result: None });
                     }
                     Item::Result(result) if result.stands_alone => {}
-                    Item::Result(result) if result.tool.is_some() => {
-                        let exchange = pairing.answered_by_name(&calls, result);
-                        if let Some(stack) = exchange.and_then(|at| waiting.get_mut(calls[at].1.id.as_str())) {
-                            stack.retain(|&at| Some(at) != exchange);
-                        }
-                        pairing.add_result(exchange, place);
-                    }
-                    Item::Result(result) => {
-                        let mut stack = waiting.remove(result.call_id.as_str()).unwrap_or_default();
-                        let exchange = if result.is_running { stack.last().copied() } else { stack.pop() };
-                        if !stack.is_empty() {
-                            waiting.insert(&result.call_id, stack);
-                        }
-                        pairing.add_result(exchange, place);
-                    }
+                    Item::Result(result) => pairing.add_result(waiting.answer(result), place),
                     _ => {}
                 }
             }
         }
         pairing
-    }
-
-    /// The first open call that a result answers, in the nearest reply that has one. A call of its very id goes first.
-    fn answered_by_name(&self, calls: &[(usize, &Call)], result: &ToolResult) -> Option<usize> {
-        let is_answered = |at: &usize| self.exchanges[*at].result.is_none() && result.answers(calls[*at].1);
-        let last = (0..calls.len()).rfind(is_answered)?;
-        let first = calls.partition_point(|(reply, _)| *reply < calls[last].0);
-        let rank = |&at: &usize| match calls[at].1 {
-            call if call.id != result.call_id => (2, Reverse(0)),
-            call if call.lacks_id() => (1, Reverse(0)),
-            _ => (0, Reverse(self.exchanges[at].call.message)),
-        };
-        (first..=last).filter(is_answered).min_by_key(rank)
     }
 
     fn add_result(&mut self, exchange: Option<usize>, result: Place) {
@@ -99,6 +70,79 @@ impl Pairing {
             Some(unanswered) => unanswered.result = Some(result),
             None => self.orphans.push(result),
         }
+    }
+}
+
+/// A call, with the indexes of its message and of the first message of its reply.
+struct Made<'a> {
+    call: &'a Call,
+    message: usize,
+    reply: usize,
+}
+
+/// What a result can know its call by.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Key<'a> {
+    Id(&'a str),
+    /// The tool of a call that has no id.
+    Unnumbered(&'a str),
+    /// The tool of a call that has one.
+    Numbered(&'a str),
+}
+
+/// The calls that lack a result. A reply can make thousands, so they are looked up and never searched.
+#[derive(Default)]
+struct Waiting<'a> {
+    /// One for each exchange so far.
+    calls: Vec<Made<'a>>,
+    open: BTreeSet<(Key<'a>, usize)>,
+}
+
+impl<'a> Waiting<'a> {
+    fn keys(call: &'a Call) -> [Key<'a>; 2] {
+        if call.lacks_id() { [Key::Unnumbered(&call.name); 2] } else { [Key::Id(&call.id), Key::Numbered(&call.name)] }
+    }
+
+    fn add(&mut self, made: Made<'a>) {
+        self.open.extend(Self::keys(made.call).map(|key| (key, self.calls.len())));
+        self.calls.push(made);
+    }
+
+    /// The exchange that a result belongs to. It waits no longer, unless its tool still runs.
+    fn answer(&mut self, result: &'a ToolResult) -> Option<usize> {
+        let by_id = [Key::Id(&result.call_id), Key::Unnumbered(&result.call_id)];
+        let at = match &result.tool {
+            Some(tool) => self.by_name(by_id, tool, result.call_id == *tool)?,
+            None => self.first_in_last_message(&by_id)?,
+        };
+        if !result.is_running {
+            for key in Self::keys(self.calls[at].call) {
+                self.open.remove(&(key, at));
+            }
+        }
+        Some(at)
+    }
+
+    /// The first open call that a result answers, in the nearest reply that has one. A call of its very id goes first.
+    fn by_name(&self, [id, unnumbered]: [Key<'a>; 2], tool: &'a str, lacks_id: bool) -> Option<usize> {
+        let by_tool = if lacks_id { Key::Numbered(tool) } else { Key::Unnumbered(tool) };
+        let last = self.last(&[id, unnumbered, by_tool])?;
+        let first = self.calls.partition_point(|made| made.reply < self.calls[last].reply);
+        let of_id = self.first_in_last_message(&[id]).filter(|&at| at >= first);
+        of_id.or_else(|| self.first_from(first, &[unnumbered])).or_else(|| self.first_from(first, &[by_tool]))
+    }
+
+    fn first_in_last_message(&self, keys: &[Key<'a>]) -> Option<usize> {
+        let message = self.calls[self.last(keys)?].message;
+        self.first_from(self.calls.partition_point(|made| made.message < message), keys)
+    }
+
+    fn last(&self, keys: &[Key<'a>]) -> Option<usize> {
+        keys.iter().filter_map(|&key| self.open.range((key, 0)..=(key, usize::MAX)).next_back()).map(|it| it.1).max()
+    }
+
+    fn first_from(&self, first: usize, keys: &[Key<'a>]) -> Option<usize> {
+        keys.iter().filter_map(|&key| self.open.range((key, first)..=(key, usize::MAX)).next()).map(|it| it.1).min()
     }
 }
 

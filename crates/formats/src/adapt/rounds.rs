@@ -85,6 +85,7 @@ impl Adapter {
             }
             self.report_move(&pieces, at, &answers, &placed);
             answers.iter().for_each(|&answer| placed[answer] = true);
+            let mut repaired = None;
             for &Exchange { call, result, .. } in round {
                 let mut result = result.map(|result| result.message);
                 if result.is_none() && last_speaker > Some(at) {
@@ -92,7 +93,10 @@ impl Adapter {
                     answers.push(pieces.len());
                     pieces.push(self.stub(&pieces[call.message], call.item, &pieces[at]));
                 }
-                if let Some(result) = result {
+                // Parallel calls can share both messages.
+                if let Some(result) = result
+                    && repaired.replace((call.message, result)) != Some((call.message, result))
+                {
                     self.api.repair_pair(self, &mut pieces, call.message, result);
                 }
             }

@@ -1,6 +1,8 @@
 //! A reply that calls tools is one message, and its results open the next. They name their tools, and need no ids.
 
-use throughline_core::{Item, Message, Pairing, RepairKind, Role, ToolResult};
+use std::collections::BTreeMap;
+
+use throughline_core::{Call, Exchange, Item, Message, Pairing, RepairKind, Role};
 
 use super::{
     FORMAT, Gemini,
@@ -83,19 +85,19 @@ impl Validity for Gemini {
                 checker.fault(FaultKind::Role, at, "a call follows another message of the model's");
             }
         }
+        for Exchange { call, result, .. } in Pairing::of(messages).exchanges {
+            if let Some(place) = result
+                && let Item::Call(call) = &messages[call.message].items()[call.item]
+                && let Item::Result(result) = &messages[place.message].items()[place.item]
+                && result.tool.as_ref() != Some(&call.name)
+            {
+                checker.fault(FaultKind::Block, place.message, "a result does not name its call's tool");
+            }
+        }
         if is_request && signatures::are_demanded_by(checker.source.model.as_deref()) {
             for at in signatures::missing_in(messages) {
                 checker.fault(FaultKind::Reasoning, at, "a call of the current turn lacks its thought signature");
             }
-        }
-    }
-
-    fn check_pair(&self, checker: &mut Checker<'_>, at: usize, call: &Message, result: &Message) {
-        let is_misnamed = |result: &ToolResult| {
-            call.calls().any(|call| call.id == result.call_id && Some(&call.name) != result.tool.as_ref())
-        };
-        if result.results().any(is_misnamed) {
-            checker.fault(FaultKind::Block, at, "a result does not name its call's tool");
         }
     }
 
@@ -118,9 +120,13 @@ fn check_request(checker: &mut Checker<'_>) {
 
 /// `holder` with each result named after the call of its id in `caller`. `None` if they all are.
 fn with_tool_names(holder: &Message, caller: &Message) -> Option<Message> {
+    let mut calls: BTreeMap<&str, Option<&Call>> = holder.results().map(|result| (&*result.call_id, None)).collect();
+    for call in caller.calls() {
+        calls.entry(&call.id).and_modify(|first| *first = first.or(Some(call)));
+    }
     let misnamed = |(at, item): (usize, &Item)| {
         let Item::Result(result) = item else { return None };
-        let call = caller.calls().find(|call| call.id == result.call_id)?;
+        let call = calls[&*result.call_id]?;
         (result.tool.as_ref() != Some(&call.name)).then_some((at, call))
     };
     let misnamed: Vec<_> = holder.items().iter().enumerate().filter_map(misnamed).collect();

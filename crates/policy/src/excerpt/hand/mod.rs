@@ -2,6 +2,7 @@
 //! failure, and the latest view of the files that it works on.
 
 mod blocks;
+mod shelf;
 mod views;
 
 use throughline_core::{

@@ -3,6 +3,7 @@
 use rustc_hash::FxHashSet;
 use throughline_core::{Origin, Reference, internal::words::without_line_number};
 
+use super::shelf::Shelf;
 use crate::{
     excerpt::{
         candidates::{Candidates, Source, file_name, is_same_file},
@@ -20,7 +21,7 @@ use crate::{
 
 /// Only this many of the newest steps are followed.
 const REACH_STEPS: usize = 80;
-const MAX_VIEW_BYTES: usize = 256 << 10;
+pub(super) const MAX_VIEW_BYTES: usize = 256 << 10;
 /// A view is replaced by a later one of its file that has this part of its lines, in percent.
 const REPLACED_PERCENT: usize = 60;
 /// A shorter line, such as a brace, says nothing about where it is from.
@@ -65,7 +66,7 @@ impl<'a> View<'a> {
 
 /// The views that stand after the last step, oldest first.
 pub(super) fn latest<'a>(candidates: &Candidates<'a>) -> Vec<View<'a>> {
-    let mut views = Vec::new();
+    let mut views = Shelf::default();
     for (call, action) in candidates.actions().filter(|(call, _)| call.age < REACH_STEPS) {
         let Some(result) = candidates.partner(call) else { continue };
         match action.purpose {
@@ -79,11 +80,10 @@ pub(super) fn latest<'a>(candidates: &Candidates<'a>) -> Vec<View<'a>> {
         }
     }
     // A listing or a diff is quickly made again.
-    views.retain(|view| !view.files.is_empty() || view.doubted_at.is_none());
-    views
+    views.into_views().filter(|view| !view.files.is_empty() || view.doubted_at.is_none()).collect()
 }
 
-fn add_look<'a>(views: &mut Vec<View<'a>>, call: &Source<'_>, action: &'a Action, result: &Source<'_>) {
+fn add_look<'a>(views: &mut Shelf<'a>, call: &Source<'_>, action: &'a Action, result: &Source<'_>) {
     let output = result.result().map_or("", |result| exit::output_of(&result.text));
     if output.len() > MAX_VIEW_BYTES || (result.passage.pieces.has_records() && action.viewed.is_empty()) {
         return;
@@ -127,24 +127,25 @@ pub(super) fn telling_lines(text: &str) -> impl Iterator<Item = &str> {
     text.lines().map(str::trim).filter(|line| line.len() >= TELLING_BYTES)
 }
 
-fn apply_all<'a>(views: &mut Vec<View<'a>>, call: &Source<'_>, action: &'a Action) {
+fn apply_all<'a>(views: &mut Shelf<'a>, call: &Source<'_>, action: &'a Action) {
     let edits = call.call().map(|call| edits::among(&action::arguments_of(call))).unwrap_or_default();
+    let changed: FxHashSet<&str> = action.changed.iter().map(String::as_str).collect();
     for edit in edits {
-        if let Some(path) = action.changed.iter().find(|path| **path == edit.path.trim()) {
+        if let Some(path) = changed.get(edit.path.trim()) {
             apply(views, call, path, edit);
         }
     }
 }
 
-fn apply<'a>(views: &mut Vec<View<'a>>, call: &Source<'_>, path: &'a str, edit: Edit) {
+fn apply<'a>(views: &mut Shelf<'a>, call: &Source<'_>, path: &'a str, edit: Edit) {
     let Some(old) = &edit.old else {
-        views.retain(|view| !view.may_show(path));
+        views.retain_near(path, |view| !view.may_show(path));
         views.push(View::new(call, format!("{path}, as written"), vec![path], edit.new));
         return;
     };
     let kept: FxHashSet<_> = telling_lines(&edit.new).collect();
     let mut is_applied = false;
-    views.retain_mut(|view| {
+    views.retain_near(path, |view| {
         let occurrences = if old.is_empty() || !view.shows(path) { 0 } else { view.text.matches(old).count() };
         if view.text.len().saturating_add(occurrences.saturating_mul(edit.new.len())) > MAX_VIEW_BYTES {
             return false;
@@ -173,11 +174,11 @@ fn apply<'a>(views: &mut Vec<View<'a>>, call: &Source<'_>, path: &'a str, edit: 
 }
 
 /// Marks the views that a command may have outdated.
-fn doubt(views: &mut [View<'_>], call: &Source<'_>, action: &Action) {
+fn doubt(views: &mut Shelf<'_>, call: &Source<'_>, action: &Action) {
     let runs = matches!(action.purpose, Purpose::Run);
     let arguments = call.call().map_or("", |call| &call.arguments);
     let is_git = call.headline().starts_with("$ git ");
-    for view in views {
+    for view in views.iter_mut() {
         let is_named = runs && !is_git && view.files.iter().any(|file| arguments.contains(file_name(file)));
         if action.rewrites_files || is_named || action.changed.iter().any(|path| view.may_show(path)) {
             view.doubted_at.get_or_insert(call.reference);
