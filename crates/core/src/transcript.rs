@@ -16,8 +16,10 @@ pub struct Preamble {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Abandoned {
-    /// How many messages of the current branch come before them.
+    /// How many messages come before them in the branch that they leave.
     pub after: usize,
+    /// That branch's index among the abandoned ones, which is higher than their own. `None` for the current branch.
+    pub leaves: Option<usize>,
     /// The messages, in order.
     pub messages: Vec<Message>,
 }
@@ -25,7 +27,7 @@ pub struct Abandoned {
 impl Abandoned {
     /// A branch that leaves the current one after this many messages.
     pub fn new(after: usize, messages: Vec<Message>) -> Self {
-        Self { after, messages }
+        Self { after, leaves: None, messages }
     }
 }
 

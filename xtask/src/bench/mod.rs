@@ -13,6 +13,7 @@ mod product;
 mod proxy;
 mod python;
 mod ranking;
+mod shapes;
 mod table;
 
 use std::{path::PathBuf, process::Command};
@@ -42,6 +43,8 @@ enum Part {
     Hooks,
     /// A further compaction on a long history, against a short one
     Growth,
+    /// Large patches, many rewinds and many parallel calls, each at two sizes
+    Shapes,
     /// A compaction for Claude Code's plugin
     Plugin,
     /// The memory that large logs take
@@ -120,6 +123,9 @@ impl Bench {
         }
         if wanted(Part::Growth) {
             growth::further_compaction(&product, &source, &mut table).await?;
+        }
+        if wanted(Part::Shapes) {
+            shapes::measure(&product, &mut table)?;
         }
         if wanted(Part::Plugin) {
             growth::plugin(&product, &source, &mut table)?;

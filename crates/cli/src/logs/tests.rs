@@ -193,3 +193,43 @@ async fn a_long_logs_bookmark_moves_now_and_then_and_each_record_is_archived_onc
     assert!((2..10).contains(&cursors.len()), "{}", cursors.len());
     log.assert_archived_in(&engine).await;
 }
+
+#[tokio::test]
+async fn hundreds_of_rewinds_are_archived_once_each_in_its_place() {
+    let to_one_place = vec![3; 150];
+    let each_further_back = (1..150).rev().collect();
+    for parents in [to_one_place, each_further_back] {
+        let mut log = Written::new();
+        log.turns("one", 1..151);
+        (151..).zip(&parents).for_each(|(number, &parent)| log.turn("one", number, parent));
+        let messages = 2 * (150 + parents.len() as u64);
+        let engine = throughline::in_memory();
+        for archived in [messages, 0] {
+            let transcript = throughline_formats::read(log.text.as_bytes()).unwrap();
+            assert_eq!(engine.ingest(Ingest::new(transcript, Address::default())).await.unwrap().archived, archived);
+        }
+
+        // The log as it once was is a path in the archive's tree.
+        let mut earlier = Written::new();
+        earlier.turns("one", 1..parents[9] + 1);
+        earlier.turn("one", 160, parents[9]);
+        assert_eq!(earlier.ingest(&engine, 1 << 30).await.unwrap().archived, 0);
+    }
+}
+
+#[tokio::test]
+async fn a_forgotten_branch_of_a_rewound_branch_is_not_archived_again() {
+    let item = |role: &str, text: &str| json!({"type": "response_item", "payload": {"role": role, "type": "message", "content": text}});
+    let turn = |text: &str| format!("{}\n{}\n", item("user", text), item("assistant", "Done."));
+    let back = |turns: u8| {
+        json!({"type": "event_msg", "payload": {"type": "thread_rolled_back", "num_turns": turns}}).to_string()
+    };
+    let mut log = Written::new();
+    log.text = json!({"type": "session_meta", "payload": {"id": "s"}}).to_string();
+    log.text += &[turn("One."), turn("Two."), turn("Three."), back(1), turn("Four.")].concat();
+    let engine = throughline::in_memory();
+    assert_eq!(log.ingest(&engine, PART).await.unwrap().messages, 8);
+    engine.forget(&Address::session("s")).await.unwrap();
+    log.text += &[turn("Five."), back(1), turn("Six."), back(3), turn("Seven.")].concat();
+    assert_eq!(log.ingest(&engine, PART).await.unwrap().messages, 6);
+}

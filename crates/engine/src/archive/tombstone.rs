@@ -33,6 +33,15 @@ fn extended(chain: Chain, message: &Message) -> Chain {
     message.fingerprints().iter().fold(chain, add)
 }
 
+/// `start`, and then the chain after each message.
+fn chains_from(start: Chain, messages: &[Message]) -> Vec<Chain> {
+    let mut chains = vec![start];
+    for (at, message) in messages.iter().enumerate() {
+        chains.push(extended(chains[at], message));
+    }
+    chains
+}
+
 fn mark(hash: Chain) -> u64 {
     hash.as_bytes()[..8].iter().fold(0, |mark, byte| mark << 8 | u64::from(*byte))
 }
@@ -120,13 +129,17 @@ fn erased(tombstones: &[Tombstone], log: &Transcript) -> Erased {
         starts.push(start + count);
         erased.current = erased.current.max(start + count);
 
-        let mut chains = vec![tombstone.seed()];
-        for (at, message) in log.messages[start..].iter().enumerate() {
-            chains.push(extended(chains[at], message));
-        }
-        for (branch, erased) in log.abandoned.iter().zip(&mut erased.abandoned) {
-            let fork = chains.get(branch.after.saturating_sub(start)).copied().unwrap_or(tombstone.seed());
-            *erased = tombstone.count(fork, &branch.messages).max(*erased);
+        let current = chains_from(tombstone.seed(), &log.messages[start..]);
+        let mut abandoned: Vec<Vec<Chain>> = vec![Vec::new(); log.abandoned.len()];
+        // A branch comes before the one that it leaves.
+        for (at, branch) in log.abandoned.iter().enumerate().rev() {
+            let fork = match branch.leaves.and_then(|left| abandoned.get(left)) {
+                Some(left) => left.get(branch.after),
+                None => current.get(branch.after.saturating_sub(start)),
+            };
+            let fork = fork.copied().unwrap_or(tombstone.seed());
+            erased.abandoned[at] = tombstone.count(fork, &branch.messages).max(erased.abandoned[at]);
+            abandoned[at] = chains_from(fork, &branch.messages);
         }
     }
     erased
@@ -142,9 +155,13 @@ impl Erased {
         rest.messages.drain(..self.current);
         for (branch, &count) in rest.abandoned.iter_mut().zip(&self.abandoned) {
             branch.messages.drain(..count);
-            branch.after = branch.after.saturating_sub(self.current);
+            let erased_before = branch.leaves.and_then(|left| self.abandoned.get(left)).unwrap_or(&self.current);
+            branch.after = branch.after.saturating_sub(*erased_before);
         }
-        rest.abandoned.retain(|branch| !branch.messages.is_empty());
+        // Branches name each other by index, so none can go alone.
+        if rest.abandoned.iter().all(|branch| branch.messages.is_empty()) {
+            rest.abandoned.clear();
+        }
         // The host's summaries of the erased part quote it.
         rest.host_summaries.retain(|summary| summary.after > self.current);
         rest.host_summaries.iter_mut().for_each(|summary| summary.after -= self.current);

@@ -1,6 +1,6 @@
 //! Puts a whole transcript into a ledger.
 
-use throughline_core::{Codec, Reference, Transcript};
+use throughline_core::{Abandoned, Codec, Entry, Reference, Transcript};
 
 use crate::{
     Address, Matching,
@@ -50,15 +50,7 @@ pub(crate) fn intake(
             ledger.add_marks(marks_to_keep(&transcript.messages, known));
         }
     }
-    for abandoned in &transcript.abandoned {
-        let before = abandoned.after.checked_sub(1).and_then(|last| aligned.client_list.get(last));
-        let fork = before.map_or(after.unwrap_or_default(), |entry| entry.last);
-        let left = align(ledger, codec, &abandoned.messages, Start::After(fork), matching);
-        // A log that says it was rewound moves the branch, though it brings nothing new.
-        if left.client_list.iter().any(|entry| entry.last == ledger.session.leaf && entry.last > fork) {
-            ledger.session.leaf = aligned.leaf;
-        }
-    }
+    add_abandoned(ledger, codec, &transcript.abandoned, (after.unwrap_or_default(), &aligned), matching);
     if let Some(key) = version {
         ledger.add_record(preamble::record(&key, &transcript.preamble));
         ledger.session.preamble = Some(key);
@@ -74,4 +66,33 @@ pub(crate) fn intake(
     };
     session.branch = transcript.branch.clone().or(session.branch.take());
     aligned
+}
+
+/// Archives a log's rewound branches. Its current one follows the original `start`.
+fn add_abandoned(
+    ledger: &mut Ledger,
+    codec: &dyn Codec,
+    branches: &[Abandoned],
+    (start, current): (Reference, &Aligned),
+    matching: Matching,
+) {
+    // A branch that leaves another comes before that one in the list, and must be archived after it.
+    let (outer, inner): (Vec<_>, Vec<_>) = (0..branches.len()).partition(|&at| branches[at].leaves.is_none());
+    let mut archived: Vec<(Reference, Vec<Entry>)> = vec![(start, Vec::new()); branches.len()];
+    for at in outer.into_iter().chain(inner.into_iter().rev()) {
+        let Abandoned { after, leaves, messages, .. } = &branches[at];
+        let (first, entries) = match leaves.and_then(|left| archived.get(left)) {
+            Some((first, entries)) => (*first, entries),
+            None => (start, &current.client_list),
+        };
+        let fork = after.checked_sub(1).and_then(|last| entries.get(last)).map_or(first, |entry| entry.last);
+        // Unless the session's own branch is the log's, it may hold these messages in another form.
+        let place = if ledger.session.leaf == current.leaf { Start::Beside(fork) } else { Start::After(fork) };
+        let entries = align(ledger, codec, messages, place, matching).client_list;
+        // A log that says it was rewound moves the branch, though it brings nothing new.
+        if entries.iter().any(|entry| entry.last == ledger.session.leaf && entry.last > fork) {
+            ledger.session.leaf = current.leaf;
+        }
+        archived[at] = (fork, entries);
+    }
 }

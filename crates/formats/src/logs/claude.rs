@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
-use throughline_core::{Abandoned, Format, Message, Origin, Result};
+use throughline_core::{Format, Message, Origin, Result};
 
 use super::{
     Stop,
@@ -31,9 +31,9 @@ pub(super) struct Claude {
     /// For the prompts of this part: the parent, and how many messages come before.
     #[serde(skip)]
     prompts: Vec<(String, usize)>,
-    /// The abandoned branch that each record of an inline sidechain is in.
+    /// The abandoned branch that each record of an inline sidechain is in, once that has a message.
     #[serde(skip)]
-    sidechains: HashMap<String, usize>,
+    sidechains: HashMap<String, Option<usize>>,
     queue: Queue,
     /// Whether this is a subagent's own file, once a message has shown it.
     is_subagent: Option<bool>,
@@ -156,18 +156,17 @@ impl Claude {
     }
 
     fn sidechain(&mut self, record: &Object<'_>, is_message: bool, history: &mut History) -> Result<(), Stop> {
-        let branch = match self.sidechains.get(&*record.word("parentUuid")) {
+        let mut branch = match self.sidechains.get(&*record.word("parentUuid")) {
             Some(branch) => *branch,
             None if history.resumed && record.has("parentUuid") => return Err(Stop::NeedsAll),
-            None => {
-                history.abandoned.push(Abandoned::new(history.messages.len(), Vec::new()));
-                history.abandoned.len() - 1
-            }
+            None => None,
         };
-        self.sidechains.extend(record.name("uuid").map(|uuid| (uuid, branch)));
         if is_message {
-            history.abandoned[branch].messages.push(message(record, &record.kind(), &record.object("message"))?);
+            let message = message(record, &record.kind(), &record.object("message"))?;
+            let branch = *branch.get_or_insert_with(|| history.branch_off(Vec::new()));
+            history.abandoned[branch].messages.push(message);
         }
+        self.sidechains.extend(record.name("uuid").map(|uuid| (uuid, branch)));
         Ok(())
     }
 }

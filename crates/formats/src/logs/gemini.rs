@@ -3,7 +3,7 @@
 //! A later record can complete an earlier one, so such a log is always read whole. Where the CLI shortens its own
 //! history, by masking old results or by a summary, the first version of each message stands.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use throughline_core::{Format, Item, Message, Result, Transcript, Usage, internal::Fingerprint};
 
@@ -51,7 +51,7 @@ struct Log<'a> {
     turns: Vec<Turn<'a>>,
     events: Vec<Event>,
     /// The turns that the CLI itself still has, in order, and by their ids.
-    live: Vec<usize>,
+    live: BTreeSet<usize>,
     live_by_id: HashMap<String, usize>,
 }
 
@@ -121,7 +121,7 @@ impl<'a> Log<'a> {
     fn add(&mut self, raw: &'a str, fields: Object<'a>) {
         let at = self.turns.len();
         self.live_by_id.extend(fields.name("id").map(|id| (id, at)));
-        self.live.push(at);
+        self.live.insert(at);
         self.events.push(Event::Said(at));
         self.turns.push(Turn { raw, fields, is_rewritten: false });
     }
@@ -142,23 +142,24 @@ impl<'a> Log<'a> {
     fn rewind_to(&mut self, id: &str) {
         let Some(&first) = self.live_by_id.get(id) else { return };
         self.events.push(Event::RewoundToBefore(first));
-        self.live.retain(|&at| at < first);
-        self.live_by_id.retain(|_, at| *at < first);
+        for at in self.live.split_off(&first) {
+            self.live_by_id.remove(&self.turns[at].id());
+        }
     }
 
     /// Removing the newest messages is a rewind, and removing all but the newest replaces the history.
     fn remove(&mut self, ids: &HashSet<String>) {
-        let dialogue = self.live.iter().copied().filter(|&at| self.turns[at].is_dialogue());
-        let (removed, kept): (Vec<usize>, Vec<usize>) = dialogue.partition(|&at| ids.contains(&self.turns[at].id()));
-        self.live.retain(|&at| !ids.contains(&self.turns[at].id()));
-        self.live_by_id.retain(|id, _| !ids.contains(id));
+        let mut removed: Vec<usize> = ids.iter().filter_map(|id| self.live_by_id.remove(id)).collect();
+        removed.retain(|at| self.live.remove(at) && self.turns[*at].is_dialogue());
+        let (Some(&first), Some(&last)) = (removed.iter().min(), removed.iter().max()) else { return };
 
-        let (Some(&first), Some(&last)) = (removed.first(), removed.last()) else { return };
-        let (older, newer) = kept.split_at(kept.partition_point(|&at| at < last));
-        if kept.iter().all(|&at| at < first) {
+        let is_dialogue = |at: &&usize| self.turns[**at].is_dialogue();
+        if self.live.range(first..).find(is_dialogue).is_none() {
             self.events.push(Event::RewoundToBefore(first));
-        } else if older.iter().all(|&at| self.turns[at].raw.contains(CONTEXT)) {
-            newer.iter().for_each(|&at| self.turns[at].is_rewritten = true);
+        } else if self.live.range(..last).filter(is_dialogue).all(|&at| self.turns[at].raw.contains(CONTEXT)) {
+            for &at in self.live.range(last..) {
+                self.turns[at].is_rewritten |= self.turns[at].is_dialogue();
+            }
         }
     }
 }

@@ -12,6 +12,9 @@ pub(super) struct History {
     pub messages: Vec<Message>,
     #[serde(skip)]
     pub abandoned: Vec<Abandoned>,
+    /// The indexes of those that leave the current branch, in its order.
+    #[serde(skip)]
+    forks: Vec<usize>,
     #[serde(skip)]
     pub base_instructions: Vec<Message>,
     #[serde(skip)]
@@ -46,13 +49,20 @@ impl History {
             return;
         }
         let left = self.messages.split_off(keep);
-        // A branch that left the abandoned part now leaves the current one earlier, by way of that part.
-        for branch in self.abandoned.iter_mut().rev().take_while(|branch| branch.after > keep) {
-            branch.messages.splice(0..0, left[..branch.after - keep].iter().cloned());
-            branch.after = keep;
+        // The branches that left the abandoned part stay with it.
+        while let Some(fork) = self.forks.pop_if(|fork| self.abandoned[*fork].after > keep) {
+            self.abandoned[fork].after -= keep;
+            self.abandoned[fork].leaves = Some(self.abandoned.len());
         }
-        self.abandoned.push(Abandoned::new(keep, left));
-        self.summaries.retain(|summary| summary.after <= keep);
+        self.branch_off(left);
+        self.summaries.truncate(self.summaries.partition_point(|summary| summary.after <= keep));
+    }
+
+    /// Starts an abandoned branch after the messages so far, and gives its index.
+    pub fn branch_off(&mut self, messages: Vec<Message>) -> usize {
+        self.forks.push(self.abandoned.len());
+        self.abandoned.push(Abandoned::new(self.messages.len(), messages));
+        self.abandoned.len() - 1
     }
 
     /// Hands out the part that was read.
@@ -61,7 +71,7 @@ impl History {
         transcript.preamble.unprinted = !self.base_instructions.is_empty();
         transcript.preamble.instructions = take(&mut self.base_instructions);
         transcript.abandoned = take(&mut self.abandoned);
-        transcript.abandoned.retain(|branch| !branch.messages.is_empty());
+        self.forks.clear();
         transcript.host_summaries = take(&mut self.summaries);
         transcript.session = self.session.clone();
         transcript.parent = self.parent.clone();

@@ -70,8 +70,8 @@ fn a_deeper_rewind_keeps_the_way_to_an_earlier_one() {
     let log = log(&lines(&prompts.map(|(id, parent)| record("user", id, parent, id))));
     assert_eq!(outline(&log.messages), ["a", "e"]);
     let abandoned: Vec<_> =
-        log.abandoned.iter().map(|branch| (branch.after, outline(&branch.messages).concat())).collect();
-    assert_eq!(abandoned, [(1, "bc".into()), (1, "bd".into())]);
+        log.abandoned.iter().map(|branch| (branch.leaves, branch.after, outline(&branch.messages).concat())).collect();
+    assert_eq!(abandoned, [(Some(1), 1, "c".into()), (None, 1, "bd".into())]);
 }
 
 #[test]

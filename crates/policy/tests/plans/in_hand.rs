@@ -109,3 +109,16 @@ fn an_edit_that_would_make_a_view_huge_drops_it() {
     let history = read(History::default().user("Fix it.").works(60), &source(300)).uses("Edit", &edit, "ok").works(5);
     assert!(!in_hand(&history, 5_000).contains("Read /srv/cart.py"));
 }
+
+#[test]
+fn a_patch_over_hundreds_of_namesakes_reaches_the_file_that_was_read() {
+    let hunk =
+        |path: &str| format!("*** Update File: {path}\n@@\n-    return order.total * 7\n+    return order.net * 7\n");
+    let others: String = (0..300).map(|at| hunk(&format!("shop_{at}/cart.py"))).collect();
+    let patch = format!("*** Begin Patch\n{others}{}*** End Patch", hunk("./srv/cart.py"));
+    let history = read(History::default().user("Fix it.").works(60), &source(9));
+    let history = history.uses("apply_patch", &json!({"input": patch}), "Success.").works(5);
+    let section = in_hand(&history, 5_000);
+    assert!(section.contains("Read /srv/cart.py (with the edits up to"), "{section}");
+    assert!(!section.contains("order.total * 7"), "{section}");
+}

@@ -120,14 +120,17 @@ fn prefix<'a>(
     suffices: impl Fn(&Step, Position) -> bool,
 ) -> Match<'a> {
     let mut best = (start, None);
-    let mut open: Vec<_> = trie.children(below).iter().map(|&at| (at, start)).collect();
+    let next_steps = |of: Option<usize>, from: Position| {
+        trie.candidates(of, incoming.messages.get(incoming.message_at(from))).map(move |child| (child, from))
+    };
+    let mut open: Vec<_> = next_steps(below, start).collect();
     while let Some((at, from)) = open.pop() {
         let step = &trie.steps()[at];
         let Some(end) = incoming.past(from, &step.entry.message) else { continue };
         if can_end(step, end) && suffices(step, end) {
             best = best.max((end, Some(at)));
         }
-        open.extend(trie.children(Some(at)).iter().map(|&child| (child, end)));
+        open.extend(next_steps(Some(at), end));
     }
     let upwards = trie.ancestry(best.1).take_while(|&at| Some(at) != below);
     let mut steps: Vec<_> = upwards.map(|at| &trie.steps()[at]).collect();

@@ -53,6 +53,8 @@ pub(crate) struct Resumed {
 pub(crate) enum Start {
     /// It follows this original.
     After(Reference),
+    /// It follows this original and was rewound past, so the current branch has nothing to do with it.
+    Beside(Reference),
     /// It is a whole log, which marks its host's compactions itself.
     Log,
     /// It is a request, which the client may have compacted.
@@ -92,10 +94,11 @@ pub(crate) fn align(
     let matching = proof::resolved(matching, ledger, messages);
     let incoming = Incoming::new(messages, matching);
     let (matched, after) = match start {
-        Start::After(after) => (matching::following(ledger, &incoming, after), after),
+        Start::After(after) | Start::Beside(after) => (matching::following(ledger, &incoming, after), after),
         _ => (matching::longest(ledger, &incoming), Reference::default()),
     };
-    let leaves_branch = ledger.replies().next().is_some_and(|reply| !matched.reaches(ledger, reply.last));
+    let leaves_branch = !matches!(start, Start::Beside(_))
+        && ledger.replies().next().is_some_and(|reply| !matched.reaches(ledger, reply.last));
     if matching == Matching::Loose
         && let Some((kept, is_summarized)) = kept_of_branch(ledger, &incoming, &matched, start, leaves_branch)
     {
@@ -144,7 +147,7 @@ fn kept_of_branch(
     leaves_branch: bool,
 ) -> Option<(Kept, bool)> {
     let summarizing = match start {
-        Start::Log | Start::After(_) => return None,
+        Start::Log | Start::After(_) | Start::Beside(_) => return None,
         _ if !leaves_branch => None,
         Start::AfterProvidersSummary if !matched.is_telling() => {
             Some(resume::end_of_kept(ledger, incoming.messages).unwrap_or(0))
@@ -284,8 +287,12 @@ fn known_after(ledger: &Ledger, after: Reference, message: &Message) -> Option<R
             && is_alike(known, message)
             && (!message.fingerprints().is_empty() || json(known) == json(message))
     };
-    let children = ledger.tree.children(ledger.index_of(after)).iter().map(|&at| &ledger.tree.steps()[at].entry);
-    children.rev().find(|child| is_same(&child.message)).map(|child| child.last)
+    let children = ledger.tree.candidates(ledger.index_of(after), Some(message));
+    children
+        .rev()
+        .map(|at| &ledger.tree.steps()[at].entry)
+        .find(|child| is_same(&child.message))
+        .map(|child| child.last)
 }
 
 /// The true messages behind one that holds words of ours, as when a client edits something before a stub.
