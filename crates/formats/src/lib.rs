@@ -56,6 +56,7 @@ pub use crate::{
 #[doc(hidden)]
 pub mod internal {
     pub use crate::{
+        anthropic::citations::Renumbering,
         client::{Answer, Endpoint, OUR_TOOLS, Question, Route, ToolAnswer, ToolDefinition, WireApi},
         logs::cursor::{LogCursor, LogFile, LogPart, LogPlace},
         stream::{Splicer, Step},

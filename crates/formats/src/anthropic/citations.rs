@@ -1,6 +1,8 @@
 //! A citation names its source by its place among the request's documents or search results, so it holds only while
 //! that source stays where it was.
 
+use std::sync::OnceLock;
+
 use serde_json::Value;
 use throughline_core::{Message, internal::mend_surrogates};
 
@@ -10,7 +12,7 @@ use crate::{
     check::Checker,
     json::{
         Object,
-        value::{list, text},
+        value::{count, list, remove, replace, text},
     },
     wire,
 };
@@ -79,11 +81,77 @@ fn findings(messages: &[impl AsRef<Message>]) -> Vec<Vec<(usize, Finding)>> {
     all
 }
 
+/// Without its cache marker, which moves from request to request.
 fn value_of(object: &Object<'_>) -> Value {
-    serde_json::from_str(&mend_surrogates(&object.json())).unwrap_or_default()
+    let mut value = serde_json::from_str(&mend_surrogates(&object.json())).unwrap_or_default();
+    remove(&mut value, "cache_control");
+    value
+}
+
+/// A reply counts the sources that were sent, but its client counts those of the whole history.
+pub struct Renumbering {
+    sent: Vec<Message>,
+    given: Vec<Message>,
+    /// The sources of both, read only once a reply cites any.
+    sources: OnceLock<(Sources, Sources)>,
+}
+
+impl Renumbering {
+    /// For a request of Anthropic's whose messages were `given`, and were `sent` as these.
+    pub fn new(sent: &[Message], given: &[Message]) -> Self {
+        Self { sent: sent.to_vec(), given: given.to_vec(), sources: OnceLock::new() }
+    }
+
+    /// A reply, or an event of its stream, with the client's numbers. `None` if those are the same.
+    pub fn apply(&self, json: &Value) -> Option<Value> {
+        let mut pointers = vec!["/delta/citation".to_owned()];
+        let blocks = (0..list(&json["content"]).len()).map(|at| format!("/content/{at}"));
+        for block in blocks.chain(["/content_block".to_owned()]) {
+            let count = json.pointer(&block).map_or(0, |block| list(&block["citations"]).len());
+            pointers.extend((0..count).map(|at| format!("{block}/citations/{at}")));
+        }
+        let mut renumbered = None;
+        for pointer in pointers {
+            if let Some((key, index)) = json.pointer(&pointer).and_then(|citation| self.clients_index(citation)) {
+                replace(renumbered.get_or_insert_with(|| json.clone()), &format!("{pointer}/{key}"), index);
+            }
+        }
+        renumbered
+    }
+
+    /// A citation's field with the index, and what the client needs there, if that differs.
+    fn clients_index(&self, citation: &Value) -> Option<(&'static str, usize)> {
+        let key = ["document_index", "search_result_index"].into_iter().find(|key| citation[key].is_u64())?;
+        let index = count(&citation[key]);
+        let (sent, given) = self.sources.get_or_init(|| (Sources::of(&self.sent), Sources::of(&self.given)));
+        let (sent, given) = match key {
+            "document_index" => (&sent.documents, &given.documents),
+            _ => (&sent.search_results, &given.search_results),
+        };
+        let clients = match sent.get(index) {
+            Some(source) => given.iter().rposition(|other| other == source)?,
+            // The reply itself fetched it.
+            None => given.len().saturating_add(index - sent.len()),
+        };
+        (clients != index).then_some((key, clients))
+    }
+}
+
+impl std::fmt::Debug for Renumbering {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.debug_struct("Renumbering").finish_non_exhaustive()
+    }
 }
 
 impl Sources {
+    fn of(messages: &[Message]) -> Self {
+        let mut sources = Self::default();
+        for message in messages {
+            wire::fields(message).objects("content").iter().for_each(|block| sources.add(block));
+        }
+        sources
+    }
+
     fn add(&mut self, block: &Object<'_>) {
         match &*block.kind() {
             "document" => self.documents.push(value_of(block)),

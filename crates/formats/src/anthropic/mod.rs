@@ -1,6 +1,6 @@
 //! Anthropic's Messages.
 
-mod citations;
+pub(crate) mod citations;
 mod messages;
 mod replies;
 mod requests;

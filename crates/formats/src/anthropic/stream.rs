@@ -72,7 +72,7 @@ impl Dialect for Stream {
                 if kind == "content_block_start" {
                     self.numbering.add(index, hiding && is_ours(&json["content_block"]));
                     self.round.blocks.insert(index, (json["content_block"].clone(), String::new()));
-                } else if hiding {
+                } else {
                     self.round.extend(index, &json["delta"]);
                 }
                 match self.numbering.shown(index) {

@@ -14,7 +14,7 @@ pub(crate) struct Event {
 }
 
 impl Event {
-    fn parse(raw: &[u8]) -> Self {
+    pub fn parse(raw: &[u8]) -> Self {
         let mut name = None;
         let mut data = Vec::new();
         for line in raw.strip_prefix("\u{feff}".as_bytes()).unwrap_or(raw).split(|byte| matches!(byte, b'\n' | b'\r')) {

@@ -9,6 +9,7 @@ use throughline_core::{Format, Usage};
 use self::events::{Event, Framer};
 pub(crate) use self::numbering::Numbering;
 use crate::{
+    anthropic::citations::Renumbering,
     api,
     json::value::{set, text},
     reply::UsageMeter,
@@ -87,7 +88,7 @@ impl Splicer {
     }
 
     /// Works through the events that are whole. With `hiding`, calls of our tools stay out of the output.
-    pub fn advance(&mut self, hiding: bool) -> Step {
+    pub fn advance(&mut self, hiding: bool, renumbering: Option<&Renumbering>) -> Step {
         while let Some(event) = self.round.stopped_on.take().or_else(|| self.round.framer.next()) {
             if let (Some(error), None) = (error_in(&event.json), &self.round.error) {
                 self.round.error = Some(error.clone());
@@ -98,9 +99,15 @@ impl Splicer {
                 }
             }
             self.round.meter.feed(&event.json);
+            let start = self.out.len();
             if self.dialect.take(&event, hiding, &mut self.out) {
                 self.round.stopped_on = Some(event);
                 return self.ended();
+            }
+            // The dialect keeps the upstream's numbers, since a later request must have them.
+            if let Some(renumbering) = renumbering.filter(|it| it.apply(&event.json).is_some()) {
+                let shown = Event::parse(&self.out.split_off(start));
+                shown.pass_as(renumbering.apply(&shown.json).as_ref().unwrap_or(&shown.json), &mut self.out);
             }
         }
         match self.round.framer.has_ended() {

@@ -48,12 +48,17 @@ async fn whole_reply(turn: &mut Turn, head: Head, body: Bytes) -> Option<Respons
     let is_reply = |json: &Value| head.status.is_success() && json.is_object();
     let Some(json) = serde_json::from_slice(&body).ok().filter(is_reply) else { return Some(head.with(body)) };
     let usage = usage(turn.format(), &json);
-    if turn.take(json, usage).await {
+    if turn.take(json.clone(), usage).await {
         return None;
     }
     let mut whole = turn.reply();
     let changed = turn.hides_lookups() && (WireApi(turn.format()).hide_our_tools(&mut whole) || turn.is_spliced());
-    Some(head.with(if changed { whole.to_string().into() } else { body }))
+    let shown = if changed { whole } else { json };
+    Some(head.with(match turn.renumbering().and_then(|renumbering| renumbering.apply(&shown)) {
+        Some(renumbered) => renumbered.to_string().into(),
+        None if changed => shown.to_string().into(),
+        None => body,
+    }))
 }
 
 /// The work runs inside the body, so a client that leaves drops the upstream call with it.
@@ -102,7 +107,7 @@ impl Relay {
 
     async fn rounds(&mut self) -> Result<(), Break> {
         loop {
-            let step = self.splicer.advance(self.turn.hides_lookups());
+            let step = self.splicer.advance(self.turn.hides_lookups(), self.turn.renumbering());
             self.flush().await;
             match step {
                 Step::NeedsBytes => {

@@ -83,6 +83,39 @@ async fn a_citation_does_not_outlive_its_document() {
     }
 }
 
+#[tokio::test]
+async fn a_new_citation_has_the_clients_number_for_the_client_and_the_upstreams_for_the_upstream() {
+    let attaching = |words: &str| {
+        let source = json!({"type": "text", "media_type": "text/plain", "data": words});
+        json!({"role": "user", "content": [{"type": "document", "source": source}, {"type": "text", "text": "Dues?"}]})
+    };
+    for streamed in [false, true] {
+        for (has_tools, looks_up) in [(false, false), (true, false), (true, true)] {
+            let (upstream, proxy) = pair_with(|options| options.recovery_tools = has_tools).await;
+            let mut chat = proxy.conversation((Format::Anthropic, streamed));
+            chat.history = vec![attaching("An old lease."), json!({"role": "assistant", "content": "None."})];
+            let mut chat = compacted(&upstream, chat, "").await;
+            chat.history.push(attaching("Dues are 9 pounds."));
+            if looks_up {
+                upstream.say(&[Part::Thinking, search("dues")]);
+            }
+            upstream.then(Act::alter(&[Part::Thinking, text("It is 9 pounds.")], |seen, mut whole| {
+                let citation =
+                    json!({"type": "char_location", "cited_text": "Dues are 9 pounds.", "document_index": 0});
+                whole["content"][1]["citations"] = json!([citation]);
+                seen.answer(whole)
+            }));
+            let heard = chat.send().await;
+            assert_eq!(list(&heard.whole["content"]).last().unwrap()["citations"][0]["document_index"], 1);
+
+            let answered = upstream.last();
+            chat.say("Thanks.").send().await;
+            let next = upstream.last();
+            assert!(next.extends(&answered) && next.text().contains(r#""document_index":0"#));
+        }
+    }
+}
+
 fn tokens() -> [(Format, &'static str, Value); 3] {
     [
         (Format::Anthropic, "resumption", json!({"type": "enabled", "token": "t1"})),

@@ -12,7 +12,7 @@ use throughline_core::{Call, Codec, Entry, Format, Item, Message, Outcome, Trans
 use throughline_engine::{Address, Request};
 use throughline_formats::{
     Formats,
-    internal::{OUR_TOOLS, Route, WireApi},
+    internal::{OUR_TOOLS, Renumbering, Route, WireApi},
 };
 
 use super::{
@@ -47,6 +47,8 @@ pub(super) struct Turn {
     open: Vec<Call>,
     answers: Vec<Message>,
     tried: Vec<Remedy>,
+    /// For the citations in the replies to what was last sent.
+    renumbering: Option<Renumbering>,
 }
 
 /// How the upstream answered.
@@ -116,6 +118,7 @@ impl Turn {
             open: Vec::new(),
             answers: Vec::new(),
             tried: Vec::new(),
+            renumbering: None,
         }))
     }
 
@@ -157,6 +160,10 @@ impl Turn {
         !self.hidden.is_empty()
     }
 
+    pub fn renumbering(&self) -> Option<&Renumbering> {
+        self.renumbering.as_ref()
+    }
+
     /// The reply for the client.
     pub fn reply(&self) -> Value {
         WireApi(self.format()).merge(&self.rounds)
@@ -165,6 +172,10 @@ impl Turn {
     /// Sends the next round, and again for each refusal that has a remedy.
     pub async fn send(&mut self) -> Result<Received, Refusal> {
         loop {
+            // The client sends its numbers back, and only the store can then put the upstream's in their place.
+            let renumbers = self.format() == Format::Anthropic && self.changes_request() && self.is_recorded();
+            self.renumbering =
+                renumbers.then(|| Renumbering::new(&self.plan.prepared.messages, &self.request.transcript.messages));
             let reply = self.shared.upstream.send(self.next_request()?).await?;
             // A key stands for one body.
             self.outgoing.headers.remove("idempotency-key");
@@ -238,10 +249,16 @@ impl Turn {
             messages.iter().flat_map(Message::calls).cloned().partition(|call| OUR_TOOLS.contains(&call.name.as_str()));
         let goes_on =
             !ours.is_empty() && theirs.is_empty() && WireApi(self.format()).is_finished(&reply) && round <= MAX_ROUNDS;
-        self.rounds.push(reply);
         if round == 0 && ours.is_empty() {
+            if self.renumbering().is_some_and(|renumbering| renumbering.apply(&reply).is_some()) {
+                // A reply is known by its words, which are the client's too.
+                let actual = WireApi(self.format()).history_of(&reply);
+                self.remember(&actual, &actual).await;
+            }
+            self.rounds.push(reply);
             return false;
         }
+        self.rounds.push(reply);
         let address = self.aside_at.clone().unwrap_or_else(|| self.plan.prepared.address());
         let answers = self.shared.look_up(&address, &ours, round, self.room(usage)).await;
         let results = WireApi(self.format()).tool_answers(&answers);
@@ -251,9 +268,14 @@ impl Turn {
         if !goes_on && self.is_recorded() {
             let shown = WireApi(self.format()).history_of(&self.reply());
             let actual = [&self.hidden[..], &self.answers].concat();
-            self.shared.tolerate(self.shared.engine.observe_hidden(&self.plan.prepared.view, &shown, &actual).await);
+            self.remember(&shown, &actual).await;
         }
         goes_on
+    }
+
+    /// Makes later requests have `actual` where the client has `shown`.
+    async fn remember(&self, shown: &[Message], actual: &[Message]) {
+        self.shared.tolerate(self.shared.engine.observe_hidden(&self.plan.prepared.view, shown, actual).await);
     }
 
     async fn accepted(&self, usage: Option<Usage>) {

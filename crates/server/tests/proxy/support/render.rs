@@ -168,6 +168,11 @@ fn anthropic(whole: &Value) -> Vec<Value> {
                 if key == "signature" { vec![block[key].as_str().unwrap().into()] } else { pieces(&block[key]) };
             deltas.extend(pieces.into_iter().map(|piece| json!({"type": format!("{key}_delta"), key: piece})));
         }
+        if block["citations"].is_array() {
+            empty["citations"] = json!([]);
+            deltas
+                .extend(list(&block["citations"]).iter().map(|it| json!({"type": "citations_delta", "citation": it})));
+        }
         if block["input"].is_object() {
             empty["input"] = json!({});
             let pieces = pieces(&block["input"].to_string().into());

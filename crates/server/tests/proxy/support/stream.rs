@@ -43,6 +43,9 @@ fn anthropic(events: Vec<Value>) -> Value {
         assert_eq!(event["index"], blocks.len(), "{event}");
         match event["type"].as_str().unwrap() {
             "content_block_start" => assert!(open.replace(event["content_block"].clone()).is_none()),
+            "content_block_delta" if event["delta"]["type"] == "citations_delta" => {
+                open.as_mut().unwrap()["citations"].as_array_mut().unwrap().push(event["delta"]["citation"].clone());
+            }
             "content_block_delta" => {
                 let (key, piece) = event["delta"].as_object().unwrap().iter().find(|(key, _)| *key != "type").unwrap();
                 append(&mut open.as_mut().unwrap()[key], piece);
