@@ -92,6 +92,20 @@ def test_each_turn_is_archived_when_hooks_run_on_other_threads_also_after_an_int
     assert_archived_once(user, outcome["session"], ["One.", "Two."])
 
 
+@pytest.mark.parametrize("in_place", [False, True], ids=["new session ids", "one session id"])
+def test_what_was_forgotten_comes_back_through_neither_the_plugin_nor_the_database(user: User, in_place: bool) -> None:
+    user.install(in_place)
+    first = user.converse([FIRST], [*reads(user, range(11)), say("Read.")])
+    assert first["compactions"] >= 1
+    user.throughline("forget", "--older-than", "0s")
+
+    later = user.converse(["Go on."], [*reads(user, range(11, 22)), say("Read too.")], resume=first["session"])
+    assert later["compactions"] >= 1
+    user.throughline("ingest", str(user.hermes / "state.db"))
+    assert sum(session["messages"] for session in user.json("sessions", "--json")) == 24
+    assert FIRST not in user.throughline("export", "--session", later["session"])
+
+
 def test_a_new_conversation_does_not_see_the_old_one(user: User) -> None:
     user.install()
     search = [call("history_search", query="quokka"), repeat_from_last_message(COLOUR)]
