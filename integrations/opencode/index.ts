@@ -11,7 +11,8 @@ interface Note {
   view?: view.View | undefined;
 }
 
-interface WithMetadata {
+interface Info {
+  parentID?: string;
   metadata?: { throughline?: Note };
 }
 
@@ -41,6 +42,11 @@ class Sessions {
     if (note?.session === id) {
       this.#notes.set(id, note);
     } else {
+      // A subagent inherits what is archived of its parent, whose turn has not ended.
+      const { parentID } = await this.#info(id);
+      if (parentID !== undefined) {
+        await this.archive(parentID);
+      }
       // The archive must learn of a fork's parent before its name is gone.
       await this.archive(id);
       await this.#save({ session: id, view: note?.view });
@@ -78,9 +84,9 @@ class Sessions {
     }
   }
 
-  async #info(id: string): Promise<WithMetadata> {
+  async #info(id: string): Promise<Info> {
     const { data } = await this.#host.client.session.get({ path: { id }, throwOnError: true });
-    return data as WithMetadata;
+    return data as Info;
   }
 
   async #export(id: string): Promise<Session> {
@@ -91,7 +97,7 @@ class Sessions {
   async #save(note: Note): Promise<void> {
     this.#notes.set(note.session, note);
     const { metadata } = await this.#info(note.session);
-    const body: WithMetadata & { title?: string } = { metadata: { ...metadata, throughline: note } };
+    const body: Info & { title?: string } = { metadata: { ...metadata, throughline: note } };
     await this.#host.client.session.update({ path: { id: note.session }, body });
   }
 

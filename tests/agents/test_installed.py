@@ -161,6 +161,28 @@ def test_hooks_alone_add_what_the_hosts_summary_lost_and_a_search_needs_no_sessi
     assert export(throughline, host).count("shard 1 pallet 449 ") == 1
 
 
+@hosts(ClaudeCode, Codex)
+def test_the_addition_comes_once_if_the_user_quits_right_after_a_compaction(host, model, throughline):
+    throughline("install", host.name, "--hooks-only")
+    model.scripts["main"].extend(reading(host, [1, 2]))
+    host.prompt(f"Read every table. {RULE}")
+    host.compact()
+    for _ in range(2):
+        host.prompt("Go on.")
+        assert model.of("main")[-1].text.count("Facts from the archive") == 1
+
+
+@hosts(ClaudeCode)
+def test_a_subagent_in_the_background_gets_no_facts_of_the_main_session(host, model, throughline):
+    throughline("install", host.name, "--hooks-only")
+    task = {"description": "Read tables", "prompt": "Read the tables.", "run_in_background": True}
+    model.scripts["main"].append(Reply(calls=[("Agent", task)]))
+    model.scripts["subagent"].extend(reading(host, range(1, 12)))
+    host.prompt(f"Have a helper read the tables. {RULE}")
+    assert "This is summary" in model.of("subagent")[-1].text
+    assert all(RULE not in seen.text for seen in model.of("subagent"))
+
+
 @hosts(ClaudeCode)
 def test_a_tool_that_was_loaded_and_the_skill_in_use_outlast_two_compactions(host, model, throughline):
     step = "Always run the zebra check before the yak step."

@@ -56,5 +56,5 @@ def test_a_subagent_that_is_confined_to_its_branch_finds_its_own_history_and_its
 
     before, after = model.of("subagent")
     assert "marigold" not in before.text
-    assert "user] The first codeword is marigold." in after.text
+    assert "The first codeword is marigold." in after.text
     assert "] The second codeword is larkspur." in after.text

@@ -234,7 +234,9 @@ impl Event {
             json!(self.0.session_id)
         );
         let mut wanted = Supplement::new(SUPPLEMENT_TOKENS);
-        wanted.max_chars = if self.follows_compaction() { SUPPLEMENT_CHARS } else { 0 };
+        // Codex tells of a compaction only with the next prompt, so never if the user quits before that.
+        let was_missed = self.0.source.as_deref() == Some("resume") && engine.lacks_supplement(address).await?;
+        wanted.max_chars = if self.follows_compaction() || was_missed { SUPPLEMENT_CHARS } else { 0 };
         wanted.delegating_tools = DELEGATING_TOOLS.map(String::from).into();
         wanted.cues = settings.cues.clone();
         wanted.tool_prefix = prefix.to_owned();

@@ -110,6 +110,15 @@ impl Engine {
         Ok(Some(added.text))
     }
 
+    /// Whether the host has compacted by itself, and nothing was added since.
+    pub async fn lacks_supplement(&self, address: &Address) -> Result<bool> {
+        let scope = RecordScope::Session(self.session(address).await?.archive);
+        let compaction: Option<StandIn> = self.recorded(&scope, records::HOST_COMPACTION).await?;
+        let added: Option<StandIn> = self.recorded(&scope, records::HOST_SUPPLEMENT).await?;
+        let Some(compaction) = compaction else { return Ok(false) };
+        Ok(!is_checkpoint(&compaction.text) && added.is_none_or(|added| added.through < compaction.through))
+    }
+
     /// The same as [`recall`](Self::recall), among what came before the last compaction in the host's log.
     pub async fn recall_after_host(&self, address: &Address, prompt: &str) -> Result<Option<String>> {
         let session = self.session(address).await?;
