@@ -19,7 +19,7 @@ use clap::Parser;
 enum Task {
     /// Measure how much evidence compaction keeps, and at what cost
     Eval(Box<eval::Eval>),
-    /// Measure speed, memory and size against their floors, in a release build
+    /// Measure speed, memory and size beside the last release's, in an optimized build
     Bench(bench::Bench),
     /// Run the summarizer adapters and a short model-read evaluation against a real llama.cpp server
     Llama(llama::Llama),
@@ -47,7 +47,7 @@ async fn main() -> Result<()> {
         Task::Dist(dist) => dist.run(),
         Task::Package => package::check(),
         Task::Semver => semver::check(),
-        Task::ReleaseBinary => release::binary(),
+        Task::ReleaseBinary => release::binary().map(|path| println!("{}", path.display())),
         Task::Windows => windows::regenerate(),
     }
 }

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 
 use crate::chores::{cargo, root, run, target_folder};
 
-const COMMIT: &str = "96a87e7";
+const COMMIT: &str = "745b057";
 
 /// The release's source, unpacked in the target folder.
 pub fn checkout() -> Result<PathBuf> {
@@ -28,18 +28,17 @@ pub fn checkout() -> Result<PathBuf> {
     Ok(folder)
 }
 
-/// `cargo xtask release-binary`: builds the release's program once, and prints where it is kept.
-pub fn binary() -> Result<()> {
+/// The release's optimized program, which is built once.
+pub fn binary() -> Result<PathBuf> {
     let source = checkout()?;
     let kept = source.with_file_name("throughline");
     if !kept.exists() {
-        // The workspace's own target folder already holds most dependencies.
-        let target = target_folder()?;
+        // In the workspace's target folder, cargo could take one version's crates for the other's.
+        let target = tempfile::tempdir_in(source.with_file_name(""))?;
         let mut build = cargo();
         build.current_dir(&source).args(["build", "--locked", "--release", "--package", "throughline-cli"]);
-        run(build.arg("--target-dir").arg(&target))?;
-        std::fs::rename(target.join("release/throughline"), &kept)?;
+        run(build.arg("--target-dir").arg(target.path()))?;
+        std::fs::rename(target.path().join("release/throughline"), &kept)?;
     }
-    println!("{}", kept.display());
-    Ok(())
+    Ok(kept)
 }

@@ -11,59 +11,53 @@ use throughline_store::SqliteStore;
 
 use super::{
     histories::{Source, as_list, as_log},
-    product::{Product, cpu_time, on_one_core, peak_memory, timed},
-    table::{Table, in_turns, median, milliseconds_since},
+    product::{Builds, Product, cpu_time, peak_memory, timed},
+    table::{COLD_COMPACTION, RELEASE, Table, in_turns, median, milliseconds_since},
 };
 
 const TOKENS: usize = 500_000;
 const NEW_TOKENS: usize = 20_000;
-pub const BUDGET: usize = 25_000;
-/// How many times the floor's CPU time a cold compaction may take.
-const TARGET: f64 = 1.5;
-/// Generated histories miss it: their few distinct words make the floor cheap, and they have more lines to weigh.
-const LIMIT_ON_GENERATED: f64 = 2.0;
+const BUDGET: usize = 25_000;
 /// CPU time is taken of this many processes at once.
 const PROCESSES: usize = 4;
 
-pub fn cold(product: &Product, source: &Source, table: &mut Table) -> Result<()> {
-    let log = product.write("long.jsonl", &as_log("long", &source.take(TOKENS))?)?;
-    product.write("longer.jsonl", &as_log("longer", &source.take(10 * TOKENS))?)?;
-    let compact = |home: &str, log| product.command(home, &["compact", log, "--budget", &BUDGET.to_string()]);
-    let this_program = std::env::current_exe()?;
-    let floor = |flag: &str| {
-        let mut command = Command::new(&this_program);
-        command.args(["bench", flag]).arg(&log);
-        command
-    };
-    let [floor, one_core, bare_floor] = in_turns(15, |run| {
-        Ok([
-            on_one(|_| floor("--floor"))?,
-            on_one(|process| compact(&format!("one-core-{run}-{process}"), "long.jsonl"))?,
-            on_one(|_| floor("--bare-floor"))?,
-        ])
+pub fn cold(builds: &Builds, source: &Source, cliff: Option<&Path>, table: &mut Table) -> Result<()> {
+    let product = &builds.current;
+    let budget = BUDGET.to_string();
+    let compact = |product: &Product, home: &str, log| product.command(home, &["compact", log, "--budget", &budget]);
+    builds.write("long.jsonl", &as_log("long", &source.take(TOKENS))?)?;
+
+    let clock = builds
+        .in_turns(15, |product, run| Ok(timed(&mut compact(product, &format!("cold-{run}"), "long.jsonl"))?.0))?;
+    table.beside_release("`compact`, 500K tokens, empty home", "ms", clock, COLD_COMPACTION);
+    let [cpu, released_cpu] = builds.in_turns(7, |product, run| {
+        let once = |process| timed(&mut compact(product, &format!("cpu-{run}-{process}"), "long.jsonl")).map(drop);
+        Ok(cpu_time(|| (0..PROCESSES).try_for_each(once))? / PROCESSES as f64)
     })?;
-    let [long, longer] = in_turns(7, |run| {
-        Ok([
-            timed(&mut compact(&format!("cold-{run}"), "long.jsonl"))?.0,
-            timed(&mut compact(&format!("colder-{run}"), "longer.jsonl"))?.0,
-        ])
-    })?;
-    let work = "`compact`, 500K tokens, empty home: CPU on one core";
-    let target = if source.logs.is_some() { TARGET } else { LIMIT_ON_GENERATED };
-    table.ratio(work, "ms", one_core, ("the floor", floor), target);
-    table.comparison("The same", "ms", one_core, ("the bare floor", bare_floor));
-    table.figure("The same by the clock, on all cores", &format!("{long:.1} ms"));
-    if let Some(peak) = peak_memory(&mut compact("cold-memory", "long.jsonl"))? {
+    table.comparison("Its CPU time", "ms", cpu, (RELEASE, released_cpu));
+    if let Some(peak) = peak_memory(&mut compact(product, "cold-memory", "long.jsonl"))? {
         table.ratio("Its peak memory", "MB", peak, ("the limit", 250.0), 1.0);
     }
-    table.ratio("The same, 5M tokens", "ms", longer, ("500K tokens", long), 11.0);
-    Ok(())
-}
 
-/// The CPU time of a process that is held to one core.
-fn on_one(command: impl Fn(usize) -> Command) -> Result<f64> {
-    let run = |process| timed(&mut on_one_core(&command(process))?).map(drop);
-    Ok(cpu_time(|| (0..PROCESSES).try_for_each(run))? / PROCESSES as f64)
+    product.write("longer.jsonl", &as_log("longer", &source.take(10 * TOKENS))?)?;
+    let [long, longer] = in_turns(7, |run| {
+        Ok([
+            timed(&mut compact(product, &format!("long-{run}"), "long.jsonl"))?.0,
+            timed(&mut compact(product, &format!("longer-{run}"), "longer.jsonl"))?.0,
+        ])
+    })?;
+    table.ratio("The same, 5M tokens", "ms", longer, ("500K tokens", long), 11.0);
+
+    if let Some(python) = cliff {
+        let mut peer = Command::new(python);
+        peer.env_clear().env("HOME", product.path("cliff")).args(["-c", include_str!("cliff.py")]);
+        peer.arg(product.write("long.json", &as_list(&source.take(TOKENS)))?).arg(&budget);
+        let [ours, theirs] = in_turns(7, |run| {
+            Ok([timed(&mut compact(product, &format!("list-{run}"), "long.json"))?.0, timed(&mut peer)?.0])
+        })?;
+        table.comparison("`compact`, 500K tokens as a list", "ms", ours, ("CliffCompaction", theirs));
+    }
+    Ok(())
 }
 
 /// From the request's bytes to the bytes to send.

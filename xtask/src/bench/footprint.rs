@@ -7,8 +7,9 @@ use throughline_core::Format;
 
 use super::{
     histories::{GrowingLog, Source, as_log},
-    product::{Product, megabytes, peak_memory, timed},
-    table::Table,
+    lookups::ingested_size,
+    product::{Builds, Product, megabytes, peak_memory, timed},
+    table::{INDEX, RELEASE, Table},
 };
 use crate::eval::subject::adapted;
 
@@ -40,14 +41,18 @@ pub fn memory(product: &Product, source: &Source, ingested_megabytes: f64, table
     Ok(())
 }
 
-pub fn small_sessions(product: &Product, source: &Source, table: &mut Table) -> Result<()> {
+pub fn small_sessions(builds: &Builds, source: &Source, table: &mut Table) -> Result<()> {
+    let product = &builds.current;
     for (number, session) in source.pieces(SMALL_SESSION_TOKENS).take(SMALL_SESSIONS).enumerate() {
         product.write(&format!("small-logs/{number}.jsonl"), &as_log(&format!("small-{number}"), &session)?)?;
     }
-    timed(&mut product.command("small", &["ingest", "small-logs"]))?;
-    let home = product.path("small");
-    let logs = ("the logs", megabytes(&product.path("small-logs"))?);
-    table.ratio("Archive and index of 5,000 small sessions", "MB", megabytes(&home)?, logs, 1.0);
-    table.comparison("Their archive alone", "MB", megabytes(&home.join("archive.db"))?, logs);
+    let home = "5,000 small sessions";
+    ingested_size(builds, home, &product.path("small-logs"), table)?;
+
+    let [(first, _), (released, _)] =
+        builds.each(|product| timed(&mut product.command(home, &["search", "test", "--all"])))?;
+    table.comparison("The first `search --all` over those", "ms", first, (RELEASE, released));
+    let sizes = builds.each(|product| megabytes(&product.path(home)))?;
+    table.beside_release("Their archive and index after that", "MB", sizes, INDEX);
     Ok(())
 }

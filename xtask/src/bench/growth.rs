@@ -12,8 +12,8 @@ use throughline_store::SqliteStore;
 
 use super::{
     histories::{GrowingLog, Source, as_list},
-    product::{Product, cpu_time, timed},
-    table::{Table, in_turns, median, milliseconds_since},
+    product::{Builds, Product, cpu_time, timed},
+    table::{AGENT_WAITS, INDEX, Table, in_turns, median, milliseconds_since},
 };
 use crate::eval::subject::adapted;
 
@@ -23,6 +23,7 @@ const HOOKS: usize = 15;
 const TURNS: usize = 7;
 const NEW_TOKENS: usize = 20_000;
 const COMPACTIONS: usize = 7;
+const PLUGIN_RUNS: usize = 15;
 /// One engine's compactions fall within a second, which a busy moment of the machine can fill.
 const ENGINES: usize = 5;
 /// What Claude Code holds when it compacts.
@@ -71,41 +72,44 @@ impl<'a> Hooked<'a> {
     }
 }
 
-pub fn hooks(product: &Product, source: &Source, table: &mut Table) -> Result<()> {
+pub fn hooks(builds: &Builds, source: &Source, table: &mut Table) -> Result<()> {
     let messages = adapted(&source.take(2_000_000), Format::Anthropic);
-    let mut short = Hooked::new(product, "hooks-2m", &messages, 1)?;
-    let mut long = Hooked::new(product, "hooks-20m", &messages, 10)?;
+    let [mut short, mut old_short] = builds.each(|product| Hooked::new(product, "hooks-2m", &messages, 1))?;
+    let [mut long, mut old_long] = builds.each(|product| Hooked::new(product, "hooks-20m", &messages, 10))?;
     let [on_short, on_long] = in_turns(TURNS, |_| Ok([short.prompt()?, long.prompt()?]))?;
     table.ratio("A hook with one new round on 20M tokens, CPU", "ms", on_long, ("2M tokens", on_short), 2.0);
 
-    for hooked in [&mut short, &mut long] {
+    for hooked in [&mut short, &mut old_short, &mut long, &mut old_long] {
         hooked.log.add_compaction()?;
-        timed(&mut product.command(hooked.log.session, &["search", PROMPT, "--all"]))?;
+        timed(&mut hooked.product.command(hooked.log.session, &["search", PROMPT, "--all"]))?;
     }
-    let [on_short, on_long] = in_turns(TURNS, |_| Ok([short.prompt()?, long.prompt()?]))?;
+    let [on_short, old_on_short, on_long, old_on_long] =
+        in_turns(TURNS, |_| Ok([short.prompt()?, old_short.prompt()?, long.prompt()?, old_long.prompt()?]))?;
     table.ratio("The same once the host has compacted, so with recall", "ms", on_long, ("2M tokens", on_short), 2.0);
+    table.beside_release("A hook with recall, 2M tokens, CPU", "ms", [on_short, old_on_short], INDEX);
+    table.beside_release("A hook with recall, 20M tokens, CPU", "ms", [on_long, old_on_long], INDEX);
     Ok(())
 }
 
-pub fn plugin(product: &Product, source: &Source, table: &mut Table) -> Result<()> {
+pub fn plugin(builds: &Builds, source: &Source, table: &mut Table) -> Result<()> {
     let messages = adapted(&source.take(500_000), Format::Anthropic);
-    let mut hooked = Hooked::new(product, "plugin", &messages, 1)?;
-    let mut held: Vec<Value> = messages[messages.len().saturating_sub(HELD_MESSAGES)..].iter().map(as_held).collect();
-    let [compaction] = in_turns(COMPACTIONS, |_| {
-        // Each is a first compaction, in which nothing is counted yet.
-        std::fs::remove_dir_all(product.path(hooked.log.session))?;
-        hooked.raise("PreCompact")?;
+    let held: Vec<Value> = messages[messages.len().saturating_sub(HELD_MESSAGES)..].iter().map(as_held).collect();
+    let times = builds.in_turns(PLUGIN_RUNS, |product, _| {
+        let mut hooked = Hooked::new(product, "plugin", &messages, 1)?;
         let id = format!("bench_{}", hooked.log.messages);
         hooked.log.add_round()?;
+        let mut held = held.clone();
         held.extend([json!({"is_reply": true, "calls": [id]}), json!({"results": [id]})]);
 
         let context = json!({"messages": held, "allows_gaps": true, "window": 200_000});
         let request = json!({"action": "compact", "session": "plugin", "log": hooked.log.path, "context": context});
         let (milliseconds, answer) = hooked.feed("plugin", &request)?;
         ensure!(answer.contains("<history-checkpoint>"), "the plugin got no checkpoint");
-        Ok([milliseconds])
+        // Each is a first compaction, in which nothing is counted yet.
+        std::fs::remove_dir_all(product.path(hooked.log.session))?;
+        Ok(milliseconds)
     })?;
-    table.ratio("`plugin claude-code` compacts 500K tokens", "ms", compaction, ("the limit", 1_000.0), 1.0);
+    table.beside_release("`plugin claude-code` compacts 500K tokens", "ms", times, AGENT_WAITS);
     Ok(())
 }
 

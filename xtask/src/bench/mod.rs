@@ -1,18 +1,15 @@
-//! `cargo xtask bench`: speed, memory and size, each against a floor measured in the same run. See docs/performance.md.
+//! `cargo xtask bench`: speed, memory and size, beside the last release's. See docs/performance.md.
 
 mod burst;
 mod compaction;
 mod crowd;
-mod floor;
 mod footprint;
 mod growth;
 mod histories;
-mod index;
 mod lookups;
 mod product;
 mod proxy;
 mod python;
-mod ranking;
 mod shapes;
 mod table;
 
@@ -21,9 +18,12 @@ use std::{path::PathBuf, process::Command};
 use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum};
 use histories::Source;
-use product::Product;
+use product::{Builds, Product};
 
-use crate::chores::{cargo, run, target_folder};
+use crate::{
+    chores::{cargo, run, target_folder},
+    release,
+};
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 enum Part {
@@ -39,7 +39,7 @@ enum Part {
     Lookups,
     /// The archive and index on disk
     Disk,
-    /// A hook on a long history, against a short one
+    /// A hook with and without recall, on a long history and a short one
     Hooks,
     /// A further compaction on a long history, against a short one
     Growth,
@@ -53,12 +53,19 @@ enum Part {
     Burst,
     /// The memory of a proxy with 400 long conversations
     Crowd,
-    /// Our index against tantivy's own writer and searcher
-    Index,
 }
 
 #[derive(Args)]
 pub struct Bench {
+    /// The last release's optimized binary [default: built once from its commit]
+    #[arg(long, value_name = "FILE")]
+    released: Option<PathBuf>,
+    /// Measure this binary, and build nothing. Leaves out `warm` and `growth`, which measure the libraries
+    #[arg(long, value_name = "FILE")]
+    binary: Option<PathBuf>,
+    /// A Python that has cliffcompaction 0.1.0 [default: none, and that comparison is left out]
+    #[arg(long, value_name = "PYTHON")]
+    cliff: Option<PathBuf>,
     /// Take the histories from this corpus [default: generated ones]
     #[arg(long, value_name = "DIR")]
     corpus: Option<PathBuf>,
@@ -74,74 +81,70 @@ pub struct Bench {
     /// Measure only these
     #[arg(long, value_delimiter = ',')]
     only: Vec<Part>,
-    /// Do the floor's work on this log, in the folder that holds it. It runs as a process of its own, as `compact` does.
-    #[arg(long, hide = true)]
-    floor: Option<PathBuf>,
-    /// The same for the bare floor.
-    #[arg(long, hide = true)]
-    bare_floor: Option<PathBuf>,
 }
 
 impl Bench {
     pub async fn run(self) -> Result<()> {
-        if cfg!(debug_assertions) {
+        if cfg!(debug_assertions) && self.binary.is_none() {
             run(cargo().args(["build", "--release", "--workspace", "--bins"]))?;
             return run(Command::new(target_folder()?.join("release/xtask")).args(std::env::args_os().skip(1)));
         }
-        if let Some(log) = &self.floor {
-            return floor::work(log, compaction::BUDGET).await;
-        }
-        if let Some(log) = &self.bare_floor {
-            return floor::bare_work(log);
-        }
-        let product = Product::beside_this_program()?;
+        let beside_this_program = std::env::current_exe()?.with_file_name("throughline");
+        let released = match &self.released {
+            Some(binary) => binary.clone(),
+            None => release::binary()?,
+        };
+        let builds = Builds {
+            current: Product::new(self.binary.as_ref().unwrap_or(&beside_this_program))?,
+            released: Product::new(&released)?,
+        };
+        let product = &builds.current;
         let source = Source::new(self.corpus.as_deref())?;
-        let wanted = |part| self.only.is_empty() || self.only.contains(&part);
+        let wanted = |part| {
+            let is_in_process = matches!(part, Part::Warm | Part::Growth);
+            (self.only.is_empty() || self.only.contains(&part)) && !(is_in_process && self.binary.is_some())
+        };
         println!("{} histories, {} cores; medians\n", source.name(), std::thread::available_parallelism()?);
         let mut table = table::Table::begin();
         if wanted(Part::Cold) {
-            compaction::cold(&product, &source, &mut table)?;
+            compaction::cold(&builds, &source, self.cliff.as_deref(), &mut table)?;
         }
         if wanted(Part::Warm) {
-            compaction::warm(&product, &source, self.hermes.as_deref(), &mut table).await?;
+            compaction::warm(product, &source, self.hermes.as_deref(), &mut table).await?;
         }
         if wanted(Part::Proxy) {
-            proxy::measure(&product, &source, self.postgres.as_deref(), &mut table).await?;
+            proxy::measure(&builds, &source, self.postgres.as_deref(), &mut table).await?;
         }
         if wanted(Part::Python) {
-            python::measure(&product, &source, &mut table).await?;
+            python::measure(product, &source, &mut table).await?;
         }
         if wanted(Part::Lookups) {
-            lookups::measure(&product, &source, &mut table)?;
+            lookups::measure(&builds, &source, &mut table)?;
         }
         if wanted(Part::Disk) {
-            lookups::disk(&product, &source, &mut table)?;
-            footprint::small_sessions(&product, &source, &mut table)?;
+            lookups::disk(&builds, &source, &mut table)?;
+            footprint::small_sessions(&builds, &source, &mut table)?;
         }
         if wanted(Part::Hooks) {
-            growth::hooks(&product, &source, &mut table)?;
+            growth::hooks(&builds, &source, &mut table)?;
         }
         if wanted(Part::Growth) {
-            growth::further_compaction(&product, &source, &mut table).await?;
+            growth::further_compaction(product, &source, &mut table).await?;
         }
         if wanted(Part::Shapes) {
-            shapes::measure(&product, &mut table)?;
+            shapes::measure(product, &mut table)?;
         }
         if wanted(Part::Plugin) {
-            growth::plugin(&product, &source, &mut table)?;
+            growth::plugin(&builds, &source, &mut table)?;
         }
         if wanted(Part::Memory) {
-            footprint::memory(&product, &source, self.log_megabytes, &mut table)?;
+            footprint::memory(product, &source, self.log_megabytes, &mut table)?;
         }
         if wanted(Part::Crowd) {
-            crowd::measure(&product, &source, &mut table).await?;
+            crowd::measure(product, &source, &mut table).await?;
         }
         if wanted(Part::Burst) {
-            burst::measure(&product, &source, &mut table).await?;
-        }
-        if wanted(Part::Index) {
-            index::measure(&product, &source, &table).await?;
-            ranking::measure(self.corpus.as_deref(), &mut table).await?;
+            burst::measure(product, &source, &mut table).await?;
         }
         ensure!(table.missed() == 0, "{} targets were missed", table.missed());
         Ok(())

@@ -1,4 +1,4 @@
-//! The release binary, run as a user runs it.
+//! An optimized binary, run as a user runs it.
 
 use std::{
     path::{Path, PathBuf},
@@ -8,7 +8,30 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 
-use super::table::milliseconds_since;
+use super::table::{in_turns, milliseconds_since};
+
+/// This checkout's binary and the last release's. Each has a scratch folder of its own.
+pub struct Builds {
+    pub current: Product,
+    pub released: Product,
+}
+
+impl Builds {
+    /// Does the same with each, the current one first.
+    pub fn each<'a, T>(&'a self, mut work: impl FnMut(&'a Product) -> Result<T>) -> Result<[T; 2]> {
+        Ok([work(&self.current)?, work(&self.released)?])
+    }
+
+    /// The median of each one's figure.
+    pub fn in_turns(&self, runs: usize, measure: impl Fn(&Product, usize) -> Result<f64>) -> Result<[f64; 2]> {
+        in_turns(runs, |run| self.each(|product| measure(product, run)))
+    }
+
+    /// Gives both the same file.
+    pub fn write(&self, name: &str, content: &str) -> Result<()> {
+        self.each(|product| product.write(name, content)).map(drop)
+    }
+}
 
 pub struct Product {
     binary: PathBuf,
@@ -16,11 +39,10 @@ pub struct Product {
 }
 
 impl Product {
-    pub fn beside_this_program() -> Result<Self> {
-        let binary = std::env::current_exe()?.with_file_name("throughline");
-        ensure!(binary.exists(), "{} is missing; run `cargo xtask bench`, which builds it", binary.display());
+    pub fn new(binary: &Path) -> Result<Self> {
+        let binary = binary.canonicalize().with_context(|| format!("cannot find {}", binary.display()))?;
         // The system's temporary folder may be in memory, where a commit would cost nothing.
-        let scratch = tempfile::tempdir_in(binary.parent().context("the binary is in a folder")?)?;
+        let scratch = tempfile::tempdir_in(std::env::current_exe()?.with_file_name(""))?;
         Ok(Self { binary, scratch })
     }
 
@@ -66,18 +88,6 @@ pub fn cpu_time(run: impl FnOnce() -> Result<()>) -> Result<f64> {
     let before = of_children()?;
     run()?;
     Ok(of_children()? - before)
-}
-
-/// The same command, held to one core.
-pub fn on_one_core(command: &Command) -> Result<Command> {
-    let status = std::fs::read_to_string("/proc/self/status")?;
-    let (_, allowed) = status.split_once("Cpus_allowed_list:").context("Linux lists a process's cores")?;
-    let first: String = allowed.trim_start().chars().take_while(char::is_ascii_digit).collect();
-    let mut held = Command::new("/usr/bin/taskset");
-    held.args(["--cpu-list", &first]).arg(command.get_program()).args(command.get_args());
-    held.env_clear().envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));
-    held.current_dir(command.get_current_dir().unwrap_or(Path::new("."))).stdin(Stdio::null());
-    Ok(held)
 }
 
 /// The peak resident memory in MB, where the system shows it as Linux does.

@@ -12,10 +12,9 @@ use serde_json::json;
 use throughline_core::{Format, Message};
 
 use super::{
-    floor::parse_and_hash,
     histories::{Source, as_list},
-    product::Product,
-    table::{Table, in_turns, milliseconds_since},
+    product::{Builds, Product},
+    table::{AGENT_WAITS, Table, in_turns, milliseconds_since},
 };
 use crate::eval::subject::adapted;
 
@@ -124,22 +123,21 @@ pub(super) async fn instant_upstream() -> Result<String> {
     Ok(upstream)
 }
 
-pub async fn measure(product: &Product, source: &Source, postgres: Option<&str>, table: &mut Table) -> Result<()> {
+pub async fn measure(builds: &Builds, source: &Source, postgres: Option<&str>, table: &mut Table) -> Result<()> {
     let upstream = instant_upstream().await?;
     tokio::task::block_in_place(|| {
         for (state, window) in [("passed on whole", "1m"), ("after a compaction", "200k")] {
-            let proxy = Proxy::start(product, &format!("proxy-{window}"), &upstream, &["--window", window])?;
+            let home = format!("proxy-{window}");
+            let proxies = builds.each(|product| Proxy::start(product, &home, &upstream, &["--window", window]))?;
             for (format, api) in [(Format::Chat, ""), (Format::Gemini, " for Gemini")] {
-                let (added, floor) =
-                    latency(&proxy, &upstream, Conversation::in_format(&source.take(200_000), format)?)?;
-                let name = format!("The proxy adds{api}, 200K tokens {state}");
-                table.ratio(&name, "ms", added, ("parse and hash", floor), 5.0);
+                let added = latencies(&proxies, &upstream, Conversation::in_format(&source.take(200_000), format)?)?;
+                table.beside_release(&format!("The proxy adds{api}, 200K tokens {state}"), "ms", added, AGENT_WAITS);
             }
         }
         for (name, store) in [("SQLite", Some("sqlite:throughput.db")), ("PostgreSQL", postgres)] {
             let measured = match store {
                 Some(store) => {
-                    let proxy = Proxy::start(product, name, &upstream, &["--store", store])?;
+                    let proxy = Proxy::start(&builds.current, name, &upstream, &["--store", store])?;
                     format!("{:.0} requests a second", throughput(&proxy, &as_list(&source.take(20_000)))?)
                 }
                 None => "not measured without --postgres".to_owned(),
@@ -150,16 +148,18 @@ pub async fn measure(product: &Product, source: &Source, postgres: Option<&str>,
     })
 }
 
-/// The time through the proxy less the time straight to the upstream, and the floor.
-fn latency(proxy: &Proxy, upstream: &str, mut client: Conversation) -> Result<(f64, f64)> {
-    let [through, direct, floor] = in_turns(61, |_| {
+/// The time through each proxy, less the time straight to the upstream.
+fn latencies([current, released]: &[Proxy; 2], upstream: &str, mut client: Conversation) -> Result<[f64; 2]> {
+    let [current, released, direct] = in_turns(61, |run| {
         let body = client.next_body();
-        let start = Instant::now();
-        parse_and_hash(&body)?;
-        let floor = milliseconds_since(start);
-        Ok([client.post(&proxy.url, &body)?, client.post(upstream, &body)?, floor])
+        let mut times = [0.0; 3];
+        // A proxy may still be at work after its answer, so each goes first in turn.
+        for at in if run % 2 == 0 { [0, 1, 2] } else { [1, 0, 2] } {
+            times[at] = client.post([&current.url, &released.url, upstream][at], &body)?;
+        }
+        Ok(times)
     })?;
-    Ok((through - direct, floor))
+    Ok([current - direct, released - direct])
 }
 
 fn throughput(proxy: &Proxy, history: &str) -> Result<f64> {

@@ -4,6 +4,15 @@ use std::time::Instant;
 
 use anyhow::Result;
 
+// How many times the last release's figure ours may be.
+pub const COLD_COMPACTION: f64 = 0.9;
+/// For the time that the proxy adds, and a plugin's compaction.
+pub const AGENT_WAITS: f64 = 1.1;
+/// For a search, a hook with recall, and disk.
+pub const INDEX: f64 = 1.5;
+
+pub const RELEASE: &str = "the release";
+
 pub struct Table {
     missed: usize,
 }
@@ -22,7 +31,12 @@ impl Table {
         println!("| {work} | {measured:.1} {unit} | {name}: {against:.1} {unit} | {ratio:.2} | {target}, {verdict} |");
     }
 
-    /// The same without a target.
+    /// Our figure, which must be at most `target` times the last release's.
+    pub fn beside_release(&mut self, work: &str, unit: &str, [current, released]: [f64; 2], target: f64) {
+        self.ratio(work, unit, current, (RELEASE, released), target);
+    }
+
+    /// A figure beside another, without a target.
     pub fn comparison(&self, work: &str, unit: &str, measured: f64, (name, against): (&str, f64)) {
         println!("| {work} | {measured:.1} {unit} | {name}: {against:.1} {unit} | {:.2} | |", measured / against);
     }
