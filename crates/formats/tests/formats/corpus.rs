@@ -21,7 +21,7 @@ fn files() -> impl Iterator<Item = (String, Vec<u8>)> {
 }
 
 #[test]
-#[ignore = "needs the corpus"]
+#[ignore = "needs ../shared/corpus"]
 fn every_file_converts_whole_to_every_format() {
     let counts: Value = serde_json::from_slice(&fs::read(corpus().join("exams/counts.json")).unwrap()).unwrap();
     for (name, bytes) in files() {
@@ -40,7 +40,7 @@ fn every_file_converts_whole_to_every_format() {
 }
 
 #[test]
-#[ignore = "needs the corpus"]
+#[ignore = "needs ../shared/corpus"]
 fn every_log_reads_the_same_as_it_grows() {
     for (name, bytes) in files().filter(|(name, _)| ["cc-", "codex-", "pi-"].iter().any(|host| name.starts_with(host)))
     {
