@@ -27,6 +27,9 @@ pub(crate) fn bookmark(address: &Address, log: &str) -> String {
     format!("{BOOKMARKS}{}", digest(to_json(&(&address.host, &address.id, log))))
 }
 
+/// The start of the keys under which a session names the logs that have joined it.
+pub(crate) const JOINED_LOGS: &str = "joined/";
+
 /// What recognises the messages of the forgotten sessions of this name.
 pub(crate) fn tombstones(session: &SessionKey) -> String {
     format!("{}{}", tombstones_of_id(&session.caller, &session.id), session.host)

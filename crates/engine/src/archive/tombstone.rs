@@ -7,7 +7,7 @@ use throughline_core::{
     ArchiveId, ErrorKind, Message, RecordScope, Result, Session, SessionKey, Transcript, internal::Fingerprint,
 };
 
-use crate::{Address, Engine, archive::records, runtime, session::ledger::Ledger};
+use crate::{Address, Engine, archive::records, runtime, session::{align::is_our_name, ledger::Ledger}};
 
 /// A hash of a whole history up to some message. To test a guess at that message, one must know all before it.
 type Chain = blake3::Hash;
@@ -203,10 +203,8 @@ impl Engine {
 
     /// It takes effect when the store forgets the session.
     pub(super) async fn leave_tombstone(&self, session: &Session, until: u64) -> Result<()> {
-        // A service's conversations have no log, and should leave nothing behind.
-        let is_unhosted = session.key == Address::from(&session.key).key(None, &session.key.id);
-        let scope = RecordScope::Session(session.archive);
-        if is_unhosted && self.store.records(&scope, records::BOOKMARKS).await?.is_empty() {
+        let names = self.names_of_logs(session).await?;
+        if names.is_empty() {
             return Ok(());
         }
         let tombstone = match self.ledger_of(&session.key).await {
@@ -219,10 +217,27 @@ impl Engine {
             }
             Err(error) => return Err(error),
         };
-        let mut tombstones = self.stored_tombstones(&session.key).await?;
-        tombstones.retain(|earlier| earlier.archive != session.archive);
-        tombstones.push(tombstone);
-        self.store_tombstones(&session.key, &tombstones).await
+        for name in names {
+            let mut tombstones = self.stored_tombstones(&name).await?;
+            tombstones.retain(|earlier| earlier.archive != session.archive);
+            tombstones.push(tombstone.clone());
+            self.store_tombstones(&name, &tombstones).await?;
+        }
+        Ok(())
+    }
+
+    /// The names under which a log could bring a session back. A service's conversations have no log, and so leave
+    /// nothing behind.
+    async fn names_of_logs(&self, session: &Session) -> Result<Vec<SessionKey>> {
+        let key = &session.key;
+        let scope = RecordScope::Session(session.archive);
+        let joined = self.store.records(&scope, records::JOINED_LOGS).await?;
+        let mut names: Vec<SessionKey> = joined.iter().filter_map(records::value).collect();
+        let is_named_by_host = *key != Address::from(key).key(None, &key.id) && !is_our_name(&key.id);
+        if is_named_by_host || !self.store.records(&scope, records::BOOKMARKS).await?.is_empty() {
+            names.push(key.clone());
+        }
+        Ok(names)
     }
 
     /// The log without what was forgotten of the ledger's session or of `parent`. `None` if that is nothing.

@@ -4,6 +4,7 @@ use throughline_core::{Abandoned, Codec, Entry, Reference, Transcript};
 
 use crate::{
     Address, Matching,
+    archive::records,
     session::{
         align::{Aligned, Start, align, holds_providers_summary, marks_to_keep},
         ledger::{Ledger, ViewDetails},
@@ -54,6 +55,13 @@ pub(crate) fn intake(
     if let Some(key) = version {
         ledger.add_record(preamble::record(&key, &transcript.preamble));
         ledger.session.preamble = Some(key);
+    }
+    if let (host, Some(id)) = address.names(transcript)
+        && id != ledger.session.key.id
+        && after.is_none()
+    {
+        // Once this session is forgotten, the log would go under its own name.
+        ledger.add_record(records::record(format!("{}{id}", records::JOINED_LOGS), &address.key(host, id)));
     }
     let session = &mut ledger.session;
     let folder = transcript.folder.clone().or_else(|| address.project.clone());

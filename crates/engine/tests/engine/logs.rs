@@ -130,4 +130,8 @@ async fn a_log_joins_the_requests_that_did_not_name_it() {
     }
     assert_eq!(ingest(&engine, log("first", &logged(&runs[0]), NOON)).await.archived, 2);
     assert!(ingest(&engine, log("second", &logged(&runs[1]), NOON)).await.archived <= 2);
+
+    let [session] = &engine.sessions(&Address::default()).await.unwrap()[..] else { panic!("not one session") };
+    engine.forget(&Address::from(&session.key)).await.unwrap();
+    assert_eq!(ingest(&engine, log("first", &logged(&runs[0]), NOON)).await.archived, 0);
 }
