@@ -174,5 +174,6 @@ async fn proxied_subagent(engine: &Engine, address: &Address, log: &Transcript) 
     let mut proxied = address.clone();
     proxied.id = Some(format!("{}/{agent}", log.parent.as_deref()?));
     proxied.host = proxied.host.or(log.host.clone());
-    engine.session(&proxied).await.ok().map(|session| session.key.id)
+    let is_known = engine.session(&proxied).await.is_ok() || engine.was_forgotten(&proxied).await.ok()?;
+    if is_known { proxied.id } else { None }
 }

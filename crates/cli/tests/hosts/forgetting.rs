@@ -51,6 +51,21 @@ fn a_hook_archives_only_what_was_said_since_however_often_the_session_is_forgott
 }
 
 #[test]
+fn a_subagent_that_only_the_proxy_archived_does_not_come_back_from_its_log() {
+    let user = User::new();
+    let prompt = json!({"role": "user", "content": SECRET});
+    let request = json!([prompt]).to_string();
+    succeeded(user.feed(&["--host", "claude-code", "compact", "--session", "one/a1", "-"], &request));
+    forget(&user, "one/a1");
+
+    let mut log = Log::new(&user, "claude-code", "one");
+    let time = "2020-01-01T00:00:00Z";
+    log.record(json!({"type": "user", "isSidechain": true, "agentId": "a1", "timestamp": time, "message": prompt}));
+    assert!(ingest(&user, &log.path).contains("0 new messages"));
+    assert_eq!(user.sessions(), json!({}));
+}
+
+#[test]
 fn a_plugins_compaction_holds_nothing_that_was_forgotten() {
     let user = User::new();
     let mut log = Log::worked(&user, "claude-code", "one");

@@ -209,7 +209,7 @@ fn a_store_that_hangs_is_given_up_on() {
 }
 
 #[test]
-#[ignore = "needs the corpus"]
+#[ignore = "needs ../shared/corpus"]
 fn real_logs_are_archived_in_step_with_their_compactions() {
     let beside = || concat!(env!("CARGO_MANIFEST_DIR"), "/../../../shared/corpus").into();
     let corpus = Path::new(&std::env::var_os("THROUGHLINE_CORPUS").unwrap_or_else(beside)).join("long");
