@@ -17,8 +17,6 @@ jobs:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
-          # The releases' examples come from the history.
-          fetch-depth: 0
       - uses: actions/setup-python@v6
         with:
           python-version: "3.11"

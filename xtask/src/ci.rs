@@ -48,15 +48,15 @@ impl Ci {
     }
 }
 
-pub fn list(value: &Value) -> impl Iterator<Item = &Value> {
+fn list(value: &Value) -> impl Iterator<Item = &Value> {
     value.as_array().into_iter().flatten()
 }
 
-pub fn name(package: &Value) -> &str {
+fn name(package: &Value) -> &str {
     package["name"].as_str().unwrap_or_default()
 }
 
-pub fn is_library(package: &Value) -> bool {
+fn is_library(package: &Value) -> bool {
     list(&package["targets"]).any(|target| target["kind"][0] == "lib")
 }
 

@@ -3,12 +3,13 @@
 mod bench;
 mod chores;
 mod ci;
+mod corpus;
 mod dist;
 mod eval;
+mod examples;
 mod llama;
 mod package;
 mod release;
-mod semver;
 mod windows;
 
 use anyhow::Result;
@@ -29,8 +30,10 @@ enum Task {
     Dist(dist::Dist),
     /// Install from `cargo package` output and by `cargo install --git`, and run both outside the checkout
     Package,
-    /// Check with cargo-semver-checks that no library breaks a program written against the release
-    Semver,
+    /// Build and run the Rust examples of each release on today's crates
+    Examples,
+    /// Fetch the public logs that the published figures come from
+    Corpus(corpus::Corpus),
     /// Build the release's program for side-by-side figures, and print its path
     ReleaseBinary,
     /// Write the table of models' windows anew from the newest genai-prices
@@ -46,7 +49,8 @@ async fn main() -> Result<()> {
         Task::Ci(ci) => ci.run(),
         Task::Dist(dist) => dist.run(),
         Task::Package => package::check(),
-        Task::Semver => semver::check(),
+        Task::Examples => examples::check(),
+        Task::Corpus(corpus) => corpus.run(),
         Task::ReleaseBinary => release::binary().map(|path| println!("{}", path.display())),
         Task::Windows => windows::regenerate(),
     }

@@ -7,7 +7,12 @@ use throughline_core::{
     ArchiveId, ErrorKind, Message, RecordScope, Result, Session, SessionKey, Transcript, internal::Fingerprint,
 };
 
-use crate::{Address, Engine, archive::records, runtime, session::{align::is_our_name, ledger::Ledger}};
+use crate::{
+    Address, Engine,
+    archive::records,
+    runtime,
+    session::{align::is_our_name, ledger::Ledger},
+};
 
 /// A hash of a whole history up to some message. To test a guess at that message, one must know all before it.
 type Chain = blake3::Hash;
