@@ -87,7 +87,8 @@ async fn parts_give_the_same_archive_wherever_a_rewind_leads() {
 #[tokio::test]
 async fn a_run_that_ends_early_keeps_its_parts_and_the_next_goes_on() {
     let mut log = Written::new();
-    log.turns("one", 1..60);
+    // So many parts that the runtime makes the run yield, even if each is ready at once.
+    log.turns("one", 1..1_000);
     let engine = throughline::in_memory();
     let some_parts = async {
         while engine.sessions(&Address::default()).await.unwrap().iter().all(|session| session.revision < 3) {
@@ -101,7 +102,7 @@ async fn a_run_that_ends_early_keeps_its_parts_and_the_next_goes_on() {
     }
 
     let rest = log.ingest(&engine, PART).await.unwrap().archived;
-    assert!((1..100).contains(&rest), "{rest}");
+    assert!((1..1_980).contains(&rest), "{rest}");
     log.assert_archived_in(&engine).await;
 }
 

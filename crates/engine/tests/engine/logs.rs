@@ -121,15 +121,15 @@ async fn a_log_joins_the_requests_that_did_not_name_it() {
         }
     }
 
-    // Two runs with one prompt are branches of one session, and each log finds its own.
+    // Two runs that start alike are branches of one session, and each log finds its own.
     let engine = engine();
-    let runs = [task(3), [task(0), work(5..8)].concat()];
+    let runs = [task(3), [task(1), work(5..8)].concat()];
     for run in &runs {
         send(&engine, &run[..1]).await;
         send(&engine, run).await;
     }
     assert_eq!(ingest(&engine, log("first", &logged(&runs[0]), NOON)).await.archived, 2);
-    assert!(ingest(&engine, log("second", &logged(&runs[1]), NOON)).await.archived <= 2);
+    assert_eq!(ingest(&engine, log("second", &logged(&runs[1]), NOON)).await.archived, 1);
 
     let [session] = &engine.sessions(&Address::default()).await.unwrap()[..] else { panic!("not one session") };
     engine.forget(&Address::from(&session.key)).await.unwrap();
