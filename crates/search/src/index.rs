@@ -3,6 +3,7 @@
 use std::{path::PathBuf, sync::Arc};
 
 use async_trait::async_trait;
+use futures::{StreamExt, TryStreamExt, stream};
 use tantivy::Index;
 use throughline_core::{Archive, ArchiveId, Document, Error, ErrorKind, Hit, Query, RecoveryIndex, Reference, Result};
 use tokio::sync::Semaphore;
@@ -20,8 +21,8 @@ static WRITERS: Semaphore = Semaphore::const_new(4);
 /// So little is indexed in memory by each search, which is quicker than a commit and needs no files.
 const LITTLE_MESSAGES: u64 = 32;
 const LITTLE_BYTES: usize = 32 << 10;
-/// Over more archives than this, those little parts add up, so a search keeps them too.
-const FEW_ARCHIVES: usize = 8;
+/// A search of many archives reads some from the store while it indexes others.
+const ARCHIVES_AT_ONCE: usize = 8;
 
 /// A full-text index of each archive. Any number of processes may share its folder, and clones share its state.
 #[derive(Clone)]
@@ -64,12 +65,12 @@ impl TantivyIndex {
     }
 
     /// A snapshot of all that the archive holds, given what was `kept` of it.
-    async fn complete(&self, archive: &dyn Archive, kept: Option<Snapshot>, is_among_few: bool) -> Result<Snapshot> {
+    async fn complete(&self, archive: &dyn Archive, kept: Option<Snapshot>) -> Result<Snapshot> {
         if let Some(snapshot) = kept {
             if snapshot.newest >= archive.newest() {
                 return Ok(snapshot);
             }
-            if is_among_few && let Some(rest) = little_rest(archive, snapshot.newest).await? {
+            if let Some(rest) = little_rest(archive, snapshot.newest).await? {
                 return self.with_part(snapshot, rest).await;
             }
         }
@@ -139,11 +140,11 @@ impl RecoveryIndex for TantivyIndex {
     async fn search(&self, archives: &[Arc<dyn Archive>], query: &Query) -> Result<Vec<Hit>> {
         let ids: Vec<_> = archives.iter().map(|archive| archive.id()).collect();
         let kept = self.blocking(move |storage| rank::each(&ids, |&id| load(storage, id))).await?;
-        let mut indexed = Vec::new();
-        for (archive, kept) in archives.iter().zip(kept) {
-            let snapshot = self.complete(archive.as_ref(), kept, archives.len() <= FEW_ARCHIVES).await?;
-            indexed.push(Indexed { archive: archive.clone(), snapshot });
-        }
+        let completing: Vec<_> =
+            archives.iter().zip(kept).map(|(archive, kept)| self.complete(archive.as_ref(), kept)).collect();
+        let snapshots: Vec<Snapshot> = stream::iter(completing).buffered(ARCHIVES_AT_ONCE).try_collect().await?;
+        let indexed = archives.iter().cloned().zip(snapshots);
+        let indexed: Vec<_> = indexed.map(|(archive, snapshot)| Indexed { archive, snapshot }).collect();
         let query = query.clone();
         self.blocking(move |_| rank::search(&indexed, &query)).await?.map_err(failed)
     }

@@ -225,10 +225,9 @@ async fn a_thousand_archives_are_searched_at_once() {
         history.shared()
     };
     let archives: Vec<_> = (0..1_100).map(archive).collect();
-    for _cold_then_warm in 0..2 {
-        let hits = TantivyIndex::open(dir.path()).search(&archives, &Query::new("crate 777", 5)).await.unwrap();
-        assert_eq!(hits[0].archive, archives[777].id());
-    }
+    let hits = TantivyIndex::open(dir.path()).search(&archives, &Query::new("crate 777", 5)).await.unwrap();
+    assert_eq!(hits[0].archive, archives[777].id());
+    assert_eq!(fs::read_dir(dir.path()).unwrap().count(), 0, "small ones need no files");
 }
 
 #[tokio::test]
