@@ -1,6 +1,6 @@
 //! Finds what a provider would refuse. It walks the list as a server does, and shares no logic with the repairs.
 
-use std::collections::HashSet;
+use std::collections::{HashSet, VecDeque};
 
 use throughline_core::{Call, Item, Message, Role, ToolResult, Transcript};
 
@@ -63,7 +63,7 @@ impl Checker<'_> {
         let rules = self.rules;
         // A log's host joins the records of a reply, and those of its results, before it sends them.
         let in_runs = rules.pairs_by_id || (rules.results_share_message && self.source.host.is_some());
-        let mut waiting: Vec<(&Call, usize)> = Vec::new();
+        let mut waiting: VecDeque<(&Call, usize)> = VecDeque::new();
         let mut used = HashSet::new();
         let mut answering = false;
         // Whether a turn of the host's has followed the calls that wait.
@@ -104,9 +104,10 @@ impl Checker<'_> {
                     Item::Call(call) => {
                         let plain = call.id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
                         let needs_id = !(rules.pairs_by_name && call.lacks_id());
-                        let twin = waiting.iter().position(|(other, _)| needs_id && other.id == call.id);
-                        let is_waited_for = twin.map(|twin| waiting.remove(twin)).is_some();
-                        waiting.push((call, at));
+                        let twin =
+                            if needs_id { waiting.iter().position(|(other, _)| other.id == call.id) } else { None };
+                        let is_waited_for = twin.and_then(|twin| waiting.remove(twin)).is_some();
+                        waiting.push_back((call, at));
                         if is_waited_for | (rules.id_scope == IdScope::List && !used.insert(&call.id)) {
                             self.fault(FaultKind::CallId, at, "a call's id is repeated");
                         } else if call.id.is_empty() || (rules.has_plain_ids && !plain) {
@@ -207,10 +208,10 @@ impl Checker<'_> {
 }
 
 /// Takes the call that a result answers out of those that wait, and gives the index of its message.
-fn take_answered(waiting: &mut Vec<(&Call, usize)>, result: &ToolResult) -> Option<usize> {
+fn take_answered(waiting: &mut VecDeque<(&Call, usize)>, result: &ToolResult) -> Option<usize> {
     let by_id = waiting.iter().position(|(call, _)| call.id == result.call_id);
     let at = by_id.or_else(|| waiting.iter().position(|(call, _)| result.answers(call)))?;
-    Some(waiting.remove(at).1)
+    waiting.remove(at).map(|(_, message)| message)
 }
 
 /// Whether a call's `arguments` are a string that holds a JSON object.

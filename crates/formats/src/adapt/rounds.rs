@@ -60,7 +60,8 @@ impl Adapter {
         let ends = self.reply_ends(&pieces);
         let mut exchanges = Pairing::of(&pieces).exchanges;
         // An async call's result stands where it arrived, or has yet to come.
-        exchanges.retain(|pair| !is_async(&pieces[pair.call.message]));
+        let has_async_call: Vec<bool> = pieces.iter().map(is_async).collect();
+        exchanges.retain(|pair| !has_async_call[pair.call.message]);
         let mut is_awaited = vec![false; pieces.len()];
         exchanges.iter().filter_map(|pair| pair.result).for_each(|result| is_awaited[result.message] = true);
         let last_speaker = pieces.iter().rposition(|piece| !piece.is_only_results());
