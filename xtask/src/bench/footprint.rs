@@ -51,7 +51,7 @@ pub fn small_sessions(builds: &Builds, source: &Source, table: &mut Table) -> Re
 
     let [(first, _), (released, _)] =
         builds.each(|product| timed(&mut product.command(home, &["search", "test", "--all"])))?;
-    table.comparison("The first `search --all` over those", "ms", first, (RELEASE, released));
+    table.comparison("`search --all` over those", "ms", first, (RELEASE, released));
     let sizes = builds.each(|product| megabytes(&product.path(home)))?;
     table.beside_release("Their archive and index after that", "MB", sizes, INDEX);
     Ok(())
