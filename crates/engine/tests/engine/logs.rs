@@ -128,8 +128,10 @@ async fn a_log_joins_the_requests_that_did_not_name_it() {
         send(&engine, &run[..1]).await;
         send(&engine, run).await;
     }
-    assert_eq!(ingest(&engine, log("first", &logged(&runs[0]), NOON)).await.archived, 2);
-    assert_eq!(ingest(&engine, log("second", &logged(&runs[1]), NOON)).await.archived, 1);
+    for (id, run) in ["first", "second"].into_iter().zip(&runs) {
+        let ingested = ingest(&engine, log(id, &logged(run), NOON)).await;
+        assert_eq!(ingested.archived, 2, "its own opening, and its last reply");
+    }
 
     let [session] = &engine.sessions(&Address::default()).await.unwrap()[..] else { panic!("not one session") };
     engine.forget(&Address::from(&session.key)).await.unwrap();
