@@ -29,6 +29,8 @@ mod o200k;
 mod passage;
 mod pin;
 mod quote;
+#[doc(hidden)]
+pub mod raw_json;
 mod readable;
 mod redact;
 mod rounds;

@@ -40,7 +40,7 @@ fn member_end(json: &[u8], mut at: usize) -> Option<usize> {
 }
 
 /// Valid JSON without spacing or needless escapes. Numbers keep their digits.
-pub(crate) fn compact(json: &str) -> String {
+pub fn compact(json: &str) -> String {
     let mut out = String::with_capacity(json.len());
     let mut rest = json;
     while let Some(start) = rest.find('"') {
@@ -57,7 +57,7 @@ pub(crate) fn compact(json: &str) -> String {
 }
 
 /// Where the JSON first nests deeper than `limit`.
-pub(crate) fn too_deep(json: &str, limit: usize) -> Option<usize> {
+pub fn too_deep(json: &str, limit: usize) -> Option<usize> {
     // Most texts hold too few brackets to be worth a closer look.
     memchr::memchr2_iter(b'[', b'{', json.as_bytes()).nth(limit)?;
     let json = json.as_bytes();

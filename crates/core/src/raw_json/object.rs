@@ -10,7 +10,7 @@ use super::{offset, quote, scan::members, text};
 
 /// A JSON object whose values are still JSON text, in their order.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Object<'a>(Vec<(Cow<'a, str>, Cow<'a, str>)>);
+pub struct Object<'a>(Vec<(Cow<'a, str>, Cow<'a, str>)>);
 
 impl<'a> Object<'a> {
     pub fn parse(json: &'a str) -> Option<Self> {
@@ -212,10 +212,10 @@ mod tests {
         #[test]
         fn a_value_splits_as_the_parser_reads_it(value in values()) {
             let fields = |object: Object<'_>| object.json();
-            let list = |objects: Vec<Object<'_>>| crate::json::list_of(&objects);
+            let list = |objects: Vec<Object<'_>>| crate::raw_json::list_of(&objects);
             for json in [format!("{value}"), format!("{value:#}"), format!("[ {value:#} ,{value}]")] {
                 prop_assert_eq!(Object::of_value(&json).map(fields), Object::parse(&json).map(fields));
-                prop_assert_eq!(Object::list_of_value(&json).map(list), crate::json::objects(&json).map(list));
+                prop_assert_eq!(Object::list_of_value(&json).map(list), crate::raw_json::objects(&json).map(list));
             }
         }
     }
