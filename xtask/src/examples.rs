@@ -29,8 +29,7 @@ pub fn check() -> Result<()> {
         let source = tempfile::tempdir()?;
         release::unpack(commit, source.path())?;
         // The upgrade steps of CHANGELOG.md, as a user would take them.
-        let upgrade = root().join("xtask/upgrade.patch");
-        run(Command::new("git").current_dir(&source).arg("apply").arg(upgrade))?;
+        upgrade(source.path())?;
         for package in entries(&source.path().join("crates"))? {
             examples.extend(place_examples(&package, commit)?);
         }
@@ -45,6 +44,15 @@ pub fn check() -> Result<()> {
     }
     println!("{} examples of {} releases work", examples.len(), release::COMMITS.len());
     Ok(())
+}
+
+/// Patches those examples that a release has.
+fn upgrade(source: &Path) -> Result<()> {
+    let patch = root().join("xtask/upgrade.patch");
+    let changes = std::fs::read_to_string(&patch)?;
+    let patched = changes.lines().filter_map(|line| line.strip_prefix("+++ b/"));
+    let absent = patched.filter(|file| !source.join(file).exists()).map(|file| format!("--exclude={file}"));
+    run(Command::new("git").current_dir(source).arg("apply").args(absent).arg(patch))
 }
 
 /// Gives each example of a released package a folder in today's package, with the modules that stood beside it.

@@ -44,13 +44,9 @@ pub trait Archive: Send + Sync {
         false
     }
 
-    /// Its originals after `after` and up to [`newest`](Self::newest), ascending, admitted or not.
+    /// Its next originals after `after`, ascending, admitted or not: as many as are worth holding in memory at once. Ask
+    /// again after the last of them, until none come.
     async fn documents(&self, after: Reference) -> Result<Vec<Document>>;
-
-    /// The first of those, as many as it is worth holding in memory at once. It is empty only where they are.
-    async fn next_documents(&self, after: Reference) -> Result<Vec<Document>> {
-        self.documents(after).await
-    }
 }
 
 /// A search. Any text is a valid query.
@@ -151,9 +147,7 @@ pub trait RecoveryIndex: Send + Sync {
     }
 
     /// The archives that it has an index of, so that it can be told of those that another machine forgot.
-    async fn archives(&self) -> Result<Vec<ArchiveId>> {
-        Ok(Vec::new())
-    }
+    async fn archives(&self) -> Result<Vec<ArchiveId>>;
 
     /// Drops one archive's index. Indexing that is under way must not bring it back.
     async fn remove(&self, archive: ArchiveId) -> Result<()>;

@@ -30,19 +30,24 @@ struct Indexed {
 #[async_trait]
 impl RecoveryIndex for WordIndex {
     async fn catch_up(&self, archive: Arc<dyn Archive>) -> Result<()> {
-        let through = self.archives.lock().unwrap().entry(archive.id()).or_default().through;
-        let documents = archive.documents(through).await?;
+        loop {
+            let through = self.archives.lock().unwrap().get(&archive.id()).map(|indexed| indexed.through);
+            let documents = archive.documents(through.unwrap_or_default()).await?;
+            if documents.is_empty() {
+                return Ok(());
+            }
 
-        let mut archives = self.archives.lock().unwrap();
-        let indexed = archives.entry(archive.id()).or_default();
-        for document in documents {
-            // Another task may have caught up meanwhile.
-            if document.reference > indexed.through {
-                indexed.through = document.reference;
-                indexed.passages.extend(document.passages().into_iter().map(|passage| (document.reference, passage)));
+            let mut archives = self.archives.lock().unwrap();
+            let indexed = archives.entry(archive.id()).or_default();
+            for document in documents {
+                // Another task may have caught up meanwhile.
+                if document.reference > indexed.through {
+                    indexed.through = document.reference;
+                    let passages = document.passages().into_iter();
+                    indexed.passages.extend(passages.map(|passage| (document.reference, passage)));
+                }
             }
         }
-        Ok(())
     }
 
     async fn search(&self, archives: &[Arc<dyn Archive>], query: &Query) -> Result<Vec<Hit>> {
@@ -62,6 +67,10 @@ impl RecoveryIndex for WordIndex {
         hits.sort_by(|a, b| b.score.total_cmp(&a.score));
         hits.truncate(query.limit);
         Ok(hits)
+    }
+
+    async fn archives(&self) -> Result<Vec<ArchiveId>> {
+        Ok(self.archives.lock().unwrap().keys().copied().collect())
     }
 
     async fn remove(&self, archive: ArchiveId) -> Result<()> {

@@ -19,25 +19,37 @@ use tantivy::{
     },
 };
 
+use crate::checksums::{self, CheckedFile};
+
 /// Smaller files are read rather than mapped, since a process may hold only so many maps.
-const MAP_FROM: u64 = 64 << 10;
-/// tantivy panics on a file that is shorter than the end of its footer.
-const FOOTER_END: u64 = 8;
+const MAP_FROM: usize = 64 << 10;
 
 #[derive(Clone, Debug)]
-pub(crate) struct Folder(pub PathBuf);
+pub(crate) struct Folder {
+    path: PathBuf,
+    maps: MmapDirectory,
+}
 
 impl Folder {
-    fn read(&self, name: &Path) -> io::Result<Arc<dyn FileHandle>> {
-        let path = self.0.join(name);
-        match fs::metadata(&path)?.len() {
-            ..FOOTER_END => Err(io::ErrorKind::UnexpectedEof.into()),
-            FOOTER_END..MAP_FROM => Ok(Arc::new(OwnedBytes::new(fs::read(path)?))),
-            _ => {
-                MmapDirectory::open(&self.0).map_err(io::Error::other)?.get_file_handle(name).map_err(io::Error::other)
-            }
-        }
+    /// `None` if there is no such folder.
+    pub fn open(path: PathBuf) -> Option<Self> {
+        Some(Self { maps: MmapDirectory::open(&path).ok()?, path })
     }
+
+    fn read(&self, name: &Path) -> io::Result<Arc<dyn FileHandle>> {
+        let path = self.path.join(name);
+        let checksums = fs::read(checksums_of(&path))?;
+        let bytes = if checksums::covered(&checksums) < MAP_FROM {
+            OwnedBytes::new(fs::read(path)?)
+        } else {
+            self.maps.open_read(name).map_err(io::Error::other)?.read_bytes()?
+        };
+        Ok(Arc::new(CheckedFile::new(bytes, checksums)?))
+    }
+}
+
+fn checksums_of(file: &Path) -> PathBuf {
+    file.with_added_extension("crc")
 }
 
 impl Directory for Folder {
@@ -46,29 +58,33 @@ impl Directory for Folder {
     }
 
     fn atomic_read(&self, name: &Path) -> Result<Vec<u8>, OpenReadError> {
-        fs::read(self.0.join(name)).map_err(|error| not_read(error, name))
+        fs::read(self.path.join(name)).map_err(|error| not_read(error, name))
     }
 
     fn exists(&self, name: &Path) -> Result<bool, OpenReadError> {
-        self.0.join(name).try_exists().map_err(|error| not_read(error, name))
+        self.path.join(name).try_exists().map_err(|error| not_read(error, name))
     }
 
     fn open_write(&self, name: &Path) -> Result<WritePtr, OpenWriteError> {
-        match create_private(&self.0.join(name)) {
-            Ok(file) => Ok(BufWriter::new(Box::new(Unsynced(file)))),
+        let path = self.path.join(name);
+        match create_private(&path) {
+            Ok(file) => Ok(BufWriter::new(Box::new(NewFile { file, path }))),
             Err(error) => Err(OpenWriteError::wrap_io_error(error, name.into())),
         }
     }
 
     fn atomic_write(&self, name: &Path, bytes: &[u8]) -> io::Result<()> {
-        let path = self.0.join(name);
+        let path = self.path.join(name);
         let unfinished = path.with_extension("unfinished");
         create_private(&unfinished)?.write_all(bytes)?;
         fs::rename(unfinished, path)
     }
 
     fn delete(&self, name: &Path) -> Result<(), DeleteError> {
-        fs::remove_file(self.0.join(name)).map_err(|error| match error.kind() {
+        let path = self.path.join(name);
+        // A file that was never finished has none.
+        let _ = fs::remove_file(checksums_of(&path));
+        fs::remove_file(path).map_err(|error| match error.kind() {
             io::ErrorKind::NotFound => DeleteError::FileDoesNotExist(name.into()),
             _ => DeleteError::IoError { io_error: Arc::new(error), filepath: name.into() },
         })
@@ -103,20 +119,24 @@ pub(crate) fn create_private(path: &Path) -> io::Result<File> {
     options.write(true).create(true).truncate(true).open(path)
 }
 
-struct Unsynced(File);
+struct NewFile {
+    file: File,
+    path: PathBuf,
+}
 
-impl Write for Unsynced {
+impl Write for NewFile {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.write(bytes)
+        self.file.write(bytes)
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        self.0.flush()
+        self.file.flush()
     }
 }
 
-impl TerminatingWrite for Unsynced {
+impl TerminatingWrite for NewFile {
     fn terminate_ref(&mut self, _: AntiCallToken) -> io::Result<()> {
-        self.flush()
+        let checksums: Vec<u8> = checksums::of(&fs::read(&self.path)?).collect();
+        create_private(&checksums_of(&self.path))?.write_all(&checksums)
     }
 }

@@ -1,16 +1,22 @@
 //! The index as the engine sees it: the asynchronous edge around the blocking work.
 
-use std::{path::PathBuf, sync::Arc};
+use std::{
+    path::PathBuf,
+    sync::{Arc, Mutex},
+};
 
 use async_trait::async_trait;
 use futures::{StreamExt, TryStreamExt, stream};
 use tantivy::Index;
-use throughline_core::{Archive, ArchiveId, Document, Error, ErrorKind, Hit, Query, RecoveryIndex, Reference, Result};
+use throughline_core::{
+    Archive, ArchiveId, Document, Error, ErrorKind, Hit, Query, RecoveryIndex, Reference, Result, internal::lock,
+};
 use tokio::sync::Semaphore;
 
 use crate::{
+    analysis::Analyzer,
     rank::{self, Indexed},
-    snapshot::Snapshot,
+    snapshot::{Check, Snapshot},
     storage::Storage,
     writer::Writer,
 };
@@ -18,10 +24,10 @@ use crate::{
 /// Each writer has three threads and a dozen open files, so many sessions take turns.
 static WRITERS: Semaphore = Semaphore::const_new(4);
 
-/// So little is indexed in memory by each search, which is quicker than a commit and needs no files.
+/// So little is scanned by each search, which is quicker than a commit and needs no files.
 const LITTLE_MESSAGES: u64 = 32;
 const LITTLE_BYTES: usize = 32 << 10;
-/// A search of many archives reads some from the store while it indexes others.
+/// A search of many archives reads some from the store while it analyzes others.
 const ARCHIVES_AT_ONCE: usize = 8;
 
 /// A full-text index of each archive. Any number of processes may share its folder, and clones share its state.
@@ -64,35 +70,58 @@ impl TantivyIndex {
         Ok(())
     }
 
+    async fn search_with(&self, check: Check, archives: &[Arc<dyn Archive>], query: &Query) -> Result<Vec<Hit>> {
+        let ids: Vec<_> = archives.iter().map(|archive| archive.id()).collect();
+        let kept = self.blocking(move |storage| rank::each(&ids, |&id| load(storage, id, check))).await?;
+        // Small sessions have most of their words in common, and the analyzer remembers those that it has seen.
+        let analyzer = Arc::default();
+        let completing = archives.iter().zip(kept);
+        let completing: Vec<_> = completing.map(|(archive, kept)| self.complete(archive, kept, &analyzer)).collect();
+        let snapshots: Vec<Snapshot> = stream::iter(completing).buffered(ARCHIVES_AT_ONCE).try_collect().await?;
+        let indexed = archives.iter().cloned().zip(snapshots);
+        let indexed: Vec<_> = indexed.map(|(archive, snapshot)| Indexed { archive, snapshot }).collect();
+        let query = query.clone();
+        self.blocking(move |_| rank::search(&indexed, &query)).await?.map_err(failed)
+    }
+
     /// A snapshot of all that the archive holds, given what was `kept` of it.
-    async fn complete(&self, archive: &dyn Archive, kept: Option<Snapshot>) -> Result<Snapshot> {
+    async fn complete(
+        &self,
+        archive: &Arc<dyn Archive>,
+        kept: Option<Snapshot>,
+        analyzer: &Arc<Mutex<Analyzer>>,
+    ) -> Result<Snapshot> {
+        let archive = archive.as_ref();
+        let with_part = |mut snapshot: Snapshot, part: Vec<Document>| {
+            let analyzer = analyzer.clone();
+            self.blocking(move |_| {
+                snapshot.add(&part, &mut lock(&analyzer));
+                snapshot
+            })
+        };
         if let Some(snapshot) = kept {
             if snapshot.newest >= archive.newest() {
                 return Ok(snapshot);
             }
             if let Some(rest) = little_rest(archive, snapshot.newest).await? {
-                return self.with_part(snapshot, rest).await;
+                return with_part(snapshot, rest).await;
             }
         }
         self.write(archive).await?;
         let id = archive.id();
-        let mut snapshot = self.blocking(move |storage| load(storage, id)).await?.unwrap_or_default();
+        let mut snapshot = self.blocking(move |storage| load(storage, id, Check::Whole)).await?.unwrap_or_default();
         // What could not be written is still searched.
         while let Some(part) = next_part(archive, snapshot.newest).await? {
-            snapshot = self.with_part(snapshot, part).await?;
+            snapshot = with_part(snapshot, part).await?;
         }
         Ok(snapshot)
-    }
-
-    async fn with_part(&self, mut snapshot: Snapshot, part: Vec<Document>) -> Result<Snapshot> {
-        self.blocking(move |_| snapshot.add(&part).map(|()| snapshot)).await?.map_err(failed)
     }
 }
 
 /// What is kept of an archive's index, which may be nothing. `None` if there are files that cannot be used.
-fn load(storage: &Storage, archive: ArchiveId) -> Option<Snapshot> {
+fn load(storage: &Storage, archive: ArchiveId, check: Check) -> Option<Snapshot> {
     let Some(directory) = storage.directory(archive) else { return Some(Snapshot::default()) };
-    Snapshot::of(&Index::open(directory).ok()?).ok()
+    Snapshot::of(&Index::open(directory).ok()?, check).ok()
 }
 
 /// `None` at the archive's end, and once it is forgotten.
@@ -100,7 +129,7 @@ async fn next_part(archive: &dyn Archive, after: Reference) -> Result<Option<Vec
     if after >= archive.newest() {
         return Ok(None);
     }
-    let mut documents = archive.next_documents(after).await?;
+    let mut documents = archive.documents(after).await?;
     documents.retain(|document| after < document.reference && document.reference <= archive.newest());
     Ok((!documents.is_empty()).then_some(documents))
 }
@@ -138,15 +167,11 @@ impl RecoveryIndex for TantivyIndex {
     }
 
     async fn search(&self, archives: &[Arc<dyn Archive>], query: &Query) -> Result<Vec<Hit>> {
-        let ids: Vec<_> = archives.iter().map(|archive| archive.id()).collect();
-        let kept = self.blocking(move |storage| rank::each(&ids, |&id| load(storage, id))).await?;
-        let completing: Vec<_> =
-            archives.iter().zip(kept).map(|(archive, kept)| self.complete(archive.as_ref(), kept)).collect();
-        let snapshots: Vec<Snapshot> = stream::iter(completing).buffered(ARCHIVES_AT_ONCE).try_collect().await?;
-        let indexed = archives.iter().cloned().zip(snapshots);
-        let indexed: Vec<_> = indexed.map(|(archive, snapshot)| Indexed { archive, snapshot }).collect();
-        let query = query.clone();
-        self.blocking(move |_| rank::search(&indexed, &query)).await?.map_err(failed)
+        match self.search_with(Check::AsRead, archives, query).await {
+            // It met damage. A whole check finds the index that has it, which is then built again.
+            Err(error) if error.kind() == ErrorKind::Index => self.search_with(Check::Whole, archives, query).await,
+            found => found,
+        }
     }
 
     fn rank(&self, texts: &[&str], query: &str) -> Vec<usize> {

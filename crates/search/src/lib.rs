@@ -11,6 +11,8 @@
 //! ```
 
 mod analysis;
+mod analyzed;
+mod checksums;
 mod folder;
 mod index;
 mod rank;

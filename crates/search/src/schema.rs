@@ -9,12 +9,9 @@ pub(crate) static FIELDS: LazyLock<Fields> = LazyLock::new(Fields::new);
 
 pub(crate) struct Fields {
     pub schema: Schema,
-    /// The passage's own terms, and its day.
-    pub body_terms: Field,
-    /// The terms of the call that its text is in or answers. Only a text's first passage has them.
-    pub call_terms: Field,
-    /// The terms of the user's request behind its text. Only a text's first passage has them.
-    pub request_terms: Field,
+    body_terms: Field,
+    call_terms: Field,
+    request_terms: Field,
     /// How many passages come before it in the history. A merge does not keep that order.
     pub number: Field,
     pub reference: Field,
@@ -45,6 +42,33 @@ impl Fields {
             schema: schema.build(),
         }
     }
+
+    pub fn terms(&self, of: TermsOf) -> Field {
+        match of {
+            TermsOf::Body => self.body_terms,
+            TermsOf::Call => self.call_terms,
+            TermsOf::Request => self.request_terms,
+        }
+    }
+}
+
+/// The three lists of terms by which a passage is found.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum TermsOf {
+    /// The passage's own terms, and its day.
+    Body,
+    /// The terms of the call that its text is in or answers. Only a text's first passage has them.
+    Call,
+    /// The terms of the user's request behind its text. Only a text's first passage has them.
+    Request,
+}
+
+/// What a hit shows of a passage.
+#[derive(Clone)]
+pub(crate) struct Stored {
+    pub text: String,
+    pub call: String,
+    pub time: Option<u64>,
 }
 
 /// What kind of text a passage is.

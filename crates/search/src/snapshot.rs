@@ -1,9 +1,8 @@
-//! Reading an archive's index: its passages in the order of the history, whichever segments hold them.
+//! Reading an archive's passages in the order of the history: those that segments hold, then those not yet indexed.
 
-use std::io;
-
+use memchr::memmem::Finder;
 use tantivy::{
-    DocAddress, Index, SegmentReader, TantivyDocument, TantivyError,
+    Index, SegmentReader, TantivyDocument,
     index::SegmentComponent,
     schema::{Field, IndexRecordOption, Value},
     store::StoreReader,
@@ -11,12 +10,14 @@ use tantivy::{
 use throughline_core::{Document, Reference};
 
 use crate::{
-    schema::{FIELDS, Shape},
-    writer::scratch_index,
+    analysis::Analyzer,
+    analyzed::Analyzed,
+    checksums::damaged,
+    schema::{FIELDS, Shape, Stored, TermsOf},
 };
 
 /// Rises with every change to the fields, the passages, the terms or what is redacted.
-const VERSION: u32 = 7;
+const VERSION: u32 = 8;
 const SEGMENT_FILES: [SegmentComponent; 6] = [
     SegmentComponent::Terms,
     SegmentComponent::Postings,
@@ -38,27 +39,40 @@ fn newest_in(label: &str) -> Option<Reference> {
     (commit_label(newest) == label).then_some(newest)
 }
 
-/// An index as one search sees it. It holds no file open.
+/// When a snapshot looks for damage.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Check {
+    /// As it is read, so any later step may fail.
+    AsRead,
+    /// At once, in all its files.
+    Whole,
+}
+
+/// An archive as one search sees it. It holds no file open.
 #[derive(Default)]
 pub(crate) struct Snapshot {
-    /// The newest original that is indexed.
+    /// The newest original that it has.
     pub newest: Reference,
     /// One for each passage, by its number.
     pub places: Vec<Place>,
     segments: Vec<Segment>,
+    /// The last passages, which no segment holds. They are scanned, which for a few is quicker than indexing them.
+    unindexed: Vec<Analyzed>,
 }
 
-#[derive(Clone, Copy)]
+/// It is kept small, since a search fills one for every passage.
+#[derive(Clone, Copy, Default)]
 pub(crate) struct Place {
     pub reference: Reference,
     pub shape: Shape,
-    address: DocAddress,
+    segment: u16,
+    document: u32,
 }
 
 struct Segment {
     reader: SegmentReader,
     /// The number of each document's passage.
-    numbers: Vec<u64>,
+    numbers: Vec<u32>,
 }
 
 /// A passage that has a term, and how often it does.
@@ -69,69 +83,63 @@ pub(crate) struct Posting {
 }
 
 impl Snapshot {
-    /// Fails if the index is damaged or of another version. tantivy trusts what it reads, so all is checked first.
-    pub fn of(index: &Index) -> tantivy::Result<Self> {
+    /// Fails if the index is of another version, or is found to be damaged.
+    pub fn of(index: &Index, check: Check) -> tantivy::Result<Self> {
         let commit = index.load_metas()?;
-        let newest = commit.payload.as_deref().and_then(newest_in).ok_or_else(unusable)?;
+        let newest = commit.payload.as_deref().and_then(newest_in).ok_or_else(damaged)?;
         if commit.schema != FIELDS.schema {
-            return Err(unusable());
-        }
-        let segments: Vec<_> = commit.segments.into_iter().map(|meta| index.segment(meta)).collect();
-        for segment in &segments {
-            for file in SEGMENT_FILES {
-                if !index.directory().validate_checksum(&segment.relative_path(file))? {
-                    return Err(unusable());
-                }
-            }
+            return Err(damaged().into());
         }
         let mut snapshot = Self { newest, ..Self::default() };
-        snapshot.add_segments(&segments)?;
+        for meta in commit.segments.into_iter().filter(|meta| meta.max_doc() > 0) {
+            let segment = index.segment(meta);
+            if check == Check::Whole {
+                for file in SEGMENT_FILES {
+                    segment.open_read(file)?.read_bytes()?;
+                }
+            }
+            let reader = SegmentReader::open(&segment)?;
+            let numbers = column(&reader, FIELDS.number)?.iter().map(|&number| number as u32).collect();
+            snapshot.segments.push(Segment { reader, numbers });
+        }
+        snapshot.places = places_in(&snapshot.segments)?;
         Ok(snapshot)
     }
 
-    /// Indexes the next documents for this snapshot alone.
-    pub fn add(&mut self, documents: &[Document]) -> tantivy::Result<()> {
-        self.add_segments(&scratch_index(documents, self.places.len())?.searchable_segments()?)?;
-        self.newest = documents.last().map_or(self.newest, |document| document.reference);
-        Ok(())
-    }
-
-    /// Together they must hold the next passages, each once.
-    fn add_segments(&mut self, segments: &[tantivy::Segment]) -> tantivy::Result<()> {
-        let vacant = Place { reference: Reference(0), shape: Shape::default(), address: DocAddress::new(u32::MAX, 0) };
-        let added: usize = segments.iter().map(|segment| segment.meta().max_doc() as usize).sum();
-        self.places.resize(self.places.len() + added, vacant);
-        for segment in segments.iter().filter(|segment| segment.meta().max_doc() > 0) {
-            let reader = SegmentReader::open(segment)?;
-            let numbers = column(&reader, FIELDS.number)?;
-            let references = column(&reader, FIELDS.reference)?;
-            let shapes = column(&reader, FIELDS.shape)?;
-            for (document, &number) in numbers.iter().enumerate() {
-                let place = self.places.get_mut(number as usize).filter(|place| place.address == vacant.address);
-                *place.ok_or_else(unusable)? = Place {
-                    reference: Reference(references[document]),
-                    shape: Shape(shapes[document] as u16),
-                    address: DocAddress::new(self.segments.len() as u32, document as u32),
-                };
-            }
-            self.segments.push(Segment { reader, numbers });
+    /// Adds the next documents for this snapshot alone.
+    pub fn add(&mut self, documents: &[Document], analyzer: &mut Analyzer) {
+        for passage in Analyzed::all(documents, analyzer) {
+            self.places.push(Place { reference: passage.reference, shape: passage.shape, ..Place::default() });
+            self.unindexed.push(passage);
         }
-        Ok(())
+        self.newest = documents.last().map_or(self.newest, |document| document.reference);
     }
 
-    /// Visits each passage that has the term in that field, in no order.
-    pub fn postings(&self, field: Field, term: &str, mut visit: impl FnMut(Posting)) -> tantivy::Result<()> {
-        let term = tantivy::Term::from_field_text(field, term);
-        let has_counts = field == FIELDS.body_terms;
+    fn first_unindexed(&self) -> usize {
+        self.places.len() - self.unindexed.len()
+    }
+
+    /// Visits each passage that has the term, in no order. Only a body's terms are counted.
+    pub fn postings(&self, of: TermsOf, term: &str, mut visit: impl FnMut(Posting)) -> tantivy::Result<()> {
+        let has_counts = of == TermsOf::Body;
+        let field = FIELDS.terms(of);
         for Segment { reader, numbers } in &self.segments {
+            let term = tantivy::Term::from_field_text(field, term);
             let found = reader.inverted_index(field)?.read_block_postings(&term, IndexRecordOption::WithFreqs)?;
             let Some(mut block) = found else { continue };
             while !block.docs().is_empty() {
                 for (at, &document) in block.docs().iter().enumerate() {
                     let count = if has_counts { block.freq(at) } else { 1 };
-                    visit(Posting { passage: numbers[document as usize] as u32, count });
+                    visit(Posting { passage: numbers[document as usize], count });
                 }
                 block.advance();
+            }
+        }
+        let start = Finder::new(term);
+        for (passage, analyzed) in (self.first_unindexed() as u32..).zip(&self.unindexed) {
+            let count = analyzed.terms_from(of, &start).filter(|found| *found == term).count() as u32;
+            if count > 0 {
+                visit(Posting { passage, count: if has_counts { count } else { 1 } });
             }
         }
         Ok(())
@@ -141,11 +149,15 @@ impl Snapshot {
     pub fn terms_from(&self, start: &str) -> tantivy::Result<Vec<String>> {
         let mut terms = Vec::new();
         for segment in &self.segments {
-            let body = segment.reader.inverted_index(FIELDS.body_terms)?;
+            let body = segment.reader.inverted_index(FIELDS.terms(TermsOf::Body))?;
             let mut stream = body.terms().range().ge(start).into_stream()?;
             while stream.advance() && stream.key().starts_with(start.as_bytes()) {
                 terms.push(String::from_utf8_lossy(stream.key()).into_owned());
             }
+        }
+        let start = Finder::new(start);
+        for passage in &self.unindexed {
+            terms.extend(passage.terms_from(TermsOf::Body, &start).map(String::from));
         }
         terms.sort_unstable();
         terms.dedup();
@@ -153,25 +165,31 @@ impl Snapshot {
     }
 }
 
+/// Together the segments must hold every passage, each once.
+fn places_in(segments: &[Segment]) -> tantivy::Result<Vec<Place>> {
+    let vacant = Place { segment: u16::MAX, ..Place::default() };
+    let mut places = vec![vacant; segments.iter().map(|segment| segment.numbers.len()).sum()];
+    for (segment, Segment { reader, numbers }) in (0..vacant.segment).zip(segments) {
+        let references = column(reader, FIELDS.reference)?;
+        let shapes = column(reader, FIELDS.shape)?;
+        for (at, &number) in numbers.iter().enumerate() {
+            let place = places.get_mut(number as usize).filter(|place| place.segment == vacant.segment);
+            let shape = Shape(shapes[at] as u16);
+            *place.ok_or_else(damaged)? =
+                Place { reference: Reference(references[at]), shape, segment, document: at as u32 };
+        }
+    }
+    Ok(places)
+}
+
 fn column(reader: &SegmentReader, field: Field) -> tantivy::Result<Vec<u64>> {
     let column = reader.fast_fields().u64(FIELDS.schema.get_field_name(field))?.values;
     if column.num_vals() != reader.max_doc() {
-        return Err(unusable());
+        return Err(damaged().into());
     }
     let mut values = vec![0; column.num_vals() as usize];
     column.get_range(0, &mut values);
     Ok(values)
-}
-
-fn unusable() -> TantivyError {
-    io::Error::new(io::ErrorKind::InvalidData, "the index is damaged or of another version").into()
-}
-
-/// What a hit shows of a passage.
-pub(crate) struct Stored {
-    pub text: String,
-    pub call: String,
-    pub time: Option<u64>,
 }
 
 /// Loads passages, fastest in the order of the history, since it keeps the last segment's blocks unpacked.
@@ -180,13 +198,16 @@ pub(crate) struct Texts<'a>(Option<(&'a SegmentReader, StoreReader)>);
 
 impl<'a> Texts<'a> {
     pub fn get(&mut self, snapshot: &'a Snapshot, passage: usize) -> tantivy::Result<Stored> {
-        let address = snapshot.places[passage].address;
-        let reader = &snapshot.segments[address.segment_ord as usize].reader;
+        if let Some(at) = passage.checked_sub(snapshot.first_unindexed()) {
+            return Ok(snapshot.unindexed[at].stored.clone());
+        }
+        let place = snapshot.places[passage];
+        let reader = &snapshot.segments[usize::from(place.segment)].reader;
         let store = match &mut self.0 {
             Some((open, store)) if std::ptr::eq(*open, reader) => store,
             other => &other.insert((reader, reader.get_store_reader(OPEN_BLOCKS)?)).1,
         };
-        let fields: TantivyDocument = store.get(address.doc_id)?;
+        let fields: TantivyDocument = store.get(place.document)?;
         let text = |field| fields.get_first(field).and_then(|value| value.as_str()).unwrap_or_default().to_owned();
         let time = fields.get_first(FIELDS.time).and_then(|value| value.as_u64());
         Ok(Stored { text: text(FIELDS.text), call: text(FIELDS.call), time })

@@ -27,10 +27,7 @@ impl Storage {
     /// `None` if nobody has begun an index of the archive.
     pub fn directory(&self, archive: ArchiveId) -> Option<Box<dyn Directory>> {
         match self {
-            Self::Disk(root) => {
-                let folder = folder(root, archive);
-                folder.exists().then(|| Folder(folder).into())
-            }
+            Self::Disk(root) => Some(Folder::open(folder(root, archive))?.into()),
             Self::Memory(kept) => lock(kept).get(&archive).map(|directory| directory.clone().into()),
         }
     }
@@ -49,7 +46,7 @@ impl Storage {
                 builder.recursive(true).create(&folder).ok()?;
                 let file = create_private(&folder.join(LOCK)).ok()?;
                 file.try_lock().ok()?;
-                let directory = Folder(folder.clone()).into();
+                let directory = Folder::open(folder.clone())?.into();
                 Some(Locked { directory, folder: Some(folder), _lock: Box::new(file).into() })
             }
             Self::Memory(kept) => {

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use throughline_core::{Archive, ArchiveId, Document, Node, Reference, Result};
+use throughline_core::{Archive, ArchiveId, Document, Reference, Result};
 
 use super::VisibleText;
 use crate::{
@@ -60,14 +60,9 @@ impl Archive for Stored {
     }
 
     async fn documents(&self, after: Reference) -> Result<Vec<Document>> {
-        let nodes = self.engine.store.nodes(self.id, first_of_context(after)..=self.newest).await?;
-        self.documents_of(nodes, after).await
-    }
-
-    async fn next_documents(&self, after: Reference) -> Result<Vec<Document>> {
         let mut nodes = Vec::new();
         let mut new_bytes = 0;
-        let mut first = first_of_context(after);
+        let mut first = Reference(after.0.saturating_sub(CONTEXT_REACH) + 1);
         while first <= self.newest && new_bytes < PART_BYTES {
             let last = Reference(first.0 + READ_AT_ONCE - 1).min(self.newest);
             let read = self.engine.store.nodes(self.id, first..=last).await?;
@@ -75,16 +70,6 @@ impl Archive for Stored {
             nodes.extend(read);
             first = Reference(last.0 + 1);
         }
-        self.documents_of(nodes, after).await
-    }
-}
-
-fn first_of_context(after: Reference) -> Reference {
-    Reference(after.0.saturating_sub(CONTEXT_REACH) + 1)
-}
-
-impl Stored {
-    async fn documents_of(&self, nodes: Vec<Node>, after: Reference) -> Result<Vec<Document>> {
         let codec = self.engine.codec.clone();
         runtime::blocking(move || Ok(documents_after(&parse_nodes(&*codec, nodes)?, after))).await
     }

@@ -117,16 +117,9 @@ impl Archive for RedactedArchive {
     }
 
     async fn documents(&self, after: Reference) -> Result<Vec<Document>> {
-        redact_all(self.0.documents(after).await?).await
+        let documents = self.0.documents(after).await?;
+        runtime::blocking(move || Ok(documents.iter().map(Document::redacted).collect())).await
     }
-
-    async fn next_documents(&self, after: Reference) -> Result<Vec<Document>> {
-        redact_all(self.0.next_documents(after).await?).await
-    }
-}
-
-async fn redact_all(documents: Vec<Document>) -> Result<Vec<Document>> {
-    runtime::blocking(move || Ok(documents.iter().map(Document::redacted).collect())).await
 }
 
 /// The words of a text that can single out a passage, in lower case.

@@ -45,6 +45,10 @@ impl RecoveryIndex for Careless {
         Vec::new()
     }
 
+    async fn archives(&self) -> Result<Vec<ArchiveId>> {
+        Ok(Vec::new())
+    }
+
     async fn remove(&self, _: ArchiveId) -> Result<()> {
         Ok(())
     }
@@ -114,6 +118,10 @@ impl RecoveryIndex for Late {
         Ok(Vec::new())
     }
 
+    async fn archives(&self) -> Result<Vec<ArchiveId>> {
+        Ok(Vec::new())
+    }
+
     async fn remove(&self, _: ArchiveId) -> Result<()> {
         Ok(())
     }
@@ -132,7 +140,7 @@ async fn no_compaction_indexes_and_what_an_index_is_handed_is_gone_once_forgotte
 
     engine.index(&Address::session("s")).await.unwrap();
     let archive = index.0.lock().unwrap().take().unwrap();
-    assert_eq!(archive.next_documents(Reference(0)).await.unwrap().len(), task(30).len());
+    assert_eq!(archive.documents(Reference(0)).await.unwrap().len(), task(30).len());
     engine.forget(&Address::session("s")).await.unwrap();
-    assert!(archive.next_documents(Reference(0)).await.unwrap().is_empty());
+    assert!(archive.documents(Reference(0)).await.unwrap().is_empty());
 }

@@ -9,7 +9,7 @@ use super::{
     terms::{Matcher, Term},
     window::{self, SLACK},
 };
-use crate::snapshot::{Stored, Texts};
+use crate::{schema::Stored, snapshot::Texts};
 
 /// The bytes shown of the first hit. Later hits narrow towards `NARROWEST`, so that more of them fit.
 const WIDEST: usize = 460;

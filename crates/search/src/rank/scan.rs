@@ -2,12 +2,11 @@
 
 use std::cell::LazyCell;
 
-use tantivy::schema::Field;
 use throughline_core::{Origin, Reference};
 
 use super::{Indexed, terms::Term};
 use crate::{
-    schema::{FIELDS, Shape, Source},
+    schema::{Shape, Source, TermsOf},
     snapshot::{Place, Posting},
 };
 
@@ -99,24 +98,24 @@ impl<'a> Passages<'a> {
     /// How many admitted passages have the term.
     pub fn having(&self, term: &Term) -> tantivy::Result<usize> {
         if term.is_start {
-            return Ok(self.postings(FIELDS.body_terms, term)?.len());
+            return Ok(self.postings(TermsOf::Body, term)?.len());
         }
         let mut having = 0;
-        self.indexed.snapshot.postings(FIELDS.body_terms, &term.text, |posting| {
+        self.indexed.snapshot.postings(TermsOf::Body, &term.text, |posting| {
             having += usize::from(self.rows[posting.passage as usize].admitted)
         })?;
         Ok(having)
     }
 
     /// The admitted passages that have the term, ascending, each with how often it does.
-    fn postings(&self, field: Field, term: &Term) -> tantivy::Result<Vec<Posting>> {
+    fn postings(&self, of: TermsOf, term: &Term) -> tantivy::Result<Vec<Posting>> {
         let snapshot = &self.indexed.snapshot;
         let mut found = Vec::new();
         if !term.is_start {
-            snapshot.postings(field, &term.text, |posting| found.push(posting))?;
-        } else if field == FIELDS.body_terms {
+            snapshot.postings(of, &term.text, |posting| found.push(posting))?;
+        } else if of == TermsOf::Body {
             for form in snapshot.terms_from(&term.text)? {
-                snapshot.postings(field, &form, |posting| found.push(Posting { count: 1, ..posting }))?;
+                snapshot.postings(of, &form, |posting| found.push(Posting { count: 1, ..posting }))?;
             }
         }
         found.retain(|posting| self.rows[posting.passage as usize].admitted);
@@ -126,9 +125,9 @@ impl<'a> Passages<'a> {
     }
 
     /// All passages of the texts whose first passage has the term.
-    fn texts_having(&self, field: Field, term: &Term) -> tantivy::Result<impl Iterator<Item = usize>> {
+    fn texts_having(&self, of: TermsOf, term: &Term) -> tantivy::Result<impl Iterator<Item = usize>> {
         let rest = |first: usize| self.rows[first + 1..].iter().take_while(|row| row.shape.continues()).count();
-        let firsts = self.postings(field, term)?.into_iter().map(|posting| posting.passage as usize);
+        let firsts = self.postings(of, term)?.into_iter().map(|posting| posting.passage as usize);
         Ok(firsts.flat_map(move |first| first..first + 1 + rest(first)))
     }
 
@@ -141,7 +140,7 @@ impl<'a> Passages<'a> {
         let mut counts = vec![0.0_f32; length];
         let mut is_near = vec![false; length];
         for term in terms {
-            let own = self.postings(FIELDS.body_terms, term)?;
+            let own = self.postings(TermsOf::Body, term)?;
             if own.is_empty() {
                 continue;
             }
@@ -155,11 +154,11 @@ impl<'a> Passages<'a> {
                 counts[passage] += count as f32 / (1.0 - LENGTH_WEIGHT + LENGTH_WEIGHT * relative_length);
                 matches[passage] |= term.suffices();
             }
-            for passage in self.texts_having(FIELDS.call_terms, term)? {
+            for passage in self.texts_having(TermsOf::Call, term)? {
                 counts[passage] += IN_CALL;
                 matches[passage] |= term.suffices();
             }
-            for passage in self.texts_having(FIELDS.request_terms, term)? {
+            for passage in self.texts_having(TermsOf::Request, term)? {
                 counts[passage] += IN_REQUEST;
             }
             let worth = term.worth() * (SATURATION + 1.0);

@@ -120,6 +120,59 @@ async fn damage_to_any_file_changes_no_hit_and_is_mended_once() {
 }
 
 #[tokio::test]
+async fn damage_to_any_page_changes_no_hit_also_where_the_index_cannot_be_written() {
+    let history = History::of_rounds(300);
+    let expected = expected(&history).await;
+    let dir = tempfile::tempdir().unwrap();
+    let index = TantivyIndex::open(dir.path());
+    index.catch_up(history.shared()).await.unwrap();
+    let writer = fs::File::open(dir.path().join(history.id().to_string()).join("lock")).unwrap();
+    writer.lock().unwrap();
+
+    let mut noticed = [0, 0];
+    for file in files(dir.path(), &history) {
+        let whole = fs::read(&file).unwrap();
+        for at in (2_000..whole.len()).step_by(4_096) {
+            let mut damaged = whole.clone();
+            damaged[at..].iter_mut().take(500).for_each(|byte| *byte = !*byte);
+            fs::write(&file, damaged).unwrap();
+            history.take_reads();
+            assert_eq!(history.search_in(&index, QUERY).await, expected, "{file:?} at {at}");
+            noticed[usize::from(history.take_reads() > 0)] += 1;
+        }
+        fs::write(&file, whole).unwrap();
+    }
+    assert!(noticed[0] > 0 && noticed[1] > 0, "a search checks the pages that it reads, and no others: {noticed:?}");
+}
+
+#[tokio::test]
+async fn small_archives_give_the_same_hits_scanned_as_indexed() {
+    let dir = tempfile::tempdir().unwrap();
+    let index = TantivyIndex::open(dir.path());
+    let small = |number: u128| {
+        let mut history = History::of_rounds(number as usize).user("Checked, checked: rechecking the module's cases.");
+        history.number = number;
+        history
+    };
+    let archives: Vec<_> = (1..8).map(|number| small(number).shared()).collect();
+    let queries = [QUERY, "check", "modules rechec", "make"].map(|text| Query::new(text, 20));
+    let mut scanned = Vec::new();
+    for query in &queries {
+        scanned.push(index.search(&archives, query).await.unwrap());
+    }
+    for archive in &archives {
+        // An index that is begun is written, however small.
+        fs::create_dir(dir.path().join(archive.id().to_string())).unwrap();
+        index.catch_up(archive.clone()).await.unwrap();
+    }
+    assert_eq!(segments(dir.path(), &small(1)), 1);
+    for (query, scanned) in queries.iter().zip(scanned) {
+        assert!(!scanned.is_empty());
+        assert_eq!(index.search(&archives, query).await.unwrap(), scanned);
+    }
+}
+
+#[tokio::test]
 async fn a_commit_with_a_wrong_number_or_of_another_version_is_rebuilt() {
     let history = History::of_rounds(30);
     let expected = expected(&history).await;

@@ -34,11 +34,7 @@ impl Archive for InParts {
         self.history.newest()
     }
 
-    async fn documents(&self, _: Reference) -> Result<Vec<Document>> {
-        Err(Error::new(ErrorKind::Storage, "too many at once"))
-    }
-
-    async fn next_documents(&self, after: Reference) -> Result<Vec<Document>> {
+    async fn documents(&self, after: Reference) -> Result<Vec<Document>> {
         if after.0 >= self.fails_after {
             return Err(Error::new(ErrorKind::Storage, "out of time"));
         }
