@@ -22,7 +22,7 @@ pub struct Effects {
 
 /// The pictures or files in one item. Providers limit their number and their bytes, whatever they cost in tokens.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[expect(clippy::exhaustive_structs, reason = "no part of the API")]
+#[expect(clippy::exhaustive_structs, reason = "a codec must fill every field")]
 pub struct Media {
     /// The item.
     pub item: usize,
@@ -57,7 +57,7 @@ impl Directive {
 
 /// Where a directive stands in a text, in bytes.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[expect(clippy::exhaustive_structs, reason = "no part of the API")]
+#[expect(clippy::exhaustive_structs, reason = "a codec must fill every field")]
 pub struct Span {
     /// Its own words.
     pub own: Range<usize>,
@@ -67,7 +67,7 @@ pub struct Span {
 
 /// What a [`Directive`] is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[expect(clippy::exhaustive_enums, reason = "no part of the API")]
+#[expect(clippy::exhaustive_enums, reason = "whoever matches on it must heed every kind")]
 pub enum DirectiveKind {
     /// The project's instructions, such as CLAUDE.md.
     Project,
@@ -87,7 +87,7 @@ pub enum DirectiveKind {
 
 /// An item's part in an exchange that the provider runs, such as a program that calls the client's tools.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[expect(clippy::exhaustive_structs, reason = "no part of the API")]
+#[expect(clippy::exhaustive_structs, reason = "a codec must fill every field")]
 pub struct Tie {
     /// The item.
     pub item: usize,
@@ -99,7 +99,7 @@ pub struct Tie {
 
 /// Where in an exchange an item stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[expect(clippy::exhaustive_enums, reason = "no part of the API")]
+#[expect(clippy::exhaustive_enums, reason = "whoever matches on it must heed every kind")]
 pub enum TiePart {
     /// It starts the exchange.
     Opens,

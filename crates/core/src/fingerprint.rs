@@ -84,6 +84,11 @@ impl Fingerprint {
     }
 }
 
+/// 32 hex digits that stand for these bytes. Stored keys hold them, so the hash cannot change.
+pub fn digest(bytes: impl AsRef<[u8]>) -> String {
+    blake3::hash(bytes.as_ref()).to_hex()[..32].to_owned()
+}
+
 fn field(tag: u8, bytes: &[u8], hasher: &mut blake3::Hasher) {
     hasher.update(&[tag]).update(&(bytes.len() as u64).to_le_bytes()).update(bytes);
 }

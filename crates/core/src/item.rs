@@ -1,5 +1,7 @@
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
+
 /// One part of a message, the same in every format.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
@@ -99,6 +101,36 @@ impl Call {
     }
 }
 
+/// How a call went, by the flag, status or exit code beside its result. The result's words do not count.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[expect(clippy::exhaustive_enums, reason = "there is no fourth answer")]
+pub enum ToolOutcome {
+    /// It is marked as a success.
+    Worked,
+    /// It is marked as an error, or as denied.
+    Failed,
+    /// Nothing marks it.
+    #[default]
+    Unknown,
+}
+
+impl ToolOutcome {
+    /// From a flag that says whether the call failed, and that may be missing.
+    pub fn of_error_flag(is_error: Option<bool>) -> Self {
+        match is_error {
+            Some(true) => Self::Failed,
+            Some(false) => Self::Worked,
+            None => Self::Unknown,
+        }
+    }
+
+    /// Whether nothing marks it.
+    pub fn is_unknown(&self) -> bool {
+        *self == Self::Unknown
+    }
+}
+
 /// What a tool returned.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
@@ -111,8 +143,8 @@ pub struct ToolResult {
     pub text: String,
     /// Its pictures.
     pub images: Vec<Image>,
-    /// Whether the host marked it as an error.
-    pub is_error: bool,
+    /// How the call went.
+    pub outcome: ToolOutcome,
     /// Whether the tool still runs, so that more results of the same call may follow.
     pub is_running: bool,
     /// Whether it is valid without a call, as a notice that a tool sends unasked is.
@@ -129,11 +161,16 @@ impl ToolResult {
             tool: None,
             text: text.into(),
             images: Vec::new(),
-            is_error: false,
+            outcome: ToolOutcome::Unknown,
             is_running: false,
             stands_alone: false,
             is_shortened: false,
         }
+    }
+
+    /// Whether it is marked as an error.
+    pub fn is_error(&self) -> bool {
+        self.outcome == ToolOutcome::Failed
     }
 
     /// Whether it can be the result of this call: by their ids, or by the tool's name where either lacks an id.

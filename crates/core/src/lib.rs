@@ -16,7 +16,7 @@
 //! ```
 
 mod codec;
-mod effects;
+pub mod effects;
 mod error;
 mod fingerprint;
 mod format;
@@ -24,6 +24,7 @@ mod index;
 #[doc(hidden)]
 pub mod internal;
 mod item;
+pub mod json;
 mod message;
 mod o200k;
 mod passage;
@@ -33,27 +34,34 @@ mod quote;
 pub mod raw_json;
 mod readable;
 mod redact;
+pub mod replies;
 mod rounds;
 mod session;
 mod store;
 mod summarizer;
+pub mod text;
 mod tokens;
+pub mod tools;
 mod transcript;
 mod usage;
 mod view;
+pub mod words;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use codec::{Adapted, Codec, Edit, Repair, RepairKind};
 pub use error::{Error, ErrorKind, Result};
+pub use fingerprint::{Fingerprint, digest};
 pub use format::Format;
 pub use index::{Archive, Document, Hit, Query, RecoveryIndex};
-pub use item::{Call, Image, Item, Opaque, Reasoning, Text, ToolResult};
+pub use item::{Call, Image, Item, Opaque, Reasoning, Text, ToolOutcome, ToolResult};
 pub use message::{Message, Origin, Original, Provenance, Role};
 pub use o200k::O200k;
 pub use passage::Passage;
 pub use pin::{Author, Pin, PinScope};
 pub use quote::quote;
 pub use redact::redact;
-pub use rounds::{Exchange, Pairing, Place, rounds};
+pub use rounds::{Exchange, Pairing, Place, Ties, paired_rounds, rounds};
 pub use session::{ArchiveId, Parent, Reference, Session, SessionKey};
 pub use store::{Commit, Maintenance, Mark, Node, Record, RecordScope, Store};
 pub use summarizer::{Meter, Spent, Summarizer, Summary, SummaryRequest, SummaryStyle};
@@ -61,3 +69,8 @@ pub use tokens::TokenCounter;
 pub use transcript::{Abandoned, HostSummary, Preamble, Transcript};
 pub use usage::{CacheTerms, Outcome, Overflow, Usage};
 pub use view::{Entry, EntryKind, StoredEntry, View, ViewId};
+
+/// Locks a value that stays sound if its holder panics.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

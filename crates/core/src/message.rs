@@ -1,15 +1,11 @@
-use std::{
-    borrow::Cow,
-    sync::{Arc, OnceLock},
-};
+use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Call, Format, Item, Reference, ToolResult, Usage,
+    Call, Format, Item, Reference, ToolOutcome, ToolResult, Usage,
     effects::{DirectiveKind, Effects},
     fingerprint::Fingerprint,
-    redact,
 };
 
 /// Who a message is from on the wire.
@@ -76,6 +72,9 @@ pub struct Provenance {
     /// What the request that produced this reply measured.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub usage: Option<Usage>,
+    /// How the call went, for a result whose format has no place to say so.
+    #[serde(skip_serializing_if = "ToolOutcome::is_unknown")]
+    pub outcome: ToolOutcome,
     /// Fields of the host's record that have no place in the wire message, as a JSON object.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub extra: Option<String>,
@@ -90,17 +89,17 @@ pub struct Message {
     sound: bool,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct Body {
     format: Format,
     raw: String,
     role: Role,
     items: Vec<Item>,
     fingerprints: OnceLock<Vec<Fingerprint>>,
-    has_clean_results: OnceLock<bool>,
 }
 
-static NO_PROVENANCE: Provenance = Provenance { host_id: None, injected: false, time: None, usage: None, extra: None };
+static NO_PROVENANCE: Provenance =
+    Provenance { host_id: None, injected: false, time: None, usage: None, outcome: ToolOutcome::Unknown, extra: None };
 static NO_EFFECTS: Effects = Effects {
     directives: Vec::new(),
     ties: Vec::new(),
@@ -113,54 +112,35 @@ static NO_EFFECTS: Effects = Effects {
 impl Message {
     /// A message whose JSON `raw` reads as `items`. Codecs call this.
     pub fn new(format: Format, raw: impl Into<String>, role: Role, items: Vec<Item>) -> Self {
-        let body = Body {
-            format,
-            raw: raw.into(),
-            role,
-            items,
-            fingerprints: OnceLock::new(),
-            has_clean_results: OnceLock::new(),
-        };
+        let body = Body { format, raw: raw.into(), role, items, fingerprints: OnceLock::new() };
         Self { body: Arc::new(body), provenance: None, effects: None, sound: false }
     }
 
     /// Notes that its codec found no fault within it, which spares reading its JSON again for each request.
     #[must_use]
-    #[doc(hidden)]
     pub fn with_sound(mut self, sound: bool) -> Self {
         self.sound = sound;
         self
     }
 
     /// Whether its codec found no fault within it. Its place in a list can still be wrong.
-    #[doc(hidden)]
     pub fn is_sound(&self) -> bool {
         self.sound
     }
 
-    /// Whether redaction leaves the whole text of each result as it is. The planner and the index both ask.
-    #[doc(hidden)]
-    pub fn has_clean_results(&self) -> bool {
-        let is_clean = |result: &ToolResult| matches!(redact(&result.text), Cow::Borrowed(_));
-        *self.body.has_clean_results.get_or_init(|| self.results().all(is_clean))
-    }
-
     /// Notes what its codec found in it beside its items.
     #[must_use]
-    #[doc(hidden)]
     pub fn with_effects(mut self, effects: Effects) -> Self {
         self.effects = (effects != NO_EFFECTS).then(|| Arc::new(effects));
         self
     }
 
     /// What it puts in force, and which exchanges of the provider's it is part of.
-    #[doc(hidden)]
     pub fn effects(&self) -> &Effects {
         self.effects.as_deref().unwrap_or(&NO_EFFECTS)
     }
 
     /// Whether it is one of a request's instructions when nothing else stands before it.
-    #[doc(hidden)]
     pub fn can_lead(&self) -> bool {
         let leads = |kind| matches!(kind, DirectiveKind::Setting | DirectiveKind::Unknown);
         let is_own_item = self.format() == Format::Responses && self.role() == Role::Assistant;
@@ -171,6 +151,12 @@ impl Message {
     /// The same message with what its log says about it.
     #[must_use]
     pub fn with_provenance(mut self, provenance: Provenance) -> Self {
+        if !provenance.outcome.is_unknown()
+            && matches!(self.items(), [Item::Result(result)] if result.outcome.is_unknown())
+            && let [Item::Result(result)] = &mut Arc::make_mut(&mut self.body).items[..]
+        {
+            result.outcome = provenance.outcome;
+        }
         self.provenance = (provenance != NO_PROVENANCE).then(|| Arc::new(provenance));
         self
     }
@@ -213,14 +199,12 @@ impl Message {
     }
 
     /// The identity of each item that has one. Reasoning and blank text have none.
-    #[doc(hidden)]
     pub fn fingerprints(&self) -> &[Fingerprint] {
         let of_items = || self.items().iter().filter_map(|item| Fingerprint::of(self.role(), item)).collect();
         self.body.fingerprints.get_or_init(of_items)
     }
 
     /// Takes the fingerprints that were stored with this message, to spare hashing it again.
-    #[doc(hidden)]
     pub fn recall_fingerprints(&self, stored: &[u8]) {
         if let Some(fingerprints) = Fingerprint::decode(stored) {
             self.body.fingerprints.get_or_init(|| fingerprints);
@@ -229,7 +213,6 @@ impl Message {
 
     /// The same message with no identity, so that a history forks nowhere for having or lacking it.
     #[must_use]
-    #[doc(hidden)]
     pub fn without_identity(self) -> Self {
         self.body.fingerprints.get_or_init(Vec::new);
         self

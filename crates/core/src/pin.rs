@@ -70,7 +70,6 @@ impl Pin {
     }
 
     /// How the command line, the RPC and `history_pin` list it.
-    #[doc(hidden)]
     pub fn listing(&self) -> serde_json::Value {
         serde_json::json!({"id": self.id, "scope": self.scope.name(), "author": self.author, "text": self.text})
     }

@@ -140,7 +140,6 @@ impl Session {
     }
 
     /// How the command line and the RPC list it.
-    #[doc(hidden)]
     pub fn listing(&self) -> serde_json::Value {
         serde_json::json!({
             "host": self.key.host,

@@ -6,7 +6,7 @@ use std::{
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
-use crate::{Result, Usage, internal::lock};
+use crate::{Result, Usage, lock};
 
 /// What a summary is for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]

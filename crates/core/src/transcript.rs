@@ -1,4 +1,6 @@
-use crate::{Format, Message};
+use serde_json::Value;
+
+use crate::{Format, Message, json};
 
 /// A request's leading instructions and tools: the fixed part, which is never compacted.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -10,6 +12,30 @@ pub struct Preamble {
     pub tools: Option<String>,
     /// Whether these are a log's base instructions, which are archived but not printed.
     pub unprinted: bool,
+}
+
+impl Preamble {
+    /// The names of the tools that are declared with MCP's `readOnlyHint`.
+    pub fn read_only_tools(&self) -> Vec<String> {
+        let mut names = Vec::new();
+        // The hint is rare, and a host's tools take tens of kilobytes.
+        if let Some(tools) = self.tools.as_ref().filter(|tools| tools.contains("readOnlyHint")) {
+            gather_read_only(&json::parse(tools).unwrap_or_default(), &mut names);
+        }
+        names
+    }
+}
+
+fn gather_read_only(tools: &Value, names: &mut Vec<String>) {
+    for tool in tools.as_array().into_iter().flatten() {
+        let function = tool.get("function").unwrap_or(tool);
+        if [tool, function].iter().any(|holder| holder["annotations"]["readOnlyHint"] == true) {
+            names.extend(function["name"].as_str().map(str::to_owned));
+        }
+        for group in ["tools", "functionDeclarations", "function_declarations"] {
+            gather_read_only(&tool[group], names);
+        }
+    }
 }
 
 /// Messages that the user rewound past.

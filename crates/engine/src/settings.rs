@@ -1,4 +1,4 @@
-use throughline_core::internal::digest;
+use throughline_core::digest;
 use throughline_policy::{Cues, Policy, Prices, Trigger};
 
 /// How to compact. The defaults suit an agent's loop.

@@ -8,7 +8,7 @@ use std::{
     time::Duration,
 };
 
-use throughline_core::{Error, internal::lock};
+use throughline_core::{Error, lock};
 use tokio::{
     io::{AsyncRead, AsyncReadExt, AsyncWriteExt},
     process::{Child, Command},

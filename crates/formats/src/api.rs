@@ -4,9 +4,7 @@
 use std::borrow::Cow;
 
 use serde_json::Value;
-use throughline_core::{
-    Call, Entry, Format, Item, Message, Opaque, Repair, Role, Transcript, Usage, internal::TiePart,
-};
+use throughline_core::{Call, Entry, Format, Item, Message, Opaque, Repair, Role, Transcript, Usage, effects::TiePart};
 
 use crate::{
     adapt::{Adapter, Piece},

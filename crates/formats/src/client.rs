@@ -3,7 +3,7 @@
 use serde_json::Value;
 use throughline_core::{
     Format, Message,
-    internal::tools::{READ, SEARCH},
+    tools::{READ, SEARCH},
 };
 
 use crate::{

@@ -3,7 +3,7 @@
 use std::{borrow::Cow, fmt};
 
 use encoding_rs::{Encoding, UTF_8};
-use throughline_core::{Error, ErrorKind, Result, internal::mend_surrogates};
+use throughline_core::{Error, ErrorKind, Result, json::mend_surrogates};
 
 use crate::{MAX_LOG_BYTES, MAX_NESTING, MAX_RECORD_BYTES, json};
 

@@ -44,10 +44,10 @@ pub(crate) fn read_remembering(format: Format, body: &[u8], memory: Option<&Requ
     let json = input::skip_space(input.text);
     if let Some((request, elements)) = Object::parse_around(json, list_key(format)) {
         request.fields().try_for_each(|(_, field)| input.check_nesting(field, 1))?;
-        let read = |(at, (raw, fields))| {
+        let read = |(at, raw)| {
             let anew = || {
                 input.check_nesting(raw, 2)?;
-                element(input, at, raw, || wire::read(format, raw, fields))
+                element(input, at, raw, || wire::parse(format, raw))
             };
             match memory {
                 Some(memory) => memory.message(format, raw, anew),

@@ -3,7 +3,7 @@
 use std::{borrow::Cow, fmt};
 
 use regex::Regex;
-use throughline_core::{Error, Result, internal::words::is_unspaced};
+use throughline_core::{Error, Result, words::is_unspaced};
 
 /// What the user knows about their work and their language, and the built-in rules do not.
 ///
@@ -24,10 +24,16 @@ pub struct Cues {
     ignored: Vec<Pattern>,
     rule_words: Vec<Pattern>,
     correction_words: Vec<Pattern>,
+    read_only_tools: Vec<String>,
 }
 
-static NO_CUES: Cues =
-    Cues { anchors: Vec::new(), ignored: Vec::new(), rule_words: Vec::new(), correction_words: Vec::new() };
+static NO_CUES: Cues = Cues {
+    anchors: Vec::new(),
+    ignored: Vec::new(),
+    rule_words: Vec::new(),
+    correction_words: Vec::new(),
+    read_only_tools: Vec::new(),
+};
 
 impl Cues {
     pub(crate) fn none() -> &'static Self {
@@ -59,6 +65,18 @@ impl Cues {
         Ok(self)
     }
 
+    /// Adds tools whose calls change nothing, by their names in the history.
+    #[must_use]
+    pub fn with_read_only_tools(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.read_only_tools.extend(names.into_iter().map(Into::into));
+        self
+    }
+
+    /// Whether the user or the request has said that this tool changes nothing.
+    pub fn only_reads(&self, tool: &str) -> bool {
+        self.read_only_tools.iter().any(|name| name == tool)
+    }
+
     /// Adds all of another's patterns and words.
     #[must_use]
     pub fn with_all(mut self, other: &Self) -> Self {
@@ -66,6 +84,7 @@ impl Cues {
         self.ignored.extend_from_slice(&other.ignored);
         self.rule_words.extend_from_slice(&other.rule_words);
         self.correction_words.extend_from_slice(&other.correction_words);
+        self.read_only_tools.extend_from_slice(&other.read_only_tools);
         self
     }
 

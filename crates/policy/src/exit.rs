@@ -1,6 +1,6 @@
 //! Whether a command failed. Not every format has a flag for that, so hosts write the exit code into the result.
 
-use throughline_core::{ToolResult, internal::text};
+use throughline_core::{ToolResult, text};
 
 /// Hosts write their line among this many at the top, or last.
 const HEADER_LINES: usize = 4;
@@ -14,7 +14,7 @@ const JSON_END_BYTES: usize = 300;
 
 /// Whether the host's flag or exit code says that the call failed. `None` where the result has neither.
 pub(crate) fn failed(result: &ToolResult) -> Option<bool> {
-    if result.is_error {
+    if result.is_error() {
         return Some(true);
     }
     let output = result.text.trim();

@@ -1,6 +1,6 @@
 //! Pictures, pages and bytes are budgets beside tokens. A compaction that is short of them keeps the newest few.
 
-use throughline_core::{Edit, Entry, Format, Message, Role, internal::Media};
+use throughline_core::{Edit, Entry, Format, Message, Role, effects::Media};
 
 use crate::kit::shrink::without_media;
 

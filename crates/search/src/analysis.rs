@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use rustc_hash::FxHashMap;
 use tantivy::tokenizer::{Language, RawTokenizer, Stemmer, TextAnalyzer};
-use throughline_core::internal::words::{is_unspaced, names};
+use throughline_core::words::{is_unspaced, names};
 use unicode_normalization::UnicodeNormalization;
 
 /// Longer words are known by their start. A SHA-256 just fits.

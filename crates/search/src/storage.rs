@@ -12,7 +12,7 @@ use tantivy::{
     Directory,
     directory::{DirectoryLock, Lock, RamDirectory},
 };
-use throughline_core::{ArchiveId, internal::lock};
+use throughline_core::{ArchiveId, lock};
 
 use crate::folder::{Folder, create_private};
 

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use throughline_core::{
     Error, ErrorKind, Result, Transcript,
-    internal::tools::{PIN, READ, SEARCH},
+    tools::{PIN, READ, SEARCH},
 };
 use throughline_engine::{Address, Engine, Reach, Settings, Supplement};
 

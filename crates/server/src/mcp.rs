@@ -9,7 +9,7 @@ use rmcp::{
     service::{RequestContext, ServerInitializeError},
 };
 use serde_json::{Map, Value};
-use throughline_core::{Error, ErrorKind, Result, internal::tools};
+use throughline_core::{Error, ErrorKind, Result, tools};
 use throughline_engine::{Address, Engine, Reach, ToolAccess, ToolSpec};
 use tokio::io::{AsyncRead, AsyncWrite};
 

@@ -8,7 +8,7 @@ use std::{
 use async_trait::async_trait;
 use throughline_core::{
     ArchiveId, Commit, Maintenance, Mark, Node, Pin, PinScope, Record, RecordScope, Reference, Result, Session,
-    SessionKey, Store, View, ViewId, internal::lock,
+    SessionKey, Store, View, ViewId, lock,
 };
 
 use crate::rules;

@@ -1,6 +1,6 @@
 //! Fitting text of any size to a window.
 
-use throughline_core::{O200k, TokenCounter, internal::text};
+use throughline_core::{O200k, TokenCounter, text};
 
 /// A piece's line break or label.
 const PIECE_TOKENS: usize = 2;

@@ -2,7 +2,7 @@
 
 use std::process::Stdio;
 
-use throughline_core::{Error, Result, internal::digest};
+use throughline_core::{Error, Result, digest};
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     process::Command,

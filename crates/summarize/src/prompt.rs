@@ -1,6 +1,6 @@
 //! What the model is told.
 
-use throughline_core::{SummaryRequest, SummaryStyle, internal::text, quote};
+use throughline_core::{SummaryRequest, SummaryStyle, quote, text};
 
 use crate::chunks::Piece;
 

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
-use throughline_core::{Format, internal::lock};
+use throughline_core::{Format, lock};
 use throughline_formats::{convert, read};
 use throughline_server::proxy::{Options, Proxy};
 use tokio::{

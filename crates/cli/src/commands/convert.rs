@@ -2,7 +2,7 @@ use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::{Context, Result};
 use clap::Args;
-use throughline_core::{Format, internal::text::counted};
+use throughline_core::{Format, text::counted};
 
 use crate::{input, output, settings};
 

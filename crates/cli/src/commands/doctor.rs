@@ -2,7 +2,7 @@ use std::{collections::HashSet, process::ExitCode};
 
 use anyhow::{Result, anyhow, bail};
 use clap::ValueEnum;
-use throughline_core::{Session, internal::text::counted};
+use throughline_core::{Session, text::counted};
 use throughline_engine::{Address, Engine, Search, Tenant};
 
 use crate::{

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use clap::Args;
 use futures::{StreamExt, stream};
 use throughline::Policy;
-use throughline_core::internal::text::counted;
+use throughline_core::text::counted;
 use throughline_eval::{Compactor, Design, Program, Results, Subject, evaluate};
 
 use crate::{

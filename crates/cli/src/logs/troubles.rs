@@ -7,7 +7,7 @@ use std::{
 };
 
 use serde::{Deserialize, Serialize};
-use throughline_core::internal::{digest, to_json};
+use throughline_core::{digest, json::to_json};
 
 /// In the home: a file for each log that has trouble.
 const FOLDER: &str = "log-troubles";

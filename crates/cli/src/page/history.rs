@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use maud::{Markup, html};
-use throughline_core::{EntryKind, Original, Reference, internal::text, redact};
+use throughline_core::{EntryKind, Original, Reference, redact, text};
 use throughline_engine::Inspection;
 
 use super::html::{Grouped, printable};

@@ -9,13 +9,9 @@ use serde_json::Value;
 
 use self::base64::without_base64;
 use crate::{
-    Call, Document, Item, Message, Origin, ToolResult,
-    internal::{
-        replies,
-        text::{head, push_words},
-        tools,
-    },
-    redact,
+    Call, Document, Item, Message, Origin, ToolResult, redact, replies,
+    text::{head, push_words},
+    tools,
 };
 
 /// The most bytes in a passage.
@@ -130,7 +126,7 @@ fn parts<'a>(document: &'a Document, calls: &mut CallLines<'a>) -> Vec<Part<'a>>
                 let call = next.or(any);
                 // A search must find neither itself nor earlier searches' copies of the originals.
                 if !call.is_some_and(tools::is_lookup) {
-                    parts.extend(of_result(call, result, message, calls));
+                    parts.extend(of_result(call, result, calls));
                 }
                 continue;
             }
@@ -141,16 +137,11 @@ fn parts<'a>(document: &'a Document, calls: &mut CallLines<'a>) -> Vec<Part<'a>>
 }
 
 /// What the user said in a result, or else what the tool did.
-fn of_result<'a>(
-    call: Option<&Call>,
-    result: &'a ToolResult,
-    message: &Message,
-    calls: &CallLines<'_>,
-) -> Vec<Part<'a>> {
+fn of_result<'a>(call: Option<&Call>, result: &'a ToolResult, calls: &CallLines<'_>) -> Vec<Part<'a>> {
     let start = call.map(|call| calls.of(call));
     let replies = call.map(|call| replies::of(call, result)).unwrap_or_default();
     if replies.is_empty() {
-        let text = unescaped(if message.has_clean_results() { Cow::from(&result.text) } else { redact(&result.text) });
+        let text = unescaped(redact(&result.text));
         return vec![Part { origin: Origin::Tool, is_reasoning: false, text, call: start }];
     }
     let of_reply = |reply: replies::Reply| Part {

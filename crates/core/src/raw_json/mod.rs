@@ -11,7 +11,7 @@ pub use self::{
     object::Object,
     scan::{compact, too_deep},
 };
-use crate::internal::mend_surrogates;
+use crate::json::{parse, to_json};
 
 /// Where a slice of `text` starts.
 pub fn offset(text: &str, part: &str) -> usize {
@@ -24,15 +24,7 @@ pub fn text(json: &str) -> Option<Cow<'_, str>> {
     if memchr::memchr(b'\\', inner.as_bytes()).is_none() {
         return Some(inner.into());
     }
-    serde_json::from_str::<String>(json).or_else(|_| serde_json::from_str(&mend_surrogates(json))).ok().map(Cow::Owned)
-}
-
-/// An object's `type`. It usually comes first, and then the rest need not be read.
-pub fn kind(json: &str) -> Option<String> {
-    match json.strip_prefix(r#"{"type":""#).and_then(|rest| rest.split_once('"')) {
-        Some((kind, _)) if !kind.contains('\\') => Some(kind.into()),
-        _ => Object::parse(json)?.name("type"),
-    }
+    parse(json).ok().map(Cow::Owned)
 }
 
 pub fn objects(json: &str) -> Option<Vec<Object<'_>>> {
@@ -45,7 +37,7 @@ pub fn elements(json: &str) -> serde_json::Result<Vec<&str>> {
 }
 
 pub fn quote(text: &str) -> String {
-    serde_json::to_string(text).expect("a string always serializes")
+    to_json(&text)
 }
 
 pub fn list<T: AsRef<str>>(elements: impl IntoIterator<Item = T>) -> String {

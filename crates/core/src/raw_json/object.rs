@@ -6,7 +6,7 @@ use serde::{
 };
 use serde_json::value::RawValue;
 
-use super::{offset, quote, scan::members, text};
+use super::{objects, quote, text};
 
 /// A JSON object whose values are still JSON text, in their order.
 #[derive(Clone, Debug, Default)]
@@ -17,37 +17,13 @@ impl<'a> Object<'a> {
         json.trim_start().starts_with('{').then(|| serde_json::from_str(json).ok())?
     }
 
-    /// The same for a field's value, which is valid JSON.
-    fn of_value(json: &'a str) -> Option<Self> {
-        let mut members = json.trim_start().starts_with('{').then(|| members(json.trim_start()))?;
-        let fields = std::iter::from_fn(|| Some((text(members.next()?)?, members.next()?.into())));
-        Some(Self(fields.collect()))
-    }
-
-    /// The objects in a field's value, if that is a list of nothing else.
-    pub fn list_of_value(json: &'a str) -> Option<Vec<Self>> {
-        json.starts_with('[').then(|| members(json).map(Self::of_value).collect())?
-    }
-
-    /// An object and the objects in its list under `key`, each with its JSON, in one pass. The first is left with an
-    /// empty list. `None` also where the list holds an empty object, or one whose first key has an escape.
-    pub fn parse_around(json: &'a str, key: &str) -> Option<(Self, Vec<(&'a str, Self)>)> {
+    /// An object and the JSON of each element of its list under `key`, in one pass. The object keeps an empty list.
+    pub fn parse_around(json: &'a str, key: &str) -> Option<(Self, Vec<&'a str>)> {
         let mut deserializer = serde_json::Deserializer::from_str(json);
         let mut list = None;
         let object = deserializer.deserialize_map(Fields { apart: Some((key, &mut list)) }).ok()?;
         deserializer.end().ok()?;
-        let with_json = |element: Self| Some((element.span(json)?, element));
-        Some((object, list?.into_iter().map(with_json).collect::<Option<_>>()?))
-    }
-
-    /// The part of `json` that this object was read from: the braces around its first key and its last value.
-    fn span(&self, json: &'a str) -> Option<&'a str> {
-        let ((Cow::Borrowed(key), _), (_, Cow::Borrowed(value))) = (self.0.first()?, self.0.last()?) else {
-            return None;
-        };
-        let start = offset(json, key);
-        let end = offset(json, value) + value.len();
-        json.get(json[..start].rfind('{')?..=end + json[end..].find('}')?)
+        Some((object, list?.into_iter().map(RawValue::get).collect()))
     }
 
     /// An object that starts with this `type`.
@@ -94,18 +70,23 @@ impl<'a> Object<'a> {
         self.get(key) == Some("true")
     }
 
+    /// `None` unless the field is `true` or `false`.
+    pub fn boolean(&self, key: &str) -> Option<bool> {
+        self.get(key)?.parse().ok()
+    }
+
     pub fn number(&self, key: &str) -> Option<usize> {
         self.get(key)?.parse().ok()
     }
 
     /// A nested object, or an empty one.
     pub fn object(&self, key: &str) -> Object<'_> {
-        self.get(key).and_then(Object::of_value).unwrap_or_default()
+        self.get(key).and_then(Object::parse).unwrap_or_default()
     }
 
     /// A nested list of objects, or an empty one.
     pub fn objects(&self, key: &str) -> Vec<Object<'_>> {
-        self.get(key).and_then(Object::list_of_value).unwrap_or_default()
+        self.get(key).and_then(objects).unwrap_or_default()
     }
 
     /// Sets a field to this JSON, in its old place if it had one.
@@ -165,7 +146,7 @@ impl<'de> Deserialize<'de> for Object<'de> {
 
 struct Fields<'de, 'list> {
     /// The key of a list to read apart, and where its elements go.
-    apart: Option<(&'list str, &'list mut Option<Vec<Object<'de>>>)>,
+    apart: Option<(&'list str, &'list mut Option<Vec<&'de RawValue>>)>,
 }
 
 impl<'de> Visitor<'de> for Fields<'de, '_> {
@@ -188,35 +169,5 @@ impl<'de> Visitor<'de> for Fields<'de, '_> {
             fields.push((key, json.into()));
         }
         Ok(Object(fields))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use proptest::{prelude::*, test_runner::RngSeed};
-    use serde_json::Value;
-
-    use super::*;
-
-    fn values() -> impl Strategy<Value = Value> {
-        let text = r#"[\]\[{}:,"\\ é\n]{0,6}"#;
-        let scalar = prop_oneof![Just(Value::Null), any::<i8>().prop_map(Value::from), text.prop_map(Value::from)];
-        scalar.prop_recursive(3, 24, 4, move |inner| {
-            let list = prop::collection::vec(inner.clone(), 0..4).prop_map(Value::from);
-            prop_oneof![list, prop::collection::vec((text, inner), 0..4).prop_map(Value::from_iter)]
-        })
-    }
-
-    proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(3), failure_persistence: None, ..Default::default() })]
-        #[test]
-        fn a_value_splits_as_the_parser_reads_it(value in values()) {
-            let fields = |object: Object<'_>| object.json();
-            let list = |objects: Vec<Object<'_>>| crate::raw_json::list_of(&objects);
-            for json in [format!("{value}"), format!("{value:#}"), format!("[ {value:#} ,{value}]")] {
-                prop_assert_eq!(Object::of_value(&json).map(fields), Object::parse(&json).map(fields));
-                prop_assert_eq!(Object::list_of_value(&json).map(list), crate::raw_json::objects(&json).map(list));
-            }
-        }
     }
 }

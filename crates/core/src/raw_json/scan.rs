@@ -12,33 +12,6 @@ fn string_end(json: &[u8], start: usize) -> usize {
     json.len()
 }
 
-/// The elements of a valid list, or the keys and values of a valid object in turn. A parser would check every escape
-/// again, at each level of a record.
-pub(super) fn members(json: &str) -> impl Iterator<Item = &str> {
-    let mut start = 1;
-    std::iter::from_fn(move || {
-        let end = member_end(json.as_bytes(), start)?;
-        let member = json.get(start..end)?.trim_ascii();
-        start = end + 1;
-        (!member.is_empty()).then_some(member)
-    })
-}
-
-/// The index of the sign after the member that starts at `at`.
-fn member_end(json: &[u8], mut at: usize) -> Option<usize> {
-    let mut depth = 0_usize;
-    loop {
-        match json.get(at)? {
-            b'"' => at = string_end(json, at) - 1,
-            b',' | b':' | b']' | b'}' if depth == 0 => return Some(at),
-            b'[' | b'{' => depth += 1,
-            b']' | b'}' => depth -= 1,
-            _ => {}
-        }
-        at += 1;
-    }
-}
-
 /// Valid JSON without spacing or needless escapes. Numbers keep their digits.
 pub fn compact(json: &str) -> String {
     let mut out = String::with_capacity(json.len());

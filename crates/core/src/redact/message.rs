@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{MARK, is_secret_field, redact};
-use crate::{Document, Item, Message, Text, internal::mend_surrogates};
+use crate::{Document, Item, Message, Text, json};
 
 impl Document {
     /// The same without secrets: in its items, its raw JSON, and the messages around it.
@@ -59,7 +59,7 @@ fn redact_text(text: &Text) -> Text {
 /// Redacts a text that may be JSON. That is done value by value, since escapes could disguise a secret.
 fn redact_json(text: &str) -> String {
     let is_structured = text.trim_start().starts_with(['{', '[']);
-    let parsed = is_structured.then(|| serde_json::from_str::<Value>(&mend_surrogates(text)).ok()).flatten();
+    let parsed = is_structured.then(|| json::parse::<Value>(text).ok()).flatten();
     let Some(original) = parsed else { return redact(text).into_owned() };
     let mut value = original.clone();
     redact_value("", &mut value);

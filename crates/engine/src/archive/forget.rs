@@ -7,7 +7,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use throughline_core::{Error, ErrorKind, Result, Session, SessionKey, internal::lock};
+use throughline_core::{Error, ErrorKind, Result, Session, SessionKey, lock};
 
 use crate::{Address, Engine, Tenant, runtime};
 

@@ -1,10 +1,7 @@
 //! The records that the engine keeps beside the tree. Their keys and values are part of the archive's format.
 
 use serde::{Serialize, de::DeserializeOwned};
-use throughline_core::{
-    Record, RecordScope, Result, SessionKey, ViewId,
-    internal::{digest, to_json},
-};
+use throughline_core::{Record, RecordScope, Result, SessionKey, ViewId, digest, json::to_json};
 
 use crate::{Address, Engine};
 

@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, ops::Range};
 
 use serde::{Deserialize, Serialize};
 use throughline_core::{
-    ArchiveId, ErrorKind, Message, RecordScope, Result, Session, SessionKey, Transcript, internal::Fingerprint,
+    ArchiveId, ErrorKind, Fingerprint, Message, RecordScope, Result, Session, SessionKey, Transcript,
 };
 
 use crate::{

@@ -4,8 +4,8 @@ pub(crate) mod model;
 pub(crate) mod plateau;
 
 use throughline_core::{
-    ArchiveId, Error, ErrorKind, Format, Message, Outcome, Overflow, RecordScope, Result, Usage, ViewId,
-    internal::{digest, to_json},
+    ArchiveId, Error, ErrorKind, Format, Message, Outcome, Overflow, RecordScope, Result, Usage, ViewId, digest,
+    json::to_json,
 };
 
 use crate::{

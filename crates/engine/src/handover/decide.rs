@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use throughline_core::{
     Codec, Edit, Entry, EntryKind, Error, ErrorKind, Exchange, Message, Origin, Original, Pairing, Pin, Reference,
-    Result, Role, TokenCounter, internal::DirectiveKind, rounds,
+    Result, Role, TokenCounter, effects::DirectiveKind, rounds,
 };
 use throughline_policy::{
     Brief, DEFAULT_WINDOW, Gate, Part, Plan, Planner, Section, Situation, Verdict,

@@ -1,7 +1,7 @@
 //! How a search's answer reads. As in a checkpoint, only our labels start in the first column.
 
 use rustc_hash::FxHashMap;
-use throughline_core::{Hit, Origin, Pin, SessionKey, TokenCounter, internal::day_of, quote, redact};
+use throughline_core::{Hit, Origin, Pin, SessionKey, TokenCounter, quote, redact, text::day_of};
 
 use super::{Found, FoundPassage};
 use crate::session::lineage::Ancestor;

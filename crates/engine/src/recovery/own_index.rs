@@ -4,9 +4,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use rustc_hash::FxHashSet;
-use throughline_core::{
-    Archive, ArchiveId, Document, Hit, Query, RecoveryIndex, Reference, Result, internal::words, redact,
-};
+use throughline_core::{Archive, ArchiveId, Document, Hit, Query, RecoveryIndex, Reference, Result, redact, words};
 
 use crate::runtime;
 

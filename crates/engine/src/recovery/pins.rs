@@ -1,6 +1,6 @@
 //! Facts and standing rules that stand verbatim in every checkpoint.
 
-use throughline_core::{Author, Error, ErrorKind, Pin, PinScope, Reference, Result, Session, internal::tools};
+use throughline_core::{Author, Error, ErrorKind, Pin, PinScope, Reference, Result, Session, tools};
 
 use super::branch::Branch;
 use crate::{

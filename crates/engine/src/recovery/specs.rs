@@ -3,7 +3,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use throughline_core::{
     Error,
-    internal::tools::{PIN, READ, SEARCH},
+    tools::{PIN, READ, SEARCH},
 };
 
 use super::{

@@ -2,9 +2,8 @@
 
 use serde_json::{Value, json};
 use throughline_core::{
-    Author, Error, ErrorKind, Pin, PinScope, Reference, Result, SessionKey,
-    internal::tools::{self, READ, SEARCH},
-    redact,
+    Author, Error, ErrorKind, Pin, PinScope, Reference, Result, SessionKey, redact,
+    tools::{self, READ, SEARCH},
 };
 
 use super::{

@@ -5,10 +5,8 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 use throughline_core::{
     Codec, Error, ErrorKind, Format, Message, Preamble, Record, Result, TokenCounter, Transcript,
-    internal::{
-        DirectiveKind,
-        tools::{loaded_subject, without_deferred},
-    },
+    effects::DirectiveKind,
+    tools::{loaded_subject, without_deferred},
 };
 
 use crate::{archive::records, session::align::holds_providers_summary};

@@ -1,7 +1,7 @@
 //! One compaction of a whole transcript, then its exam.
 
 use throughline_core::Result;
-use throughline_core::internal::text;
+use throughline_core::text;
 
 use super::Design;
 use crate::{

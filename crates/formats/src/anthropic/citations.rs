@@ -4,7 +4,7 @@
 use std::sync::OnceLock;
 
 use serde_json::Value;
-use throughline_core::{Message, internal::mend_surrogates};
+use throughline_core::{Message, json::parse};
 
 use crate::{
     FaultKind,
@@ -83,7 +83,7 @@ fn findings(messages: &[impl AsRef<Message>]) -> Vec<Vec<(usize, Finding)>> {
 
 /// Without its cache marker, which moves from request to request.
 fn value_of(object: &Object<'_>) -> Value {
-    let mut value = serde_json::from_str(&mend_surrogates(&object.json())).unwrap_or_default();
+    let mut value = parse(&object.json()).unwrap_or_default();
     remove(&mut value, "cache_control");
     value
 }

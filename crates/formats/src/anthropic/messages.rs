@@ -1,6 +1,6 @@
 //! Everything is a block of content: calls, results and reasoning too.
 
-use throughline_core::{Call, Item, Opaque, Reasoning, Role, internal::TiePart};
+use throughline_core::{Call, Item, Opaque, Reasoning, Role, effects::TiePart};
 
 use super::Anthropic;
 use crate::{
@@ -27,7 +27,7 @@ impl Messages for Anthropic {
             }
             "tool_result" => {
                 let mut result = block::result(&block.word("tool_use_id"), block.get("content"));
-                result.is_error = block.flag("is_error") || block.word("status") == "failed";
+                result.outcome = block::outcome(block);
                 result.is_running = block.word("status") == "running";
                 Item::Result(result)
             }

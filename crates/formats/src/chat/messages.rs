@@ -53,7 +53,11 @@ impl Messages for Chat {
             }
             Part::Field("refusal") => block::text_item(*role, fields.word("refusal").into()),
             Part::Field(key) => Item::Opaque(opaque::item(key, &fields.object(key))),
-            Part::Whole => Item::Result(block::result(&fields.word("tool_call_id"), fields.get("content"))),
+            Part::Whole => {
+                let mut result = block::result(&fields.word("tool_call_id"), fields.get("content"));
+                result.outcome = block::outcome(fields);
+                Item::Result(result)
+            }
         }
     }
 

@@ -1,8 +1,8 @@
 //! What the items and blocks that are no text put in force.
 
 use throughline_core::{
-    Item, Opaque, Role,
-    internal::{Directive, DirectiveKind, digest},
+    Item, Opaque, Role, digest,
+    effects::{Directive, DirectiveKind},
 };
 
 use super::tools;

@@ -1,6 +1,6 @@
 //! The pictures and files in an item.
 
-use throughline_core::{Item, Role, internal::Media};
+use throughline_core::{Item, Role, effects::Media};
 
 use crate::{
     json::Object,

@@ -8,7 +8,7 @@ mod tools;
 
 use throughline_core::{
     Item, Role,
-    internal::{Directive, DirectiveKind, Effects},
+    effects::{Directive, DirectiveKind, Effects},
 };
 
 pub(crate) use self::texts::is_project_reminder;

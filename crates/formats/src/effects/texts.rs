@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use throughline_core::{
-    Text,
-    internal::{Directive, DirectiveKind, Span, digest},
+    Text, digest,
+    effects::{Directive, DirectiveKind, Span},
 };
 
 use crate::{injected, json::Object};

@@ -2,7 +2,7 @@
 
 use throughline_core::{
     Format, Item,
-    internal::{Tie, TiePart},
+    effects::{Tie, TiePart},
 };
 
 use crate::{api, json::Object};

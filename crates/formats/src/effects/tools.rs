@@ -3,7 +3,7 @@
 //! A tool's definition and whether it is on are two subjects. So the definition stays for as long as a later item
 //! switches the tool on or off by its name.
 
-use throughline_core::internal::{digest, tools::loaded_subject};
+use throughline_core::{digest, tools::loaded_subject};
 
 use crate::json::Object;
 

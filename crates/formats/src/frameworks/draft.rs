@@ -1,6 +1,6 @@
 //! Puts Chat messages together from a framework's pieces.
 
-use throughline_core::{Call, Format, Message, Provenance, Result, Role};
+use throughline_core::{Call, Format, Message, Provenance, Result, Role, ToolOutcome};
 
 use crate::{
     api::{self, WrittenCall},
@@ -87,8 +87,9 @@ impl Draft {
 }
 
 /// The message of these fields. The small ones of `rest`, which have no place in it, are kept beside it.
-pub(super) fn message(fields: &Object<'_>, rest: &Object<'_>) -> Result<Message> {
+pub(super) fn message(fields: &Object<'_>, rest: &Object<'_>, outcome: ToolOutcome) -> Result<Message> {
     let mut provenance = Provenance::default();
+    provenance.outcome = outcome;
     provenance.extra = leftovers(rest);
     Ok(wire::parse(CHAT, &json::compact(&fields.json()))?.with_provenance(provenance))
 }

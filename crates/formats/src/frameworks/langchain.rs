@@ -1,9 +1,12 @@
 //! LangChain's messages, from Python or JavaScript: as `messages_to_dict`, `dumpd` or `model_dump` write them.
 
-use throughline_core::{Error, ErrorKind, Message, Result, Usage};
+use throughline_core::{Error, ErrorKind, Message, Result, ToolOutcome, Usage};
 
 use super::draft::{self, Draft};
-use crate::json::{self, Object};
+use crate::{
+    json::{self, Object},
+    wire::block,
+};
 
 /// Each class, its `type`, and its role in Chat. One without a role names its own.
 const CLASSES: &[(&str, &str, &str)] = &[
@@ -44,7 +47,7 @@ pub(super) fn read(message: &Object<'_>) -> Result<Vec<Message>> {
     let Some((role, fields)) = opened(message) else {
         // LangChain takes Chat messages among its own.
         if message.has("role") {
-            return Ok(vec![draft::message(message, &Object::default())?]);
+            return Ok(vec![draft::message(message, &Object::default(), ToolOutcome::Unknown)?]);
         }
         let cause = "it is none of LangChain's human, ai, system and tool messages with a `content`; leave it out";
         return Err(Error::new(ErrorKind::Input, cause));
@@ -67,7 +70,8 @@ pub(super) fn read(message: &Object<'_>) -> Result<Vec<Message>> {
 
     let mut rest = fields.clone();
     rest.take(|key| READ.contains(&key));
-    let message = draft::message(&written, &rest)?;
+    let outcome = if role == "tool" { block::outcome(&fields) } else { ToolOutcome::Unknown };
+    let message = draft::message(&written, &rest, outcome)?;
     let mut provenance = message.provenance().clone();
     provenance.usage = usage(&fields.object("usage_metadata"));
     Ok(vec![message.with_provenance(provenance)])

@@ -3,7 +3,7 @@
 
 use std::mem::take;
 
-use throughline_core::{Error, ErrorKind, Message, Result};
+use throughline_core::{Error, ErrorKind, Message, Result, ToolOutcome};
 
 use super::draft::{self, Draft};
 use crate::{
@@ -63,15 +63,15 @@ pub(super) fn read(message: &Object<'_>) -> Result<Vec<Message>> {
 
     let mut rest = message.clone();
     rest.take(|key| READ.contains(&key));
-    turn.written.iter().map(|fields| draft::message(fields, &take(&mut rest))).collect()
+    turn.written.iter().map(|(fields, outcome)| draft::message(fields, &take(&mut rest), *outcome)).collect()
 }
 
 /// What one saved message becomes: for each step, what was said, and then the results of its calls.
 struct Turn<'a> {
     role: &'a str,
     step: Draft,
-    results: Vec<Object<'static>>,
-    written: Vec<Object<'static>>,
+    results: Vec<(Object<'static>, ToolOutcome)>,
+    written: Vec<(Object<'static>, ToolOutcome)>,
 }
 
 impl Turn<'_> {
@@ -80,14 +80,14 @@ impl Turn<'_> {
         match &*part.kind() {
             "step-start" => self.end_step(),
             "tool-call" => self.step.call(&id, &part.word("toolName"), part.get("input").or(part.get("args"))),
-            "tool-result" => self.results.push(model_result(part).in_answer_to(&id)),
+            "tool-result" => self.results.push((model_result(part).in_answer_to(&id), outcome(part))),
             "tool-invocation" => self.add_invocation(&part.object("toolInvocation")),
             // The application settles these before a model sees the list. A denial comes back as a result.
             "tool-approval-request" | "tool-approval-response" => {}
             kind if part.has("toolCallId") => {
                 let name = part.name("toolName").unwrap_or_else(|| kind.strip_prefix("tool-").unwrap_or(kind).into());
                 self.step.call(&id, &name, part.get("input").or(part.get("rawInput")));
-                self.results.extend(interface_result(part).map(|result| result.in_answer_to(&id)));
+                self.results.extend(interface_result(part).map(|result| (result.in_answer_to(&id), outcome(part))));
             }
             kind => {
                 // Words after a result are a new step, also where nothing marks one.
@@ -104,14 +104,14 @@ impl Turn<'_> {
         let id = invocation.word("toolCallId");
         self.step.call(&id, &invocation.word("toolName"), invocation.get("args"));
         if invocation.has("result") || invocation.word("state") == "result" {
-            self.results.push(of_value(invocation.get("result")).in_answer_to(&id));
+            self.results.push((of_value(invocation.get("result")).in_answer_to(&id), outcome(invocation)));
         }
     }
 
     fn end_step(&mut self) {
         let step = take(&mut self.step);
         if !step.is_empty() {
-            self.written.push(step.in_role(self.role));
+            self.written.push((step.in_role(self.role), ToolOutcome::Unknown));
         }
         self.written.append(&mut self.results);
     }
@@ -132,6 +132,17 @@ fn add_content(draft: &mut Draft, part: &Object<'_>) {
             draft.file(&media_type, &source, first_of(&["filename", "name"]), &whole);
         }
         _ => draft.block(part),
+    }
+}
+
+/// A model's result tells by the type of its output, an interface's by its state, and version 4's by a flag.
+fn outcome(result: &Object<'_>) -> ToolOutcome {
+    let output = result.object("output");
+    let status = if result.kind() == "tool-result" { output.kind() } else { result.word("state") };
+    match &*status {
+        "error-text" | "error-json" | "execution-denied" | "output-error" | "output-denied" => ToolOutcome::Failed,
+        "text" | "json" | "content" | "output-available" if !result.flag("preliminary") => ToolOutcome::Worked,
+        _ => ToolOutcome::of_error_flag(result.boolean("isError")),
     }
 }
 

@@ -1,6 +1,6 @@
 //! A function's response: any JSON object, and for newer models files beside it.
 
-use throughline_core::ToolResult;
+use throughline_core::{ToolOutcome, ToolResult};
 
 use super::parts::{self, RESPONSE};
 use crate::{
@@ -18,7 +18,8 @@ pub(super) fn read(part: &Object<'_>) -> ToolResult {
     let function = RESPONSE.object(part);
     let mut result = block::result(&parts::id_of(&function), Some(&content(part)));
     result.tool = function.name("name");
-    result.is_error = is_error(&function);
+    // `output` marks no success: Gemini CLI puts what a failed command printed there.
+    result.outcome = if is_error(&function) { ToolOutcome::Failed } else { ToolOutcome::Unknown };
     result.is_shortened = SHORTENED.iter().any(|mark| result.text.contains(mark));
     result
 }

@@ -4,10 +4,7 @@ use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 
 use encoding_rs::UTF_8;
 use serde::{Deserialize, Serialize};
-use throughline_core::{
-    Error, ErrorKind, Result, Transcript,
-    internal::{log_buffer, to_json},
-};
+use throughline_core::{Error, ErrorKind, Result, Transcript, internal::log_buffer, json::to_json};
 
 use super::{Progress, Reader, Reading, hashes::hash, records};
 use crate::{

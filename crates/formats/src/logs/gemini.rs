@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use throughline_core::{Format, Item, Message, Result, Transcript, Usage, internal::Fingerprint};
+use throughline_core::{Fingerprint, Format, Item, Message, Result, Transcript, Usage};
 
 use super::{damage::Damage, history::History, records::Record};
 use crate::{

@@ -105,7 +105,7 @@ pub fn classify(status: u16, body: &[u8]) -> Failure {
     let has_code = |known: &[&str]| codes.iter().any(|code| known.contains(&&**code));
     let raw = String::from_utf8_lossy(&body[..body.len().min(LONGEST_MESSAGE)]);
     let message = error["message"].as_str().or(error.as_str()).unwrap_or(&raw);
-    let message = throughline_core::internal::text::head(message, LONGEST_MESSAGE).to_lowercase();
+    let message = throughline_core::text::head(message, LONGEST_MESSAGE).to_lowercase();
     let says = |words: &[&str]| words.iter().any(|words| message.contains(words));
 
     let is_about_output = says(OUTPUT_LIMITS) && !says(&["prompt", "input"]);

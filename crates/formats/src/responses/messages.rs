@@ -1,6 +1,6 @@
 //! The list holds items. A message is one kind of item, and each call, result and reasoning is another.
 
-use throughline_core::{Call, Item, Opaque, Reasoning, Role, internal::TiePart};
+use throughline_core::{Call, Item, Opaque, Reasoning, Role, ToolOutcome, effects::TiePart};
 
 use super::{FORMAT, Responses};
 use crate::{
@@ -146,11 +146,35 @@ fn is_result(fields: &Object<'_>) -> bool {
     fields.kind().ends_with("_output") && is_clients(fields)
 }
 
+fn outcome(result: &Object<'_>) -> ToolOutcome {
+    match (&*result.kind(), &*result.word("status")) {
+        (_, "failed" | "incomplete") => ToolOutcome::Failed,
+        // Of any other item, `completed` says only that it is whole. SDKs write it beside errors too.
+        ("apply_patch_call_output", "completed") => ToolOutcome::Worked,
+        ("shell_call_output", _) => {
+            let commands = result.objects("output");
+            let endings: Vec<_> = commands.iter().map(|command| command.object("outcome")).collect();
+            let is_bad = |ending: &Object<'_>| {
+                ending.kind() == "timeout" || ending.get("exit_code").is_some_and(|code| code != "0")
+            };
+            if endings.iter().any(is_bad) {
+                ToolOutcome::Failed
+            } else if !endings.is_empty() && endings.iter().all(|ending| ending.has("exit_code")) {
+                ToolOutcome::Worked
+            } else {
+                ToolOutcome::Unknown
+            }
+        }
+        _ => ToolOutcome::Unknown,
+    }
+}
+
 fn whole_item(fields: &Object<'_>) -> Item {
     let kind = fields.kind();
     if is_result(fields) {
         let key = call_id_key(fields);
         let mut result = block::result(&fields.word(key), fields.get("output").or(fields.get("tools")));
+        result.outcome = outcome(fields);
         result.stands_alone = !fields.has(key);
         return Item::Result(result);
     }

@@ -1,6 +1,6 @@
 //! Reasoning is an item that the provider links, by ids, to the items that followed it.
 
-use throughline_core::{EntryKind, Item, Message, RepairKind, Role, internal::Effects};
+use throughline_core::{EntryKind, Item, Message, RepairKind, Role, effects::Effects};
 
 use crate::{
     adapt::{Adapter, DANGLING, Piece},

@@ -90,7 +90,7 @@ impl Validity for Responses {
 
 /// A result must be of its call's kind. Where it cannot be, both become a function's.
 fn match_kinds(adapter: &mut Adapter, pieces: &mut [Piece], call: usize, result: usize) {
-    let kind = |at: usize| json::kind(pieces[at].message().raw());
+    let kind = |at: usize| Object::parse(pieces[at].message().raw())?.name("type");
     let (Some(called), Some(answered)) = (kind(call), kind(result)) else { return };
     let wanted = format!("{called}_output");
     match (&*called, &*answered) {

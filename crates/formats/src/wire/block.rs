@@ -1,6 +1,6 @@
 //! Content blocks, which are much alike in all formats.
 
-use throughline_core::{Call, Format, Item, Role, Text, ToolResult};
+use throughline_core::{Call, Format, Item, Role, Text, ToolOutcome, ToolResult};
 
 use super::{Picture, opaque};
 use crate::{
@@ -94,6 +94,15 @@ pub(crate) fn result(call_id: &str, content: Option<&str>) -> ToolResult {
     let mut result = ToolResult::new(call_id, texts.join("\n"));
     result.images = images;
     result
+}
+
+/// What a result's own fields say of its call: Anthropic's flag, or a `status` as LangChain writes it.
+pub(crate) fn outcome(result: &Object<'_>) -> ToolOutcome {
+    match (result.boolean("is_error"), &*result.word("status")) {
+        (_, "error" | "failed") => ToolOutcome::Failed,
+        (None, "success") => ToolOutcome::Worked,
+        (is_error, _) => ToolOutcome::of_error_flag(is_error),
+    }
 }
 
 /// What can be read in a `content` field of any shape.

@@ -82,7 +82,7 @@ pub(crate) fn content_parts<'a>(fields: &Object<'a>, text_kind: &str) -> Result<
     match fields.source("content") {
         Some(text) if text.starts_with('"') => Ok(vec![Part::Block(Object::of_kind(text_kind).with("text", text))]),
         Some(list) => {
-            let blocks = Object::list_of_value(list).ok_or("`content` must be a string or a list of objects")?;
+            let blocks = json::objects(list).ok_or("`content` must be a string or a list of objects")?;
             Ok(blocks.into_iter().map(Part::Block).collect())
         }
         None => Ok(Vec::new()),

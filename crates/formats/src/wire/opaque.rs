@@ -1,10 +1,7 @@
 //! Blocks that are carried along unread.
 
 use serde_json::Value;
-use throughline_core::{
-    Item, Message, Opaque, Text,
-    internal::{mend_surrogates, tools},
-};
+use throughline_core::{Item, Message, Opaque, Text, json::parse, tools};
 
 use super::pdf::Pdf;
 use crate::{injected::OUR_NOTICE, json::Object};
@@ -22,7 +19,7 @@ pub(crate) fn item(kind: &str, block: &Object<'_>) -> Opaque {
     let mut stable = block.clone();
     stable.take(|key| VOLATILE.contains(&key));
     let json = stable.json();
-    let identity = serde_json::from_str(&mend_surrogates(&json)).unwrap_or(Value::String(json));
+    let identity = parse(&json).unwrap_or(Value::String(json));
     let mut words = Vec::new();
     let mut extra_tokens = 0;
     // Tools that are declared as deferred take no room until a search loads them.

@@ -124,7 +124,7 @@ impl Writer<'_> {
             let words = (!text.trim().is_empty()).then(|| block::text(format, Role::Tool, &text));
             content = json::list_of(&words.into_iter().chain(pictures).collect::<Vec<_>>());
         }
-        self.push(&api::of(format).result(&result.call_id, content, result.is_error));
+        self.push(&api::of(format).result(&result.call_id, content, result.is_error()));
     }
 
     fn flush(&mut self) {

@@ -114,7 +114,7 @@ fn pi() {
     assert_eq!((anthropic.format, openai.format), (Format::Anthropic, Format::Responses));
     assert_eq!(outline(&anthropic.messages)[..4], ["Fix it", "reasoning", "call:a", "result:a"]);
     assert_eq!(fingerprints(&anthropic.messages), fingerprints(&openai.messages));
-    assert!(anthropic.messages[2].results().all(|result| result.is_error));
+    assert!(anthropic.messages[2].results().all(|result| result.is_error()));
     assert_eq!(anthropic.messages[3].origin(), Origin::Injected);
     assert_eq!(openai.messages[1].provenance().extra.as_deref(), Some(r#"{"reasoning":["hm"]}"#));
     assert_eq!(anthropic.host_summaries, [HostSummary::new(3, "We looked.")]);

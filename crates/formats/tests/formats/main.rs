@@ -14,6 +14,7 @@ mod growth;
 mod histories;
 mod learning;
 mod logs;
+mod outcomes;
 mod properties;
 mod replies;
 mod samples;

@@ -1,7 +1,7 @@
 use std::io::Cursor;
 
 use serde_json::{Value, json};
-use throughline_core::{Codec, Entry, Format, Item, Message, RepairKind, Transcript, internal::Fingerprint};
+use throughline_core::{Codec, Entry, Fingerprint, Format, Item, Message, RepairKind, Transcript};
 use throughline_formats::{Formats, check, convert, read, read_log, read_request};
 
 pub fn transcript(json: &Value) -> Transcript {

@@ -1,6 +1,6 @@
 //! What is added to a host's own summary.
 
-use throughline_core::internal::text;
+use throughline_core::text;
 
 use super::{
     default_score,

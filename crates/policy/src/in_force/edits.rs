@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use throughline_core::{
     Edit, Item, Place, Reference,
-    internal::{Directive, DirectiveKind, Span},
+    effects::{Directive, DirectiveKind, Span},
 };
 
 use super::InForce;

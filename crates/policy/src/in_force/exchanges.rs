@@ -3,10 +3,7 @@
 use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
-use throughline_core::{
-    Exchange, Item, Original, Pairing, Place,
-    internal::{DirectiveKind, Ties},
-};
+use throughline_core::{Exchange, Item, Original, Pairing, Place, Ties, effects::DirectiveKind};
 
 #[derive(Default)]
 pub(super) struct Partners {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use rustc_hash::{FxHashMap, FxHashSet};
 use throughline_core::{
     Message, Original, Reference, Role,
-    internal::{Directive, DirectiveKind},
+    effects::{Directive, DirectiveKind},
 };
 
 /// From this many texts that differ only in their numbers on, they are readings, of which only the newest holds.

@@ -14,7 +14,7 @@ use std::collections::BTreeSet;
 
 use throughline_core::{
     Original, Place, Role, TokenCounter,
-    internal::{Directive, DirectiveKind},
+    effects::{Directive, DirectiveKind},
 };
 
 use self::{exchanges::Partners, live::DirectiveId};

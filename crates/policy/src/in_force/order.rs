@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use throughline_core::{Edit, Format, Place, Role, internal::DirectiveKind};
+use throughline_core::{Edit, Format, Place, Role, effects::DirectiveKind};
 
 use super::{InForce, Past};
 use crate::{Part, Plan, Section, kit::shrink::edit_of};

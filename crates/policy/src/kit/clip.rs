@@ -1,4 +1,4 @@
-use throughline_core::{Reference, internal::text};
+use throughline_core::{Reference, text};
 
 /// Shortens a text to about `max_bytes`: its head, a note, and its tail. The note says how much is missing and which
 /// `history_read` call returns it. `None` when the text fits, or is no longer than the note.

@@ -4,9 +4,8 @@ use std::{borrow::Cow, sync::LazyLock};
 
 use regex::Regex;
 use throughline_core::{
-    Item, Message, Origin, Reference,
-    internal::tools::{READ, SEARCH},
-    quote,
+    Item, Message, Origin, Reference, quote,
+    tools::{READ, SEARCH},
 };
 
 use super::frame::{self, CLOSE, OPEN};
@@ -40,7 +39,7 @@ fn write_out(out: &mut String, reference: Reference, message: &Message) {
     for item in message.items() {
         match item {
             Item::Call(call) => entry(Origin::Call, &format!("{} {}", call.name, call.arguments)),
-            Item::Result(result) if result.is_error => entry(Origin::Tool, &format!("(failed) {}", result.text)),
+            Item::Result(result) if result.is_error() => entry(Origin::Tool, &format!("(failed) {}", result.text)),
             Item::Result(result) => entry(Origin::Tool, &result.text),
             Item::Image(_) => entry(message.origin(), "(a picture)"),
             Item::Opaque(opaque) => entry(message.origin(), &format!("({}) {}", opaque.kind, opaque.text)),

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use throughline_core::{Error, ErrorKind, Origin, Result, Role, internal::Ties};
+use throughline_core::{Error, ErrorKind, Origin, Result, Role, Ties};
 
 use super::{Limits, Outline, Tail};
 use crate::Brief;

@@ -3,10 +3,7 @@
 
 use std::ops::Range;
 
-use throughline_core::{
-    Edit, Item, Message, Origin, Original, Pairing, Place, Role, Text,
-    internal::{paired_rounds, replies},
-};
+use throughline_core::{Edit, Item, Message, Origin, Original, Pairing, Place, Role, Text, paired_rounds, replies};
 
 use super::{
     frame, pins,

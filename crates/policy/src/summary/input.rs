@@ -27,7 +27,7 @@ pub fn summary_input(messages: &[Original], slot: &SummarySlot) -> Vec<String> {
 pub(super) fn parts(message: &Message) -> impl Iterator<Item = (Cow<'_, str>, Origin)> {
     let results = message.results().map(|result| {
         let text = redact(&result.text);
-        (if result.is_error { format!("(failed) {text}").into() } else { text }, Origin::Tool)
+        (if result.is_error() { format!("(failed) {text}").into() } else { text }, Origin::Tool)
     });
     let texts = frame::texts(message).map(|(text, origin)| (redact(text), origin));
     let others = message.items().iter().filter_map(|item| match item {

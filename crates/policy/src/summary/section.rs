@@ -1,6 +1,6 @@
 //! A summary's place in a checkpoint.
 
-use throughline_core::{internal::text, quote, redact};
+use throughline_core::{quote, redact, text};
 
 /// The title, and the indentation of its lines.
 const FRAME_TOKENS: usize = 20;

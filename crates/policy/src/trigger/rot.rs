@@ -1,6 +1,6 @@
 use std::collections::{HashMap, HashSet};
 
-use throughline_core::{Call, Item, Message, Pairing, Place, ToolResult, internal::text};
+use throughline_core::{Call, Item, Message, Pairing, Place, ToolResult, text};
 
 use crate::exit;
 

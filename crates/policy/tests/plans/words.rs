@@ -1,7 +1,7 @@
 //! The user's words, wherever they arrive and however old they are.
 
 use serde_json::json;
-use throughline_core::{Image, Item, Provenance, Role, internal::Effects};
+use throughline_core::{Image, Item, Provenance, Role, effects::Effects};
 use throughline_policy::Policy;
 
 use crate::history::*;

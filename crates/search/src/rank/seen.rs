@@ -3,7 +3,7 @@
 use std::hash::BuildHasher;
 
 use rustc_hash::{FxBuildHasher, FxHashSet};
-use throughline_core::internal::words;
+use throughline_core::words;
 
 /// The hash of every run of three words in a text.
 pub(super) struct Shingles(Vec<u64>);

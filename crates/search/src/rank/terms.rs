@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use throughline_core::internal::words::{is_unspaced, names};
+use throughline_core::words::{is_unspaced, names};
 
 use crate::analysis::Analyzer;
 

@@ -146,7 +146,7 @@ async fn a_day_and_a_speakers_name_find_their_messages() {
     let mut history = History::default().user("I take tea.").user("I take cake, 02 slices in 1970.");
     let mut provenance = throughline_core::Provenance::default();
     provenance.time = Some(86_400);
-    let mut effects = throughline_core::internal::Effects::default();
+    let mut effects = throughline_core::effects::Effects::default();
     effects.speaker = Some("Ada".into());
     let first = &mut history.documents[0].message;
     *first = first.clone().with_provenance(provenance).with_effects(effects);

@@ -6,7 +6,7 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use throughline_core::{Error, Result, internal::lock};
+use throughline_core::{Error, Result, lock};
 
 /// The tokens that a running proxy takes.
 #[derive(Clone, Debug)]

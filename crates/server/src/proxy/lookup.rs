@@ -1,10 +1,7 @@
 //! Answers the model's calls of our tools.
 
 use serde_json::{Value, json};
-use throughline_core::{
-    Call,
-    internal::{text, tools::SEARCH},
-};
+use throughline_core::{Call, text, tools::SEARCH};
 use throughline_engine::{Address, Search};
 use throughline_formats::internal::ToolAnswer;
 

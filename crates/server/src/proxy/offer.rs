@@ -1,7 +1,7 @@
 //! The recovery tools' place in a request.
 
 use serde_json::Value;
-use throughline_core::{Item, Message, Transcript, internal::tools};
+use throughline_core::{Item, Message, Transcript, tools};
 use throughline_engine::ToolSpec;
 use throughline_formats::internal::{OUR_TOOLS, ToolDefinition, WireApi};
 

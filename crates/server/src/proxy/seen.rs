@@ -6,7 +6,7 @@ use std::{
     sync::Mutex,
 };
 
-use throughline_core::internal::lock;
+use throughline_core::lock;
 
 const MAX_KEYS: usize = 16_384;
 

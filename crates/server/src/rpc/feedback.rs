@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
-use throughline_core::{Outcome, Overflow, Result, ViewId, internal::to_json};
+use throughline_core::{Outcome, Overflow, Result, ViewId, json::to_json};
 use throughline_engine::{Address, ViewRef};
 use throughline_formats::reply::{Failure, classify};
 

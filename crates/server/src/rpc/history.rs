@@ -1,7 +1,7 @@
 //! The methods of an agent's loop, and others that take or give a whole history.
 
 use serde_json::json;
-use throughline_core::{Format, Repair, Result, Transcript, internal::to_json};
+use throughline_core::{Format, Repair, Result, Transcript, json::to_json};
 use throughline_engine::{Address, Ingest, Request};
 
 use super::{Rpc, params::Params, sources};

@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{json, value::RawValue};
-use throughline_core::{Error, ErrorKind, Result, internal::to_json};
+use throughline_core::{Error, ErrorKind, Result, json::to_json};
 use throughline_engine::{Address, Engine, Settings};
 
 use self::{

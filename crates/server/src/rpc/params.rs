@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, str::FromStr};
 
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
-use throughline_core::{Error, Result, Transcript, internal::mend_surrogates};
+use throughline_core::{Error, Result, Transcript, json};
 use throughline_engine::{Address, Matching, Settings, Tenant};
 
 use super::reader::Reader;
@@ -79,7 +79,7 @@ impl<'a> Params<'a> {
     /// A key's value, with `null` for none. `shape` says what would be right.
     pub fn value<T: DeserializeOwned>(&self, key: &str, shape: &str) -> Result<Option<T>> {
         let json = self.given.get(key).map_or("null", |json| json.get());
-        serde_json::from_str(&mend_surrogates(json)).map_err(|_| self.wrong(&format!("{key} must be {shape}")))
+        json::parse(json).map_err(|_| self.wrong(&format!("{key} must be {shape}")))
     }
 
     pub fn text(&self, key: &str) -> Result<Option<String>> {

@@ -6,7 +6,7 @@ use std::{
     sync::Mutex,
 };
 
-use throughline_core::{Format, Item, Message, Result, Transcript, internal::lock};
+use throughline_core::{Format, Item, Message, Result, Transcript, lock};
 use throughline_engine::Address;
 use throughline_formats::{RequestReader, read, read_list};
 

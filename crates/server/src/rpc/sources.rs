@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 
 use serde_json::value::RawValue;
-use throughline_core::{Codec, Error, ErrorKind, Item, Message, Result, Transcript, internal::to_json};
+use throughline_core::{Codec, Error, ErrorKind, Item, Message, Result, Transcript, json::to_json};
 use throughline_engine::Prepared;
 use throughline_formats::Formats;
 

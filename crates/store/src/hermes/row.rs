@@ -3,7 +3,6 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use serde_json::{Value, json};
-use throughline_core::internal::mend_surrogates;
 
 /// Marks content that is a list of parts.
 const JSON_CONTENT: &str = "\0json:";
@@ -66,7 +65,7 @@ fn content(text: Option<String>) -> Value {
 
 /// Python escapes half a character as readily as a whole one.
 fn parse(json: &str) -> Option<Value> {
-    serde_json::from_str(json).or_else(|_| serde_json::from_str(&mend_surrogates(json))).ok()
+    throughline_core::json::parse(json).ok()
 }
 
 /// Whether the content holds a summary, and what is left without all that a compaction wrote.

@@ -10,7 +10,7 @@ use std::{
 
 use futures::future::BoxFuture;
 use scopeguard::ScopeGuard;
-use throughline_core::{Error, ErrorKind, Maintenance, Result, internal::lock};
+use throughline_core::{Error, ErrorKind, Maintenance, Result, lock};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::{

@@ -1,7 +1,7 @@
 //! A model's exam on the part of a history that compaction folds.
 
 use anyhow::Result;
-use throughline_core::internal::text;
+use throughline_core::text;
 
 use super::roles::{Roles, transcribe};
 use crate::eval::{evidence::Normal, subject::Subject};

@@ -12,10 +12,7 @@ use std::{
 use anyhow::{Context, Result};
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
-use throughline_core::{
-    Error, ErrorKind, Meter, Spent, Summarizer, Summary, SummaryRequest,
-    internal::{digest, lock},
-};
+use throughline_core::{Error, ErrorKind, Meter, Spent, Summarizer, Summary, SummaryRequest, digest, lock};
 use throughline_summarize::ModelSummarizer;
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 use anyhow::{Context, Result, bail};
 use clap::Args;
 use futures::{StreamExt, stream};
-use throughline_core::internal::text::counted;
+use throughline_core::text::counted;
 use throughline_eval::savings::{self, Assumptions, Replay};
 
 use crate::{

@@ -6,8 +6,8 @@ use std::{
 };
 
 use throughline_core::{
-    Error, ErrorKind, Meter, Original, Result, SessionKey, Spent, Summarizer, SummaryRequest, TokenCounter,
-    internal::lock, redact,
+    Error, ErrorKind, Meter, Original, Result, SessionKey, Spent, Summarizer, SummaryRequest, TokenCounter, lock,
+    redact,
 };
 use throughline_policy::{
     SummarySlot,
@@ -122,5 +122,5 @@ impl Job {
 /// One short line without secrets, whoever wrote the summarizer.
 fn reason(error: &Error) -> String {
     let text = redact(&format!("{error:#}")).replace(char::is_control, " ");
-    throughline_core::internal::text::head(&text, 500).to_owned()
+    throughline_core::text::head(&text, 500).to_owned()
 }

@@ -40,7 +40,7 @@ impl Names {
         let mut hasher = blake3::Hasher::new();
         let name = |original: &Original| {
             hasher.update(&original.reference.0.to_le_bytes());
-            hasher.update(&throughline_core::internal::Fingerprint::to_hash(original.message.fingerprints())).finalize()
+            hasher.update(&throughline_core::Fingerprint::to_hash(original.message.fingerprints())).finalize()
         };
         Self(region.iter().map(name).collect())
     }

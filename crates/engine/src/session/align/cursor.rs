@@ -1,4 +1,4 @@
-use throughline_core::{Item, Message, internal::Fingerprint};
+use throughline_core::{Fingerprint, Item, Message};
 
 use super::proof::could_be_from;
 use crate::Matching;

@@ -2,7 +2,7 @@
 //! Reminders and system turns stand between the logged messages there, but the replies are the same.
 
 use rustc_hash::FxHashMap;
-use throughline_core::{Entry, Item, Message, Reference, internal::Fingerprint};
+use throughline_core::{Entry, Fingerprint, Item, Message, Reference};
 
 use super::{
     cursor::{Incoming, identified_items},

@@ -1,6 +1,6 @@
 //! Hashes by which a history finds its session when the client names none.
 
-use throughline_core::{Mark, Message, internal::Fingerprint};
+use throughline_core::{Fingerprint, Mark, Message};
 
 /// Every prefix up to this many items is marked, and each power of two beyond, so that a rewind finds its session.
 const OPENING: usize = 16;

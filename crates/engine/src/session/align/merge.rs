@@ -2,7 +2,7 @@
 //! Reminders and system turns then stand between them, so the two lists share no prefix.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use throughline_core::{Codec, Entry, EntryKind, Item, Message, Origin, Reference, Text, internal::Fingerprint};
+use throughline_core::{Codec, Entry, EntryKind, Fingerprint, Item, Message, Origin, Reference, Text};
 
 use super::{Aligned, cursor::identified_items};
 use crate::session::ledger::{Ledger, is_identified_reply};

@@ -2,7 +2,7 @@
 
 use std::cell::LazyCell;
 
-use throughline_core::{Message, internal::Fingerprint};
+use throughline_core::{Fingerprint, Message};
 
 use super::{
     cursor::{Incoming, Position},

@@ -2,8 +2,7 @@
 
 use rustc_hash::FxHashMap;
 use throughline_core::{
-    Codec, Edit, Entry, EntryKind, Item, Message, Reference, Role,
-    internal::{DirectiveKind, Fingerprint},
+    Codec, Edit, Entry, EntryKind, Fingerprint, Item, Message, Reference, Role, effects::DirectiveKind,
 };
 
 use super::{

@@ -4,7 +4,7 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use throughline_core::{ArchiveId, Error, ErrorKind, Result, Session, SessionKey, internal::lock};
+use throughline_core::{ArchiveId, Error, ErrorKind, Result, Session, SessionKey, lock};
 use throughline_policy::Memo;
 use tokio::sync::OwnedMutexGuard;
 

@@ -2,9 +2,7 @@
 
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
-use throughline_core::{
-    Message, RecordScope, Reference, Result, Session, SessionKey, Transcript, ViewId, internal::Fingerprint,
-};
+use throughline_core::{Fingerprint, Message, RecordScope, Reference, Result, Session, SessionKey, Transcript, ViewId};
 
 use super::Ledger;
 use crate::{Engine, archive::records, runtime};

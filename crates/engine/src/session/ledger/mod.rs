@@ -14,7 +14,7 @@ pub(crate) use details::{Measured, ViewDetails};
 pub(crate) use load::{Linked, parse_node, parse_nodes};
 use pending::{Pending, Saved};
 use rustc_hash::FxHashMap;
-use throughline_core::{Entry, EntryKind, Message, Reference, Role, Session, internal::Fingerprint};
+use throughline_core::{Entry, EntryKind, Fingerprint, Message, Reference, Role, Session};
 use throughline_policy::Memo;
 pub(crate) use trie::{Step, Trie};
 pub(crate) use views::{Previous, SentView};

@@ -2,8 +2,8 @@
 
 use rustc_hash::FxHashSet;
 use throughline_core::{
-    Entry, EntryKind, Format, Message, Reference, Role, StoredEntry, ToolResult, View, ViewId,
-    internal::{Fingerprint, to_json},
+    Entry, EntryKind, Fingerprint, Format, Message, Reference, Role, StoredEntry, ToolResult, View, ViewId,
+    json::to_json,
 };
 
 use super::{Ledger, Step, ViewDetails};

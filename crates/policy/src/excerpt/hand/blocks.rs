@@ -4,7 +4,7 @@
 use std::{fmt::Write, ops::Range};
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use throughline_core::{Origin, internal::words::without_line_number, redact};
+use throughline_core::{Origin, redact, words::without_line_number};
 
 use super::{
     Hand, entry,

@@ -5,11 +5,7 @@ mod blocks;
 mod shelf;
 mod views;
 
-use throughline_core::{
-    Origin, Reference,
-    internal::{replies, text},
-    quote, redact,
-};
+use throughline_core::{Origin, Reference, quote, redact, replies, text};
 
 use super::{
     candidates::{Candidates, Source},

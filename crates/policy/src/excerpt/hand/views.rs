@@ -1,7 +1,7 @@
 //! The latest view of each file. Later edits are applied to it, and a view that a later one replaced is dropped.
 
 use rustc_hash::FxHashSet;
-use throughline_core::{Origin, Reference, internal::words::without_line_number};
+use throughline_core::{Origin, Reference, words::without_line_number};
 
 use super::shelf::Shelf;
 use crate::{

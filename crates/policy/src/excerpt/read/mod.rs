@@ -22,7 +22,7 @@ use std::{
 
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
-use throughline_core::{Call, Item, Message, Origin, Original, Place, internal::lock, redact};
+use throughline_core::{Call, Item, Message, Origin, Original, Place, lock, redact};
 
 use self::{
     action::Action,
@@ -176,7 +176,7 @@ fn read<'a>(message: &Message, call_of: impl Fn(usize) -> Option<&'a Call>, cues
     for (at, item) in message.items().iter().enumerate() {
         match item {
             Item::Call(call) => passages.push(of_call(action::read(call), at, cues)),
-            Item::Result(result) => passages.extend(of_result(message, result, call_of(at), at, cues)),
+            Item::Result(result) => passages.extend(of_result(result, call_of(at), at, cues)),
             _ => {}
         }
     }

@@ -4,7 +4,7 @@ use std::{hash::BuildHasher, ops::Range};
 
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
-use throughline_core::internal::runs;
+use throughline_core::text::runs;
 
 use super::windows;
 use crate::Cues;
@@ -108,7 +108,7 @@ impl Names {
 /// Every name in a text, in order.
 pub(crate) fn find(text: &str) -> impl Iterator<Item = (&str, NameKind)> {
     let mut taken = 0;
-    runs(text.as_bytes(), |byte, _| is_in_name(byte)).filter_map(move |run| {
+    runs(text.as_bytes(), is_in_name).filter_map(move |run| {
         if run.start >= taken
             && let Some(path) = windows_path(text, run.clone())
         {

@@ -1,8 +1,6 @@
 //! Reading a tool's result.
 
-use std::borrow::Cow;
-
-use throughline_core::{Call, Message, Origin, ToolResult, internal::replies, redact};
+use throughline_core::{Call, Origin, ToolResult, redact, replies};
 
 use super::{
     Passage, Traits, action, html, of_redacted, of_text,
@@ -16,18 +14,10 @@ use crate::{Cues, exit};
 pub(crate) const NOTE_BELOW_FILE: &str = "\n<system-reminder>";
 
 /// The result, and after it what the user said in it, with the agent's questions.
-pub(super) fn of_result(
-    message: &Message,
-    result: &ToolResult,
-    call: Option<&Call>,
-    item: usize,
-    cues: &Cues,
-) -> Vec<Passage> {
+pub(super) fn of_result(result: &ToolResult, call: Option<&Call>, item: usize, cues: &Cues) -> Vec<Passage> {
     let replies = call.map(|call| replies::of(call, result)).unwrap_or_default();
     let output = if replies.is_empty() { exit::output_of(&result.text) } else { "" };
-    // A part of a clean text need not be clean: what was cut off may be what excused it.
-    let is_clean = |part: &str| std::ptr::eq(part, result.text.as_str()) && message.has_clean_results();
-    let mut own = of_output(output, is_clean, call, item, cues);
+    let mut own = of_output(output, call, item, cues);
     own.failed = exit::failed(result) == Some(true);
     if !result.images.is_empty() {
         own.pieces.push("(picture)", None, Traits::empty());
@@ -42,7 +32,7 @@ pub(super) fn of_result(
 }
 
 /// Output is cut by its structure: JSON into records, a page into its text, anything else into lines.
-fn of_output(output: &str, is_clean: impl Fn(&str) -> bool, call: Option<&Call>, item: usize, cues: &Cues) -> Passage {
+fn of_output(output: &str, call: Option<&Call>, item: usize, cues: &Cues) -> Passage {
     // In a file that the agent works on, the markup is what matters.
     let is_file = || call.is_some_and(|call| action::read(call).action.prints_files());
     let note = memchr::memmem::find(output.as_bytes(), NOTE_BELOW_FILE.as_bytes());
@@ -63,6 +53,6 @@ fn of_output(output: &str, is_clean: impl Fn(&str) -> bool, call: Option<&Call>,
         }
     }
     let output = without_escapes(output);
-    let text = if is_clean(&output) { Cow::from(&*output) } else { redact(&output) };
+    let text = redact(&output);
     of_redacted(&text, Origin::Tool, Some(item), cues)
 }

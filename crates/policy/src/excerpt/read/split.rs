@@ -4,7 +4,7 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
-use throughline_core::internal::{text, words::without_line_number};
+use throughline_core::{text, words::without_line_number};
 
 use super::{
     NUMBER_SEPARATORS, Traits,
@@ -85,7 +85,7 @@ impl Splitter<'_> {
         let is_ignored = |line: &str| layout != Layout::Verbatim && cues.ignores(line);
         let unnumbered =
             |line| if layout == Layout::Output { without_line_number(line, NUMBER_SEPARATORS) } else { line };
-        let mut lines = text::lines(text).map(unnumbered).peekable();
+        let mut lines = text.lines().map(unnumbered).peekable();
         let mut paragraph = String::new();
         while let Some(mut line) = lines.next() {
             if line.trim_start().starts_with("```") && line.matches("```").count() == 1 && line.len() < 24 {

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use throughline_core::internal::runs;
-pub(crate) use throughline_core::internal::words::plain;
+use throughline_core::text::runs;
+pub(crate) use throughline_core::words::plain;
 
 use super::{Traits, english};
 
@@ -87,7 +87,7 @@ pub(crate) fn terms(text: &str) -> Vec<Term> {
 pub(crate) fn scan(text: &str, terms: &mut Vec<Term>) -> Traits {
     if text.is_ascii() {
         // The same words, found several times faster.
-        scan_words(text, runs(text.as_bytes(), |byte, _| byte.is_ascii_alphanumeric()), terms)
+        scan_words(text, runs(text.as_bytes(), |byte| byte.is_ascii_alphanumeric()), terms)
     } else {
         scan_words(text, plain(text).map(|(start, word)| start..start + word.len()), terms)
     }

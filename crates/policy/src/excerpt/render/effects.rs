@@ -1,7 +1,7 @@
 //! What the agent did that had an outside effect, so that it does none of it twice.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use throughline_core::{internal::text, quote};
+use throughline_core::{quote, text};
 
 use super::{Space, entries::Entries, labels::Labels, state::goes_on};
 use crate::{

@@ -1,6 +1,6 @@
 //! An entry's label: its reference, whose words it holds, and its day where that changes.
 
-use throughline_core::{Origin, internal::day_of, redact};
+use throughline_core::{Origin, redact, text::day_of};
 
 use crate::{excerpt::candidates::Source, kit::frame};
 

@@ -8,7 +8,7 @@ mod room;
 mod state;
 mod tables;
 
-use throughline_core::{Origin, internal::text};
+use throughline_core::{Origin, text};
 
 pub(super) use self::room::Space;
 use self::{entries::Entries, room::Room};

@@ -1,7 +1,7 @@
 //! Whether a call does something that must not be done twice: it sends, pays, pushes, creates or deletes.
 
 use serde_json::Value;
-use throughline_core::internal::text;
+use throughline_core::text;
 
 use super::{Arguments, first, flatten, safe, words_of};
 

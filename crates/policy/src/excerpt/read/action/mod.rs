@@ -8,7 +8,7 @@ pub(crate) mod tasks;
 
 use rustc_hash::FxHashSet;
 use serde_json::{Map, Value};
-use throughline_core::{Call, internal::tools, redact};
+use throughline_core::{Call, redact, tools};
 
 pub(crate) use self::shell::Switch;
 use self::{edits::Edit, script::Script, shell::Command, tasks::TaskChange};

@@ -1,7 +1,7 @@
 //! What a command line does.
 
 use shlex::Shlex;
-use throughline_core::internal::text;
+use throughline_core::text;
 
 use super::{Action, Purpose, effect, safe};
 use crate::excerpt::{candidates::file_name, read::windows};

@@ -1,7 +1,7 @@
 //! The jobs and subagents that were started and not seen to end, and the skill in use.
 
 use serde_json::Value;
-use throughline_core::{Call, Origin, ToolResult, internal::text, redact};
+use throughline_core::{Call, Origin, ToolResult, redact, text};
 
 use super::{MAX_LINE_BYTES, listed};
 use crate::{

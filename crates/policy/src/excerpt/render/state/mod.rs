@@ -8,7 +8,7 @@ mod tasks;
 use std::cmp::Reverse;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use throughline_core::internal::text;
+use throughline_core::text;
 
 use self::tasks::Tasks;
 pub(crate) use self::{jobs::goes_on, place::folder};

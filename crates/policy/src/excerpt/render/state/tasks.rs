@@ -1,6 +1,6 @@
 //! The agent's list of tasks.
 
-use throughline_core::{Reference, internal::text};
+use throughline_core::{Reference, text};
 
 use super::{MAX_LINE_BYTES, listed};
 use crate::excerpt::{

@@ -1,4 +1,18 @@
+//! Reading JSON that others wrote, and writing our own.
+
 use std::borrow::Cow;
+
+use serde::{Serialize, de::DeserializeOwned};
+
+/// Parses JSON. JavaScript and Python write half of a character where they cut a text, which reads as U+FFFD here.
+pub fn parse<T: DeserializeOwned>(json: &str) -> serde_json::Result<T> {
+    serde_json::from_str(json).or_else(|_| serde_json::from_str(&mend_surrogates(json)))
+}
+
+/// The JSON of a value. It panics if the value has none, as a map whose keys are not strings does.
+pub fn to_json(value: &impl Serialize) -> String {
+    serde_json::to_string(value).expect("our own types have string keys and serialize")
+}
 
 /// Puts `\ufffd` for each escape of a lone surrogate, which moves no other byte. Borrowed means that there was none.
 pub fn mend_surrogates(json: &str) -> Cow<'_, str> {

@@ -2,13 +2,6 @@
 
 use unicode_normalization::char::is_combining_mark;
 
-use super::byte_set::ByteSet;
-
-const ALPHANUMERIC: ByteSet = ByteSet::ALPHANUMERIC;
-const MAY_START_WORD: ByteSet = ALPHANUMERIC.and(b"#").and_range(0x80..=0xff);
-/// Two-byte characters are the letters of alphabets.
-const IN_PLAIN_WORD: ByteSet = ALPHANUMERIC.and_range(0x80..=0xdf);
-
 /// What stands at a place in a text.
 enum Found {
     /// A word of this many bytes.
@@ -22,12 +15,12 @@ enum Found {
 }
 
 /// The words that `read` finds, each with its offset. It is given the rest of the text, and its first character.
-#[inline]
 fn scan(text: &str, read: impl Fn(&str, char) -> Found) -> impl Iterator<Item = (usize, &str)> {
     let mut at = 0;
     std::iter::from_fn(move || {
         loop {
-            let start = at + text.as_bytes()[at..].iter().position(|&byte| MAY_START_WORD.has(byte))?;
+            let may_start_word = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'#' || !byte.is_ascii();
+            let start = at + text[at..].bytes().position(may_start_word)?;
             let rest = &text[start..];
             let first = rest.chars().next()?;
             match read(rest, first) {
@@ -46,9 +39,10 @@ fn scan(text: &str, read: impl Fn(&str, char) -> Found) -> impl Iterator<Item = 
 }
 
 /// Runs of letters and digits, so `max_size` is two words. In scripts without spaces each character is one.
-#[inline]
 pub fn plain(text: &str) -> impl Iterator<Item = (usize, &str)> {
-    scan(text, |rest, first| match IN_PLAIN_WORD.run(rest.as_bytes()) {
+    // Two-byte characters are the letters of alphabets.
+    let is_in_word = |byte: &u8| byte.is_ascii_alphanumeric() || (0x80..=0xdf).contains(byte);
+    scan(text, move |rest, first| match rest.bytes().take_while(is_in_word).count() {
         0 if first.is_alphabetic() => Found::Word(first.len_utf8()),
         0 => Found::Sign,
         length => Found::Word(length),
@@ -57,7 +51,6 @@ pub fn plain(text: &str) -> impl Iterator<Item = (usize, &str)> {
 
 /// Words as people search for them, so `max_size`, `1.2.3` and `#41` are one each. In scripts without spaces a word is a
 /// character with the next one.
-#[inline]
 pub fn names(text: &str) -> impl Iterator<Item = (usize, &str)> {
     scan(text, |rest, first| {
         if first.is_ascii_alphanumeric() {
@@ -80,7 +73,6 @@ pub fn names(text: &str) -> impl Iterator<Item = (usize, &str)> {
 }
 
 /// A line without the number that a file viewer put before it, and the one of `separators` after that number.
-#[inline]
 pub fn without_line_number<'a>(line: &'a str, separators: &[char]) -> &'a str {
     let numbered = line.trim_start_matches(' ');
     let after_number = numbered.trim_start_matches(|letter: char| letter.is_ascii_digit());
@@ -88,20 +80,10 @@ pub fn without_line_number<'a>(line: &'a str, separators: &[char]) -> &'a str {
     after_number.strip_prefix(separators).filter(|_| has_number).unwrap_or(line)
 }
 
-#[inline]
 fn rest_of_name(text: &str) -> usize {
-    let plain = ALPHANUMERIC.run(text.as_bytes());
-    if text.as_bytes().get(plain).is_none_or(|&byte| byte.is_ascii() && !matches!(byte, b'_' | b'-' | b'.')) {
-        return plain;
-    }
-    rest_of_joined_name(text, plain)
-}
-
-/// `plain` bytes of it are known.
-fn rest_of_joined_name(text: &str, plain: usize) -> usize {
-    let mut end = plain;
+    let mut end = 0;
     let mut previous = 'a';
-    for (at, letter) in text[plain..].char_indices().map(|(at, letter)| (plain + at, letter)) {
+    for (at, letter) in text.char_indices() {
         if is_letter(letter) {
             end = at + letter.len_utf8();
         } else if !(letter == '_' || letter == '-' && previous != '-' || letter == '.' && is_within_number(text, at)) {
@@ -118,7 +100,6 @@ fn is_within_number(text: &str, at: usize) -> bool {
     is_digit(at + 1) && (at == 0 || is_digit(at - 1))
 }
 
-#[inline]
 fn is_letter(letter: char) -> bool {
     match letter {
         ..='\x7f' => letter.is_ascii_alphanumeric(),
@@ -129,7 +110,6 @@ fn is_letter(letter: char) -> bool {
 }
 
 /// Thai, Lao, Burmese, Khmer, kana, Han and Hangul, whose words are not set apart or carry their particles.
-#[inline]
 pub fn is_unspaced(letter: char) -> bool {
     matches!(u32::from(letter), 0xe00..=0xeff | 0x1000..=0x109f | 0x1780..=0x17ff | 0x3005 | 0x3041..=0x30fa
         | 0x30fc..=0x30ff | 0x3400..=0x9fff | 0xac00..=0xd7af | 0xf900..=0xfaff | 0xff66..=0xff9f | 0x20000..=0x323af)

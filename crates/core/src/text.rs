@@ -1,4 +1,9 @@
-//! Cutting text safely.
+//! Cutting text safely, and writing numbers and days.
+
+use std::{
+    ops::Range,
+    time::{Duration, UNIX_EPOCH},
+};
 
 /// The start of `text`, at most `bytes` long: whole lines where that keeps half of it, else whole characters.
 pub fn head(text: &str, bytes: usize) -> &str {
@@ -28,21 +33,28 @@ pub fn counted(number: impl std::fmt::Display, noun: &str) -> String {
     format!("{number} {noun}{}", if number == "1" { "" } else { "s" })
 }
 
-/// The same as [`str::lines`], in less time.
-#[inline]
-pub fn lines(mut text: &str) -> impl Iterator<Item = &str> {
+/// The day in UTC of a time in seconds since 1970, such as `2026-03-02`.
+pub fn day_of(time: u64) -> Option<String> {
+    /// The year 10,000, from which no date can be written.
+    const END_OF_TIME: u64 = 253_402_300_800;
+    if time >= END_OF_TIME {
+        return None;
+    }
+    let written = humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_secs(time)).to_string();
+    written.split_once('T').map(|(day, _)| day.to_owned())
+}
+
+/// The longest runs of bytes that belong.
+pub fn runs(text: &[u8], belongs: impl Fn(u8) -> bool) -> impl Iterator<Item = Range<usize>> {
+    let mut end = 0;
     std::iter::from_fn(move || {
-        let Some(end) = memchr::memchr(b'\n', text.as_bytes()) else {
-            return Some(std::mem::take(&mut text)).filter(|last| !last.is_empty());
-        };
-        let line = &text[..end];
-        text = &text[end + 1..];
-        Some(line.strip_suffix('\r').unwrap_or(line))
+        let start = end + text[end..].iter().position(|&byte| belongs(byte))?;
+        end = start + text[start..].iter().take_while(|&&byte| belongs(byte)).count();
+        Some(start..end)
     })
 }
 
 /// Appends words with one space between them.
-#[inline]
 pub fn push_words<'a>(mut words: impl Iterator<Item = &'a str>, line: &mut String) {
     line.push_str(words.next().unwrap_or_default());
     for word in words {
@@ -67,11 +79,6 @@ mod tests {
 
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(32), failure_persistence: None, ..Default::default() })]
-        #[test]
-        fn lines_are_the_standard_librarys(text in "[aé\r\n]{0,12}") {
-            prop_assert!(lines(&text).eq(text.lines()));
-        }
-
         #[test]
         fn any_text_cuts_at_any_length(text in "(\\PC|\n){0,40}", bytes in 0..100_usize) {
             prop_assert!(head(&text, bytes).len() <= bytes && text.starts_with(head(&text, bytes)));

@@ -41,10 +41,10 @@ pub fn of(call: &Call, result: &ToolResult) -> Vec<Reply> {
     let text = result.text.trim();
     let mut replies = match call.name.as_str() {
         name if text.starts_with(REJECTED) => {
-            let is_hosts = CLOSED_TOOLS.contains(&name) || (result.is_error && OPEN_TOOLS.contains(&name));
+            let is_hosts = CLOSED_TOOLS.contains(&name) || (result.is_error() && OPEN_TOOLS.contains(&name));
             reason(text).filter(|_| is_hosts).into_iter().collect()
         }
-        _ if result.is_error => Vec::new(),
+        _ if result.is_error() => Vec::new(),
         "AskUserQuestion" | "question" => quoted_pairs(text),
         "request_user_input" => answers_by_id(call, text).unwrap_or_default(),
         "clarify" => clarification(text).into_iter().collect(),
@@ -114,7 +114,7 @@ mod tests {
 
     fn read(tool: &str, arguments: &str, text: &str, is_error: bool) -> Vec<(Option<String>, String)> {
         let mut result = ToolResult::new("a", text);
-        result.is_error = is_error;
+        result.outcome = crate::ToolOutcome::of_error_flag(Some(is_error));
         of(&Call::new("a", tool, arguments), &result).into_iter().map(|reply| (reply.question, reply.words)).collect()
     }
 
