@@ -87,6 +87,9 @@ pub struct Parent {
 pub struct Session {
     /// Its name.
     pub key: SessionKey,
+    /// Whether its conversation came without an id, so that we chose one.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_unnamed: bool,
     /// Where its nodes, views and records are.
     pub archive: ArchiveId,
     /// Rises by one with every change. 0 until the first commit.
@@ -122,6 +125,7 @@ impl Session {
     pub fn new(key: SessionKey, archive: ArchiveId, now: u64) -> Self {
         Self {
             key,
+            is_unnamed: false,
             archive,
             revision: 0,
             generation: 0,

@@ -36,7 +36,7 @@ pub async fn copy(from: &str, to: &str, progress: impl Fn(u64, u64) + Sync) -> R
     }
     let source = match Location::of(from)? {
         #[cfg(feature = "sqlite")]
-        Location::Sqlite(path) => crate::SqliteStore::open_for_reading(path).await.map(|store| store.0),
+        Location::Sqlite(path) => crate::sqlite::open_for_reading(path).await,
         _ => database(from).await,
     };
     let source = source.map_err(|error| error.within("the source"))?;
@@ -44,12 +44,13 @@ pub async fn copy(from: &str, to: &str, progress: impl Fn(u64, u64) + Sync) -> R
     sql::copy::copy(&source, &target, &progress).await
 }
 
+/// It is not migrated unless it is written, so a source, and a target that is refused, stay as they are.
 async fn database(url: &str) -> Result<Database> {
     match Location::of(url)? {
         #[cfg(feature = "sqlite")]
-        Location::Sqlite(path) => Ok(crate::SqliteStore::open(path).await?.0),
+        Location::Sqlite(path) => crate::sqlite::open(path).await,
         #[cfg(feature = "postgres")]
-        Location::Postgres => Ok(crate::PostgresStore::connect(url).await?.0),
+        Location::Postgres => crate::postgres::connect(url).await,
         _ => Err(Error::usage("it must be a database that this build has; write sqlite:PATH or postgres://...")),
     }
 }

@@ -25,7 +25,7 @@ const DIALECT: Dialect = Dialect {
     // Small pages keep a small archive small. The closing read takes the shared lock that `connect_alone` looks for.
     prepare: Some("PRAGMA page_size = 1024; PRAGMA journal_mode = WAL; PRAGMA schema_version"),
     schema_words: &[],
-    migrations: [""],
+    migrations: ["", ""],
     size: "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size",
     vacuum: "VACUUM; PRAGMA wal_checkpoint(TRUNCATE)",
     count_faults: Some("SELECT count(*) FROM pragma_quick_check WHERE quick_check <> 'ok'"),
@@ -50,34 +50,41 @@ const WITH_LOG: (&str, &str) = (
 
 /// The archive in one SQLite file, which several processes on one machine can share.
 #[derive(Debug)]
-pub struct SqliteStore(pub(crate) Database);
+pub struct SqliteStore(Database);
 
 impl SqliteStore {
     /// Opens the file, or creates it and its folders, private to the user. It waits while another process runs
     /// [`maintain`](throughline_core::Store::maintain).
     pub async fn open(path: &Path) -> Result<Self> {
-        let path = std::path::absolute(path).and_then(create_privately).map_err(|cause| {
-            let message =
-                format!("the archive {} cannot be created; choose a folder that you can write", path.display());
-            Error::new(ErrorKind::Storage, message).because(cause)
-        })?;
-        Database::open(Sqlite { path, is_read_only: false }).await.map(Self)
+        open(path).await?.migrated().await.map(Self)
     }
 
     /// The same as [`open`](Self::open) where that works. On a full or read-only disk it gives a store that only reads.
     /// That one takes no locks, so keep it only for a moment: it does not see what others write meanwhile.
     pub async fn open_for_reading(path: &Path) -> Result<Self> {
-        match Self::open(path).await {
-            Err(refusal) if refusal.kind() == ErrorKind::Storage => {
-                let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
-                Database::open(Sqlite { path, is_read_only: true }).await.map(Self).map_err(|_| refusal)
-            }
-            opened => opened,
-        }
+        open_for_reading(path).await?.migrated().await.map(Self)
     }
 }
 
 impl_store!(SqliteStore);
+
+pub(crate) async fn open(path: &Path) -> Result<Database> {
+    let path = std::path::absolute(path).and_then(create_privately).map_err(|cause| {
+        let message = format!("the archive {} cannot be created; choose a folder that you can write", path.display());
+        Error::new(ErrorKind::Storage, message).because(cause)
+    })?;
+    Database::open(Sqlite { path, is_read_only: false }).await
+}
+
+pub(crate) async fn open_for_reading(path: &Path) -> Result<Database> {
+    match open(path).await {
+        Err(refusal) if refusal.kind() == ErrorKind::Storage => {
+            let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+            Database::open(Sqlite { path, is_read_only: true }).await.map_err(|_| refusal)
+        }
+        opened => opened,
+    }
+}
 
 /// SQLite gives its other files the mode of this one.
 fn create_privately(path: PathBuf) -> io::Result<PathBuf> {

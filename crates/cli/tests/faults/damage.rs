@@ -15,7 +15,7 @@ on_both!(
 );
 
 /// Makes every write fail that would take a file past this many blocks of 512 bytes.
-fn room(blocks: usize) -> String {
+pub fn room(blocks: usize) -> String {
     format!("trap '' XFSZ; ulimit -f {blocks}")
 }
 
@@ -80,7 +80,7 @@ fn a_full_disk_can_still_be_copied_from() {
 }
 
 /// Goes on in a namespace of its own, where `mounts` has changed the disk under the home.
-fn on_disk(mounts: &str) -> String {
+pub fn on_disk(mounts: &str) -> String {
     format!(r#"exec unshare -rm /bin/sh -ec 'H=$THROUGHLINE_HOME; {mounts}; exec "$0" "$@"' "$0" "$@""#)
 }
 

@@ -28,6 +28,7 @@ mod damage;
 mod erasure;
 mod history;
 mod home;
+mod migration;
 mod pooling;
 mod released;
 mod service;

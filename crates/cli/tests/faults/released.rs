@@ -16,9 +16,9 @@ const LOG_PATH: &str = "/tmp/throughline-fixture.jsonl";
 const SHOP: &[&str] = &["--caller", "shop"];
 const CUSTOMER: &[&str] = &["--caller", "shop", "--end-user", "4711"];
 /// The id that the release gave to the customer's conversation, which named none.
-const UNNAMED: &str = "859daf20f514";
+pub const UNNAMED: &str = "859daf20f514";
 
-fn released(backend: &Backend) -> Home {
+pub fn released(backend: &Backend) -> Home {
     let home = backend.home();
     if home.store.is_some() {
         home.sql(include_str!("fixtures/745b057/archive.sql"));
@@ -34,7 +34,7 @@ fn json_of(home: &Home, command: &[&str], tenant: &[&str]) -> Vec<Value> {
 }
 
 /// Each session as `CALLER/END_USER/ID: MESSAGES`.
-fn sizes(home: &Home) -> Vec<String> {
+pub fn sizes(home: &Home) -> Vec<String> {
     let size = |session: &Value| {
         let names = ["caller", "end_user", "session"].map(|key| session[key].as_str().unwrap_or_default());
         format!("{}: {}", names.join("/"), session["messages"])
@@ -45,17 +45,20 @@ fn sizes(home: &Home) -> Vec<String> {
 }
 
 fn all_of_it_is_there(backend: &Backend) {
-    let home = released(backend);
-    assert_eq!(sizes(&home), ["//chat: 8", "//child: 1", "//coding: 8", "shop//chat: 8", "shop/4711/859daf20f514: 8"]);
+    assert_whole(&released(backend));
+}
+
+pub fn assert_whole(home: &Home) {
+    assert_eq!(sizes(home), ["//chat: 8", "//child: 1", "//coding: 8", "shop//chat: 8", "shop/4711/859daf20f514: 8"]);
     let chat: Vec<Value> = serde_json::from_str(CHAT).unwrap();
     for (session, tenant) in [("chat", &[][..]), ("chat", SHOP), (UNNAMED, CUSTOMER)] {
-        assert_eq!(json_of(&home, &["export", "--session", session], tenant), chat);
+        assert_eq!(json_of(home, &["export", "--session", session], tenant), chat);
     }
-    assert_eq!(json_of(&home, &["export", "--session", "child"], &[])[..chat.len()], chat);
+    assert_eq!(json_of(home, &["export", "--session", "child"], &[])[..chat.len()], chat);
     assert!(home.run(&["search", "--session", "coding", "currency"]).contains("batch 60 has no currency"));
 
     let pins = |flags: &[&str]| -> Vec<Value> {
-        json_of(&home, &["pin", "list", "--json"], flags).iter().map(|pin| pin["text"].clone()).collect()
+        json_of(home, &["pin", "list", "--json"], flags).iter().map(|pin| pin["text"].clone()).collect()
     };
     assert_eq!(pins(&["--session", "child"]), ["Never push to main.", "The staging database is read-only."]);
     assert_eq!(pins(&["--session", "coding"]), ["Never push to main.", "Run the linter before every commit."]);

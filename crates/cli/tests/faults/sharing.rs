@@ -56,7 +56,7 @@ fn a_newer_archive_is_refused_untouched(backend: &Backend) {
         assert_refused(&home.command(&command.split(' ').collect::<Vec<_>>()).output().unwrap(), "newer version");
     }
     assert!(bytes() == before);
-    home.sql("UPDATE throughline_version SET version = 1");
+    home.sql("UPDATE throughline_version SET version = 2");
     assert_eq!(home.archived_turns("s"), 10);
 }
 
@@ -65,7 +65,7 @@ fn an_archive_migrated_under_a_running_process_is_refused(backend: &Backend) {
     let running = home.hold_open("s", 3);
     home.sql("UPDATE throughline_version SET version = 99");
     assert_refused(&running.finish(5), "newer version");
-    home.sql("UPDATE throughline_version SET version = 1");
+    home.sql("UPDATE throughline_version SET version = 2");
     assert_eq!(home.archived_turns("s"), 3);
 }
 

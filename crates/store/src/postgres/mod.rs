@@ -34,7 +34,8 @@ const DIALECT: Dialect = Dialect {
     prepare: None,
     schema_words: &[("BLOB", "BYTEA"), (" WITHOUT ROWID", "")],
     // The planner's statistics would keep samples of forgotten text.
-    migrations: ["
+    migrations: [
+        "
         CREATE TABLE throughline_receipts (token BYTEA PRIMARY KEY, filed BIGINT NOT NULL);
         CREATE INDEX throughline_receipts_filed ON throughline_receipts (filed);
         ALTER TABLE throughline_sessions ALTER body SET STATISTICS 0;
@@ -42,11 +43,13 @@ const DIALECT: Dialect = Dialect {
         ALTER TABLE throughline_views ALTER body SET STATISTICS 0, ALTER body SET STORAGE EXTERNAL;
         ALTER TABLE throughline_records ALTER body SET STATISTICS 0, ALTER name SET STATISTICS 0,
             ALTER slot SET STATISTICS 0;
-        ALTER TABLE throughline_pins ALTER body SET STATISTICS 0;"],
+        ALTER TABLE throughline_pins ALTER body SET STATISTICS 0;",
+        include_str!("schema_2.sql"),
+    ],
     size: "SELECT CAST(sum(pg_total_relation_size(oid)) AS BIGINT) FROM pg_class \
         WHERE relkind = 'r' AND starts_with(relname, 'throughline_') AND pg_table_is_visible(oid)",
     vacuum: "VACUUM FULL throughline_sessions, throughline_blocks, throughline_views, throughline_records, \
-        throughline_marks, throughline_pins, throughline_receipts",
+        throughline_marks, throughline_pins, throughline_callers, throughline_receipts",
     count_faults: None,
     empty_log: None,
     after_empty_log: "",
@@ -82,27 +85,31 @@ const BE_ALONE: &str = "SET lock_timeout = '1s'; SELECT pg_advisory_lock(1953000
 
 /// The archive in a PostgreSQL database, which several machines can share, and an application too.
 #[derive(Debug)]
-pub struct PostgresStore(pub(crate) Database);
+pub struct PostgresStore(Database);
 
 impl PostgresStore {
-    /// Connects to `postgres://USER:PASSWORD@HOST:PORT/DATABASE`, and creates the tables if they are missing.
+    /// Connects to `postgres://USER:PASSWORD@HOST:PORT/DATABASE`, and creates or migrates the tables if need be.
     /// The `PG*` variables and `~/.pgpass` fill in what the URL leaves out.
     pub async fn connect(url: &str) -> Result<Self> {
-        // The parser's own error may quote the URL.
-        let unreadable = || {
-            let form = "write postgres://USER:PASSWORD@HOST:PORT/DATABASE, with special characters percent-encoded";
-            Error::usage(format!("the store's URL cannot be read; {form}"))
-        };
-        let url = Url::parse(url).map_err(|_| unreadable())?;
-        let options = PgConnectOptions::from_url(&url).map_err(|_| unreadable())?;
-        let (options, tunnel) = security::apply(&url, options)?;
-        // PgBouncer refuses a connection that sets the digits of floats, and we store none.
-        let options = options.extra_float_digits(None).disable_statement_logging();
-        Database::open(Postgres { options, tunnel, is_direct: OnceLock::new() }).await.map(Self)
+        connect(url).await?.migrated().await.map(Self)
     }
 }
 
 impl_store!(PostgresStore);
+
+pub(crate) async fn connect(url: &str) -> Result<Database> {
+    // The parser's own error may quote the URL.
+    let unreadable = || {
+        let form = "write postgres://USER:PASSWORD@HOST:PORT/DATABASE, with special characters percent-encoded";
+        Error::usage(format!("the store's URL cannot be read; {form}"))
+    };
+    let url = Url::parse(url).map_err(|_| unreadable())?;
+    let options = PgConnectOptions::from_url(&url).map_err(|_| unreadable())?;
+    let (options, tunnel) = security::apply(&url, options)?;
+    // PgBouncer refuses a connection that sets the digits of floats, and we store none.
+    let options = options.extra_float_digits(None).disable_statement_logging();
+    Database::open(Postgres { options, tunnel, is_direct: OnceLock::new() }).await
+}
 
 struct Postgres {
     options: PgConnectOptions,

@@ -64,6 +64,10 @@ pub(crate) struct Dialect {
 }
 
 impl Dialect {
+    pub(crate) fn translate(&self, shared: &str) -> String {
+        self.schema_words.iter().fold(shared.to_owned(), |sql, (word, here)| sql.replace(word, here))
+    }
+
     /// A server takes several writers at once, and its answer to a commit can be lost.
     pub(crate) fn is_server(&self) -> bool {
         self.server_timeout.is_some()

@@ -2,15 +2,15 @@
 
 use std::collections::{HashMap, HashSet};
 
-use throughline_core::{ArchiveId, Error, ErrorKind, Result, Session};
+use throughline_core::{ArchiveId, Error, ErrorKind, RecordScope, Result, Session};
 
 use super::{
     backend::Access::{Read, SoleWrite},
     database::Database,
+    erased, format_1,
     link::Link,
-    notes,
     packing::from_json,
-    verify,
+    records, verify,
     wire::Value,
 };
 use crate::Copied;
@@ -31,16 +31,14 @@ const SESSIONS: Table = Table {
     owner: "archive",
     columns: &["archive", "caller", "id", "host", "parent", "revision", "updated", "committed", "body"],
 };
-const RECORDS: Table =
-    Table { name: "throughline_records", owner: "scope", columns: &["slot", "scope", "name", "body"] };
-const PINS: Table = Table { name: "throughline_pins", owner: "archive", columns: &["id", "caller", "archive", "body"] };
-const TABLES: [Table; 6] = [
+const TABLES: [Table; 7] = [
     SESSIONS,
     Table { name: "throughline_blocks", owner: "archive", columns: &["newest", "archive", "directory", "body"] },
     Table { name: "throughline_views", owner: "archive", columns: &["id", "archive", "body"] },
     Table { name: "throughline_marks", owner: "archive", columns: &["mark", "archive"] },
-    RECORDS,
-    PINS,
+    Table { name: "throughline_records", owner: "scope", columns: &["slot", "scope", "name", "body"] },
+    Table { name: "throughline_callers", owner: "caller", columns: &["caller", "name"] },
+    Table { name: "throughline_pins", owner: "archive", columns: &["id", "caller", "archive", "body"] },
 ];
 
 /// All that has one owner, table by table.
@@ -71,6 +69,8 @@ pub(crate) async fn copy(from: &Database, to: &Database, progress: &(dyn Fn(u64,
     for owner in &owners {
         transfer(from, to, owner).await?;
     }
+    let newly_erased = || source.erased.difference(&target.erased).cloned().collect();
+    to.transact(SoleWrite, |link| Box::pin(erased::add(link, newly_erased()))).await?;
 
     let mut copied = Copied::default();
     let mut sessions: Vec<_> = source.sessions.values().collect();
@@ -126,20 +126,23 @@ async fn inventory(link: &mut Link<'_>) -> Result<Inventory> {
         sessions.insert(session.archive, (session, row.number(1)?));
     }
     let mut other_owners = HashSet::from([super::pins::NO_ARCHIVE.to_vec()]);
-    for row in link.query("SELECT DISTINCT scope FROM throughline_records WHERE length(scope) <> 16", &[]).await? {
+    other_owners.insert(records::scope_bytes(&RecordScope::Global)?);
+    let callers = "SELECT scope FROM throughline_records WHERE length(scope) > 16 \
+        UNION SELECT caller FROM throughline_callers";
+    for row in link.query(callers, &[]).await? {
         other_owners.insert(row.bytes(0)?.to_vec());
     }
     let mut erased = HashSet::new();
-    for row in link.query("SELECT slot FROM throughline_records WHERE scope = $1", &[notes::FORGOTTEN.into()]).await? {
+    for row in link.query("SELECT id FROM throughline_erased", &[]).await? {
         erased.insert(row.bytes(0)?.to_vec());
     }
-    let is_copy = other_owners.remove(notes::COPY);
+    let is_copy = link.any("SELECT 1 FROM throughline_copy", &[]).await?;
     let last_pin = link.number("SELECT id FROM throughline_last_pin").await?;
     Ok(Inventory { sessions, other_owners, erased, last_pin, is_copy })
 }
 
 async fn begin(link: &mut Link<'_>, last_pin: u64) -> Result<()> {
-    notes::add(link, notes::COPY, &[], &[]).await?;
+    link.query("INSERT INTO throughline_copy VALUES (1) ON CONFLICT DO NOTHING", &[]).await?;
     link.query("UPDATE throughline_last_pin SET id = $1", &[last_pin.into()]).await.map(drop)
 }
 
@@ -159,7 +162,7 @@ async fn transfer(from: &Database, to: &Database, owner: &[u8]) -> Result<bool> 
 }
 
 async fn read(link: &mut Link<'_>, owner: &[u8]) -> Result<Part> {
-    let mut part = Vec::new();
+    let mut part: Part = Vec::new();
     for Table { name, owner: owner_column, columns } in TABLES {
         let sql = format!("SELECT {} FROM {name} WHERE {owner_column} = $1 ORDER BY 1", columns.join(", "));
         let mut rows = Vec::new();
@@ -172,26 +175,29 @@ async fn read(link: &mut Link<'_>, owner: &[u8]) -> Result<Part> {
         }
         part.push(rows);
     }
+    if link.reads_format_1
+        && let Some([.., Value::Bytes(body)]) = part[0].first_mut().map(Vec::as_mut_slice)
+        && let Some(upgraded) = format_1::upgraded_session(body)
+    {
+        *body = upgraded.into();
+    }
     Ok(part)
 }
 
 async fn replace(link: &mut Link<'_>, owner: &[u8], part: &Part) -> Result<()> {
     // Somebody may have erased on the target since it was checked.
-    let erased = notes::removed(link, ids_in(part)).await?.len();
+    let erased = erased::among(link, ids_in(part)).await?.len();
     if erased > 0 {
         return Err(erased_on_target(erased));
     }
     for (Table { name, owner: owner_column, columns }, rows) in TABLES.into_iter().zip(part) {
-        if owner != notes::FORGOTTEN {
-            link.query(&format!("DELETE FROM {name} WHERE {owner_column} = $1"), &[owner.into()]).await?;
-        }
-        let otherwise = if owner == notes::FORGOTTEN { "ON CONFLICT DO NOTHING" } else { "" };
-        link.insert_rows(&format!("{name} ({})", columns.join(", ")), otherwise, rows.clone()).await?;
+        link.query(&format!("DELETE FROM {name} WHERE {owner_column} = $1"), &[owner.into()]).await?;
+        link.insert_rows(&format!("{name} ({})", columns.join(", ")), "", rows.clone()).await?;
     }
     Ok(())
 }
 
-/// The ids of a part's session and pins, as they would be noted if they were erased.
+/// The ids of a part's session and pins, as `throughline_erased` would have them.
 fn ids_in(part: &Part) -> Vec<Value<'static>> {
     let [sessions, .., pins] = &part[..] else { return Vec::new() };
     let as_noted = |row: &Vec<Value<'static>>| match &row[0] {

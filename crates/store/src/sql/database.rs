@@ -53,7 +53,7 @@ impl Lease<'_> {
     /// A server that waits for a lock does not notice that its client has left. So the connection goes on counting
     /// against our limit until the server has answered.
     fn abandon(self) {
-        let Self { link: Link { mut wire, backend }, permit, state } = self;
+        let Self { link: Link { mut wire, backend, .. }, permit, state } = self;
         let timeout = backend.dialect().server_timeout;
         if timeout.is_some()
             && let Ok(runtime) = tokio::runtime::Handle::try_current()
@@ -69,6 +69,7 @@ impl Lease<'_> {
 }
 
 impl Database {
+    /// Opens an archive in the format that it has.
     pub(crate) async fn open(backend: impl Backend + 'static) -> Result<Self> {
         let dialect = backend.dialect();
         let connections = dialect.connections as usize;
@@ -79,16 +80,24 @@ impl Database {
             writers: Semaphore::new(if dialect.is_server() { connections } else { 1 }),
         };
         let mut first_failure = None;
-        while let Err(error) = database.migrate().await {
+        while let Err(error) = database.try_open().await {
             database.pause_after(error, &mut first_failure).await?;
         }
         Ok(database)
     }
 
-    async fn migrate(&self) -> Result<()> {
+    async fn try_open(&self) -> Result<()> {
         let mut lease = self.lease().await?;
-        let migrated = schema::migrate(&mut lease.link).await;
-        self.release(lease, migrated).await
+        let opened = schema::open(&mut lease.link).await;
+        self.release(lease, opened).await
+    }
+
+    /// Brings it up to date where it can be written. Elsewhere it can still be read, and a write says what is wrong.
+    pub(crate) async fn migrated(self) -> Result<Self> {
+        if self.transact(Access::Read, |link| Box::pin(async { Ok(link.reads_format_1) })).await? {
+            self.transact(Access::SoleWrite, |_| Box::pin(async { Ok(()) })).await.ok();
+        }
+        Ok(self)
     }
 
     /// Runs `work` in a transaction, again if need be, and lets it take effect once at most.
@@ -156,7 +165,7 @@ impl Database {
         close(idle).await;
         let outcome = match self.backend.connect_alone().await {
             Ok(wire) => {
-                let mut link = Link { wire, backend: &*self.backend };
+                let mut link = Link::new(wire, &*self.backend);
                 let outcome = upkeep::maintain(&mut link).await;
                 link.wire.close().await;
                 outcome
@@ -184,7 +193,7 @@ impl Database {
             Some(wire) => (wire, permit),
             None => self.connect(permit).await?,
         };
-        let lease = Lease { link: Link { wire, backend: &*self.backend }, permit, state: self.state.clone() };
+        let lease = Lease { link: Link::new(wire, &*self.backend), permit, state: self.state.clone() };
         Ok(scopeguard::guard(lease, Lease::abandon))
     }
 

@@ -2,6 +2,7 @@ use throughline_core::Result;
 
 use super::{
     backend::{Access, Backend},
+    format_1,
     packing::damaged,
     schema,
     wire::{Rows, Value, Wire, in_time},
@@ -15,10 +16,21 @@ const BATCH_BYTES: usize = 4 << 20;
 pub(crate) struct Link<'a> {
     pub(super) wire: Box<dyn Wire>,
     pub(super) backend: &'a dyn Backend,
+    /// Whether its transaction reads an archive that is not migrated yet.
+    pub(super) reads_format_1: bool,
 }
 
-impl Link<'_> {
+impl<'a> Link<'a> {
+    pub(super) fn new(wire: Box<dyn Wire>, backend: &'a dyn Backend) -> Self {
+        Self { wire, backend, reads_format_1: false }
+    }
+
     pub(super) async fn query(&mut self, sql: &str, values: &[Value<'_>]) -> Result<Rows> {
+        let sql = if self.reads_format_1 && sql.starts_with("SELECT") {
+            &format!("{} {sql}", self.backend.dialect().translate(format_1::LATER_TABLES))
+        } else {
+            sql
+        };
         let answer = in_time(self.backend.dialect().server_timeout, self.wire.query(sql, values)).await;
         answer.map_err(|error| self.backend.explain(error))
     }
@@ -67,7 +79,8 @@ impl Link<'_> {
         Ok(())
     }
 
-    /// Starts a transaction, unless a newer version has migrated the database meanwhile.
+    /// Starts a transaction, unless a newer version has migrated the database meanwhile. An older one is migrated
+    /// before anything is written.
     pub(super) async fn begin(&mut self, access: Access) -> Result<()> {
         let dialect = self.backend.dialect();
         let begin = match access {
@@ -75,7 +88,15 @@ impl Link<'_> {
             Access::Write => dialect.begin_write,
             Access::SoleWrite => dialect.begin_sole_write,
         };
-        let version = self.number(&format!("{begin}; {}", schema::READ_VERSION)).await?;
+        let begin = format!("{begin}; {}", schema::READ_VERSION);
+        let mut version = self.number(&begin).await?;
+        if access != Access::Read && version < schema::VERSION as u64 {
+            self.script("ROLLBACK").await?;
+            let task = format!("migrating from format {version}, which needs the right to create tables");
+            schema::migrate(self).await.map_err(|error| error.within(task))?;
+            version = self.number(&begin).await?;
+        }
+        self.reads_format_1 = version == 1;
         schema::refuse_newer(version, self.backend)
     }
 }

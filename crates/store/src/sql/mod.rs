@@ -5,9 +5,10 @@ mod block;
 pub(crate) mod callers;
 pub(crate) mod copy;
 pub(crate) mod database;
+pub(crate) mod erased;
+mod format_1;
 pub(crate) mod history;
 mod link;
-pub(crate) mod notes;
 mod packing;
 pub(crate) mod pins;
 mod receipt;
@@ -42,7 +43,7 @@ macro_rules! impl_store {
             };
             use $crate::sql::{
                 backend::Access::{Read, SoleWrite, Write},
-                callers, history, notes, pins, records, sessions, verify,
+                callers, erased, history, pins, records, sessions, verify,
             };
 
             #[async_trait::async_trait]
@@ -120,7 +121,7 @@ macro_rules! impl_store {
                 }
 
                 async fn forgotten(&self, archives: &[ArchiveId]) -> Result<Vec<ArchiveId>> {
-                    self.0.transact(Read, |link| Box::pin(notes::forgotten(link, archives))).await
+                    self.0.transact(Read, |link| Box::pin(erased::archives(link, archives))).await
                 }
 
                 async fn scrub(&self) -> Result<()> {

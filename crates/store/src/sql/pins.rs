@@ -3,8 +3,8 @@ use std::collections::BTreeMap;
 use throughline_core::{ArchiveId, Pin, PinScope, Result};
 
 use super::{
+    erased,
     link::{BATCH_VALUES, Link, list},
-    notes,
     packing::{from_json, hashed, to_json},
     wire::Value,
 };
@@ -43,7 +43,8 @@ pub(crate) async fn add(link: &mut Link<'_>, caller: &str, pin: &Pin, replaces: 
         return Err(rules::no_such_pin(id));
     }
     if !matches!(pin.scope, PinScope::Session(_)) {
-        notes::add(link, notes::CALLERS, &hashed(caller), caller.as_bytes()).await?;
+        let name = [hashed(caller).into(), caller.as_bytes().into()];
+        link.insert("throughline_callers (caller, name)", "ON CONFLICT DO NOTHING", vec![name]).await?;
     }
     let row = [pin.id.into(), hashed(caller).into(), archive, to_json(&pin)?.into()];
     link.insert("throughline_pins (id, caller, archive, body)", "", vec![row]).await?;
@@ -58,7 +59,7 @@ pub(crate) async fn remove(link: &mut Link<'_>, caller: &str, id: u64) -> Result
 pub(super) async fn remove_where(link: &mut Link<'_>, condition: &str, values: &[Value<'_>]) -> Result<bool> {
     let removed = link.query(&format!("DELETE FROM throughline_pins WHERE {condition} RETURNING id"), values).await?;
     for row in &removed {
-        notes::add(link, notes::FORGOTTEN, &row.number(0)?.to_be_bytes(), &[]).await?;
+        erased::add(link, vec![row.number(0)?.to_be_bytes().to_vec()]).await?;
     }
     Ok(!removed.is_empty())
 }

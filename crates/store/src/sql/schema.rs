@@ -2,10 +2,10 @@
 
 use throughline_core::{Error, ErrorKind, Result};
 
-use super::{backend::Backend, link::Link};
+use super::{backend::Backend, format_1, link::Link};
 
-pub(crate) const VERSION: usize = 1;
-const MIGRATIONS: [&str; VERSION] = [include_str!("schema_1.sql")];
+pub(crate) const VERSION: usize = 2;
+const MIGRATIONS: [&str; VERSION] = [include_str!("schema_1.sql"), include_str!("schema_2.sql")];
 pub(super) const READ_VERSION: &str = "SELECT version FROM throughline_version";
 
 pub(super) fn refuse_newer(version: u64, backend: &dyn Backend) -> Result<()> {
@@ -27,23 +27,26 @@ async fn version(link: &mut Link<'_>) -> Result<usize> {
     Ok(version as usize)
 }
 
-/// Brings the database up to date. One that is up to date, or newer, is only read.
-pub(super) async fn migrate(link: &mut Link<'_>) -> Result<()> {
-    let dialect = link.backend.dialect();
+/// Makes a connection ready, and creates the tables in an empty database. Any other is only read.
+pub(super) async fn open(link: &mut Link<'_>) -> Result<()> {
     let found = version(link).await?;
-    if let Some(prepare) = dialect.prepare {
+    if let Some(prepare) = link.backend.dialect().prepare {
         link.script(prepare).await?;
     }
-    if found == VERSION {
-        return Ok(());
-    }
+    if found == 0 { migrate(link).await } else { Ok(()) }
+}
+
+/// Brings the database up to date in one transaction.
+pub(super) async fn migrate(link: &mut Link<'_>) -> Result<()> {
+    let dialect = link.backend.dialect();
     link.script(dialect.begin_sole_write).await?;
     // Another process may have got there first.
-    for (step, migration) in MIGRATIONS.into_iter().enumerate().skip(version(link).await?) {
-        let translate = |sql: String, &(word, here): &(&str, &str)| sql.replace(word, here);
-        let shared = dialect.schema_words.iter().fold(migration.to_owned(), translate);
-        let own = dialect.migrations[step];
-        link.script(&format!("{shared} {own} UPDATE throughline_version SET version = {}", step + 1)).await?;
+    for (step, shared) in MIGRATIONS.into_iter().enumerate().skip(version(link).await?) {
+        link.script(&format!("{} {}", dialect.translate(shared), dialect.migrations[step])).await?;
+        if step == 1 {
+            format_1::upgrade_sessions(link).await?;
+        }
+        link.script(&format!("UPDATE throughline_version SET version = {}", step + 1)).await?;
     }
     link.script("COMMIT").await.map(drop)
 }

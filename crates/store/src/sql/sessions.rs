@@ -5,8 +5,9 @@ use std::collections::HashSet;
 use throughline_core::{ArchiveId, Mark, Result, Session, SessionKey};
 
 use super::{
+    erased,
     link::{BATCH_VALUES, Link, list},
-    notes, now,
+    now,
     packing::{from_json, hashed, to_json},
     pins,
     wire::{Rows, Value},
@@ -104,7 +105,7 @@ pub(crate) async fn forget(link: &mut Link<'_>, sessions: &[Session]) -> Result<
                 link.query(&format!("DELETE FROM {table} WHERE archive = $1"), &[session.archive.into()]).await?;
             }
             pins::remove_where(link, "archive = $1", &[session.archive.into()]).await?;
-            notes::add(link, notes::FORGOTTEN, &session.archive.0, &[]).await?;
+            erased::add(link, vec![session.archive.0.to_vec()]).await?;
             keys.push(session.key.clone());
             forgotten.insert(session.archive);
         }

@@ -83,9 +83,9 @@ async fn a_newer_database_is_refused_also_by_an_open_store(place: Place) {
     ];
     for error in errors.map(Option::unwrap) {
         assert_eq!(error.kind(), ErrorKind::NewerVersion);
-        assert!(error.to_string().contains("format 99") && error.to_string().contains("up to 1"), "{error}");
+        assert!(error.to_string().contains("format 99") && error.to_string().contains("up to 2"), "{error}");
     }
-    assert_eq!(place.execute("UPDATE throughline_version SET version = 1 WHERE version = 99 RETURNING 1").await, 1);
+    assert_eq!(place.execute("UPDATE throughline_version SET version = 2 WHERE version = 99 RETURNING 1").await, 1);
     assert_eq!(store.sessions("", None).await.unwrap(), [session]);
     assert_eq!(store.pins("", &[]).await.unwrap(), []);
 }

@@ -49,7 +49,7 @@ async fn reading_and_refusing_change_no_byte() {
     assert_eq!(place.open().await.nodes(commit.session.archive, EVERYTHING).await.unwrap(), commit.nodes);
     assert!(files(&folder) == before);
 
-    place.execute("UPDATE throughline_version SET version = 2; PRAGMA journal_mode = DELETE").await;
+    place.execute("UPDATE throughline_version SET version = 3; PRAGMA journal_mode = DELETE").await;
     let before = files(&folder);
     assert_eq!(open(&place.url).await.err().unwrap().kind(), ErrorKind::NewerVersion);
     assert!(files(&folder) == before);
