@@ -54,7 +54,7 @@ impl Engine {
         runtime::blocking(move || {
             let originals = ledger.originals(leaf, &*counter);
             let on_branch = |leaf| originals.binary_search_by_key(&leaf, |original| original.reference).is_ok();
-            let was_sent = |view: &&SentView| on_branch(view.leaf) && view.details.client_compacted.is_none();
+            let was_sent = |view: &&SentView| on_branch(view.leaf) && view.details.resumed.is_none();
             let requests = ledger.views.iter().filter(was_sent).map(|view| SentRequest {
                 view: view.id,
                 leaf: view.leaf,

@@ -7,12 +7,7 @@ use throughline_core::{
     ArchiveId, ErrorKind, Fingerprint, Message, RecordScope, Result, Session, SessionKey, Transcript,
 };
 
-use crate::{
-    Address, Engine,
-    archive::records,
-    runtime,
-    session::{align::is_our_name, ledger::Ledger},
-};
+use crate::{Address, Engine, archive::records, runtime, session::ledger::Ledger};
 
 /// A hash of a whole history up to some message. To test a guess at that message, one must know all before it.
 type Chain = blake3::Hash;
@@ -238,7 +233,7 @@ impl Engine {
         let scope = RecordScope::Session(session.archive);
         let joined = self.store.records(&scope, records::JOINED_LOGS).await?;
         let mut names: Vec<SessionKey> = joined.iter().filter_map(records::value).collect();
-        let is_named_by_host = *key != Address::from(key).key(None, &key.id) && !is_our_name(&key.id);
+        let is_named_by_host = *key != Address::from(key).key(None, &key.id) && !session.is_unnamed;
         if is_named_by_host || !self.store.records(&scope, records::BOOKMARKS).await?.is_empty() {
             names.push(key.clone());
         }

@@ -132,7 +132,7 @@ mod tests {
     use crate::session::{align::Resumed, ledger::Measured};
 
     fn window_after(overflow: Overflow, accepted: usize) -> Option<usize> {
-        let mut refused = ViewDetails::of_resumed(Resumed { through: Reference(0), is_summarized: true }, &[], 0);
+        let mut refused = ViewDetails::of_resumed(Resumed::Summarized(Reference(0)), &[], 0);
         refused.tokens = 50_000;
         refused.measured = Some(Measured { reported: accepted, counted: accepted });
         refused.ratio = Some(1.2);

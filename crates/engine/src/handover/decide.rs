@@ -15,7 +15,7 @@ use super::{HostCompaction, HostContext, held};
 use crate::{
     Settings,
     feedback::model::{is_plausible, needs_reasoning_back},
-    session::ledger::{Ledger, ViewDetails},
+    session::ledger::{Ledger, NewView, ViewDetails},
 };
 
 /// Writing messages out adds to a plan. Each further try leaves that twice the room.
@@ -236,11 +236,11 @@ impl Decided {
             plateau: None,
             learned: None,
             rewrites: None,
-            client_compacted: None,
-            goes_on_from_log: false,
+            resumed: None,
         };
         let format = self.entries[0].message.format();
-        ledger.session.compaction = Some(ledger.add_view((None, 0), &self.entries, (leaf, format), details));
+        let view = NewView { parent: None, inherited: 0, entries: &self.entries, leaf, format, details };
+        ledger.session.compaction = Some(ledger.add_view(view));
         self.compaction
     }
 }

@@ -12,7 +12,7 @@ use super::{
     inputs::Inputs,
     window::window,
 };
-use crate::session::align::holds_providers_summary;
+use crate::session::align::{Resumed, holds_providers_summary};
 
 /// What is added to a client's own summary takes at most this part of the window, and this many tokens.
 const SUPPLEMENT_SHARE: usize = 16;
@@ -29,8 +29,10 @@ pub(super) fn has_just_compacted(inputs: &Inputs) -> bool {
 }
 
 fn summarized_through(inputs: &Inputs) -> Option<Reference> {
-    let details = &inputs.previous()?.details;
-    if details.goes_on_from_log { None } else { details.client_compacted }
+    match inputs.previous()?.details.resumed? {
+        Resumed::Summarized(through) => Some(through),
+        Resumed::FromLog(_) => None,
+    }
 }
 
 /// The draft after a checkpoint with what the client's summary left out: pins, the state and the user's rules.

@@ -18,7 +18,7 @@ use crate::{
     session::{
         align::{is_alike, marks_to_keep},
         intake::FOREIGN_CHECKPOINT,
-        ledger::ViewDetails,
+        ledger::{NewView, ViewDetails},
     },
 };
 
@@ -131,13 +131,13 @@ fn record(inputs: &mut Inputs, draft: &Draft, assessment: &Assessment, verbatim:
         plateau: inputs.observed.plateau.filter(|_| draft.extends && !draft.stands_alone),
         learned: inputs.observed.learned,
         rewrites,
-        client_compacted: None,
-        goes_on_from_log: false,
+        resumed: None,
     };
     // A compaction stands alone, so that a search can tell what is in view from it and nothing else.
     let inherited = if draft.stands_alone { 0 } else { draft.inherited };
-    let parent = (inputs.previous().map(|view| view.id), inherited);
-    let id = inputs.ledger.add_view(parent, &draft.entries[inherited..], (leaf, inputs.request.format()), details);
+    let parent = inputs.previous().map(|view| view.id);
+    let format = inputs.request.format();
+    let id = inputs.ledger.add_view(NewView { parent, inherited, entries: &draft.entries, leaf, format, details });
     if !verbatim {
         inputs.ledger.add_marks(marks_to_keep(&draft.entries, inherited));
     }

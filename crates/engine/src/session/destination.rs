@@ -1,6 +1,6 @@
 //! Which session a history goes into.
 
-use throughline_core::{Error, Item, Mark, Message, Result, Session, SessionKey, Transcript};
+use throughline_core::{Error, Message, Result, Session, SessionKey, Transcript};
 
 use crate::{
     Address, Engine, Matching, runtime,
@@ -104,18 +104,21 @@ impl Engine {
     /// The session that holds a log's conversation already, from requests that did not name it.
     async fn proxied_without_id(&self, address: &Address, log: &[Message]) -> Result<Option<SessionKey>> {
         let log = &log[align::opening_of(log)..];
-        for (_, Session { key, .. }) in
-            self.store.marked(&address.caller, &align::marks_to_find(log), CANDIDATES).await?
-        {
-            if !align::is_our_name(&key.id) || address.host.as_ref().is_some_and(|host| *host != key.host) {
-                continue;
-            }
+        let candidates = self.candidates(address, address.host.as_deref(), log).await?;
+        for Session { key, .. } in candidates.into_iter().filter(|session| session.is_unnamed) {
             let (ledger, log) = (self.ledger_of(&key).await?, log.to_vec());
             if runtime::blocking(move || Ok(align::is_log_of(&ledger, &log))).await? {
                 return Ok(Some(key));
             }
         }
         Ok(None)
+    }
+
+    /// The sessions that hold a mark of this history, the likeliest first.
+    async fn candidates(&self, address: &Address, host: Option<&str>, messages: &[Message]) -> Result<Vec<Session>> {
+        let marked = self.store.marked(&address.caller, &align::marks_to_find(messages), CANDIDATES).await?;
+        let sessions = marked.into_iter().map(|(_, session)| session);
+        Ok(sessions.filter(|session| host.is_none_or(|host| host == session.key.host)).collect())
     }
 
     async fn relation(
@@ -126,13 +129,9 @@ impl Engine {
         matching: Matching,
     ) -> Result<Relation> {
         let messages = &transcript.messages;
-        let marked = self.store.marked(&address.caller, &marks_to_find(transcript), CANDIDATES).await?;
         let mut best: Option<(usize, SessionKey)> = None;
         let mut rewritten = None;
-        for (_, Session { key, .. }) in marked {
-            if host.is_some_and(|host| host != key.host) {
-                continue;
-            }
+        for Session { key, .. } in self.candidates(address, host, messages).await? {
             let comparison = compare(self.ledger_of(&key).await?, messages, matching).await?;
             match comparison.continuation {
                 Some((_, true)) if best.is_none() => return Ok(Relation::Continues(key)),
@@ -186,15 +185,4 @@ async fn compare(ledger: LockedLedger, messages: &[Message], matching: Matching)
         Ok(Comparison { continuation, earlier_rewrites: rewrites.then_some(earlier) })
     })
     .await
-}
-
-/// The marks of a history, and those that the first release made of it, where its instructions ended sooner.
-fn marks_to_find(transcript: &Transcript) -> Vec<Mark> {
-    let mut marks = align::marks_to_find(&transcript.messages);
-    let is_plain = |message: &Message| message.items().iter().all(|item| matches!(item, Item::Text(_)));
-    let instructions = &transcript.preamble.instructions;
-    if let Some(first) = instructions.iter().position(|instruction| !is_plain(instruction)) {
-        marks.extend(align::marks_to_find(&[&instructions[first..], &transcript.messages].concat()));
-    }
-    marks
 }

@@ -7,7 +7,7 @@ use crate::{
     archive::records,
     session::{
         align::{Aligned, Start, align, holds_providers_summary, marks_to_keep},
-        ledger::{Ledger, ViewDetails},
+        ledger::{Ledger, NewView, ViewDetails},
         preamble,
     },
 };
@@ -37,7 +37,15 @@ pub(crate) fn intake(
     if let Some(resumed) = aligned.resumed {
         // The list matches no branch, so its next version is known by this view.
         let details = ViewDetails::of_resumed(resumed, &aligned.client_list, ledger.session.updated);
-        ledger.add_view((None, 0), &aligned.client_list, (aligned.leaf, transcript.format), details);
+        let Aligned { client_list: entries, leaf, .. } = &aligned;
+        ledger.add_view(NewView {
+            parent: None,
+            inherited: 0,
+            entries,
+            leaf: *leaf,
+            format: transcript.format,
+            details,
+        });
     }
     // A named list that must be whole has lost what it stops short of. Any other prefix alone changes nothing.
     let is_named = address.names(transcript).1.is_some();
@@ -51,7 +59,7 @@ pub(crate) fn intake(
             ledger.add_marks(marks_to_keep(&transcript.messages, known));
         }
     }
-    add_abandoned(ledger, codec, &transcript.abandoned, (after.unwrap_or_default(), &aligned), matching);
+    add_abandoned(ledger, codec, &transcript.abandoned, after.unwrap_or_default(), &aligned, matching);
     if let Some(key) = version {
         ledger.add_record(preamble::record(&key, &transcript.preamble));
         ledger.session.preamble = Some(key);
@@ -64,6 +72,7 @@ pub(crate) fn intake(
         ledger.add_record(records::record(format!("{}{id}", records::JOINED_LOGS), &address.key(host, id)));
     }
     let session = &mut ledger.session;
+    session.is_unnamed |= session.revision == 0 && !is_named;
     let folder = transcript.folder.clone().or_else(|| address.project.clone());
     session.project = if is_named {
         // The first folder stays: an agent that changes into a subfolder still works on the same project.
@@ -81,18 +90,18 @@ fn add_abandoned(
     ledger: &mut Ledger,
     codec: &dyn Codec,
     branches: &[Abandoned],
-    (start, current): (Reference, &Aligned),
+    start: Reference,
+    current: &Aligned,
     matching: Matching,
 ) {
     // A branch that leaves another comes before that one in the list, and must be archived after it.
     let (outer, inner): (Vec<_>, Vec<_>) = (0..branches.len()).partition(|&at| branches[at].leaves.is_none());
-    let mut archived: Vec<(Reference, Vec<Entry>)> = vec![(start, Vec::new()); branches.len()];
+    let mut forks = vec![start; branches.len()];
+    let mut archived: Vec<Vec<Entry>> = vec![Vec::new(); branches.len()];
     for at in outer.into_iter().chain(inner.into_iter().rev()) {
         let Abandoned { after, leaves, messages, .. } = &branches[at];
-        let (first, entries) = match leaves.and_then(|left| archived.get(left)) {
-            Some((first, entries)) => (*first, entries),
-            None => (start, &current.client_list),
-        };
+        let first = leaves.and_then(|left| forks.get(left)).copied().unwrap_or(start);
+        let entries = leaves.and_then(|left| archived.get(left)).unwrap_or(&current.client_list);
         let fork = after.checked_sub(1).and_then(|last| entries.get(last)).map_or(first, |entry| entry.last);
         // Unless the session's own branch is the log's, it may hold these messages in another form.
         let place = if ledger.session.leaf == current.leaf { Start::Beside(fork) } else { Start::After(fork) };
@@ -101,6 +110,7 @@ fn add_abandoned(
         if entries.iter().any(|entry| entry.last == ledger.session.leaf && entry.last > fork) {
             ledger.session.leaf = current.leaf;
         }
-        archived[at] = (fork, entries);
+        forks[at] = fork;
+        archived[at] = entries;
     }
 }

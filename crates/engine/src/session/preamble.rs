@@ -67,8 +67,8 @@ pub(crate) fn loaded_tools(messages: &[Message]) -> BTreeSet<&str> {
     loading.flat_map(|directive| &directive.subjects).map(String::as_str).collect()
 }
 
-/// Whether a message at the start of a branch or view is one that this request has among its instructions. The first
-/// release archived some of those as history, and a client that sends our output back moves a carried summary there.
+/// Whether a message at the start of a branch or view is one that this request has among its instructions. A log has
+/// some of those as history, and a client that sends our output back moves a carried summary there.
 pub(crate) fn stands_for(request: &Transcript, message: &Message) -> bool {
     let Preamble { instructions, unprinted, .. } = &request.preamble;
     if *unprinted || instructions.is_empty() {

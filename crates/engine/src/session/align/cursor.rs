@@ -1,7 +1,7 @@
 use throughline_core::{Fingerprint, Item, Message};
 
-use super::proof::could_be_from;
-use crate::Matching;
+use super::proof::{Strictness, could_be_from};
+use crate::{Matching, session::ledger::Ledger};
 
 /// One item of an incoming list that has an identity.
 struct Unit<'a> {
@@ -24,12 +24,12 @@ pub(super) struct Position {
 /// An incoming list as a row of items, since clients merge and split messages.
 pub(super) struct Incoming<'a> {
     pub messages: &'a [Message],
-    pub matching: Matching,
+    pub strictness: Strictness,
     units: Vec<Unit<'a>>,
 }
 
 impl<'a> Incoming<'a> {
-    pub fn new(messages: &'a [Message], matching: Matching) -> Self {
+    pub fn new(ledger: &Ledger, messages: &'a [Message], matching: Matching) -> Self {
         let mut units = Vec::with_capacity(messages.len());
         for (at, message) in messages.iter().enumerate() {
             let identified = identified_items(message).zip(message.fingerprints());
@@ -42,7 +42,11 @@ impl<'a> Incoming<'a> {
                 Unit { message: at, item, print, text, shortens }
             }));
         }
-        Self { messages, matching, units }
+        Self { messages, strictness: Strictness::of(matching, ledger, messages), units }
+    }
+
+    pub fn is_loose(&self) -> bool {
+        self.strictness == Strictness::Loose
     }
 
     pub fn prints(&self) -> impl Iterator<Item = Fingerprint> {
@@ -93,7 +97,7 @@ impl<'a> Incoming<'a> {
                 return None;
             }
         }
-        if self.matching == Matching::Strict && !could_be_from(known, self.rest(from)) {
+        if !self.is_loose() && !could_be_from(known, self.rest(from)) {
             return None;
         }
         let mut prints = known.fingerprints().iter().enumerate().skip(skipped);

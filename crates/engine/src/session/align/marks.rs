@@ -33,11 +33,6 @@ pub(crate) fn name_of(messages: &[Message]) -> String {
     blake3::hash(&Fingerprint::to_hash(&items(messages))).to_hex()[..NAME_DIGITS].to_owned()
 }
 
-/// Whether an id looks like one of [`name_of`].
-pub(crate) fn is_our_name(id: &str) -> bool {
-    id.len() == NAME_DIGITS && id.bytes().all(|digit| digit.is_ascii_hexdigit())
-}
-
 fn items(messages: &[impl AsRef<Message>]) -> Vec<Fingerprint> {
     messages.iter().flat_map(|message| message.as_ref().fingerprints()).copied().collect()
 }

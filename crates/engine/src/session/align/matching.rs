@@ -5,10 +5,7 @@ use super::{
     overlap::overlap,
     proof::{holds_checkpoint, is_proven},
 };
-use crate::{
-    Matching,
-    session::ledger::{Ledger, SentView, Step, Trie},
-};
+use crate::session::ledger::{Ledger, SentView, Step, Trie, is_identified_reply};
 
 const VIEWS_FOR_OVERLAP: usize = 16;
 
@@ -33,6 +30,12 @@ impl Match<'_> {
         upwards.map(|at| ledger.tree.steps()[at].entry.last).find(|&at| at <= original) == Some(original)
     }
 
+    /// Whether the list itself has the newest reply of the current branch, so that nothing can place it better.
+    pub fn has_newest_reply(&self, ledger: &Ledger) -> bool {
+        let reply = self.steps.iter().rfind(|step| is_identified_reply(&step.entry.message));
+        reply.map(|step| step.entry.last) == ledger.replies().next().map(|newest| newest.last)
+    }
+
     /// Whether it holds words that no other conversation would start with: a model's, or ours.
     pub fn is_telling(&self) -> bool {
         self.steps.iter().any(|step| step.entry.message.role() == Role::Assistant || step.is_derived)
@@ -49,7 +52,7 @@ pub(super) fn can_end(step: &Step, at: Position) -> bool {
 pub(super) fn longest<'a>(ledger: &'a Ledger, incoming: &Incoming<'_>) -> Match<'a> {
     let start = Position::default();
     let below = |root| prefix(&ledger.tree, root, start, incoming, |_, _| true);
-    let branch = archived_instructions(&ledger.tree)
+    let branch = logged_instructions(&ledger.tree)
         .map(below)
         .fold(below(None), |best, other| if other.end > best.end { other } else { best });
     // A view may start anywhere in the history, so one message of it proves nothing unless it is ours or all of it.
@@ -57,9 +60,9 @@ pub(super) fn longest<'a>(ledger: &'a Ledger, incoming: &Incoming<'_>) -> Match<
     let view = prefix(&ledger.sent, None, start, incoming, suffices).continued(ledger, incoming);
     // Where both say the same, the branch says it more exactly: a view may have joined several originals.
     let agree = view.end == branch.end && last_identified(ledger, &view) == branch.covers();
-    let counts = |matched: &Match<'_>| incoming.matching == Matching::Loose || is_proven(ledger, matched);
+    let counts = |matched: &Match<'_>| incoming.is_loose() || is_proven(ledger, matched);
     let mut best = if view.end >= branch.end && !agree && counts(&view) { view } else { branch };
-    let may_overlap = incoming.matching == Matching::Loose || holds_checkpoint(ledger, incoming);
+    let may_overlap = incoming.is_loose() || holds_checkpoint(ledger, incoming);
     if incoming.is_end(best.end) || !may_overlap {
         return best;
     }
@@ -70,8 +73,8 @@ pub(super) fn longest<'a>(ledger: &'a Ledger, incoming: &Incoming<'_>) -> Match<
     best
 }
 
-/// The steps that the first release archived as history, and that a request now has among its instructions.
-fn archived_instructions(tree: &Trie) -> impl Iterator<Item = Option<usize>> {
+/// The steps that open a log, as Codex's developer messages do, and that a request has among its instructions.
+fn logged_instructions(tree: &Trie) -> impl Iterator<Item = Option<usize>> {
     let mut waiting = tree.children(None).to_vec();
     let next = move || loop {
         let at = waiting.pop()?;

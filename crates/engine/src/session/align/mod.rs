@@ -1,20 +1,19 @@
 //! Finds what an incoming list shares with the archive, and appends only the rest.
 
 mod cursor;
-mod logged;
 mod marks;
 mod matching;
-mod merge;
 mod overlap;
+mod placement;
 mod proof;
 mod resume;
 
 use cursor::{Incoming, Position, identified_items};
-pub(crate) use marks::{is_our_name, marks_to_find, marks_to_keep, name_of};
+pub(crate) use marks::{marks_to_find, marks_to_keep, name_of};
 use matching::Match;
-use merge::Merge;
-use resume::Kept;
+use placement::Placement;
 pub(crate) use resume::holds_providers_summary;
+use serde::{Deserialize, Serialize};
 use throughline_core::{Codec, Edit, Entry, EntryKind, Item, Message, Origin, Reference};
 
 use crate::{
@@ -39,13 +38,22 @@ pub(crate) struct Aligned {
     pub rewrites: bool,
 }
 
-/// How a list that starts anew stands for the history.
-#[derive(Clone, Copy)]
-pub(crate) struct Resumed {
-    /// The original that this history ends on.
-    pub through: Reference,
-    /// Whether the client has put its own summary in its place. Otherwise it has what its log had, in another form.
-    pub is_summarized: bool,
+/// How a list that starts anew stands for the history, and up to which original. Views store it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Resumed {
+    /// The client has put its own summary in that history's place.
+    #[serde(rename = "client_compacted")]
+    Summarized(Reference),
+    /// It has what its log had, in the form of a request.
+    #[serde(rename = "from_log")]
+    FromLog(Reference),
+}
+
+impl Resumed {
+    pub fn through(self) -> Reference {
+        let (Self::Summarized(through) | Self::FromLog(through)) = self;
+        through
+    }
 }
 
 /// What is known of a list's place before it is compared.
@@ -66,12 +74,11 @@ pub(crate) enum Start {
 /// If the list continues this session and does not merely start like it: how many of its items are known, and whether
 /// they reach the end of the current branch.
 pub(crate) fn continuation(ledger: &Ledger, messages: &[Message], matching: Matching) -> Option<(usize, bool)> {
-    let matching = proof::resolved(matching, ledger, messages);
-    let incoming = Incoming::new(messages, matching);
+    let incoming = Incoming::new(ledger, messages, matching);
     let matched = matching::longest(ledger, &incoming);
     let reaches_leaf = matched.covers() == Some(ledger.session.leaf);
     let is_summarized = || {
-        matching == Matching::Loose
+        incoming.is_loose()
             && holds_newest_reply(ledger, messages)
             && resume::summarizing(ledger, &incoming, &matched).is_some()
     };
@@ -91,19 +98,17 @@ pub(crate) fn align(
     start: Start,
     matching: Matching,
 ) -> Aligned {
-    let matching = proof::resolved(matching, ledger, messages);
-    let incoming = Incoming::new(messages, matching);
+    let incoming = Incoming::new(ledger, messages, matching);
     let (matched, after) = match start {
         Start::After(after) | Start::Beside(after) => (matching::following(ledger, &incoming, after), after),
         _ => (matching::longest(ledger, &incoming), Reference::default()),
     };
     let leaves_branch = !matches!(start, Start::Beside(_))
         && ledger.replies().next().is_some_and(|reply| !matched.reaches(ledger, reply.last));
-    if matching == Matching::Loose
-        && let Some((kept, is_summarized)) = kept_of_branch(ledger, &incoming, &matched, start, leaves_branch)
+    if incoming.is_loose()
+        && let Some(kept) = resume::kept_of_branch(ledger, &incoming, &matched, start, leaves_branch)
     {
-        let resumed = Some(Resumed { through: kept.through, is_summarized });
-        return Aligned { resumed, ..resume::align(ledger, codec, messages, &kept) };
+        return resume::align(ledger, codec, messages, &kept);
     }
     if let Start::Log = start
         && let Some(opening) = opening_that_only_the_log_has(ledger, &incoming, &matched)
@@ -114,14 +119,14 @@ pub(crate) fn align(
         return Aligned { client_list, ..rest };
     }
     let reached = matched.covers().unwrap_or(after);
-    if matching == Matching::Loose
+    if incoming.is_loose()
         && matches!(start, Start::Log | Start::After(_))
         && !incoming.is_end(matched.end)
         && reached != ledger.session.leaf
-        && let Some(merge) = Merge::of(ledger, messages, after)
-        && merge.messages() > incoming.message_at(matched.end)
+        && let Some(placement) = Placement::of_log(ledger, messages, after)
+        && placement.holders.len() > incoming.message_at(matched.end)
     {
-        return merge.apply(ledger, codec, messages, after);
+        return merge_log(ledger, codec, messages, after, &placement);
     }
 
     let mut aligned = Aligned::after(reached);
@@ -138,29 +143,31 @@ pub(crate) fn align(
     aligned
 }
 
-/// What a request that starts anew has of the current branch, and whether a summary stands for the rest.
-fn kept_of_branch(
-    ledger: &Ledger,
-    incoming: &Incoming<'_>,
-    matched: &Match<'_>,
-    start: Start,
-    leaves_branch: bool,
-) -> Option<(Kept, bool)> {
-    let summarizing = match start {
-        Start::Log | Start::After(_) | Start::Beside(_) => return None,
-        _ if !leaves_branch => None,
-        Start::AfterProvidersSummary if !matched.is_telling() => {
-            Some(resume::end_of_kept(ledger, incoming.messages).unwrap_or(0))
+/// Archives what only a log has: beside the branch where the branch went on without it, and else at its end.
+fn merge_log(ledger: &mut Ledger, codec: &dyn Codec, log: &[Message], after: Reference, placed: &Placement) -> Aligned {
+    // What the host alone added to its last request stays on the branch.
+    let later = ledger.branch(ledger.session.leaf).map(|step| &step.entry).filter(|entry| entry.last > placed.through);
+    let added = later.take_while(|entry| !placement::is_spoken(&entry.message));
+    let end = added.last().map_or(placed.through, |entry| entry.last);
+
+    let mut aligned = Aligned::after(after);
+    let mut before = after;
+    for (message, holders) in log.iter().zip(&placed.holders) {
+        // A request has its leading messages among its instructions.
+        let is_instruction = before == Reference::default() && message.can_lead();
+        match holders.last() {
+            Some(&Some(holder)) => {
+                before = holder;
+                aligned.leaf = holder;
+            }
+            _ if is_instruction || message.fingerprints().is_empty() => {}
+            _ => drop(aligned.take(ledger, codec, message)),
         }
-        Start::Request | Start::AfterProvidersSummary => resume::summarizing(ledger, incoming, matched),
-    };
-    match logged::kept(ledger, incoming, matched) {
-        Some(kept) if Some(kept.messages) >= summarizing => {
-            let is_summarized = incoming.messages[..kept.messages].iter().any(resume::is_summary);
-            Some((kept, is_summarized))
-        }
-        _ => Some((Kept { messages: summarizing?, through: ledger.session.leaf, last_reply: None }, true)),
+        aligned.client_list.push(Entry::new(EntryKind::Edited, before, message.clone()));
     }
+    aligned.leaf = end;
+    aligned.take_rest(ledger, codec, log);
+    aligned
 }
 
 /// How many messages a host wrote before the first prompt. Its requests may have them among their instructions.
@@ -174,13 +181,13 @@ fn opening_that_only_the_log_has(ledger: &Ledger, log: &Incoming<'_>, matched: &
     if opening == 0 || log.message_at(matched.end) > opening {
         return None;
     }
-    let rest = Incoming::new(&log.messages[opening..], Matching::Strict);
+    let rest = Incoming::new(ledger, &log.messages[opening..], Matching::Strict);
     matching::longest(ledger, &rest).covers().map(|_| opening)
 }
 
 /// Whether a log that starts with its first prompt is of a conversation that this session has from its requests.
 pub(crate) fn is_log_of(ledger: &Ledger, log: &[Message]) -> bool {
-    let matched = matching::longest(ledger, &Incoming::new(log, Matching::Strict));
+    let matched = matching::longest(ledger, &Incoming::new(ledger, log, Matching::Strict));
     let Some((first, prompt)) = matched.steps.first().zip(log.first()) else { return false };
     let times = first.entry.message.provenance().time.zip(prompt.provenance().time);
     let began_together = times.is_some_and(|(arrived, logged)| arrived.abs_diff(logged) <= SAME_PROMPT_SECONDS);

@@ -8,7 +8,7 @@ use super::{
     cursor::{Incoming, Position},
     matching::{Match, can_end},
 };
-use crate::{Matching, session::ledger::Step};
+use crate::session::ledger::Step;
 
 /// The longest run within `path` that the list starts with; of equal ones, the latest. It may begin within a step,
 /// since a client trims its own messages before it merges them.
@@ -18,7 +18,7 @@ pub(super) fn overlap<'a>(path: &[&'a Step], incoming: &Incoming<'_>) -> Option<
     // Equal items say nothing where ids can differ, but then the first id leaves only one start to try.
     let ids_can_differ =
         incoming.messages.first().is_some_and(has_id) && path.iter().any(|step| has_id(&step.entry.message));
-    let can_leap = !ids_can_differ && incoming.matching == Matching::Loose;
+    let can_leap = !ids_can_differ && incoming.is_loose();
     let items = LazyCell::new(|| Items::of(path, incoming));
     let mut best = None;
     for (start, &first) in path.iter().enumerate() {

@@ -6,15 +6,27 @@ use throughline_core::{EntryKind, Item, Message, Role};
 use super::{cursor::Incoming, matching::Match};
 use crate::{Matching, session::ledger::Ledger};
 
-/// Whether this list is matched strictly or loosely with this session.
-pub(super) fn resolved(matching: Matching, ledger: &Ledger, messages: &[Message]) -> Matching {
-    if matching != Matching::ByCalls {
-        return matching;
+/// What a [`Matching`] comes to for one list and one session.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Strictness {
+    Strict,
+    Loose,
+}
+
+impl Strictness {
+    pub fn of(matching: Matching, ledger: &Ledger, messages: &[Message]) -> Self {
+        match matching {
+            Matching::Loose => Self::Loose,
+            Matching::ByCalls if shares_call(ledger, messages) => Self::Loose,
+            Matching::ByCalls | Matching::Strict => Self::Strict,
+        }
     }
+}
+
+fn shares_call(ledger: &Ledger, messages: &[Message]) -> bool {
     let calls = messages.iter().flat_map(Message::calls).filter(|call| !call.lacks_id());
     let ids: FxHashSet<&str> = calls.map(|call| call.id.as_str()).collect();
-    let shares_call = ledger.replies().flat_map(|reply| reply.message.calls()).any(|call| ids.contains(&*call.id));
-    if shares_call { Matching::Loose } else { Matching::Strict }
+    ledger.replies().flat_map(|reply| reply.message.calls()).any(|call| ids.contains(&*call.id))
 }
 
 pub(super) fn holds_checkpoint(ledger: &Ledger, incoming: &Incoming<'_>) -> bool {

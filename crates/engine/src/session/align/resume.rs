@@ -1,24 +1,71 @@
 //! A list can go on with the same conversation though it starts anew, as when the client has compacted by itself.
 
-use rustc_hash::FxHashMap;
-use throughline_core::{
-    Codec, Edit, Entry, EntryKind, Fingerprint, Item, Message, Reference, Role, effects::DirectiveKind,
-};
+use throughline_core::{Codec, Edit, Entry, EntryKind, Message, Reference, Role, effects::DirectiveKind};
 
 use super::{
-    Aligned,
+    Aligned, Resumed, Start,
     cursor::{Incoming, identified_items},
     is_alike,
-    logged::SharedReply,
     matching::Match,
+    placement::{Holders, Placement},
 };
 use crate::session::ledger::{Ledger, is_identified_reply};
+
+/// The start of a list that stands for a part of the current branch.
+pub(super) struct Kept {
+    /// One for each of its messages.
+    holders: Vec<Holders>,
+    resumed: Resumed,
+}
+
+/// What a request that starts anew has of the current branch.
+pub(super) fn kept_of_branch(
+    ledger: &Ledger,
+    incoming: &Incoming<'_>,
+    matched: &Match<'_>,
+    start: Start,
+    leaves_branch: bool,
+) -> Option<Kept> {
+    let messages = incoming.messages;
+    let summarized = match start {
+        Start::Log | Start::After(_) | Start::Beside(_) => return None,
+        _ if matched.has_newest_reply(ledger) => return None,
+        _ if !leaves_branch => None,
+        Start::AfterProvidersSummary if !matched.is_telling() => Some(end_of_kept(ledger, messages).unwrap_or(0)),
+        Start::Request | Start::AfterProvidersSummary => summarizing(ledger, incoming, matched),
+    };
+    match on_logged_branch(ledger, incoming, matched) {
+        Some(Placement { holders, through, .. }) if Some(holders.len()) >= summarized => {
+            let has_summary = messages[..holders.len()].iter().any(is_summary);
+            Some(Kept {
+                holders,
+                resumed: if has_summary { Resumed::Summarized(through) } else { Resumed::FromLog(through) },
+            })
+        }
+        _ => {
+            let Placement { holders, through, .. } = Placement::anywhere(ledger, &messages[..summarized?]);
+            Some(Kept { holders, resumed: Resumed::Summarized(through) })
+        }
+    }
+}
+
+/// The place of a request on a branch that came from its log, as when an agent goes from hooks to the proxy. `None`
+/// where `matched` ends on the same reply, or on a later one.
+fn on_logged_branch(ledger: &Ledger, incoming: &Incoming<'_>, matched: &Match<'_>) -> Option<Placement> {
+    let placement = Placement::of_request(ledger, incoming.messages)?;
+    let reply = placement.last_anchor?;
+    let mut matched_branch = ledger.branch(matched.covers().unwrap_or_default()).map(|step| &step.entry);
+    let matched_reply = matched_branch.rfind(|entry| is_identified_reply(&entry.message)).map(|entry| entry.last);
+    let later = incoming.messages.get(reply.message + 1..incoming.message_at(matched.end)).unwrap_or_default();
+    let is_matched = matched_reply == Some(reply.original) || later.iter().any(is_identified_reply);
+    (!is_matched).then_some(placement)
+}
 
 pub(crate) fn holds_providers_summary(message: &Message) -> bool {
     message.effects().directives.iter().any(|directive| directive.kind == DirectiveKind::ProviderSummary)
 }
 
-pub(super) fn is_summary(message: &Message) -> bool {
+fn is_summary(message: &Message) -> bool {
     message.effects().is_client_summary || holds_providers_summary(message)
 }
 
@@ -55,47 +102,8 @@ fn has_unknown_summary(ledger: &Ledger, messages: &[Message]) -> bool {
     if !keeps_newest || archived.next().is_none() {
         return false;
     }
-    let known = Known::among(ledger.branch(ledger.session.leaf).map(|step| &step.entry));
-    let mut opening = messages.iter().take_while(|message| !is_identified_reply(message));
-    opening.any(|message| known.holders(message).any(|holder| holder.is_none()))
-}
-
-/// The start of a list that stands for a part of the current branch.
-pub(super) struct Kept {
-    /// How many messages it is.
-    pub messages: usize,
-    /// The original that this part ends on.
-    pub through: Reference,
-    /// What follows this reply is new, even where the branch has the same words before it.
-    pub last_reply: Option<SharedReply>,
-}
-
-/// The newest original that holds each item.
-pub(super) struct Known<'a> {
-    by_print: FxHashMap<Fingerprint, &'a Entry>,
-    results_by_call: FxHashMap<&'a str, &'a Entry>,
-}
-
-impl<'a> Known<'a> {
-    pub fn among(originals: impl Iterator<Item = &'a Entry>) -> Self {
-        let mut known = Self { by_print: FxHashMap::default(), results_by_call: FxHashMap::default() };
-        for entry in originals {
-            known.by_print.extend(entry.message.fingerprints().iter().map(|&print| (print, entry)));
-            // A host adds reminders to a result that it has logged.
-            if entry.message.provenance().host_id.is_some() {
-                known.results_by_call.extend(entry.message.results().map(|result| (result.call_id.as_str(), entry)));
-            }
-        }
-        known
-    }
-
-    /// The original that holds each identified item of a message.
-    pub fn holders(&self, message: &Message) -> impl Iterator<Item = Option<&'a Entry>> {
-        identified_items(message).zip(message.fingerprints()).map(|((_, item), print)| match item {
-            Item::Result(result) => self.by_print.get(print).or(self.results_by_call.get(&*result.call_id)).copied(),
-            _ => self.by_print.get(print).copied(),
-        })
-    }
+    let opening = messages.iter().take_while(|message| !is_identified_reply(message)).count();
+    Placement::anywhere(ledger, &messages[..opening]).holders.iter().flatten().any(Option::is_none)
 }
 
 /// A kept message, parted into what the branch has and what it lacks.
@@ -104,22 +112,17 @@ struct Parted {
     new: Option<Message>,
 }
 
-/// Parts a message by the originals that are newer than `after`.
-fn part(message: &Message, known: &Known<'_>, after: Reference, codec: &dyn Codec) -> Parted {
-    let mut holders = Vec::new();
-    let mut removals = Vec::new();
-    for ((item, _), holder) in identified_items(message).zip(known.holders(message)) {
-        if let Some(holder) = holder.filter(|holder| holder.last > after) {
-            holders.push(holder);
-            removals.push(Edit::Remove { item });
-        }
-    }
-    let references = holders.iter().map(|holder| holder.last);
+fn part(ledger: &Ledger, message: &Message, holders: &Holders, codec: &dyn Codec) -> Parted {
+    let references = holders.iter().flatten().copied();
     let Some((first, last)) = references.clone().min().zip(references.max()) else {
         return Parted { known: None, new: Some(message.clone()) };
     };
-    let kind = if is_alike(&holders[0].message, message) { EntryKind::Original } else { EntryKind::Edited };
-    let has_more = holders.len() < message.fingerprints().len();
+    let is_original =
+        ledger.index_of(first).is_some_and(|at| is_alike(&ledger.tree.steps()[at].entry.message, message));
+    let kind = if is_original { EntryKind::Original } else { EntryKind::Edited };
+    let known_items = identified_items(message).zip(holders).filter(|(_, holder)| holder.is_some());
+    let removals: Vec<Edit> = known_items.map(|((item, _), _)| Edit::Remove { item }).collect();
+    let has_more = removals.len() < message.fingerprints().len();
     Parted {
         known: Some(Entry::spanning(kind, first, last, message.clone())),
         new: if has_more { codec.edit(message, &removals) } else { None },
@@ -128,14 +131,10 @@ fn part(message: &Message, known: &Known<'_>, after: Reference, codec: &dyn Code
 
 /// Places a list after the part of the branch that it has kept. Of the kept messages, only what is new is archived.
 pub(super) fn align(ledger: &mut Ledger, codec: &dyn Codec, messages: &[Message], kept: &Kept) -> Aligned {
-    let known = Known::among(ledger.branch(kept.through).map(|step| &step.entry));
-    let parted = |(at, message)| {
-        let follows = kept.last_reply.filter(|reply| at > reply.message);
-        part(message, &known, follows.map_or(Reference::default(), |reply| reply.original), codec)
-    };
-    let parts: Vec<Parted> = messages[..kept.messages].iter().enumerate().map(parted).collect();
+    let parts: Vec<Parted> =
+        messages.iter().zip(&kept.holders).map(|(message, holders)| part(ledger, message, holders, codec)).collect();
 
-    let mut aligned = Aligned::after(kept.through);
+    let mut aligned = Aligned { resumed: Some(kept.resumed), ..Aligned::after(kept.resumed.through()) };
     for (message, Parted { known, new }) in messages.iter().zip(parts) {
         // Bare reasoning cannot be told from any other, and the branch has it already.
         let new = new.filter(|new| !new.fingerprints().is_empty());
@@ -151,7 +150,7 @@ pub(super) fn align(ledger: &mut Ledger, codec: &dyn Codec, messages: &[Message]
     }
     aligned.take_rest(ledger, codec, messages);
     // Bare reasoning goes with the reply that it led to, or that reply would look cut off from it.
-    for at in (0..kept.messages).rev().filter(|&at| messages[at].fingerprints().is_empty()) {
+    for at in (0..kept.holders.len()).rev().filter(|&at| messages[at].fingerprints().is_empty()) {
         if let Some(next) = aligned.client_list.get(at + 1).filter(|next| next.message.role() == Role::Assistant) {
             aligned.client_list[at] = Entry::new(EntryKind::Edited, next.first, messages[at].clone());
         }

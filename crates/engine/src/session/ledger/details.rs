@@ -48,17 +48,14 @@ pub(crate) struct ViewDetails {
     /// How many requests in a row have rewritten an early message. It stops once the user has been told.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rewrites: Option<u8>,
-    /// Set where the view is no request of ours, but a client's list that starts anew and stands for the history up to
-    /// this original. The client has compacted by itself, unless the list `goes_on_from_log`.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub client_compacted: Option<Reference>,
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub goes_on_from_log: bool,
+    /// Set where the view is no request of ours, but a client's list that starts anew.
+    #[serde(flatten)]
+    pub resumed: Option<Resumed>,
 }
 
 impl ViewDetails {
     /// Of a client's list that starts anew.
-    pub fn of_resumed(Resumed { through, is_summarized }: Resumed, list: &[Entry], time: u64) -> Self {
+    pub fn of_resumed(resumed: Resumed, list: &[Entry], time: u64) -> Self {
         let checkpoint = list.iter().find(|entry| entry.kind == EntryKind::Checkpoint);
         Self {
             time,
@@ -75,8 +72,7 @@ impl ViewDetails {
             plateau: None,
             learned: None,
             rewrites: None,
-            client_compacted: Some(through),
-            goes_on_from_log: !is_summarized,
+            resumed: Some(resumed),
         }
     }
 
@@ -84,5 +80,18 @@ impl ViewDetails {
         serde_json::from_str(&view.decision).map_err(|cause| {
             Error::new(ErrorKind::Storage, format!("view {} of the session is damaged", view.id)).because(cause)
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_clients_compaction_is_stored_as_in_format_1() {
+        let details = ViewDetails::of_resumed(Resumed::Summarized(Reference(7)), &[], 0);
+        let stored = serde_json::to_value(&details).unwrap();
+        assert_eq!(stored["client_compacted"], 7);
+        assert_eq!(serde_json::from_value::<ViewDetails>(stored).unwrap(), details);
     }
 }

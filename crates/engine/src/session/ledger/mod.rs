@@ -17,7 +17,7 @@ use rustc_hash::FxHashMap;
 use throughline_core::{Entry, EntryKind, Fingerprint, Message, Reference, Role, Session};
 use throughline_policy::Memo;
 pub(crate) use trie::{Step, Trie};
-pub(crate) use views::{Previous, SentView};
+pub(crate) use views::{NewView, Previous, SentView};
 
 use crate::session::lineage::Ancestor;
 

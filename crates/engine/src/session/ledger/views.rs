@@ -16,6 +16,16 @@ pub(crate) struct SentView {
     pub details: ViewDetails,
 }
 
+/// A view to add. Its first `inherited` entries are those of `parent`.
+pub(crate) struct NewView<'a> {
+    pub parent: Option<ViewId>,
+    pub inherited: usize,
+    pub entries: &'a [Entry],
+    pub leaf: Reference,
+    pub format: Format,
+    pub details: ViewDetails,
+}
+
 /// The view that a request goes on from.
 #[derive(Clone, Copy)]
 pub(crate) struct Previous {
@@ -55,7 +65,7 @@ impl Ledger {
             fork == view.leaf || !(is_straddled() || self.may_quote_lost_result(view, fork, leaf))
         };
         let (fork, view) = candidates.into_iter().rfind(can_be_cut)?;
-        let through = self.views[view].details.client_compacted.map_or(fork, |summarized| summarized.min(fork));
+        let through = self.views[view].details.resumed.map_or(fork, |resumed| resumed.through().min(fork));
         Some(Previous { view, through })
     }
 
@@ -81,14 +91,8 @@ impl Ledger {
         on_branch[fork].then(|| steps[fork].entry.last)
     }
 
-    /// Adds a view of the first `inherited` entries of `parent`, then `entries`.
-    pub fn add_view(
-        &mut self,
-        (parent, inherited): (Option<ViewId>, usize),
-        entries: &[Entry],
-        (leaf, format): (Reference, Format),
-        details: ViewDetails,
-    ) -> ViewId {
+    pub fn add_view(&mut self, NewView { parent, inherited, entries, leaf, format, details }: NewView<'_>) -> ViewId {
+        let entries = &entries[inherited..];
         let mut view = View::new(ViewId(self.session.newest_view.0 + 1), leaf, format);
         view.parent = parent;
         view.inherited = inherited;
