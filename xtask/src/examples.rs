@@ -1,4 +1,4 @@
-//! `cargo xtask examples`: the Rust examples of each release must build and run on today's crates.
+//! `cargo xtask examples`: what each release's manual shows must work with today's program, packages and crates.
 
 use std::{
     fs,
@@ -6,7 +6,7 @@ use std::{
     process::{Command, Stdio},
 };
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use tempfile::TempDir;
 
 use crate::{
@@ -24,6 +24,15 @@ struct Example {
 }
 
 pub fn check() -> Result<()> {
+    let packages = std::env::var_os("THROUGHLINE_TEST_PACKAGES")
+        .context("install the packages and set THROUGHLINE_TEST_PACKAGES, as tests/docs/README.md says")?;
+    check_rust()?;
+    let mut pytest = Command::new(Path::new(&packages).join("venv/bin/pytest"));
+    pytest.current_dir(root()).env("THROUGHLINE_TEST_RELEASES", release::COMMITS.join(" "));
+    run(pytest.args(["--quiet", "tests/docs/test_releases.py"]))
+}
+
+fn check_rust() -> Result<()> {
     let mut examples = Vec::new();
     for commit in release::COMMITS {
         let source = tempfile::tempdir()?;
@@ -42,7 +51,7 @@ pub fn check() -> Result<()> {
         let mut program = Command::new(built.join(name_of(example.folder.path())));
         run(program.env_clear().env("HOME", home.path()).current_dir(&home).stdin(Stdio::null()))?;
     }
-    println!("{} examples of {} releases work", examples.len(), release::COMMITS.len());
+    println!("{} Rust examples of {} releases work", examples.len(), release::COMMITS.len());
     Ok(())
 }
 

@@ -30,7 +30,7 @@ enum Task {
     Dist(dist::Dist),
     /// Install from `cargo package` output and by `cargo install --git`, and run both outside the checkout
     Package,
-    /// Build and run the Rust examples of each release on today's crates
+    /// Run each release's documented examples with today's program, packages and crates
     Examples,
     /// Fetch the public logs that the published figures come from
     Corpus(corpus::Corpus),

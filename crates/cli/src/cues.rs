@@ -23,6 +23,9 @@ pub struct CuesArgs {
     /// A word or phrase that marks a correction, as "actually" does
     #[arg(long, env = "THROUGHLINE_CORRECTION_WORDS", value_name = "WORD", value_delimiter = SEPARATOR, value_parser = parser(Cues::with_correction_word))]
     correction_words: Vec<Cue>,
+    /// A tool whose calls change nothing
+    #[arg(long, env = "THROUGHLINE_READ_ONLY_TOOLS", value_name = "NAME", value_delimiter = SEPARATOR)]
+    read_only_tools: Vec<String>,
 }
 
 /// One value, read.
@@ -39,6 +42,7 @@ fn parser(add: Add) -> impl Fn(&str) -> Result<Cue> + Clone {
 impl CuesArgs {
     pub fn cues(&self) -> Cues {
         let given = [&self.anchors, &self.ignore, &self.rule_words, &self.correction_words].into_iter().flatten();
-        given.fold(Cues::default(), |all, Cue(one)| all.with_all(one))
+        let tools = Cues::default().with_read_only_tools(self.read_only_tools.iter().map(|name| name.trim()));
+        given.fold(tools, |all, Cue(one)| all.with_all(one))
     }
 }

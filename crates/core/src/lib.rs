@@ -30,7 +30,6 @@ mod o200k;
 mod passage;
 mod pin;
 mod quote;
-#[doc(hidden)]
 pub mod raw_json;
 mod readable;
 mod redact;

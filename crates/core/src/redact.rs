@@ -1,19 +1,27 @@
 //! Hiding secrets. The scanner is written by hand, since compiling a regex for these shapes takes longer than a search.
 
-mod clues;
 mod message;
 mod named;
 #[cfg(test)]
 mod tests;
 mod tokens;
 
-use std::{borrow::Cow, ops::Range};
+use std::{borrow::Cow, ops::Range, sync::LazyLock};
+
+use aho_corasick::{AhoCorasick, MatchKind};
 
 use crate::quote::is_dropped;
 
 pub(crate) const MARK: &str = "[redacted]";
 /// Hiding one secret can complete the shape of another around it.
 const MAX_PASSES: usize = 4;
+
+/// Finds the few places where a secret can start or be announced, so that the rest of a text is passed over.
+static CLUES: LazyLock<AhoCorasick> = LazyLock::new(|| {
+    let others = [":", "=", "-", "<", "Bearer ", "eyJ", "AKIA", "ASIA"];
+    let clues = tokens::PREFIXES.iter().map(|&(prefix, _)| prefix).chain(others);
+    AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(clues).expect("the clues are few and short")
+});
 
 /// Replaces secrets of known shapes with `[redacted]`: tokens with an issuer's prefix, JSON web tokens, private keys,
 /// credentials in addresses and headers, and values assigned to names such as `password`, in JSON strings too.
@@ -80,7 +88,7 @@ fn hide(text: &str) -> Option<String> {
 /// The first place with a clue among those that steps from `from` come to.
 fn next_place(text: &[u8], mut from: usize) -> Option<usize> {
     loop {
-        let clue = from + clues::find(&text[from..])?;
+        let clue = from + CLUES.find(&text[from..])?.start();
         // No step passes over a sign that is a clue.
         if !text[clue].is_ascii_alphabetic() {
             return Some(clue);
@@ -96,7 +104,7 @@ fn next_place(text: &[u8], mut from: usize) -> Option<usize> {
     }
 }
 
-/// The secret that starts at `at`, or that is announced there. [`clues`] must know each of these starts.
+/// The secret that starts at `at`, or that is announced there. [`CLUES`] must know each of these starts.
 fn secret_at(text: &[u8], at: usize) -> Option<Range<usize>> {
     let rest = &text[at..];
     match rest[0] {

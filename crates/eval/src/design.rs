@@ -14,8 +14,6 @@ use crate::{Compactor, trial::Contender};
 pub enum Measure {
     /// Exams, closed-book and with one search, and the typed messages kept
     Exams,
-    /// Older identifiers in the agent's next calls, the arguments' own names among them. Next value is the better measure
-    NextUse,
     /// Hand-over, next edit and next value
     CarryOn,
     /// The exam on one transcript, after all the others
@@ -28,7 +26,7 @@ pub enum Measure {
     Recall,
     /// What a hook adds to a host's own summary
     Hooks,
-    /// The simulated cost of each trigger
+    /// What each trigger [would have saved](crate::savings), on the logs that record their usage
     Cost,
 }
 
@@ -42,7 +40,6 @@ impl Measure {
     /// Every measure.
     pub const ALL: &'static [Self] = &[
         Self::Exams,
-        Self::NextUse,
         Self::CarryOn,
         Self::LongHaul,
         Self::Planted,
@@ -61,7 +58,7 @@ pub struct Design {
     pub measures: Vec<Measure>,
     /// What is compared.
     pub compactors: Vec<Compactor>,
-    /// The budgets of exams and next use.
+    /// The budgets of exams.
     pub budgets: Vec<usize>,
     /// The budget of the other measures.
     pub budget: usize,

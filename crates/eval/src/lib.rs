@@ -11,6 +11,7 @@
 //! }
 //! ```
 
+pub mod chart;
 mod compactor;
 mod design;
 mod program;

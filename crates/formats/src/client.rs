@@ -6,6 +6,10 @@ use throughline_core::{
     tools::{READ, SEARCH},
 };
 
+pub use crate::{
+    anthropic::citations::Renumbering,
+    stream::{Progress, Splicer},
+};
 use crate::{
     api,
     json::{
@@ -58,7 +62,7 @@ pub struct Route {
 
 /// A tool to offer.
 #[derive(Clone, Copy, Debug)]
-#[expect(clippy::exhaustive_structs, reason = "no part of the API")]
+#[expect(clippy::exhaustive_structs, reason = "callers build it, and must fill every field")]
 pub struct ToolDefinition<'a> {
     /// Its name.
     pub name: &'a str,
@@ -70,7 +74,7 @@ pub struct ToolDefinition<'a> {
 
 /// What a call is answered with.
 #[derive(Clone, Debug)]
-#[expect(clippy::exhaustive_structs, reason = "no part of the API")]
+#[expect(clippy::exhaustive_structs, reason = "callers build it, and must fill every field")]
 pub struct ToolAnswer {
     /// The call's id.
     pub call_id: String,
@@ -84,7 +88,7 @@ pub struct ToolAnswer {
 
 /// One question to a model.
 #[derive(Clone, Copy, Debug)]
-#[expect(clippy::exhaustive_structs, reason = "no part of the API")]
+#[expect(clippy::exhaustive_structs, reason = "callers build it, and must fill every field")]
 pub struct Question<'a> {
     /// The model, unless the server has only one.
     pub model: Option<&'a str>,
@@ -129,7 +133,7 @@ impl Answer {
 
 /// One API, for its clients.
 #[derive(Clone, Copy, Debug)]
-#[expect(clippy::exhaustive_structs, reason = "no part of the API")]
+#[expect(clippy::exhaustive_structs, reason = "callers build it, and must fill every field")]
 pub struct WireApi(pub Format);
 
 impl WireApi {

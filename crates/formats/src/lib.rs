@@ -17,7 +17,7 @@ mod api;
 mod cache;
 mod chat;
 mod check;
-mod client;
+pub mod client;
 mod codec;
 mod convert;
 mod effects;
@@ -52,15 +52,10 @@ pub use crate::{
     request::{read_list, read_request},
 };
 
-/// What the proxy, the model clients and the command need beyond the API. It changes without notice.
+/// What the command needs beyond the API. It changes without notice.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::{
-        anthropic::citations::Renumbering,
-        client::{Answer, Endpoint, OUR_TOOLS, Question, Route, ToolAnswer, ToolDefinition, WireApi},
-        logs::cursor::{LogCursor, LogFile, LogPart, LogPlace},
-        stream::{Splicer, Step},
-    };
+    pub use crate::logs::cursor::{LogCursor, LogFile, LogPart, LogPlace};
 }
 
 /// The largest file or request that is read: 2 GiB.

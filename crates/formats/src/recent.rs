@@ -3,7 +3,6 @@
 use quick_cache::{Weighter, sync::Cache};
 use throughline_core::{Format, Message, Result, Transcript};
 
-const USUAL_MEMORY: usize = 64_000_000;
 const USUAL_MESSAGES: usize = 20_000;
 const SAMPLE_BYTES: usize = 96;
 
@@ -11,12 +10,6 @@ const SAMPLE_BYTES: usize = 96;
 /// their whole history each time. The results are the same.
 #[derive(Debug)]
 pub struct RequestReader(Cache<u64, Message, ByMemory>);
-
-impl Default for RequestReader {
-    fn default() -> Self {
-        Self::within(USUAL_MEMORY)
-    }
-}
 
 #[derive(Clone)]
 struct ByMemory;
@@ -69,7 +62,7 @@ mod tests {
 
     #[test]
     fn a_message_is_read_once_and_never_taken_for_one_that_shares_its_key_or_bytes() {
-        let reader = RequestReader::default();
+        let reader = RequestReader::within(1 << 20);
         let read = |format, middle| reader.read(format, body(middle).as_bytes()).unwrap().messages.remove(0);
         let first = read(Format::Chat, "one");
         assert_eq!(read(Format::Chat, "one").raw().as_ptr(), first.raw().as_ptr());

@@ -1,7 +1,7 @@
 //! A passage with its terms: what an index is given, and what a search scans where there is no index.
 
 use memchr::memmem::Finder;
-use throughline_core::{Document, Passage, Reference, internal::day_of};
+use throughline_core::{Document, Passage, Reference, text::day_of};
 
 use crate::{
     analysis::Analyzer,

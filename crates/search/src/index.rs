@@ -9,7 +9,7 @@ use async_trait::async_trait;
 use futures::{StreamExt, TryStreamExt, stream};
 use tantivy::Index;
 use throughline_core::{
-    Archive, ArchiveId, Document, Error, ErrorKind, Hit, Query, RecoveryIndex, Reference, Result, internal::lock,
+    Archive, ArchiveId, Document, Error, ErrorKind, Hit, Query, RecoveryIndex, Reference, Result, lock,
 };
 use tokio::sync::Semaphore;
 

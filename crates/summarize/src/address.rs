@@ -7,7 +7,7 @@ use reqwest::{
     header::{CONTENT_TYPE, HeaderMap, HeaderValue},
 };
 use throughline_core::{Error, Format, Result};
-use throughline_formats::internal::{Endpoint, WireApi};
+use throughline_formats::client::{Endpoint, WireApi};
 
 use crate::Config;
 

@@ -3,7 +3,7 @@
 use serde_json::Value;
 use throughline_core::Format;
 use throughline_formats::{
-    internal::{Question, WireApi},
+    client::{Question, WireApi},
     reply,
 };
 

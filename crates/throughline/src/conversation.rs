@@ -2,7 +2,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 use throughline_core::{Error, Format, Outcome, Result};
 use throughline_engine::{Address, Engine, Prepared, Report, Request, Settings, ToolAccess, ToolSpec};
-use throughline_formats::internal::{ToolDefinition, WireApi};
+use throughline_formats::client::{ToolDefinition, WireApi};
 
 use crate::typed;
 

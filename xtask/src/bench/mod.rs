@@ -9,7 +9,6 @@ mod histories;
 mod lookups;
 mod product;
 mod proxy;
-mod python;
 mod shapes;
 mod table;
 
@@ -33,8 +32,6 @@ enum Part {
     Warm,
     /// The time that the proxy adds, and its throughput
     Proxy,
-    /// The time that the Python client adds, against the proxy's
-    Python,
     /// `search` and a hook, in small and large homes
     Lookups,
     /// The archive and index on disk
@@ -114,9 +111,6 @@ impl Bench {
         }
         if wanted(Part::Proxy) {
             proxy::measure(&builds, &source, self.postgres.as_deref(), &mut table).await?;
-        }
-        if wanted(Part::Python) {
-            python::measure(product, &source, &mut table).await?;
         }
         if wanted(Part::Lookups) {
             lookups::measure(&builds, &source, &mut table)?;

@@ -12,8 +12,8 @@ const SLACK_POINTS: f64 = 2.0;
 const SLACK_COST: f64 = 1.02;
 const AGREEMENT_POINTS: f64 = 1.0;
 const HIGHER_IS_BETTER: &[&str] = &[
-    "closed-book", "with search", "next use", "typed whole", "kept", "kept with search", "supplied", "rule kept",
-    "hand-over", "next edit", "next value", "next value in support", "long haul",
+    "closed-book", "with search", "typed whole", "kept", "kept with search", "supplied", "rule kept", "hand-over",
+    "next edit", "next value", "next value in support", "long haul",
 ];
 const LOWER_IS_BETTER: &[&str] = &["fabricated", "fabricated with search"];
 
@@ -56,7 +56,6 @@ pub fn disagreements(run: &Run, outside: &str) -> Result<Vec<String>> {
     let mut found = Vec::new();
     for (name, theirs) in objects.into_iter().flatten() {
         let (measure, arm, figure) = match name.as_str() {
-            "next use" => (Measure::NextUse, default.clone(), "next use"),
             "hand-over" | "next edit" | "next value" | "next value in support" => {
                 (Measure::CarryOn, default.clone(), &*name)
             }
@@ -132,7 +131,7 @@ mod tests {
     fn outside_figures_must_be_measured_here_and_within_a_point() {
         let run = run_scoring(&[("a", 80)]);
         assert!(disagreements(&run, r#"{"closed-book": 80.9}"#).unwrap().is_empty());
-        assert_eq!(disagreements(&run, "{\"closed-book\": 81.1}\n{\"next use\": 50}").unwrap().len(), 2);
+        assert_eq!(disagreements(&run, "{\"closed-book\": 81.1}\n{\"next value\": 50}").unwrap().len(), 2);
         assert!(disagreements(&run, "").is_err());
     }
 }

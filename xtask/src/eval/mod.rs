@@ -46,7 +46,7 @@ pub struct Eval {
     /// A folder with transcripts in long/ and their exams in exams/
     #[arg(long, value_name = "DIR", conflicts_with = "paths")]
     corpus: Option<PathBuf>,
-    /// The measures [default: all but next-use, or carry-on and planted for your own logs]
+    /// The measures [default: all, or carry-on and planted for your own logs]
     #[arg(long, value_name = "MEASURES", value_delimiter = ',', value_parser = measure())]
     only: Vec<Measure>,
     /// The policies [default: all that need no model]
@@ -55,7 +55,7 @@ pub struct Eval {
     /// Another compactor: Chat messages as JSON on stdin and stdout, the budget in THROUGHLINE_BUDGET
     #[arg(long, value_name = "NAME=COMMAND", conflicts_with_all = ["from", "reader"])]
     arm: Vec<Program>,
-    /// The budgets of exams and next use. Other measures take the one nearest to 25k
+    /// The budgets of exams. Other measures take the one nearest to 25k
     #[arg(long, value_delimiter = ',', value_parser = tokens, default_value = "5k,10k,15k,25k,50k")]
     budgets: Vec<usize>,
     /// Only the transcripts whose names contain one of these
@@ -154,7 +154,7 @@ impl Eval {
         let is_wanted = |measure: &Measure| match source {
             _ if !self.only.is_empty() => self.only.contains(measure),
             Source::Logs => matches!(measure, Measure::CarryOn | Measure::Planted),
-            _ => *measure != Measure::NextUse,
+            _ => true,
         };
         let is_chosen = |name: &str| self.policies.is_empty() || self.policies.iter().any(|it| it.name() == name);
         let mut design = self.design_without_measures()?;

@@ -3,7 +3,7 @@
 mod base64;
 mod escapes;
 
-use std::{borrow::Cow, collections::VecDeque};
+use std::borrow::Cow;
 
 use serde_json::Value;
 
@@ -47,7 +47,17 @@ impl Document {
     /// assert_eq!(document.passages()[0].text, "Log in with password=[redacted]");
     /// ```
     pub fn passages(&self) -> Vec<Passage> {
-        passages_of(self, &mut CallLines::default())
+        let mut passages = Vec::new();
+        for Part { origin, is_reasoning, text, call } in parts(self) {
+            if text.trim().is_empty() {
+                continue;
+            }
+            for (at, text) in cut(&without_base64(text)).enumerate() {
+                let continues = at > 0;
+                passages.push(Passage { text: text.into(), origin, is_reasoning, continues, call: call.clone() });
+            }
+        }
+        passages
     }
 
     /// The start of what the user asked for before it, redacted and on one line.
@@ -55,38 +65,6 @@ impl Document {
         let typed = self.request.as_ref()?.typed().next()?;
         Some(opening(&redact(typed)))
     }
-}
-
-/// The lines of the latest calls. A result needs its call's, which means redacting the whole call.
-#[derive(Debug, Default)]
-pub struct CallLines<'a>(VecDeque<(&'a Call, String)>);
-
-impl<'a> CallLines<'a> {
-    const REMEMBERED: usize = 16;
-
-    fn remember(&mut self, call: &'a Call, line: String) {
-        self.0.truncate(Self::REMEMBERED - 1);
-        self.0.push_front((call, line));
-    }
-
-    fn of(&self, call: &Call) -> String {
-        let known = self.0.iter().find(|(known, _)| *known == call);
-        known.map_or_else(|| opening(&readable(call)), |(_, line)| line.clone())
-    }
-}
-
-/// [`Document::passages`], for one document after another.
-pub fn passages_of<'a>(document: &'a Document, calls: &mut CallLines<'a>) -> Vec<Passage> {
-    let mut passages = Vec::new();
-    for Part { origin, is_reasoning, text, call } in parts(document, calls) {
-        if text.trim().is_empty() {
-            continue;
-        }
-        for (at, text) in cut(&without_base64(text)).enumerate() {
-            passages.push(Passage { text: text.into(), origin, is_reasoning, continues: at > 0, call: call.clone() });
-        }
-    }
-    passages
 }
 
 /// One text of a message, redacted.
@@ -97,7 +75,7 @@ struct Part<'a> {
     call: Option<String>,
 }
 
-fn parts<'a>(document: &'a Document, calls: &mut CallLines<'a>) -> Vec<Part<'a>> {
+fn parts(document: &Document) -> Vec<Part<'_>> {
     let message = &document.message;
     let plain = |origin, text| Part { origin, is_reasoning: false, text: redact(text), call: None };
     let mut parts: Vec<_> = message.texts().map(|(text, origin)| plain(origin, text)).collect();
@@ -115,9 +93,7 @@ fn parts<'a>(document: &'a Document, calls: &mut CallLines<'a>) -> Vec<Part<'a>>
             Item::Call(call) if tools::is_lookup(call) => continue,
             Item::Call(call) => {
                 let text = readable(call);
-                let line = opening(&text);
-                calls.remember(call, line.clone());
-                Part { origin: Origin::Call, is_reasoning: false, call: Some(line), text: text.into() }
+                Part { origin: Origin::Call, is_reasoning: false, call: Some(opening(&text)), text: text.into() }
             }
             Item::Result(result) => {
                 let any = document.calls.iter().flat_map(Message::calls).find(|call| result.answers(call));
@@ -126,7 +102,7 @@ fn parts<'a>(document: &'a Document, calls: &mut CallLines<'a>) -> Vec<Part<'a>>
                 let call = next.or(any);
                 // A search must find neither itself nor earlier searches' copies of the originals.
                 if !call.is_some_and(tools::is_lookup) {
-                    parts.extend(of_result(call, result, calls));
+                    parts.extend(of_result(call, result));
                 }
                 continue;
             }
@@ -137,8 +113,8 @@ fn parts<'a>(document: &'a Document, calls: &mut CallLines<'a>) -> Vec<Part<'a>>
 }
 
 /// What the user said in a result, or else what the tool did.
-fn of_result<'a>(call: Option<&Call>, result: &'a ToolResult, calls: &CallLines<'_>) -> Vec<Part<'a>> {
-    let start = call.map(|call| calls.of(call));
+fn of_result<'a>(call: Option<&Call>, result: &'a ToolResult) -> Vec<Part<'a>> {
+    let start = call.map(|call| opening(&readable(call)));
     let replies = call.map(|call| replies::of(call, result)).unwrap_or_default();
     if replies.is_empty() {
         let text = unescaped(redact(&result.text));

@@ -27,6 +27,7 @@ pub fn text(json: &str) -> Option<Cow<'_, str>> {
     parse(json).ok().map(Cow::Owned)
 }
 
+/// The objects in a list of nothing else.
 pub fn objects(json: &str) -> Option<Vec<Object<'_>>> {
     json.starts_with('[').then(|| serde_json::from_str(json).ok())?
 }
@@ -36,10 +37,12 @@ pub fn elements(json: &str) -> serde_json::Result<Vec<&str>> {
     Ok(serde_json::from_str::<Vec<&RawValue>>(json)?.into_iter().map(RawValue::get).collect())
 }
 
+/// The JSON of a string.
 pub fn quote(text: &str) -> String {
     to_json(&text)
 }
 
+/// The JSON of a list, from that of its elements.
 pub fn list<T: AsRef<str>>(elements: impl IntoIterator<Item = T>) -> String {
     let elements: Vec<_> = elements.into_iter().collect();
     let mut out = String::with_capacity(2 + elements.iter().map(|element| element.as_ref().len() + 1).sum::<usize>());
@@ -51,6 +54,7 @@ pub fn list<T: AsRef<str>>(elements: impl IntoIterator<Item = T>) -> String {
     out
 }
 
+/// The JSON of a list of objects.
 pub fn list_of(objects: &[Object<'_>]) -> String {
     list(objects.iter().map(Object::json))
 }

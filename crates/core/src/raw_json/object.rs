@@ -13,6 +13,7 @@ use super::{objects, quote, text};
 pub struct Object<'a>(Vec<(Cow<'a, str>, Cow<'a, str>)>);
 
 impl<'a> Object<'a> {
+    /// `None` unless the text is a JSON object.
     pub fn parse(json: &'a str) -> Option<Self> {
         json.trim_start().starts_with('{').then(|| serde_json::from_str(json).ok())?
     }
@@ -44,10 +45,12 @@ impl<'a> Object<'a> {
         }
     }
 
+    /// Whether a field is there and not null.
     pub fn has(&self, key: &str) -> bool {
         self.get(key).is_some()
     }
 
+    /// A field's text, if it is a string.
     pub fn text(&self, key: &str) -> Option<Cow<'_, str>> {
         self.get(key).and_then(text)
     }
@@ -62,10 +65,12 @@ impl<'a> Object<'a> {
         self.text(key).filter(|name| !name.is_empty()).map(Cow::into_owned)
     }
 
+    /// Its `type`, or an empty text.
     pub fn kind(&self) -> Cow<'_, str> {
         self.word("type")
     }
 
+    /// Whether a field is `true`.
     pub fn flag(&self, key: &str) -> bool {
         self.get(key) == Some("true")
     }
@@ -75,6 +80,7 @@ impl<'a> Object<'a> {
         self.get(key)?.parse().ok()
     }
 
+    /// A field's whole number.
     pub fn number(&self, key: &str) -> Option<usize> {
         self.get(key)?.parse().ok()
     }
@@ -97,15 +103,18 @@ impl<'a> Object<'a> {
         }
     }
 
+    /// The object with a field set to this JSON.
     pub fn with(mut self, key: &'a str, json: impl Into<Cow<'a, str>>) -> Self {
         self.set(key, json);
         self
     }
 
+    /// The object with a field set to this string.
     pub fn with_text(self, key: &'a str, text: &str) -> Self {
         self.with(key, quote(text))
     }
 
+    /// Takes out a field.
     pub fn remove(&mut self, key: &str) {
         self.0.retain(|(name, _)| name != key);
     }
@@ -115,14 +124,17 @@ impl<'a> Object<'a> {
         Self(self.0.extract_if(.., |(name, _)| pick(name)).collect())
     }
 
+    /// Each key with its JSON.
     pub fn fields(&self) -> impl Iterator<Item = (&str, &str)> {
         self.0.iter().map(|(key, json)| (&**key, &**json))
     }
 
+    /// A copy that borrows nothing.
     pub fn into_owned(self) -> Object<'static> {
         Object(self.0.into_iter().map(|(key, json)| (key.into_owned().into(), json.into_owned().into())).collect())
     }
 
+    /// Its JSON.
     pub fn json(&self) -> String {
         let mut out =
             String::with_capacity(self.fields().map(|(key, json)| key.len() + json.len() + 4).sum::<usize>() + 2);

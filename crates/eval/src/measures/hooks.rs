@@ -5,7 +5,7 @@ use throughline_core::{Error, ErrorKind, HostSummary, O200k, Result, TokenCounte
 use throughline_engine::{Ingest, Policy, Settings};
 use throughline_server::hook::{Event, Host};
 
-use super::{Design, needs::Need, next_use::Needs};
+use super::{Design, needs::Need};
 use crate::{
     evidence::{Normal, visible_text},
     record::{Arm, Measure, Row},
@@ -26,11 +26,9 @@ pub async fn run(subject: &Subject, design: &Design) -> Result<Vec<Row>> {
     let is_claudes = log.host.as_deref() == Some(Host::ClaudeCode.name());
     for summary in log.host_summaries.iter().filter(|summary| is_claudes && !summary.text.is_empty()) {
         let cut = subject.chat_length(summary.after);
-        let Some(needs) = Needs::at(&subject.chat, cut) else { continue };
-        let values = Need::of_values(&[], &subject.chat, cut);
+        let Some(values) = Need::of_values(&[], &subject.chat, cut) else { continue };
         let score = |row: &mut Row, view: &str| {
-            row.add("next use", needs.share_in(view));
-            values.iter().for_each(|values| row.add("next value", values.share_in(&Normal::new(view))));
+            row.add("next value", values.share_in(&Normal::new(view)));
             row.add("tokens", O200k.count(view) as f64);
         };
         let mut before = Transcript::new(log.format, log.messages[..summary.after].to_vec());
@@ -79,9 +77,9 @@ mod tests {
         subject.transcript.host_summaries = vec![HostSummary::new(after, "Some faults were fixed.")];
         let design = Design::within(5_000);
         let rows = run(&subject, &design).await.unwrap();
-        assert_eq!((rows.len(), rows[0].figures["next use"].0), (4, 0.0));
+        assert_eq!((rows.len(), rows[0].figures["next value"].0), (4, 0.0));
         for row in &rows[1..3] {
-            assert!(row.figures["next use"].0 > 0.0 && row.figures["tokens"].0 < 2_500.0, "{row:?}");
+            assert!(row.figures["next value"].0 > 0.0 && row.figures["tokens"].0 < 2_500.0, "{row:?}");
         }
     }
 }

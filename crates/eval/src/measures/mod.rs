@@ -7,7 +7,6 @@ mod exams;
 mod hooks;
 mod long_haul;
 pub(crate) mod needs;
-mod next_use;
 mod planted;
 mod recall;
 
@@ -16,10 +15,8 @@ use std::sync::Arc;
 use futures::{StreamExt, stream};
 use throughline_core::{Error, ErrorKind, Result};
 
-#[cfg(test)]
-pub(crate) use self::cost::under as cost_under;
 pub use self::{
-    cost::BASELINE,
+    cost::AS_LOGGED,
     endurance::CHAIN,
     hooks::SUMMARY_ALONE,
     planted::{DEPTHS, ORIGINS},
@@ -44,7 +41,7 @@ pub async fn run(
         jobs.extend((0..parts).map(|part| (measure, part)));
     }
     // The longest jobs start first, so that no core is left with one of them at the end.
-    jobs.sort_by_key(|&(measure, _)| !matches!(measure, Measure::Endurance | Measure::Cost));
+    jobs.sort_by_key(|&(measure, _)| measure != Measure::Endurance);
     let shared = Arc::new((design, subjects));
     let start = |(measure, part)| {
         let shared = shared.clone();
@@ -89,7 +86,6 @@ fn enduring(design: &Design) -> Vec<Contender> {
 async fn job(measure: Measure, part: usize, design: &Design, subjects: &[Subject]) -> Result<Vec<Row>> {
     let mut rows = match measure {
         Measure::Exams => exams::run(&subjects[part], design).await,
-        Measure::NextUse => next_use::run(&subjects[part], design).await,
         Measure::CarryOn => carry_on::run(&subjects[part], design).await,
         Measure::LongHaul => long_haul::run(subjects, part, design).await,
         Measure::Planted => planted::run(&subjects[part], design).await,

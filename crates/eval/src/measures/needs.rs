@@ -8,7 +8,7 @@ use throughline_core::{Item, Message, Role};
 
 use crate::evidence::{Normal, contains};
 
-pub const NEXT_CALLS: usize = 20;
+const NEXT_CALLS: usize = 20;
 const EDITS: usize = 10;
 const SHORTEST_LINE: usize = 12;
 const OLD_TEXT_KEYS: [&str; 3] = ["old_string", "oldText", "old_str"];

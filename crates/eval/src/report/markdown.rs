@@ -5,7 +5,7 @@ pub fn page(blocks: &[Block]) -> String {
         Block::Heading(heading) => format!("## {heading}\n"),
         Block::Text(text) => escape(text) + "\n",
         Block::Table(rows) => table(rows),
-        Block::Plot(plot) => format!("![{}]({})\n", plot.description, plot.file),
+        Block::Chart(file, chart) => format!("![{}]({file})\n", chart.description),
     };
     let body: Vec<String> = blocks.iter().map(block).collect();
     format!("# {TITLE}\n\n<!-- `cargo xtask eval` writes this page from results.json. -->\n\n{}", body.join("\n"))

@@ -9,14 +9,13 @@
 
 mod html;
 mod markdown;
-mod plot;
 mod sections;
 pub mod table;
 
 use std::path::Path;
 
-use self::{plot::Plot, table::Table};
-use super::record::Run;
+use self::table::Table;
+use crate::{chart::Chart, record::Run};
 
 const TITLE: &str = "Evaluation results";
 
@@ -25,7 +24,8 @@ enum Block {
     Heading(&'static str),
     Text(String),
     Table(Table),
-    Plot(Plot),
+    /// With the name of its file.
+    Chart(&'static str, Chart),
 }
 
 /// Writes the run and its reports into `folder`, and gives a summary for the console.
@@ -36,8 +36,8 @@ pub fn write(run: &Run, folder: &Path) -> std::io::Result<String> {
     std::fs::write(folder.join("results.md"), markdown::page(&blocks))?;
     std::fs::write(folder.join("results.html"), html::page(&blocks))?;
     for block in &blocks {
-        if let Block::Plot(plot) = block {
-            std::fs::write(folder.join(plot.file), plot.svg().into_string() + "\n")?;
+        if let Block::Chart(file, chart) = block {
+            std::fs::write(folder.join(file), chart.file())?;
         }
     }
     Ok(for_console(&blocks))
@@ -56,7 +56,7 @@ fn for_console(blocks: &[Block]) -> String {
         Block::Heading(heading) => Some(format!("== {heading}")),
         Block::Text(text) => Some(text.replace(char::is_control, " ")),
         Block::Table(table) => Some(table.aligned()),
-        Block::Plot(_) => None,
+        Block::Chart(..) => None,
     };
     blocks.iter().filter_map(shown).collect::<Vec<_>>().join("\n\n")
 }

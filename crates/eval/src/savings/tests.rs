@@ -1,11 +1,11 @@
-use throughline_core::{HostSummary, Provenance, Role, Usage};
+use throughline_core::{HostSummary, O200k, Provenance, Role, TokenCounter, Usage};
+use throughline_engine::Settings;
 
 use super::*;
 use crate::{
     Subject,
     generate::{Genre, generate},
-    measures,
-    trial::chat,
+    trial::{Trial, chat},
 };
 
 const FIXED: usize = 10_000;
@@ -81,9 +81,29 @@ async fn the_simulation_agrees_with_the_real_engine_and_says_what_stays_in_view(
     assert!(economy.saved > 0.1 && economy.bill.compactions > 1, "{economy:?}");
     assert!(never.next_value == Some(1.0) && economy.next_value.is_some());
 
-    let real = measures::cost_under(&Subject::new("log", log), Trigger::Economy).await.unwrap();
-    let cost = real.figures["cost"].0;
+    let cost = cost_in_the_engine(&generated).await;
     assert!((economy.bill.cost / cost - 1.0).abs() < 0.05, "{} simulated, {cost} with the engine", economy.bill.cost);
+}
+
+/// The price of each request as the engine really prepares it under `economy`, with a cache that never expires.
+async fn cost_in_the_engine(subject: &Subject) -> f64 {
+    let mut settings = Settings::default();
+    settings.trigger = Some(Trigger::Economy);
+    settings.reserved = FIXED;
+    let trial = Trial::new();
+    let mut sent = Vec::new();
+    let mut cost = 0.0;
+    for (at, reply) in subject.chat.iter().enumerate().filter(|(_, message)| message.role() == Role::Assistant) {
+        let mut request = Trial::request(chat(subject.chat[..at].to_vec()), settings.clone());
+        request.time = Some(at as u64);
+        let prepared = trial.prepare(request).await.unwrap();
+        let shared = sent.iter().zip(&prepared.messages).take_while(|(before, now)| before == now).count();
+        let written: usize = prepared.messages[shared..].iter().map(|message| O200k.message(message)).sum();
+        let read = prepared.report.tokens_after - written;
+        cost += 0.1 * read as f64 + 1.25 * written as f64 + 5.0 * O200k.message(reply) as f64;
+        sent = prepared.messages;
+    }
+    cost
 }
 
 /// The log with each provenance changed by a function that also gets the message's place.

@@ -42,8 +42,8 @@ pub(crate) trait Dialect: Send {
 
 /// Why [`Splicer::advance`] stopped.
 #[derive(Debug)]
-#[expect(clippy::exhaustive_enums, reason = "no part of the API")]
-pub enum Step {
+#[expect(clippy::exhaustive_enums, reason = "a caller must heed every case")]
+pub enum Progress {
     /// No further event is whole yet.
     NeedsBytes,
     /// The round opened with an error of this JSON. Unless another round takes its place, the client gets it.
@@ -88,14 +88,14 @@ impl Splicer {
     }
 
     /// Works through the events that are whole. With `hiding`, calls of our tools stay out of the output.
-    pub fn advance(&mut self, hiding: bool, renumbering: Option<&Renumbering>) -> Step {
+    pub fn advance(&mut self, hiding: bool, renumbering: Option<&Renumbering>) -> Progress {
         while let Some(event) = self.round.stopped_on.take().or_else(|| self.round.framer.next()) {
             if let (Some(error), None) = (error_in(&event.json), &self.round.error) {
                 self.round.error = Some(error.clone());
                 if !self.dialect.has_spoken() {
                     let refusal = json!({"error": error}).to_string().into_bytes();
                     self.round.stopped_on = Some(event);
-                    return Step::Refused(refusal);
+                    return Progress::Refused(refusal);
                 }
             }
             self.round.meter.feed(&event.json);
@@ -111,18 +111,18 @@ impl Splicer {
             }
         }
         match self.round.framer.has_ended() {
-            false => Step::NeedsBytes,
+            false => Progress::NeedsBytes,
             true if self.dialect.is_whole() => self.ended(),
-            true => Step::Cut,
+            true => Progress::Cut,
         }
     }
 
-    fn ended(&self) -> Step {
+    fn ended(&self) -> Progress {
         let mut reply = self.dialect.reply();
         if let Some(error) = &self.round.error {
             set(&mut reply, "error", error.clone());
         }
-        Step::Ended(reply, self.round.meter.usage())
+        Progress::Ended(reply, self.round.meter.usage())
     }
 
     /// Goes on with another stream from upstream.

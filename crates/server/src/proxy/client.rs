@@ -5,7 +5,7 @@ use axum::http::HeaderMap;
 use serde_json::Value;
 use throughline_core::{Codec, Edit, Item, Message, Role, Transcript};
 use throughline_engine::Matching;
-use throughline_formats::{Formats, internal::Route};
+use throughline_formats::{Formats, client::Route};
 
 /// Claude Code compacts this far below the window that it assumes.
 const CLAUDE_CODE_RESERVE: usize = 33_000;

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use throughline_core::{Call, text, tools::SEARCH};
 use throughline_engine::{Address, Search};
-use throughline_formats::internal::ToolAnswer;
+use throughline_formats::client::ToolAnswer;
 
 use super::{Shared, offer::BYTES_PER_TOKEN};
 

@@ -3,7 +3,7 @@
 use serde_json::Value;
 use throughline_core::{Item, Message, Transcript, tools};
 use throughline_engine::ToolSpec;
-use throughline_formats::internal::{OUR_TOOLS, ToolDefinition, WireApi};
+use throughline_formats::client::{OUR_TOOLS, ToolDefinition, WireApi};
 
 pub(super) const BYTES_PER_TOKEN: usize = 4;
 

@@ -11,7 +11,7 @@ use bytes::Bytes;
 use futures::{FutureExt, SinkExt, StreamExt, channel::mpsc, future, stream};
 use serde_json::Value;
 use throughline_formats::{
-    internal::{Splicer, Step, WireApi},
+    client::{Progress, Splicer, WireApi},
     reply::usage,
 };
 use tracing::Instrument;
@@ -110,20 +110,22 @@ impl Relay {
             let step = self.splicer.advance(self.turn.hides_lookups(), self.turn.renumbering());
             self.flush().await;
             match step {
-                Step::NeedsBytes => {
+                Progress::NeedsBytes => {
                     let chunk = self.upstream.chunk().await.map_err(|_| Break::Connection)?;
                     self.splicer.feed(chunk.as_deref()).ok_or(Break::Connection)?;
                 }
-                Step::Refused(error) if self.turn.remedy(StatusCode::OK, &error).await? => self.next_round().await?,
-                Step::Refused(_) => {}
-                Step::Ended(reply, usage) => {
+                Progress::Refused(error) if self.turn.remedy(StatusCode::OK, &error).await? => {
+                    self.next_round().await?
+                }
+                Progress::Refused(_) => {}
+                Progress::Ended(reply, usage) => {
                     if !self.turn.take(reply, usage).await {
                         self.splicer.close(&self.turn.reply());
                         return self.rest().await;
                     }
                     self.next_round().await?;
                 }
-                Step::Cut => return Ok(()),
+                Progress::Cut => return Ok(()),
             }
         }
     }

@@ -10,7 +10,7 @@ use axum::{
 };
 use throughline_core::{Format, Transcript};
 use throughline_engine::{Address, Matching, Tenant};
-use throughline_formats::internal::{Route, WireApi};
+use throughline_formats::client::{Route, WireApi};
 use tracing::Instrument;
 
 use super::{

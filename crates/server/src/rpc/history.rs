@@ -47,7 +47,7 @@ impl Rpc {
     pub(super) async fn ingest(&self, params: &Params<'_>, address: Address) -> Result<String> {
         let transcript = match (params.has("request"), &address.id) {
             (false, Some(_)) => Transcript::new(Format::Chat, Vec::new()),
-            _ => params.transcript(&self.reader, &address)?,
+            _ => params.transcript()?,
         };
         let mut ingest = Ingest::new(transcript, address);
         ingest.skips_forgotten |= params.flag("skip_forgotten")?.unwrap_or(false);
@@ -74,21 +74,18 @@ impl Rpc {
     }
 
     pub(super) fn convert(&self, params: &Params<'_>) -> Result<String> {
-        let converted =
-            throughline_formats::convert(&params.transcript(&self.reader, &self.address)?, params.named("to")?)?;
+        let converted = throughline_formats::convert(&params.transcript()?, params.named("to")?)?;
         Ok(repaired(&converted.json, &converted.repairs))
     }
 
     pub(super) fn check(&self, params: &Params<'_>) -> Result<String> {
-        let faults: Vec<String> = throughline_formats::check(&params.transcript(&self.reader, &self.address)?)
-            .iter()
-            .map(ToString::to_string)
-            .collect();
+        let faults: Vec<String> =
+            throughline_formats::check(&params.transcript()?).iter().map(ToString::to_string).collect();
         Ok(to_json(&json!({"faults": faults})))
     }
 
     fn request(&self, params: &Params<'_>, address: Address) -> Result<Request> {
-        Ok(Request::new(params.transcript(&self.reader, &address)?, address).with(params.settings(&self.settings)?))
+        Ok(Request::new(params.transcript()?, address).with(params.settings(&self.settings)?))
     }
 }
 

@@ -5,10 +5,7 @@ mod connection;
 mod feedback;
 mod history;
 mod params;
-mod reader;
 mod sources;
-
-use std::sync::Arc;
 
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{json, value::RawValue};
@@ -18,7 +15,6 @@ use throughline_engine::{Address, Engine, Settings};
 use self::{
     connection::Mode,
     params::{Given, Params},
-    reader::Reader,
 };
 
 /// The protocol's version. It rises only when a request or an answer changes its meaning.
@@ -30,7 +26,6 @@ pub struct Rpc {
     engine: Engine,
     address: Address,
     settings: Settings,
-    reader: Arc<Reader>,
 }
 
 #[derive(Deserialize)]
@@ -45,7 +40,7 @@ struct Call<'a, P = Given<'a>> {
 impl Rpc {
     /// `address` and `settings` hold for whatever a request leaves out.
     pub fn new(engine: Engine, address: Address, settings: Settings) -> Self {
-        Self { engine, address, settings, reader: Arc::default() }
+        Self { engine, address, settings }
     }
 
     /// The answer to one request, on one line.

@@ -6,8 +6,7 @@ use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 use throughline_core::{Error, Result, Transcript, json};
 use throughline_engine::{Address, Matching, Settings, Tenant};
-
-use super::reader::Reader;
+use throughline_formats::{read, read_list, read_request};
 
 /// Each key of a request's `params`, with its JSON.
 pub(super) type Given<'a> = BTreeMap<String, &'a RawValue>;
@@ -16,8 +15,10 @@ type Keys = &'static [&'static str];
 const ADDRESS: Keys = &["session", "host", "project", "caller", "end_user"];
 const ACCESS: Keys = &["reach", "may_pin", "confined"];
 const HISTORY: Keys = &["request", "format"];
-const SETTINGS: Keys =
-    &["policy", "budget", "window", "trigger", "result_cap", "recall", "focus", "reserved", "keep_reasoning"];
+const SETTINGS: Keys = &[
+    "policy", "budget", "window", "trigger", "result_cap", "recall", "focus", "reserved", "keep_reasoning",
+    "read_only_tools",
+];
 
 const METHODS: &[(&str, &[Keys])] = &[
     ("hello", &[&["concurrent", "linger"]]),
@@ -118,9 +119,14 @@ impl<'a> Params<'a> {
         self.needed("request", |_, key| Ok(self.given.get(key).map(|json| json.get())))
     }
 
-    pub fn transcript(&self, reader: &Reader, address: &Address) -> Result<Transcript> {
-        let request = self.request_json()?;
-        reader.read(address, self.named("format")?, request).map_err(|error| error.within("request"))
+    pub fn transcript(&self) -> Result<Transcript> {
+        let json = self.request_json()?.as_bytes();
+        let transcript = match self.named("format")? {
+            Some(format) if json.starts_with(b"[") => read_list(format, json),
+            Some(format) => read_request(format, json),
+            None => read(json),
+        };
+        transcript.map_err(|error| error.within("request"))
     }
 
     pub fn address(&self, default: &Address) -> Result<Address> {
@@ -171,6 +177,8 @@ impl<'a> Params<'a> {
         settings.focus = self.text("focus")?.or(settings.focus);
         settings.reserved = self.number("reserved")?.unwrap_or(settings.reserved);
         settings.keep_reasoning = self.flag("keep_reasoning")?.unwrap_or(settings.keep_reasoning);
+        let read_only_tools: Option<Vec<String>> = self.value("read_only_tools", "a list of names")?;
+        settings.cues = settings.cues.with_read_only_tools(read_only_tools.unwrap_or_default());
         Ok(settings)
     }
 }

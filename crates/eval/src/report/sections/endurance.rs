@@ -2,11 +2,11 @@
 
 use super::{columns, kept::outcome_columns};
 use crate::{
+    chart::{Chart, Panel, Point},
     measures::CHAIN,
     record::{Compaction, Measure, Row, Run},
     report::{
         Block,
-        plot::{Panel, Plot, Point},
         table::{Table, percent, thousands},
     },
 };
@@ -29,13 +29,11 @@ pub fn section(run: &Run) -> Vec<Block> {
         effort.row(arm, sizes.into_iter().chain(times.map(|time| time.to_string())));
     }
     let panel = |title, y: fn(&Compaction) -> f64| {
-        let point =
-            |row: &Row, it| Point { line: row.arm.name.clone(), y: y(&it), x: it.0 as f64 / 1e3, interval: None };
+        let point = |row: &Row, it: Compaction| Point::new(&row.arm.name, it.0 as f64 / 1e3, y(&it));
         let points = chains.iter().flat_map(|row| row.compactions.iter().map(|it| point(row, *it))).collect();
-        Panel { title, y_max: None, level: None, points }
+        Panel::new(title, points)
     };
-    let plot = Plot {
-        file: "endurance.svg",
+    let chart = Chart {
         description: "The size and time of each compaction as the history grows",
         x_label: "thousands of tokens in the history",
         panels: vec![panel("Output, thousands of tokens", |it| it.1 as f64 / 1e3), panel("Time, ms", |it| it.2 as f64)],
@@ -57,7 +55,7 @@ pub fn section(run: &Run) -> Vec<Block> {
     let mut blocks = vec![
         Block::Heading("Endurance"),
         Block::Text(format!("All transcripts as one history. Times are from {}, beside other work.", run.machine)),
-        Block::Plot(plot),
+        Block::Chart("endurance.svg", chart),
         Block::Table(effort),
         Block::Text(format!("{plants} planted user details and rules, after the last compaction:")),
         Block::Table(Table::of_shares(&arms, &outcomes)),

@@ -1,11 +1,11 @@
 //! The engine in an agent's loop: automatic recall, hooks and cost.
 
 use crate::{
-    measures::{BASELINE, SUMMARY_ALONE},
-    record::{Arm, Measure, Run, Series, Tally},
+    measures::{AS_LOGGED, SUMMARY_ALONE},
+    record::{Arm, Measure, Run},
     report::{
         Block,
-        table::{MISSING, Table, estimated, lead, percent, share, thousands},
+        table::{MISSING, Table, estimated, lead, share, thousands},
     },
     stats,
 };
@@ -48,41 +48,23 @@ pub fn hooks(run: &Run) -> Vec<Block> {
 }
 
 pub fn cost(run: &Run) -> Vec<Block> {
-    let Some(baseline) = run.find(Measure::Cost, &Arm::new(BASELINE, None)) else { return Vec::new() };
-    let saved = |series: &Series<'_>, figure| {
-        stats::paired(&series.tallies(figure), &baseline.tallies(figure), |ours, theirs| 1.0 - ours / theirs)
-    };
-    let header =
-        ["Policy, trigger", "Cost", "Saved", "Saved without expiry", "Compactions", "Mean request", "Next value"];
-    let arms = run.series(Measure::Cost);
-    let mut table = Table::new(header);
-    for series in &arms {
+    let Some(logged) = run.find(Measure::Cost, &Arm::new(AS_LOGGED, None)) else { return Vec::new() };
+    let mut table = Table::new(["Trigger", "Cost", "Saved", "Compactions", "Mean request", "Next value"]);
+    for series in run.series(Measure::Cost) {
+        let saved = stats::paired(&series.tallies("cost"), &logged.tallies("cost"), |ours, theirs| 1.0 - ours / theirs);
         let cells = [
             format!("{:.2}M", series.total("cost").0 / 1e6),
-            estimated(saved(series, "cost")),
-            percent(saved(series, "cost without expiry").map(|saved| saved.value)),
+            estimated(saved),
             series.total("compactions").0.to_string(),
             thousands(series.mean("tokens")),
-            share(series, "next value"),
+            share(&series, "next value"),
         ];
         table.row(series.arm, cells);
     }
     let text = format!(
-        "A simulation of {} requests, before {} of which the cache had expired. Cost is in tokens of plain input, and \
-         savings are in percent of the first row. Next value is taken from the request as it stood, compacted or not.",
-        baseline.total("tokens").1,
-        baseline.total("expiries").0
+        "A simulation of the {} requests that the logs record, each in its model's whole window. Cost is in tokens of \
+         plain input, and savings are in percent of the first row.",
+        logged.total("tokens").1
     );
-    let mut blocks = vec![Block::Heading("Cost, simulated"), Block::Text(text), Block::Table(table)];
-    blocks.extend(arms.iter().filter(|series| series.arm.name.ends_with(", rot")).map(|series| {
-        let Tally(compactions, requests) = series.total("compactions");
-        let fired = series.total("by rot").0;
-        let advised = series.total("advised by rot").0;
-        Block::Text(format!(
-            "Under the rot trigger, the score caused {fired} of {compactions} compactions, and size the rest. It advised \
-             one on {advised} of {requests} requests, and its mean was {:.1} of 100.",
-            series.mean("rot").unwrap_or(0.0)
-        ))
-    }));
-    blocks
+    vec![Block::Heading("Cost, simulated"), Block::Text(text), Block::Table(table)]
 }

@@ -12,7 +12,7 @@ use throughline_core::{Call, Codec, Entry, Format, Item, Message, Outcome, Trans
 use throughline_engine::{Address, Request};
 use throughline_formats::{
     Formats,
-    internal::{OUR_TOOLS, Renumbering, Route, WireApi},
+    client::{OUR_TOOLS, Renumbering, Route, WireApi},
 };
 
 use super::{

@@ -6,7 +6,7 @@ use axum::http::StatusCode;
 use throughline_core::{Format, Outcome, Overflow};
 use throughline_engine::Request;
 use throughline_formats::{
-    internal::WireApi,
+    client::WireApi,
     reply::{Failure, classify},
 };
 

@@ -4,24 +4,28 @@ use maud::{Markup, html};
 
 /// Okabe and Ito's palette, which stays distinct for colour-blind readers.
 const COLOURS: [&str; 6] = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"];
-const PANEL_WIDTH: f64 = 330.0;
+const WIDTH: f64 = 900.0;
 const HEIGHT: f64 = 320.0;
-/// The edges of the axes within a panel.
+/// The edges of the axes within a panel. The right one is counted from its end.
 const LEFT: f64 = 46.0;
-const RIGHT: f64 = 312.0;
+const RIGHT: f64 = 24.0;
 const TOP: f64 = 58.0;
 const BOTTOM: f64 = 274.0;
 /// A line with this many points is drawn without dots.
 const MANY_POINTS: usize = 20;
+/// Where marks stand closer than this, only their tooltips name them.
+const MARK_WIDTH: f64 = 64.0;
 
-pub struct Plot {
-    pub file: &'static str,
-    pub description: &'static str,
-    pub x_label: &'static str,
-    pub panels: Vec<Panel>,
+/// Panels that share a legend and the meaning of x.
+#[derive(Debug)]
+pub struct Chart {
+    pub(crate) description: &'static str,
+    pub(crate) x_label: &'static str,
+    pub(crate) panels: Vec<Panel>,
 }
 
-pub struct Panel {
+#[derive(Debug)]
+pub(crate) struct Panel {
     pub title: &'static str,
     /// The top of the scale, where it does not follow the points.
     pub y_max: Option<f64>,
@@ -30,16 +34,40 @@ pub struct Panel {
     pub points: Vec<Point>,
 }
 
+/// A point of a line.
+#[derive(Debug)]
 pub struct Point {
-    /// Points of one name are joined.
-    pub line: String,
-    pub x: f64,
-    pub y: f64,
-    pub interval: Option<(f64, f64)>,
+    line: String,
+    x: f64,
+    y: f64,
+    pub(crate) interval: Option<(f64, f64)>,
+    /// A word to write above it.
+    pub mark: Option<String>,
 }
 
-impl Plot {
-    pub fn svg(&self) -> Markup {
+impl Point {
+    /// Points of one line are joined in their order.
+    pub fn new(line: &str, x: f64, y: f64) -> Self {
+        Self { line: line.to_owned(), x, y, interval: None, mark: None }
+    }
+}
+
+impl Chart {
+    /// A chart of one panel.
+    pub fn new(title: &'static str, x_label: &'static str, points: Vec<Point>) -> Self {
+        Self { description: title, x_label, panels: vec![Panel::new(title, points)] }
+    }
+
+    /// The SVG for a page of HTML, whose colour its text takes.
+    pub fn inline(&self) -> String {
+        self.svg(false).into_string()
+    }
+
+    pub(crate) fn file(&self) -> String {
+        self.svg(true).into_string() + "\n"
+    }
+
+    fn svg(&self, is_file: bool) -> Markup {
         let mut names: Vec<&str> = Vec::new();
         for point in self.panels.iter().flat_map(|panel| &panel.points) {
             if !names.contains(&point.line.as_str()) {
@@ -47,22 +75,22 @@ impl Plot {
             }
         }
         let lines: Vec<(&str, &str)> = names.into_iter().zip(COLOURS.into_iter().cycle()).collect();
-        let width = PANEL_WIDTH * self.panels.len().max(2) as f64;
+        let width = WIDTH / self.panels.len() as f64;
         html! {
-            svg xmlns="http://www.w3.org/2000/svg" width=(width) height=(HEIGHT) viewBox={ "0 0 " (width) " " (HEIGHT) }
-                role="img" font-family="sans-serif" font-size="12" fill="#222"
+            svg xmlns=[is_file.then_some("http://www.w3.org/2000/svg")] viewBox={ "0 0 " (WIDTH) " " (HEIGHT) }
+                role="img" font-family="sans-serif" font-size="12" fill="currentColor"
             {
                 title { (self.description) }
-                rect width="100%" height="100%" fill="#fff" {}
+                @if is_file { rect width="100%" height="100%" fill="#fff" {} }
                 @for (at, (name, colour)) in lines.iter().enumerate() {
                     @let x = LEFT + 100.0 * at as f64;
                     rect x=(x) y="12" width="16" height="4" fill=(colour) {}
                     (label(x + 21.0, 18.0, "start", name))
                 }
                 @for (at, panel) in self.panels.iter().enumerate() {
-                    g transform={ "translate(" (PANEL_WIDTH * at as f64) ")" } {
-                        (panel.draw(&lines))
-                        (label((LEFT + RIGHT) / 2.0, HEIGHT - 10.0, "middle", self.x_label))
+                    g transform={ "translate(" (width * at as f64) ")" } {
+                        (panel.draw(&lines, width - RIGHT))
+                        (label(width / 2.0, HEIGHT - 10.0, "middle", self.x_label))
                     }
                 }
             }
@@ -71,23 +99,35 @@ impl Plot {
 }
 
 impl Panel {
-    fn draw(&self, lines: &[(&str, &str)]) -> Markup {
+    pub fn new(title: &'static str, points: Vec<Point>) -> Self {
+        Self { title, y_max: None, level: None, points }
+    }
+
+    fn draw(&self, lines: &[(&str, &str)], right: f64) -> Markup {
         let largest = |of: fn(&Point) -> f64| self.points.iter().map(of).fold(1.0, f64::max);
         let x_ticks = ticks(largest(|it| it.x));
         let y_ticks = ticks(self.y_max.unwrap_or(largest(|it| it.y)));
-        let x = |value: f64| (LEFT + (RIGHT - LEFT) * value / x_ticks[x_ticks.len() - 1]).round();
+        let x = |value: f64| (LEFT + (right - LEFT) * value / x_ticks[x_ticks.len() - 1]).round();
         let y = |value: f64| (BOTTOM - (BOTTOM - TOP) * value / y_ticks[y_ticks.len() - 1]).round();
-        let across = |value: f64| format!("M{LEFT} {}H{RIGHT}", y(value));
+        let across = |value: f64| format!("M{LEFT} {}H{right}", y(value));
+        let mut last_mark = f64::MIN;
+        let mut has_room = |x: f64| {
+            let is_free = x - last_mark >= MARK_WIDTH;
+            if is_free {
+                last_mark = x;
+            }
+            is_free
+        };
         html! {
             text x=(LEFT) y="44" font-weight="bold" { (self.title) }
             @for &tick in &y_ticks {
-                path d=(across(tick)) stroke="#ddd" {}
+                path d=(across(tick)) stroke="#8884" {}
                 (label(LEFT - 6.0, y(tick) + 4.0, "end", &tick.to_string()))
             }
             @for &tick in &x_ticks { (label(x(tick), BOTTOM + 16.0, "middle", &tick.to_string())) }
             @if let Some((name, level)) = self.level {
-                path d=(across(level)) stroke="#555" stroke-dasharray="4" {}
-                (label(RIGHT, y(level) - 5.0, "end", name))
+                path d=(across(level)) stroke="#888" stroke-dasharray="4" {}
+                (label(right, y(level) - 5.0, "end", name))
             }
             @for (name, colour) in lines {
                 @let points: Vec<&Point> = self.points.iter().filter(|point| point.line == *name).collect();
@@ -97,7 +137,10 @@ impl Panel {
                     @if let Some((low, high)) = point.interval {
                         path d={ "M" (x(point.x)) " " (y(low)) "V" (y(high)) } stroke=(colour) {}
                     }
-                    @if points.len() < MANY_POINTS { circle cx=(x(point.x)) cy=(y(point.y)) r="3" fill=(colour) {} }
+                    @if let Some(mark) = &point.mark {
+                        circle cx=(x(point.x)) cy=(y(point.y)) r="4" fill=(colour) { title { (mark) } }
+                        @if has_room(x(point.x)) { (label(x(point.x), y(point.y) - 9.0, "middle", mark)) }
+                    } @else if points.len() < MANY_POINTS { circle cx=(x(point.x)) cy=(y(point.y)) r="3" fill=(colour) {} }
                 }
                 "\n"
             }
