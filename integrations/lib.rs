@@ -4,28 +4,35 @@
 #[path = "hermes/files.rs"]
 mod hermes;
 
-pub use hermes::HERMES_PLUGIN;
-
-/// The path and the text of each file of the Claude Code plugin, without the hooks and the server that a marketplace's
-/// copy declares: an installation has those in the user's settings, where older versions find them too.
+/// The path and the text of each file of an agent's plugin.
 #[doc(hidden)]
-pub const CLAUDE_CODE_PLUGIN: &[(&str, &str)] = &[
+pub fn plugin_of(agent: &str) -> &'static [(&'static str, &'static str)] {
+    match agent {
+        "claude-code" => CLAUDE_CODE_PLUGIN,
+        "hermes" => hermes::HERMES_PLUGIN,
+        "opencode" => OPENCODE_PLUGIN,
+        "pi" => PI_PLUGIN,
+        _ => &[],
+    }
+}
+
+/// Claude Code's, without the hooks and the server that a marketplace's
+/// copy declares: an installation has those in the user's settings, where older versions find them too.
+const CLAUDE_CODE_PLUGIN: &[(&str, &str)] = &[
     (".claude-plugin/plugin.json", include_str!("claude-code/.claude-plugin/plugin.json")),
     ("hooks/hooks.json", "{\"modules\": [\"./register.ts\"]}\n"),
     ("hooks/register.ts", include_str!("claude-code/hooks/register.ts")),
 ];
 
-/// The same for pi, within its folder of extensions.
-#[doc(hidden)]
-pub const PI_PLUGIN: &[(&str, &str)] = &[
+/// pi's, within its folder of extensions.
+const PI_PLUGIN: &[(&str, &str)] = &[
     ("throughline.ts", "export { default } from \"./throughline/pi/index.ts\";\n"),
     ("throughline/pi/index.ts", include_str!("pi/index.ts")),
     CLIENT,
 ];
 
-/// The same for opencode, within its folder of plugins.
-#[doc(hidden)]
-pub const OPENCODE_PLUGIN: &[(&str, &str)] = &[
+/// opencode's, within its folder of plugins.
+const OPENCODE_PLUGIN: &[(&str, &str)] = &[
     ("throughline.ts", "export { Throughline } from \"./throughline/opencode/index.ts\";\n"),
     ("throughline/opencode/index.ts", include_str!("opencode/index.ts")),
     ("throughline/opencode/view.ts", include_str!("opencode/view.ts")),

@@ -9,14 +9,15 @@ use crate::chores::{cargo, metadata, output, run};
 /// A library, the ones of ours that it may use, and what it must not pull in even indirectly.
 const LAYERS: &[(&str, &[&str], &[&str])] = &[
     ("core", &[], &["tokio", "sqlx", "tantivy", "reqwest"]),
-    ("formats", &["core"], &["tokio", "sqlx", "tantivy", "reqwest"]),
-    ("policy", &["core"], &["tokio", "sqlx", "tantivy", "reqwest"]),
+    ("hosts", &["core"], &["tantivy", "reqwest"]),
+    ("formats", &["core", "hosts"], &["tokio", "sqlx", "tantivy", "reqwest"]),
+    ("policy", &["core", "hosts"], &["tokio", "sqlx", "tantivy", "reqwest"]),
     ("store", &["core"], &["tantivy", "reqwest"]),
     ("search", &["core"], &["sqlx", "reqwest"]),
     ("summarize", &["core", "formats"], &["sqlx", "tantivy"]),
     ("engine", &["core", "policy"], &["sqlx", "tantivy", "reqwest"]),
-    ("server", &["core", "formats", "engine"], &["sqlx", "tantivy"]),
-    ("eval", &["core", "formats", "policy", "store", "search", "engine", "server"], &["sqlx", "reqwest"]),
+    ("server", &["core", "hosts", "formats", "engine"], &["sqlx", "tantivy"]),
+    ("eval", &["core", "hosts", "formats", "policy", "store", "search", "engine", "server"], &["sqlx", "reqwest"]),
     ("throughline", &["core", "formats", "policy", "store", "search", "engine"], &["reqwest"]),
     ("integrations", &[], &[]),
 ];

@@ -7,8 +7,9 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail, ensure};
-use throughline_core::{Transcript, internal::log_buffer};
+use throughline_core::Transcript;
 use throughline_formats::MAX_LOG_BYTES;
+use throughline_hosts::log::log_buffer;
 
 use crate::logs;
 

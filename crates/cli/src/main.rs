@@ -2,11 +2,12 @@
 
 mod app;
 mod args;
+mod caller;
 mod commands;
 mod config;
 mod cues;
 mod failure;
-mod hosts;
+mod hook_deadline;
 mod input;
 mod install;
 mod logs;
@@ -14,7 +15,6 @@ mod open_files;
 mod output;
 mod page;
 mod settings;
-mod shield;
 mod signals;
 mod summarizer;
 mod tenants;
@@ -22,8 +22,8 @@ mod tenants;
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
-    if shield::is_hook() {
-        return shield::run(config::parse, commands::run);
+    if hook_deadline::is_hook() {
+        return hook_deadline::run(config::parse, commands::run);
     }
     match config::parse().and_then(commands::run) {
         Ok(code) => code,

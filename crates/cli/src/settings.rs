@@ -4,10 +4,11 @@ use std::time::Duration;
 
 use clap::{
     Args,
-    builder::{BoolishValueParser, PossibleValuesParser, TypedValueParser},
+    builder::{BoolishValueParser, PossibleValue, PossibleValuesParser, TypedValueParser},
 };
 use throughline_core::Format;
 use throughline_engine::{Policy, Settings, Trigger};
+use throughline_hosts::Host;
 
 use crate::cues::CuesArgs;
 
@@ -88,6 +89,14 @@ where
 {
     let named = move |given: String| all.iter().copied().find(|&value| name(value) == given).ok_or("unknown name");
     PossibleValuesParser::new(all.iter().copied().map(name)).try_map(named)
+}
+
+/// A parser of the agents that fit, each by our name for it or by its program's.
+pub fn agent(fits: fn(&Host) -> bool) -> impl TypedValueParser<Value = &'static Host> {
+    let agents = move || throughline_hosts::ALL.iter().copied().filter(move |host| fits(host));
+    let named =
+        move |given: String| agents().find(|host| given == host.name || given == host.program).ok_or("unknown name");
+    PossibleValuesParser::new(agents().map(|host| PossibleValue::new(host.name).alias(host.program))).try_map(named)
 }
 
 /// `25000`, `25_000`, `25k` or `1m`.

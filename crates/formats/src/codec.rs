@@ -1,6 +1,7 @@
-use throughline_core::{Adapted, CacheTerms, Codec, Edit, Entry, Format, Message, Result, Transcript};
+use throughline_core::{Adapted, CacheTerms, Codec, Edit, Entry, Format, Message, Result, Transcript, Usage};
+use throughline_hosts::log::Wire;
 
-use crate::{adapt, cache, wire, write};
+use crate::{adapt, cache, json::Object, reply, wire, write};
 
 /// The [`Codec`] for Chat Completions, Anthropic Messages, Responses and Gemini's `generateContent`.
 #[derive(Clone, Copy, Debug, Default)]
@@ -34,5 +35,27 @@ impl Codec for Formats {
 
     fn cache_terms(&self, source: &Transcript) -> CacheTerms {
         cache::terms(source)
+    }
+}
+
+impl Wire for Formats {
+    fn message(&self, format: Format, fields: Object<'_>) -> Result<Message> {
+        wire::read(format, &fields.json(), fields)
+    }
+
+    fn request(&self, format: Format, body: &str) -> Result<Transcript> {
+        crate::read_request(format, body.as_bytes())
+    }
+
+    fn text_of(&self, content: Option<&str>) -> String {
+        wire::block::plain_text(content)
+    }
+
+    fn usage(&self, format: Format, usage: &str) -> Option<Usage> {
+        reply::usage_in(format, usage)
+    }
+
+    fn translate(&self, message: &Message, to: Format) -> Vec<Message> {
+        wire::translate::translate(message, to, false).messages
     }
 }

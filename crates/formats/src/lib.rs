@@ -28,7 +28,6 @@ mod injected;
 mod input;
 mod json;
 mod logs;
-mod provenance;
 mod read;
 mod recent;
 mod recognise;
@@ -46,17 +45,11 @@ pub use crate::{
     convert::{Converted, convert},
     fault::{Fault, FaultKind},
     input::decode,
-    logs::cursor::{LogRead, read_log},
+    logs::cursor::{LogFile, LogPart, LogPlace, LogRead, read_log},
     read::read,
     recent::RequestReader,
     request::{read_list, read_request},
 };
-
-/// What the command needs beyond the API. It changes without notice.
-#[doc(hidden)]
-pub mod internal {
-    pub use crate::logs::cursor::{LogCursor, LogFile, LogPart, LogPlace};
-}
 
 /// The largest file or request that is read: 2 GiB.
 pub const MAX_LOG_BYTES: u64 = 2 << 30;
@@ -64,6 +57,3 @@ pub const MAX_LOG_BYTES: u64 = 2 << 30;
 pub const MAX_RECORD_BYTES: usize = 64 << 20;
 /// The deepest nesting of JSON.
 pub const MAX_NESTING: usize = 128;
-
-/// What scrubbers of published logs write over random-looking text, even inside base64.
-const SCRUBBED: &str = "REDACTED";

@@ -59,7 +59,7 @@ fn read_text(input: Input<'_>) -> Result<Reading> {
 fn is_request(first: &Object<'_>) -> bool {
     let has_list = ["messages", "input", "history", "previous_response_id"].iter().any(|key| first.has(key));
     let has_contents = first.get("contents").is_some_and(|contents| contents.contains("\"parts\""));
-    (has_list || has_contents) && !first.has("type") && !logs::gemini::is_header(first)
+    (has_list || has_contents) && !first.has("type") && !logs::is_header(first)
 }
 
 fn document(input: Input<'_>) -> Result<Transcript> {
@@ -78,8 +78,5 @@ fn document(input: Input<'_>) -> Result<Transcript> {
         return recognise::bare_list(input, &elements);
     }
     let fields: Object<'_> = serde_json::from_str(json).map_err(|error| input.syntax_error(json, &error))?;
-    match trajectory::host(&fields) {
-        Some(host) => trajectory::read(input, host, &fields),
-        None => request::whole(input, None, fields),
-    }
+    trajectory::read(input, &fields).unwrap_or_else(|| request::whole(input, None, fields))
 }

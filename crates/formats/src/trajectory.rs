@@ -1,13 +1,12 @@
-//! Agents that save one JSON document around a Chat list: mini-swe-agent, SWE-agent and Hermes.
+//! Agents that save one JSON document, most of them around a Chat list.
 
 use throughline_core::{Format, HostSummary, Message, Origin, Provenance, Result, Role, Transcript};
+use throughline_hosts::log::{Form, Refusal, leftovers};
 
 use crate::{
-    injected,
+    Formats, injected,
     input::Input,
     json::{self, Object},
-    logs::opencode,
-    provenance::leftovers,
     recognise::{self, foreign, unread},
     reply, request, wire,
 };
@@ -17,25 +16,28 @@ const CALL_FIELDS: &[&str] = &["id", "type", "function", "custom", "extra_conten
 /// Fields that say again what the message says.
 const REPEATS: &[&str] = &["extra", "thought", "action", "tool_call_ids", "provider_specific_fields"];
 
-pub(crate) fn host(document: &Object<'_>) -> Option<&'static str> {
-    let has_any = |keys: &[&str]| keys.iter().any(|key| document.has(key));
-    if opencode::is_export(document) {
-        Some(opencode::HOST)
-    } else if !document.has("messages") {
-        document.has("history").then_some("swe-agent")
-    } else if document.word("trajectory_format").starts_with("mini-swe") || document.object("info").has("mini_version")
-    {
-        Some("mini-swe-agent")
-    } else {
-        let saved = document.has("session_id") && has_any(&["platform", "session_start", "system_prompt"]);
-        (saved || document.has("scrubbed_at")).then_some("hermes")
+/// `None` if the document is no agent's.
+pub(crate) fn read(input: Input<'_>, document: &Object<'_>) -> Option<Result<Transcript>> {
+    if !document.has("messages") {
+        return document.has("history").then(|| read_chat(input, "swe-agent", document));
     }
+    if document.word("trajectory_format").starts_with("mini-swe") || document.object("info").has("mini_version") {
+        return Some(read_chat(input, "mini-swe-agent", document));
+    }
+    throughline_hosts::ALL.iter().find_map(|host| match host.log {
+        Form::Chat { claims } if claims(document) => Some(read_chat(input, host.name, document)),
+        Form::Document { claims, read } if claims(document) => Some(match read(document, &Formats) {
+            Ok(mut transcript) => {
+                transcript.host = Some(host.name.into());
+                Ok(transcript)
+            }
+            Err(Refusal(raw, cause)) => Err(input.error(raw, cause)),
+        }),
+        _ => None,
+    })
 }
 
-pub(crate) fn read(input: Input<'_>, host: &str, document: &Object<'_>) -> Result<Transcript> {
-    if host == opencode::HOST {
-        return opencode::read(input, document);
-    }
+fn read_chat(input: Input<'_>, host: &str, document: &Object<'_>) -> Result<Transcript> {
     let list = document.get("messages").or(document.get("history")).unwrap_or_default();
     let records = json::elements(list).map_err(|_| input.error(list, "the messages must be a list"))?;
     // Gemini CLI's `/chat save`, and applications, keep other lists under `history`.

@@ -1,4 +1,4 @@
-//! The hooks of Claude Code and Codex: what an event asks for, and what to answer. The caller archives the log.
+//! Agents' command hooks: what an event asks for, and what to answer. The caller archives the log.
 
 use std::{
     path::{Path, PathBuf},
@@ -12,6 +12,9 @@ use throughline_core::{
     tools::{PIN, READ, SEARCH},
 };
 use throughline_engine::{Address, Engine, Reach, Settings, Supplement};
+use throughline_hosts::hooks::{
+    self, BEFORE_COMPACTION, BEFORE_TOOL, PLUGIN_TOOL_PREFIX, PROMPT, SESSION_START, TOOL_PREFIX,
+};
 
 /// Claude Code takes 10,000 characters, and Codex 2,500 tokens of four bytes each. Both put a file's path in place of more.
 const MAX_REPLY_BYTES: usize = 10_000;
@@ -22,67 +25,6 @@ const SUPPLEMENT_CHARS: usize = 9_300;
 const MAX_ID_BYTES: usize = 200;
 /// The tools by which Claude Code starts a subagent and waits for it.
 const DELEGATING_TOOLS: [&str; 2] = ["Task", "Agent"];
-/// What both hosts put before the tools of the MCP server that `install` adds.
-const TOOL_PREFIX: &str = "mcp__throughline__";
-/// The same where Claude Code has the server from a marketplace's plugin.
-const PLUGIN_TOOL_PREFIX: &str = "mcp__plugin_throughline_throughline__";
-
-/// An agent that runs hooks.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Host {
-    /// Claude Code.
-    ClaudeCode,
-    /// Codex CLI.
-    Codex,
-}
-
-impl Host {
-    /// Every host.
-    pub const ALL: &'static [Self] = &[Self::ClaudeCode, Self::Codex];
-
-    /// Its name, which is also the namespace of its sessions.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::ClaudeCode => "claude-code",
-            Self::Codex => "codex",
-        }
-    }
-
-    /// The events to subscribe to, each with the time after which a hook should give up rather than hold its host.
-    pub fn events(self) -> impl Iterator<Item = (&'static str, Duration)> {
-        let of_other_host = match self {
-            Self::ClaudeCode => AFTER_SUBAGENT,
-            Self::Codex => BEFORE_TOOL,
-        };
-        EVENTS.iter().copied().filter(move |(event, _)| *event != of_other_host)
-    }
-
-    /// The pattern of the tools to which an event's hook should be limited.
-    pub fn matcher(self, event: &str) -> Option<String> {
-        (event == BEFORE_TOOL).then(|| format!("^({TOOL_PREFIX}|{PLUGIN_TOOL_PREFIX})history_.*"))
-    }
-
-    /// Its names of the recovery tools that change nothing.
-    pub fn read_only_tools(self) -> [String; 2] {
-        [SEARCH, READ].map(|tool| format!("{TOOL_PREFIX}{tool}"))
-    }
-}
-
-const EVENTS: &[(&str, Duration)] = &[
-    (SESSION_START, Duration::from_secs(15)),
-    (PROMPT, USUAL_LIMIT),
-    (BEFORE_COMPACTION, Duration::from_secs(25)),
-    ("SessionEnd", Duration::from_millis(1_400)),
-    (BEFORE_TOOL, USUAL_LIMIT),
-    (AFTER_SUBAGENT, USUAL_LIMIT),
-];
-const SESSION_START: &str = "SessionStart";
-const PROMPT: &str = "UserPromptSubmit";
-const BEFORE_COMPACTION: &str = "PreCompact";
-const BEFORE_TOOL: &str = "PreToolUse";
-const AFTER_SUBAGENT: &str = "SubagentStop";
-const USUAL_LIMIT: Duration = Duration::from_secs(5);
 
 /// What a host tells a hook.
 #[derive(Clone, Debug)]
@@ -153,7 +95,7 @@ impl Event {
 
     /// How long this event may take.
     pub fn time_limit(&self) -> Duration {
-        EVENTS.iter().find(|(name, _)| *name == self.0.hook_event_name).map_or(USUAL_LIMIT, |&(_, limit)| limit)
+        hooks::time_limit(&self.0.hook_event_name)
     }
 
     /// Whether the log may not exist yet, or never: hosts write it with the first prompt.
@@ -171,8 +113,8 @@ impl Event {
     }
 
     /// The session that the event names.
-    pub fn address(&self, host: Host) -> Address {
-        let mut address = Address::session(&self.0.session_id).on_host(host.name());
+    pub fn address(&self, host: &str) -> Address {
+        let mut address = Address::session(&self.0.session_id).on_host(host);
         address.project.clone_from(&self.0.cwd);
         address
     }

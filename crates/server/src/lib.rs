@@ -3,10 +3,10 @@
 //! Each is a thin layer over an [`Engine`](throughline_engine::Engine). A hook, for one, reads its host's event:
 //!
 //! ```
-//! use throughline_server::hook::{Event, Host};
+//! use throughline_server::hook::Event;
 //!
 //! let event = Event::parse(br#"{"hook_event_name": "PreCompact", "session_id": "demo"}"#)?;
-//! assert_eq!(event.address(Host::Codex).id.as_deref(), Some("demo"));
+//! assert_eq!(event.address("my-agent").id.as_deref(), Some("demo"));
 //! # Ok::<(), throughline_core::Error>(())
 //! ```
 

@@ -11,14 +11,11 @@ use rmcp::{
 use serde_json::{Map, Value};
 use throughline_core::{Error, ErrorKind, Result, tools};
 use throughline_engine::{Address, Engine, Reach, ToolAccess, ToolSpec};
+use throughline_hosts::hooks::Hooks;
 use tokio::io::{AsyncRead, AsyncWrite};
 
 const INSTRUCTIONS: &str = "Earlier messages are archived word for word, also those that a compaction took out of view. \
     history_search finds them and history_read returns one.";
-/// Codex says in this field of a call's `_meta` which thread makes it.
-const CODEX_TURN: &str = "x-codex-turn-metadata";
-/// Claude Code gives the id of the call in this one.
-const CLAUDE_CALL: &str = "claudecode/toolUseId";
 
 struct Server {
     engine: Engine,
@@ -52,12 +49,16 @@ impl Server {
     /// The session that makes a call. It need not be the one that started us, as in a subagent or after `/clear`.
     async fn address_of(&self, meta: &Map<String, Value>, named: Option<&str>) -> Address {
         let mut caller = self.address.clone();
-        let is_known = if let Some(call_id) = meta.get(CLAUDE_CALL).and_then(Value::as_str) {
+        let meta = Value::from(meta.clone());
+        let given = |place: fn(&Hooks) -> Option<&str>| {
+            throughline_hosts::ALL.iter().find_map(|host| meta.pointer(place(host.hooks.as_ref()?)?)?.as_str())
+        };
+        let is_known = if let Some(call_id) = given(|hooks| hooks.call_id) {
             // Our hook names the session, but so can the model. Only the true one has this call in its archive.
             caller.id = named.map(str::to_owned);
             caller.id != self.address.id && self.engine.awaits_call(&caller, call_id).await.unwrap_or(false)
         } else {
-            let thread = meta.get(CODEX_TURN).and_then(|turn| turn["thread_id"].as_str());
+            let thread = given(|hooks| hooks.calling_session);
             caller.id = caller.id.or(thread.map(str::to_owned));
             // Where its hooks do not run, the thread is not archived, and the folder's session is all that there is.
             self.engine.session(&caller).await.is_ok()

@@ -15,13 +15,7 @@
 pub mod conformance;
 #[cfg(any(feature = "sqlite", feature = "postgres"))]
 mod copying;
-#[cfg(any(feature = "hermes", feature = "opencode"))]
-mod foreign;
-#[cfg(feature = "hermes")]
-pub mod hermes;
 mod memory;
-#[cfg(feature = "opencode")]
-pub mod opencode;
 #[cfg(feature = "postgres")]
 mod postgres;
 mod rules;

@@ -1,17 +1,10 @@
 use std::{collections::HashSet, process::ExitCode};
 
 use anyhow::{Result, anyhow, bail};
-use clap::ValueEnum;
 use throughline_core::{Session, text::counted};
 use throughline_engine::{Address, Engine, Search, Tenant};
 
-use crate::{
-    app,
-    args::Global,
-    install::{self, Agent},
-    logs::Troubles,
-    output, tenants,
-};
+use crate::{app, args::Global, install, logs::Troubles, output, tenants};
 
 /// The indexes of this many of the latest sessions are brought up to date and searched.
 const SESSIONS_PROBED: usize = 5;
@@ -38,8 +31,8 @@ pub async fn run(global: &Global) -> Result<ExitCode> {
         }
         Err(problem) => tell("store", Err(problem))?,
     }
-    for &agent in Agent::value_variants() {
-        tell(agent.name(), install::check(agent))?;
+    for &agent in throughline_hosts::ALL.iter().filter(|host| host.installation.is_some()) {
+        tell(agent.name, install::check(agent))?;
     }
     let mut notes = Vec::new();
     for trouble in Troubles::in_home(&home).all() {

@@ -4,15 +4,17 @@ use anyhow::Result;
 use clap::{Args, builder::BoolishValueParser};
 use throughline_engine::{Address, Engine, Settings};
 use throughline_formats::MAX_RECORD_BYTES;
-use throughline_server::hook::{Event, Host};
+use throughline_hosts::Host;
+use throughline_server::hook::Event;
 
 use crate::{
     args::Global,
+    caller,
     cues::CuesArgs,
-    hosts, input,
+    hook_deadline::{START_LIMIT, Watchdog},
+    input,
     logs::{self, Archiver, Log},
     output, settings,
-    shield::{START_LIMIT, Watchdog},
 };
 
 #[derive(Args)]
@@ -22,8 +24,8 @@ Example:
   echo '{"hook_event_name":"PreCompact","session_id":"demo","transcript_path":"log.jsonl"}' | throughline hook codex"#)]
 pub struct Hook {
     /// Who sends the event
-    #[arg(value_name = "AGENT", value_parser = settings::one_of(Host::ALL, Host::name))]
-    agent: Host,
+    #[arg(value_name = "AGENT", value_parser = settings::agent(|host| host.hooks.is_some()))]
+    agent: &'static Host,
     /// Add the archived passages that a new prompt points to [default: on]
     #[arg(long, env = "THROUGHLINE_RECALL", value_name = "on|off", value_parser = BoolishValueParser::new(), hide_possible_values = true)]
     recall: Option<bool>,
@@ -43,19 +45,19 @@ impl Hook {
         drop(reading);
         let _working = Watchdog::start(event.time_limit())?;
         let Some(log) = event.log() else { return Ok(()) };
-        let mut address = event.address(self.agent);
+        let mut address = event.address(self.agent.name);
         address.host = global.address(None).host.or(address.host);
         let archiver = Archiver::open(global).await?;
         let engine = &archiver.engine;
-        hosts::note_contact(global, self.agent.name());
+        caller::note_contact(global, self.agent.name);
 
-        if hosts::is_proxied(self.agent.name()) {
+        if caller::is_proxied(self.agent.name) {
             let subagent = address.id.as_ref().zip(event.agent()).map(|(session, agent)| format!("{session}/{agent}"));
             address.id = subagent.or(address.id);
             return if event.precedes_tool() { self.reply(&event, engine, &address).await } else { Ok(()) };
         }
 
-        let own_log = event.agent().and_then(|agent| logs::subagent_log(log, agent));
+        let own_log = event.agent().and_then(|agent| logs::subagent_log(self.agent, log, agent));
         if let Some(call) = event.call_id() {
             logs::wait_for_record(own_log.as_ref().map_or(log, |own| &own.path), call).await;
         }
@@ -77,7 +79,7 @@ impl Hook {
             self.reply(&event, engine, &address).await?;
         }
         // These come last, so that the reply is out if time runs short.
-        for log in logs::subagent_logs(log).into_iter().chain(event.agent_log().map(Log::named)) {
+        for log in logs::subagent_logs(self.agent, log).into_iter().chain(event.agent_log().map(Log::named)) {
             archive(&archiver, &unnamed, &log).await;
         }
         Ok(())

@@ -1,11 +1,12 @@
 use anyhow::Result;
 use clap::Args;
+use throughline_hosts::Host;
 
 use crate::{
     args::Global,
     failure::usage,
-    install::{self, Agent, Files, Launch, Mode},
-    output,
+    install::{self, Files, Launch, Mode},
+    output, settings,
 };
 
 const USUAL_PROXY: &str = "http://127.0.0.1:8787";
@@ -22,7 +23,8 @@ Examples:
   throughline install codex --proxy")]
 pub struct Install {
     /// The agent
-    agent: Agent,
+    #[arg(value_parser = settings::agent(|host| host.installation.is_some()))]
+    agent: &'static Host,
     /// Point the agent at a running `throughline proxy`, in place of hooks or a plugin
     #[arg(long, value_name = "URL", num_args = 0..=1, default_missing_value = USUAL_PROXY)]
     proxy: Option<String>,
@@ -38,7 +40,8 @@ pub struct Install {
 #[command(after_help = "The archive stays.\n\nExample:\n  throughline uninstall claude-code")]
 pub struct Uninstall {
     /// The agent
-    agent: Agent,
+    #[arg(value_parser = settings::agent(|host| host.installation.is_some()))]
+    agent: &'static Host,
     /// Print what would change, and change nothing
     #[arg(long)]
     dry_run: bool,
@@ -50,13 +53,13 @@ impl Install {
         if proxy.is_some_and(|url| install::authority(url).is_none()) {
             return Err(usage(format!("--proxy takes the proxy's address, such as {USUAL_PROXY}")));
         }
-        if self.hooks_only && !matches!(self.agent, Agent::ClaudeCode | Agent::Codex) {
-            return Err(usage(format!("{} has no hooks; leave --hooks-only out", self.agent.name())));
+        if self.hooks_only && self.agent.hooks.is_none() {
+            return Err(usage(format!("{} has no hooks; leave --hooks-only out", self.agent.name)));
         }
         let mode = proxy.map_or(if self.hooks_only { Mode::HooksOnly } else { Mode::Native }, Mode::Proxy);
-        let launch = Launch::of(global, &self.agent.folder()?)?;
+        let launch = Launch::of(global, &install::folder(self.agent)?)?;
         let (files, notes) = install::install(self.agent, &launch, mode)?;
-        finish(files, self.dry_run, &format!("{} is set up already", self.agent.name()))?;
+        finish(files, self.dry_run, &format!("{} is set up already", self.agent.name))?;
         output::notes(&notes);
         Ok(())
     }
@@ -64,7 +67,7 @@ impl Install {
 
 impl Uninstall {
     pub fn run(self) -> Result<()> {
-        finish(install::uninstall(self.agent)?, self.dry_run, &format!("nothing is installed in {}", self.agent.name()))
+        finish(install::uninstall(self.agent)?, self.dry_run, &format!("nothing is installed in {}", self.agent.name))
     }
 }
 

@@ -2,7 +2,7 @@ use anyhow::Result;
 use clap::Args;
 
 use super::recover::AccessArgs;
-use crate::{args::Global, hosts};
+use crate::{args::Global, caller};
 
 #[derive(Args)]
 #[command(after_help = r#"An MCP client starts this in the project's folder.
@@ -20,7 +20,7 @@ pub struct Mcp {
 impl Mcp {
     pub async fn run(self, global: &Global) -> Result<()> {
         let engine = global.serving_engine().await?;
-        let address = hosts::with_callers_session(&engine, global.address(self.session.as_deref())).await;
+        let address = caller::with_callers_session(&engine, global.address(self.session.as_deref())).await;
         let access = self.access.access();
         Ok(throughline_server::mcp::serve(engine, address, access, tokio::io::stdin(), tokio::io::stdout()).await?)
     }

@@ -30,8 +30,9 @@ use throughline_engine::Tenant;
 
 use crate::{
     args::{Cli, Command},
+    caller,
     failure::usage,
-    hosts, output,
+    output,
 };
 
 pub fn run(cli: Cli) -> Result<ExitCode> {
@@ -79,7 +80,7 @@ async fn dispatch(Cli { command, global }: Cli) -> Result<ExitCode> {
         Command::Uninstall(uninstall) => uninstall.run(),
         Command::Mcp(mcp) => mcp.run(&global).await,
         Command::Rpc(rpc) => {
-            hosts::note_rpc_contact(&global);
+            caller::note_rpc_contact(&global);
             rpc.run(&global).await
         }
         Command::Hook(hook) => hook.run(&global).await,

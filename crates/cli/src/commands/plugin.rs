@@ -10,16 +10,16 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use throughline_engine::{Address, HostContext, ToolSpec};
 use throughline_formats::MAX_LOG_BYTES;
+use throughline_hosts::Host;
 
 use super::recover::AccessArgs;
 use crate::{
     args::Global,
+    caller,
     failure::usage,
-    hosts,
-    install::Agent,
     logs::{self, Archiver, Log},
     output,
-    settings::SettingsArgs,
+    settings::{self, SettingsArgs},
 };
 
 #[derive(Args)]
@@ -29,7 +29,8 @@ Example:
   echo '{"action":"archive","session":"demo","log":"log.jsonl"}' | throughline plugin pi"#)]
 pub struct Plugin {
     /// Whose plugin asks
-    agent: Agent,
+    #[arg(value_parser = settings::agent(|host| host.installation.is_some()))]
+    agent: &'static Host,
     #[command(flatten)]
     settings: SettingsArgs,
     #[command(flatten)]
@@ -71,15 +72,15 @@ impl Plugin {
             return output::json(&ToolSpec::allowed_by(access));
         }
 
-        let host = self.agent.name();
+        let host = self.agent.name;
         let mut address = global.address(request.session.as_deref());
         address.host.get_or_insert_with(|| host.to_owned());
         address.project = request.folder.clone().or(address.project);
         let archiver = Archiver::open(global).await?;
         let engine = &archiver.engine;
-        hosts::note_contact(global, host);
-        ensure!(!hosts::is_proxied(host), "`throughline run` compacts this session's requests already");
-        match archive(&archiver, address.clone(), &request).await {
+        caller::note_contact(global, host);
+        ensure!(!caller::is_proxied(host), "`throughline run` compacts this session's requests already");
+        match archive(&archiver, self.agent, address.clone(), &request).await {
             Ok(archived) => address = archived,
             // A tool can answer from what is archived, but a compaction would drop the rest.
             Err(error) if matches!(request.action, Action::Tool { .. }) => output::note(format_args!("{error:#}")),
@@ -114,7 +115,7 @@ fn parse(input: &[u8]) -> Result<Request> {
 }
 
 /// Gives the address of the session that the history went into.
-async fn archive(archiver: &Archiver, mut address: Address, request: &Request) -> Result<Address> {
+async fn archive(archiver: &Archiver, host: &Host, mut address: Address, request: &Request) -> Result<Address> {
     if let Some(export) = &request.export {
         let transcript = throughline_formats::read(export.to_string().as_bytes())?;
         archiver.ingest_transcript(&address, transcript).await?;
@@ -123,7 +124,7 @@ async fn archive(archiver: &Archiver, mut address: Address, request: &Request) -
     let log = match &request.agent {
         Some(agent) => {
             address.id = None;
-            logs::subagent_log(path, agent).context("the subagent has no log")?
+            logs::subagent_log(host, path, agent).context("the subagent has no log")?
         }
         None => Log::named(path),
     };

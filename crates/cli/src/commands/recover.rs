@@ -134,7 +134,7 @@ impl Tool {
             .map_err(|cause| usage(format!("--args is not JSON ({cause}); give an object, in single quotes")))?;
         let engine = global.engine().await?;
         let address: Address =
-            crate::hosts::with_callers_session(&engine, global.address(self.session.as_deref())).await;
+            crate::caller::with_callers_session(&engine, global.address(self.session.as_deref())).await;
         let reply = engine.tool_with(self.access.access(), &address, &self.name, &arguments).await;
         output::json(&reply.json)?;
         Ok(reply.failure.map_or(ExitCode::SUCCESS, exit_code))

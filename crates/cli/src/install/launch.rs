@@ -10,7 +10,7 @@ use crate::{app, args::Global, failure::usage};
 const STORE_FILE: &str = "throughline-store-url";
 
 pub struct Launch {
-    pub program: String,
+    program: String,
     options: Vec<String>,
     /// A server's URL may hold a password, so it stays out of settings and process lists, in a private file.
     pub store_file: Option<(PathBuf, String)>,
@@ -40,12 +40,8 @@ impl Launch {
         Ok(Self { program, options, store_file })
     }
 
-    pub fn arguments<'a>(&'a self, subcommand: &[&'a str]) -> Vec<&'a str> {
-        self.options.iter().map(String::as_str).chain(subcommand.iter().copied()).collect()
-    }
-
     pub fn command<'a>(&'a self, subcommand: &[&'a str]) -> Vec<&'a str> {
-        [vec![self.program.as_str()], self.arguments(subcommand)].concat()
+        [&self.program].into_iter().chain(&self.options).map(String::as_str).chain(subcommand.iter().copied()).collect()
     }
 
     /// The command, quoted for a POSIX shell.

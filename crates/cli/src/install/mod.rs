@@ -9,19 +9,17 @@ mod receipt;
 mod step;
 mod url;
 
-use std::path::Path;
-
 use anyhow::Result;
-use serde_json::Value;
+use throughline_hosts::Host;
 
-use self::receipt::Receipt;
 pub use self::{
-    agents::Agent,
+    agents::{folder, settings},
     check::check,
     files::Files,
     launch::Launch,
     url::{authority, origin, split_version},
 };
+use self::{receipt::Receipt, step::Done};
 
 /// How an agent reaches us.
 #[derive(Clone, Copy, PartialEq)]
@@ -35,15 +33,15 @@ pub enum Mode<'a> {
 }
 
 /// The files as they are to be, and what else the user must know. An earlier installation gives way to this one.
-pub fn install(agent: Agent, launch: &Launch, mode: Mode<'_>) -> Result<(Files, Vec<String>)> {
+pub fn install(agent: &Host, launch: &Launch, mode: Mode<'_>) -> Result<(Files, Vec<String>)> {
     let mut files = Files::default();
     let mut untouched = Files::default();
     let earlier = Receipt::read(agent, &mut files)?;
     earlier.iter().try_for_each(|earlier| earlier.undo(&mut files))?;
-    let (steps, notes) = agent.steps(launch, mode, &mut files)?;
+    let (steps, notes) = agents::steps(agent, launch, mode, &mut files)?;
     let mut stands = |earlier: &Receipt| {
         earlier.steps.iter().map(|done| &done.step).eq(&steps)
-            && steps.iter().all(|step| step.holds(&mut untouched).unwrap_or(false))
+            && steps.iter().all(|step| step::holds(step, &mut untouched).unwrap_or(false))
     };
     let steps = match earlier.filter(&mut stands) {
         // Doing it again would move our entries behind those that the user added since.
@@ -51,7 +49,7 @@ pub fn install(agent: Agent, launch: &Launch, mode: Mode<'_>) -> Result<(Files, 
             files = untouched;
             earlier.steps
         }
-        None => steps.into_iter().map(|step| step.apply(&mut files)).collect::<Result<_>>()?,
+        None => steps.into_iter().map(|step| Done::apply(step, &mut files)).collect::<Result<_>>()?,
     };
     let receipt = Receipt::new(launch, mode, steps);
     files.write(&Receipt::path(agent)?, Some(serde_json::to_string_pretty(&receipt)? + "\n"))?;
@@ -59,16 +57,11 @@ pub fn install(agent: Agent, launch: &Launch, mode: Mode<'_>) -> Result<(Files, 
 }
 
 /// The files as they are to be without us. What the user changed since stays.
-pub fn uninstall(agent: Agent) -> Result<Files> {
+pub fn uninstall(agent: &Host) -> Result<Files> {
     let mut files = Files::default();
     if let Some(receipt) = Receipt::read(agent, &mut files)? {
         receipt.undo(&mut files)?;
         files.write(&Receipt::path(agent)?, None)?;
     }
     Ok(files)
-}
-
-/// The settings in one of an agent's files. A file that is missing has none.
-pub fn read_settings(path: &Path) -> Result<Value> {
-    Files::default().document(path)
 }

@@ -4,8 +4,9 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
+use throughline_hosts::Host;
 
-use super::{Agent, Files, Launch, Mode, step::Done};
+use super::{Files, Launch, Mode, step::Done};
 
 const RECEIPT: &str = "throughline-install.json";
 
@@ -34,11 +35,11 @@ impl Receipt {
         }
     }
 
-    pub fn path(agent: Agent) -> Result<PathBuf> {
-        Ok(agent.folder()?.join(RECEIPT))
+    pub fn path(agent: &Host) -> Result<PathBuf> {
+        Ok(super::folder(agent)?.join(RECEIPT))
     }
 
-    pub fn read(agent: Agent, files: &mut Files) -> Result<Option<Self>> {
+    pub fn read(agent: &Host, files: &mut Files) -> Result<Option<Self>> {
         let path = Self::path(agent)?;
         let Some(text) = files.read(&path)? else { return Ok(None) };
         let receipt = serde_json::from_str(&text).ok().filter(|receipt: &Self| receipt.layout == RECEIPT_LAYOUT);

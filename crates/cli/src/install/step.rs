@@ -1,30 +1,11 @@
 //! One change to the user's files, and how it is taken back.
 
-use std::path::{Path, PathBuf};
-
 use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use throughline_hosts::install::{Action, Step};
 
 use super::{Files, document::Edit};
-
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct Step {
-    file: PathBuf,
-    action: Action,
-    keys: Vec<String>,
-    value: Value,
-}
-
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-enum Action {
-    /// The value is the whole file's text.
-    Write,
-    Set,
-    /// The value joins a list.
-    Append,
-}
 
 /// A step that was taken.
 #[derive(Serialize, Deserialize)]
@@ -43,75 +24,63 @@ fn at<'a>(document: &'a Value, keys: &[String]) -> Option<&'a Value> {
     keys.iter().try_fold(document, |table, key| table.get(key))
 }
 
-impl Step {
-    pub fn file(file: PathBuf, text: &str) -> Self {
-        Self { file, action: Action::Write, keys: Vec::new(), value: text.into() }
-    }
+pub fn place(step: &Step) -> String {
+    let keys = if step.keys.is_empty() { String::new() } else { format!("{} in ", step.keys.join(".")) };
+    format!("{keys}{}", step.file.display())
+}
 
-    pub fn set(file: &Path, keys: &[&str], value: Value) -> Self {
-        Self { file: file.to_owned(), action: Action::Set, keys: keys.iter().map(|&key| key.into()).collect(), value }
+pub fn holds(step: &Step, files: &mut Files) -> Result<bool> {
+    if step.action == Action::Write {
+        return Ok(files.read(&step.file)?.as_deref() == step.value.as_str());
     }
+    Ok(match (step.action, at(&files.document(&step.file)?, &step.keys)) {
+        (Action::Append, Some(Value::Array(items))) => items.iter().any(|item| includes(item, &step.value)),
+        (Action::Set, Some(value)) => includes(value, &step.value),
+        _ => false,
+    })
+}
 
-    pub fn append(file: &Path, keys: &[&str], value: Value) -> Self {
-        Self { action: Action::Append, ..Self::set(file, keys, value) }
-    }
-
-    pub fn place(&self) -> String {
-        let keys = if self.keys.is_empty() { String::new() } else { format!("{} in ", self.keys.join(".")) };
-        format!("{keys}{}", self.file.display())
-    }
-
-    pub fn holds(&self, files: &mut Files) -> Result<bool> {
-        if self.action == Action::Write {
-            return Ok(files.read(&self.file)?.as_deref() == self.value.as_str());
-        }
-        Ok(match (self.action, at(&files.document(&self.file)?, &self.keys)) {
-            (Action::Append, Some(Value::Array(items))) => items.iter().any(|item| includes(item, &self.value)),
-            (Action::Set, Some(value)) => includes(value, &self.value),
-            _ => false,
-        })
-    }
-
-    pub fn apply(self, files: &mut Files) -> Result<Done> {
-        let text = files.read(&self.file)?;
+impl Done {
+    pub fn apply(step: Step, files: &mut Files) -> Result<Done> {
+        let text = files.read(&step.file)?;
         let mut done =
-            Done { found: 0, replaced: Vec::new(), blank: None, created: text.is_none(), step: self.clone() };
-        if self.action == Action::Write {
-            done.replaced.extend(text.map(Value::from).filter(|text| *text != self.value));
-            files.write(&self.file, self.value.as_str().map(str::to_owned))?;
+            Done { found: 0, replaced: Vec::new(), blank: None, created: text.is_none(), step: step.clone() };
+        if step.action == Action::Write {
+            done.replaced.extend(text.map(Value::from).filter(|text| *text != step.value));
+            files.write(&step.file, step.value.as_str().map(str::to_owned))?;
             return Ok(done);
         }
-        let document = files.document(&self.file)?;
-        let depth = self.keys.len();
+        let document = files.document(&step.file)?;
+        let depth = step.keys.len();
         done.blank = text.filter(|_| document == json!({}));
         done.found =
-            (1..depth).take_while(|&keys| at(&document, &self.keys[..keys]).is_some_and(Value::is_object)).count();
-        let first_own = &self.keys[..=done.found];
+            (1..depth).take_while(|&keys| at(&document, &step.keys[..keys]).is_some_and(Value::is_object)).count();
+        let first_own = &step.keys[..=done.found];
         let is_leaf = done.found + 1 == depth;
-        match (at(&document, first_own), self.action) {
+        match (at(&document, first_own), step.action) {
             (Some(Value::Array(_)), Action::Append) if is_leaf => {
                 done.found = depth;
-                if !self.holds(files)? {
-                    files.edit(&self.file, &self.keys, &Edit::Push(self.value))?;
+                if !holds(&step, files)? {
+                    files.edit(&step.file, &step.keys, &Edit::Push(step.value))?;
                 }
                 return Ok(done);
             }
             (known @ (None | Some(Value::Null)), _) => done.replaced.extend(known.cloned()),
             // What we would write is ours, also when its receipt was lost.
-            (Some(known), Action::Set) if is_leaf && *known == self.value => {}
+            (Some(known), Action::Set) if is_leaf && *known == step.value => {}
             (Some(known), Action::Set) if is_leaf => done.replaced.push(known.clone()),
             _ => {
                 let keys = first_own.join(".");
-                let file = self.file.display();
+                let file = step.file.display();
                 bail!(
                     "nothing was changed, since {keys} in {file} is not a {}; fix it",
                     if is_leaf { "list" } else { "table" }
                 )
             }
         }
-        let leaf = if self.action == Action::Append { json!([self.value]) } else { self.value.clone() };
-        let nested = self.keys[first_own.len()..].iter().rfold(leaf, |value, key| json!({key: value}));
-        files.edit(&self.file, first_own, &Edit::Set(nested))?;
+        let leaf = if step.action == Action::Append { json!([step.value]) } else { step.value.clone() };
+        let nested = step.keys[first_own.len()..].iter().rfold(leaf, |value, key| json!({key: value}));
+        files.edit(&step.file, first_own, &Edit::Set(nested))?;
         Ok(done)
     }
 }
@@ -143,7 +112,7 @@ impl Done {
         if *action == Action::Write {
             return files.write(file, self.replaced.first().and_then(Value::as_str).map(str::to_owned));
         }
-        if !self.step.holds(files)? {
+        if !holds(&self.step, files)? {
             return Ok(());
         }
         let document = files.document(file)?;

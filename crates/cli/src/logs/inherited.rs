@@ -1,32 +1,15 @@
-//! A fork of Codex names the part of its parent's log that it starts from, and does not repeat it.
+//! In some agents, a fork names the part of its parent's log that it starts from, and does not repeat it.
 
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use serde::Deserialize;
-use throughline_core::internal::log_buffer;
+use throughline_hosts::log::log_buffer;
 
 use super::{MAX_ANCESTORS, find};
 use crate::input::{self, Content};
 
-/// Codex's header holds its instructions, and is far shorter than this.
+/// A header holds the agent's instructions, and is far shorter than this.
 const MAX_HEADER_BYTES: u64 = 1 << 20;
-
-#[derive(Deserialize)]
-struct Header {
-    payload: Payload,
-}
-
-#[derive(Deserialize)]
-struct Payload {
-    history_base: Base,
-}
-
-#[derive(Deserialize)]
-struct Base {
-    thread_id: String,
-    end_byte_offset: u64,
-}
 
 /// A log with what it inherits, and what the user should know of that.
 pub fn with_inherited(path: &Path) -> Result<(Content, Vec<String>)> {
@@ -35,20 +18,21 @@ pub fn with_inherited(path: &Path) -> Result<(Content, Vec<String>)> {
     Ok((content, notes))
 }
 
-/// The first `length` bytes of a log, with its base after its header, as earlier versions of Codex wrote a fork.
+/// The first `length` bytes of a log, with its base after its header.
 fn join(path: &Path, length: u64, ancestors: usize, notes: &mut Vec<String>) -> Result<Content> {
     let mut content = input::open(path)?;
     let header = content.first_line(MAX_HEADER_BYTES.min(length))?;
     let mut inherited = Vec::new();
-    if let Ok(Header { payload: Payload { history_base: base } }) = serde_json::from_slice(&header) {
-        let parent = path.canonicalize().ok().and_then(|path| find::log_of(&base.thread_id, &path));
+    if let Some((host, base)) = throughline_hosts::ALL.iter().find_map(|host| Some((host, (host.files.base)(&header)?)))
+    {
+        let parent = path.canonicalize().ok().and_then(|path| find::log_of(host, &base.session, &path));
         match parent {
             Some(parent) if ancestors > 0 => {
-                let joined = join(&parent, base.end_byte_offset, ancestors - 1, notes);
+                let joined = join(&parent, base.bytes, ancestors - 1, notes);
                 inherited =
                     joined.with_context(|| format!("its parent's log {}", parent.display()))?.into_bytes(u64::MAX)?;
             }
-            _ => notes.push(format!("it is a fork of {:?}, whose log is not here", base.thread_id)),
+            _ => notes.push(format!("it is a fork of {:?}, whose log is not here", base.session)),
         }
     }
     if inherited.is_empty() {

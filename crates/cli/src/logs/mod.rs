@@ -1,6 +1,5 @@
 //! Archives logs on disk, reading no more of each than is new.
 
-mod databases;
 mod find;
 mod inherited;
 mod lag;
@@ -11,25 +10,26 @@ pub mod survey;
 mod tests;
 mod troubles;
 
-use std::path::{Path, PathBuf};
+use std::{
+    fs::File,
+    io::Read,
+    path::{Path, PathBuf},
+};
 
 use anyhow::{Context, Result};
 use throughline_core::{Error, ErrorKind, Item, Message, Transcript};
 use throughline_engine::{Address, Engine, Ingest, Ingested};
-use throughline_formats::internal::LogFile;
-use throughline_server::hook::Host;
+use throughline_formats::{Formats, LogFile};
+use throughline_hosts::Host;
 
+use self::parts::{Next, PART_BYTES, Parts};
 pub use self::{
     find::{found_at, subagent_log, subagent_logs},
     inherited::with_inherited,
     lag::wait_for_record,
     troubles::Troubles,
 };
-use self::{
-    parts::{Next, PART_BYTES, Parts},
-    spilled::Spilled,
-};
-use crate::{app, args::Global};
+use crate::{app, args::Global, failure::usage, input::SQLITE_HEADER};
 
 /// Forks of forks are followed this far, so that logs that name each other end.
 const MAX_ANCESTORS: usize = 64;
@@ -65,10 +65,20 @@ impl Archiver {
 
     /// The sessions that the file went into: one for a log, any number for an agent's database.
     pub async fn ingest(&self, address: &Address, log: &Log) -> Result<Vec<Ingested>> {
-        if databases::is_database(&log.path).context("cannot be opened")? {
-            return databases::ingest(&self.engine, address, &log.path).await;
+        let mut header = [0; SQLITE_HEADER.len()];
+        let has_header = File::open(&log.path).context("cannot be opened")?.read_exact(&mut header).is_ok();
+        if !has_header || header != SQLITE_HEADER {
+            return Ok(vec![ingest_log(self, address, log, PART_BYTES, MAX_ANCESTORS).await?]);
         }
-        Ok(vec![ingest_log(self, address, log, PART_BYTES, MAX_ANCESTORS).await?])
+        if address.id.is_some() {
+            return Err(usage("an agent's database names its own sessions; leave --session out"));
+        }
+        let mut ingested = Vec::new();
+        for mut transcript in throughline_hosts::sqlite::read(&log.path, &Formats).await? {
+            spilled::restore(&mut transcript, Some(&log.path.canonicalize()?));
+            ingested.push(self.engine.ingest(Ingest::new(transcript, address.clone())).await?);
+        }
+        Ok(ingested)
     }
 
     /// The same for a hook or a plugin, whose errors no user sees, so that `doctor` must tell of them.
@@ -80,9 +90,7 @@ impl Archiver {
 
     /// A whole history that comes from no file.
     pub async fn ingest_transcript(&self, address: &Address, mut transcript: Transcript) -> Result<Ingested> {
-        if let Some(spilled) = Spilled::of(&transcript, None) {
-            spilled.restore(&mut transcript);
-        }
+        spilled::restore(&mut transcript, None);
         Ok(self.engine.ingest(Ingest::new(transcript, address.clone())).await?)
     }
 }
@@ -109,12 +117,8 @@ async fn ingest_log(
             return Err(Error::new(ErrorKind::NoTranscript, "holds no messages").into());
         }
         troubles.note_read(&path, &part.damage, resumes.is_none());
-        if let Some(spilled) = Spilled::of(&transcript, Some(&path)) {
-            spilled.restore(&mut transcript);
-        }
-        if transcript.host.as_deref() == Some(Host::ClaudeCode.name())
-            && let Some(id) = proxied_subagent(engine, address, &transcript).await
-        {
+        spilled::restore(&mut transcript, Some(&path));
+        if let Some(id) = proxied_subagent(engine, address, &transcript).await {
             transcript.session = Some(id);
         }
         if resumes.is_none() && ancestors > 0 {
@@ -124,7 +128,7 @@ async fn ingest_log(
 
         let mut ingest = Ingest::new(transcript, address.clone());
         ingest.resumes = resumes;
-        let cursor = part.cursor.filter(|_| moves_bookmark).map(|cursor| cursor.encode());
+        let cursor = part.cursor.filter(|_| moves_bookmark);
         if let Some(cursor) = &cursor {
             ingest = ingest.with_bookmark(&name, cursor);
         }
@@ -145,6 +149,10 @@ async fn ingest_log(
     }
 }
 
+fn host_of(log: &Transcript) -> Option<&'static Host> {
+    throughline_hosts::named(log.host.as_deref()?)
+}
+
 fn holds_messages(transcript: &Transcript) -> bool {
     transcript.messages.iter().flat_map(Message::items).any(|item| !matches!(item, Item::Opaque(_)))
 }
@@ -159,7 +167,7 @@ async fn ingest_parent(
 ) -> Result<()> {
     let is_own_session = address.id.is_none() || address.id == child.session;
     let parent = child.parent.as_ref().filter(|_| is_own_session && address.parent.is_none());
-    let Some(log) = parent.and_then(|parent| find::log_of(parent, path)) else { return Ok(()) };
+    let Some(log) = parent.and_then(|parent| find::log_of(host_of(child)?, parent, path)) else { return Ok(()) };
     let mut address = address.clone();
     address.id = parent.cloned();
     ingest_log(archiver, &address, &Log::named(&log), PART_BYTES, ancestors)
@@ -170,6 +178,7 @@ async fn ingest_parent(
 
 /// The session that the proxy began for this subagent. It knows one as `SESSION/AGENT`, and its log as `agent-AGENT`.
 async fn proxied_subagent(engine: &Engine, address: &Address, log: &Transcript) -> Option<String> {
+    host_of(log)?.requests.as_ref()?.subagent_header?;
     let agent = log.session.as_deref()?.strip_prefix("agent-")?;
     let mut proxied = address.clone();
     proxied.id = Some(format!("{}/{agent}", log.parent.as_deref()?));

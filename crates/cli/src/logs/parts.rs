@@ -4,7 +4,7 @@
 use anyhow::Result;
 use throughline_core::{ErrorKind, Transcript};
 use throughline_engine::{Address, Bookmark, Engine};
-use throughline_formats::internal::{LogFile, LogPart};
+use throughline_formats::{LogFile, LogPart};
 
 use crate::input::Seekable;
 

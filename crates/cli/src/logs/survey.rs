@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use throughline_core::Transcript;
 
 use super::{Log, found_at};
-use crate::{input, install::Agent, output};
+use crate::{input, output};
 
 /// More than this many skipped files are only counted.
 const SKIPS_SHOWN: usize = 5;
@@ -52,16 +52,8 @@ pub fn logs_at(paths: &[PathBuf]) -> Result<Vec<Surveyed>> {
 
 /// The folders in which this user's agents have logs.
 pub fn agents_folders() -> Vec<PathBuf> {
-    let within = [
-        (Agent::ClaudeCode, "projects"),
-        (Agent::Codex, "sessions"),
-        (Agent::Codex, "archived_sessions"),
-        (Agent::Pi, "sessions"),
-    ];
-    let folders = within.into_iter().filter_map(|(agent, logs)| Some(agent.folder().ok()?.join(logs)));
-    let gemini = std::env::var_os("GEMINI_CLI_HOME").map(PathBuf::from).or_else(dirs::home_dir);
-    let projects = gemini.and_then(|home| home.join(".gemini/tmp").read_dir().ok()).into_iter().flatten().flatten();
-    let all = folders.chain(projects.map(|project| project.path().join("chats")));
+    let all =
+        throughline_hosts::ALL.iter().filter_map(|host| Some((host.files.log_folders)(&(host.folder)()?))).flatten();
     all.filter(|folder| folder.is_dir() && found_at(folder).is_ok()).collect()
 }
 

@@ -3,6 +3,7 @@
 
 mod archiving;
 mod forgetting;
+mod hermes;
 mod hooks;
 mod install;
 mod logs;

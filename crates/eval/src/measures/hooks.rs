@@ -3,7 +3,8 @@
 use serde_json::{Value, json};
 use throughline_core::{Error, ErrorKind, HostSummary, O200k, Result, TokenCounter, Transcript};
 use throughline_engine::{Ingest, Policy, Settings};
-use throughline_server::hook::{Event, Host};
+use throughline_hosts::{Host, claude_code};
+use throughline_server::hook::Event;
 
 use super::{Design, needs::Need};
 use crate::{
@@ -21,9 +22,9 @@ pub async fn run(subject: &Subject, design: &Design) -> Result<Vec<Row>> {
     let row = |arm| Row::new(Measure::Hooks, arm, &subject.name);
     let mut alone = row(Arm::new(SUMMARY_ALONE, None));
     let mut whole = row(contender.arm());
-    let with_hook = |&host: &Host| (host, row(Arm::new(format!("summary and {} hook", host.name()), None)));
-    let mut hooked: Vec<_> = Host::ALL.iter().map(with_hook).collect();
-    let is_claudes = log.host.as_deref() == Some(Host::ClaudeCode.name());
+    let with_hook = |&host: &&'static Host| (host, row(Arm::new(format!("summary and {} hook", host.name), None)));
+    let mut hooked: Vec<_> = throughline_hosts::ALL.iter().filter(|host| host.hooks.is_some()).map(with_hook).collect();
+    let is_claudes = log.host.as_deref() == Some(claude_code::HOST.name);
     for summary in log.host_summaries.iter().filter(|summary| is_claudes && !summary.text.is_empty()) {
         let cut = subject.chat_length(summary.after);
         let Some(values) = Need::of_values(&[], &subject.chat, cut) else { continue };
@@ -40,10 +41,10 @@ pub async fn run(subject: &Subject, design: &Design) -> Result<Vec<Row>> {
         };
         score(&mut whole, &visible_text(&ours));
         score(&mut alone, &summary.text);
-        // No hook can read the summary: Claude Code logs it after the hook has run, and Codex's is opaque.
+        // No hook can read the summary: it is logged after the hook has run, or is opaque.
         before.host_summaries = vec![HostSummary::new(summary.after, "")];
         for (host, row) in &mut hooked {
-            score(row, &format!("{}\n{}", summary.text, added_by_hook(*host, before.clone()).await?));
+            score(row, &format!("{}\n{}", summary.text, added_by_hook(host, before.clone()).await?));
         }
     }
     let rows = [alone].into_iter().chain(hooked.into_iter().map(|(_, row)| row)).chain([whole]);
@@ -51,11 +52,11 @@ pub async fn run(subject: &Subject, design: &Design) -> Result<Vec<Row>> {
 }
 
 /// What the real hook answers when the host resumes from its compaction of this log.
-async fn added_by_hook(host: Host, log: Transcript) -> Result<String> {
+async fn added_by_hook(host: &Host, log: Transcript) -> Result<String> {
     let event = json!({"hook_event_name": "SessionStart", "source": "compact", "session_id": "trial"});
     let event = Event::parse(event.to_string().as_bytes())?;
     let engine = Trial::new().engine;
-    let address = event.address(host);
+    let address = event.address(host.name);
     engine.ingest(Ingest::new(log, address.clone())).await?;
     let Some(reply) = event.reply(&engine, &address, &Settings::default()).await? else { return Ok(String::new()) };
     let reply: Value = serde_json::from_str(&reply).unwrap_or_default();

@@ -4,6 +4,7 @@ use throughline_core::{
     Item, Opaque, Role, digest,
     effects::{Directive, DirectiveKind},
 };
+use throughline_hosts::wordings;
 
 use super::tools;
 use crate::{
@@ -13,9 +14,6 @@ use crate::{
         types::{Class, class},
     },
 };
-
-/// How Codex starts the message that gives a subagent its task. The task is encrypted, so it cannot be excerpted.
-const NEW_TASK: &str = "Message Type: NEW_TASK";
 
 /// `json` is the item's block, or with `is_whole` the message itself.
 pub(super) fn directive(
@@ -52,7 +50,10 @@ fn of_opaque(
             Some((DirectiveKind::LoadedTools, tools::loaded_by(json)))
         }
         (_, "current_time_reminder" | "compaction_trigger") => Some((DirectiveKind::Passing, Vec::new())),
-        (_, "agent_message") if opaque.text.contains(NEW_TASK) => named("task".into()),
+        // The task is encrypted, so it cannot be excerpted.
+        (_, "agent_message") if wordings::all(|it| it.new_tasks).any(|mark| opaque.text.contains(mark)) => {
+            named("task".into())
+        }
         (_, "mcp_list_tools") => named(format!("tools of {}", json.word("server_label"))),
         (_, "mcp_tool_listing") => named(format!("tools of {}", json.word("mcp_server_name"))),
         (_, "reasoning_deadline") => named("reasoning deadline".into()),

@@ -6,36 +6,11 @@ use throughline_core::{
     Text, digest,
     effects::{Directive, DirectiveKind, Span},
 };
+use throughline_hosts::wordings::{self, opens};
 
 use crate::{injected, json::Object};
 
 const REMINDER: &str = "system-reminder";
-
-/// Elements that each hold all of one of Codex's settings.
-const SETTINGS: &[&str] = &[
-    "permissions instructions", "collaboration_mode", "apps_instructions", "skills_instructions",
-    "plugins_instructions", "personality_spec", "model_switch", "app-context", "multi_agent_role", "multi_agent_mode",
-];
-const PLAN_MODE: &[&str] = &["Plan mode is active", "## Exited Plan Mode"];
-/// Starts of what Claude Code sends as a system turn, and as a reminder to models that take none.
-const STANDING_REMINDERS: &[&str] = &[
-    "# Environment", "# MCP Server Instructions", "The following skills", "The following deferred tools",
-    "Available agent types", "Attribution for git commits", "You are powered by",
-];
-/// Starts of nudges that a host sends again whenever they apply.
-const PASSING: &[&str] = &[
-    "The user hasn't heard from you",
-    "The task tools haven't been used",
-    "The TodoWrite tool hasn't been used",
-    "Plan mode still active",
-    "Auto mode still active",
-    "Token usage:",
-    "<total_tokens>",
-];
-/// Starts of system turns that report an event. They are part of the past.
-const EVENTS: &[&str] = &["<task-notification>", "<subagent_notification>", "<turn_aborted>", "[SYSTEM NOTIFICATION"];
-/// What stands before the path of each file of instructions in a reminder.
-const FILE_HEADINGS: &[&str] = &["Contents of ", "Instructions from: "];
 /// A longer text is no reading of a clock or a counter.
 const LONGEST_READING: usize = 400;
 
@@ -43,18 +18,17 @@ const LONGEST_READING: usize = 400;
 pub(super) fn of_turn(at: usize, text: &Text, turn: &Object<'_>) -> Option<Directive> {
     let whole = text.text.trim();
     let words = inside(whole, REMINDER).unwrap_or(whole);
-    if words.is_empty() || starts_with_any(words, EVENTS) {
+    if words.is_empty() || opens(words, |it| it.events) {
         return None;
     }
     // A host joins what it has to say into one text, so a nudge can have something lasting after it.
-    let is_nudge = words.split("\n\n").all(|paragraph| starts_with_any(paragraph, PASSING));
+    let is_nudge = words.split("\n\n").all(|paragraph| opens(paragraph, |it| it.nudges));
     if is_nudge || turn.word("clear_at") == "next_user_message" {
         return Some(Directive::new(DirectiveKind::Passing, Some(at), Vec::new()));
     }
-    let setting = SETTINGS.iter().find(|name| inside(words, name).is_some());
-    let subject = setting.map_or_else(|| subject_of(words), |name| (*name).to_owned());
-    let is_setting =
-        setting.is_some() || starts_with_any(words, PLAN_MODE) || starts_with_any(words, STANDING_REMINDERS);
+    let setting = wordings::all(|it| it.setting_elements).find(|name| inside(words, name).is_some());
+    let subject = setting.map_or_else(|| subject_of(words), str::to_owned);
+    let is_setting = setting.is_some() || is_standing(words);
     let kind = if is_setting { DirectiveKind::Setting } else { DirectiveKind::Turn };
     let mut directive = Directive::new(kind, Some(at), vec![subject]);
     directive.template = template(words);
@@ -81,15 +55,12 @@ fn of_element(name: &str, element: &str) -> Vec<(DirectiveKind, String, Range<us
     let words = inside(element, name).unwrap_or_default();
     match name {
         injected::AGENTS_FILE => whole(DirectiveKind::Project, element.lines().next().unwrap_or_default()),
-        // Gemini CLI's holds GEMINI.md.
-        "user_instructions" | "session_context" => whole(DirectiveKind::Project, name),
+        _ if wordings::all(|it| it.project_elements).any(|known| known == name) => whole(DirectiveKind::Project, name),
         // An update may name only what changed, so it replaces only one with the same fields.
         "environment_context" => whole(DirectiveKind::Setting, &tags(words)),
         REMINDER if is_project_reminder(words) => files(element),
-        REMINDER if starts_with_any(words, PLAN_MODE) || starts_with_any(words, STANDING_REMINDERS) => {
-            whole(DirectiveKind::Turn, &subject_of(words))
-        }
-        REMINDER if starts_with_any(words, PASSING) => whole(DirectiveKind::Passing, ""),
+        REMINDER if is_standing(words) => whole(DirectiveKind::Turn, &subject_of(words)),
+        REMINDER if opens(words, |it| it.nudges) => whole(DirectiveKind::Passing, ""),
         _ => Vec::new(),
     }
 }
@@ -119,7 +90,10 @@ fn files(element: &str) -> Vec<(DirectiveKind, String, Range<usize>)> {
 }
 
 fn file_named_by(line: &str) -> Option<&str> {
-    let rest = FILE_HEADINGS.iter().find_map(|heading| line.strip_prefix(heading))?.trim_end().trim_end_matches(':');
+    let rest = wordings::all(|it| it.file_headings)
+        .find_map(|heading| line.strip_prefix(heading))?
+        .trim_end()
+        .trim_end_matches(':');
     match rest.rsplit_once(" (").filter(|_| rest.ends_with(')')) {
         Some((path, note)) => (path.ends_with(".md") || note.contains("instructions")).then_some(path),
         None => rest.ends_with(".md").then_some(rest),
@@ -128,7 +102,7 @@ fn file_named_by(line: &str) -> Option<&str> {
 
 /// Where we cannot tell what a text settles, only an equal one replaces it.
 fn subject_of(words: &str) -> String {
-    if starts_with_any(words, PLAN_MODE) { "plan mode".to_owned() } else { digest(words) }
+    if opens(words, |it| it.plan_mode) { "plan mode".to_owned() } else { digest(words) }
 }
 
 fn template(words: &str) -> Option<String> {
@@ -148,6 +122,6 @@ fn inside<'a>(text: &'a str, name: &str) -> Option<&'a str> {
     Some(rest.strip_suffix('>')?.strip_suffix(name)?.strip_suffix("</")?.trim())
 }
 
-fn starts_with_any(text: &str, starts: &[&str]) -> bool {
-    starts.iter().any(|start| text.trim_start().starts_with(start))
+fn is_standing(words: &str) -> bool {
+    opens(words, |it| it.plan_mode) || opens(words, |it| it.standing_reminders)
 }

@@ -1,11 +1,11 @@
 //! Puts Chat messages together from a framework's pieces.
 
 use throughline_core::{Call, Format, Message, Provenance, Result, Role, ToolOutcome};
+use throughline_hosts::log::leftovers;
 
 use crate::{
     api::{self, WrittenCall},
     json::{self, Object},
-    provenance::leftovers,
     wire::{self, Part, Pdf, Picture, block},
 };
 

@@ -4,9 +4,10 @@ use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 
 use encoding_rs::UTF_8;
 use serde::{Deserialize, Serialize};
-use throughline_core::{Error, ErrorKind, Result, Transcript, internal::log_buffer, json::to_json};
+use throughline_core::{Error, ErrorKind, Result, Transcript, json::to_json};
+use throughline_hosts::log::{hash, log_buffer};
 
-use super::{Progress, Reader, Reading, hashes::hash, records};
+use super::{Progress, Reading, records};
 use crate::{
     MAX_RECORD_BYTES,
     input::{self, Decoded},
@@ -51,7 +52,7 @@ pub fn read_log(source: &mut (impl Read + Seek), cursor: Option<&str>) -> Result
     let new = place.map(|place| log.read_after(place, u64::MAX)).transpose()?.flatten();
     let resumed = new.is_some();
     let LogPart { transcript, cursor, .. } = new.map_or_else(|| log.read_start(u64::MAX), Ok)?;
-    Ok(LogRead { transcript, resumed, cursor: cursor.as_ref().map(LogCursor::encode) })
+    Ok(LogRead { transcript, resumed, cursor })
 }
 
 /// A log that is read in parts, so that only one of them is in memory.
@@ -62,6 +63,7 @@ pub struct LogFile<S> {
 }
 
 /// A cursor that fits its log.
+#[derive(Debug)]
 pub struct LogPlace(Progress);
 
 /// One part of a log.
@@ -73,39 +75,17 @@ pub struct LogPart {
     /// Those of its notes that tell of damage.
     pub damage: Vec<String>,
     /// Where to go on, for a log that can grow.
-    pub cursor: Option<LogCursor>,
+    pub cursor: Option<String>,
     /// The byte at which it ends.
     pub end: u64,
     /// Whether the log ends there too.
     pub is_last: bool,
 }
 
-/// A cursor that is not text yet. That of a long log is large, and not always stored.
-pub struct LogCursor(Cursor);
-
-impl LogCursor {
-    /// The text to store, and to give to [`LogFile::place`].
-    pub fn encode(&self) -> String {
-        to_json(&self.0)
-    }
-}
-
-impl std::fmt::Debug for LogCursor {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        formatter.debug_tuple("LogCursor").field(&self.0.progress.offset).finish()
-    }
-}
-
 impl LogPlace {
     /// How many bytes of the log come before it.
     pub fn offset(&self) -> u64 {
         self.0.offset
-    }
-}
-
-impl std::fmt::Debug for LogPlace {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        formatter.debug_tuple("LogPlace").field(&self.offset()).finish()
     }
 }
 
@@ -180,19 +160,17 @@ impl<S: Read + Seek> LogFile<S> {
 
     /// A resumed session's file can start with its parent's records, which say nothing of the session that it is.
     fn goes_on_as_another_session(&mut self, start: &Progress) -> Result<bool> {
-        if !matches!(start.reader, Reader::Claude(_)) {
-            return Ok(false);
-        }
+        let Some(field) = start.reader.lines.session_field else { return Ok(false) };
         let end = bytes(&mut self.source, self.length.saturating_sub(END_BYTES), self.length)?;
         let end = String::from_utf8_lossy(&end);
-        let last = end.lines().rev().find_map(|line| Object::parse(line)?.name("sessionId"));
+        let last = end.lines().rev().find_map(|line| Object::parse(line)?.name(field));
         // A subagent's records name its parent.
         Ok(last.is_some() && last != start.history.session && last != start.history.parent)
     }
 }
 
-fn cursor_at(source: &mut (impl Read + Seek), progress: Progress) -> Result<LogCursor> {
-    Ok(LogCursor(Cursor { version: VERSION, witness: witness(source, progress.offset)?, progress }))
+fn cursor_at(source: &mut (impl Read + Seek), progress: Progress) -> Result<String> {
+    Ok(to_json(&Cursor { version: VERSION, witness: witness(source, progress.offset)?, progress }))
 }
 
 fn witness(source: &mut (impl Read + Seek), end: u64) -> Result<[u64; 2]> {

@@ -1,31 +1,21 @@
 //! Hosts' logs of one JSON record a line.
 
-mod claude;
-mod codex;
 pub(crate) mod cursor;
 mod damage;
-pub(crate) mod gemini;
-mod hashes;
-mod history;
-pub(crate) mod opencode;
-mod pi;
-mod queue;
 mod records;
 
 use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
-use throughline_core::{Error, Format, Result, Transcript};
-
-use self::{
-    claude::Claude,
-    codex::Codex,
-    damage::Damage,
-    history::History,
-    pi::Pi,
-    records::{Record, Split},
+use throughline_core::{Result, Transcript};
+use throughline_hosts::{
+    ALL,
+    log::{Form, History, LineReader, Record, Refusal, Replayed, Stop},
 };
+
+use self::{damage::Damage, records::Split};
 use crate::{
+    Formats,
     input::{Decoded, Input},
     json::Object,
     recognise::{self, unread},
@@ -34,64 +24,15 @@ use crate::{
 /// A host's log shows itself within this many lines, even if the first are damaged.
 const OPENING_LINES: usize = 8;
 
-/// Why a record was not read.
-enum Stop {
-    Invalid(Error),
-    /// It reaches back before the cursor, so the log must be read from its start.
-    NeedsAll,
-}
-
-impl From<Error> for Stop {
-    fn from(error: Error) -> Self {
-        Self::Invalid(error)
-    }
-}
-
-/// What a host's reader remembers between records. Its stored form holds no conversation text.
-#[derive(Serialize, Deserialize)]
-enum Reader {
-    Claude(Claude),
-    Codex(Codex),
-    Pi(Pi),
-}
-
-impl Reader {
-    fn for_record(record: &Object<'_>) -> Option<Self> {
-        let has_message = record.get("message").is_some_and(|json| json.starts_with('{'));
-        match &*record.kind() {
-            "session_meta" | "response_item" | "turn_context" if record.has("payload") => {
-                Some(Self::Codex(Codex::default()))
-            }
-            "" if record.has("record_type") || is_early_codex_header(record) => Some(Self::Codex(Codex::default())),
-            "session" if record.has("id") => Some(Self::Pi(Pi::default())),
-            "message" if has_message => Some(Self::Pi(Pi::default())),
-            "user" | "assistant" if has_message => Some(Self::Claude(Claude::default())),
-            "summary" | "file-history-snapshot" | "queue-operation" | "permission-mode" => {
-                Some(Self::Claude(Claude::default()))
-            }
-            _ => (record.has("sessionId") && record.has("uuid")).then(|| Self::Claude(Claude::default())),
-        }
-    }
-
-    fn host(&self) -> &'static str {
-        match self {
-            Self::Claude(_) => "claude-code",
-            Self::Codex(_) => "codex",
-            Self::Pi(_) => "pi",
-        }
-    }
-}
-
-/// Most logs have records with an id and a time. This one has nothing else, or what Codex adds.
-fn is_early_codex_header(record: &Object<'_>) -> bool {
-    let has_own_field = record.fields().any(|(key, _)| matches!(key, "instructions" | "git"));
-    codex::is_early_header(record) && (has_own_field || record.fields().count() == 2)
+/// Whether a record starts a log that is read whole.
+pub(crate) fn is_header(record: &Object<'_>) -> bool {
+    ALL.iter().any(|host| matches!(host.log, Form::Revised { is_header, .. } if is_header(record)))
 }
 
 /// Whether a host wrote this as a record of its log, and not as a part of one.
 fn is_hosts(record: &Object<'_>) -> bool {
     let is_dated = record.has("type") && record.has("timestamp");
-    is_dated || gemini::is_header(record) || record.has("$set") || Reader::for_record(record).is_some()
+    is_dated || is_header(record) || record.has("$set") || LineReader::for_record(record).is_some()
 }
 
 /// Whether a text that has damage is a host's log. Any other file is refused for it.
@@ -132,12 +73,12 @@ impl Reading {
 }
 
 /// How far a log was read, and what reading on needs.
-#[derive(Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize)]
 struct Progress {
     /// The end of the last whole record or damaged line.
     offset: u64,
     line: usize,
-    reader: Reader,
+    reader: LineReader,
     history: History,
 }
 
@@ -145,12 +86,11 @@ struct Progress {
 pub(crate) fn read(input: Input<'_>) -> Result<Reading> {
     let mut split = records::split(input);
     let records = &split.records;
-    if records.iter().any(|record| gemini::claims(&record.fields)) {
-        let mut transcript = gemini::read(input, records, &mut split.damage)?;
+    if let Some(mut transcript) = replay(input, records, &mut split.damage)? {
         transcript.notes.extend(split.unfinished);
         return Ok(Reading { damage: split.damage, ..transcript.into() });
     }
-    if let Some(reader) = records.iter().find_map(|record| Reader::for_record(&record.fields)) {
+    if let Some(reader) = records.iter().find_map(|record| LineReader::for_record(&record.fields)) {
         return from_start(reader, input, split);
     }
     split.damage.forbid()?;
@@ -168,11 +108,12 @@ pub(crate) fn read_gathered(input: Input<'_>, elements: &[&str]) -> Result<Optio
     let records = elements.iter().filter_map(|&raw| Some(Record { raw, fields: Object::parse(raw)? }));
     // A list of messages shows itself at once, by a role.
     let mut opening = records.clone().take_while(|record| !record.fields.has("role"));
-    let mut reading = if opening.clone().any(|record| gemini::is_header(&record.fields)) {
-        let mut damage = Damage::default();
-        let transcript = gemini::read(input, &records.collect::<Vec<_>>(), &mut damage)?;
+    let mut damage = Damage::default();
+    let mut reading = if opening.clone().any(|record| is_header(&record.fields))
+        && let Some(transcript) = replay(input, &records.clone().collect::<Vec<_>>(), &mut damage)?
+    {
         Reading { damage, ..transcript.into() }
-    } else if let Some(reader) = opening.find_map(|record| Reader::for_record(&record.fields)) {
+    } else if let Some(reader) = opening.find_map(|record| LineReader::for_record(&record.fields)) {
         elements.iter().try_for_each(|raw| input.check_record_size(raw))?;
         from_start(reader, input, Split { records: records.collect(), ..Split::default() })?
     } else {
@@ -182,7 +123,27 @@ pub(crate) fn read_gathered(input: Input<'_>, elements: &[&str]) -> Result<Optio
     Ok(Some(reading.transcript))
 }
 
-fn from_start(reader: Reader, input: Input<'_>, split: Split<'_>) -> Result<Reading> {
+/// Reads a log whose later records can change earlier ones. `None` if it is no such log.
+fn replay(input: Input<'_>, records: &[Record<'_>], damage: &mut Damage) -> Result<Option<Transcript>> {
+    for host in ALL {
+        if let Form::Revised { claims, read, .. } = host.log
+            && records.iter().any(|record| claims(&record.fields))
+        {
+            let Replayed { mut transcript, refused, unknown } = read(records, &Formats);
+            for Refusal(raw, cause) in refused {
+                damage.refused(|| input.error(raw, cause));
+            }
+            transcript.host = Some(host.name.into());
+            let unknown: Vec<_> = unknown.iter().map(|record| (record.raw, &record.fields)).collect();
+            unread::check_log(input, &transcript, &unknown)?;
+            transcript.notes.extend(unread::note_on(input, unknown, true));
+            return Ok(Some(transcript));
+        }
+    }
+    Ok(None)
+}
+
+fn from_start(reader: LineReader, input: Input<'_>, split: Split<'_>) -> Result<Reading> {
     let progress = Progress { offset: 0, line: 1, reader, history: History::default() };
     Ok(progress.advance(input, split)?.expect("a log that is read from its start has no earlier part"))
 }
@@ -196,12 +157,7 @@ impl Progress {
         let mut known_types = HashSet::from(["user".into(), "assistant".into(), "message".into()]);
         for Record { raw, fields } in &records {
             let before = self.history.messages.len();
-            let read = match &mut self.reader {
-                Reader::Claude(reader) => reader.record(fields, &mut self.history),
-                Reader::Codex(reader) => reader.record(fields, &mut self.history),
-                Reader::Pi(reader) => reader.record(fields, &mut self.history),
-            };
-            match read {
+            match self.reader.reader.record(fields, &mut self.history, &Formats) {
                 Ok(()) => {}
                 Err(Stop::NeedsAll) => return Ok(None),
                 Err(Stop::Invalid(cause)) => damage.refused(|| input.error(raw, cause)),
@@ -212,13 +168,8 @@ impl Progress {
                 known_types.insert(fields.kind());
             }
         }
-        let format = match &self.reader {
-            Reader::Claude(_) => Format::Anthropic,
-            Reader::Codex(_) => Format::Responses,
-            Reader::Pi(reader) => reader.format(),
-        };
-        let mut transcript = self.history.finish(format);
-        transcript.host = Some(self.reader.host().into());
+        let mut transcript = self.history.finish(self.reader.reader.format());
+        transcript.host = Some(self.reader.host.into());
         transcript.notes.extend(unfinished);
         if is_whole_log {
             if transcript.messages.is_empty() {

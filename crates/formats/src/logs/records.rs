@@ -1,17 +1,13 @@
 //! Splits a log into its records, wherever its lines break, and goes on past a line that is damaged.
 
 use serde_json::Value;
+use throughline_hosts::log::Record;
 
 use super::{damage::Damage, is_hosts};
 use crate::{
     input::{Input, skip_space},
     json::Object,
 };
-
-pub(super) struct Record<'a> {
-    pub raw: &'a str,
-    pub fields: Object<'a>,
-}
 
 #[derive(Default)]
 pub(super) struct Split<'a> {

@@ -42,7 +42,7 @@ impl Picture {
 
     /// Whether a scrubber wrote over its bytes.
     pub fn is_damaged(&self) -> bool {
-        matches!(self, Self::Inline { base64, .. } if base64.contains(crate::SCRUBBED))
+        matches!(self, Self::Inline { base64, .. } if base64.contains(throughline_hosts::log::SCRUBBED))
     }
 
     /// The block for `format`, unless another provider could not load the picture.

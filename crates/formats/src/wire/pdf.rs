@@ -26,7 +26,7 @@ impl Pdf {
 
     /// The block for `format`, unless a scrubber wrote over the bytes.
     pub fn block(&self, format: Format) -> Option<Object<'static>> {
-        (!self.base64.contains(crate::SCRUBBED)).then(|| api::of(format).pdf(self))
+        (!self.base64.contains(throughline_hosts::log::SCRUBBED)).then(|| api::of(format).pdf(self))
     }
 
     /// Its pages, as far as they show. A PDF that compresses its list of objects counts as one.

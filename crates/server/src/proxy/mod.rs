@@ -26,7 +26,6 @@ use std::{net::SocketAddr, sync::Arc};
 
 pub use access::{Access, AccessTokens};
 #[doc(hidden)]
-pub use client::limit_of_host;
 use futures::FutureExt;
 pub use metrics::Totals;
 pub use options::Options;

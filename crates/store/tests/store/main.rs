@@ -3,7 +3,6 @@
 #![cfg(all(feature = "sqlite", feature = "postgres"))]
 
 mod both;
-mod hermes;
 mod place;
 mod postgres;
 mod sqlite;

@@ -1,7 +1,6 @@
 mod child;
 mod env_files;
 mod gateways;
-mod gemini;
 
 use std::{ffi::OsString, process::ExitCode, time::Duration};
 
@@ -11,7 +10,7 @@ use indicatif::HumanCount;
 use throughline_server::proxy::{Options, Proxy, Totals};
 use tokio::{process::Command, sync::watch, task::JoinSet};
 
-use crate::{args::Global, hosts, output, settings::SettingsArgs, summarizer::SummarizerArgs};
+use crate::{args::Global, caller, output, settings::SettingsArgs, summarizer::SummarizerArgs};
 
 /// Once the agent has ended, nobody waits for a reply.
 const GRACE: Duration = Duration::from_secs(2);
@@ -38,7 +37,12 @@ impl Run {
     pub async fn run(self, global: &Global) -> Result<ExitCode> {
         let (program, arguments) = self.command.split_first().context("name the agent to run")?;
         let agent = gateways::agent_of(program);
-        let gateways = gateways::of(agent, &self.command)?;
+        let own = gateways::of_agent(agent, &self.command)?;
+        let proxied = agent.filter(|_| own.is_some());
+        let gateways = match own {
+            Some(own) => vec![own],
+            None => gateways::usual(&self.command)?,
+        };
         let mut settings = self.settings.when_needed();
         let engine = self.summarizer.equip(global.engine().await?, &mut settings, |_| {})?;
 
@@ -62,8 +66,12 @@ impl Run {
             serving.spawn(proxy.serve(async move { stopped.changed().await.unwrap_or_default() }));
         }
         command.args(arguments);
-        command.envs(agent.map(|agent| (hosts::PROXIED_VARIABLE, agent.name())));
-        command.envs(agent.is_none().then(gemini::sign_in_variable).flatten());
+        match proxied {
+            Some(agent) => command.env(caller::PROXIED_VARIABLE, agent.name),
+            // It can be any agent behind a launcher such as npx.
+            None => command
+                .envs(throughline_hosts::ALL.iter().filter_map(|host| (host.requests.as_ref()?.needed_variable)())),
+        };
         gateways::bypass_http_proxy(&mut command);
 
         let code = child::run(command).await?;

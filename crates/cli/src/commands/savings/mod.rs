@@ -128,7 +128,8 @@ async fn replay_all(logs: Vec<Surveyed>, assumptions: &Assumptions) -> Result<Ta
 
 async fn replay(log: &Surveyed, mut assumptions: Assumptions, is_probed: bool) -> Result<Replayed> {
     let Some(transcript) = log.read()? else { return Ok(Replayed::NoLog) };
-    assumptions.agents_limit = throughline_server::proxy::limit_of_host(&transcript);
+    let agent = transcript.host.as_deref().and_then(throughline_hosts::named).and_then(|host| host.requests.as_ref());
+    assumptions.agents_limit = agent.map(|agent| (agent.limit)(&transcript, &Default::default()));
     let Some(mut replay) = Replay::of(&transcript, &assumptions) else { return Ok(Replayed::WithoutUsage) };
     if is_probed {
         replay.probe(&transcript).await.with_context(|| log.path().display().to_string())?;

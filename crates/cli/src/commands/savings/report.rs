@@ -11,8 +11,6 @@ use super::Tally;
 
 /// A smaller saving is within what a simulation gets wrong.
 const WORTH_SWITCHING: f64 = 0.02;
-/// The programs that `run` knows, by the host's name in a log.
-const PROGRAMS: [(&str, &str); 3] = [("claude-code", "claude"), ("codex", "codex"), ("gemini-cli", "gemini")];
 
 pub struct Report<'a> {
     pub tally: &'a Tally,
@@ -100,7 +98,7 @@ impl Report<'_> {
         let outcomes = self.tally.savings.outcomes();
         let best = outcomes.iter().min_by(|one, other| one.bill.cost.total_cmp(&other.bill.cost))?;
         let (host, _) = self.tally.hosts.iter().max_by_key(|(_, logs)| **logs)?;
-        let program = PROGRAMS.iter().find(|(known, _)| known == host).map_or("YOUR-AGENT", |(_, program)| program);
+        let program = throughline_hosts::named(host).map_or("YOUR-AGENT", |host| host.program);
         (best.saved >= WORTH_SWITCHING).then(|| format!("throughline run --trigger {} -- {program}", best.trigger))
     }
 }

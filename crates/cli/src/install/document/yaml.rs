@@ -1,7 +1,6 @@
 //! YAML, edited by its lines. What this gets wrong in an unusual file shows when the result is read back.
 //!
-//! yamlpatch cannot take over. It refuses a file of only comments and a list in brackets, and loses quotes and comments,
-//! while the first release installed into such files and restored them byte for byte.
+//! yamlpatch cannot take over. It refuses a file of only comments and a list in brackets, and loses quotes and comments.
 
 use std::ops::Range;
 

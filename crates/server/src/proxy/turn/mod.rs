@@ -94,7 +94,7 @@ impl Turn {
         let offer = if may_offer { Offer::for_request(&request.transcript) } else { None };
         let settings = &mut request.settings;
         settings.reserved += offer.as_ref().map_or(0, Offer::tokens);
-        settings.client_window = settings.client_window.or(client.window(request.transcript.model.as_deref()));
+        settings.client_window = settings.client_window.or(client.window(&request.transcript));
         settings.always_repair = false;
         settings.repeats_are_retries = true;
         settings.keep_reasoning |= needs_reasoning;

@@ -6,45 +6,48 @@ use serde::{Deserialize, Serialize};
 use throughline_core::{Abandoned, Format, HostSummary, Message, Transcript};
 
 /// Messages are those of the part being read. The rest outlives it in a cursor.
-#[derive(Default, Serialize, Deserialize)]
-pub(super) struct History {
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct History {
+    /// The current branch.
     #[serde(skip)]
     pub messages: Vec<Message>,
     #[serde(skip)]
-    pub abandoned: Vec<Abandoned>,
+    pub(crate) abandoned: Vec<Abandoned>,
     /// The indexes of those that leave the current branch, in its order.
     #[serde(skip)]
     forks: Vec<usize>,
     #[serde(skip)]
-    pub base_instructions: Vec<Message>,
+    pub(crate) base_instructions: Vec<Message>,
     #[serde(skip)]
     summaries: Vec<HostSummary>,
     /// Whether an earlier part was read before this one.
     pub resumed: bool,
+    /// The log's own session id.
     pub session: Option<String>,
+    /// The session that it goes on from.
     pub parent: Option<String>,
-    pub model: Option<String>,
-    pub window: Option<usize>,
-    pub folder: Option<String>,
-    pub branch: Option<String>,
+    pub(crate) model: Option<String>,
+    pub(crate) window: Option<usize>,
+    pub(crate) folder: Option<String>,
+    pub(crate) branch: Option<String>,
 }
 
 /// Keeps the value last named.
-pub(super) fn update<T>(known: &mut Option<T>, named: Option<T>) {
+pub(crate) fn update<T>(known: &mut Option<T>, named: Option<T>) {
     if named.is_some() {
         *known = named;
     }
 }
 
 impl History {
-    pub fn summary(&mut self, text: impl Into<String>) {
+    pub(crate) fn summary(&mut self, text: impl Into<String>) {
         // A boundary comes first, and its summary may follow.
         self.summaries.pop_if(|last| last.after == self.messages.len() && last.text.is_empty());
         self.summaries.push(HostSummary::new(self.messages.len(), text));
     }
 
     /// Abandons all but the first `keep` messages.
-    pub fn rewind(&mut self, keep: usize) {
+    pub(crate) fn rewind(&mut self, keep: usize) {
         if keep >= self.messages.len() {
             return;
         }
@@ -59,7 +62,7 @@ impl History {
     }
 
     /// Starts an abandoned branch after the messages so far, and gives its index.
-    pub fn branch_off(&mut self, messages: Vec<Message>) -> usize {
+    pub(crate) fn branch_off(&mut self, messages: Vec<Message>) -> usize {
         self.forks.push(self.abandoned.len());
         self.abandoned.push(Abandoned::new(self.messages.len(), messages));
         self.abandoned.len() - 1

@@ -5,29 +5,25 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use throughline_core::{Fingerprint, Format, Item, Message, Result, Transcript, Usage};
-
-use super::{damage::Damage, history::History, records::Record};
-use crate::{
-    input::Input,
-    json::{self, Object},
-    provenance::provenance,
-    recognise::unread,
-    wire,
+use throughline_core::{
+    Fingerprint, Format, Item, Message, Result, Usage,
+    raw_json::{self as json, Object},
 };
 
-const SUMMARY: &str = "<state_snapshot>";
-const CONTEXT: &str = "<session_context>";
+use super::{CONTEXT, SUMMARY};
+use crate::log::{Form, History, Record, Refusal, Replayed, Wire, provenance};
+
+pub(super) const FORM: Form = Form::Revised { is_header, claims, read };
 /// In the context, the working folder is the first item after this.
 const FOLDERS: &str = "**Workspace Directories:**";
 const NOTICES: &[&str] = &["info", "warning", "error"];
 
-pub(crate) fn is_header(record: &Object<'_>) -> bool {
+fn is_header(record: &Object<'_>) -> bool {
     record.has("sessionId") && record.has("projectHash")
 }
 
 /// A reply tells whose log it is where the header is damaged.
-pub(super) fn claims(record: &Object<'_>) -> bool {
+fn claims(record: &Object<'_>) -> bool {
     is_header(record) || (record.kind() == "gemini" && record.has("id"))
 }
 
@@ -55,34 +51,29 @@ struct Log<'a> {
     live_by_id: HashMap<String, usize>,
 }
 
-pub(super) fn read(input: Input<'_>, records: &[Record<'_>], damage: &mut Damage) -> Result<Transcript> {
+fn read<'a>(records: &[Record<'a>], wire: &dyn Wire) -> Replayed<'a> {
+    let mut refused = Vec::new();
     let mut log = Log::default();
     for record in records {
         if log.take(record).is_none() {
-            damage.refused(|| input.error(record.raw, "`messages` must be a list of objects"));
+            refused.push(Refusal(record.raw, "`messages` must be a list of objects".into()));
         }
     }
     let mut replay = Replay::new(&log.turns);
     for event in &log.events {
         match *event {
             Event::Said(at) => {
-                if let Err(cause) = replay.say(at) {
-                    damage.refused(|| input.error(log.turns[at].raw, cause));
+                if let Err(cause) = replay.say(at, wire) {
+                    refused.push(Refusal(log.turns[at].raw, cause.to_string()));
                 }
             }
             Event::RewoundToBefore(at) => replay.history.rewind(replay.starts[at]),
         }
     }
     replay.history.session = log.session.clone();
-    let mut transcript = replay.history.finish(Format::Gemini);
-    transcript.host = Some("gemini-cli".into());
-
-    let is_known = |turn: &&Turn<'_>| turn.is_dialogue() || NOTICES.contains(&&*turn.fields.kind());
-    let unknown: Vec<_> =
-        log.turns.iter().filter(|turn| !is_known(turn)).map(|turn| (turn.raw, &turn.fields)).collect();
-    unread::check_log(input, &transcript, &unknown)?;
-    transcript.notes.extend(unread::note_on(input, unknown, true));
-    Ok(transcript)
+    let transcript = replay.history.finish(Format::Gemini);
+    let unknown = log.turns.into_iter().filter(|turn| !turn.is_dialogue() && !NOTICES.contains(&&*turn.fields.kind()));
+    Replayed { transcript, refused, unknown: unknown.map(|Turn { raw, fields, .. }| Record { raw, fields }).collect() }
 }
 
 impl Turn<'_> {
@@ -206,11 +197,11 @@ impl<'a> Replay<'a> {
         }
     }
 
-    fn say(&mut self, at: usize) -> Result<()> {
+    fn say(&mut self, at: usize, wire: &dyn Wire) -> Result<()> {
         let turn = &self.turns[at];
         self.starts[at] = self.history.messages.len();
         self.history.model = turn.fields.name("model").or(self.history.model.take());
-        for message in messages_of(&turn.fields, &self.answered)? {
+        for message in messages_of(&turn.fields, &self.answered, wire)? {
             let text = first_text(&message);
             // The CLI makes up a reply that thanks for its summary.
             if std::mem::take(&mut self.follows_summary) && turn.fields.kind() == "gemini" {
@@ -251,7 +242,7 @@ fn folder_in(text: &str) -> Option<String> {
 }
 
 /// A record's message, and for a reply the results that only it holds.
-fn messages_of(record: &Object<'_>, answered: &HashSet<String>) -> Result<Vec<Message>> {
+fn messages_of(record: &Object<'_>, answered: &HashSet<String>, wire: &dyn Wire) -> Result<Vec<Message>> {
     let content = parts_in(record.get("content"));
     let calls = record.objects("toolCalls");
     let contents = match &*record.kind() {
@@ -272,7 +263,7 @@ fn messages_of(record: &Object<'_>, answered: &HashSet<String>) -> Result<Vec<Me
     for (role, parts) in contents.into_iter().filter(|(_, parts)| !parts.is_empty()) {
         let parts = json::list(parts.into_iter().map(|part| as_sent(part).json()));
         let fields = Object::default().with_text("role", role).with("parts", parts);
-        messages.push(wire::parse(Format::Gemini, &json::compact(&fields.json()))?.with_provenance(own.clone()));
+        messages.push(wire.parse(Format::Gemini, &json::compact(&fields.json()))?.with_provenance(own.clone()));
         own.host_id = None;
         own.usage = None;
     }
@@ -285,7 +276,7 @@ fn parts_in(content: Option<&str>) -> Vec<Object<'static>> {
     let pieces = json::elements(content).unwrap_or_else(|_| vec![content]);
     let part = |json: &str| match Object::parse(json) {
         Some(part) => part.into_owned(),
-        None => Object::default().with_text("text", &wire::block::arguments(Some(json))),
+        None => Object::default().with_text("text", &json::text(json).unwrap_or_else(|| json::compact(json).into())),
     };
     let is_empty = |part: &Object<'_>| part.fields().all(|field| field == ("text", "\"\""));
     pieces.into_iter().map(part).filter(|part| !is_empty(part)).collect()

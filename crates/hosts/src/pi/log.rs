@@ -3,25 +3,21 @@
 use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
-use throughline_core::{Format, Role, Usage};
+use serde_json::value::{RawValue, to_raw_value};
+use throughline_core::{
+    Format, Usage,
+    raw_json::{self as json, Object},
+};
 
-use super::{
-    Stop,
-    hashes::Hashes,
-    history::{History, update},
-};
-use crate::{
-    api,
-    json::{self, Object},
-    provenance::provenance,
-    wire::{self, block},
-};
+use crate::log::{Form, Hashes, History, Lines, Reader, Stop, Wire, provenance, reader, update};
+
+pub(super) const FORM: Form = Form::Lines(Lines { claims, stored_as: "Pi", reader: reader::<Pi>, session_field: None });
 
 const ANTHROPIC: Format = Format::Anthropic;
 const LEFTOVERS: &[&str] = &["stopReason", "errorMessage", "exitCode", "cancelled", "truncated", "customType"];
 
-#[derive(Default, Serialize, Deserialize)]
-pub(super) struct Pi {
+#[derive(Debug, Default, Serialize, Deserialize)]
+struct Pi {
     format: Option<Format>,
     /// Later logs form a tree: these are the newest entry, and all of them.
     leaf: Option<String>,
@@ -33,12 +29,24 @@ pub(super) struct Pi {
     places: HashMap<String, usize>,
 }
 
-impl Pi {
-    pub fn format(&self) -> Format {
+fn claims(record: &Object<'_>) -> bool {
+    match &*record.kind() {
+        "session" => record.has("id"),
+        "message" => record.get("message").is_some_and(|json| json.starts_with('{')),
+        _ => false,
+    }
+}
+
+impl Reader for Pi {
+    fn format(&self) -> Format {
         self.format.unwrap_or(ANTHROPIC)
     }
 
-    pub fn record(&mut self, record: &Object<'_>, history: &mut History) -> Result<(), Stop> {
+    fn state(&self) -> serde_json::Result<Box<RawValue>> {
+        to_raw_value(self)
+    }
+
+    fn record(&mut self, record: &Object<'_>, history: &mut History, wire: &dyn Wire) -> Result<(), Stop> {
         let kind = record.kind();
         let id = record.name("id").filter(|_| kind != "session");
         if id.as_ref().is_some_and(|id| !self.seen.insert(id)) {
@@ -57,8 +65,8 @@ impl Pi {
             }
             "model_change" => self.provider(record, history),
             "compaction" | "branch_summary" => history.summary(record.word("summary")),
-            "message" => self.message(record, &record.object("message"), history)?,
-            "custom_message" => self.message(record, record, history)?,
+            "message" => self.message(record, &record.object("message"), history, wire)?,
+            "custom_message" => self.message(record, record, history, wire)?,
             _ => {}
         }
         if let Some(id) = id {
@@ -68,7 +76,9 @@ impl Pi {
         }
         Ok(())
     }
+}
 
+impl Pi {
     fn branch_from(&mut self, parent: &str, history: &mut History) -> Result<(), Stop> {
         match self.places.get(parent).copied().filter(|&at| self.path.get(at).is_some_and(|(id, _)| id == parent)) {
             Some(at) => {
@@ -90,7 +100,13 @@ impl Pi {
         }));
     }
 
-    fn message(&mut self, record: &Object<'_>, body: &Object<'_>, history: &mut History) -> Result<(), Stop> {
+    fn message(
+        &mut self,
+        record: &Object<'_>,
+        body: &Object<'_>,
+        history: &mut History,
+        wire: &dyn Wire,
+    ) -> Result<(), Stop> {
         let format = *self.format.get_or_insert(ANTHROPIC);
         let signs = format == ANTHROPIC && body.text("api").is_none_or(|api| api == "anthropic-messages");
         let mut parts = body.objects("content");
@@ -113,35 +129,42 @@ impl Pi {
                 provenance.usage = usage(&body.object("usage"));
                 said("assistant")
             }
-            "toolResult" => api::of(ANTHROPIC).result(&body.word("toolCallId"), content(), body.flag("isError")),
+            "toolResult" => result(body, content()),
             "bashExecution" => {
                 provenance.injected = true;
                 let command = body.word("command");
                 let output = body.word("output");
                 let text = format!("<user_shell_command>\n$ {command}\n{output}\n</user_shell_command>");
-                wire::message(ANTHROPIC, "user", &[block::text(ANTHROPIC, Role::User, &text)])
+                Object::default().with_text("role", "user").with_text("content", &text)
             }
             _ => {
                 provenance.injected = true;
                 said("user")
             }
         };
-        let message = wire::parse(ANTHROPIC, &fields.json())?;
+        let message = wire.parse(ANTHROPIC, &fields.json())?;
         // A reply that was aborted before its first word is not part of the conversation.
         if message.items().is_empty() {
             return Ok(());
         }
-        let messages = if format == ANTHROPIC {
-            vec![message]
-        } else {
-            wire::translate::translate(&message, format, false).messages
-        };
+        let messages = if format == ANTHROPIC { vec![message] } else { wire.translate(&message, format) };
         for message in messages {
             history.messages.push(message.with_provenance(provenance.clone()));
             provenance.host_id = None;
         }
         Ok(())
     }
+}
+
+fn result(body: &Object<'_>, content: String) -> Object<'static> {
+    // Anthropic refuses an error that says nothing.
+    let is_error = body.flag("isError") && !matches!(&*content, "\"\"" | "[]");
+    let mut block =
+        Object::of_kind("tool_result").with_text("tool_use_id", &body.word("toolCallId")).with("content", content);
+    if is_error {
+        block.set("is_error", "true");
+    }
+    Object::default().with_text("role", "user").with("content", json::list_of(&[block]))
 }
 
 /// The id in the name of a session's file, `<time>_<id>.jsonl`.

@@ -1,41 +1,61 @@
 //! Codex's logs, and their 2025 form: a header, then bare items.
 
 use serde::{Deserialize, Serialize};
-use throughline_core::{Format, Item, Origin, Role, Usage};
+use serde_json::value::{RawValue, to_raw_value};
+use throughline_core::{
+    Format, Item, Origin, Role, Usage,
+    raw_json::{self as json, Object},
+};
 
-use super::{
-    Stop,
-    history::{History, update},
-};
 use crate::{
-    injected,
-    json::Object,
-    provenance::provenance,
-    wire::{self, block},
+    log::{Form, History, Lines, Reader, SCRUBBED, Stop, Wire, provenance, reader, text_block, update},
+    wordings,
 };
+
+pub(super) const FORM: Form =
+    Form::Lines(Lines { claims, stored_as: "Codex", reader: reader::<Codex>, session_field: None });
 
 /// The items of the 2025 form, which share their place with records of other types.
 const EARLY_ITEMS: &[&str] =
     &["message", "reasoning", "function_call", "local_shell_call", "custom_tool_call", "web_search_call"];
 
-#[derive(Default, Serialize, Deserialize)]
-pub(super) struct Codex {
+#[derive(Debug, Default, Serialize, Deserialize)]
+struct Codex {
     /// A fork copies its parent's header after its own.
     has_header: bool,
 }
 
-pub(super) fn is_early_header(record: &Object<'_>) -> bool {
+fn claims(record: &Object<'_>) -> bool {
+    // Most logs have records with an id and a time. The early header has nothing else, or what Codex adds.
+    let has_own_shape =
+        || record.fields().count() == 2 || record.fields().any(|(key, _)| matches!(key, "instructions" | "git"));
+    match &*record.kind() {
+        "session_meta" | "response_item" | "turn_context" => record.has("payload"),
+        "" => record.has("record_type") || (is_early_header(record) && has_own_shape()),
+        _ => false,
+    }
+}
+
+fn is_early_header(record: &Object<'_>) -> bool {
     record.has("id") && record.has("timestamp") && !record.has("role")
 }
 
-impl Codex {
-    pub fn record(&mut self, record: &Object<'_>, history: &mut History) -> Result<(), Stop> {
+impl Reader for Codex {
+    fn format(&self) -> Format {
+        Format::Responses
+    }
+
+    fn state(&self) -> serde_json::Result<Box<RawValue>> {
+        to_raw_value(self)
+    }
+
+    fn record(&mut self, record: &Object<'_>, history: &mut History, wire: &dyn Wire) -> Result<(), Stop> {
         let payload = || record.object("payload");
         match &*record.kind() {
-            "response_item" => item(record, payload(), history)?,
+            "response_item" => item(record, payload(), history, wire)?,
             "event_msg" => event(&payload(), history)?,
-            "session_meta" => self.header(&payload(), history),
-            "" if is_early_header(record) => self.header(record, history),
+            "session_meta" => self.header(&payload(), history, wire)?,
+            "" if is_early_header(record) => self.header(record, history, wire)?,
             "turn_context" => {
                 let context = payload();
                 update(&mut history.model, context.name("model"));
@@ -43,16 +63,18 @@ impl Codex {
             }
             "compacted" => history.summary(payload().word("message")),
             kind if !record.has("payload") && EARLY_ITEMS.contains(&kind.trim_end_matches("_output")) => {
-                item(record, record.clone(), history)?;
+                item(record, record.clone(), history, wire)?;
             }
             _ => {}
         }
         Ok(())
     }
+}
 
-    fn header(&mut self, header: &Object<'_>, history: &mut History) {
+impl Codex {
+    fn header(&mut self, header: &Object<'_>, history: &mut History, wire: &dyn Wire) -> Result<(), Stop> {
         if std::mem::replace(&mut self.has_header, true) {
-            return;
+            return Ok(());
         }
         let spawner = || header.object("source").object("subagent").object("thread_spawn").name("parent_thread_id");
         history.session = header.name("id");
@@ -61,12 +83,13 @@ impl Codex {
         history.branch = header.object("git").name("branch");
         if let Some(text) = header.object("base_instructions").name("text").or_else(|| header.name("instructions")) {
             let system = Object::default().with_text("role", "system").with_text("content", &text);
-            history.base_instructions.push(wire::build(Format::Responses, &system));
+            history.base_instructions.push(wire.parse(Format::Responses, &system.json())?);
         }
+        Ok(())
     }
 }
 
-fn item(record: &Object<'_>, mut item: Object<'_>, history: &mut History) -> Result<(), Stop> {
+fn item(record: &Object<'_>, mut item: Object<'_>, history: &mut History, wire: &dyn Wire) -> Result<(), Stop> {
     // Ids name replies that the provider never stored.
     let mut rest = item.take(|key| matches!(key, "id" | "timestamp") || key.starts_with("internal_"));
     rest.remove("timestamp");
@@ -77,10 +100,10 @@ fn item(record: &Object<'_>, mut item: Object<'_>, history: &mut History) -> Res
             history.summary("");
             return Ok(());
         }
-        "reasoning" if item.word("encrypted_content").contains(crate::SCRUBBED) => item.remove("encrypted_content"),
+        "reasoning" if item.word("encrypted_content").contains(SCRUBBED) => item.remove("encrypted_content"),
         "agent_message" => {
-            let text = block::plain_text(item.get("content"));
-            item = wire::message(Format::Responses, "user", &[block::text(Format::Responses, Role::User, &text)]);
+            let content = json::list_of(&[text_block("input_text", &wire.text_of(item.get("content")))]);
+            item = Object::of_kind("message").with_text("role", "user").with("content", content);
             provenance.injected = true;
         }
         "function_call_output" => {
@@ -95,11 +118,11 @@ fn item(record: &Object<'_>, mut item: Object<'_>, history: &mut History) -> Res
             item.remove(key);
         }
     }
-    let message = wire::parse(Format::Responses, &item.json())?;
+    let message = wire.parse(Format::Responses, &item.json())?;
     provenance.injected |= message.role() == Role::System;
     match message.items() {
         [Item::Reasoning(reasoning)] if reasoning.text.is_empty() && !item.has("encrypted_content") => {}
-        [Item::Text(text)] if message.role() == Role::User && injected::is_summary(&text.text) => {
+        [Item::Text(text)] if message.role() == Role::User && wordings::opens(&text.text, |it| it.summaries) => {
             history.summary(&*text.text)
         }
         _ => history.messages.push(message.with_provenance(provenance)),

@@ -7,14 +7,12 @@ use std::{
 };
 
 use throughline_engine::{Address, Engine};
+use throughline_hosts::requests::variable;
 
-use crate::{app, args::Global, install::Agent};
+use crate::{app, args::Global};
 
 /// `throughline run` sets this to its agent's name. The proxy archives that agent, so its hooks must not.
 pub const PROXIED_VARIABLE: &str = "THROUGHLINE_PROXIED";
-/// Each host, with the variable in which it names its session to the programs that it starts.
-const SESSION_VARIABLES: &[(&str, &str)] =
-    &[("claude-code", "CLAUDE_CODE_SESSION_ID"), ("codex", "CODEX_THREAD_ID"), ("pi", "PI_SESSION_ID")];
 /// In the home: an empty file for each host, whose time is that of its last call.
 const CONTACTS: &str = "last-contact";
 
@@ -24,13 +22,13 @@ pub fn is_proxied(host: &str) -> bool {
 
 /// The address with the session of the agent that started us, unless it names one.
 pub async fn with_callers_session(engine: &Engine, address: Address) -> Address {
-    for &(host, variable) in SESSION_VARIABLES.iter().filter(|_| address.id.is_none()) {
-        let Some(id) = std::env::var(variable).ok().filter(|id| !id.is_empty()) else { continue };
-        let mut callers = address.clone().on_host(host);
+    for host in throughline_hosts::ALL.iter().filter(|_| address.id.is_none()) {
+        let Some(id) = host.session_variable.and_then(variable) else { continue };
+        let mut callers = address.clone().on_host(host.name);
         callers.id = Some(id);
         // An installed command names its host, and can start before the session is archived.
         let fits = match &address.host {
-            Some(named) => named == host,
+            Some(named) => named == host.name,
             None => engine.session(&callers).await.is_ok(),
         };
         if fits {
@@ -53,11 +51,10 @@ pub fn note_contact(global: &Global, host: &'static str) {
     fs::File::create(file).and_then(|file| file.set_modified(SystemTime::now())).ok();
 }
 
-/// The Hermes plugin starts `rpc` with its own name as the host.
+/// A plugin starts `rpc` with its agent's name as the host.
 pub fn note_rpc_contact(global: &Global) {
-    let hermes = Agent::Hermes.name();
-    if global.host.as_deref() == Some(hermes) {
-        note_contact(global, hermes);
+    if let Some(host) = global.host.as_deref().and_then(throughline_hosts::named) {
+        note_contact(global, host.name);
     }
 }
 

@@ -3,15 +3,14 @@
 use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
-use throughline_core::{Format, Message, Origin, Result};
+use serde_json::value::{RawValue, to_raw_value};
+use throughline_core::{Format, Message, Origin, Result, raw_json::Object};
 
-use super::{
-    Stop,
-    hashes::Hashes,
-    history::{History, update},
-    queue::Queue,
-};
-use crate::{json::Object, provenance::provenance, reply, wire};
+use super::queue::Queue;
+use crate::log::{Form, Hashes, History, Lines, Reader, Stop, Wire, provenance, reader, update};
+
+pub(super) const FORM: Form =
+    Form::Lines(Lines { claims, stored_as: "Claude", reader: reader::<Claude>, session_field: Some("sessionId") });
 
 /// Fields that are read elsewhere, repeat on every record, or repeat an output.
 const ROUTINE: &[&str] = &[
@@ -23,8 +22,8 @@ const ROUTINE: &[&str] = &[
 /// Our plugin's checkpoint is logged as a plain message of the user's.
 const CHECKPOINT_START: &str = "<history-checkpoint>";
 
-#[derive(Default, Serialize, Deserialize)]
-pub(super) struct Claude {
+#[derive(Debug, Default, Serialize, Deserialize)]
+struct Claude {
     seen: Hashes,
     /// The parents of the prompts on the current branch and on abandoned ones.
     prompted: Hashes,
@@ -42,8 +41,24 @@ pub(super) struct Claude {
     awaits_summary: bool,
 }
 
-impl Claude {
-    pub fn record(&mut self, record: &Object<'_>, history: &mut History) -> Result<(), Stop> {
+fn claims(record: &Object<'_>) -> bool {
+    match &*record.kind() {
+        "user" | "assistant" if record.get("message").is_some_and(|json| json.starts_with('{')) => true,
+        "summary" | "file-history-snapshot" | "queue-operation" | "permission-mode" => true,
+        _ => record.has("sessionId") && record.has("uuid"),
+    }
+}
+
+impl Reader for Claude {
+    fn format(&self) -> Format {
+        Format::Anthropic
+    }
+
+    fn state(&self) -> serde_json::Result<Box<RawValue>> {
+        to_raw_value(self)
+    }
+
+    fn record(&mut self, record: &Object<'_>, history: &mut History, wire: &dyn Wire) -> Result<(), Stop> {
         let kind = record.kind();
         let is_message = matches!(&*kind, "user" | "assistant") && record.has("message");
         if is_message && self.is_subagent.is_none() {
@@ -56,7 +71,7 @@ impl Claude {
             return Ok(());
         }
         if record.flag("isSidechain") && self.is_subagent != Some(true) {
-            return self.sidechain(record, is_message, history);
+            return self.sidechain(record, is_message, history, wire);
         }
         if is_message || history.session.is_none() {
             self.session(record, history)?;
@@ -64,16 +79,16 @@ impl Claude {
             update(&mut history.branch, record.name("gitBranch"));
         }
         let queued = match &*kind {
-            _ if is_message => return self.message(record, history),
-            "queue-operation" => self.queue.operate(record)?,
+            _ if is_message => return self.message(record, history, wire),
+            "queue-operation" => self.queue.operate(record, wire)?,
             "attachment" if holds_instructions(record) => {
-                history.messages.extend(instructions(record)?);
+                history.messages.extend(instructions(record, wire)?);
                 None
             }
             "attachment" => {
                 let attachment = record.object("attachment");
                 let prompt = attachment.get("prompt").filter(|_| attachment.kind() == "queued_command");
-                prompt.filter(|prompt| self.queue.is_news(prompt)).map(String::from)
+                prompt.filter(|prompt| self.queue.is_news(prompt, wire)).map(String::from)
             }
             "system" if record.word("subtype") == "compact_boundary" => {
                 history.summary("");
@@ -83,11 +98,13 @@ impl Claude {
             _ => None,
         };
         if let Some(content) = queued {
-            history.messages.push(message(record, "user", &Object::default().with("content", content))?);
+            history.messages.push(message(record, "user", &Object::default().with("content", content), wire)?);
         }
         Ok(())
     }
+}
 
+impl Claude {
     fn is_repeat(&mut self, record: &Object<'_>, is_message: bool) -> bool {
         let is_attached = || record.object("attachment").has("prompt") || holds_instructions(record);
         match record.name("uuid") {
@@ -118,18 +135,18 @@ impl Claude {
         Ok(())
     }
 
-    fn message(&mut self, record: &Object<'_>, history: &mut History) -> Result<(), Stop> {
+    fn message(&mut self, record: &Object<'_>, history: &mut History, wire: &dyn Wire) -> Result<(), Stop> {
         let body = record.object("message");
-        let text = || wire::block::plain_text(body.get("content"));
+        let text = || wire.text_of(body.get("content"));
         let is_checkpoint = std::mem::take(&mut self.awaits_summary) && text().starts_with(CHECKPOINT_START);
         if is_checkpoint || record.flag("isCompactSummary") {
             history.summary(text());
             return Ok(());
         }
-        let message = message(record, &record.kind(), &body)?;
+        let message = message(record, &record.kind(), &body, wire)?;
         update(&mut history.model, body.name("model").filter(|model| model != SYNTHETIC));
         if record.kind() == "user" && message.results().next().is_none() {
-            self.queue.saw_prompt(body.get("content").unwrap_or_default());
+            self.queue.saw_prompt(body.get("content").unwrap_or_default(), wire);
             if message.origin() == Origin::User && record.fields().any(|(key, _)| key == "parentUuid") {
                 self.prompt(format!("{} {}", record.word("sessionId"), record.word("parentUuid")), history)?;
             }
@@ -155,14 +172,20 @@ impl Claude {
         Ok(())
     }
 
-    fn sidechain(&mut self, record: &Object<'_>, is_message: bool, history: &mut History) -> Result<(), Stop> {
+    fn sidechain(
+        &mut self,
+        record: &Object<'_>,
+        is_message: bool,
+        history: &mut History,
+        wire: &dyn Wire,
+    ) -> Result<(), Stop> {
         let mut branch = match self.sidechains.get(&*record.word("parentUuid")) {
             Some(branch) => *branch,
             None if history.resumed && record.has("parentUuid") => return Err(Stop::NeedsAll),
             None => None,
         };
         if is_message {
-            let message = message(record, &record.kind(), &record.object("message"))?;
+            let message = message(record, &record.kind(), &record.object("message"), wire)?;
             let branch = *branch.get_or_insert_with(|| history.branch_off(Vec::new()));
             history.abandoned[branch].messages.push(message);
         }
@@ -176,7 +199,7 @@ fn holds_instructions(record: &Object<'_>) -> bool {
 }
 
 /// The project's instructions in an attachment, as the host sent them.
-fn instructions(record: &Object<'_>) -> Result<Option<Message>> {
+fn instructions(record: &Object<'_>, wire: &dyn Wire) -> Result<Option<Message>> {
     let mut texts: Vec<String> = record.objects("rendered").iter().filter_map(|part| part.name("content")).collect();
     if texts.is_empty() {
         // Older versions log only the files.
@@ -194,22 +217,21 @@ fn instructions(record: &Object<'_>) -> Result<Option<Message>> {
     }
     let mut fields = record.clone().with("isMeta", "true");
     fields.take(|key| key.starts_with("rendered"));
-    let message = message(&fields, "user", &Object::default().with_text("content", &texts.join("\n")))?;
-    // Release 0.1 archived logs without these, and such a session must not fork at each.
+    let message = message(&fields, "user", &Object::default().with_text("content", &texts.join("\n")), wire)?;
+    // A request has these words inside a prompt, so no history may fork for having or lacking them.
     Ok(Some(message.without_identity()))
 }
 
 /// The model of replies that the host wrote itself.
 const SYNTHETIC: &str = "<synthetic>";
 
-fn message(record: &Object<'_>, role: &str, body: &Object<'_>) -> Result<Message> {
+fn message(record: &Object<'_>, role: &str, body: &Object<'_>, wire: &dyn Wire) -> Result<Message> {
     let fields = Object::default().with_text("role", role).with("content", body.get("content").unwrap_or("[]"));
     let mut provenance = provenance(record, &record.clone().take(|key| !ROUTINE.contains(&key)));
     let synthetic = body.word("model") == SYNTHETIC;
     // A copy whose original is in a parent's log must be known there by its content.
     provenance.host_id = record.name("uuid").filter(|_| !record.has("copyOf"));
     provenance.injected = synthetic || record.flag("isMeta");
-    provenance.usage =
-        body.get("usage").filter(|_| !synthetic).and_then(|usage| reply::usage_in(Format::Anthropic, usage));
-    Ok(wire::read(Format::Anthropic, &fields.json(), fields)?.with_provenance(provenance))
+    provenance.usage = body.get("usage").filter(|_| !synthetic).and_then(|usage| wire.usage(Format::Anthropic, usage));
+    Ok(wire.message(Format::Anthropic, fields)?.with_provenance(provenance))
 }

@@ -1,27 +1,26 @@
 //! A session of opencode, as `opencode export` prints it. It is written in Anthropic's format, whatever its provider.
 
 use serde_json::{Map, Value, json};
-use throughline_core::{Format, Message, Provenance, Result, Role, Transcript, Usage};
-
-use super::history::{History, update};
-use crate::{
-    input::Input,
-    json::{self, Object},
-    provenance::leftovers,
-    wire::{self, block},
+use throughline_core::{
+    Format, Message, Provenance, Result, Transcript, Usage,
+    raw_json::{self as json, Object},
 };
 
-pub(crate) const HOST: &str = "opencode";
+use crate::log::{Form, History, Refusal, Wire, leftovers, text_block, update};
+
+pub(super) const FORM: Form = Form::Document { claims, read };
+/// The result that we give a call that has none.
+pub(super) const INTERRUPTED: &str = "[interrupted]";
 const FORMAT: Format = Format::Anthropic;
 /// Parts that only opencode's own screen and undo use.
 const BOOKKEEPING: &[&str] = &["step-start", "step-finish", "snapshot", "patch", "retry", "agent", "compaction"];
 
-pub(crate) fn is_export(document: &Object<'_>) -> bool {
+fn claims(document: &Object<'_>) -> bool {
     let session = document.object("info");
     document.has("messages") && session.word("id").starts_with("ses") && session.has("directory")
 }
 
-pub(crate) fn read(input: Input<'_>, document: &Object<'_>) -> Result<Transcript> {
+pub(super) fn read<'a>(document: &'a Object<'a>, wire: &dyn Wire) -> Result<Transcript, Refusal<'a>> {
     let session = document.object("info");
     let mut history = History::default();
     history.session = session.name("id");
@@ -31,26 +30,26 @@ pub(crate) fn read(input: Input<'_>, document: &Object<'_>) -> Result<Transcript
     history.parent = session.name("parentID").or(noted.filter(|id| Some(id) != history.session.as_ref()));
 
     let list = document.get("messages").unwrap_or_default();
-    let records = json::elements(list).map_err(|_| input.error(list, "the messages must be a list"))?;
+    let records = json::elements(list).map_err(|_| Refusal(list, "the messages must be a list".into()))?;
     for (at, raw) in records.iter().enumerate() {
         let record = Object::parse(raw).filter(|record| record.object("info").has("role") && record.has("parts"));
-        let record = record.ok_or_else(|| input.error(raw, "a message of opencode needs `info.role` and `parts`"))?;
+        let record =
+            record.ok_or_else(|| Refusal(raw, "a message of opencode needs `info.role` and `parts`".into()))?;
         let info = record.object("info");
         let is_being_written = info.word("role") == "assistant" && !info.object("time").has("completed");
         if is_being_written && at + 1 == records.len() {
             break;
         }
-        add(&info, &record.objects("parts"), &mut history).map_err(|cause| input.error(raw, cause))?;
+        add(&info, &record.objects("parts"), &mut history, wire).map_err(|cause| Refusal(raw, cause.to_string()))?;
     }
-    let mut transcript = history.finish(FORMAT);
-    transcript.host = Some(HOST.to_owned());
-    Ok(transcript)
+    Ok(history.finish(FORMAT))
 }
 
-fn add(info: &Object<'_>, parts: &[Object<'_>], history: &mut History) -> Result<()> {
+fn add(info: &Object<'_>, parts: &[Object<'_>], history: &mut History, wire: &dyn Wire) -> Result<()> {
     let is_reply = info.word("role") == "assistant";
     if is_reply && info.flag("summary") {
-        let texts: Vec<String> = parts.iter().filter(|part| part.kind() == "text").filter_map(text_of).collect();
+        let texts: Vec<String> =
+            parts.iter().filter(|part| part.kind() == "text").filter_map(|part| part.name("text")).collect();
         history.summary(texts.join("\n"));
         return Ok(());
     }
@@ -74,38 +73,35 @@ fn add(info: &Object<'_>, parts: &[Object<'_>], history: &mut History) -> Result
         own.usage = usage(&info.object("tokens"));
         follower.extra = files_of_cut_results(&said);
         let results = said.iter().filter(|part| part.kind() == "tool").map(|part| result(part));
-        history.messages.extend(message("assistant", said.iter().filter_map(|part| wire_block(part)), own)?);
-        history.messages.extend(message("user", results, follower)?);
+        history.messages.extend(message("assistant", said.iter().filter_map(|part| wire_block(part)), own, wire)?);
+        history.messages.extend(message("user", results, follower, wire)?);
     } else {
         follower.injected = true;
         let (added, typed): (Vec<_>, Vec<_>) = parts.into_iter().partition(|part| part.flag("synthetic"));
-        history.messages.extend(message("user", typed.iter().filter_map(|part| wire_block(part)), own)?);
-        history.messages.extend(message("user", added.iter().filter_map(|part| wire_block(part)), follower)?);
+        history.messages.extend(message("user", typed.iter().filter_map(|part| wire_block(part)), own, wire)?);
+        history.messages.extend(message("user", added.iter().filter_map(|part| wire_block(part)), follower, wire)?);
     }
     Ok(())
 }
 
-fn message(role: &str, blocks: impl Iterator<Item = Object<'static>>, about: Provenance) -> Result<Option<Message>> {
+fn message(
+    role: &str,
+    blocks: impl Iterator<Item = Object<'static>>,
+    about: Provenance,
+    wire: &dyn Wire,
+) -> Result<Option<Message>> {
     let blocks: Vec<_> = blocks.collect();
     if blocks.is_empty() {
         return Ok(None);
     }
     let fields = Object::default().with_text("role", role).with("content", json::list_of(&blocks));
-    Ok(Some(wire::parse(FORMAT, &fields.json())?.with_provenance(about)))
-}
-
-fn text_of(part: &Object<'_>) -> Option<String> {
-    part.name("text")
-}
-
-fn text_block(text: &str) -> Object<'static> {
-    block::text(FORMAT, Role::User, text)
+    Ok(Some(wire.parse(FORMAT, &fields.json())?.with_provenance(about)))
 }
 
 fn wire_block(part: &Object<'_>) -> Option<Object<'static>> {
     match &*part.kind() {
-        "text" => text_of(part).map(|text| text_block(&text)),
-        "subtask" => part.name("prompt").map(|text| text_block(&text)),
+        "text" => part.name("text").map(|text| text_block("text", &text)),
+        "subtask" => part.name("prompt").map(|text| text_block("text", &text)),
         "file" => Some(file(part)),
         "tool" => {
             let input = part.object("state").get("input").unwrap_or("{}").to_owned();
@@ -129,17 +125,23 @@ fn file(part: &Object<'_>) -> Object<'static> {
             let source = Object::of_kind("base64").with_text("media_type", &media_type).with_text("data", data);
             Object::of_kind(kind).with("source", source.json())
         }
-        None => text_block(&format!("[attached: {}]", part.name("filename").unwrap_or_else(|| url.into_owned()))),
+        None => {
+            text_block("text", &format!("[attached: {}]", part.name("filename").unwrap_or_else(|| url.into_owned())))
+        }
     }
 }
 
 fn result(part: &Object<'_>) -> Object<'static> {
     let state = part.object("state");
-    let text = state.text("output").or(state.text("error")).unwrap_or("[interrupted]".into());
-    let mut content = vec![text_block(&text)];
-    content.extend(state.objects("attachments").iter().map(file));
+    let text = state.text("output").or(state.text("error")).unwrap_or(INTERRUPTED.into());
+    let files: Vec<_> = state.objects("attachments").iter().map(file).collect();
+    let content = if files.is_empty() {
+        json::quote(&text)
+    } else {
+        json::list_of(&[vec![text_block("text", &text)], files].concat())
+    };
     let result = Object::of_kind("tool_result").with_text("tool_use_id", &part.word("callID"));
-    let result = result.with("content", block::string_or_list(&content));
+    let result = result.with("content", content);
     if state.word("status") == "completed" { result } else { result.with("is_error", "true") }
 }
 

@@ -4,6 +4,8 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use serde_json::{Value, json};
 
+use crate::files::Row as Columns;
+
 /// Marks content that is a list of parts.
 const JSON_CONTENT: &str = "\0json:";
 /// How a summary starts: Hermes' present one, its former one, and our checkpoint.
@@ -19,11 +21,6 @@ const NOTE_STARTS: [&str; 2] = [
 ];
 const IMAGE_STAND_INS: [&str; 2] = ["[screenshot]", "[Attached image — stripped after compression]"];
 
-pub(super) trait Columns {
-    fn text(&self, column: &str) -> Option<String>;
-    fn number(&self, column: &str) -> Option<f64>;
-}
-
 pub(super) struct Row {
     /// The message as JSON. A summary has none.
     pub(super) message: Option<String>,
@@ -36,21 +33,25 @@ pub(super) struct Row {
 
 impl Row {
     /// A summary, a message, both, or nothing.
-    pub(super) fn read(columns: &impl Columns) -> Vec<Self> {
-        let role = columns.text("role").unwrap_or_default();
-        let is_active = columns.number("active") != Some(0.0);
-        let is_undone = !is_active && columns.number("compacted") != Some(1.0);
+    pub(super) fn read(columns: &Columns) -> Vec<Self> {
+        let role = columns.get("role").cloned().unwrap_or_default();
+        let is_active = number(columns, "active") != Some(0.0);
+        let is_undone = !is_active && number(columns, "compacted") != Some(1.0);
         if is_undone || !["system", "developer", "user", "assistant", "tool"].contains(&&*role) {
             return Vec::new();
         }
-        let content = content(columns.text("content"));
+        let content = content(columns.get("content").cloned());
         let (has_summary, content) = if role == "tool" { (false, Some(content)) } else { without_summary(content) };
-        let time = columns.number("timestamp").unwrap_or_default();
+        let time = number(columns, "timestamp").unwrap_or_default();
         let row = |message, identity| Self { message, identity, time, is_compacted: !is_active };
         let message = content.map(|content| message(&role, content, columns));
         let summary = has_summary.then(|| row(None, 0));
         summary.into_iter().chain(message.map(|message| row(Some(message.to_string()), identity(&message)))).collect()
     }
+}
+
+pub(super) fn number(columns: &Columns, name: &str) -> Option<f64> {
+    columns.get(name)?.parse().ok()
 }
 
 fn content(text: Option<String>) -> Value {
@@ -105,22 +106,22 @@ fn split_summary(text: &str) -> (bool, Option<&str>) {
     }
 }
 
-fn message(role: &str, content: Value, columns: &impl Columns) -> Value {
+fn message(role: &str, content: Value, columns: &Columns) -> Value {
     let mut message = json!({ "role": role, "content": content });
-    if let Some(Value::Array(calls)) = columns.text("tool_calls").as_deref().and_then(parse)
+    if let Some(Value::Array(calls)) = columns.get("tool_calls").and_then(|json| parse(json))
         && !calls.is_empty()
     {
         message["tool_calls"] = calls.into_iter().map(wire_call).collect();
     }
-    if let Some(id) = columns.text("tool_call_id") {
-        message["tool_call_id"] = id.into();
+    if let Some(id) = columns.get("tool_call_id") {
+        message["tool_call_id"] = json!(id);
     }
     for field in ["reasoning", "reasoning_content"] {
-        if let Some(reasoning) = columns.text(field) {
-            message[field] = reasoning.into();
+        if let Some(reasoning) = columns.get(field) {
+            message[field] = json!(reasoning);
         }
     }
-    if let Some(details) = columns.text("reasoning_details").as_deref().and_then(parse) {
+    if let Some(details) = columns.get("reasoning_details").and_then(|json| parse(json)) {
         message["reasoning_details"] = details;
     }
     message

@@ -9,8 +9,8 @@ use std::{
 use serde_json::{Value, json};
 use sqlx::{ConnectOptions, Connection, SqliteConnection, sqlite::SqliteConnectOptions};
 use tempfile::TempDir;
-use throughline_core::ErrorKind;
-use throughline_store::hermes::read_state;
+use throughline_core::{ErrorKind, Message, Result, Transcript};
+use throughline_formats::Formats;
 
 const SCHEMA: &str = "PRAGMA journal_mode = WAL;
     CREATE TABLE sessions (id TEXT PRIMARY KEY, parent_session_id TEXT, model TEXT, model_config TEXT, system_prompt TEXT,
@@ -89,8 +89,20 @@ impl State {
 
     async fn histories(&self) -> Vec<String> {
         let sessions = read_state(&self.path()).await.unwrap();
-        sessions.iter().map(|session| format!("{} = {}", session.id, notation(&session.history))).collect()
+        sessions.iter().map(|session| format!("{} = {}", id(session), notation(&history(session)))).collect()
     }
+}
+
+async fn read_state(path: &Path) -> Result<Vec<Transcript>> {
+    throughline_hosts::sqlite::read(path, &Formats).await
+}
+
+fn id(session: &Transcript) -> &str {
+    session.session.as_deref().unwrap()
+}
+
+fn history(session: &Transcript) -> String {
+    format!("[{}]", session.messages.iter().map(Message::raw).collect::<Vec<_>>().join(","))
 }
 
 fn notation(history: &str) -> String {
@@ -137,9 +149,9 @@ async fn children_continue_branch_or_start_afresh() {
     assert_eq!(state.histories().await, expected);
     let sessions = read_state(&state.path()).await.unwrap();
     let next = &sessions[1];
-    let facts =
-        [&next.parent, &next.model, &next.folder, &next.system_prompt, &sessions[5].parent].map(Option::as_deref);
-    assert_eq!(facts, [Some("root"), Some("m"), Some("/src/app"), Some("Rules"), None]);
+    let facts = [&next.parent, &next.model, &next.folder, &sessions[5].parent].map(Option::as_deref);
+    assert_eq!(facts, [Some("root"), Some("m"), Some("/src/app"), None]);
+    assert!(next.preamble.instructions[0].raw().contains("Rules"));
 }
 
 #[tokio::test]
@@ -166,7 +178,7 @@ async fn parts_half_characters_and_an_older_schema_are_read() {
         INSERT INTO messages (session_id, role, content) VALUES ('s', 'session_meta', NULL),
             ('s', 'user', char(0) || 'json:[{"type": "text", "text": "\ud83e\udd80 \ud83e \\ud83e"}]')"#;
     state.execute(rows).await;
-    let history: Value = serde_json::from_str(&read_state(&state.path()).await.unwrap()[0].history).unwrap();
+    let history: Value = serde_json::from_str(&history(&read_state(&state.path()).await.unwrap()[0])).unwrap();
     assert_eq!(history, json!([{ "role": "user", "content": [{ "type": "text", "text": "🦀 \u{FFFD} \\ud83e" }] }]));
 }
 
@@ -187,7 +199,7 @@ async fn reading_leaves_no_trace() {
     state.connection.close().await.unwrap();
     for folder in [crashed, copied, state.folder] {
         let before = files(folder.path());
-        assert_eq!(notation(&read_state(&folder.path().join("state.db")).await.unwrap()[0].history), "u:1 a:2");
+        assert_eq!(notation(&history(&read_state(&folder.path().join("state.db")).await.unwrap()[0])), "u:1 a:2");
         assert_eq!(read_state(&folder.path().join("missing.db")).await.unwrap_err().kind(), ErrorKind::Input);
         assert!(files(folder.path()) == before, "{:?}", before.keys());
     }
@@ -202,7 +214,7 @@ async fn a_database_that_hermes_wrote_and_holds_open_gives_the_true_histories() 
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("state.db");
     let mut hermes = Command::new(python);
-    hermes.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/store/write_state.py")).arg(&path);
+    hermes.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/hosts/write_state.py")).arg(&path);
     hermes.env_clear().env("HOME", home.path()).env("HERMES_HOME", home.path());
     let mut hermes = hermes.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
     let line = BufReader::new(hermes.stdout.take().unwrap()).lines().next().unwrap().unwrap();
@@ -212,12 +224,12 @@ async fn a_database_that_hermes_wrote_and_holds_open_gives_the_true_histories() 
     let sessions = read_state(&path).await.unwrap();
     assert!(files(folder.path()) == before);
     assert!(hermes.wait().unwrap().success());
-    assert!(read_state(&path).await.unwrap() == sessions);
+    assert!(read_state(&path).await.unwrap().iter().map(history).eq(sessions.iter().map(history)));
     assert_eq!(sessions.len(), truth.len());
     for session in sessions {
-        let found = serde_json::from_str::<Vec<Value>>(&session.history).unwrap();
-        let expected = &truth[&session.id];
-        assert_eq!(notation(&session.history), notation(&json!(expected).to_string()), "{}", session.id);
-        assert!(&found == expected, "{}", session.id);
+        let found = serde_json::from_str::<Vec<Value>>(&history(&session)).unwrap();
+        let expected = &truth[id(&session)];
+        assert_eq!(notation(&history(&session)), notation(&json!(expected).to_string()), "{}", id(&session));
+        assert!(&found == expected, "{}", id(&session));
     }
 }

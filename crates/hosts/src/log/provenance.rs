@@ -2,9 +2,10 @@
 
 use std::time::UNIX_EPOCH;
 
-use throughline_core::Provenance;
-
-use crate::json::Object;
+use throughline_core::{
+    Provenance,
+    raw_json::{self as json, Object},
+};
 
 /// A record's field above this size repeats an output or a file, and is no leftover.
 const LARGEST_LEFTOVER: usize = 4096;
@@ -19,11 +20,11 @@ pub(crate) fn provenance(record: &Object<'_>, rest: &Object<'_>) -> Provenance {
 }
 
 /// The small fields that say something, and reasoning that cannot be sent, as a JSON object.
-pub(crate) fn leftovers(rest: &Object<'_>) -> Option<String> {
+pub fn leftovers(rest: &Object<'_>) -> Option<String> {
     let says_something = |(key, json): &(&str, &str)| {
         (json.len() <= LARGEST_LEFTOVER || *key == "reasoning") && !matches!(*json, "null" | "[]" | "{}")
     };
-    let kept = rest.fields().filter(says_something).map(|(key, json)| format!("{}:{json}", crate::json::quote(key)));
+    let kept = rest.fields().filter(says_something).map(|(key, json)| format!("{}:{json}", json::quote(key)));
     let kept = kept.collect::<Vec<_>>().join(",");
-    (!kept.is_empty()).then(|| crate::json::compact(&format!("{{{kept}}}")))
+    (!kept.is_empty()).then(|| json::compact(&format!("{{{kept}}}")))
 }

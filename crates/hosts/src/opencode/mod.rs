@@ -1,0 +1,62 @@
+//! opencode.
+
+mod database;
+mod log;
+
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+use throughline_core::{Message, ToolResult};
+
+use crate::{
+    Host,
+    files::{Files, Spill, named_by, named_or},
+    install::Installation,
+    wordings::Wordings,
+};
+
+pub static HOST: Host = Host {
+    name: "opencode",
+    program: "opencode",
+    folder: || {
+        named_by("OPENCODE_CONFIG_DIR").or_else(|| Some(named_or("XDG_CONFIG_HOME", ".config")?.join("opencode")))
+    },
+    session_variable: None,
+    log: log::FORM,
+    files: Files {
+        spill: Some(Spill { folder: spill_folder, file_of }),
+        database: Some(database::DATABASE),
+        ..Files::NONE
+    },
+    wordings: Wordings {
+        file_headings: &["Instructions from: "],
+        around_folder: &[("Working directory: ", '\n')],
+        cancelled: &[log::INTERRUPTED],
+        ..Wordings::NONE
+    },
+    requests: None,
+    hooks: None,
+    installation: Some(Installation {
+        settings: None,
+        steps: |setup| setup.typescript_in(&setup.folder.join("plugins"), "throughline/shared"),
+        switched_off: |_| None,
+        gateway: None,
+    }),
+};
+
+/// It is beside the database. An export can be anywhere.
+fn spill_folder(source: Option<&Path>) -> Option<PathBuf> {
+    let data = match source {
+        Some(database) if database.extension().is_some_and(|ending| ending == "db") => database.with_file_name(""),
+        _ => named_or("XDG_DATA_HOME", ".local/share")?.join("opencode"),
+    };
+    Some(data.canonicalize().unwrap_or(data).join("tool-output"))
+}
+
+/// All of its sessions share the folder, so a result's own words must not name the file.
+fn file_of(message: &Message, result: &ToolResult) -> Option<(String, String)> {
+    let extra: Value = serde_json::from_str(message.provenance().extra.as_deref()?).ok()?;
+    // After a command's output, it tells here of a timeout or an abort. The file lacks that.
+    let remarks = result.text.rfind("\n\n<shell_metadata>\n").map_or("", |at| &result.text[at..]);
+    Some((extra["outputPaths"][&result.call_id].as_str()?.to_owned(), remarks.to_owned()))
+}
