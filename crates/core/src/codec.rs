@@ -46,6 +46,8 @@ pub enum RepairKind {
     Role,
     /// A block that cannot stand here was removed or turned into text.
     Block,
+    /// A citation whose source is gone or has moved was removed.
+    Citation,
 }
 
 /// One change that made a list valid.

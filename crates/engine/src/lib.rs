@@ -26,8 +26,8 @@
 //! ```
 
 mod archive;
+mod compact;
 mod feedback;
-mod handover;
 mod prepare;
 mod prepared;
 mod recovery;
@@ -46,11 +46,10 @@ pub use archive::{
     inspect::{Inspection, SentMessage, SentRequest},
     tenant::Tenant,
 };
-pub use handover::{HeldMessage, HostCompaction, HostContext};
+pub use compact::{HeldMessage, HostCompaction, HostContext, Supplement};
 pub use prepared::{Prepared, ViewRef};
 pub use recovery::{
     Found, FoundPassage, Page, Reach, Search, ToolAccess, ToolReply, ToolSpec,
-    hosted::Supplement,
     pins::{NewPin, PinReach},
 };
 pub use report::{Report, Status, SummaryReport};
@@ -58,8 +57,8 @@ pub use request::Request;
 pub use session::address::{Address, Matching};
 pub use settings::Settings;
 use throughline_core::{Codec, Error, O200k, RecoveryIndex, Result, Store, Summarizer, TokenCounter};
-use throughline_policy::internal::Guarded;
-pub use throughline_policy::{Cues, Decision, Gate, Planner, Policy, Prices, Section, Trigger, Verdict};
+use throughline_policy::Guarded;
+pub use throughline_policy::{Cues, Decision, Gate, Planner, Policy, Prices, Section, ToolNames, Trigger, Verdict};
 
 /// The engine. Clones share everything, and all may be used at once.
 #[derive(Clone)]
@@ -69,7 +68,7 @@ pub struct Engine {
     codec: Arc<dyn Codec>,
     counter: Arc<dyn TokenCounter>,
     own_planner: Option<Arc<dyn Planner>>,
-    summary_jobs: Option<Arc<prepare::SummaryJobs>>,
+    summary_jobs: Option<Arc<compact::SummaryJobs>>,
     ledgers: Arc<session::ledger::Ledgers>,
     open_messages: Arc<recovery::OpenMessages>,
 }
@@ -92,7 +91,7 @@ impl Engine {
     /// The same engine, adding a model's summary to each checkpoint.
     #[must_use]
     pub fn with_summarizer(self, summarizer: Arc<dyn Summarizer>) -> Self {
-        Self { summary_jobs: Some(Arc::new(prepare::SummaryJobs::new(summarizer))), ..self }
+        Self { summary_jobs: Some(Arc::new(compact::SummaryJobs::new(summarizer))), ..self }
     }
 
     /// The same engine, counting in another vocabulary.

@@ -1,8 +1,7 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use throughline_core::{Codec, Edit, Error, ErrorKind, Item, Message, Reference, Result, SessionKey, ViewId};
-use throughline_policy::internal::without_tool_advice;
+use throughline_core::{Codec, Error, ErrorKind, Message, Reference, Result, SessionKey, ViewId};
 
 use crate::{Address, Engine, Report, Request};
 
@@ -40,12 +39,13 @@ impl Engine {
 pub struct Prepared {
     /// The messages after the leading instructions.
     pub messages: Vec<Message>,
+    /// For each of them, the index of the request's own message that it is or was made from. `None` for one of ours.
+    pub sources: Vec<Option<usize>>,
     /// Whether they are the request's own, so that its bytes can go on as they came.
     pub unchanged: bool,
     /// Whether this or an earlier compaction left part of the history out.
     pub abridged: bool,
     /// Whether the request would fit as it was given, as far as the window and the limits on media are known.
-    #[doc(hidden)]
     pub given_fits: bool,
     /// What to pass to [`Engine::observe`](crate::Engine::observe).
     pub view: ViewRef,
@@ -61,29 +61,6 @@ impl Prepared {
     /// The JSON to send.
     pub fn body(&self) -> Result<String> {
         self.codec.write(&self.request.transcript, &self.messages, self.request.to)
-    }
-
-    /// The messages for a model that lacks the recovery tools: none of our notes tells it to call one.
-    #[doc(hidden)]
-    pub fn messages_without_tool_advice(&self) -> Vec<Message> {
-        let edit = |(item, content): (usize, &Item)| {
-            let text = match content {
-                Item::Text(text) => &text.text,
-                Item::Result(result) => &result.text,
-                _ => return None,
-            };
-            let plain = without_tool_advice(text);
-            (plain.len() < text.len()).then(|| Edit::Replace { item, text: plain.into_owned() })
-        };
-        let plain = |message: &Message| {
-            let edits: Vec<Edit> = message.items().iter().enumerate().filter_map(edit).collect();
-            // The client's own messages may quote such advice.
-            if edits.is_empty() || self.request.transcript.messages.contains(message) {
-                return message.clone();
-            }
-            self.codec.edit(message, &edits).unwrap_or_else(|| message.clone())
-        };
-        self.messages.iter().map(plain).collect()
     }
 
     /// The request that this was prepared from.

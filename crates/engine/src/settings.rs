@@ -1,5 +1,5 @@
 use throughline_core::digest;
-use throughline_policy::{Cues, Policy, Prices, Trigger};
+use throughline_policy::{Cues, Policy, Prices, ToolNames, Trigger};
 
 /// How to compact. The defaults suit an agent's loop.
 #[derive(Clone, Debug, PartialEq)]
@@ -10,6 +10,8 @@ pub struct Settings {
     /// The most tokens in a compacted request, instructions and tools included. By default those and whatever else
     /// is in force, plus a quarter of the window, at most 25K, or 50K from a 512K window up.
     pub budget: Option<usize>,
+    /// Whether a `budget` that cannot be met gives way to the default one, rather than fail the request.
+    pub may_raise_budget: bool,
     /// The model's window. By default one that was observed, else a well-known model's, else 200K.
     pub window: Option<usize>,
     /// The size at which the client would compact by itself. It takes the place of any larger window but `window`.
@@ -38,6 +40,8 @@ pub struct Settings {
     pub keep_reasoning: bool,
     /// The user's own patterns and words.
     pub cues: Cues,
+    /// The names under which the model has the recovery tools, if it has them.
+    pub tools: ToolNames,
 }
 
 impl Default for Settings {
@@ -45,6 +49,7 @@ impl Default for Settings {
         Self {
             policy: Policy::default(),
             budget: None,
+            may_raise_budget: false,
             window: None,
             client_window: None,
             trigger: Some(Trigger::default()),
@@ -58,6 +63,7 @@ impl Default for Settings {
             repeats_are_retries: false,
             keep_reasoning: false,
             cues: Cues::default(),
+            tools: ToolNames::default(),
         }
     }
 }

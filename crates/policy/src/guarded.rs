@@ -2,11 +2,13 @@
 
 use std::{collections::BTreeMap, ops::Range, sync::Arc};
 
-use throughline_core::{Edit, Error, ErrorKind, Item, Original, Pairing, Place, Result, Role, redact, rounds};
+use throughline_core::{
+    Edit, Error, ErrorKind, Item, Original, Pairing, Place, Reference, Result, Role, redact, rounds,
+};
 
 use crate::{
-    Brief, Part, Plan, Planner, SummarySlot,
-    kit::{clip::read_call, frame, shrink::edit_of},
+    Brief, Part, Plan, Planner, SummarySlot, ToolNames,
+    kit::{Checkpoint, frame, shrink::edit_of},
 };
 
 /// A planner whose plans are checked, and marked so that none of its words can pass for an original's.
@@ -29,11 +31,12 @@ impl Planner for Guarded {
         check(&plan, brief.history).map_err(|fault| {
             Error::new(ErrorKind::Plan, format!("the planner {:?} made a plan that {fault}", self.name()))
         })?;
+        plan.checkpoint = None;
         for part in &mut plan.parts {
             match part {
-                Part::Checkpoint(text) => *text = framed(text, brief.history),
+                Part::Checkpoint(text) => *text = plan.checkpoint.insert(framed(text, brief)).text(),
                 Part::Kept { index, edits } => {
-                    edits.iter_mut().for_each(|edit| add_reference(edit, &brief.history[*index]))
+                    edits.iter_mut().for_each(|edit| add_reference(edit, brief.history[*index].reference, brief.tools))
                 }
             }
         }
@@ -164,23 +167,24 @@ fn check_end(plan: &Plan, history: &[Original]) -> Result<(), Fault> {
 }
 
 /// A checkpoint without secrets, and in the frame by which it is known when a client sends it back.
-fn framed(text: &str, history: &[Original]) -> String {
+fn framed(text: &str, brief: &Brief<'_>) -> Checkpoint {
     let text = redact(text);
     let inside = text.strip_prefix(frame::OPEN).and_then(|rest| rest.strip_suffix(frame::CLOSE));
-    if inside.is_some_and(|inside| !inside.contains(frame::CLOSE)) {
-        return text.into_owned();
+    if let Some(inside) = inside.filter(|inside| !inside.contains(frame::CLOSE)) {
+        return Checkpoint::new("", inside, brief.counter);
     }
-    let mut framed = format!("{}\n{}\n ", frame::OPEN, frame::INTRODUCTION);
-    throughline_core::quote(&mut framed, &text);
-    framed + &frame::closing(history)
+    let mut quoted = "\n ".to_owned();
+    throughline_core::quote(&mut quoted, &text);
+    let tokens = brief.counter.count(&quoted);
+    let mut checkpoint = frame::usual(brief, brief.history.len());
+    checkpoint.push("excerpts", quoted, tokens);
+    checkpoint
 }
 
 /// Makes a planner's own text say how to read the original. That also sets it apart from any other message.
-fn add_reference(edit: &mut Edit, original: &Original) {
+fn add_reference(edit: &mut Edit, reference: Reference, tools: &ToolNames) {
     let (Edit::Replace { text, .. } | Edit::Append(text)) = edit else { return };
-    let call = read_call(original.reference, 0);
-    let names_original = text.contains(&call) || text.contains(&call.replace('}', ","));
-    if !names_original {
-        *text = format!("{text}\n[edited: {call}]").trim_start().to_owned();
+    if !tools.is_named_in(text, reference) {
+        *text = format!("{text}\n{}", tools.gap("edited", reference, 0)).trim_start().to_owned();
     }
 }

@@ -24,38 +24,28 @@
 //! # Ok::<(), throughline_core::Error>(())
 //! ```
 
+mod baselines;
 mod cues;
 mod excerpt;
 mod exit;
 mod guarded;
-mod in_force;
+pub mod in_force;
 pub mod kit;
-mod media;
-mod peers;
+pub mod media;
 mod plan;
 mod planner;
 mod policy;
 mod recent;
-mod summary;
+pub mod summary;
 mod trigger;
 
 pub use cues::Cues;
 pub use excerpt::{Excerpt, Features, Purpose, Scorer, default_score};
+pub use guarded::Guarded;
+pub use kit::tools::ToolNames;
 pub use plan::{Brief, Memo, Part, Plan, Section, SummarySlot};
 pub use planner::Planner;
 pub use policy::Policy;
-pub use trigger::{DEFAULT_WINDOW, Decision, Gate, Prices, Situation, Trigger, Verdict, rot_score, window_of};
-
-/// What the engine needs beyond the API. It changes without notice.
-#[doc(hidden)]
-pub mod internal {
-    pub use crate::{
-        excerpt::{checkpoint_beside_summary, supplement},
-        guarded::Guarded,
-        in_force::{InForce, Past, Scope},
-        kit::handover::{with_messages, with_tool_prefix, without_tool_advice},
-        media::{Allowance, Load, has_media},
-        summary::{Vetted, summary_input, vet_summary},
-        trigger::window_holding,
-    };
-}
+pub use trigger::{
+    DEFAULT_WINDOW, Decision, Gate, Prices, Situation, Trigger, Verdict, rot_score, window_holding, window_of,
+};

@@ -1,15 +1,15 @@
 //! Pictures, pages and bytes are budgets beside tokens. A compaction that is short of them keeps the newest few.
 
-use throughline_core::{Edit, Entry, Format, Message, Role, effects::Media};
+use throughline_core::{Codec, Edit, Entry, EntryKind, Format, Message, Place, Role, effects::Media};
 
-use crate::kit::shrink::without_media;
+use crate::{ToolNames, kit::shrink::without_media};
 
 /// How many items with pictures or files a compaction keeps, of those that the model has seen.
 const NEWEST_FEW: usize = 5;
 
 /// An amount of media.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[expect(clippy::exhaustive_structs, reason = "no part of the API")]
+#[non_exhaustive]
 pub struct Load {
     /// Pictures, and the pages of PDFs.
     pub pictures: usize,
@@ -74,19 +74,40 @@ impl Allowance {
     /// Half of what a provider has refused. The newest give way only once neither older ones nor text can.
     pub fn after_refusal_of(refused: &[Entry], has_text_to_fold: bool) -> Self {
         let sparing = Self { room: Load::of(refused).half(), spares_newest: true, spares_all_that_fit: false };
-        Self { spares_newest: has_text_to_fold || !sparing.edits(refused).is_empty(), ..sparing }
+        Self { spares_newest: has_text_to_fold || sparing.folds_any_of(refused), ..sparing }
     }
 
-    /// The edits that put a note in the place of all others, each with the index of its entry, the newest first.
-    pub fn edits(self, entries: &[Entry]) -> Vec<(usize, Edit)> {
+    /// Whether a list has pictures or files beyond it.
+    pub fn folds_any_of(self, entries: &[Entry]) -> bool {
+        !self.surplus(entries).is_empty()
+    }
+
+    /// Puts notes in the place of the pictures and files beyond it.
+    pub fn fold(self, entries: &mut [Entry], codec: &dyn Codec, tools: &ToolNames) {
+        for places in self.surplus(entries).chunk_by(|one, next| one.message == next.message) {
+            let entry = &mut entries[places[0].message];
+            let edit = |&Place { item, .. }: &Place| {
+                let text = without_media(&entry.message.items()[item], entry.last, tools);
+                Edit::Replace { item, text }
+            };
+            let edits: Vec<Edit> = places.iter().map(edit).collect();
+            if let Some(message) = codec.edit(&entry.message, &edits) {
+                entry.kind = entry.kind.max(EntryKind::Stub);
+                entry.message = message;
+            }
+        }
+    }
+
+    /// The newest first.
+    fn surplus(self, entries: &[Entry]) -> Vec<Place> {
         if self.spares_all_that_fit && !Load::of(entries).exceeds(self.room) {
             return Vec::new();
         }
         let last_reply = entries.iter().rposition(|entry| entry.message.role() == Role::Assistant);
         let mut load = Load::default();
         let mut newer = 0;
-        let mut edits = Vec::new();
-        for (at, Entry { message, last, .. }) in entries.iter().enumerate().rev() {
+        let mut surplus = Vec::new();
+        for (at, Entry { message, .. }) in entries.iter().enumerate().rev() {
             let effects = message.effects();
             let is_in_force = |media: &Media| effects.directives.iter().any(|it| it.item == Some(media.item));
             for media in effects.media.iter().rev().filter(|media| !is_in_force(media)) {
@@ -96,12 +117,11 @@ impl Allowance {
                 let is_spared = self.spares_newest && (is_unseen || newer == 0);
                 let has_room = !load.exceeds(self.room) && (is_unseen || newer < NEWEST_FEW);
                 if !is_spared && !has_room {
-                    let item = &message.items()[media.item];
-                    edits.push((at, Edit::Replace { item: media.item, text: without_media(item, *last) }));
+                    surplus.push(Place { message: at, item: media.item });
                 }
                 newer += 1;
             }
         }
-        edits
+        surplus
     }
 }

@@ -3,7 +3,11 @@ use std::{fmt, ops::Range};
 use serde::{Deserialize, Serialize};
 use throughline_core::{Edit, Original, Pin, SummaryStyle, TokenCounter};
 
-use crate::{Cues, excerpt::PassageCache};
+use crate::{
+    Cues, ToolNames,
+    excerpt::PassageCache,
+    kit::{Checkpoint, tools::USUAL_TOOLS},
+};
 
 /// Work that a policy remembers between compactions of one session. Plans are the same with it or without.
 #[derive(Debug, Default)]
@@ -45,6 +49,11 @@ pub struct Brief<'a> {
     pub window: usize,
     /// The user's own patterns and words.
     pub cues: &'a Cues,
+    /// How to name the recovery tools.
+    pub tools: &'a ToolNames,
+    /// Set where the host has compacted by itself: all that its model now sees of the history, as far as that is known.
+    /// The plan then only adds to it, and any message that it keeps is written out as text.
+    pub host_summary: Option<&'a str>,
 }
 
 impl<'a> Brief<'a> {
@@ -61,6 +70,8 @@ impl<'a> Brief<'a> {
             summary: None,
             memo: None,
             cues: Cues::none(),
+            tools: &USUAL_TOOLS,
+            host_summary: None,
             window: crate::DEFAULT_WINDOW,
         }
     }
@@ -147,11 +158,17 @@ pub struct Plan {
     pub parts: Vec<Part>,
     /// Where its tokens go.
     pub sections: Vec<Section>,
+    pub(crate) checkpoint: Option<Checkpoint>,
 }
 
 impl Plan {
     /// A plan of these parts: at most one checkpoint, and kept messages in the order of the history.
     pub fn new(parts: Vec<Part>) -> Self {
-        Self { parts, sections: Vec::new() }
+        Self { parts, ..Self::default() }
+    }
+
+    /// What its [`Part::Checkpoint`] was rendered from, if the [kit](crate::kit) built it or the engine has framed it.
+    pub fn checkpoint(&self) -> Option<&Checkpoint> {
+        self.checkpoint.as_ref()
     }
 }

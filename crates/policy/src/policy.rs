@@ -4,8 +4,8 @@ use throughline_core::{Error, Result};
 
 use crate::{
     Brief, Excerpt, Plan, Planner, SummarySlot,
+    baselines::{self, Baseline},
     kit::Outline,
-    peers::{self, Peer},
     recent,
     trigger::default_budget,
 };
@@ -53,30 +53,34 @@ impl Policy {
     /// The budget where the user sets none: the `fixed` tokens of instructions and tools, plus a quarter of the window,
     /// at most 25K, or 50K from a 512K window up. Another compactor's design takes its own size.
     pub fn default_budget(self, fixed: usize, window: usize) -> usize {
-        self.peer().map_or_else(|| default_budget(fixed, window), |peer| fixed + peers::natural_size(peer, window))
+        self.baseline()
+            .map_or_else(|| default_budget(fixed, window), |baseline| fixed + baselines::natural_size(baseline, window))
     }
 
-    fn peer(self) -> Option<Peer> {
+    fn baseline(self) -> Option<Baseline> {
         match self {
-            Self::Lean => Some(Peer::Lean),
-            Self::Legacy => Some(Peer::Legacy),
-            Self::Handoff => Some(Peer::Handoff),
+            Self::Lean => Some(Baseline::Lean),
+            Self::Legacy => Some(Baseline::Legacy),
+            Self::Handoff => Some(Baseline::Handoff),
             _ => None,
         }
     }
 
     /// Decides what to keep, or fails with [`CannotFit`](throughline_core::ErrorKind::CannotFit) and names what cannot shrink.
-    /// A history that fits is kept as it is.
+    /// A history that fits is kept as it is. Beside a [host's summary](Brief::host_summary), all add what `excerpt` does.
     pub fn plan(self, brief: &Brief<'_>) -> Result<Plan> {
+        if brief.host_summary.is_some() {
+            return Excerpt::default().plan(brief);
+        }
         let outline = Outline::of(brief);
         if let Some(whole) = outline.whole() {
             return Ok(whole);
         }
         match self {
             Self::Excerpt => Excerpt::default().compact(&outline),
-            Self::Lean => peers::plan(Peer::Lean, &outline),
-            Self::Legacy => peers::plan(Peer::Legacy, &outline),
-            Self::Handoff => peers::plan(Peer::Handoff, &outline),
+            Self::Lean => baselines::plan(Baseline::Lean, &outline),
+            Self::Legacy => baselines::plan(Baseline::Legacy, &outline),
+            Self::Handoff => baselines::plan(Baseline::Handoff, &outline),
             Self::Mask => recent::mask(&outline),
             Self::Tail => recent::tail(&outline),
         }
@@ -87,9 +91,10 @@ impl Policy {
     pub fn summary_slot(self, brief: &Brief<'_>) -> Option<SummarySlot> {
         let outline = Outline::of(brief);
         match self {
+            _ if brief.host_summary.is_some() => crate::excerpt::slot(brief.history.len(), brief.budget),
             _ if outline.whole().is_some() => None,
             Self::Excerpt => crate::excerpt::summary_slot(&outline),
-            _ => peers::summary_slot(self.peer()?, &outline),
+            _ => baselines::summary_slot(self.baseline()?, &outline),
         }
     }
 }

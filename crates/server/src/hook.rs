@@ -11,17 +11,15 @@ use throughline_core::{
     Error, ErrorKind, Result, Transcript,
     tools::{PIN, READ, SEARCH},
 };
-use throughline_engine::{Address, Engine, Reach, Settings, Supplement};
+use throughline_engine::{Address, Engine, Reach, Settings, Supplement, ToolNames};
 use throughline_hosts::hooks::{
     self, BEFORE_COMPACTION, BEFORE_TOOL, PLUGIN_TOOL_PREFIX, PROMPT, SESSION_START, TOOL_PREFIX,
 };
 
 /// Claude Code takes 10,000 characters, and Codex 2,500 tokens of four bytes each. Both put a file's path in place of more.
 const MAX_REPLY_BYTES: usize = 10_000;
-/// Codex's limit, less the line that names the session and the tools' longer names.
+/// Codex's limit, less the line that names the session.
 const SUPPLEMENT_TOKENS: usize = 2_350;
-/// Leaves room for that line, the envelope and the usual escapes.
-const SUPPLEMENT_CHARS: usize = 9_300;
 const MAX_ID_BYTES: usize = 200;
 /// The tools by which Claude Code starts a subagent and waits for it.
 const DELEGATING_TOOLS: [&str; 2] = ["Task", "Agent"];
@@ -175,23 +173,18 @@ impl Event {
              and {prefix}{PIN} work on it, and take that id as their session argument.",
             json!(self.0.session_id)
         );
-        let mut wanted = Supplement::new(SUPPLEMENT_TOKENS);
         // Codex tells of a compaction only with the next prompt, so never if the user quits before that.
         let was_missed = self.0.source.as_deref() == Some("resume") && engine.lacks_supplement(address).await?;
-        wanted.max_chars = if self.follows_compaction() || was_missed { SUPPLEMENT_CHARS } else { 0 };
-        wanted.delegating_tools = DELEGATING_TOOLS.map(String::from).into();
-        wanted.cues = settings.cues.clone();
-        wanted.tool_prefix = prefix.to_owned();
-        while wanted.max_chars > 0 {
-            let Some(facts) = engine.supplement(address, &wanted).await? else { return Ok(None) };
-            let reply = self.envelope(format!("{introduction}\n{facts}").trim_end());
-            if reply.len() < MAX_REPLY_BYTES {
-                return Ok(Some(reply));
-            }
-            // Escapes and other scripts take several bytes a character.
-            wanted.max_chars = facts.chars().count().min(wanted.max_chars) * SUPPLEMENT_CHARS / reply.len();
+        if !self.follows_compaction() && !was_missed {
+            return Ok(Some(self.envelope(&introduction)));
         }
-        Ok(Some(self.envelope(&introduction)))
+        let mut wanted = Supplement::new(SUPPLEMENT_TOKENS);
+        wanted.max_bytes = MAX_REPLY_BYTES - 1 - self.envelope(&introduction).len();
+        wanted.delegating_tools = DELEGATING_TOOLS.map(String::from).into();
+        let mut settings = settings.clone();
+        settings.tools = ToolNames::with_prefix(prefix);
+        let facts = engine.supplement(address, &wanted, &settings).await?;
+        Ok(facts.map(|facts| self.envelope(format!("{introduction}\n{facts}").trim_end())))
     }
 
     fn envelope(&self, context: &str) -> String {

@@ -1,7 +1,7 @@
 //! The budget, and whether a draft must be compacted.
 
 use throughline_core::{Entry, EntryKind, Reference, Role};
-use throughline_policy::{Decision, Gate, Situation, Trigger, Verdict, internal::has_media, rot_score};
+use throughline_policy::{Decision, Gate, Situation, Trigger, Verdict, media::has_media, rot_score};
 
 use super::{
     draft::Draft,
@@ -25,7 +25,8 @@ pub(super) struct Assessment {
     pub measured: Option<Measured>,
 }
 
-pub(super) fn assess(inputs: &Inputs, draft: &Draft) -> Assessment {
+/// `chosen` is the user's budget, if that is to hold.
+pub(super) fn assess(inputs: &Inputs, draft: &Draft, chosen: Option<usize>) -> Assessment {
     let window = window(inputs);
     let ratio = TokenRatio::of(&inputs.observed);
     let in_force = in_force::tokens(inputs, draft);
@@ -38,7 +39,7 @@ pub(super) fn assess(inputs: &Inputs, draft: &Draft) -> Assessment {
     if overflow.is_some() || (media::was_refused(inputs, draft) && !has_media(&draft.entries)) {
         room = room.min(draft.tokens().saturating_sub(in_force));
     }
-    let budget = budget(inputs, draft, fixed, room);
+    let budget = budget(inputs, draft, chosen, fixed, room);
 
     let measured = measured(inputs, draft);
     let since = draft.compacted_at.unwrap_or_default();
@@ -66,13 +67,13 @@ pub(super) fn assess(inputs: &Inputs, draft: &Draft) -> Assessment {
 }
 
 /// What a compaction aims for, where `fixed` tokens cannot shrink and the window has `room` for more.
-fn budget(inputs: &Inputs, draft: &Draft, fixed: usize, room: usize) -> usize {
+fn budget(inputs: &Inputs, draft: &Draft, chosen: Option<usize>, fixed: usize, room: usize) -> usize {
     let settings = &inputs.request.settings;
-    let wanted = settings.budget.unwrap_or_else(|| inputs.planner.default_budget(fixed, window(inputs)));
+    let wanted = chosen.unwrap_or_else(|| inputs.planner.default_budget(fixed, window(inputs)));
     if settings.trigger.is_none() {
         return wanted;
     }
-    if settings.budget.is_some() {
+    if chosen.is_some() {
         return wanted.min(fixed + room / 4 * 3);
     }
     // A long request must leave half of the usual room to the history.

@@ -1,22 +1,24 @@
 //! What a client does to its own history: it compacts it, or rewrites it.
 
-use throughline_core::{Entry, EntryKind, Pin, Reference};
-use throughline_policy::{
-    Brief,
-    internal::{InForce, Scope, checkpoint_beside_summary},
-};
+use throughline_core::{Entry, EntryKind, ErrorKind, Message, Reference, Result};
 
 use super::{
-    compact::alternates,
+    decide::Output,
     draft::{Draft, finish_anew},
     inputs::Inputs,
+    target::{self, alternates},
     window::window,
 };
-use crate::session::align::{Resumed, holds_providers_summary};
+use crate::{
+    compact::{Compaction, Delivery, History, Planned, Progress, Rung, Stored, Target, compact},
+    session::align::{Resumed, holds_providers_summary},
+};
 
 /// What is added to a client's own summary takes at most this part of the window, and this many tokens.
 const SUPPLEMENT_SHARE: usize = 16;
 const SUPPLEMENT_TOKENS: usize = 6_000;
+/// However full the request, there is room for the line that says what is archived.
+const LEAST_SUPPLEMENT_TOKENS: usize = 80;
 
 /// One edit is the user's doing. After this many in a row it is the client's habit.
 const HABIT: u8 = 3;
@@ -35,33 +37,61 @@ fn summarized_through(inputs: &Inputs) -> Option<Reference> {
     }
 }
 
-/// The draft after a checkpoint with what the client's summary left out: pins, the state and the user's rules.
-pub(super) fn supplemented(inputs: &Inputs, draft: Draft, limit: usize, pins: &[Pin]) -> Draft {
+/// The output after a checkpoint with what the client's summary left out: pins, the state and the user's rules.
+pub(super) fn supplemented(inputs: &Inputs, output: Output, stored: &Stored) -> Result<Progress<Output>> {
     let through = summarized_through(inputs).unwrap_or_default();
-    let room = limit.saturating_sub(inputs.fixed + draft.tokens());
-    let budget = (window(inputs) / SUPPLEMENT_SHARE).min(SUPPLEMENT_TOKENS).min(room);
-    let mut entries = draft.entries;
+    let entries = &output.draft.entries;
+    let room = output.assessment.last_resort.saturating_sub(inputs.fixed + output.draft.tokens());
+    let in_view: Vec<&str> = entries.iter().flat_map(|entry| entry.message.texts()).map(|(text, _)| text).collect();
+    let target = BesideSummary {
+        inputs,
+        budget: (window(inputs) / SUPPLEMENT_SHARE).min(SUPPLEMENT_TOKENS).min(room).max(LEAST_SUPPLEMENT_TOKENS),
+        in_view: in_view.join("\n"),
+    };
     // Nothing may stand before a provider's own summary.
-    if !entries.first().is_some_and(|first| holds_providers_summary(&first.message)) {
-        let text = supplement(inputs, through, &entries, budget, pins);
-        let message = inputs.codec.user_text(inputs.request.format(), &text);
-        entries.insert(0, Entry::new(EntryKind::Checkpoint, through, message));
+    if entries.first().is_some_and(|first| holds_providers_summary(&first.message)) {
+        return Ok(Progress::Done(opened_by(inputs, None, output)));
     }
-    let must_alternate = alternates(&inputs.request.transcript.messages);
-    let supplemented = finish_anew(inputs, entries, None, must_alternate);
-    Draft { capped: draft.capped, ..supplemented }
+    let originals = inputs.ledger.originals(through, &*inputs.counter);
+    match compact(&target::history(inputs, &originals, stored), &target) {
+        Ok(progress) => Ok(progress.map(|Compaction { output: message, summary, .. }| {
+            let checkpoint = message.map(|message| Entry::new(EntryKind::Checkpoint, through, message));
+            Output { summary, ..opened_by(inputs, checkpoint, output) }
+        })),
+        Err(error) if error.kind() == ErrorKind::CannotFit => Ok(Progress::Done(opened_by(inputs, None, output))),
+        Err(error) => Err(error),
+    }
 }
 
-fn supplement(inputs: &Inputs, through: Reference, beside: &[Entry], budget: usize, pins: &[Pin]) -> String {
-    let counter = &*inputs.counter;
-    let history = inputs.ledger.originals(through, counter);
-    let past = InForce::of(&history, &Scope::default(), counter).past();
-    let mut brief = Brief::new(&past.history, budget, counter);
-    brief.pins = pins;
-    brief.cues = &inputs.request.settings.cues;
-    brief.memo = Some(&inputs.ledger.memo);
-    let in_view: Vec<&str> = beside.iter().flat_map(|entry| entry.message.texts()).map(|(text, _)| text).collect();
-    checkpoint_beside_summary(&brief, &in_view.join("\n"))
+fn opened_by(inputs: &Inputs, checkpoint: Option<Entry>, output: Output) -> Output {
+    let entries = checkpoint.into_iter().chain(output.draft.entries).collect();
+    let draft = finish_anew(inputs, entries, None, alternates(&inputs.request.transcript.messages));
+    Output { draft: Draft { capped: output.draft.capped, ..draft }, ..output }
+}
+
+struct BesideSummary<'a> {
+    inputs: &'a Inputs,
+    budget: usize,
+    in_view: String,
+}
+
+impl Target for BesideSummary<'_> {
+    type Output = Option<Message>;
+
+    fn ladder(&self, _: &History<'_>) -> Vec<Rung> {
+        vec![Rung::of(self.budget)]
+    }
+
+    fn host_summary(&self) -> Option<&str> {
+        Some(&self.in_view)
+    }
+
+    fn deliver(&self, history: &History<'_>, planned: Planned<'_>) -> Result<Delivery<Option<Message>>> {
+        let format = self.inputs.request.format();
+        let message = planned.into_checkpoint().map(|checkpoint| history.codec.user_text(format, &checkpoint.text()));
+        let tokens = message.as_ref().map_or(0, |message| history.counter.message(message));
+        Ok(Delivery::of(message, tokens, self.budget))
+    }
 }
 
 /// The requests in a row that changed an early message.

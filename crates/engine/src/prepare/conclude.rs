@@ -1,7 +1,7 @@
 //! Records a draft as a view, and reports on it.
 
 use throughline_core::{Entry, EntryKind, ViewId};
-use throughline_policy::{Section, Verdict, internal::Load};
+use throughline_policy::{Section, ToolNames, Verdict, media::Load};
 
 use super::{
     assess::Assessment,
@@ -10,6 +10,7 @@ use super::{
     draft::{Draft, incoming_tokens},
     inputs::Inputs,
     media,
+    sources::sources,
     window::{self, TokenRatio},
 };
 use crate::{
@@ -65,12 +66,28 @@ pub(super) fn conclude(inputs: &mut Inputs, output: Output) -> Prepared {
         notes,
         milliseconds: 0,
     };
+    let sources = if unchanged {
+        (0..incoming.len()).map(Some).collect()
+    } else {
+        sources(&draft.entries, &inputs.aligned.client_list)
+    };
     let messages =
         if unchanged { incoming.clone() } else { draft.entries.into_iter().map(|entry| entry.message).collect() };
     let view = ViewRef::new(session, view);
     let abridged = draft.compacted_at.is_some();
     let codec = inputs.codec.clone();
-    Prepared { messages, unchanged, abridged, given_fits, view, leaf: inputs.aligned.leaf, report, request, codec }
+    Prepared {
+        messages,
+        sources,
+        unchanged,
+        abridged,
+        given_fits,
+        view,
+        leaf: inputs.aligned.leaf,
+        report,
+        request,
+        codec,
+    }
 }
 
 /// They add up to the output. What the policy did not foresee, such as a conversion's saving, falls to the last.
@@ -116,7 +133,10 @@ fn record(inputs: &mut Inputs, draft: &Draft, assessment: &Assessment, verbatim:
         return view.id;
     }
     let is_compaction = assessment.decision.verdict == Verdict::Compact;
+    let adds_text = draft.stands_alone || draft.capped > 0;
+    let lacked_advice = inputs.previous().is_some_and(|view| view.details.lacks_advice);
     let details = ViewDetails {
+        lacks_advice: inputs.request.settings.tools == ToolNames::NONE || (lacked_advice && !adds_text),
         time: inputs.time,
         model,
         decision: assessment.decision.clone(),

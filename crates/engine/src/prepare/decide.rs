@@ -1,35 +1,26 @@
 //! What to do with a request: send this, or have a summary written first.
 
-use throughline_core::{Error, ErrorKind, Pin, Result};
+use throughline_core::{Error, ErrorKind, Result};
 use throughline_policy::{Decision, Gate, Verdict};
 
 use super::{
     assess::{Assessment, assess},
     attach, client,
-    compact::{Compaction, compact},
     draft::{self, Draft},
+    in_force,
     inputs::Inputs,
     media,
-    summary::{ChosenSummary, Job, Summaries},
+    target::{self, RequestTarget},
     window,
 };
-use crate::{Status, recovery::recall::RECALL_TOKENS};
+use crate::{
+    Status,
+    compact::{ChosenSummary, Compaction, GivesUp, Progress, Rung, Stored, compact},
+    recovery::recall::RECALL_TOKENS,
+};
 
 /// Automatic recall gets at most this part of a compaction's room.
 const RECALL_SHARE: usize = 8;
-
-/// What a checkpoint needs from the store.
-pub(super) struct Stored {
-    pub pins: Vec<Pin>,
-    /// `None` without a summarizer.
-    pub summaries: Option<Summaries>,
-}
-
-/// What happens next.
-pub(super) enum Step {
-    Send(Output),
-    Summarize(Job),
-}
 
 /// A list to send, and why.
 pub(super) struct Output {
@@ -46,7 +37,7 @@ impl Output {
     }
 
     fn of(inputs: &Inputs, draft: Draft) -> Self {
-        let assessment = assess(inputs, &draft);
+        let assessment = assess(inputs, &draft, inputs.request.settings.budget);
         Self { draft, assessment, summary: ChosenSummary::default(), notes: Vec::new() }
     }
 }
@@ -57,40 +48,70 @@ pub(super) fn uncompacted(inputs: &Inputs) -> Output {
 }
 
 /// Compacts if that is due, or else adds to a summary that the client has just made.
-pub(super) fn decide(inputs: &Inputs, mut uncompacted: Output, stored: &Stored) -> Result<Step> {
+pub(super) fn decide(inputs: &Inputs, mut uncompacted: Output, stored: &Stored) -> Result<Progress<Output>> {
     if !uncompacted.is_due() {
-        let draft = client::supplemented(inputs, uncompacted.draft, uncompacted.assessment.last_resort, &stored.pins);
-        return Ok(Step::Send(Output { draft, ..uncompacted }));
+        return client::supplemented(inputs, uncompacted, stored);
     }
-
+    let originals = in_force::history(inputs);
+    let Ladder { rungs, can_wait } = ladder(inputs, &uncompacted);
     let media = media::allowance(inputs, &uncompacted.draft, uncompacted.assessment.budget);
-    let assessment = &mut uncompacted.assessment;
-    let recall_room = attach::new_prompt(inputs).map_or(0, |_| RECALL_TOKENS).min(assessment.room / RECALL_SHARE);
-    let mut compaction = compact(inputs, assessment.budget - recall_room, media, stored);
+    let target = RequestTarget { inputs, carried: in_force::carried(inputs, &originals), rungs, media };
 
-    // A budget that we chose ourselves is an aim: rather than stop the agent, we settle for more, or for none.
-    let settings = &inputs.request.settings;
-    let is_negotiable = settings.trigger.is_some() && settings.budget.is_none();
-    if let Err(refusal) = &compaction
-        && refusal.kind() == ErrorKind::CannotFit
-        && is_negotiable
-    {
-        let decision = &mut assessment.decision;
-        let can_wait = !matches!(decision.gate, Gate::Overflow | Gate::Media) && decision.tokens < decision.window;
-        if can_wait {
+    match compact(&target::history(inputs, &originals, stored), &target) {
+        Ok(progress) => Ok(progress.map(|Compaction { output, budget, summary, mut notes }| {
+            let mut assessment = uncompacted.assessment;
+            if inputs.request.settings.budget.is_some() && budget > assessment.budget {
+                notes.push(format!("the budget of {} cannot be met, so it was raised to {budget}", assessment.budget));
+            }
+            assessment.budget = assessment.budget.max(budget);
+            Output { draft: output, assessment, summary, notes }
+        })),
+        Err(refusal) if refusal.kind() == ErrorKind::CannotFit && can_wait => {
+            let decision = &mut uncompacted.assessment.decision;
             decision.verdict = Verdict::Advise;
             decision.gate = Gate::Breaker;
             decision.reason = refusal.to_string();
-            return Ok(Step::Send(uncompacted));
+            Ok(Progress::Done(uncompacted))
         }
-        assessment.budget = assessment.last_resort.max(assessment.budget);
-        compaction = compact(inputs, assessment.budget, media, stored);
+        Err(error) => Err(error),
+    }
+}
+
+/// The budgets that a request tries.
+struct Ladder {
+    rungs: Vec<Rung>,
+    /// Whether it goes uncompacted if it fits on none.
+    can_wait: bool,
+}
+
+fn ladder(inputs: &Inputs, uncompacted: &Output) -> Ladder {
+    let settings = &inputs.request.settings;
+    let recall_room = attach::new_prompt(inputs).map_or(0, |_| RECALL_TOKENS);
+    let budget_of = |assessment: &Assessment| assessment.budget - recall_room.min(assessment.room / RECALL_SHARE);
+    let mut rungs = Vec::new();
+
+    // What is in force gives way only to a budget that the user chose.
+    if settings.budget.is_some() {
+        let budget = budget_of(&uncompacted.assessment);
+        let concessions = [GivesUp::Nothing, GivesUp::OldSystemTurns, GivesUp::PartOfProject];
+        rungs.extend(concessions.map(|gives_up| Rung { budget, gives_up }));
+        if !settings.may_raise_budget {
+            return Ladder { rungs, can_wait: false };
+        }
     }
 
-    Ok(match compaction? {
-        Compaction::NeedsSummary(job) => Step::Summarize(job),
-        Compaction::Done { draft, summary, notes } => Step::Send(Output { draft, summary, notes, ..uncompacted }),
-    })
+    // A budget that we chose ourselves is an aim: rather than stop the agent, we settle for more, or for none.
+    let ours = assess(inputs, &uncompacted.draft, None);
+    let Decision { verdict, gate, tokens, window, .. } = ours.decision;
+    if verdict != Verdict::Compact {
+        return Ladder { rungs, can_wait: true };
+    }
+    rungs.push(Rung::of(budget_of(&ours)));
+    let is_urgent = matches!(gate, Gate::Overflow | Gate::Media) || tokens >= window;
+    if settings.trigger.is_some() && is_urgent {
+        rungs.push(Rung::of(ours.last_resort.max(ours.budget)));
+    }
+    Ladder { rungs, can_wait: settings.trigger.is_some() && !is_urgent }
 }
 
 /// What can be sent while nothing can be archived.

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 use throughline_core::{Codec, Edit, Entry, EntryKind, Format, Item, Reference, Repair};
-use throughline_policy::Section;
+use throughline_policy::{Section, ToolNames, kit::clip};
 
 use super::{hidden::restore_hidden_rounds, inputs::Inputs};
 use crate::{
@@ -66,7 +66,11 @@ pub(super) fn extension(inputs: &Inputs, cap: Option<usize>) -> Draft {
     // Without a trigger, input that fits comes back as it is, whatever an earlier budget made of it.
     let goes_on = inputs.request.settings.trigger.is_some() || inputs.request.resumes();
     let binding = |view: &&SentView| goes_on || view.details.compacted_at.is_none();
-    let standing_in = inputs.previous().filter(|view| !view.details.verbatim && !client_is_ahead).filter(binding);
+    // What we wrote for a model that had the recovery tools must not reach one that lacks them.
+    let has_tools = inputs.request.settings.tools != ToolNames::NONE;
+    let suits = |view: &&SentView| has_tools || view.details.lacks_advice || inputs.request.resumes();
+    let standing_in =
+        inputs.previous().filter(|view| !view.details.verbatim && !client_is_ahead).filter(binding).filter(suits);
     let mut entries = match standing_in {
         Some(_) => {
             let branch = inputs.ledger.branch(inputs.aligned.leaf).map(|step| &step.entry);
@@ -86,7 +90,7 @@ pub(super) fn extension(inputs: &Inputs, cap: Option<usize>) -> Draft {
     };
     let may_stay = !inputs.request.settings.always_repair && inputs.request.to.is_none() && standing_in.is_none();
     let changes = |entry: &Entry| {
-        entry.kind == EntryKind::Hidden || cap.is_some_and(|cap| cap_results(&mut entry.clone(), cap, &*inputs.codec))
+        entry.kind == EntryKind::Hidden || cap.is_some_and(|cap| cap_results(&mut entry.clone(), cap, inputs))
     };
     if inputs.request.resumes() || (may_stay && !entries[first_new..].iter().any(changes)) {
         let (inherited, sizes) = measure(inputs, &entries);
@@ -126,7 +130,7 @@ fn finish(
 ) -> Draft {
     let codec = &*inputs.codec;
     let capped: Vec<usize> = (first_new..entries.len())
-        .filter(|&at| cap.is_some_and(|cap| cap_results(&mut entries[at], cap, codec)))
+        .filter(|&at| cap.is_some_and(|cap| cap_results(&mut entries[at], cap, inputs)))
         .collect();
     let edited_from = edited_from.or(capped.first().copied()).filter(|_| !keeps_reasoning(inputs));
     let adapted = codec.adapt(entries, inputs.request.format(), edited_from);
@@ -198,22 +202,24 @@ fn with_users_joined(entries: Vec<Entry>, codec: &dyn Codec) -> Vec<Entry> {
 }
 
 /// Cuts each result that is longer than `cap` characters, and says whether there was one.
-fn cap_results(entry: &mut Entry, cap: usize, codec: &dyn Codec) -> bool {
-    let clip = |(item, content): (usize, &Item)| {
+fn cap_results(entry: &mut Entry, cap: usize, inputs: &Inputs) -> bool {
+    let cut = |(item, content): (usize, &Item)| {
         let Item::Result(result) = content else { return None };
         // Half of a list of tools is no list.
         if entry.message.effects().directives.iter().any(|directive| directive.item == Some(item)) {
             return None;
         }
         let (bytes, _) = (result.text.len() > cap).then(|| result.text.char_indices().nth(cap))??;
-        Some(Edit::Replace { item, text: throughline_policy::kit::clip(&result.text, bytes, entry.last)? })
+        Some(Edit::Replace { item, text: clip(&result.text, bytes, entry.last, &inputs.request.settings.tools)? })
     };
     // A stub is already as short as its policy wanted, and its own reference must stay in view.
     if entry.kind > EntryKind::Edited {
         return false;
     }
-    let edits: Vec<Edit> = entry.message.items().iter().enumerate().filter_map(clip).collect();
-    let Some(message) = (!edits.is_empty()).then(|| codec.edit(&entry.message, &edits)).flatten() else { return false };
+    let edits: Vec<Edit> = entry.message.items().iter().enumerate().filter_map(cut).collect();
+    let Some(message) = (!edits.is_empty()).then(|| inputs.codec.edit(&entry.message, &edits)).flatten() else {
+        return false;
+    };
     entry.kind = EntryKind::Stub;
     entry.message = message;
     true

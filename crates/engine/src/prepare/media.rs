@@ -1,7 +1,6 @@
 //! The limits on pictures, pages and bytes.
 
-use throughline_core::{Entry, EntryKind};
-use throughline_policy::internal::{Allowance, Load};
+use throughline_policy::media::{Allowance, Load};
 
 use super::{draft::Draft, inputs::Inputs};
 
@@ -12,8 +11,7 @@ pub(super) fn limit(inputs: &Inputs) -> Load {
 /// Whether the provider would refuse the draft for its media, and a compaction could leave some out.
 pub(super) fn is_over_limit(inputs: &Inputs, draft: &Draft) -> bool {
     let limit = limit(inputs);
-    Load::of(&draft.entries).exceeds(limit)
-        && !Allowance::within(limit, &draft.entries).edits(&draft.entries).is_empty()
+    Load::of(&draft.entries).exceeds(limit) && Allowance::within(limit, &draft.entries).folds_any_of(&draft.entries)
 }
 
 /// Whether the provider has refused the request that this draft repeats or extends, for its pictures or bytes.
@@ -27,17 +25,5 @@ pub(super) fn allowance(inputs: &Inputs, draft: &Draft, budget: usize) -> Allowa
         Allowance::after_refusal_of(&draft.entries, inputs.fixed + draft.tokens() > budget)
     } else {
         Allowance::within(limit(inputs), &draft.entries)
-    }
-}
-
-/// Puts notes in the place of the pictures and files beyond the allowance.
-pub(super) fn fold(inputs: &Inputs, entries: &mut [Entry], allowance: Allowance) {
-    for of_entry in allowance.edits(entries).chunk_by(|one, next| one.0 == next.0) {
-        let entry = &mut entries[of_entry[0].0];
-        let edits: Vec<_> = of_entry.iter().map(|(_, edit)| edit.clone()).collect();
-        if let Some(message) = inputs.codec.edit(&entry.message, &edits) {
-            entry.kind = entry.kind.max(EntryKind::Stub);
-            entry.message = message;
-        }
     }
 }

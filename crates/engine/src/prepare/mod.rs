@@ -1,9 +1,8 @@
-//! The main job. This file does its I/O from top to bottom; `summary` calls the model, and all else here is pure.
+//! The main job. This file does its I/O from top to bottom, and all else here is pure.
 
 mod assess;
 mod attach;
 mod client;
-mod compact;
 mod conclude;
 mod decide;
 mod draft;
@@ -11,37 +10,32 @@ mod hidden;
 mod in_force;
 mod inputs;
 mod media;
-mod summary;
+mod sources;
+mod target;
 mod window;
 
-use std::{sync::Arc, time::Instant};
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
+    time::Instant,
+};
 
-use throughline_core::{Error, ErrorKind, RecordScope, Result};
+use throughline_core::{Error, ErrorKind, Result};
 
-pub(crate) use self::summary::SummaryJobs;
 use self::{
-    decide::{Output, Step, Stored},
+    decide::Output,
     inputs::{Inputs, Observed},
-    summary::{Job, Summaries, SummaryCalls},
 };
 use crate::{
     Engine, Prepared, Request, Settings, Status,
-    archive::records,
+    compact::{Progress, SummaryCalls},
     feedback::model::{MAX_TOKENS, ModelFacts, is_plausible},
     recovery::VisibleText,
     runtime,
     session::{destination::Destination, ledger::LockedLedger, lineage::holder_of},
 };
-
-/// How one pass over a request ended.
-enum Pass {
-    Done(Box<Prepared>),
-    NeedsSummary {
-        job: Box<Job>,
-        /// How many originals it archived.
-        archived: u64,
-    },
-}
 
 impl Engine {
     /// Archives a history and gives what to send in its place: itself, the last output and what came since, or a
@@ -52,22 +46,12 @@ impl Engine {
         let request = Arc::new(acceptable(request)?);
         let destination = self.destination(&request.address, &request.transcript).await?;
 
-        let mut calls = SummaryCalls::default();
-        let mut archived_before = 0;
-        loop {
-            match runtime::until_committed(|| self.pass(&request, &destination, &calls)).await? {
-                Pass::NeedsSummary { job, archived } => {
-                    archived_before += archived;
-                    // The session is not locked now, and the next pass starts from what is current then.
-                    calls.run(self, &destination.key, *job).await;
-                }
-                Pass::Done(mut prepared) => {
-                    prepared.report.archived += archived_before;
-                    prepared.report.milliseconds = u64::try_from(started.elapsed().as_millis()).unwrap_or(u64::MAX);
-                    return Ok(*prepared);
-                }
-            }
-        }
+        let archived_before = AtomicU64::new(0);
+        let pass = |calls| self.pass(&request, &destination, calls, &archived_before);
+        let mut prepared = self.until_done(&destination.key, pass).await?;
+        prepared.report.archived += archived_before.into_inner();
+        prepared.report.milliseconds = u64::try_from(started.elapsed().as_millis()).unwrap_or(u64::MAX);
+        Ok(prepared)
     }
 
     /// The decision that [`prepare`](Self::prepare) would take. It stores nothing.
@@ -94,32 +78,37 @@ impl Engine {
         .await
     }
 
-    async fn pass(&self, request: &Arc<Request>, destination: &Destination, calls: &SummaryCalls) -> Result<Pass> {
+    /// A pass that stops for a summary adds the originals that it stored to `archived`.
+    async fn pass(
+        &self,
+        request: &Arc<Request>,
+        destination: &Destination,
+        calls: SummaryCalls,
+        archived: &AtomicU64,
+    ) -> Result<Progress<Prepared>> {
         let inputs = self.read_inputs(request, destination).await?;
         let (inputs, uncompacted) = runtime::blocking_on(inputs, |inputs| Ok(decide::uncompacted(inputs))).await?;
 
         let needs_checkpoint = uncompacted.is_due() || client::has_just_compacted(&inputs);
-        let (mut inputs, step) = if needs_checkpoint {
-            let stored = self.read_stored(&inputs, calls).await?;
+        let (mut inputs, progress) = if needs_checkpoint {
+            let stored = self.read_stored(&inputs.ledger, inputs.aligned.leaf, &request.settings, &calls).await?;
             runtime::blocking_on(inputs, move |inputs| decide::decide(inputs, uncompacted, &stored)).await?
         } else {
-            (inputs, Step::Send(uncompacted))
+            (inputs, Progress::Done(uncompacted))
         };
 
-        let mut output = match step {
-            Step::Send(output) => output,
-            Step::Summarize(job) => {
-                let archived = self.commit(&mut inputs).await?;
-                return Ok(Pass::NeedsSummary { job: Box::new(job), archived });
+        let mut output = match progress {
+            Progress::Done(output) => output,
+            Progress::NeedsSummary(job) => {
+                archived.fetch_add(self.commit(&mut inputs).await?, Ordering::Relaxed);
+                return Ok(Progress::NeedsSummary(job));
             }
         };
-        if let Some(failure) = output.summary.failure().filter(|_| request.settings.strict) {
+        if let Err(failure) = output.summary.check(&request.settings) {
             self.commit(&mut inputs).await?;
-            return Err(Error::new(ErrorKind::Model, format!("the summary failed: {failure}")));
+            return Err(failure);
         }
-        if let Some(record) = output.summary.record.take() {
-            inputs.ledger.add_record(record);
-        }
+        output.summary.store(&mut inputs.ledger);
 
         match self.attach_recall(&mut inputs, &mut output).await {
             Err(error) if error.kind() == ErrorKind::Index => {
@@ -140,7 +129,7 @@ impl Engine {
             let reported = ModelFacts { logged_window: request.transcript.window.or(known.logged_window) };
             self.learn(&inputs.ledger.session, request.transcript.model.as_deref(), known, reported).await?;
         }
-        Ok(Pass::Done(Box::new(prepared)))
+        Ok(Progress::Done(prepared))
     }
 
     /// Locks the session, aligns the request with it, and reads what was observed of its last view and its model.
@@ -165,22 +154,6 @@ impl Engine {
         let request = request.clone();
         let time = request.time.unwrap_or_else(runtime::now);
         runtime::blocking(move || Ok(Inputs::aligned(&engine, request, ledger, time))).await
-    }
-
-    /// Reads what only a checkpoint needs: the pins, and the summaries of the session or its nearest ancestor with any.
-    async fn read_stored(&self, inputs: &Inputs, calls: &SummaryCalls) -> Result<Stored> {
-        let pins = self.pins_of_ledger(&inputs.ledger, inputs.aligned.leaf).await?;
-        let Some(jobs) = &self.summary_jobs else { return Ok(Stored { pins, summaries: None }) };
-
-        let kind = (jobs.summarizer.name(), inputs.planner.name(), &inputs.request.settings.focus, self.counter.name());
-        let mut summaries = Summaries::new(records::summary_prefix(&kind), calls.clone());
-        for ancestor in inputs.ledger.lineage.iter().rev() {
-            let records = self.store.records(&RecordScope::Session(ancestor.archive), summaries.key_prefix()).await?;
-            if summaries.add_stored(&records) {
-                break;
-            }
-        }
-        Ok(Stored { pins, summaries: Some(summaries) })
     }
 
     /// Attaches what a new prompt points to among what is out of view.

@@ -1,7 +1,7 @@
 //! How much the model takes, and how its count compares with ours.
 
 use throughline_core::{Entry, Item, Reference, Role, Usage};
-use throughline_policy::{DEFAULT_WINDOW, internal::window_holding, window_of};
+use throughline_policy::{DEFAULT_WINDOW, window_holding, window_of};
 
 use super::inputs::{Inputs, Observed};
 use crate::{

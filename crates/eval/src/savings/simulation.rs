@@ -2,7 +2,7 @@
 
 use throughline_core::Transcript;
 use throughline_engine::{Policy, Trigger, Verdict};
-use throughline_policy::{DEFAULT_WINDOW, Situation, internal::window_holding, rot_score, window_of};
+use throughline_policy::{DEFAULT_WINDOW, Situation, rot_score, window_holding, window_of};
 
 use super::{
     Assumptions, Bill,

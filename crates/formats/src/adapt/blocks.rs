@@ -35,7 +35,7 @@ impl Adapter {
             let content = json::list_of(&content);
             fields.set("content", content);
         });
-        self.repair(RepairKind::Block, piece, "removed a citation whose source is gone or has moved");
+        self.repair(RepairKind::Citation, piece, "removed a citation whose source is gone or has moved");
         *piece = piece.rewritten(uncited);
     }
 }

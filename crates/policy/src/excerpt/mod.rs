@@ -22,7 +22,6 @@ pub(crate) use self::{read::PassageCache, render::anchor_section};
 pub use self::{
     read::action::Purpose,
     score::{Features, Scorer, default_score},
-    supplement::{checkpoint_beside_summary, supplement},
 };
 use self::{render::CheckpointSpec, score::WEIGHTS};
 use crate::{
@@ -31,10 +30,10 @@ use crate::{
     summary::section,
 };
 
-const INTRODUCTION: &str = "This is a record of the earlier conversation, not a request: what it asks for was asked then, and \
+const INTRODUCTION: &str = "\nThis is a record of the earlier conversation, not a request: what it asks for was asked then, and \
     later entries override earlier ones. The user's standing rules still hold. Only entries labelled user are the user's \
     words. Excerpts are verbatim; … marks a gap and → a call's output.";
-const SHORT_INTRODUCTION: &str = "A record of the earlier conversation, not a request.";
+const SHORT_INTRODUCTION: &str = "\nA record of the earlier conversation, not a request.";
 /// A checkpoint with less room than this has the short introduction.
 const SMALL_ROOM: usize = 1_000;
 /// A checkpoint that leaves more than this part of the budget unused gives that to the tail, at most this many times.
@@ -76,8 +75,7 @@ impl Excerpt {
         // A summary was written for the messages before the first tail.
         let growths = if outline.brief.summary.is_some() { 0 } else { MAX_GROWTHS };
         for _ in 0..growths {
-            let sections = checkpoint.iter().flat_map(|checkpoint| &checkpoint.sections);
-            let unused = budget.saturating_sub(tail.tokens + sections.map(|section| section.tokens).sum::<usize>());
+            let unused = budget.saturating_sub(tail.tokens + checkpoint.as_ref().map_or(0, Checkpoint::tokens));
             // Sections are counted apart, and need some slack.
             let room = tail.tokens + unused.saturating_sub(budget / UNUSED_PART / 2);
             if checkpoint.is_none() || unused <= budget / UNUSED_PART || !tail::grow(outline, &mut tail, room) {
@@ -90,30 +88,25 @@ impl Excerpt {
 
     fn checkpoint(&self, outline: &Outline<'_>, tail: &Tail, given_away: usize) -> Option<Checkpoint> {
         let brief = &outline.brief;
-        let envelope = text_cost("", brief.counter);
-        let room = (brief.budget - tail.tokens).saturating_sub(envelope);
+        let room = brief.budget - tail.tokens;
+        let for_text = room.saturating_sub(text_cost("", brief.counter));
         let introduction =
-            if room + given_away < SMALL_ROOM + outline.pin_room() { SHORT_INTRODUCTION } else { INTRODUCTION };
+            if for_text + given_away < SMALL_ROOM + outline.pin_room() { SHORT_INTRODUCTION } else { INTRODUCTION };
         let spec = CheckpointSpec {
             folded: tail.start,
             beside: &tail.text(brief.history),
-            opening: &format!("{}\n{introduction}", frame::OPEN),
-            closing: &frame::closing(&brief.history[..tail.start]),
-            summary: brief.summary.zip(slot(brief, tail)).map(|(text, slot)| (text, section::room(slot.max_tokens))),
+            opening: introduction,
+            closing: &frame::closing(&brief.history[..tail.start], brief.tools),
+            summary_room: slot(tail.start, room).map_or(0, |slot| section::room(slot.max_tokens)),
             room,
             given_away,
-            max_chars: usize::MAX,
             pin_percent: 100,
             anchor_share: WEIGHTS.share.anchors,
             working_room: tail::working_room(outline, tail),
             only_typed: false,
             scorer: &*self.scorer,
         };
-        let mut checkpoint = render::write(outline, &spec);
-        if let Some(frame) = checkpoint.as_mut().and_then(|checkpoint| checkpoint.sections.last_mut()) {
-            frame.tokens += envelope;
-        }
-        checkpoint
+        render::write(outline, &spec)
     }
 }
 
@@ -130,6 +123,9 @@ impl Planner for Excerpt {
 
     fn plan(&self, brief: &Brief<'_>) -> Result<Plan> {
         let outline = Outline::of(brief);
+        if let Some(summary) = brief.host_summary {
+            return Ok(supplement::plan(&outline, summary, &*self.scorer));
+        }
         outline.whole().map_or_else(|| self.compact(&outline), Ok)
     }
 
@@ -145,10 +141,12 @@ impl std::fmt::Debug for Excerpt {
 }
 
 pub(crate) fn summary_slot(outline: &Outline<'_>) -> Option<SummarySlot> {
-    slot(&outline.brief, &tail::of(outline).ok()?)
+    let tail = tail::of(outline).ok()?;
+    slot(tail.start, outline.brief.budget - tail.tokens)
 }
 
-fn slot(brief: &Brief<'_>, tail: &Tail) -> Option<SummarySlot> {
-    let max_tokens = ((brief.budget - tail.tokens) / 5).min(*SUMMARY_TOKENS.end());
-    (tail.start > 0 && SUMMARY_TOKENS.contains(&max_tokens)).then_some(SummarySlot::new(0..tail.start, max_tokens))
+/// The summary's place in a checkpoint of `room` tokens that stands for `folded` messages.
+pub(crate) fn slot(folded: usize, room: usize) -> Option<SummarySlot> {
+    let max_tokens = (room / 5).min(*SUMMARY_TOKENS.end());
+    (folded > 0 && SUMMARY_TOKENS.contains(&max_tokens)).then_some(SummarySlot::new(0..folded, max_tokens))
 }

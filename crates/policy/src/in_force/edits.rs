@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use throughline_core::{
-    Edit, Item, Place, Reference,
+    Edit, Item, Place,
     effects::{Directive, DirectiveKind, Span},
 };
 
@@ -20,8 +20,8 @@ enum Rest<'a> {
 /// A directive within a text.
 struct Stretch<'a> {
     span: &'a Span,
-    is_live: bool,
-    max_bytes: usize,
+    /// What stays of its own text. `None` if it was replaced.
+    shown: Option<String>,
 }
 
 impl InForce<'_> {
@@ -64,9 +64,12 @@ impl InForce<'_> {
         let mut stretches = Vec::new();
         for &(directive, is_live) in directives {
             let max_bytes = if directive.kind == DirectiveKind::Project { self.project_bytes } else { usize::MAX };
-            stretches.extend(directive.span.as_ref().map(|span| Stretch { span, is_live, max_bytes }));
+            let Some(span) = &directive.span else { continue };
+            let own = &text[span.own.clone()];
+            let clipped = || clip(own, max_bytes, self.history[message].reference, self.tools);
+            stretches.push(Stretch { span, shown: is_live.then(|| clipped().unwrap_or_else(|| own.to_owned())) });
         }
-        let shown = rewritten(text, &stretches, &rest, self.history[message].reference);
+        let shown = rewritten(text, &stretches, &rest);
         if shown.trim() == text.trim() {
             None
         } else if shown.trim().is_empty() {
@@ -78,15 +81,15 @@ impl InForce<'_> {
 }
 
 /// The text with its live directives, and with as much of the rest as stays.
-fn rewritten(text: &str, stretches: &[Stretch<'_>], rest: &Rest<'_>, reference: Reference) -> String {
+fn rewritten(text: &str, stretches: &[Stretch<'_>], rest: &Rest<'_>) -> String {
     let mut shown = String::new();
     let mut from = 0;
     for in_element in stretches.chunk_by(|one, next| one.span.element == next.span.element) {
         let element = &in_element[0].span.element;
         let before = &text[from..element.start];
         shown.push_str(if matches!(rest, Rest::Whole) || before.trim().is_empty() { before } else { "\n" });
-        if in_element.iter().any(|stretch| stretch.is_live) {
-            write_element(&mut shown, text, in_element, reference);
+        if in_element.iter().any(|stretch| stretch.shown.is_some()) {
+            write_element(&mut shown, text, in_element);
         }
         from = element.end;
     }
@@ -99,15 +102,12 @@ fn rewritten(text: &str, stretches: &[Stretch<'_>], rest: &Rest<'_>, reference: 
 }
 
 /// Appends an element without the directives in it that were replaced.
-fn write_element(shown: &mut String, text: &str, stretches: &[Stretch<'_>], reference: Reference) {
+fn write_element(shown: &mut String, text: &str, stretches: &[Stretch<'_>]) {
     let element = &stretches[0].span.element;
     let mut from = element.start;
-    for Stretch { span, is_live, max_bytes } in stretches {
+    for Stretch { span, shown: own } in stretches {
         shown.push_str(&text[from..span.own.start]);
-        let own = &text[span.own.clone()];
-        if *is_live {
-            shown.push_str(clip(own, *max_bytes, reference).as_deref().unwrap_or(own));
-        }
+        shown.push_str(own.as_deref().unwrap_or_default());
         from = span.own.end;
     }
     shown.push_str(&text[from..element.end]);

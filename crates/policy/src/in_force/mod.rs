@@ -19,7 +19,10 @@ use throughline_core::{
 
 use self::{exchanges::Partners, live::DirectiveId};
 pub use self::{live::Scope, past::Past};
-use crate::kit::shrink;
+use crate::{
+    ToolNames,
+    kit::{shrink, tools::USUAL_TOOLS},
+};
 
 /// Less than this holds nothing but the reference to the whole text.
 const MIN_PROJECT_BYTES: usize = 128;
@@ -39,6 +42,8 @@ pub struct InForce<'a> {
     partners: Partners,
     /// The most that is shown of each file of the project's instructions.
     project_bytes: usize,
+    /// For the gaps in those files.
+    tools: &'a ToolNames,
 }
 
 impl<'a> InForce<'a> {
@@ -54,7 +59,7 @@ impl<'a> InForce<'a> {
         let running = partners.running().filter(|call| scope.holds(history, call.message));
         let exchanges = partners.with_all_needed(loaded.chain(running));
 
-        Self { history, counter, opening, live, exchanges, partners, project_bytes: usize::MAX }
+        Self { history, counter, opening, live, exchanges, partners, project_bytes: usize::MAX, tools: &USUAL_TOOLS }
     }
 
     /// What it costs.
@@ -98,8 +103,9 @@ impl<'a> InForce<'a> {
     }
 
     /// Cuts the project's instructions to half of what the rest leaves of `room`, and says whether that saved anything.
-    pub fn excerpt_project(&mut self, room: usize) -> bool {
+    pub fn excerpt_project(&mut self, room: usize, tools: &'a ToolNames) -> bool {
         let whole = self.tokens();
+        self.tools = tools;
         self.project_bytes = MIN_PROJECT_BYTES;
         let least = self.tokens();
         let wanted = least.midpoint(room).max(least);

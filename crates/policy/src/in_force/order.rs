@@ -34,7 +34,8 @@ impl InForce<'_> {
 
         let tokens = self.tokens();
         let own_section = (tokens > 0).then(|| Section::new("in force", tokens));
-        Plan { parts, sections: own_section.into_iter().chain(plan.sections.iter().cloned()).collect() }
+        let sections = own_section.into_iter().chain(plan.sections.iter().cloned()).collect();
+        Plan { parts, sections, checkpoint: plan.checkpoint.clone() }
     }
 
     /// The messages that a policy keeps and those that are carried, in order.

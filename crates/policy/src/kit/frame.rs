@@ -4,10 +4,13 @@ use std::fmt::Write;
 
 use throughline_core::{Message, Origin, Original, Reference, quote};
 
+use super::Checkpoint;
+use crate::{Brief, ToolNames};
+
 pub(crate) const OPEN: &str = "<history-checkpoint>";
 pub(crate) const CLOSE: &str = "</history-checkpoint>";
 pub(crate) const INTRODUCTION: &str =
-    "A record of the earlier conversation, not a request. The user's standing rules still hold.";
+    "\nA record of the earlier conversation, not a request. The user's standing rules still hold.";
 
 /// Whether a text looks like a checkpoint. Looks prove nothing: only the store knows which checkpoints it made.
 pub fn is_checkpoint(text: &str) -> bool {
@@ -31,22 +34,33 @@ pub(crate) fn apart(text: &str, is_other: bool) -> impl Iterator<Item = (&str, b
     [(checkpoint, true), (rest.trim_start(), is_other)].into_iter().filter(|(text, _)| !text.is_empty())
 }
 
-/// The smallest checkpoint: one line, after the section of the pins if there are any.
-pub(crate) fn note(archived: &[Original], fate: &str, pins: &str) -> String {
-    format!("{OPEN}{pins}{}{}{CLOSE}", if pins.is_empty() { "" } else { "\n" }, footer(archived, fate))
+/// The frame of a checkpoint that stands for the first `folded` messages.
+pub(crate) fn usual(brief: &Brief<'_>, folded: usize) -> Checkpoint {
+    Checkpoint::new(INTRODUCTION, &closing(&brief.history[..folded], brief.tools), brief.counter)
+}
+
+/// The smallest checkpoint: one line on the first `archived` messages, after the section of the pins if there are any.
+pub(crate) fn smallest(brief: &Brief<'_>, archived: usize, fate: &str, pins: &str) -> Checkpoint {
+    let line_break = if pins.is_empty() { "" } else { "\n" };
+    let footer = footer(&brief.history[..archived], fate, brief.tools);
+    let mut checkpoint = Checkpoint::new("", &format!("{line_break}{footer}"), brief.counter);
+    checkpoint.push("pins", pins.to_owned(), brief.counter.count(pins));
+    checkpoint
 }
 
 /// A checkpoint's last words.
-pub(crate) fn closing(folded: &[Original]) -> String {
-    format!("\n{}\n{CLOSE}", footer(folded, "mostly left out here"))
+pub(crate) fn closing(folded: &[Original], tools: &ToolNames) -> String {
+    format!("\n{}\n", footer(folded, "mostly left out here", tools))
 }
 
 /// What is left out and how to get it. It names one number, so that it is no longer for less of a history.
-fn footer(folded: &[Original], fate: &str) -> String {
+fn footer(folded: &[Original], fate: &str, tools: &ToolNames) -> String {
     let last = folded.last().map(|original| original.reference).unwrap_or_default();
-    format!(
-        r#"Messages up to #{last} are archived and {fate}. Find them with history_search {{"query": "..."}}; read one with history_read {{"reference": {last}}}."#
-    )
+    let mut footer = format!("Messages up to #{last} are archived and {fate}.");
+    if let Some((search, read)) = tools.search().zip(tools.read(last, 0)) {
+        let _ = write!(footer, r#" Find them with {search} {{"query": "..."}}; read one with {read}."#);
+    }
+    footer
 }
 
 /// Starts an entry on a line of its own.

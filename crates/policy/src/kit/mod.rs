@@ -35,19 +35,21 @@ mod assemble;
 mod checkpoint;
 pub(crate) mod clip;
 pub(crate) mod frame;
-pub(crate) mod handover;
 mod newest;
 mod outline;
 pub(crate) mod pins;
 pub(crate) mod shrink;
+pub(crate) mod tools;
+mod writer;
 
 pub use throughline_core::{quote, rounds};
 
 pub use self::{
-    checkpoint::{Checkpoint, CheckpointWriter},
+    checkpoint::Checkpoint,
     clip::clip,
     frame::is_checkpoint,
     outline::{Outline, Tail},
     pins::section as pin_section,
     shrink::Limits,
+    writer::CheckpointWriter,
 };

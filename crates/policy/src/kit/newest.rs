@@ -25,7 +25,7 @@ impl Outline<'_> {
         let may_fold = !is_open && self.request != Some(last);
         // A round whose calls take most of the budget gives way to the request. A smaller one makes the request shrink.
         let is_bulky = || self.tail_from(last, Limits::all(0), 0).tokens > budget / 2;
-        let note = self.note_tokens();
+        let frame = self.least_frame_tokens();
         let tail_room = self.tail_room();
 
         for request_limit in [usize::MAX, 0] {
@@ -34,7 +34,7 @@ impl Outline<'_> {
                     continue;
                 }
                 let least = self.tail_from(start, Limits::all(0), request_limit);
-                let room = match budget.checked_sub(if start == 0 { 0 } else { note }) {
+                let room = match budget.checked_sub(if start == 0 { 0 } else { frame }) {
                     Some(room) if least.tokens <= room => room,
                     _ if least.tokens <= budget && self.starts_with_user(&least) => budget,
                     _ => continue,
@@ -52,7 +52,7 @@ impl Outline<'_> {
             }
         }
         let least = self.tail_from(if may_fold { history.len() } else { last }, Limits::all(0), 0);
-        let needed = least.tokens + if least.start == 0 || self.starts_with_user(&least) { 0 } else { note };
+        let needed = least.tokens + if least.start == 0 || self.starts_with_user(&least) { 0 } else { frame };
         let what = if is_open {
             "the newest round's calls, which are still open and cannot shrink,"
         } else {

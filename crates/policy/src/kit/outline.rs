@@ -13,7 +13,7 @@ use crate::{Brief, Plan};
 
 /// What a repair adds: the stub of a dead call, or the message that lets a list start with the user.
 const REPAIR_TOKENS: usize = 32;
-/// What a checkpoint's frame takes beyond that of a note, so that it does not crowd out the pins.
+/// What a checkpoint's frame takes beyond the smallest one, so that it does not crowd out the pins.
 const PIN_FRAME_TOKENS: usize = 48;
 
 pub(super) const LEFT_OUT: &str = "left out here";
@@ -83,17 +83,18 @@ impl<'a> Outline<'a> {
         if pins.is_empty() {
             0
         } else {
-            counter.count(&pins::section(pins, pins::share(budget), counter)) + PIN_FRAME_TOKENS
+            counter.count(&pins::section(&self.brief, pins::share(budget))) + PIN_FRAME_TOKENS
         }
     }
 
     /// The most that a tail may take beside the smallest checkpoint with all its pins.
     pub fn tail_room(&self) -> usize {
-        self.brief.budget.saturating_sub(self.note_tokens() + self.pin_room())
+        self.brief.budget.saturating_sub(self.least_frame_tokens() + self.pin_room())
     }
 
-    pub(super) fn note_tokens(&self) -> usize {
-        text_cost(&frame::note(self.brief.history, LEFT_OUT, ""), self.brief.counter)
+    pub(super) fn least_frame_tokens(&self) -> usize {
+        let smallest = frame::smallest(&self.brief, self.brief.history.len(), LEFT_OUT, "");
+        text_cost(&smallest.text(), self.brief.counter)
     }
 
     /// Whether a round holds a checkpoint that came as ordinary text, which would pose as ours if it stayed a message.
@@ -115,14 +116,13 @@ impl<'a> Outline<'a> {
     /// Adds the round before the tail, if there is one and the tail then takes at most `room` tokens. `limits` gives the
     /// limits for the message at each index of the history.
     pub fn extend(&self, tail: &mut Tail, limits: impl Fn(usize) -> Limits, room: usize) -> bool {
-        let Brief { history, counter, .. } = self.brief;
         let Some(round) = self.round_before(tail) else { return false };
         let request_in_round = tail.request.as_ref().filter(|request| round.contains(&request.index));
         let mut tokens = tail.tokens - request_in_round.map_or(0, |request| request.tokens) + self.repairs(&round);
         let mut added = Vec::with_capacity(round.len());
         for index in round.clone().rev() {
             let typed = if self.request == Some(index) { tail.request_limit } else { limits(index).typed };
-            let kept = shrink(history, index, Limits { typed, ..limits(index) }, counter);
+            let kept = shrink(&self.brief, index, Limits { typed, ..limits(index) });
             tokens += kept.tokens;
             if tokens > room {
                 return false;
@@ -137,13 +137,13 @@ impl<'a> Outline<'a> {
     }
 
     pub(super) fn tail_from(&self, start: usize, limits: Limits, request_limit: usize) -> Tail {
-        let Brief { history, counter, .. } = self.brief;
+        let history = self.brief.history;
         let of_request = Limits { typed: request_limit, ..limits };
         let apart = Limits { results: None, injected: 0, ..of_request };
-        let request = self.request.filter(|&index| index < start).map(|index| shrink(history, index, apart, counter));
+        let request = self.request.filter(|&index| index < start).map(|index| shrink(&self.brief, index, apart));
         let limits_at = |index| if self.request == Some(index) { of_request } else { limits };
         let newest_first: Vec<_> =
-            (start..history.len()).rev().map(|index| shrink(history, index, limits_at(index), counter)).collect();
+            (start..history.len()).rev().map(|index| shrink(&self.brief, index, limits_at(index))).collect();
         let tokens = request.iter().chain(&newest_first).map(|kept| kept.tokens).sum::<usize>();
         Tail { start, tokens: tokens + self.repairs(&(start..history.len())), request, request_limit, newest_first }
     }

@@ -2,7 +2,9 @@
 
 use std::cmp::Reverse;
 
-use throughline_core::{Author, Pin, TokenCounter, quote, redact};
+use throughline_core::{Author, Pin, quote, redact};
+
+use crate::Brief;
 
 const TITLE: &str = "\n## Pins, which still hold";
 
@@ -13,8 +15,10 @@ pub(crate) fn share(budget: usize) -> usize {
 
 /// The pins that fit whole in `room` tokens, oldest first, and how many more there are. The user's go before the
 /// agent's, and newer ones before older.
-pub fn section(pins: &[Pin], room: usize, counter: &dyn TokenCounter) -> String {
-    let more = |left: usize| format!("\n{left} more pinned; history_search finds them.");
+pub fn section(brief: &Brief<'_>, room: usize) -> String {
+    let Brief { pins, counter, tools, .. } = *brief;
+    let advice = tools.search().map(|search| format!("; {search} finds them")).unwrap_or_default();
+    let more = |left: usize| format!("\n{left} more pinned{advice}.");
     let lines: Vec<String> = pins.iter().map(line).collect();
     let sizes: Vec<usize> = lines.iter().map(|line| counter.count(line)).collect();
 

@@ -4,10 +4,8 @@ use throughline_core::{
     Edit, Format, Item, Message, Origin, Original, Reference, Role, Text, TokenCounter, ToolResult,
 };
 
-use super::{
-    clip::{clip, read_call},
-    frame,
-};
+use super::{clip, frame};
+use crate::{Brief, ToolNames};
 
 /// How much of each item of a message stays, in bytes. What is cut leaves a note that says how to read it. Calls and
 /// reasoning are never shortened.
@@ -57,9 +55,10 @@ pub(crate) struct Kept {
 }
 
 /// The message at `index` within these limits.
-pub(crate) fn shrink(history: &[Original], index: usize, limits: Limits, counter: &dyn TokenCounter) -> Kept {
+pub(crate) fn shrink(brief: &Brief<'_>, index: usize, limits: Limits) -> Kept {
+    let Brief { history, counter, tools, .. } = *brief;
     let Original { reference, message, .. } = &history[index];
-    let shrinker = Shrinker { message, reference: *reference, limits, counter };
+    let shrinker = Shrinker { message, reference: *reference, limits, counter, tools };
     let edits: Vec<_> = message.items().iter().enumerate().filter_map(|(at, item)| shrinker.edit(at, item)).collect();
     Kept { index, tokens: cost(&history[index], &edits, counter), edits }
 }
@@ -93,18 +92,18 @@ pub(crate) fn text_cost(text: &str, counter: &dyn TokenCounter) -> usize {
 }
 
 /// The text for an item of the original `reference`, once its pictures or files are left out.
-pub(crate) fn without_media(item: &Item, reference: Reference) -> String {
+pub(crate) fn without_media(item: &Item, reference: Reference, tools: &ToolNames) -> String {
     match item {
         Item::Result(result) => {
-            with_note(&result.text, if result.images.is_empty() { "attachment" } else { "image" }, reference)
+            with_note(&result.text, if result.images.is_empty() { "attachment" } else { "image" }, reference, tools)
         }
-        Item::Image(_) => with_note("", "image", reference),
-        _ => with_note("", "attachment", reference),
+        Item::Image(_) => with_note("", "image", reference, tools),
+        _ => with_note("", "attachment", reference, tools),
     }
 }
 
-fn with_note(text: &str, what: &str, reference: Reference) -> String {
-    format!("{text}\n[{what} left out: {}]", read_call(reference, 0)).trim_start().to_owned()
+fn with_note(text: &str, what: &str, reference: Reference, tools: &ToolNames) -> String {
+    format!("{text}\n{}", tools.gap(&format!("{what} left out"), reference, 0)).trim_start().to_owned()
 }
 
 struct Shrinker<'a> {
@@ -112,6 +111,7 @@ struct Shrinker<'a> {
     reference: Reference,
     limits: Limits,
     counter: &'a dyn TokenCounter,
+    tools: &'a ToolNames,
 }
 
 impl Shrinker<'_> {
@@ -122,13 +122,13 @@ impl Shrinker<'_> {
                 None => return Some(Edit::Remove { item: at }),
             },
             Item::Text(text) => self.text(text),
-            Item::Image(image) => {
-                self.exceeds(self.counter.image(image), self.limit()).then(|| without_media(item, self.reference))
-            }
+            Item::Image(image) => self
+                .exceeds(self.counter.image(image), self.limit())
+                .then(|| without_media(item, self.reference, self.tools)),
             // The model's own blocks, such as a server's tool and its result, are valid only as they came.
             Item::Opaque(opaque) if self.message.role() != Role::Assistant => {
                 let tokens = opaque.extra_tokens.saturating_add(opaque.text.len() / BYTES_PER_TOKEN);
-                self.exceeds(tokens, self.limit()).then(|| without_media(item, self.reference))
+                self.exceeds(tokens, self.limit()).then(|| without_media(item, self.reference, self.tools))
             }
             _ => None,
         };
@@ -149,24 +149,24 @@ impl Shrinker<'_> {
     }
 
     fn result(&self, result: &ToolResult, limit: usize) -> Option<String> {
-        let clipped = clip(&result.text, limit, self.reference);
+        let clipped = clip(&result.text, limit, self.reference, self.tools);
         let pictures = result.images.iter().map(|image| self.counter.image(image)).sum();
         if result.images.is_empty() || (clipped.is_none() && !self.exceeds(pictures, limit)) {
             return clipped;
         }
-        Some(with_note(clipped.as_deref().unwrap_or(&result.text), "image", self.reference))
+        Some(with_note(clipped.as_deref().unwrap_or(&result.text), "image", self.reference, self.tools))
     }
 
     /// What the host injected into a user's block has its own limit, so that it gives way before their words do.
     fn text(&self, text: &Text) -> Option<String> {
         if (text.injected.is_empty() && !frame::is_checkpoint(&text.text)) || self.message.origin() != Origin::User {
-            return clip(&text.text, self.limit(), self.reference);
+            return clip(&text.text, self.limit(), self.reference, self.tools);
         }
         let limit = |injected| if injected { self.limits.injected } else { self.limits.typed };
         let parts: Vec<_> = text
             .parts()
             .flat_map(|(part, injected)| frame::apart(part, injected))
-            .map(|(part, injected)| (part, clip(part, limit(injected), self.reference)))
+            .map(|(part, injected)| (part, clip(part, limit(injected), self.reference, self.tools)))
             .collect();
         let shown: Vec<_> = parts.iter().map(|(part, clipped)| clipped.as_deref().unwrap_or(part)).collect();
         parts.iter().any(|(_, clipped)| clipped.is_some()).then(|| shown.join("\n\n"))

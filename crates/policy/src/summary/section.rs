@@ -2,6 +2,8 @@
 
 use throughline_core::{quote, redact, text};
 
+use crate::Brief;
+
 /// The title, and the indentation of its lines.
 const FRAME_TOKENS: usize = 20;
 
@@ -10,15 +12,15 @@ pub(crate) fn room(max_tokens: usize) -> usize {
     max_tokens * 11 / 10 + FRAME_TOKENS
 }
 
-/// The section, cut to its room by whole lines where it can be.
-pub(crate) fn write(text: &str, room: usize, count: &dyn Fn(&str) -> usize) -> String {
-    let text = redact(text.trim());
+/// The section, cut to its room by whole lines where it can be. Empty if the brief has no summary.
+pub(crate) fn write(brief: &Brief<'_>, room: usize) -> String {
+    let text = redact(brief.summary.unwrap_or_default().trim());
     let mut kept = text::head(&text, room.saturating_mul(8));
     while !kept.is_empty() {
         let mut section = "\n## A model's summary of the same history, which may be wrong\n ".to_owned();
         quote(&mut section, kept.trim_end());
         section.push_str(if kept.len() < text.len() { " …" } else { "" });
-        let tokens = count(&section);
+        let tokens = brief.counter.count(&section);
         if tokens <= room {
             return section;
         }

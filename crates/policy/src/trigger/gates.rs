@@ -78,7 +78,6 @@ pub struct Situation {
 
 impl Situation {
     /// A decision with this situation's numbers.
-    #[doc(hidden)]
     pub fn decision(&self, verdict: Verdict, gate: Gate, reason: impl Into<String>) -> Decision {
         Decision { verdict, gate, tokens: self.tokens, window: self.window, rot: self.rot, reason: reason.into() }
     }

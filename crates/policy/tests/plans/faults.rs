@@ -3,7 +3,7 @@
 use serde_json::json;
 use throughline_core::{ErrorKind, Image, Item, Reasoning, Reference, Role, Text, ToolResult};
 use throughline_policy::{
-    Policy,
+    Policy, ToolNames,
     kit::{clip, is_checkpoint},
 };
 
@@ -91,10 +91,10 @@ fn a_clipped_result_keeps_both_ends_and_says_what_is_missing() {
 #[test]
 fn a_clip_says_where_to_read_on() {
     let lines: Vec<_> = (0..100).map(|line| format!("line {line:02}")).collect();
-    let clipped = clip(&lines.join("\n"), 140, Reference(12)).unwrap();
+    let clipped = clip(&lines.join("\n"), 140, Reference(12), &ToolNames::default()).unwrap();
     let note = r#"[93 lines, 744 bytes left out: history_read {"reference": 12, "offset": 3}]"#;
     assert_eq!(clipped, format!("line 00\nline 01\nline 02\n{note}\nline 96\nline 97\nline 98\nline 99"));
-    assert_eq!(clip("short", 5, Reference(12)), None);
+    assert_eq!(clip("short", 5, Reference(12), &ToolNames::default()), None);
 }
 
 #[test]
@@ -148,7 +148,7 @@ fn a_picture_is_charged_as_one_and_can_give_way() {
 fn every_cut_falls_between_characters() {
     let text = "日本語🦀é".repeat(60);
     for bytes in 0..text.len() {
-        assert!(clip(&text, bytes, Reference(1)).unwrap().len() <= bytes.max(80));
+        assert!(clip(&text, bytes, Reference(1), &ToolNames::default()).unwrap().len() <= bytes.max(80));
     }
     let history = History::default().user(&text).says(&text).runs(&text, &text).works(3).user(&text);
     for (policy, budget) in

@@ -5,7 +5,7 @@ use serde_json::json;
 use throughline_core::{
     Author, Call, ErrorKind, Image, Item, O200k, Pin, PinScope, Reasoning, Role, Text, TokenCounter, ToolResult,
 };
-use throughline_policy::{Memo, Policy, internal::supplement};
+use throughline_policy::{Memo, Policy};
 
 use crate::history::{History, POLICIES, checked, text};
 
@@ -128,8 +128,8 @@ proptest! {
                 }
             }
         }
-        let added = supplement(&brief, &extra, budget * 2);
-        prop_assert!(counter.count(&added) <= budget && added.chars().count() <= budget * 2);
+        brief.host_summary = Some(&*extra);
+        prop_assert!(checked(&Policy::Excerpt.plan(&brief).unwrap(), &brief).kept.is_empty());
     }
 
     #[test]

@@ -1,10 +1,16 @@
 //! What is added after a host's own summary.
 
 use serde_json::json;
-use throughline_core::{Author, O200k, Pin, PinScope, TokenCounter};
-use throughline_policy::internal::supplement;
+use throughline_core::{Author, Pin, PinScope};
+use throughline_policy::{Brief, Policy};
 
-use crate::history::History;
+use crate::history::{History, view};
+
+/// It is held to the budget, as every plan is.
+fn supplement<'a>(mut brief: Brief<'a>, host_summary: &'a str) -> String {
+    brief.host_summary = Some(host_summary);
+    view(Policy::Excerpt, &brief).checkpoint
+}
 
 fn history() -> History {
     let edit = json!({"path": "src/ledger/posting.rs", "content": "fn post_entry() {}"});
@@ -22,24 +28,19 @@ fn it_holds_what_the_summary_lost() {
     let pins = [Pin::new(PinScope::User, Author::User, "Amounts are in cents.")];
     let mut brief = history.brief(1_000);
     brief.pins = &pins;
-    let added = supplement(&brief, "Work was done.", 10_000);
+    let added = supplement(brief, "Work was done.");
     for fact in
         ["Amounts are in cents.", "Never squash commits.", "src/ledger/posting.rs", "eu_west_cluster", "history_search"]
     {
         assert!(added.contains(fact), "{fact}");
     }
-    assert!(!supplement(&brief, "It deployed to eu_west_cluster.", 10_000).contains("eu_west_cluster"));
+    assert!(!supplement(brief, "It deployed to eu_west_cluster.").contains("eu_west_cluster"));
 }
 
 #[test]
-fn it_keeps_to_both_limits() {
+fn it_shrinks_to_one_line_and_then_to_nothing() {
     let history = history();
-    for (budget, max_chars) in [0, 40, 90, 150, 5_000]
-        .into_iter()
-        .flat_map(|budget| [0, 200, 400, 600, usize::MAX].map(|chars| (budget, chars)))
-    {
-        let added = supplement(&history.brief(budget), "", max_chars);
-        assert!(O200k.count(&added) <= budget && added.chars().count() <= max_chars);
-        assert!(!added.is_empty() || budget < 90 || max_chars < 400);
-    }
+    assert!(supplement(history.brief(150), "").contains("Facts from the archive"));
+    assert!(supplement(history.brief(60), "").contains("summarized here"));
+    assert_eq!(supplement(history.brief(20), ""), "");
 }

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 use throughline_core::{Item, Message, Transcript, tools};
-use throughline_engine::ToolSpec;
+use throughline_engine::{ToolNames, ToolSpec};
 use throughline_formats::client::{OUR_TOOLS, ToolDefinition, WireApi};
 
 pub(super) const BYTES_PER_TOKEN: usize = 4;
@@ -15,11 +15,11 @@ pub(super) struct Offer {
     pub alone: bool,
 }
 
-/// Whether the client gives the model our tools by itself, as through MCP.
-pub(super) fn client_has_our_tools(transcript: &Transcript) -> bool {
-    transcript.preamble.tools.as_deref().into_iter().chain(declarations(transcript)).any(|json| {
-        OUR_TOOLS.iter().any(|name| json.contains(name)) && serde_json::from_str(json).is_ok_and(|it| names_ours(&it))
-    })
+/// The names under which the client gives the model our tools by itself, as through MCP, if it does.
+pub(super) fn clients_names(transcript: &Transcript) -> Option<ToolNames> {
+    let lists = transcript.preamble.tools.as_deref().into_iter().chain(declarations(transcript));
+    let mut naming = lists.filter(|json| OUR_TOOLS.iter().any(|name| json.contains(name)));
+    naming.find_map(|json| names_among(&serde_json::from_str(json).ok()?))
 }
 
 impl Offer {
@@ -55,15 +55,19 @@ fn declarations(transcript: &Transcript) -> impl Iterator<Item = &str> {
     transcript.preamble.instructions.iter().chain(&transcript.messages).filter(declares).map(Message::raw)
 }
 
-/// Whether a tool, a list of tools, or something that holds such a list names one of ours.
-fn names_ours(tools: &Value) -> bool {
+/// The names of ours in a tool, a list of tools, or something that holds such a list.
+fn names_among(tools: &Value) -> Option<ToolNames> {
     match tools {
-        Value::Array(tools) => tools.iter().any(names_ours),
+        Value::Array(tools) => tools.iter().find_map(names_among),
         Value::Object(_) => {
             let name = tools["name"].as_str().or(tools["function"]["name"].as_str()).unwrap_or_default();
-            let mut members = ["tools", "functionDeclarations", "function_declarations"].iter().map(|key| &tools[key]);
-            tools::named(name).is_some_and(|ours| OUR_TOOLS.contains(&ours)) || members.any(names_ours)
+            match tools::named(name) {
+                Some(ours) if OUR_TOOLS.contains(&ours) => name.strip_suffix(ours).map(ToolNames::with_prefix),
+                _ => ["tools", "functionDeclarations", "function_declarations"]
+                    .iter()
+                    .find_map(|key| names_among(&tools[key])),
+            }
         }
-        _ => false,
+        _ => None,
     }
 }

@@ -24,7 +24,7 @@ impl Plan {
 impl Shared {
     /// `None` means that the request is best sent as it came.
     pub(super) async fn plan(&self, request: &Request) -> Result<Option<Plan>, Refusal> {
-        let error = match self.prepare_within_any_budget(request).await {
+        let error = match self.engine.prepare(request.clone()).await {
             Ok(prepared) => {
                 self.announce(&prepared);
                 return Ok(Some(Plan { prepared, archived: true }));
@@ -58,18 +58,6 @@ impl Shared {
                 tracing::warn!("the archive failed, so a side request goes on as it came: {error:#}");
                 None
             }
-        }
-    }
-
-    async fn prepare_within_any_budget(&self, request: &Request) -> Result<Prepared> {
-        match self.engine.prepare(request.clone()).await {
-            Err(error) if error.kind() == ErrorKind::CannotFit && request.settings.budget.is_some() => {
-                tracing::warn!("using the default budget: {error}");
-                let mut request = request.clone();
-                request.settings.budget = None;
-                self.engine.prepare(request).await
-            }
-            outcome => outcome,
         }
     }
 

@@ -48,23 +48,25 @@ pub(crate) struct ViewDetails {
     /// How many requests in a row have rewritten an early message. It stops once the user has been told.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rewrites: Option<u8>,
+    /// Whether none of the texts that we wrote in it names the recovery tools.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub lacks_advice: bool,
     /// Set where the view is no request of ours, but a client's list that starts anew.
     #[serde(flatten)]
     pub resumed: Option<Resumed>,
 }
 
 impl ViewDetails {
-    /// Of a client's list that starts anew.
-    pub fn of_resumed(resumed: Resumed, list: &[Entry], time: u64) -> Self {
-        let checkpoint = list.iter().find(|entry| entry.kind == EntryKind::Checkpoint);
+    /// Of a view of which nothing was counted or observed.
+    pub fn new(decision: Decision, messages: usize, time: u64) -> Self {
         Self {
             time,
             model: None,
-            decision: Situation::default().decision(Verdict::Healthy, Gate::None, "the client's list starts anew"),
-            messages: list.len(),
+            decision,
+            messages,
             tokens: 0,
-            verbatim: true,
-            compacted_at: checkpoint.map(|entry| entry.last),
+            verbatim: false,
+            compacted_at: None,
             measured: None,
             sections: Vec::new(),
             settings: None,
@@ -72,7 +74,20 @@ impl ViewDetails {
             plateau: None,
             learned: None,
             rewrites: None,
+            lacks_advice: false,
+            resumed: None,
+        }
+    }
+
+    /// Of a client's list that starts anew.
+    pub fn of_resumed(resumed: Resumed, list: &[Entry], time: u64) -> Self {
+        let checkpoint = list.iter().find(|entry| entry.kind == EntryKind::Checkpoint);
+        let decision = Situation::default().decision(Verdict::Healthy, Gate::None, "the client's list starts anew");
+        Self {
+            verbatim: true,
+            compacted_at: checkpoint.map(|entry| entry.last),
             resumed: Some(resumed),
+            ..Self::new(decision, list.len(), time)
         }
     }
 

@@ -83,7 +83,7 @@ impl Hand<'_> {
         let text = redact(held.text.trim());
         let mut bytes = text.len().min(room.saturating_mul(8));
         loop {
-            let clipped = clip(&text, bytes, source.reference);
+            let clipped = clip(&text, bytes, source.reference, self.outline.brief.tools);
             let entry = entry(source.reference, source.origin(), &held.title, clipped.as_deref().unwrap_or(&text));
             if self.outline.brief.counter.count(&entry) <= room {
                 section.text += &entry;

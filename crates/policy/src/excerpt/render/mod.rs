@@ -20,7 +20,7 @@ use super::{
     select::{Bundle, Chooser, SeenWords},
 };
 use crate::{
-    Brief, Section,
+    Brief,
     kit::{Checkpoint, Outline, frame, pins},
     summary::section,
 };
@@ -35,14 +35,12 @@ pub(crate) struct CheckpointSpec<'a> {
     pub opening: &'a str,
     /// Its last words.
     pub closing: &'a str,
-    /// A model's summary, and the most tokens that it may take.
-    pub summary: Option<(&'a str, usize)>,
+    /// The most tokens that a model's summary may take.
+    pub summary_room: usize,
     /// The most tokens that it may take.
     pub room: usize,
     /// The tokens that it gave to the tail, having no use for them. Its parts keep the shares that they had before.
     pub given_away: usize,
-    /// The most characters that it may take.
-    pub max_chars: usize,
     /// What pins may take of the room that the frame leaves, within their share of the budget.
     pub pin_percent: usize,
     /// What anchors may take of the room that pins, state and summary leave.
@@ -75,17 +73,17 @@ const FOLDER_LINE_TOKENS: usize = 16;
 pub(crate) fn write(outline: &Outline<'_>, spec: &CheckpointSpec<'_>) -> Option<Checkpoint> {
     let brief = &outline.brief;
     let count = |text: &str| brief.counter.count(text);
-    let frame_tokens = count(spec.opening) + count(spec.closing);
-    let mut room = spec.room.checked_sub(frame_tokens + SEAM_TOKENS)?;
+    let mut checkpoint = Checkpoint::new(spec.opening, spec.closing, brief.counter);
+    let mut room = spec.room.checked_sub(checkpoint.tokens() + SEAM_TOKENS)?;
     let passages = passages_of(outline);
     let candidates = Candidates::new(outline, &passages, spec.folded);
 
     let pin_room = pins::share(brief.budget).min(room * spec.pin_percent / 100);
-    let pins = pins::section(brief.pins, pin_room, brief.counter);
+    let pins = pins::section(brief, pin_room);
     let pin_tokens = count(&pins);
     room = room.saturating_sub(pin_tokens);
 
-    let summary = spec.summary.map(|(text, most)| section::write(text, most.min(room), &count)).unwrap_or_default();
+    let summary = section::write(brief, spec.summary_room.min(room));
     let summary_tokens = count(&summary);
     room = room.saturating_sub(summary_tokens);
 
@@ -108,11 +106,7 @@ pub(crate) fn write(outline: &Outline<'_>, spec: &CheckpointSpec<'_>) -> Option<
     let hand_tokens = count(&in_hand.text);
     room = room.saturating_sub(hand_tokens);
 
-    let fixed_chars: usize = [spec.opening, &pins, &state, &done, &in_hand.text, &summary, spec.closing]
-        .iter()
-        .map(|text| text.chars().count())
-        .sum();
-    let mut left = Room { tokens: room, chars: spec.max_chars.checked_sub(fixed_chars)? };
+    let mut left = Room { tokens: room };
     let mut view = [spec.beside, &pins, &state, &done, &in_hand.text, &summary].join("\n");
 
     let mut scores = scores(outline, spec, &candidates, !summary.is_empty());
@@ -139,19 +133,14 @@ pub(crate) fn write(outline: &Outline<'_>, spec: &CheckpointSpec<'_>) -> Option<
     let mut ranked = anchors::rank(&candidates, &view, left.tokens.min(anchor_room * ANCHOR_GROWTH), brief);
     let (names, name_tokens) = left.fit(&mut ranked, |anchor| anchor.tokens, &count, anchors::section);
 
-    let mut sections = vec![
-        Section::new("pins", pin_tokens),
-        Section::new("state", state_tokens),
-        Section::new("done", done_tokens),
-        Section::new("in hand", hand_tokens),
-        Section::new("excerpts", excerpt_tokens),
-        Section::new("anchors", name_tokens),
-        Section::new("summary", summary_tokens),
-        Section::new("frame", frame_tokens),
-    ];
-    sections.retain(|section| section.tokens > 0);
-    let text = [spec.opening, &pins, &state, &done, &excerpts, &names, &in_hand.text, &summary, spec.closing].concat();
-    Some(Checkpoint { text, sections })
+    checkpoint.push("pins", pins, pin_tokens);
+    checkpoint.push("state", state, state_tokens);
+    checkpoint.push("done", done, done_tokens);
+    checkpoint.push("excerpts", excerpts, excerpt_tokens);
+    checkpoint.push("anchors", names, name_tokens);
+    checkpoint.push("in hand", in_hand.text, hand_tokens);
+    checkpoint.push("summary", summary, summary_tokens);
+    Some(checkpoint)
 }
 
 /// The anchor index alone, for another policy's checkpoint: names that `view` does not hold, in `room` tokens.
@@ -160,7 +149,7 @@ pub(crate) fn anchor_section(outline: &Outline<'_>, folded: usize, view: &str, r
     let passages = passages_of(outline);
     let mut ranked = anchors::rank(&Candidates::new(outline, &passages, folded), view, room, brief);
     let count = |text: &str| brief.counter.count(text);
-    let mut room = Room { tokens: room, chars: usize::MAX };
+    let mut room = Room { tokens: room };
     let (section, _) = room.fit(&mut ranked, |anchor| anchor.tokens, &count, anchors::section);
     section
 }

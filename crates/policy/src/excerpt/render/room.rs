@@ -17,7 +17,6 @@ impl Space {
 /// What is left of a checkpoint's room.
 pub(crate) struct Room {
     pub tokens: usize,
-    pub chars: usize,
 }
 
 impl Room {
@@ -29,16 +28,12 @@ impl Room {
         count: &dyn Fn(&str) -> usize,
         write: impl Fn(&[T]) -> String,
     ) -> (String, usize) {
-        const MOST_CHARS_PER_TOKEN: usize = 6;
         loop {
             let text = write(ranked);
             let used = count(&text);
-            let chars = text.chars().count();
-            let mut excess =
-                used.saturating_sub(self.tokens).max(chars.saturating_sub(self.chars).div_ceil(MOST_CHARS_PER_TOKEN));
+            let mut excess = used.saturating_sub(self.tokens);
             if excess == 0 || ranked.is_empty() {
                 self.tokens = self.tokens.saturating_sub(used);
-                self.chars = self.chars.saturating_sub(chars);
                 return (text, used);
             }
             while excess > 0

@@ -9,7 +9,7 @@ use bytes::Bytes;
 use remedy::Remedy;
 use serde_json::Value;
 use throughline_core::{Call, Codec, Entry, Format, Item, Message, Outcome, Transcript, Usage};
-use throughline_engine::{Address, Request};
+use throughline_engine::{Address, Request, ToolNames};
 use throughline_formats::{
     Formats,
     client::{OUR_TOOLS, Renumbering, Route, WireApi},
@@ -19,7 +19,7 @@ use super::{
     Shared, body,
     client::{Client, Purpose},
     lookup::MAX_ROUNDS,
-    offer::{Offer, client_has_our_tools},
+    offer::{Offer, clients_names},
     plan::Plan,
     refusal::Refusal,
     stamp,
@@ -38,7 +38,6 @@ pub(super) struct Turn {
     aside_at: Option<Address>,
     plan: Plan,
     offer: Option<Offer>,
-    client_has_our_tools: bool,
     /// The upstream's replies so far.
     rounds: Vec<Value>,
     /// Those replies as messages, with the answers to all but the `open` calls.
@@ -89,11 +88,14 @@ impl Turn {
         let has_needed = |remedy| shared.needed.contains(&remedy::key(&request, remedy));
         let refuses_tools = has_needed(Remedy::NoTools);
         let needs_reasoning = has_needed(Remedy::WithReasoning);
-        let client_has_our_tools = client_has_our_tools(&request.transcript);
-        let may_offer = shared.options.recovery_tools && !route.has_unread_replies && !client_has_our_tools;
+        let clients_names = clients_names(&request.transcript);
+        let may_offer = shared.options.recovery_tools && !route.has_unread_replies && clients_names.is_none();
         let offer = if may_offer { Offer::for_request(&request.transcript) } else { None };
         let settings = &mut request.settings;
         settings.reserved += offer.as_ref().map_or(0, Offer::tokens);
+        let offer = if refuses_tools { None } else { offer };
+        settings.tools = clients_names.unwrap_or(if offer.is_some() { ToolNames::default() } else { ToolNames::NONE });
+        settings.may_raise_budget = true;
         settings.client_window = settings.client_window.or(client.window(&request.transcript));
         settings.always_repair = false;
         settings.repeats_are_retries = true;
@@ -111,8 +113,7 @@ impl Turn {
             request,
             aside_at,
             plan,
-            offer: if refuses_tools { None } else { offer },
-            client_has_our_tools,
+            offer,
             rounds: Vec::new(),
             hidden: Vec::new(),
             open: Vec::new(),
@@ -212,9 +213,7 @@ impl Turn {
         if !self.changes_request() {
             return Ok(outgoing);
         }
-        let can_look_up = self.offer.is_some() || self.client_has_our_tools;
-        let mut messages =
-            if can_look_up { prepared.messages.clone() } else { prepared.messages_without_tool_advice() };
+        let mut messages = prepared.messages.clone();
         messages.extend(self.hidden.iter().chain(&self.answers).cloned());
         let unsigned = self.tried.contains(&Remedy::Unsigned);
         if self.is_spliced() || unsigned {

@@ -4,7 +4,7 @@ use std::hash::Hash;
 
 use axum::http::StatusCode;
 use throughline_core::{Format, Outcome, Overflow};
-use throughline_engine::Request;
+use throughline_engine::{Request, ToolNames};
 use throughline_formats::{
     client::WireApi,
     reply::{Failure, classify},
@@ -102,7 +102,7 @@ impl Turn {
                 let declined: Vec<_> = self.open.iter().map(lookup::declined).collect();
                 self.answers = WireApi(self.format()).tool_answers(&declined);
             }
-            Remedy::NoTools => self.offer = None,
+            Remedy::NoTools => self.withdraw_tools().await?,
             Remedy::WithReasoning if !self.bring_reasoning_back().await? => return Ok(false),
             Remedy::AsItCame => self.warn_of_fallback(),
             Remedy::Compact | Remedy::Unsigned | Remedy::WithReasoning => {}
@@ -153,6 +153,16 @@ impl Turn {
             says(&["thinking", "reasoning"]) && says(&["passed back", "missing", "required", "must start"]);
         let was_left_out = self.plan.prepared.abridged && carries_signatures;
         (misses_reasoning && was_left_out).then_some(Remedy::WithReasoning)
+    }
+
+    /// What we wrote names them, and so is written again.
+    async fn withdraw_tools(&mut self) -> Result<(), Refusal> {
+        self.offer = None;
+        self.request.settings.tools = ToolNames::NONE;
+        if let Some(plan) = self.shared.plan(&self.request).await? {
+            self.plan = plan;
+        }
+        Ok(())
     }
 
     /// Says whether that changed what is sent.

@@ -11,7 +11,7 @@ use throughline_core::{
 };
 use throughline_policy::{
     SummarySlot,
-    internal::{Vetted, summary_input, vet_summary},
+    summary::{Vetted, summary_input, vet_summary},
 };
 use tokio::{sync::OnceCell, time::Instant};
 
@@ -19,7 +19,7 @@ use super::spans::{self, Chain, Span};
 use crate::runtime;
 
 /// A summary that a plan needs and nobody has written.
-pub(in crate::prepare) struct Job {
+pub(crate) struct Job {
     /// The key of its record.
     pub(super) key: String,
     pub(super) name: String,
@@ -43,7 +43,7 @@ pub(super) type SummaryCall = OnceCell<Attempt>;
 
 /// A summarizer, and its calls that are under way. Identical requests share one.
 pub(crate) struct SummaryJobs {
-    pub(in crate::prepare) summarizer: Arc<dyn Summarizer>,
+    pub(crate) summarizer: Arc<dyn Summarizer>,
     calls: Mutex<HashMap<(SessionKey, String), Weak<SummaryCall>>>,
 }
 

@@ -7,40 +7,49 @@ mod calls;
 mod job;
 mod spans;
 
-use throughline_core::Record;
+use throughline_core::{Error, ErrorKind, Record, Result};
 use throughline_policy::{Brief, Planner, SummarySlot};
 
 pub(crate) use self::job::SummaryJobs;
 use self::spans::{Chain, Names};
-pub(super) use self::{calls::SummaryCalls, job::Job};
-use crate::{SummaryReport, archive::records};
+pub(crate) use self::{calls::SummaryCalls, job::Job};
+use super::Progress;
+use crate::{Settings, SummaryReport, archive::records, session::ledger::Ledger};
 
 /// The summaries that a pass can choose from.
 pub(super) struct Summaries {
-    /// The start of the keys of those that suit this summarizer, planner and focus.
-    key_prefix: String,
+    /// The start of the keys of those that suit this summarizer, planner and focus. `None` without a summarizer.
+    pub key_prefix: Option<String>,
     stored: Vec<Chain>,
     calls: SummaryCalls,
 }
 
-pub(super) enum Choice {
-    Use(ChosenSummary),
-    Write(Job),
-}
-
 /// The summary that a plan gets. By default there is none.
 #[derive(Default)]
-pub(super) struct ChosenSummary {
+pub(crate) struct ChosenSummary {
     pub text: Option<String>,
     /// Set where it is new, and must be stored.
-    pub record: Option<Record>,
+    record: Option<Record>,
     /// Set where the planner had a use for one.
     pub report: Option<SummaryReport>,
 }
 
 impl ChosenSummary {
-    pub fn failure(&self) -> Option<&str> {
-        self.report.as_ref()?.failure.as_deref()
+    /// Fails if it did, and the settings are strict.
+    pub fn check(&self, settings: &Settings) -> Result<()> {
+        match self.report.as_ref().and_then(|report| report.failure.as_ref()) {
+            Some(failure) if settings.strict => {
+                Err(Error::new(ErrorKind::Model, format!("the summary failed: {failure}")))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Adds it to the ledger, if it is new.
+    pub fn store(&mut self, ledger: &mut Ledger) {
+        if let Some(record) = self.record.take() {
+            ledger.add_record(record);
+        }
     }
 
     /// Whether `excerpt` must plan in place of a planner that needs a summary.
@@ -61,12 +70,8 @@ impl ChosenSummary {
 }
 
 impl Summaries {
-    pub fn new(key_prefix: String, calls: SummaryCalls) -> Self {
-        Self { key_prefix, stored: Vec::new(), calls }
-    }
-
-    pub fn key_prefix(&self) -> &str {
-        &self.key_prefix
+    pub fn new(calls: SummaryCalls) -> Self {
+        Self { key_prefix: None, stored: Vec::new(), calls }
     }
 
     /// Adds the summaries among these records, and says whether there are any now.
@@ -75,22 +80,31 @@ impl Summaries {
         !self.stored.is_empty()
     }
 
-    pub fn choose(&self, planner: &dyn Planner, brief: &Brief<'_>) -> Choice {
-        match planner.summary_slot(brief) {
-            Some(slot) => self.choose_for(slot, planner, brief),
-            None if planner.needs_model() => {
-                Choice::Use(ChosenSummary::failed("the budget leaves no room for a summary".into(), None, planner))
-            }
-            None => Choice::Use(ChosenSummary::default()),
-        }
+    pub fn choose(&self, planner: &dyn Planner, brief: &Brief<'_>) -> Progress<ChosenSummary> {
+        let without = |why: &str| {
+            let failed = || ChosenSummary::failed(why.to_owned(), None, planner);
+            Progress::Done(planner.needs_model().then(failed).unwrap_or_default())
+        };
+        let Some(key_prefix) = &self.key_prefix else { return without("no summarizer is set") };
+        let Some(slot) = planner.summary_slot(brief) else { return without("the budget leaves no room for a summary") };
+        self.choose_for(slot, key_prefix, planner, brief).map(|mut chosen| {
+            chosen.report.iter_mut().for_each(|report| report.spent = self.calls.spent());
+            chosen
+        })
     }
 
-    fn choose_for(&self, slot: SummarySlot, planner: &dyn Planner, brief: &Brief<'_>) -> Choice {
+    fn choose_for(
+        &self,
+        slot: SummarySlot,
+        key_prefix: &str,
+        planner: &dyn Planner,
+        brief: &Brief<'_>,
+    ) -> Progress<ChosenSummary> {
         let region = &brief.history[slot.region.clone()];
         let room = slot.max_tokens;
         let names = Names::of(region);
-        let Some(name) = names.of_first(region.len()) else { return Choice::Use(ChosenSummary::default()) };
-        let key_for = |room: usize| format!("{}{name}/{room}", self.key_prefix);
+        let Some(name) = names.of_first(region.len()) else { return Progress::Done(ChosenSummary::default()) };
+        let key_for = |room: usize| format!("{key_prefix}{name}/{room}");
         let text_of = |chain: &Chain| spans::text(&chain.spans, region);
         let stored = || self.stored.iter().filter(|chain| chain.starts(&names));
         let fresh = self.calls.written().filter(|(chain, _)| chain.name == name).last();
@@ -100,7 +114,7 @@ impl Summaries {
         let suits = |chain: &&Chain| chain.fits(room) || fresh.is_some_and(|(own, _)| own.room == chain.room);
         if let Some(chain) = whole.filter(suits).min_by_key(|chain| chain.room.abs_diff(room)) {
             let report = SummaryReport { reused: true, ..SummaryReport::default() };
-            return Choice::Use(ChosenSummary { text: Some(text_of(chain)), record: None, report: Some(report) });
+            return Progress::Done(ChosenSummary { text: Some(text_of(chain)), record: None, report: Some(report) });
         }
         if let Some((chain, vetted)) = fresh {
             let report = SummaryReport {
@@ -109,7 +123,7 @@ impl Summaries {
                 ..SummaryReport::default()
             };
             let record = records::record(key_for(chain.room), chain);
-            return Choice::Use(ChosenSummary {
+            return Progress::Done(ChosenSummary {
                 text: Some(text_of(chain)),
                 record: Some(record),
                 report: Some(report),
@@ -120,15 +134,15 @@ impl Summaries {
         let partial = stored().chain(written).filter(|chain| chain.end() < region.len());
         let earlier = partial.max_by_key(|chain| chain.end());
         if let Some(failure) = self.calls.failure() {
-            return Choice::Use(ChosenSummary::failed(failure, earlier.map(text_of), planner));
+            return Progress::Done(ChosenSummary::failed(failure, earlier.map(text_of), planner));
         }
-        Choice::Write(Job {
+        Progress::NeedsSummary(Box::new(Job {
             key: key_for(room),
             region: region.to_vec(),
             focus: brief.focus.map(str::to_owned),
             earlier: earlier.cloned(),
             name,
             slot,
-        })
+        }))
     }
 }

@@ -1,6 +1,6 @@
 //! How large each part of a design is.
 
-use super::Peer;
+use super::Baseline;
 use crate::Trigger;
 
 /// A checkpoint's first and last words, and its titles.
@@ -20,24 +20,24 @@ pub(super) struct Sizes {
 }
 
 /// The most that a design takes in this window, and never more than half of it.
-pub(crate) fn natural_size(peer: Peer, window: usize) -> usize {
-    Sizes::of(peer, window).total().min(window / 2)
+pub(crate) fn natural_size(baseline: Baseline, window: usize) -> usize {
+    Sizes::of(baseline, window).total().min(window / 2)
 }
 
 impl Sizes {
-    pub fn of(peer: Peer, window: usize) -> Self {
+    pub fn of(baseline: Baseline, window: usize) -> Self {
         let none = Self::default();
         let summary = (window / 20).clamp(2_000, 10_000);
-        match peer {
-            Peer::Lean => {
+        match baseline {
+            Baseline::Lean => {
                 Self { tail: (window / 40).clamp(10_000, 25_000), summary, anchors: 2_000, typed: 6_000, ..none }
             }
-            Peer::Legacy => {
+            Baseline::Legacy => {
                 let tail = window / 100 * Trigger::threshold_percent(window) / 5;
                 Self { head: 2_000, tail, reserve: tail / 2, summary, ..none }
             }
             // Codex keeps no tail. Ours is the newest round alone, which a valid request may need.
-            Peer::Handoff => Self { tail: 2_000, summary, typed: 20_000, ..none },
+            Baseline::Handoff => Self { tail: 2_000, summary, typed: 20_000, ..none },
         }
     }
 

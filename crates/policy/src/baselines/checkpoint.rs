@@ -1,10 +1,10 @@
-//! The checkpoint of a peer's design.
+//! The checkpoint of a baseline's design.
 
 use throughline_core::{Origin, Original, quote, redact};
 
-use super::{Cut, Peer};
+use super::{Baseline, Cut};
 use crate::{
-    excerpt,
+    Brief, excerpt,
     kit::{Checkpoint, Outline, clip, frame, pins, shrink::text_cost},
     summary::section,
 };
@@ -15,30 +15,23 @@ const LEAN_MESSAGE_BYTES: usize = 4_000;
 const MIN_MESSAGE_TOKENS: usize = 60;
 const TRIES: usize = 4;
 
-/// `None` where it does not fit. The summary comes with its room.
-pub(super) fn write(
-    peer: Peer,
-    outline: &Outline<'_>,
-    cut: &Cut,
-    summary: Option<(&str, usize)>,
-) -> Option<Checkpoint> {
+/// `None` where it does not fit.
+pub(super) fn write(baseline: Baseline, outline: &Outline<'_>, cut: &Cut, summary_room: usize) -> Option<Checkpoint> {
     let brief = &outline.brief;
     let folded = &outline.brief.history[..cut.tail.start];
     let count = |text: &str| brief.counter.count(text);
-    let opening = format!("{}\n{}", frame::OPEN, frame::INTRODUCTION);
-    let closing = frame::closing(folded);
-    let mut room = cut.room.checked_sub(text_cost(&opening, brief.counter) + count(&closing))?;
+    let frame = frame::usual(brief, folded.len());
+    let mut room = cut.room.checked_sub(frame.tokens())?;
     // Parts are counted apart, and the whole may count otherwise.
     for _ in 0..TRIES {
-        let pins = pins::section(brief.pins, pins::share(brief.budget).min(room), brief.counter);
+        let pins = pins::section(brief, pins::share(brief.budget).min(room));
         let mut left = room.saturating_sub(count(&pins));
-        let summary = summary.map(|(text, most)| section::write(text, section::room(most).min(left), &count));
-        let summary = summary.unwrap_or_default();
+        let summary = section::write(brief, summary_room.min(left));
         left = left.saturating_sub(count(&summary));
         let in_view = |index| cut.tail.kept().next().is_some_and(|request| request.index == index);
         let unseen = folded.iter().enumerate().filter(|(index, _)| !in_view(*index)).map(|(_, original)| original);
-        let limit = if peer == Peer::Lean { LEAN_MESSAGE_BYTES } else { usize::MAX };
-        let typed = typed(unseen, limit, cut.sizes.typed.min(left), &count);
+        let limit = if baseline == Baseline::Lean { LEAN_MESSAGE_BYTES } else { usize::MAX };
+        let typed = typed(unseen, limit, cut.sizes.typed.min(left), brief);
         let anchors = match cut.sizes.anchors.min(left.saturating_sub(count(&typed))) {
             0 => String::new(),
             room => {
@@ -46,15 +39,18 @@ pub(super) fn write(
                 excerpt::anchor_section(outline, folded.len(), &view, room)
             }
         };
-        let parts = match peer {
-            Peer::Lean => [("pins", pins), ("summary", summary), ("anchors", anchors), ("excerpts", typed)],
+        let parts = match baseline {
+            Baseline::Lean => [("pins", pins), ("summary", summary), ("anchors", anchors), ("excerpts", typed)],
             _ => [("pins", pins), ("excerpts", typed), ("anchors", anchors), ("summary", summary)],
         };
-        let text = format!("{opening}{}{closing}", parts.iter().map(|(_, text)| text.as_str()).collect::<String>());
-        let tokens = text_cost(&text, brief.counter);
+        let mut checkpoint = frame.clone();
+        for (name, text) in parts {
+            let tokens = count(&text);
+            checkpoint.push(name, text, tokens);
+        }
+        let tokens = text_cost(&checkpoint.text(), brief.counter);
         if tokens <= cut.room {
-            let parts = parts.each_ref().map(|(name, text)| (*name, text.as_str()));
-            return Some(Checkpoint::of_parts(text, &parts, brief));
+            return Some(checkpoint);
         }
         room = room.checked_sub(2 * (tokens - cut.room))?;
     }
@@ -66,8 +62,9 @@ fn typed<'a>(
     folded: impl DoubleEndedIterator<Item = &'a Original>,
     max_bytes: usize,
     room: usize,
-    count: &dyn Fn(&str) -> usize,
+    brief: &Brief<'_>,
 ) -> String {
+    let count = |text: &str| brief.counter.count(text);
     let mut left = room.saturating_sub(count(TYPED));
     let mut entries = Vec::new();
     for original in folded.rev() {
@@ -80,7 +77,7 @@ fn typed<'a>(
         let fitting = loop {
             let mut entry = String::new();
             frame::label(&mut entry, original.reference, Origin::User.name());
-            quote(&mut entry, clip(&words, bytes, original.reference).as_deref().unwrap_or(&words));
+            quote(&mut entry, clip(&words, bytes, original.reference, brief.tools).as_deref().unwrap_or(&words));
             match count(&entry) {
                 tokens if tokens <= left => break Some((entry, tokens)),
                 _ if left < MIN_MESSAGE_TOKENS || bytes == 0 => break None,

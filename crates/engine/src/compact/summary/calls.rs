@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use throughline_core::SessionKey;
-use throughline_policy::{Policy, internal::Vetted};
+use throughline_core::{SessionKey, Spent};
+use throughline_policy::{Policy, summary::Vetted};
 use tokio::time::Instant;
 
 use super::{
@@ -16,7 +16,7 @@ use crate::{Engine, Report, SummaryReport};
 const MAX_CALLS: usize = 3;
 
 #[derive(Clone, Default)]
-pub(in crate::prepare) struct SummaryCalls {
+pub(crate) struct SummaryCalls {
     calls: Vec<Arc<SummaryCall>>,
     /// All of them share one deadline.
     first_started: Option<Instant>,
@@ -49,11 +49,7 @@ impl SummaryCalls {
             }
             return;
         }
-        let summary = report.summary.get_or_insert_with(SummaryReport::default);
-        for attempt in self.attempts() {
-            summary.spent += attempt.spent;
-        }
-        summary.used = report.sections.iter().any(|section| section.name == "summary");
+        let summary = report.summary.get_or_insert(SummaryReport { spent: self.spent(), ..SummaryReport::default() });
         if let Some(failure) = &summary.failure {
             let instead = if summary.fell_back {
                 format!("{} fell back to excerpt", report.policy)
@@ -66,6 +62,12 @@ impl SummaryCalls {
         if summary.fell_back {
             report.policy = Policy::Excerpt.name().to_owned();
         }
+    }
+
+    pub(super) fn spent(&self) -> Spent {
+        let mut spent = Spent::default();
+        self.attempts().for_each(|attempt| spent += attempt.spent);
+        spent
     }
 
     fn attempts(&self) -> impl Iterator<Item = &Attempt> {

@@ -13,6 +13,7 @@ use crate::{
         Limits, Outline, Tail,
         shrink::{Kept, shrink},
     },
+    summary::section,
 };
 
 /// `lean` keeps the results of this many rounds whole, and of older ones only short results.
@@ -25,7 +26,7 @@ const LEGACY_RESULT_BYTES: usize = 200;
 const MIN_SUMMARY_TOKENS: usize = 100;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Peer {
+pub(crate) enum Baseline {
     Lean,
     Legacy,
     Handoff,
@@ -43,13 +44,14 @@ struct Cut {
 }
 
 /// A design that rests on a summary gives way to `excerpt` where there is none.
-pub(crate) fn plan(peer: Peer, outline: &Outline<'_>) -> Result<Plan> {
-    let cut = Cut::of(peer, outline)?;
-    let summary = outline.brief.summary.zip(cut.slot(peer)).map(|(text, slot)| (text, slot.max_tokens));
-    if summary.is_none() && peer != Peer::Lean {
+pub(crate) fn plan(baseline: Baseline, outline: &Outline<'_>) -> Result<Plan> {
+    let cut = Cut::of(baseline, outline)?;
+    let summary_room = cut.slot(baseline).map_or(0, |slot| section::room(slot.max_tokens));
+    let has_summary = outline.brief.summary.is_some() && summary_room > 0;
+    if !has_summary && baseline != Baseline::Lean {
         return Excerpt::default().compact(outline);
     }
-    let checkpoint = checkpoint::write(peer, outline, &cut, summary);
+    let checkpoint = checkpoint::write(baseline, outline, &cut, summary_room);
     let mut plan = outline.plan(&cut.tail, checkpoint);
     if !cut.head.is_empty() {
         plan.parts.retain(|part| !matches!(part, Part::Kept { index, .. } if *index < cut.head.len()));
@@ -59,39 +61,42 @@ pub(crate) fn plan(peer: Peer, outline: &Outline<'_>) -> Result<Plan> {
     Ok(plan)
 }
 
-pub(crate) fn summary_slot(peer: Peer, outline: &Outline<'_>) -> Option<SummarySlot> {
-    Cut::of(peer, outline).ok()?.slot(peer)
+pub(crate) fn summary_slot(baseline: Baseline, outline: &Outline<'_>) -> Option<SummarySlot> {
+    Cut::of(baseline, outline).ok()?.slot(baseline)
 }
 
 impl Cut {
-    fn of(peer: Peer, outline: &Outline<'_>) -> Result<Self> {
+    fn of(baseline: Baseline, outline: &Outline<'_>) -> Result<Self> {
         let pin_room = outline.pin_room();
         let budget = outline.brief.budget.saturating_sub(pin_room);
-        let sizes = Sizes::of(peer, outline.brief.window).within(budget);
+        let sizes = Sizes::of(baseline, outline.brief.window).within(budget);
         let mut tail = outline.newest(sizes.tail)?;
         let spare = budget.saturating_sub(tail.tokens + sizes.checkpoint());
-        let head =
-            if peer == Peer::Legacy { head(outline, &tail, spare.min(sizes.head + sizes.reserve)) } else { Vec::new() };
-        match peer {
-            Peer::Lean => lean_tail(outline, &mut tail, sizes.tail),
-            Peer::Legacy => {
+        let head = if baseline == Baseline::Legacy {
+            head(outline, &tail, spare.min(sizes.head + sizes.reserve))
+        } else {
+            Vec::new()
+        };
+        match baseline {
+            Baseline::Lean => lean_tail(outline, &mut tail, sizes.tail),
+            Baseline::Legacy => {
                 let most = budget.saturating_sub(tokens(&head) + sizes.checkpoint());
                 legacy_tail(outline, &mut tail, head.len(), sizes.tail.min(most), most);
             }
-            Peer::Handoff => {}
+            Baseline::Handoff => {}
         }
         Ok(Self { room: outline.brief.budget.saturating_sub(tail.tokens + tokens(&head)), pin_room, head, tail, sizes })
     }
 
-    fn slot(&self, peer: Peer) -> Option<SummarySlot> {
+    fn slot(&self, baseline: Baseline) -> Option<SummarySlot> {
         let region = self.head.len()..self.tail.start;
         let max_tokens = self.sizes.summary.min(self.room.saturating_sub(sizes::FRAME_TOKENS + self.pin_room) * 3 / 4);
-        let style = match peer {
-            Peer::Lean => SummaryStyle::WithLog,
-            Peer::Legacy => SummaryStyle::Structured,
-            Peer::Handoff => SummaryStyle::Handoff,
+        let style = match baseline {
+            Baseline::Lean => SummaryStyle::WithLog,
+            Baseline::Legacy => SummaryStyle::Structured,
+            Baseline::Handoff => SummaryStyle::Handoff,
         };
-        let max_result_bytes = (peer == Peer::Legacy).then_some(LEGACY_RESULT_BYTES);
+        let max_result_bytes = (baseline == Baseline::Legacy).then_some(LEGACY_RESULT_BYTES);
         (!region.is_empty() && max_tokens >= MIN_SUMMARY_TOKENS).then_some(SummarySlot {
             region,
             max_tokens,
@@ -111,7 +116,7 @@ fn head(outline: &Outline<'_>, tail: &Tail, room: usize) -> Vec<Kept> {
     let mut head = Vec::new();
     let limits = Limits { results: Some(LEGACY_RESULT_BYTES), ..Limits::WHOLE };
     for round in rounds(&history[..tail.start]).into_iter().take_while(|round| round.start < LEGACY_HEAD_MESSAGES) {
-        let kept: Vec<_> = round.clone().map(|index| shrink(history, index, limits, outline.brief.counter)).collect();
+        let kept: Vec<_> = round.clone().map(|index| shrink(&outline.brief, index, limits)).collect();
         if round.end == tail.start || tokens(&head) + tokens(&kept) > room || outline.poses(&round) {
             break;
         }
