@@ -21,8 +21,6 @@ mod error;
 mod fingerprint;
 mod format;
 mod index;
-#[doc(hidden)]
-pub mod internal;
 mod item;
 pub mod json;
 mod message;

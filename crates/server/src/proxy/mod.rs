@@ -25,7 +25,6 @@ mod upstream;
 use std::{net::SocketAddr, sync::Arc};
 
 pub use access::{Access, AccessTokens};
-#[doc(hidden)]
 use futures::FutureExt;
 pub use metrics::Totals;
 pub use options::Options;
