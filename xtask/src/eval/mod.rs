@@ -3,6 +3,7 @@
 mod gate;
 mod reader;
 pub mod subject;
+mod tasks;
 #[cfg(test)]
 mod tests;
 
@@ -36,6 +37,7 @@ const GENERATED: [Genre; 4] = [Genre::Coding, Genre::Coding, Genre::Coding, Genr
 Examples:
   cargo xtask eval
   cargo xtask eval my-logs/
+  cargo xtask eval --tasks --solver scripted
   cargo xtask eval --corpus ../shared/corpus --only exams,carry-on --policies excerpt --budgets 25k
   cargo xtask eval --corpus ../shared/corpus --gate docs/eval/results.json
   cargo xtask eval --from docs/eval/results.json --out docs/eval")]
@@ -82,6 +84,8 @@ pub struct Eval {
     cross_check: Option<PathBuf>,
     #[command(flatten)]
     model_read: reader::ModelRead,
+    #[command(flatten)]
+    trials: tasks::Tasks,
 }
 
 impl Eval {
@@ -92,6 +96,11 @@ impl Eval {
     }
 
     pub async fn run(self) -> Result<()> {
+        if self.trials.is_wanted() {
+            let out = self.out.unwrap_or_else(new_folder);
+            println!("{}", self.trials.run(&self.paths, self.seed, &self.model_read, &out).await?);
+            return Ok(());
+        }
         if self.model_read.is_wanted() {
             let (source, subjects) = self.subjects()?;
             let out = self.out.clone().unwrap_or_else(new_folder);

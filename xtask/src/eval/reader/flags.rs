@@ -72,12 +72,9 @@ impl ModelRead {
         self.reader.is_some()
     }
 
-    pub(super) fn journal(&self) -> PathBuf {
+    pub fn open(&self) -> Result<Roles> {
         let usual = || chores::root().join("target/eval/journal.jsonl");
-        self.journal.clone().unwrap_or_else(usual)
-    }
-
-    pub(super) fn roles(&self, journal: Arc<Journal>) -> Result<Roles> {
+        let journal = Arc::new(Journal::open(&self.journal.clone().unwrap_or_else(usual))?);
         let adapter = self.reader.context("give --reader")?;
         let client = |model| self.client(adapter, [&self.reader_url, model, &self.reader_command]).context("--reader");
         let reader = client(&self.reader_model)?;

@@ -15,12 +15,8 @@ use futures::{StreamExt, TryStreamExt, stream};
 use throughline_core::Summarizer;
 use throughline_engine::{Policy, Prepared, Search};
 
-pub use self::flags::ModelRead;
-use self::{
-    exam::Item,
-    journal::{Journal, Remembering},
-    roles::{Grade, Roles},
-};
+use self::{exam::Item, journal::Remembering, roles::Grade};
+pub use self::{flags::ModelRead, roles::Roles};
 use super::{
     measures::ORIGINS,
     plant::{Outcome, plant},
@@ -42,8 +38,8 @@ struct Entrant {
 impl ModelRead {
     /// Fills `run`, which has no rows yet, and writes it to `out`. It can be stopped at any time and run again.
     pub async fn run(&self, mut run: Run, subjects: &[Subject], policies: &[Policy], out: &Path) -> Result<()> {
-        let journal = Arc::new(Journal::open(&self.journal())?);
-        let roles = self.roles(journal.clone())?;
+        let roles = self.open()?;
+        let journal = roles.journal.clone();
         let summarizer = self.summarizer()?.map(|model| Arc::new(Remembering { model, journal: journal.clone() }) as _);
         let entrants = entrants(policies, run.budget, summarizer)?;
         run.measures = vec![Measure::Exams, Measure::Planted];

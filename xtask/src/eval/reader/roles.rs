@@ -65,7 +65,7 @@ impl Roles {
         Ok(verdict(&self.ask("judge", &self.judge, JUDGE, case).await?))
     }
 
-    async fn ask(&self, role: &'static str, client: &Client, system: &str, user: String) -> Result<String> {
+    pub async fn ask(&self, role: &'static str, client: &Client, system: &str, user: String) -> Result<String> {
         let prompt = Prompt::new(system, user, self.reply_tokens);
         let meter = Meter::default();
         let asked = json!([client.name(), prompt.system, prompt.user, prompt.max_tokens]);
