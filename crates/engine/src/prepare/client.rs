@@ -30,7 +30,19 @@ pub(super) fn has_just_compacted(inputs: &Inputs) -> bool {
     inputs.request.settings.trigger.is_some() && !inputs.request.resumes() && summarized_through(inputs).is_some()
 }
 
+/// Whether more has slid out of the client's window than the checkpoint in our last output covers.
+pub(super) fn has_slid(inputs: &Inputs) -> bool {
+    let Some(slid_out) = inputs.aligned.slid_out else { return false };
+    let ours = inputs.previous().filter(|view| !view.details.verbatim).map(|view| inputs.ledger.steps_of(view));
+    let is_covered =
+        ours.iter().flatten().any(|step| step.entry.kind == EntryKind::Checkpoint && step.entry.last >= slid_out);
+    !is_covered && inputs.request.settings.trigger.is_some() && !inputs.request.resumes()
+}
+
 fn summarized_through(inputs: &Inputs) -> Option<Reference> {
+    if has_slid(inputs) {
+        return inputs.aligned.slid_out;
+    }
     match inputs.previous()?.details.resumed? {
         Resumed::Summarized(through) => Some(through),
         Resumed::FromLog(_) => None,

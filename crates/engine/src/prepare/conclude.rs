@@ -27,6 +27,7 @@ use crate::{
 pub(super) fn conclude(inputs: &mut Inputs, output: Output) -> Prepared {
     let Output { draft, assessment, summary, notes: compaction_notes } = output;
     let rewrites = client::rewrites(inputs);
+    let compacted = assessment.decision.verdict == Verdict::Compact || client::has_slid(inputs);
     let request = inputs.request.clone();
     let incoming = &request.transcript.messages;
     let unchanged = draft.entries.len() == incoming.len()
@@ -49,7 +50,7 @@ pub(super) fn conclude(inputs: &mut Inputs, output: Output) -> Prepared {
         host: session.host.clone(),
         session: session.id.clone(),
         view,
-        compacted: assessment.decision.verdict == Verdict::Compact,
+        compacted,
         policy: inputs.planner.name().to_owned(),
         budget: assessment.budget,
         decision: assessment.decision,

@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 use throughline_core::{Codec, Edit, Entry, EntryKind, Format, Item, Reference, Repair};
 use throughline_policy::{Section, ToolNames, kit::clip};
 
-use super::{hidden::restore_hidden_rounds, inputs::Inputs};
+use super::{client::has_slid, hidden::restore_hidden_rounds, inputs::Inputs};
 use crate::{
     feedback::model::needs_reasoning_back,
     session::{
@@ -62,7 +62,7 @@ fn sent(inputs: &Inputs) -> Vec<&Entry> {
 pub(super) fn extension(inputs: &Inputs, cap: Option<usize>) -> Draft {
     let client_list = &inputs.aligned.client_list;
     let sent = sent(inputs);
-    let client_is_ahead = checkpoint_of(client_list.iter()) > checkpoint_of(sent.iter().copied());
+    let client_is_ahead = checkpoint_of(client_list.iter()) > checkpoint_of(sent.iter().copied()) || has_slid(inputs);
     // Without a trigger, input that fits comes back as it is, whatever an earlier budget made of it.
     let goes_on = inputs.request.settings.trigger.is_some() || inputs.request.resumes();
     let binding = |view: &&SentView| goes_on || view.details.compacted_at.is_none();

@@ -41,6 +41,8 @@ pub enum Matching {
     Loose,
     /// Loose where it has a call of the session's current branch, and else strict. The ids of calls must be unique.
     ByCalls,
+    /// Strict, except that it may lack an unbroken oldest part of the current branch, which then counts as compacted.
+    Sliding,
 }
 
 impl Address {

@@ -33,7 +33,7 @@ pub(crate) fn intake(
         None => Start::Request,
     };
     let matching = address.matching_for(transcript);
-    let aligned = align(ledger, codec, &transcript.messages, start, matching);
+    let mut aligned = align(ledger, codec, &transcript.messages, start, matching);
     if let Some(resumed) = aligned.resumed {
         // The list matches no branch, so its next version is known by this view.
         let details = ViewDetails::of_resumed(resumed, &aligned.client_list, ledger.session.updated);
@@ -47,9 +47,12 @@ pub(crate) fn intake(
             details,
         });
     }
-    // A named list that must be whole has lost what it stops short of. Any other prefix alone changes nothing.
     let is_named = address.names(transcript).1.is_some();
-    if is_named && matching == Matching::Strict && !transcript.messages.is_empty() {
+    if !is_named || transcript.host.is_some() {
+        aligned.slid_out = None;
+    }
+    // A named list that must be whole has lost what it stops short of. Any other prefix alone changes nothing.
+    if is_named && matches!(matching, Matching::Strict | Matching::Sliding) && !transcript.messages.is_empty() {
         ledger.session.leaf = aligned.leaf;
     }
     if ledger.session.newest > newest || ledger.session.revision == 0 && !transcript.messages.is_empty() {

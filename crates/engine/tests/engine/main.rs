@@ -20,6 +20,7 @@ mod privacy;
 mod proxied;
 mod recovery;
 mod released;
+mod sliding;
 mod support;
 mod timing;
 mod validity;

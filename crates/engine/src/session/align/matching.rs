@@ -1,9 +1,9 @@
-use throughline_core::{Reference, Role};
+use throughline_core::{EntryKind, Reference, Role};
 
 use super::{
     cursor::{Incoming, Position},
     overlap::overlap,
-    proof::{holds_checkpoint, is_proven},
+    proof::{Strictness, holds_checkpoint, is_proven},
 };
 use crate::session::ledger::{Ledger, SentView, Step, Trie, is_identified_reply};
 
@@ -16,6 +16,8 @@ pub(super) struct Match<'a> {
     /// How many items of the first step the client trimmed.
     pub skipped: usize,
     pub end: Position,
+    /// Whether the list begins within a branch or a view.
+    pub is_trimmed: bool,
 }
 
 impl Match<'_> {
@@ -34,6 +36,28 @@ impl Match<'_> {
     pub fn has_newest_reply(&self, ledger: &Ledger) -> bool {
         let reply = self.steps.iter().rfind(|step| is_identified_reply(&step.entry.message));
         reply.map(|step| step.entry.last) == ledger.replies().next().map(|newest| newest.last)
+    }
+
+    /// The newest original that has slid out of the list, if it lacks only an oldest part of the current branch. Its end may
+    /// differ, as after a rewind, but it may not leave the branch and come back.
+    pub fn slid_out(&self, ledger: &Ledger, incoming: &Incoming<'_>) -> Option<Reference> {
+        let first = &self.steps.first()?.entry;
+        if !self.is_trimmed || first.kind == EntryKind::Checkpoint {
+            return None;
+        }
+        let rest = &incoming.messages[incoming.message_at(self.end)..];
+        let mut upwards =
+            ledger.tree.ancestry(ledger.index_of(ledger.session.leaf)).map(|at| &ledger.tree.steps()[at].entry);
+        for entry in upwards.by_ref() {
+            let prints = entry.message.fingerprints();
+            let comes_back = || !prints.is_empty() && rest.iter().any(|message| message.fingerprints() == prints);
+            if entry.last == first.first {
+                break;
+            } else if Some(entry.last) > self.covers() && comes_back() {
+                return None;
+            }
+        }
+        upwards.next().map(|before| before.last)
     }
 
     /// Whether it holds words that no other conversation would start with: a model's, or ours.
@@ -63,9 +87,12 @@ pub(super) fn longest<'a>(ledger: &'a Ledger, incoming: &Incoming<'_>) -> Match<
     let counts = |matched: &Match<'_>| incoming.is_loose() || is_proven(ledger, matched);
     let mut best = if view.end >= branch.end && !agree && counts(&view) { view } else { branch };
     let may_overlap = incoming.is_loose() || holds_checkpoint(ledger, incoming);
-    if incoming.is_end(best.end) || !may_overlap {
+    let may_slide = incoming.strictness == Strictness::Sliding;
+    if incoming.is_end(best.end) || !(may_overlap || may_slide) {
         return best;
     }
+    let counts =
+        |run: &Match<'_>| (may_overlap && counts(run)) || (may_slide && run.slid_out(ledger, incoming).is_some());
     for path in newest_views(ledger).chain([ledger.branch(ledger.session.leaf).collect()]) {
         let run = overlap(&path, incoming).map(|run| run.continued(ledger, incoming));
         best = run.filter(|run| run.end > best.end && counts(run)).unwrap_or(best);
@@ -138,5 +165,5 @@ fn prefix<'a>(
     let upwards = trie.ancestry(best.1).take_while(|&at| Some(at) != below);
     let mut steps: Vec<_> = upwards.map(|at| &trie.steps()[at]).collect();
     steps.reverse();
-    Match { steps, skipped: 0, end: best.0 }
+    Match { steps, skipped: 0, end: best.0, is_trimmed: false }
 }

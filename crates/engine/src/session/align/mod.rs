@@ -34,6 +34,8 @@ pub(crate) struct Aligned {
     pub foreign_checkpoint: bool,
     /// Set where it goes on from the current branch although it starts anew.
     pub resumed: Option<Resumed>,
+    /// The newest original that has slid out of its window.
+    pub slid_out: Option<Reference>,
     /// Whether it changed an early message and kept the later ones, which are therefore archived again.
     pub rewrites: bool,
 }
@@ -132,6 +134,7 @@ pub(crate) fn align(
     let mut aligned = Aligned::after(reached);
     aligned.client_list = client_list(&incoming, &matched, after);
     aligned.rewrites = leaves_branch && holds_newest_reply(ledger, &messages[incoming.message_at(matched.end)..]);
+    aligned.slid_out = matched.slid_out(ledger, &incoming);
     let end = matched.end;
     if !incoming.is_between_messages(end)
         && let Some(begun) = aligned.client_list.pop()
@@ -254,7 +257,14 @@ fn remainder(incoming: &Incoming<'_>, at: Position, codec: &dyn Codec) -> Option
 
 impl Aligned {
     fn after(leaf: Reference) -> Self {
-        Self { client_list: Vec::new(), leaf, foreign_checkpoint: false, resumed: None, rewrites: false }
+        Self {
+            client_list: Vec::new(),
+            leaf,
+            foreign_checkpoint: false,
+            resumed: None,
+            slid_out: None,
+            rewrites: false,
+        }
     }
 
     /// Archives the messages that have no entry yet.

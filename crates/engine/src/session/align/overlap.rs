@@ -42,7 +42,7 @@ pub(super) fn overlap<'a>(path: &[&'a Step], incoming: &Incoming<'_>) -> Option<
             }
         }
     }
-    best.map(|(end, start, skipped, last)| Match { steps: path[start..=last].to_vec(), skipped, end })
+    best.map(|(end, start, skipped, last)| Match { steps: path[start..=last].to_vec(), skipped, end, is_trimmed: true })
 }
 
 /// A path as a row of items. In a history that repeats itself every start matches, and walking each would be quadratic.

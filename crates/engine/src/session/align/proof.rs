@@ -10,6 +10,7 @@ use crate::{Matching, session::ledger::Ledger};
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Strictness {
     Strict,
+    Sliding,
     Loose,
 }
 
@@ -17,6 +18,7 @@ impl Strictness {
     pub fn of(matching: Matching, ledger: &Ledger, messages: &[Message]) -> Self {
         match matching {
             Matching::Loose => Self::Loose,
+            Matching::Sliding => Self::Sliding,
             Matching::ByCalls if shares_call(ledger, messages) => Self::Loose,
             Matching::ByCalls | Matching::Strict => Self::Strict,
         }
