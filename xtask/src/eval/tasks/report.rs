@@ -28,6 +28,8 @@ pub struct Score {
     #[serde(flatten)]
     pub checks: Checks,
     pub compactions: usize,
+    /// How many of those held a note.
+    pub notes: usize,
     pub lookups: usize,
     pub steps: usize,
     /// All that the agent read and wrote, in every request.
@@ -36,7 +38,7 @@ pub struct Score {
 
 impl Score {
     pub fn of(setup: &Setup) -> Self {
-        Self { setup: setup.clone(), checks: Checks::default(), compactions: 0, lookups: 0, steps: 0, tokens: 0 }
+        Self { setup: setup.clone(), checks: Checks::default(), compactions: 0, notes: 0, lookups: 0, steps: 0, tokens: 0 }
     }
 
     pub fn read(folder: &Path) -> Result<Self> {
@@ -114,6 +116,9 @@ pub fn summary(scores: &[Score]) -> String {
         runs.row(&name, figures.map(|figure| figure.to_string()));
         if run.never_compacted() {
             remarks.push(format!("Not scored, since it never compacted: {name}"));
+        }
+        if run.setup.arm == Arm::Note && run.notes < run.compactions {
+            remarks.push(format!("Only {} of {} compactions had a note: {name}", run.notes, run.compactions));
         }
         if !run.checks.failed.is_empty() {
             remarks.push(format!("Failed in {name}: {}", run.checks.failed.join("; ").replace(char::is_control, " ")));

@@ -28,6 +28,8 @@ const SUMMARY_PROMPT: &str = "Your context is nearly full, and a summary will re
 pub enum Arm {
     /// Our checkpoint
     Ours,
+    /// Our checkpoint with the agent's hand-over note
+    Note,
     /// The agent's own summary and the newest rounds
     Summary,
     /// No compaction
@@ -135,7 +137,7 @@ impl<A: Agent> Run<'_, A> {
 
     async fn context(&mut self) -> Result<Option<Vec<Value>>> {
         match self.score.setup.arm {
-            Arm::Ours => self.compacted().await,
+            Arm::Ours | Arm::Note => self.compacted().await,
             Arm::Summary => self.summarized().await,
             Arm::Whole => Ok(Some(self.history.clone())),
         }
@@ -148,13 +150,21 @@ impl<A: Agent> Run<'_, A> {
     async fn compacted(&mut self) -> Result<Option<Vec<Value>>> {
         let mut request = Request::new(self.transcript()?, self.address.clone());
         request.settings.window = Some(self.score.setup.window);
+        request.settings.notes = self.score.setup.arm == Arm::Note;
         // A run that is replayed must give the same bytes on any day.
         request.time = Some(1_900_000_000);
         let prepared = self.engine.prepare(request).await?;
         self.score.compactions += usize::from(prepared.report.compacted);
+        let has_note = prepared.report.compacted && prepared.report.summary.is_some_and(|summary| summary.used);
+        self.score.notes += usize::from(has_note);
         let mut context = vec![self.history[0].clone()];
         for message in &prepared.messages {
             context.push(serde_json::from_str(message.raw())?);
+        }
+        // Here the note is never late.
+        if let Some(note) = prepared.note {
+            let Some(text) = self.ask(&context, Some(&note.prompt)).await? else { return Ok(None) };
+            self.engine.observe_note(&self.address, &note.id, Some(&text), None).await?;
         }
         Ok(Some(context))
     }

@@ -23,10 +23,11 @@ async fn scores(arguments: &str, out: &Path) -> Vec<Score> {
 #[tokio::test]
 async fn the_scripted_solver_passes_every_task_in_every_arm_through_three_compactions() {
     let scores = scores("--tasks --solver scripted", tempfile::tempdir().unwrap().path()).await;
-    assert_eq!(scores.len(), 8 * 3);
+    assert_eq!(scores.len(), 8 * 4);
     for score in &scores {
         assert!(score.checks.failed.is_empty() && score.steps <= 40, "{score:?}");
         assert_eq!(score.compactions >= 3, score.setup.arm != Arm::Whole, "{score:?}");
+        assert_eq!(score.notes, if score.setup.arm == Arm::Note { score.compactions } else { 0 }, "{score:?}");
         assert!(score.setup.arm != Arm::Summary || score.lookups == 1, "{score:?}");
     }
 }
