@@ -124,11 +124,6 @@ impl ToolOutcome {
             None => Self::Unknown,
         }
     }
-
-    /// Whether nothing marks it.
-    pub fn is_unknown(&self) -> bool {
-        *self == Self::Unknown
-    }
 }
 
 /// What a tool returned.

@@ -72,9 +72,9 @@ pub struct Provenance {
     /// What the request that produced this reply measured.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub usage: Option<Usage>,
-    /// How the call went, for a result whose format has no place to say so.
-    #[serde(skip_serializing_if = "ToolOutcome::is_unknown")]
-    pub outcome: ToolOutcome,
+    /// How the call of each of its results went, where the message itself has no place to say so.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub outcomes: Vec<ToolOutcome>,
     /// Fields of the host's record that have no place in the wire message, as a JSON object.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub extra: Option<String>,
@@ -99,7 +99,7 @@ struct Body {
 }
 
 static NO_PROVENANCE: Provenance =
-    Provenance { host_id: None, injected: false, time: None, usage: None, outcome: ToolOutcome::Unknown, extra: None };
+    Provenance { host_id: None, injected: false, time: None, usage: None, outcomes: Vec::new(), extra: None };
 static NO_EFFECTS: Effects = Effects {
     directives: Vec::new(),
     ties: Vec::new(),
@@ -151,11 +151,13 @@ impl Message {
     /// The same message with what its log says about it.
     #[must_use]
     pub fn with_provenance(mut self, provenance: Provenance) -> Self {
-        if !provenance.outcome.is_unknown()
-            && matches!(self.items(), [Item::Result(result)] if result.outcome.is_unknown())
-            && let [Item::Result(result)] = &mut Arc::make_mut(&mut self.body).items[..]
-        {
-            result.outcome = provenance.outcome;
+        // A message that was split or joined has other results than those that the log spoke of.
+        if !provenance.outcomes.is_empty() && self.results().count() == provenance.outcomes.len() {
+            let items = Arc::make_mut(&mut self.body).items.iter_mut();
+            let results = items.filter_map(|item| if let Item::Result(result) = item { Some(result) } else { None });
+            for (result, &outcome) in results.zip(&provenance.outcomes).filter(|(result, _)| !result.is_error()) {
+                result.outcome = outcome;
+            }
         }
         self.provenance = (provenance != NO_PROVENANCE).then(|| Arc::new(provenance));
         self

@@ -89,7 +89,9 @@ impl Draft {
 /// The message of these fields. The small ones of `rest`, which have no place in it, are kept beside it.
 pub(super) fn message(fields: &Object<'_>, rest: &Object<'_>, outcome: ToolOutcome) -> Result<Message> {
     let mut provenance = Provenance::default();
-    provenance.outcome = outcome;
+    if outcome != ToolOutcome::Unknown {
+        provenance.outcomes.push(outcome);
+    }
     provenance.extra = leftovers(rest);
     Ok(wire::parse(CHAT, &json::compact(&fields.json()))?.with_provenance(provenance))
 }

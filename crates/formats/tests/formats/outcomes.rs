@@ -73,6 +73,63 @@ fn a_frameworks_status_is_kept_beside_the_message_and_never_sent() {
     }
 }
 
+fn outcomes_in(log: &str) -> Vec<ToolOutcome> {
+    read(log.as_bytes()).unwrap().messages.iter().flat_map(Message::results).map(|result| result.outcome).collect()
+}
+
+fn lines(records: impl IntoIterator<Item = Value>) -> String {
+    records.into_iter().map(|record| format!("{record}\n")).collect()
+}
+
+#[test]
+fn codex_tells_by_the_event_before_a_result() {
+    let round = |(id, mut event): (&str, Value)| {
+        event["call_id"] = id.into();
+        let item = |payload| json!({"type": "response_item", "payload": payload});
+        [
+            item(json!({"type": "function_call", "call_id": id, "name": "run", "arguments": "{}"})),
+            json!({"type": "event_msg", "payload": event}),
+            item(json!({"type": "function_call_output", "call_id": id, "output": "x"})),
+        ]
+    };
+    let events = [
+        ("a", json!({"type": "exec_command_end", "exit_code": 2})),
+        ("b", json!({"type": "patch_apply_end", "success": true})),
+        ("c", json!({"type": "mcp_tool_call_end", "result": {"Ok": {"isError": true}}})),
+        ("d", json!({"type": "exec_command_begin"})),
+    ];
+    assert_eq!(outcomes_in(&lines(events.into_iter().flat_map(round))), [Failed, Worked, Failed, Unknown]);
+}
+
+#[test]
+fn pi_tells_in_any_providers_format_and_for_an_empty_result() {
+    for provider in ["anthropic", "openai", "groq"] {
+        let header = json!({"type": "session", "id": "s", "cwd": "/", "timestamp": "2026-01-01T00:00:00Z", "provider": provider});
+        let result = |is_error| json!({"type": "message", "message": {"role": "toolResult", "toolCallId": "a", "content": [], "isError": is_error}});
+        assert_eq!(outcomes_in(&lines([header, result(true), result(false)])), [Failed, Worked], "{provider}");
+    }
+}
+
+#[test]
+fn opencode_tells_by_the_status_and_the_exit_code() {
+    let call = |id, status, metadata: Value| json!({"type": "tool", "callID": id, "tool": "bash", "state": {"status": status, "output": "x", "metadata": metadata}});
+    let parts = [
+        call("a", "completed", json!({"exit": 0})),
+        call("b", "completed", json!({"exit": 1})),
+        call("c", "error", json!({})),
+    ];
+    let export = json!({"info": {"id": "ses_1"}, "messages": [{"info": {"role": "assistant"}, "parts": parts}]});
+    assert_eq!(outcomes_in(&export.to_string()), [Worked, Failed, Failed]);
+}
+
+#[test]
+fn gemini_cli_tells_by_the_status_of_the_call() {
+    let call = |id, status| json!({"id": id, "name": "run", "args": {}, "status": status, "result": "x"});
+    let reply = json!({"id": "m", "type": "gemini", "content": "", "toolCalls": [call("a", "success"), call("b", "cancelled")]});
+    let log = lines([json!({"sessionId": "s", "projectHash": "p"}), reply]);
+    assert_eq!(outcomes_in(&log), [Worked, Failed]);
+}
+
 #[test]
 fn a_tool_only_reads_where_its_declaration_says_so() {
     let tool = |name, hint| json!({"name": name, "annotations": {"readOnlyHint": hint}});

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
 use throughline_core::{
-    Format, Item, Origin, Role, Usage,
+    Format, Item, Origin, Role, ToolOutcome, Usage,
     raw_json::{self as json, Object},
 };
 
@@ -23,7 +23,13 @@ const EARLY_ITEMS: &[&str] =
 struct Codex {
     /// A fork copies its parent's header after its own.
     has_header: bool,
+    /// The latest calls that an event has reported on. Their results come after that.
+    #[serde(default)]
+    ended: Vec<(String, ToolOutcome)>,
 }
+
+/// Some of those calls never get a result of their own, such as a script's.
+const MOST_ENDED: usize = 32;
 
 fn claims(record: &Object<'_>) -> bool {
     // Most logs have records with an id and a time. The early header has nothing else, or what Codex adds.
@@ -52,8 +58,12 @@ impl Reader for Codex {
     fn record(&mut self, record: &Object<'_>, history: &mut History, wire: &dyn Wire) -> Result<(), Stop> {
         let payload = || record.object("payload");
         match &*record.kind() {
-            "response_item" => item(record, payload(), history, wire)?,
-            "event_msg" => event(&payload(), history)?,
+            "response_item" => item(self, record, payload(), history, wire)?,
+            "event_msg" => {
+                let payload = payload();
+                self.note_ending(&payload);
+                event(&payload, history)?;
+            }
             "session_meta" => self.header(&payload(), history, wire)?,
             "" if is_early_header(record) => self.header(record, history, wire)?,
             "turn_context" => {
@@ -63,7 +73,7 @@ impl Reader for Codex {
             }
             "compacted" => history.summary(payload().word("message")),
             kind if !record.has("payload") && EARLY_ITEMS.contains(&kind.trim_end_matches("_output")) => {
-                item(record, record.clone(), history, wire)?;
+                item(self, record, record.clone(), history, wire)?;
             }
             _ => {}
         }
@@ -87,9 +97,31 @@ impl Codex {
         }
         Ok(())
     }
+
+    fn note_ending(&mut self, event: &Object<'_>) {
+        let has_failed = match &*event.kind() {
+            "exec_command_end" => event.get("exit_code").map(|code| code != "0"),
+            "patch_apply_end" => event.boolean("success").map(|success| !success),
+            "mcp_tool_call_end" => {
+                let result = event.object("result");
+                if result.has("Err") { Some(true) } else { result.object("Ok").boolean("isError") }
+            }
+            _ => return,
+        };
+        if self.ended.len() == MOST_ENDED {
+            self.ended.remove(0);
+        }
+        self.ended.push((event.word("call_id").into(), ToolOutcome::of_error_flag(has_failed)));
+    }
 }
 
-fn item(record: &Object<'_>, mut item: Object<'_>, history: &mut History, wire: &dyn Wire) -> Result<(), Stop> {
+fn item(
+    codex: &mut Codex,
+    record: &Object<'_>,
+    mut item: Object<'_>,
+    history: &mut History,
+    wire: &dyn Wire,
+) -> Result<(), Stop> {
     // Ids name replies that the provider never stored.
     let mut rest = item.take(|key| matches!(key, "id" | "timestamp") || key.starts_with("internal_"));
     rest.remove("timestamp");
@@ -120,6 +152,9 @@ fn item(record: &Object<'_>, mut item: Object<'_>, history: &mut History, wire: 
     }
     let message = wire.parse(Format::Responses, &item.json())?;
     provenance.injected |= message.role() == Role::System;
+    if let Some(result) = message.results().next() {
+        provenance.outcomes.extend(codex.ended.extract_if(.., |(id, _)| *id == result.call_id).last().map(|it| it.1));
+    }
     match message.items() {
         [Item::Reasoning(reasoning)] if reasoning.text.is_empty() && !item.has("encrypted_content") => {}
         [Item::Text(text)] if message.role() == Role::User && wordings::opens(&text.text, |it| it.summaries) => {

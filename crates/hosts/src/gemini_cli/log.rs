@@ -6,7 +6,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use throughline_core::{
-    Fingerprint, Format, Item, Message, Result, Usage,
+    Fingerprint, Format, Item, Message, Result, ToolOutcome, Usage,
     raw_json::{self as json, Object},
 };
 
@@ -180,6 +180,8 @@ struct Replay<'a> {
     places: HashMap<Identity, usize>,
     /// The ids of the calls whose results have a record of their own.
     answered: HashSet<String>,
+    /// How each call went, by its id.
+    outcomes: HashMap<String, ToolOutcome>,
     follows_summary: bool,
 }
 
@@ -193,6 +195,7 @@ impl<'a> Replay<'a> {
             starts: vec![0; turns.len()],
             places: HashMap::new(),
             answered: parts.filter_map(|part| part.object("functionResponse").name("id")).collect(),
+            outcomes: turns.iter().flat_map(|turn| turn.fields.objects("toolCalls")).filter_map(outcome).collect(),
             follows_summary: false,
         }
     }
@@ -201,7 +204,7 @@ impl<'a> Replay<'a> {
         let turn = &self.turns[at];
         self.starts[at] = self.history.messages.len();
         self.history.model = turn.fields.name("model").or(self.history.model.take());
-        for message in messages_of(&turn.fields, &self.answered, wire)? {
+        for message in messages_of(&turn.fields, &self.answered, &self.outcomes, wire)? {
             let text = first_text(&message);
             // The CLI makes up a reply that thanks for its summary.
             if std::mem::take(&mut self.follows_summary) && turn.fields.kind() == "gemini" {
@@ -232,6 +235,15 @@ impl<'a> Replay<'a> {
     }
 }
 
+fn outcome(call: Object<'_>) -> Option<(String, ToolOutcome)> {
+    let outcome = match &*call.word("status") {
+        "success" => ToolOutcome::Worked,
+        "error" | "cancelled" => ToolOutcome::Failed,
+        _ => return None,
+    };
+    Some((call.name("id")?, outcome))
+}
+
 fn first_text(message: &Message) -> &str {
     if let Some(Item::Text(text)) = message.items().first() { &text.text } else { "" }
 }
@@ -242,7 +254,12 @@ fn folder_in(text: &str) -> Option<String> {
 }
 
 /// A record's message, and for a reply the results that only it holds.
-fn messages_of(record: &Object<'_>, answered: &HashSet<String>, wire: &dyn Wire) -> Result<Vec<Message>> {
+fn messages_of(
+    record: &Object<'_>,
+    answered: &HashSet<String>,
+    outcomes: &HashMap<String, ToolOutcome>,
+    wire: &dyn Wire,
+) -> Result<Vec<Message>> {
     let content = parts_in(record.get("content"));
     let calls = record.objects("toolCalls");
     let contents = match &*record.kind() {
@@ -261,6 +278,9 @@ fn messages_of(record: &Object<'_>, answered: &HashSet<String>, wire: &dyn Wire)
     own.usage = usage(&record.object("tokens"));
     let mut messages = Vec::new();
     for (role, parts) in contents.into_iter().filter(|(_, parts)| !parts.is_empty()) {
+        let results = parts.iter().filter(|part| part.has("functionResponse"));
+        let outcome_of = |part: &Object<'_>| outcomes.get(&*part.object("functionResponse").word("id")).copied();
+        own.outcomes = results.map(|part| outcome_of(part).unwrap_or_default()).collect();
         let parts = json::list(parts.into_iter().map(|part| as_sent(part).json()));
         let fields = Object::default().with_text("role", role).with("parts", parts);
         messages.push(wire.parse(Format::Gemini, &json::compact(&fields.json()))?.with_provenance(own.clone()));

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 use throughline_core::{
-    Format, Message, Provenance, Result, Transcript, Usage,
+    Format, Message, Provenance, Result, ToolOutcome, Transcript, Usage,
     raw_json::{self as json, Object},
 };
 
@@ -72,7 +72,9 @@ fn add(info: &Object<'_>, parts: &[Object<'_>], history: &mut History, wire: &dy
         own.extra = leftovers(&info.clone().take(|key| key == "error").with("reasoning", reasoning));
         own.usage = usage(&info.object("tokens"));
         follower.extra = files_of_cut_results(&said);
-        let results = said.iter().filter(|part| part.kind() == "tool").map(|part| result(part));
+        let calls = said.iter().filter(|part| part.kind() == "tool");
+        follower.outcomes = calls.clone().map(|part| outcome(&part.object("state"))).collect();
+        let results = calls.map(|part| result(part));
         history.messages.extend(message("assistant", said.iter().filter_map(|part| wire_block(part)), own, wire)?);
         history.messages.extend(message("user", results, follower, wire)?);
     } else {
@@ -129,6 +131,13 @@ fn file(part: &Object<'_>) -> Object<'static> {
             text_block("text", &format!("[attached: {}]", part.name("filename").unwrap_or_else(|| url.into_owned())))
         }
     }
+}
+
+/// A command is `completed` whatever its exit code, and has a null for one if it was killed.
+fn outcome(state: &Object<'_>) -> ToolOutcome {
+    let metadata = state.object("metadata");
+    let has_bad_exit = metadata.fields().any(|(key, code)| key == "exit" && code != "0");
+    ToolOutcome::of_error_flag(Some(state.word("status") != "completed" || has_bad_exit))
 }
 
 fn result(part: &Object<'_>) -> Object<'static> {

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
 use throughline_core::{
-    Format, Usage,
+    Format, ToolOutcome, Usage,
     raw_json::{self as json, Object},
 };
 
@@ -129,7 +129,10 @@ impl Pi {
                 provenance.usage = usage(&body.object("usage"));
                 said("assistant")
             }
-            "toolResult" => result(body, content()),
+            "toolResult" => {
+                provenance.outcomes.push(ToolOutcome::of_error_flag(body.boolean("isError")));
+                result(body, content())
+            }
             "bashExecution" => {
                 provenance.injected = true;
                 let command = body.word("command");
