@@ -2,9 +2,11 @@
 
 mod message;
 mod named;
+mod names;
 #[cfg(test)]
 mod tests;
 mod tokens;
+mod values;
 
 use std::{borrow::Cow, ops::Range, sync::LazyLock};
 
@@ -25,7 +27,7 @@ static CLUES: LazyLock<AhoCorasick> = LazyLock::new(|| {
 
 /// Replaces secrets of known shapes with `[redacted]`: tokens with an issuer's prefix, JSON web tokens, private keys,
 /// credentials in addresses and headers, and values assigned to names such as `password`, in JSON strings too.
-/// Entropy is never a reason: a commit's SHA survives.
+/// Being random is never reason enough: a commit's SHA survives.
 ///
 /// Redact a whole text before cutting it, since a cut can part a secret from what gives it away.
 ///

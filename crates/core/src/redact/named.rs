@@ -2,19 +2,12 @@
 
 use std::ops::Range;
 
-use super::{is_placeholder, is_word, run};
-
-#[derive(Clone, Copy, PartialEq)]
-enum Kind {
-    /// Chosen by a person, so it may be short, or a plain word.
-    Password,
-    /// Made by a machine.
-    Token,
-    /// A scheme, then credentials.
-    Authorization,
-    /// Pairs, up to the end of the line.
-    Cookie,
-}
+use super::{
+    is_placeholder, is_word,
+    names::{Kind, kind_of},
+    run,
+    values::{is_code_literal, is_label, is_location, is_name_in_words, is_plain_word, is_random},
+};
 
 /// How a value is given, which says how likely a bare word is the secret itself.
 #[derive(Clone, Copy, PartialEq)]
@@ -29,24 +22,12 @@ enum Style {
     Code,
 }
 
-/// How the names of secrets end, without regard to case, `_` and `-`.
-#[rustfmt::skip]
-const NAMES: &[(&str, Kind)] = &[
-    ("password", Kind::Password), ("passwd", Kind::Password), ("passphrase", Kind::Password),
-    ("dbpass", Kind::Password), ("smtppass", Kind::Password), ("mysqlpwd", Kind::Password),
-    ("secret", Kind::Token), ("token", Kind::Token), ("credential", Kind::Token), ("credentials", Kind::Token),
-    ("apikey", Kind::Token), ("secretkey", Kind::Token), ("accesskey", Kind::Token), ("privatekey", Kind::Token),
-    ("accountkey", Kind::Token), ("authkey", Kind::Token), ("signingkey", Kind::Token), ("masterkey", Kind::Token),
-    ("encryptionkey", Kind::Token), ("licensekey", Kind::Token), ("subscriptionkey", Kind::Token),
-    ("secretkeybase", Kind::Token), ("clientkeydata", Kind::Token), ("amzsignature", Kind::Token),
-    ("auth", Kind::Token), ("authorization", Kind::Authorization), ("cookie", Kind::Cookie),
-];
 /// What stands after a secret's name in a declaration.
 const NOT_VALUES: &[&str] = &[
     "string", "text", "bytes", "bool", "boolean", "true", "false", "null", "none", "undefined", "required", "optional",
+    "secretstr", "secretbytes",
 ];
 const SCHEMES: &[&str] = &["bearer ", "basic ", "token ", "bot ", "apikey ", "negotiate "];
-const MAX_NAME: usize = 24;
 /// How much of a value is looked at to judge it. This keeps the scan linear.
 const SAMPLE: usize = 96;
 const MAX_QUOTED: usize = 8_192;
@@ -71,6 +52,17 @@ pub(super) fn assigned(text: &[u8], at: usize) -> Option<Range<usize>> {
         b'=' if is_tight => Style::Variable,
         _ => Style::Code,
     };
+    // A record's `key` is its id, and `PASS:` is a test's result.
+    let word = text[..at - padding].rsplit(|&byte| !is_word(byte)).next().unwrap_or_default();
+    let is_quoted = matches!(text.get(start), Some(b'"' | b'\'' | b'\\'));
+    let is_common_word = match kind {
+        Kind::Key => word.eq_ignore_ascii_case(b"key"),
+        Kind::Pass => word.eq_ignore_ascii_case(b"pass") && !is_quoted,
+        _ => false,
+    };
+    if style == Style::Field && is_common_word {
+        return None;
+    }
     value(text, start, kind, style)
 }
 
@@ -108,25 +100,13 @@ pub(super) fn enclosed(text: &[u8], at: usize) -> Option<Range<usize>> {
     let kind = kind_of(&text[at + 1..end])?;
     let length = run(&rest[..rest.len().min(MAX_QUOTED)], |byte| !b"<\n".contains(&byte));
     let is_closed = rest[length..].strip_prefix(b"</").is_some_and(|closing| closing.starts_with(&text[at + 1..=end]));
-    (is_closed && is_literal_secret(&rest[..length], kind)).then(|| end + 1..end + 1 + length)
+    (is_closed && is_literal_secret(&rest[..length], kind) && suits(&rest[..length], kind))
+        .then(|| end + 1..end + 1 + length)
 }
 
 /// The token after the `Bearer ` that starts at `at`.
 pub(super) fn borne(text: &[u8], at: usize) -> Option<Range<usize>> {
     value(text, at + "Bearer ".len(), Kind::Token, Style::Code).filter(|found| found.len() >= 16)
-}
-
-fn kind_of(before: &[u8]) -> Option<Kind> {
-    let name = before.iter().rev().take(MAX_NAME).take_while(|&&byte| is_word(byte) || byte == b' ');
-    let mut backwards = name.filter(|byte| byte.is_ascii_alphanumeric()).map(u8::to_ascii_lowercase);
-    // Most names are dismissed by these.
-    let last = backwards.next()?;
-    let last_two = [backwards.next()?, last];
-    let fits = |ending: &str| {
-        let start = ending.as_bytes().strip_suffix(&last_two);
-        start.is_some_and(|start| start.iter().rev().copied().eq(backwards.clone().take(start.len())))
-    };
-    NAMES.iter().find(|(ending, _)| fits(ending)).map(|&(_, kind)| kind)
 }
 
 fn value(text: &[u8], start: usize, kind: Kind, style: Style) -> Option<Range<usize>> {
@@ -138,10 +118,26 @@ fn value(text: &[u8], start: usize, kind: Kind, style: Style) -> Option<Range<us
         (Kind::Authorization, _) => return authorization(text, start),
         (Kind::Cookie, _) => cookies(rest),
         (_, Some(quote)) => quoted(rest, quote, escapes).filter(|&length| is_literal_secret(&rest[..length], kind)),
-        (Kind::Password, None) if style == Style::Environment => environment_password(rest),
+        (Kind::Password | Kind::Pass, None) if style == Style::Environment => environment_password(rest),
         (_, None) => bare(rest, kind, style),
     };
-    Some(start..start + length?)
+    let length = length?;
+    suits(&rest[..length.min(SAMPLE)], kind).then_some(start..start + length)
+}
+
+/// The less sure a name is, the more its value must look like a secret.
+fn suits(value: &[u8], kind: Kind) -> bool {
+    let has = |is: fn(&u8) -> bool| value.iter().any(is);
+    let is_mixed =
+        value.len() >= 6 && has(u8::is_ascii_digit) && has(u8::is_ascii_alphabetic) && !value.contains(&b' ');
+    match kind {
+        Kind::Password => !is_label(value),
+        Kind::Pass => !is_location(value) && (is_random(value) || (is_mixed && !is_code_literal(value))),
+        Kind::Token => is_random(value) || !is_code_literal(value),
+        Kind::Term => is_random(value) || !(is_code_literal(value) || is_name_in_words(value)),
+        Kind::Key => is_random(value),
+        Kind::Authorization | Kind::Cookie => true,
+    }
 }
 
 fn authorization(text: &[u8], start: usize) -> Option<Range<usize>> {
@@ -182,7 +178,7 @@ fn is_literal_secret(value: &[u8], kind: Kind) -> bool {
         return false;
     }
     match kind {
-        Kind::Password => value.len() >= 3,
+        Kind::Password | Kind::Pass => value.len() >= 3,
         _ => value.len() >= 6 && !value.contains(&b' ') && !is_plain_word(value) && !is_location(value),
     }
 }
@@ -196,6 +192,7 @@ fn environment_password(text: &[u8]) -> Option<usize> {
 }
 
 fn bare(text: &[u8], kind: Kind, style: Style) -> Option<usize> {
+    let kind = if kind == Kind::Pass { Kind::Password } else { kind };
     let ends: &[u8] = if kind == Kind::Password { b"\"'`\\,;&)}" } else { b"\"'`\\,;&)}]>|" };
     let belongs = |byte: u8| byte.is_ascii_graphic() && !ends.contains(&byte) || byte >= 0x80 && kind == Kind::Password;
     let value = &text[..run(&text[..text.len().min(SAMPLE)], belongs)];
@@ -227,15 +224,7 @@ fn is_declaration(value: &[u8]) -> bool {
     let is_variable = value.iter().all(|&byte| byte.is_ascii_alphabetic() || byte == b'_');
     let is_cased_like_code = value.contains(&b'_') || value.iter().any(u8::is_ascii_uppercase);
     NOT_VALUES.iter().any(|word| value.eq_ignore_ascii_case(word.as_bytes()))
-        || is_variable && is_cased_like_code && kind_of(value).is_some()
-}
-
-fn is_plain_word(value: &[u8]) -> bool {
-    value.len() < 16 && value[1..].iter().all(u8::is_ascii_lowercase) || value == b"same-origin"
-}
-
-/// Where a secret is kept is no secret.
-fn is_location(value: &[u8]) -> bool {
-    let is_path = value.starts_with(b"/") && value.iter().filter(|byte| byte.is_ascii_uppercase()).count() < 4;
-    is_path || [&b"./"[..], b"~/", b"../", b"http:", b"https:"].iter().any(|start| value.starts_with(start))
+        || is_variable
+            && is_cased_like_code
+            && kind_of(value).is_some_and(|kind| !matches!(kind, Kind::Key | Kind::Pass))
 }

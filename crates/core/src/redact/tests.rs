@@ -56,6 +56,58 @@ fn values_are_known_by_their_name() {
 }
 
 #[test]
+fn a_random_value_goes_under_a_name_that_may_be_a_secrets() {
+    let templates = [
+        "SESSION_KEY=SECRET",
+        "export REDIS_PASS='SECRET'",
+        "ROOT_PWD: SECRET",
+        "HASH_SALT = \"SECRET\"",
+        "STRIPE_KEY_LIVE=SECRET",
+        "GITLAB_PAT=SECRET",
+        r#"{"cohereKey": "SECRET"}"#,
+        "https://example.com/maps?key=SECRET&zoom=3",
+        "serve --jwt-key SECRET",
+        "token: SECRET",
+    ];
+    let secrets = [SHA, RANDOM, "3f2b8c1e-9d4a-4b7e-8a60-5c1d2e7f9a03", "q8Zr+Lw2/kT5vNx0YbH7mA==", "k3x9vq2m7zt1w8rb"];
+    for template in templates {
+        secrets.iter().for_each(|secret| assert_hidden(template, secret));
+    }
+    assert_hidden("MAIL_PASS=SECRET", "Kiln7gate");
+    assert_hidden("APP_KEY='SECRET'", "x7!kp#9q$lm2@vw0z");
+}
+
+#[test]
+fn a_value_that_a_person_chose_still_goes_under_a_sure_name() {
+    for template in ["JWT_SECRET=SECRET", "api_key = 'SECRET'", "SLACK_TOKEN=\"SECRET\"", "password: 'SECRET'"] {
+        assert_hidden(template, "blue-kettle-on-the-stove");
+    }
+    assert_hidden("auth = 'SECRET'", "admin:hunter2");
+    assert_hidden("token = 'SECRET'", "hunter22");
+    assert_hidden("password = 'SECRET'", "Secret_Pass");
+}
+
+#[test]
+fn code_that_only_speaks_of_secrets_survives() {
+    let texts = [
+        r#"emit(token="CLOSE_PAREN", kind=1); expect(token='StringLiteral')"#,
+        r#"Client(auth="api-key-header", credentials="service-account")"#,
+        r#"{"change_password": "Change it", "forgotPassword": "/help/forgot", "password": "Enter your password"}"#,
+        r##"Token: "#d8dee9", STOP_TOKEN = "NO_REPLY", secret = "AGE_KEY_PATH""##,
+        "headers: { 'X-API-Key': process.env.E2E_API_KEY }",
+        "auth: SandboxMountAuthConfig\npassword: SecretStr",
+        "urn:ietf:params:oauth:token-type:saml2",
+        r#"STORAGE_KEY = "shop.settings.v2", SORT_KEY=createdAt, FIRST_PASS=true, issue_key: OPS-1041"#,
+        r#"translationKey: "checkoutSummaryShippingAddress""#,
+        &format!(r#"{{"key": "{RANDOM}", "nextPageToken": "{RANDOM}", "idempotency_key": "{SHA}"}}"#),
+        &format!("SIGNING_KEY_ID={RANDOM} PUBLIC_KEY={RANDOM}"),
+    ];
+    for text in texts {
+        assert_eq!(redact(text), text);
+    }
+}
+
+#[test]
 fn passwords_may_be_short_or_plain() {
     assert_hidden("DB_PASSWORD=SECRET", "swordfish");
     assert_hidden("DB_PASSWORD=SECRET", "co(rrect.h&rse");
@@ -143,6 +195,12 @@ proptest! {
     ) {
         let once = redact(&text);
         prop_assert_eq!(redact(&once), once.as_ref());
+    }
+
+    #[test]
+    fn a_generated_key_goes(key in "[A-Za-z0-9]{32}|[0-9a-f]{32}|[a-z0-9]{24}|[A-Za-z0-9_-]{43}|[A-Za-z0-9+/]{43}=") {
+        let line = format!("CRON_KEY={key}");
+        prop_assert_eq!(redact(&line), "CRON_KEY=[redacted]");
     }
 
     #[test]
