@@ -2,6 +2,8 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+use crate::Origin;
+
 /// One part of a message, the same in every format.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
@@ -28,25 +30,37 @@ pub struct Text {
     pub text: String,
     /// The byte ranges that the host put there rather than the user, ascending and apart.
     pub injected: Vec<Range<usize>>,
+    /// Those of them that hold what a tool gave: an observation, retrieved documents, a file.
+    pub fetched: Vec<Range<usize>>,
 }
 
 impl Text {
     /// A block with nothing injected.
     pub fn new(text: impl Into<String>) -> Self {
-        Self { text: text.into(), injected: Vec::new() }
+        Self { text: text.into(), injected: Vec::new(), fetched: Vec::new() }
     }
 
     /// The parts that are not blank, in order, each with whether the host injected it.
     pub fn parts(&self) -> impl Iterator<Item = (&str, bool)> {
+        self.origins().map(|(part, origin)| (part, origin != Origin::User))
+    }
+
+    /// The same parts, each with whose words it is if the block stands in the user's role.
+    pub(crate) fn origins(&self) -> impl Iterator<Item = (&str, Origin)> {
         let end = self.text.len()..self.text.len();
         let mut from = 0;
         let spans = self.injected.iter().cloned().chain([end]).flat_map(move |range| {
             let before = std::mem::replace(&mut from, range.end)..range.start;
-            [(before, false), (range, true)]
+            let origin = if self.is_fetched(&range) { Origin::Tool } else { Origin::Injected };
+            [(before, Origin::User), (range, origin)]
         });
         spans
-            .filter_map(|(range, injected)| Some((self.text.get(range)?.trim(), injected)))
+            .filter_map(|(range, origin)| Some((self.text.get(range)?.trim(), origin)))
             .filter(|(part, _)| !part.is_empty())
+    }
+
+    pub(crate) fn is_fetched(&self, range: &Range<usize>) -> bool {
+        self.fetched.binary_search_by_key(&range.start, |fetched| fetched.start).is_ok()
     }
 }
 

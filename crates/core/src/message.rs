@@ -244,9 +244,8 @@ impl Message {
             Role::User | Role::System => Origin::Injected,
         };
         let blocks = self.items().iter().filter_map(|item| if let Item::Text(text) = item { Some(text) } else { None });
-        blocks.flat_map(|text| text.parts()).map(move |(part, injected)| {
-            (part, if injected && speaker == Origin::User { Origin::Injected } else { speaker })
-        })
+        let parts = blocks.flat_map(|text| text.origins());
+        parts.map(move |(part, origin)| (part, if speaker == Origin::User { origin } else { speaker }))
     }
 
     /// The parts that a person typed.
@@ -262,6 +261,7 @@ impl Message {
             Role::Assistant => Origin::Assistant,
             _ if self.typed().next().is_some() => Origin::User,
             _ if self.results().next().is_some() => Origin::Tool,
+            Role::User if self.texts().any(|(_, origin)| origin == Origin::Tool) => Origin::Tool,
             _ if attached() => Origin::User,
             _ => Origin::Injected,
         }

@@ -36,6 +36,7 @@ mod request;
 mod responses;
 mod stream;
 mod trajectory;
+mod untyped;
 mod wire;
 mod write;
 

@@ -50,6 +50,9 @@ fn redact_text(text: &Text) -> Text {
         let start = redacted.text.len();
         redacted.text.push_str(&redact(injected));
         redacted.injected.push(start..redacted.text.len());
+        if text.is_fetched(range) {
+            redacted.fetched.push(start..redacted.text.len());
+        }
         copied = range.end;
     }
     redacted.text.push_str(&redact(&text.text[copied..]));

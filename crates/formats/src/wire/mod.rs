@@ -19,7 +19,7 @@ pub(crate) use self::{
     opaque::{describe, describes},
     pdf::Pdf,
 };
-use crate::{api, effects, json::Object};
+use crate::{api, effects, json::Object, untyped};
 
 pub(crate) fn parse(format: Format, raw: &str) -> Result<Message> {
     let fields = Object::parse(raw).ok_or_else(|| Error::new(ErrorKind::Input, "a message must be a JSON object"))?;
@@ -29,8 +29,12 @@ pub(crate) fn parse(format: Format, raw: &str) -> Result<Message> {
 /// Reads a message whose fields are already split out of `raw`.
 pub(crate) fn read<'a>(format: Format, raw: &'a str, fields: Object<'a>) -> Result<Message> {
     let mut layout = Layout::open(format, fields).map_err(|cause| Error::new(ErrorKind::Input, cause))?;
-    let items = layout.items();
+    let mut items = layout.items();
+    // What is in force must come from a host that we know, so it is read first.
     let effects = effects::of(&layout, &items);
+    if layout.role == Role::User {
+        untyped::mark(&mut items);
+    }
     let sound = mend(&mut layout, &items, false).is_empty();
     Ok(Message::new(format, raw, layout.role, items).with_effects(effects).with_sound(sound))
 }

@@ -19,4 +19,5 @@ mod properties;
 mod replies;
 mod samples;
 mod support;
+mod untyped;
 mod valid;
