@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 use throughline_engine::{Cues, Engine};
-use throughline_policy::{Excerpt, Features, default_score};
+use throughline_policy::{Brief, Excerpt, Features, Plan, Planner, Policy, default_score};
 
 use crate::support::*;
 
@@ -67,4 +67,31 @@ async fn a_correction_in_the_users_language_stays_with_what_it_takes_back() {
     assert!(without_cue.contains("Port 8443") && !without_cue.contains("geirrt"), "{without_cue}");
     let with_cue = context(&engine(), &history, 600, cues()).await;
     assert!(with_cue.contains("Port 8443") && with_cue.contains("geirrt"), "{with_cue}");
+}
+
+/// Notes which of three tools it is told only read.
+#[derive(Default)]
+struct Listener(std::sync::Mutex<[bool; 3]>);
+
+impl Planner for Listener {
+    fn name(&self) -> &str {
+        "listener"
+    }
+
+    fn plan(&self, brief: &Brief<'_>) -> throughline_core::Result<Plan> {
+        *self.0.lock().unwrap() = ["declared", "configured", "other"].map(|tool| brief.cues.only_reads(tool));
+        Policy::Tail.plan(brief)
+    }
+}
+
+#[tokio::test]
+async fn the_planner_learns_which_tools_only_read_from_the_request_and_the_settings() {
+    let mut settings = within(1_200);
+    settings.cues = Cues::default().with_read_only_tools(["configured"]);
+    let mut request = request("a", &[vec![user("Audit.")], work(0..40)].concat(), settings);
+    let tools = json!([{"name": "declared", "annotations": {"readOnlyHint": true}}, {"name": "other"}]);
+    request.transcript.preamble.tools = Some(tools.to_string());
+    let listener = Arc::new(Listener::default());
+    prepare(&engine().with_planner(listener.clone()), request).await;
+    assert_eq!(*listener.0.lock().unwrap(), [true, true, false]);
 }
