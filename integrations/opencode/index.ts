@@ -1,8 +1,8 @@
 // Lets Throughline compact before opencode would, and gives the model the recovery tools.
 
-import type { Hooks, Plugin, PluginInput, ToolDefinition } from "@opencode-ai/plugin";
+import type { Hooks, Plugin, PluginInput, ToolAttachment, ToolDefinition } from "@opencode-ai/plugin";
 
-import { causeOf, Client, type Session, type ToolSpec } from "../shared/client.ts";
+import { type Attachment, causeOf, Client, type Session, type ToolReply, type ToolSpec } from "../shared/client.ts";
 import * as view from "./view.ts";
 
 /** What we keep in a session's metadata. A fork gets a copy, and so names its parent. */
@@ -33,8 +33,15 @@ class Sessions {
   }
 
   /** The history goes along, since an undo may have changed it since it was archived. */
-  async call(id: string, name: string, args: unknown): Promise<string> {
+  async call(id: string, name: string, args: unknown): Promise<ToolReply> {
     return this.#client.call(await this.#export(id), name, args);
+  }
+
+  async recall(id: string, prompt: string): Promise<string | undefined> {
+    const session = await this.#export(id);
+    const { info, messages } = session.export;
+    const wasCompacted = info.metadata?.throughline?.view !== undefined || messages.some(view.isOwnCompaction);
+    return wasCompacted ? this.#client.recall(session, prompt) : undefined;
   }
 
   async viewOf(id: string): Promise<view.View | undefined> {
@@ -89,7 +96,7 @@ class Sessions {
     return data as Info;
   }
 
-  async #export(id: string): Promise<Session> {
+  async #export(id: string): Promise<Session & { export: { info: Info; messages: view.Turn[] } }> {
     const { data: messages } = await this.#host.client.session.messages({ path: { id }, throwOnError: true });
     return { session: id, folder: this.#host.directory, export: { info: await this.#info(id), messages } };
   }
@@ -113,12 +120,23 @@ class Sessions {
   }
 }
 
+function fileOf(attachment: Attachment): ToolAttachment {
+  if ("url" in attachment) {
+    return { type: "file", mime: "image/*", url: attachment.url };
+  }
+  const { media_type: mime, data, name } = attachment;
+  return { type: "file", mime, url: `data:${mime};base64,${data}`, ...(name !== undefined && { filename: name }) };
+}
+
 function toolOf({ name, description, parameters }: ToolSpec, sessions: Sessions): ToolDefinition {
   return {
     description,
     // opencode takes JSON Schema in place of zod's types.
     args: parameters.properties as ToolDefinition["args"],
-    execute: (args, { sessionID }) => sessions.call(sessionID, name, args),
+    async execute(args, { sessionID }) {
+      const { text, attachments } = await sessions.call(sessionID, name, args);
+      return { output: text, attachments: attachments.map(fileOf) };
+    },
   };
 }
 
@@ -144,6 +162,17 @@ export const Throughline: Plugin = async (host): Promise<Hooks> => {
       const spec = specs.find(({ name }) => name === toolID);
       Object.assign(definition, spec && { jsonSchema: spec.parameters });
       return Promise.resolve();
+    },
+
+    async "chat.message"({ sessionID }, { parts }) {
+      const typed = parts.flatMap((part) => (part.type === "text" && !part.synthetic ? [part] : []));
+      const prompt = typed.map((part) => part.text).join("\n");
+      const last = parts.at(-1);
+      const text = prompt && (await sessions.recall(sessionID, prompt).catch(() => undefined));
+      if (text && last) {
+        // Parts are in the order of their ids.
+        parts.push({ id: `${last.id}r`, sessionID, messageID: last.messageID, type: "text", text, synthetic: true });
+      }
     },
 
     "experimental.session.compacting"({ sessionID }) {

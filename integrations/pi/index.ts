@@ -2,7 +2,7 @@
 
 import type { ExtensionAPI, ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
 
-import { causeOf, Client, type HeldMessage, type Session } from "../shared/client.ts";
+import { type Attachment, causeOf, Client, type HeldMessage, type Session } from "../shared/client.ts";
 
 function sessionOf(context: ExtensionContext): Session {
   const { sessionManager, cwd } = context;
@@ -25,6 +25,17 @@ function latestMessages(branch: SessionEntry[]): SessionEntry[] {
   return branch.slice(start).filter((entry) => entry.type === "message" || entry.type === "custom_message");
 }
 
+type Content = { type: "text"; text: string } | { type: "image"; data: string; mimeType: string };
+
+/** pi's results hold no documents, and no pictures by address. */
+function contentOf(attachment: Attachment): Content {
+  if ("url" in attachment) {
+    return { type: "text", text: attachment.url };
+  }
+  const { media_type: mimeType, data } = attachment;
+  return mimeType.startsWith("image/") ? { type: "image", data, mimeType } : { type: "text", text: "[pi shows no PDF]" };
+}
+
 export default async function throughline(pi: ExtensionAPI): Promise<void> {
   const client = new Client("pi");
 
@@ -35,11 +46,20 @@ export default async function throughline(pi: ExtensionAPI): Promise<void> {
       description,
       parameters,
       async execute(_id, args, _signal, _onUpdate, context) {
-        const text = await client.call(sessionOf(context), name, args);
-        return { content: [{ type: "text", text }], details: {} };
+        const { text, attachments } = await client.call(sessionOf(context), name, args);
+        return { content: [{ type: "text", text }, ...attachments.map(contentOf)], details: {} };
       },
     });
   }
+
+  pi.on("before_agent_start", async (event, context) => {
+    const wasCompacted = context.sessionManager.getBranch().some((entry) => entry.type === "compaction");
+    if (!wasCompacted || event.messageType === "custom") {
+      return undefined;
+    }
+    const content = await client.recall(sessionOf(context), event.prompt);
+    return content ? { message: { customType: "throughline-recall", content, display: false } } : undefined;
+  });
 
   pi.on("agent_end", (_event, context) => client.archive(sessionOf(context)));
 

@@ -44,6 +44,15 @@ export interface Compaction {
   notice: string;
 }
 
+/** A picture or a PDF, with its bytes in base64, or a picture's address. */
+export type Attachment = { media_type: string; data: string; name?: string } | { url: string };
+
+/** What the model gets for a call. */
+export interface ToolReply {
+  text: string;
+  attachments: Attachment[];
+}
+
 export function causeOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
@@ -69,13 +78,19 @@ export class Client {
     return this.#ask({ action: "compact", ...session, context, focus });
   }
 
-  /** What the model reads. */
-  async call(session: Session, name: string, args: unknown): Promise<string> {
-    const answer = await this.#ask<{ error?: string }>({ action: "tool", ...session, name, arguments: args });
+  async call(session: Session, name: string, args: unknown): Promise<ToolReply> {
+    const request = { action: "tool", ...session, name, arguments: args, attachments: true };
+    const { attachments = [], ...answer } = await this.#ask<{ error?: string; attachments?: Attachment[] }>(request);
     if (answer.error !== undefined) {
       throw new Error(answer.error);
     }
-    return JSON.stringify(answer);
+    return { text: JSON.stringify(answer), attachments };
+  }
+
+  /** The passages out of view that a new prompt clearly points to. Never fails, since the prompt must go on. */
+  async recall(session: Session, prompt: string): Promise<string | undefined> {
+    const asked = this.#ask<{ text?: string | null }>({ action: "recall", ...session, prompt });
+    return (await asked.catch(() => undefined))?.text ?? undefined;
   }
 
   #ask<Answer>(request: object): Promise<Answer> {

@@ -284,7 +284,7 @@ class Pi(Host):
         self.variables |= {"PI_OFFLINE": "1", "PI_SKIP_VERSION_CHECK": "1", "PI_TELEMETRY": "0"}
 
     def point_at(self, url: str) -> None:
-        model = {"id": "scripted", "contextWindow": SMALL_WINDOW, "maxTokens": 8_000}
+        model = {"id": "scripted", "contextWindow": SMALL_WINDOW, "maxTokens": 8_000, "input": ["text", "image"]}
         provider = {"baseUrl": url, "api": "anthropic-messages", "apiKey": DUMMY_KEY, "models": [model]}
         write_json(self.settings, {"providers": {"scripted": provider}})
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import pytest
 from mcp import Client, StdioServerParameters
-from mcp.types import TextContent
+from mcp.types import ImageContent, TextContent
 
 pytestmark = pytest.mark.anyio
 
@@ -34,7 +34,7 @@ class User:
         (self.home / name).mkdir(exist_ok=True)
         return self.home / name
 
-    def said(self, session: str, folder: str, text: str) -> None:
+    def said(self, session: str, folder: str, text: object) -> None:
         """A conversation of one message, archived by the hook."""
         log, place = self.home / f"{session}.jsonl", str(self.folder(folder))
         record = {"type": "user", "uuid": session, "sessionId": session, "cwd": place}
@@ -75,6 +75,17 @@ async def test_the_three_tools_work_on_a_folders_only_session(user: User, mode: 
     assert "Never push to main." in user.run("pin", "list", "--session", "one")
 
 
+async def test_a_picture_and_a_pdf_come_back_as_such(user: User) -> None:
+    picture = {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": "iVBORw0KGgo="}}
+    document = {"type": "document", "source": {"type": "base64", "media_type": "application/pdf", "data": "JVBERi0x"}}
+    user.said("one", "shop", [picture, document])
+    async with user.client("shop") as client:
+        _, image, resource = (await client.call_tool("history_read", {"reference": 1})).content
+    assert isinstance(image, ImageContent)
+    assert (image.mime_type, image.data) == ("image/png", "iVBORw0KGgo=")
+    assert resource.model_dump()["resource"]["blob"] == "JVBERi0x"
+
+
 async def test_two_windows_on_one_folder_never_mix(user: User) -> None:
     user.said("left", "shop", "Staging listens on port 8443.")
     user.said("elsewhere", "blog", "Staging listens on port 7000.")
@@ -96,7 +107,7 @@ async def test_two_windows_on_one_folder_never_mix(user: User) -> None:
 async def test_a_wrong_argument_gets_the_valid_keys_and_values(user: User) -> None:
     user.said("one", "shop", "Hello.")
     async with user.client("shop") as client:
-        assert "query (string, required)" in (await call(client, "history_search", text="hello"))["error"]
+        assert "query (string)" in (await call(client, "history_search", text="hello"))["error"]
         assert "session|project" in (await call(client, "history_search", query="hello", scope="all"))["error"]
         assert "history_read" in (await call(client, "history_open"))["error"]
         assert (await call(client, "history_search", query="hello"))["matches"] == 1

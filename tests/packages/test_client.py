@@ -101,7 +101,7 @@ def test_a_tool_reads_the_history_that_its_own_session_object_was_given(line):
 def test_a_models_bad_arguments_are_answered_with_what_the_tool_takes(line, arguments):
     session = line.session("demo")
     session.pin("Be brief.")
-    assert "takes query (string, required), max_tokens (integer)" in session.tool("history_search", arguments)
+    assert "takes query (string), pattern (string)" in session.tool("history_search", arguments)
 
 
 @pytest.mark.parametrize(

@@ -35,7 +35,7 @@ pub struct SettingsArgs {
     result_cap: Option<usize>,
     /// Attach archived passages that a new user message points to [default: on, but off for a plain `compact`]
     #[arg(long, env = "THROUGHLINE_RECALL", value_name = "on|off", value_parser = BoolishValueParser::new(), hide_possible_values = true)]
-    recall: Option<bool>,
+    pub recall: Option<bool>,
     /// The price of reading a cached token, against 1 for plain input [default: 0.1]
     #[arg(long, env = "THROUGHLINE_CACHE_READ_PRICE", value_name = "RATIO", value_parser = price)]
     cache_read_price: Option<f64>,

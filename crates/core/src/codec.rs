@@ -1,6 +1,6 @@
 use serde::{Deserialize, Serialize};
 
-use crate::{CacheTerms, Entry, Format, Message, Reference, Result, Transcript};
+use crate::{Attachment, CacheTerms, Entry, Format, Message, Reference, Result, Transcript};
 
 /// A change to one message. Indexes are those of [`Message::items`] before any change.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -86,6 +86,9 @@ pub trait Codec: Send + Sync {
 
     /// A user-role message of plain text.
     fn user_text(&self, format: Format, text: &str) -> Message;
+
+    /// Its pictures and documents, those in its results included, in order.
+    fn attachments(&self, message: &Message) -> Vec<Attachment>;
 
     /// The message with these changes and all else kept, its provenance too. `None` if nothing is left of it.
     fn edit(&self, message: &Message, edits: &[Edit]) -> Option<Message>;

@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use crate::{ArchiveId, Message, Origin, Reference, Result};
+use crate::{ArchiveId, Message, Origin, Reference, Result, tools};
 
 /// An original, with what makes it findable.
 #[derive(Clone, Debug)]
@@ -59,12 +59,22 @@ pub struct Query {
     pub limit: usize,
     /// Derived text that the model already sees, such as the checkpoint. Passages that it repeats are worth less.
     pub shown: String,
+    /// Only words of this origin are wanted.
+    pub origin: Option<Origin>,
+    /// Only this tool's calls and results are wanted.
+    pub tool: Option<String>,
 }
 
 impl Query {
     /// A search for the best `limit` passages.
     pub fn new(text: impl Into<String>, limit: usize) -> Self {
-        Self { text: text.into(), limit, shown: String::new() }
+        Self { text: text.into(), limit, shown: String::new(), origin: None, tool: None }
+    }
+
+    /// Whether a passage of this origin and call is wanted. The engine drops other hits.
+    pub fn wants(&self, origin: Origin, call: Option<&str>) -> bool {
+        let is_of_tool = |tool: &String| call.is_some_and(|call| tools::short_name(call) == tools::short_name(tool));
+        self.origin.is_none_or(|wanted| wanted == origin) && self.tool.as_ref().is_none_or(is_of_tool)
     }
 }
 
@@ -93,6 +103,8 @@ pub struct Hit {
     pub certainty: f32,
     /// Whether the model sees these words already.
     pub in_view: bool,
+    /// Whether a host wrote them to instruct the model. Automatic recall never attaches such a hit.
+    pub is_instruction: bool,
     /// For a result, or a later part of a call: the start of that call, redacted and on one line.
     pub call: Option<String>,
     /// When it was written, in seconds since 1970, where its log says so.
@@ -113,6 +125,7 @@ impl Hit {
             score,
             certainty: 0.0,
             in_view: false,
+            is_instruction: origin == Origin::Injected,
             call: None,
             time: None,
         }

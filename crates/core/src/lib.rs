@@ -15,6 +15,7 @@
 //! assert_eq!(O200k.count("hello world"), 2);
 //! ```
 
+mod attachment;
 mod codec;
 pub mod effects;
 mod error;
@@ -46,6 +47,7 @@ pub mod words;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+pub use attachment::{Attachment, AttachmentContent};
 pub use codec::{Adapted, Codec, Edit, Repair, RepairKind};
 pub use error::{Error, ErrorKind, Result};
 pub use fingerprint::{Fingerprint, digest};

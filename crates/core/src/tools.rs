@@ -27,6 +27,30 @@ pub fn named(name: &str) -> Option<&'static str> {
     [SEARCH, READ, PIN].into_iter().find(|ours| name.strip_suffix(ours).is_some_and(is_server))
 }
 
+/// A tool's name in lower case and without its server's, given that name or a call's line that starts with it.
+pub fn short_name(line: &str) -> String {
+    let name = line.split_whitespace().next().unwrap_or_default();
+    let name = name.rsplit("__").next().unwrap_or(name);
+    name.rsplit(['.', '/', ':']).next().unwrap_or(name).to_lowercase()
+}
+
+/// Whether the agent speaks to the user through this tool, as with `send_message` or `final_answer`. Its name has a word
+/// of speech, and no word that would make it something else, such as `delete_message`.
+pub fn is_speech(name: &str) -> bool {
+    const SPEECH: &[&str] = &[
+        "answer", "completion", "final", "finish", "message", "notify", "reply", "respond", "response", "say", "speak",
+        "talk", "tell",
+    ];
+    const BESIDE: &[&str] =
+        &["ask", "attempt", "chat", "mode", "output", "plan", "result", "send", "submit", "the", "to", "user"];
+    let mut letters = short_name(name).replace(['_', '-'], "");
+    let has_speech = SPEECH.iter().any(|word| letters.contains(word));
+    while let Some(word) = SPEECH.iter().chain(BESIDE).find(|word| letters.starts_with(**word)) {
+        letters.drain(..word.len());
+    }
+    has_speech && letters.is_empty()
+}
+
 /// Whether a call searches or reads the archive, as a tool or through the shell. Its result repeats the history.
 pub fn is_lookup(call: &Call) -> bool {
     if matches!(named(&call.name), Some(SEARCH | READ)) {

@@ -49,7 +49,7 @@ pub use archive::{
 pub use compact::{HeldMessage, HostCompaction, HostContext, Supplement};
 pub use prepared::{Prepared, ViewRef};
 pub use recovery::{
-    Found, FoundPassage, Page, Reach, Search, ToolAccess, ToolReply, ToolSpec,
+    Carries, Found, FoundPassage, Page, Reach, References, Search, ToolAccess, ToolReply, ToolSpec,
     pins::{NewPin, PinReach},
 };
 pub use report::{Report, Status, SummaryReport};

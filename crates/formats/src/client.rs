@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 use throughline_core::{
-    Format, Message,
+    Attachment, Format, Message,
     tools::{READ, SEARCH},
 };
 
@@ -84,6 +84,8 @@ pub struct ToolAnswer {
     pub text: String,
     /// Whether that is an error.
     pub failed: bool,
+    /// The pictures and documents that come with it.
+    pub attachments: Vec<Attachment>,
 }
 
 /// One question to a model.
@@ -180,7 +182,12 @@ impl WireApi {
 
     /// The messages that carry these answers.
     pub fn tool_answers(self, answers: &[ToolAnswer]) -> Vec<Message> {
-        if answers.is_empty() { Vec::new() } else { self.parse(&api::of(self.0).tool_answers(answers)) }
+        if answers.is_empty() {
+            return Vec::new();
+        }
+        let mut messages = self.parse(&api::of(self.0).tool_answers(answers));
+        messages.extend(wire::attachments::after(answers, self.0));
+        messages
     }
 
     /// The body of a request that asks one question.

@@ -1,4 +1,6 @@
-use throughline_core::{Adapted, CacheTerms, Codec, Edit, Entry, Format, Message, Result, Transcript, Usage};
+use throughline_core::{
+    Adapted, Attachment, CacheTerms, Codec, Edit, Entry, Format, Message, Result, Transcript, Usage,
+};
 use throughline_hosts::log::Wire;
 
 use crate::{adapt, cache, json::Object, reply, wire, write};
@@ -15,6 +17,10 @@ impl Codec for Formats {
 
     fn user_text(&self, format: Format, text: &str) -> Message {
         wire::user_text(format, text)
+    }
+
+    fn attachments(&self, message: &Message) -> Vec<Attachment> {
+        wire::attachments::of(message)
     }
 
     fn edit(&self, message: &Message, edits: &[Edit]) -> Option<Message> {

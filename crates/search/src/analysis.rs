@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use rustc_hash::FxHashMap;
 use tantivy::tokenizer::{Language, RawTokenizer, Stemmer, TextAnalyzer};
 use throughline_core::words::{is_unspaced, names};
-use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::{IsNormalized, UnicodeNormalization, is_nfc_quick};
 
 /// Longer words are known by their start. A SHA-256 just fits.
 const MAX_WORD: usize = 64;
@@ -14,6 +14,12 @@ const SHORT_HASH: usize = 7;
 const USUAL_PARTS: usize = 8;
 /// Bounds memory on text that never repeats itself.
 const MAX_KNOWN: usize = 100_000;
+
+/// Starts the term that holds a word backwards, by which the last part of a compound finds it.
+pub(crate) const BACKWARDS: char = '<';
+/// From how many letters on a word may be a compound. A capital lowers that, since German nouns have one.
+const LONG_WORD: usize = 12;
+const LONG_NOUN: usize = 7;
 
 /// Turns words into terms.
 #[derive(Default)]
@@ -31,7 +37,7 @@ impl Analyzer {
             self.known.clear();
         }
         let mut all = String::with_capacity(text.len());
-        for (_, word) in names(text) {
+        for (_, word) in names(&composed(text)) {
             if let Some(terms) = self.known.get(word) {
                 all.push_str(terms);
             } else {
@@ -69,6 +75,10 @@ impl Analyzer {
             }
         } else {
             self.analyze_name(word);
+            let last = word.rsplit('-').next().unwrap_or(word);
+            if may_be_compound(last) {
+                self.push(&backwards(last));
+            }
         }
     }
 
@@ -106,6 +116,23 @@ impl Analyzer {
             self.terms.extend([term, " "]);
         }
     }
+}
+
+/// A text whose letters are each one character. macOS, for one, writes Hangul and kana in pieces.
+pub(crate) fn composed(text: &str) -> Cow<'_, str> {
+    if text.is_ascii() || is_nfc_quick(text.chars()) == IsNormalized::Yes { text.into() } else { text.nfc().collect() }
+}
+
+pub(crate) fn may_be_compound(word: &str) -> bool {
+    let least = if word.starts_with(char::is_uppercase) { LONG_NOUN } else { LONG_WORD };
+    word.len() >= least && word.chars().count() >= least && word.chars().skip(1).all(char::is_lowercase)
+}
+
+/// A word from its end, without the letters of a German plural or case.
+pub(crate) fn backwards(word: &str) -> String {
+    let folded = fold(word);
+    let letters = folded.trim_end_matches(['e', 'n', 's']).chars().rev().take(MAX_WORD);
+    [BACKWARDS].into_iter().chain(letters).collect()
 }
 
 /// Whose stemmer suits a word in lower case, by its script.

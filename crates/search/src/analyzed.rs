@@ -1,10 +1,11 @@
 //! A passage with its terms: what an index is given, and what a search scans where there is no index.
 
 use memchr::memmem::Finder;
-use throughline_core::{Document, Passage, Reference, text::day_of};
+use throughline_core::{Document, Passage, Reference, text::day_of, tools};
 
 use crate::{
-    analysis::Analyzer,
+    analysis::{Analyzer, BACKWARDS},
+    numbers,
     schema::{Shape, Source, Stored, TermsOf},
 };
 
@@ -15,6 +16,11 @@ pub(crate) struct Analyzed {
     body_terms: String,
     call_terms: String,
     request_terms: String,
+}
+
+/// The term of a tool, given its name or a call's line.
+pub(crate) fn tool_term(name: &str) -> String {
+    format!("@{}", tools::short_name(name))
 }
 
 impl Analyzed {
@@ -35,16 +41,23 @@ impl Analyzed {
         let day = analyzer.terms_of_text(&time.and_then(day_of).unwrap_or_default());
         let day = day.split_inclusive(' ').next().unwrap_or_default();
         let analyze = |passage: Passage| {
-            let terms = analyzer.terms_of_text(&passage.text);
-            let shape = Shape::new(&passage, terms.bytes().filter(|&byte| byte == b' ').count());
+            let mut terms = analyzer.terms_of_text(&passage.text);
+            // Other spellings of what is there already do not make a passage longer.
+            let count = |sign: char| terms.bytes().filter(|&byte| char::from(byte) == sign).count();
+            let shape = Shape::new(&passage, count(' ').saturating_sub(count(BACKWARDS)));
+            terms.extend(numbers::terms(&passage.text).iter().flat_map(|(_, term)| [term, " "]));
             let call = passage.call.unwrap_or_default();
             let is_first = !shape.continues();
             let has_request = is_first && shape.source() != Source::User;
+            let mut call_terms = String::new();
+            if is_first && !call.is_empty() {
+                call_terms = analyzer.terms_of_text(&call) + &tool_term(&call) + " ";
+            }
             Self {
                 reference: document.reference,
                 shape,
                 body_terms: terms + day,
-                call_terms: if is_first { analyzer.terms_of_text(&call) } else { String::new() },
+                call_terms,
                 request_terms: if has_request { request.clone() } else { String::new() },
                 stored: Stored { text: passage.text, call, time },
             }

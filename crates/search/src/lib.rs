@@ -15,6 +15,7 @@ mod analyzed;
 mod checksums;
 mod folder;
 mod index;
+mod numbers;
 mod rank;
 mod schema;
 mod snapshot;

@@ -80,15 +80,20 @@ pub(crate) enum Source {
     Call,
     Tool,
     Reasoning,
+    Instruction,
 }
 
 impl Source {
     /// Every source, in the order of its number.
-    const ALL: [Self; 6] = [Self::User, Self::Injected, Self::Assistant, Self::Call, Self::Tool, Self::Reasoning];
+    const ALL: [Self; 7] =
+        [Self::User, Self::Injected, Self::Assistant, Self::Call, Self::Tool, Self::Reasoning, Self::Instruction];
 
     fn of(passage: &Passage) -> Self {
         if passage.is_reasoning {
             return Self::Reasoning;
+        }
+        if passage.is_instruction {
+            return Self::Instruction;
         }
         Self::ALL.into_iter().find(|source| source.origin() == passage.origin).unwrap_or(Self::Injected)
     }
@@ -96,7 +101,7 @@ impl Source {
     pub fn origin(self) -> Origin {
         match self {
             Self::User => Origin::User,
-            Self::Injected => Origin::Injected,
+            Self::Injected | Self::Instruction => Origin::Injected,
             Self::Assistant | Self::Reasoning => Origin::Assistant,
             Self::Call => Origin::Call,
             Self::Tool => Origin::Tool,

@@ -17,7 +17,7 @@ use crate::{
 };
 
 /// Rises with every change to the fields, the passages, the terms or what is redacted.
-const VERSION: u32 = 8;
+const VERSION: u32 = 9;
 const SEGMENT_FILES: [SegmentComponent; 6] = [
     SegmentComponent::Terms,
     SegmentComponent::Postings,

@@ -4,18 +4,18 @@ use rmcp::{
     ErrorData, RoleServer, ServerHandler, ServiceExt,
     model::{
         CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
-        PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool, ToolAnnotations,
+        PaginatedRequestParams, ResourceContents, ServerCapabilities, ServerConfig, Tool, ToolAnnotations,
     },
     service::{RequestContext, ServerInitializeError},
 };
 use serde_json::{Map, Value};
-use throughline_core::{Error, ErrorKind, Result, tools};
-use throughline_engine::{Address, Engine, Reach, ToolAccess, ToolSpec};
+use throughline_core::{Attachment, AttachmentContent, Error, ErrorKind, Result, tools};
+use throughline_engine::{Address, Carries, Engine, Reach, ToolAccess, ToolSpec};
 use throughline_hosts::hooks::Hooks;
 use tokio::io::{AsyncRead, AsyncWrite};
 
 const INSTRUCTIONS: &str = "Earlier messages are archived word for word, also those that a compaction took out of view. \
-    history_search finds them and history_read returns one.";
+    history_search finds them and history_read returns them.";
 
 struct Server {
     engine: Engine,
@@ -28,10 +28,11 @@ struct Server {
 pub async fn serve(
     engine: Engine,
     address: Address,
-    access: ToolAccess,
+    mut access: ToolAccess,
     input: impl AsyncRead + Send + Unpin + 'static,
     output: impl AsyncWrite + Send + Unpin + 'static,
 ) -> Result<()> {
+    access.carries = Carries::Files;
     match (Server { engine, address, access }).serve((input, output)).await {
         Ok(running) => match running.waiting().await {
             Ok(_) => Ok(()),
@@ -95,9 +96,25 @@ impl ServerHandler for Server {
             arguments.remove("session");
         }
         let reply = self.engine.tool_with(self.access, &address, &call.name, &arguments.into()).await;
-        let content = vec![ContentBlock::text(reply.json.to_string())];
+        let mut content = vec![ContentBlock::text(reply.json.to_string())];
+        content.extend(reply.attachments.into_iter().filter_map(block));
         Ok(if reply.failure.is_some() { CallToolResult::error(content) } else { CallToolResult::success(content) }
             .into())
+    }
+}
+
+fn block(attachment: Attachment) -> Option<ContentBlock> {
+    match attachment.content {
+        AttachmentContent::Bytes { media_type, data } if media_type.starts_with("image/") => {
+            Some(ContentBlock::image(data, media_type))
+        }
+        AttachmentContent::Bytes { media_type, data } => {
+            let uri = format!("throughline:message/{}", attachment.reference);
+            Some(ContentBlock::resource(ResourceContents::blob(data, uri).with_mime_type(media_type)))
+        }
+        // The protocol has no picture by address.
+        AttachmentContent::Url { url } => Some(ContentBlock::text(url)),
+        _ => None,
     }
 }
 

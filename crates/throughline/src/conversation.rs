@@ -1,7 +1,7 @@
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 use throughline_core::{Error, Format, Outcome, Result};
-use throughline_engine::{Address, Engine, Prepared, Report, Request, Settings, ToolAccess, ToolSpec};
+use throughline_engine::{Address, Engine, Prepared, Report, Request, Settings, ToolAccess, ToolReply, ToolSpec};
 use throughline_formats::client::{ToolDefinition, WireApi};
 
 use crate::typed;
@@ -77,6 +77,11 @@ impl Conversation {
     /// By default the call sees only the history that was last prepared: no other session, and no rewound branch.
     /// `arguments` is their JSON. A failure is a result too, since it is the model that must act on it.
     pub async fn answer(&self, tool: &str, arguments: &str) -> Option<String> {
+        Some(self.reply(tool, arguments).await?.json.to_string())
+    }
+
+    /// [`answer`](Self::answer) with the pictures and documents that were read, once `access.carries` allows those.
+    pub async fn reply(&self, tool: &str, arguments: &str) -> Option<ToolReply> {
         ToolSpec::all().iter().find(|spec| spec.name == tool)?;
         let reply = match self.last.as_ref() {
             Some(last) => {
@@ -86,6 +91,6 @@ impl Conversation {
             }
             None => Error::usage("this conversation has no history yet").into(),
         };
-        Some(reply.json.to_string())
+        Some(reply)
     }
 }

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from agent.tool_dispatch_helpers import _is_multimodal_tool_result
 from user import program
 
 from throughline_hermes.client import Client, ThroughlineError
@@ -96,9 +97,19 @@ def test_a_review_that_runs_beside_its_parents_next_turn_stays_out_too(tmp_path:
 
 def test_a_tool_answers_with_json_whatever_it_is_given(tmp_path: Path) -> None:
     engine = started(rpc(tmp_path), Turns(), "one")
-    assert "query (string, required)" in json.loads(engine.handle_tool_call("history_search", {"q": 1}))["error"]
+    assert "query (string)" in json.loads(engine.handle_tool_call("history_search", {"q": 1}))["error"]
     messages = [{"role": "user", "content": "half an emoji \ud83d and a quokka", "sent": Path("odd")}]
     assert json.loads(engine.handle_tool_call("history_search", {"query": "quokka"}, messages=messages))["matches"] == 1
+
+
+def test_a_picture_is_read_back_in_the_form_that_hermes_shows_to_its_model(tmp_path: Path) -> None:
+    engine = started(rpc(tmp_path), Turns(), "one")
+    picture = {"type": "image_url", "image_url": {"url": "data:image/png;base64,iVBORw0KGgo="}}
+    result = engine.handle_tool_call(
+        "history_read", {"reference": 1}, messages=[{"role": "user", "content": [picture]}]
+    )
+    assert _is_multimodal_tool_result(result)
+    assert result["content"][1:] == [picture]
 
 
 def test_output_has_no_saved_marks_no_stale_copies_and_no_two_user_messages_in_a_row() -> None:

@@ -12,7 +12,7 @@ from agent.context_engine import ContextEngine
 
 from .client import Client, ThroughlineError
 from .hooks import Turns
-from .messages import Message, before_open_round, for_hermes, unmarked
+from .messages import Message, before_open_round, for_hermes, unmarked, with_attachments
 
 HOST = "hermes"
 # The engine's own safety net, for growth that it has not seen yet.
@@ -143,14 +143,17 @@ class ThroughlineEngine(ContextEngine):
     def get_tool_schemas(self) -> list[dict[str, Any]]:
         return list(self._try("tools", reach=_reach()) or [])
 
-    def handle_tool_call(self, name: str, args: dict[str, Any], **kwargs: Any) -> str:
+    def handle_tool_call(self, name: str, args: dict[str, Any], **kwargs: Any) -> Any:
         try:
             messages = before_open_round(kwargs.get("messages") or [])
             self._call("ingest", **(self._history(messages) if messages else {"session": self.session_id}))
-            reply = self._call("tool", session=self.session_id, name=name, arguments=args, reach=_reach())
+            asked = {"name": name, "arguments": args, "reach": _reach(), "attachments": True}
+            reply = self._call("tool", session=self.session_id, **asked)
         except ThroughlineError as error:
             reply = {"error": str(error)}
-        return json.dumps(reply, ensure_ascii=False)
+        attachments = reply.pop("attachments", [])
+        text = json.dumps(reply, ensure_ascii=False)
+        return with_attachments(text, attachments) if attachments else text
 
     def archive(self, session_id: str, messages: list[Message]) -> None:
         """Archives what is new. After a failure the next call makes up for it."""

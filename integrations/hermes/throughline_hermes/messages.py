@@ -52,3 +52,15 @@ def _is_checkpoint(message: Message) -> bool:
     return message.get("role") == "user" and any(
         str(part.get("text")).startswith(CHECKPOINT) for part in _parts(message)[:1]
     )
+
+
+def with_attachments(text: str, attachments: list[dict[str, str]]) -> dict[str, Any]:
+    """A tool's result as Hermes takes one that has pictures. It can hold no documents."""
+    content: list[dict[str, Any]] = [{"type": "text", "text": text}]
+    for attachment in attachments:
+        if attachment.get("media_type") == "application/pdf":
+            content.append({"type": "text", "text": "[Hermes shows no PDF]"})
+        else:
+            url = attachment.get("url") or f"data:{attachment['media_type']};base64,{attachment['data']}"
+            content.append({"type": "image_url", "image_url": {"url": url}})
+    return {"_multimodal": True, "content": content, "text_summary": text}

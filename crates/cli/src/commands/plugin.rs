@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use clap::Args;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use throughline_engine::{Address, HostContext, ToolSpec};
+use throughline_engine::{Address, Carries, HostContext, ToolSpec};
 use throughline_formats::MAX_LOG_BYTES;
 use throughline_hosts::Host;
 
@@ -56,8 +56,20 @@ struct Request {
 #[serde(tag = "action", rename_all = "lowercase")]
 enum Action {
     Archive,
-    Compact { context: HostContext, focus: Option<String> },
-    Tool { name: String, arguments: Value },
+    Compact {
+        context: HostContext,
+        focus: Option<String>,
+    },
+    Tool {
+        name: String,
+        arguments: Value,
+        /// Whether the plugin passes on pictures and documents.
+        #[serde(default)]
+        attachments: bool,
+    },
+    Recall {
+        prompt: String,
+    },
     Tools,
 }
 
@@ -67,7 +79,7 @@ impl Plugin {
         let mut input = Vec::new();
         io::stdin().take(MAX_LOG_BYTES).read_to_end(&mut input)?;
         let request = parse(&input)?;
-        let access = self.access.access();
+        let mut access = self.access.access();
         if matches!(request.action, Action::Tools) {
             return output::json(&ToolSpec::allowed_by(access));
         }
@@ -89,7 +101,19 @@ impl Plugin {
 
         let answer = match request.action {
             Action::Archive | Action::Tools => json!({}),
-            Action::Tool { name, arguments } => engine.tool_with(access, &address, &name, &arguments).await.json,
+            Action::Tool { name, arguments, attachments } => {
+                access.carries = if attachments { Carries::Files } else { Carries::Text };
+                engine.tool_with(access, &address, &name, &arguments).await.into_json()
+            }
+            Action::Recall { .. } if self.settings.recall == Some(false) => json!({}),
+            Action::Recall { prompt } => {
+                // Whichever compacted last, we or the host, decides what is out of view.
+                let text = match engine.session(&address).await?.compaction {
+                    Some(_) => engine.recall(&address, &prompt).await?,
+                    None => engine.recall_after_host(&address, &prompt).await?,
+                };
+                json!({"text": text})
+            }
             Action::Compact { context, focus } => {
                 let mut settings = self.settings.now();
                 settings.focus = focus.filter(|focus| !focus.trim().is_empty()).or(settings.focus);

@@ -2,8 +2,8 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Args;
-use throughline_core::Reference;
-use throughline_engine::{Address, Reach, ToolAccess};
+use throughline_core::{Origin, Reference};
+use throughline_engine::{Address, Carries, Reach, References, ToolAccess};
 
 use crate::{
     args::Global,
@@ -18,6 +18,7 @@ Any text is a valid query. Finding nothing is no error.
 Examples:
   throughline search --session demo 'why did the migration fail'
   throughline search --all --json src/billing/invoice.rs
+  throughline search --session demo --pattern --tool bash 'val_loss [0-9.]+'
   throughline search --session demo -- --no-verify")]
 pub struct Search {
     /// Words, a question, a path, an id or an error message
@@ -29,7 +30,22 @@ pub struct Search {
     /// Search every session, which is also the default
     #[arg(long)]
     all: bool,
-    /// The most tokens in the answer [default: 2000]
+    /// Take the query as a regular expression, and show every line that it matches
+    #[arg(long)]
+    pattern: bool,
+    /// How many of a pattern's matches to skip
+    #[arg(long, value_name = "N", default_value_t = 0, requires = "pattern")]
+    offset: usize,
+    /// Only this tool's calls and results
+    #[arg(long, value_name = "NAME")]
+    tool: Option<String>,
+    /// Only these words
+    #[arg(long, value_parser = settings::one_of(Origin::ALL, Origin::name))]
+    role: Option<Origin>,
+    /// Only these messages, such as 10-40
+    #[arg(long, value_name = "REFS")]
+    range: Option<References>,
+    /// The most tokens in the answer [default: 2000, or 4000 for a pattern]
     #[arg(long, value_name = "N", value_parser = settings::tokens)]
     max_tokens: Option<usize>,
     /// Print JSON
@@ -65,6 +81,9 @@ pub struct Tool {
     /// The session [default: the calling agent's, else the only one of this folder]
     #[arg(long, value_name = "ID")]
     session: Option<String>,
+    /// Add the pictures and documents that are read, in base64
+    #[arg(long)]
+    attachments: bool,
     #[command(flatten)]
     access: AccessArgs,
 }
@@ -86,7 +105,12 @@ impl AccessArgs {
 impl Search {
     pub async fn run(self, global: &Global) -> Result<()> {
         let engine = global.engine_for_reading().await?;
-        let mut search = throughline_engine::Search::new(self.query.join(" "));
+        let of_text = if self.pattern { throughline_engine::Search::pattern } else { throughline_engine::Search::new };
+        let mut search = of_text(self.query.join(" "));
+        search.offset = self.offset;
+        search.tool = self.tool;
+        search.origin = self.role;
+        search.range = self.range;
         search.max_tokens = self.max_tokens.unwrap_or(search.max_tokens);
         search.reach = if self.session.is_some() { Reach::Session } else { Reach::Archive };
         let found = engine.search(&global.address(self.session.as_deref()), &search).await?;
@@ -99,7 +123,11 @@ impl Search {
         if found.text.is_empty() {
             output::note(format_args!("no match within {} tokens", search.max_tokens));
         }
-        Ok(output::text(&found.text)?)
+        output::text(&found.text)?;
+        if let Some(next) = found.next_offset {
+            output::note(format_args!("{} lines match; go on with --offset {next}", found.matches));
+        }
+        Ok(())
     }
 }
 
@@ -135,8 +163,11 @@ impl Tool {
         let engine = global.engine().await?;
         let address: Address =
             crate::caller::with_callers_session(&engine, global.address(self.session.as_deref())).await;
-        let reply = engine.tool_with(self.access.access(), &address, &self.name, &arguments).await;
-        output::json(&reply.json)?;
-        Ok(reply.failure.map_or(ExitCode::SUCCESS, exit_code))
+        let mut access = self.access.access();
+        access.carries = if self.attachments { Carries::Files } else { Carries::Text };
+        let reply = engine.tool_with(access, &address, &self.name, &arguments).await;
+        let code = reply.failure.map_or(ExitCode::SUCCESS, exit_code);
+        output::json(&reply.into_json())?;
+        Ok(code)
     }
 }

@@ -52,7 +52,7 @@ fn mcp_rpc_and_the_command_give_the_same_json() {
         ("history_pin", json!({"text": "Deploy on Tuesdays.", "session": "one"}), r#""id":1"#),
         ("history_pin", json!({"action": "list", "session": "one"}), "Deploy on Tuesdays."),
         ("history_pin", json!({"action": "drop", "session": "one"}), "add|replace|remove|list"),
-        ("history_search", json!({"q": "port"}), "query (string, required)"),
+        ("history_search", json!({"q": "port"}), "query (string)"),
         ("history_find", json!({}), "history_search"),
     ];
     let user = User::new();

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use self::base64::without_base64;
 use crate::{
-    Call, Document, Item, Message, Origin, ToolResult, redact, replies,
+    Call, Document, Item, Message, Origin, Role, ToolResult, redact, replies,
     text::{head, push_words},
     tools,
 };
@@ -29,6 +29,8 @@ pub struct Passage {
     pub origin: Origin,
     /// Whether they are the model's reasoning, which also holds the ideas that it gave up.
     pub is_reasoning: bool,
+    /// Whether a host wrote them to instruct the model, rather than to pass on a document or a report.
+    pub is_instruction: bool,
     /// Whether it goes on from the passage before it.
     pub continues: bool,
     /// The start of the call that it is in or answers, redacted and on one line.
@@ -48,13 +50,14 @@ impl Document {
     /// ```
     pub fn passages(&self) -> Vec<Passage> {
         let mut passages = Vec::new();
-        for Part { origin, is_reasoning, text, call } in parts(self) {
+        for Part { origin, is_reasoning, is_instruction, text, call } in parts(self) {
             if text.trim().is_empty() {
                 continue;
             }
             for (at, text) in cut(&without_base64(text)).enumerate() {
                 let continues = at > 0;
-                passages.push(Passage { text: text.into(), origin, is_reasoning, continues, call: call.clone() });
+                let call = call.clone();
+                passages.push(Passage { text: text.into(), origin, is_reasoning, is_instruction, continues, call });
             }
         }
         passages
@@ -71,14 +74,34 @@ impl Document {
 struct Part<'a> {
     origin: Origin,
     is_reasoning: bool,
+    is_instruction: bool,
     text: Cow<'a, str>,
     call: Option<String>,
 }
 
-fn parts(document: &Document) -> Vec<Part<'_>> {
+impl<'a> Part<'a> {
+    fn new(origin: Origin, text: Cow<'a, str>, call: Option<String>) -> Self {
+        Self { origin, is_reasoning: false, is_instruction: false, text, call }
+    }
+}
+
+/// Whether a host's text passes on what a command or another agent said. Any other counts as an instruction.
+fn is_report(injected: &str) -> bool {
+    const MARKS: &[&str] = &[
+        "notification>", "[SYSTEM NOTIFICATION", "stdout>", "stderr>", "shell_command>", "<teammate", "tool reported",
+    ];
+    const OPENING: usize = 60;
+    MARKS.iter().any(|mark| injected[..injected.floor_char_boundary(OPENING)].contains(mark))
+}
+
+fn parts<'a>(document: &'a Document) -> Vec<Part<'a>> {
     let message = &document.message;
-    let plain = |origin, text| Part { origin, is_reasoning: false, text: redact(text), call: None };
-    let mut parts: Vec<_> = message.texts().map(|(text, origin)| plain(origin, text)).collect();
+    let plain = |origin, text| Part::new(origin, redact(text), None);
+    let said = |(text, origin): (&'a str, Origin)| Part {
+        is_instruction: origin == Origin::Injected && !is_report(text),
+        ..plain(origin, text)
+    };
+    let mut parts: Vec<_> = message.texts().map(said).collect();
     if let Some(speaker) = message.speaker() {
         for part in parts.iter_mut().filter(|part| part.origin != Origin::Injected) {
             part.text = format!("{}: {}", redact(speaker), part.text).into();
@@ -88,12 +111,16 @@ fn parts(document: &Document) -> Vec<Part<'_>> {
     for item in message.items() {
         parts.push(match item {
             Item::Reasoning(reasoning) => Part { is_reasoning: true, ..plain(Origin::Assistant, &reasoning.text) },
+            // Declarations of tools, and settings.
+            Item::Opaque(opaque) if message.role() == Role::System => said((&opaque.text, Origin::Injected)),
             Item::Opaque(opaque) if message.origin() == Origin::User => plain(Origin::Injected, &opaque.text),
             Item::Opaque(opaque) => plain(Origin::Tool, &opaque.text),
             Item::Call(call) if tools::is_lookup(call) => continue,
             Item::Call(call) => {
                 let text = readable(call);
-                Part { origin: Origin::Call, is_reasoning: false, call: Some(opening(&text)), text: text.into() }
+                let line = opening(&text);
+                let origin = if tools::is_speech(&call.name) { Origin::Assistant } else { Origin::Call };
+                Part::new(origin, text.into(), Some(line))
             }
             Item::Result(result) => {
                 let any = document.calls.iter().flat_map(Message::calls).find(|call| result.answers(call));
@@ -118,13 +145,11 @@ fn of_result<'a>(call: Option<&Call>, result: &'a ToolResult) -> Vec<Part<'a>> {
     let replies = call.map(|call| replies::of(call, result)).unwrap_or_default();
     if replies.is_empty() {
         let text = unescaped(redact(&result.text));
-        return vec![Part { origin: Origin::Tool, is_reasoning: false, text, call: start }];
+        return vec![Part::new(Origin::Tool, text, start)];
     }
-    let of_reply = |reply: replies::Reply| Part {
-        origin: Origin::User,
-        is_reasoning: false,
-        text: redact(&reply.words).into_owned().into(),
-        call: reply.question.map(|question| opening(&redact(&question))).or_else(|| start.clone()),
+    let of_reply = |reply: replies::Reply| {
+        let asked = reply.question.map(|question| opening(&redact(&question))).or_else(|| start.clone());
+        Part::new(Origin::User, redact(&reply.words).into_owned().into(), asked)
     };
     replies.into_iter().map(of_reply).collect()
 }

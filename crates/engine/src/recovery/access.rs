@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use throughline_core::{Error, Result};
+use throughline_core::{Attachment, AttachmentContent, Error, Format, Result};
 
 /// How far a search or a recovery tool reaches. Each covers those before it, and none goes beyond the caller's archive.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -47,6 +47,30 @@ impl FromStr for Reach {
     }
 }
 
+/// What the result of a tool can carry to the model.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Carries {
+    /// Text alone. A reply says which pictures and documents it cannot show.
+    #[default]
+    Text,
+    /// Also pictures and PDFs.
+    Files,
+    /// Also whatever else came in this API's blocks, such as a file that the provider holds.
+    Blocks(Format),
+}
+
+impl Carries {
+    pub(super) fn can_show(self, attachment: &Attachment) -> bool {
+        let is_file = attachment.content != AttachmentContent::InBlock {};
+        match self {
+            Self::Text => false,
+            Self::Files => is_file,
+            Self::Blocks(format) => is_file || attachment.format == format,
+        }
+    }
+}
+
 /// What a model may do with the recovery tools. By default it reaches its own branch, and may pin there.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -55,12 +79,16 @@ pub struct ToolAccess {
     pub reach: Reach,
     /// Whether it has `history_pin`.
     pub may_pin: bool,
+    /// What a reply can carry. Beyond text, pass on its [`attachments`](crate::ToolReply::attachments).
+    pub carries: Carries,
+    /// About the most tokens in a reply, where the window leaves room for no more.
+    pub room: usize,
 }
 
 impl ToolAccess {
     /// All three tools, with this reach.
     pub fn within(reach: Reach) -> Self {
-        Self { reach, may_pin: true }
+        Self { reach, may_pin: true, carries: Carries::Text, room: usize::MAX }
     }
 }
 

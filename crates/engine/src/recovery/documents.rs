@@ -15,6 +15,8 @@ use crate::{
 /// A document's context is sought among this many originals before it. The bound makes it the same however the
 /// index caught up.
 const CONTEXT_REACH: u64 = 256;
+/// A call usually stands this close before its result.
+const USUAL_CONTEXT: u64 = 4;
 /// An index catches up by about this many bytes of originals at a time, which are read this many at once.
 const PART_BYTES: usize = 8 << 20;
 const READ_AT_ONCE: u64 = 1_024;
@@ -38,6 +40,26 @@ impl Engine {
             })
         };
         lineage.iter().filter(|ancestor| ancestor.newest > Reference(0)).map(archive).collect()
+    }
+
+    /// One original with the calls that it answers. `None` if the lineage no longer holds it.
+    pub(super) async fn with_calls(&self, lineage: &[Ancestor], reference: Reference) -> Result<Option<Document>> {
+        let mut found = None;
+        for reach in [USUAL_CONTEXT, CONTEXT_REACH] {
+            let first = Reference(reference.0.saturating_sub(reach) + 1);
+            let mut nodes = Vec::new();
+            for ancestor in lineage.iter().filter(|ancestor| ancestor.newest >= first) {
+                nodes.extend(self.store.nodes(ancestor.archive, first..=reference.min(ancestor.newest)).await?);
+            }
+            let codec = self.codec.clone();
+            let before = Reference(reference.0.saturating_sub(1));
+            found = runtime::blocking(move || Ok(documents_after(&parse_nodes(&*codec, nodes)?, before).pop())).await?;
+            let lacks_call = |it: &Document| it.calls.is_empty() && it.message.results().next().is_some();
+            if !found.as_ref().is_some_and(lacks_call) {
+                break;
+            }
+        }
+        Ok(found)
     }
 }
 

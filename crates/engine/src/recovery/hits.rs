@@ -42,26 +42,69 @@ pub(crate) fn render(
         answer.add(&format!("[pin {}, by the {author}] ", pin.id), passage, reserved);
     }
 
-    let keys: FxHashMap<_, _> = sources.sessions.iter().map(|session| (session.archive, &session.key)).collect();
-    // References give the order within a session. A date is worth its tokens where it tells more than that.
-    let days = || hits.iter().filter_map(|hit| Some(hit.time? / DAY));
-    let dated = sources.names_sessions || days().min() != days().max();
-    for (hit, key) in hits.iter().filter_map(|hit| Some((hit, *keys.get(&hit.archive)?))) {
+    let dated = is_dated(hits, sources);
+    for (hit, key) in with_keys(hits, sources) {
         if answer.left < MIN_TOKENS && !answer.found.hits.is_empty() {
             break;
         }
-        let Hit { reference, origin, focus, cut_before, cut_after, .. } = *hit;
-        let passage = Passage { text: &hit.text, focus, cut_before, cut_after };
+        let passage = Passage::of(hit);
         let label = label(hit, key, sources, dated);
-        let with_call = call_of(hit).and_then(|call| answer.add(&format!("{label}({call})\n "), passage, 0));
+        let call = call_of(hit).map(|call| quoted(&shortened(call)));
+        let with_call = call.and_then(|call| answer.add(&format!("{label}({call})\n "), passage, 0));
         if let Some(text) = with_call.or_else(|| answer.add(&label, passage, 0)) {
-            let host = key.host.clone();
-            let session = key.id.clone();
-            let rewound = (sources.is_rewound)(hit);
-            answer.found.hits.push(FoundPassage { host, session, reference, origin, rewound, text: text.into() });
+            answer.note(hit, key, sources, text);
         }
     }
     answer.found
+}
+
+/// The first of a pattern's lines, as many as fit within `max_tokens`. Those of one text share a label.
+pub(crate) fn render_lines(
+    hits: &[Hit],
+    sources: &HitSources<'_>,
+    max_tokens: usize,
+    counter: &dyn TokenCounter,
+) -> Found {
+    let mut answer = AnswerWriter { found: Found::default(), left: max_tokens, counter };
+    let dated = is_dated(hits, sources);
+    let mut last: Option<&Hit> = None;
+    for (hit, key) in with_keys(hits, sources) {
+        let is_same_text = last.is_some_and(|last| {
+            (last.archive, last.reference, last.origin, &last.call)
+                == (hit.archive, hit.reference, hit.origin, &hit.call)
+        });
+        let label = label(hit, key, sources, dated);
+        // What tells one run of a command from the next may stand at its end.
+        let heading = match call_of(hit).map(quoted) {
+            _ if is_same_text => " ".to_owned(),
+            Some(call) => format!("{label}({call})\n "),
+            None => label.clone(),
+        };
+        let passage = Passage::of(hit);
+        let text = match answer.add_whole(&heading, passage, 0) {
+            // Every page must get further, however small it is.
+            None if last.is_none() => answer.add(&label, passage, 0),
+            whole => whole,
+        };
+        let Some(text) = text else { break };
+        answer.note(hit, key, sources, text);
+        last = Some(hit);
+    }
+    answer.found
+}
+
+fn with_keys<'a>(
+    hits: &'a [Hit],
+    sources: &HitSources<'a>,
+) -> impl Iterator<Item = (&'a Hit, &'a SessionKey)> + use<'a> {
+    let keys: FxHashMap<_, _> = sources.sessions.iter().map(|session| (session.archive, &session.key)).collect();
+    hits.iter().filter_map(move |hit| Some((hit, *keys.get(&hit.archive)?)))
+}
+
+/// References give the order within a session. A date is worth its tokens where it tells more than that.
+fn is_dated(hits: &[Hit], sources: &HitSources<'_>) -> bool {
+    let days = || hits.iter().filter_map(|hit| Some(hit.time? / DAY));
+    sources.names_sessions || days().min() != days().max()
 }
 
 struct AnswerWriter<'a> {
@@ -74,18 +117,36 @@ impl AnswerWriter<'_> {
     /// Adds as much of a passage as fits and leaves `reserved` tokens, and returns that much.
     fn add<'a>(&mut self, label: &str, mut passage: Passage<'a>, reserved: usize) -> Option<&'a str> {
         loop {
-            let mark = |is_cut| if is_cut { "…" } else { "" };
-            let entry =
-                format!("{label}{}{}{}\n", mark(passage.cut_before), quoted(passage.text), mark(passage.cut_after));
-            // One more, for a vocabulary in which entries do not add up exactly.
-            let tokens = self.counter.count(&entry) + 1;
-            if tokens + reserved <= self.left {
-                self.left -= tokens;
-                self.found.text.push_str(&entry);
-                return Some(passage.text);
+            if let Some(text) = self.add_whole(label, passage, reserved) {
+                return Some(text);
             }
             passage = passage.narrower()?;
         }
+    }
+
+    fn add_whole<'a>(&mut self, label: &str, passage: Passage<'a>, reserved: usize) -> Option<&'a str> {
+        let mark = |is_cut| if is_cut { "…" } else { "" };
+        let entry = format!("{label}{}{}{}\n", mark(passage.cut_before), quoted(passage.text), mark(passage.cut_after));
+        // One more, for a vocabulary in which entries do not add up exactly.
+        let tokens = self.counter.count(&entry) + 1;
+        if tokens + reserved > self.left {
+            return None;
+        }
+        self.left -= tokens;
+        self.found.text.push_str(&entry);
+        Some(passage.text)
+    }
+
+    /// Lists a hit of which this text was added.
+    fn note(&mut self, hit: &Hit, key: &SessionKey, sources: &HitSources<'_>, text: &str) {
+        self.found.hits.push(FoundPassage {
+            host: key.host.clone(),
+            session: key.id.clone(),
+            reference: hit.reference,
+            origin: hit.origin,
+            rewound: (sources.is_rewound)(hit),
+            text: text.into(),
+        });
     }
 }
 
@@ -97,7 +158,11 @@ struct Passage<'a> {
     cut_after: bool,
 }
 
-impl Passage<'_> {
+impl<'a> Passage<'a> {
+    fn of(hit: &'a Hit) -> Self {
+        Self { text: &hit.text, focus: hit.focus, cut_before: hit.cut_before, cut_after: hit.cut_after }
+    }
+
     /// Three quarters of it, around its focus.
     fn narrower(self) -> Option<Self> {
         let width = Some(self.text.len() * 3 / 4).filter(|&width| width >= MIN_BYTES)?;
@@ -126,19 +191,22 @@ fn label(hit: &Hit, key: &SessionKey, sources: &HitSources<'_>, dated: bool) -> 
     label + "] "
 }
 
-/// The start of the call that a passage came from, unless the passage shows it. Of a path, the end says most.
-fn call_of(hit: &Hit) -> Option<String> {
+/// The line of the call that a passage came from, unless the passage shows it.
+fn call_of(hit: &Hit) -> Option<&str> {
     let call = hit.call.as_deref()?;
-    if hit.origin == Origin::Call && hit.text.split_whitespace().take(3).eq(call.split(' ').take(3)) {
-        return None;
-    }
+    let is_shown = hit.origin != Origin::Tool && hit.text.split_whitespace().take(3).eq(call.split(' ').take(3));
+    (!is_shown).then_some(call)
+}
+
+/// The start of a call's line. Of a path, the end says most.
+fn shortened(call: &str) -> String {
     let short = |word: &str| match word.rmatch_indices('/').nth(1) {
         Some((at, _)) if at > 8 && !word.contains("://") => format!("…{}", &word[at..]),
         _ => word.to_owned(),
     };
     let call = call.split(' ').map(short).collect::<Vec<_>>().join(" ");
     let start = &call[..call.floor_char_boundary(CALL_BYTES)];
-    Some(quoted(start) + if start.len() < call.len() { "…" } else { "" })
+    start.to_owned() + if start.len() < call.len() { "…" } else { "" }
 }
 
 /// Text that is not ours, without its blank lines.

@@ -40,7 +40,7 @@ impl RecoveryIndex for OwnIndex {
         hits.retain_mut(|hit| {
             let Some(archive) = archives.iter().find(|archive| archive.id() == hit.archive) else { return false };
             hit.in_view |= archive.in_view(hit.reference);
-            archive.admits(hit.reference)
+            archive.admits(hit.reference) && query.wants(hit.origin, hit.call.as_deref())
         });
         if hits.iter().all(|hit| hit.certainty == 0.0) {
             let wanted = telling_words(&query.text);

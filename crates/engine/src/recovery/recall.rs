@@ -15,7 +15,7 @@ pub(crate) const RECALL_TOKENS: usize = 600;
 /// Enough hits to tell whether one in view matches as well, though those rank low.
 const HITS: usize = 24;
 /// The certainty from which a message clearly points to a passage.
-const CLEAR: f32 = 0.55;
+pub(super) const CLEAR: f32 = 0.55;
 /// What else is attached has at least this share of the certainty and score of the passage pointed to.
 const SUPPORT: f32 = 0.6;
 
@@ -77,7 +77,7 @@ impl Engine {
 /// The hits to attach: none, unless one out of view matches clearly, and better than all that is in view.
 fn pointed_to(mut hits: Vec<Hit>) -> Vec<Hit> {
     let in_view = hits.iter().filter(|hit| hit.in_view).map(|hit| hit.certainty).fold(0.0, f32::max);
-    hits.retain(|hit| !hit.in_view);
+    hits.retain(|hit| !hit.in_view && !hit.is_instruction);
     let clear = hits.iter().find(|hit| hit.certainty >= CLEAR && hit.certainty > in_view);
     let Some(&Hit { certainty, score, .. }) = clear else { return Vec::new() };
     // Some indexes score below zero.

@@ -34,11 +34,10 @@ impl ToolSpec {
         let mut specs = vec![
             Self::new::<SearchArguments>(
                 SEARCH,
-                "Searches the whole earlier conversation, also the part that is no longer in view. Use it before you \
-                 guess, ask again or redo work. It returns verbatim passages with references such as #12; a higher \
-                 number is later.",
+                "Searches the whole conversation, also what is out of view. Use it before you guess, ask again or redo \
+                 work. A higher # is later.",
             ),
-            Self::new::<ReadArguments>(READ, "Reads one earlier message in full, a page at a time, by its reference."),
+            Self::new::<ReadArguments>(READ, "Reads earlier messages in full, with pictures and documents."),
             Self::new::<PinArguments>(
                 PIN,
                 "Pins a short fact or standing rule, so that it stays in view word for word after every compaction.",
@@ -61,16 +60,7 @@ impl ToolSpec {
         let schema = settings.into_generator().into_root_schema_for::<Arguments>().to_value();
         let properties = schema["properties"].as_object().into_iter().flatten();
         let properties: Value = properties.map(|(key, property)| (key.clone(), plain(property))).collect();
-        let required = schema.get("required").cloned().unwrap_or_else(|| json!([]));
-        Self {
-            name,
-            description,
-            parameters: json!({"type": "object", "properties": properties, "required": required}),
-        }
-    }
-
-    pub(super) fn required(&self) -> impl Iterator<Item = &str> {
-        self.parameters["required"].as_array().into_iter().flatten().filter_map(Value::as_str)
+        Self { name, description, parameters: json!({"type": "object", "properties": properties, "required": []}) }
     }
 
     pub(super) fn missing(&self, key: &str) -> Error {
@@ -84,8 +74,7 @@ impl ToolSpec {
                 Some(choices) => choices.iter().filter_map(Value::as_str).collect::<Vec<_>>().join("|"),
                 None => schema["type"].as_str().unwrap_or_default().to_owned(),
             };
-            let required = if self.required().any(|required| required == key) { ", required" } else { "" };
-            format!("{key} ({values}{required})")
+            format!("{key} ({values})")
         };
         let keys: Vec<String> = self.parameters["properties"].as_object().into_iter().flatten().map(describe).collect();
         Error::usage(format!("{problem}; {} takes {}", self.name, keys.join(", ")))
@@ -99,10 +88,8 @@ fn plain(property: &Value) -> Value {
     if let Some(choices) = property["enum"].as_array() {
         plain["enum"] = choices.iter().filter(|choice| !choice.is_null()).cloned().collect();
     }
-    for key in ["minimum", "description"] {
-        if let Some(value) = property.get(key) {
-            plain[key] = value.clone();
-        }
+    if let Some(description) = property.get("description") {
+        plain["description"] = description.clone();
     }
     plain
 }
@@ -114,10 +101,9 @@ mod tests {
     #[test]
     fn a_schema_has_plain_types_and_the_words_for_the_model() {
         let specs = ToolSpec::all();
-        assert_eq!(specs[0].parameters["required"], json!(["query"]));
         assert_eq!(
             specs[1].parameters["properties"]["offset"],
-            json!({"type": "integer", "minimum": 0, "description": "How many lines to skip."})
+            json!({"type": "integer", "description": "Lines to skip."})
         );
         assert_eq!(
             specs[2].parameters["properties"]["action"],

@@ -2,22 +2,19 @@
 
 use serde_json::{Value, json};
 use throughline_core::{
-    Author, Error, ErrorKind, Pin, PinScope, Reference, Result, SessionKey, redact,
+    Attachment, Author, Error, ErrorKind, Pin, PinScope, Reference, Result, SessionKey, redact,
     tools::{self, READ, SEARCH},
 };
 
 use super::{
-    Reach, Search, ToolAccess, ToolSpec,
-    arguments::{self, PinAction, PinArguments, ReadArguments, Scope, SearchArguments},
-    read::Secrets,
+    Reach, ToolAccess, ToolSpec,
+    arguments::{self, PinAction, PinArguments, Scope},
 };
 use crate::{
     Address, Engine, NewPin, PinReach,
     session::{ledger::parse_node, project::is_within},
 };
 
-/// Hosts cut longer tool results.
-const MAX_SEARCH_TOKENS: u64 = 20_000;
 /// A call that waits for its result is sought this far back.
 const MAX_MESSAGES_IN_ROUND: u64 = 32;
 
@@ -27,13 +24,25 @@ const MAX_MESSAGES_IN_ROUND: u64 = 32;
 pub struct ToolReply {
     /// An object. On failure it has `error`, which says what would have been right.
     pub json: Value,
+    /// The pictures and documents to show the model after it, if the access [carries](ToolAccess::carries) those.
+    pub attachments: Vec<Attachment>,
     /// Why it failed, if it did.
     pub failure: Option<ErrorKind>,
 }
 
+impl ToolReply {
+    /// Its JSON, with any attachments under the key `attachments`.
+    pub fn into_json(mut self) -> Value {
+        if !self.attachments.is_empty() {
+            self.json["attachments"] = json!(self.attachments);
+        }
+        self.json
+    }
+}
+
 impl From<Error> for ToolReply {
     fn from(error: Error) -> Self {
-        Self { json: json!({"error": error.to_string()}), failure: Some(error.kind()) }
+        Self { json: json!({"error": error.to_string()}), attachments: Vec::new(), failure: Some(error.kind()) }
     }
 }
 
@@ -46,13 +55,16 @@ impl Engine {
 
     /// Runs one of the tools that `access` [allows](ToolSpec::allowed_by). No arguments take it beyond that reach.
     pub async fn tool_with(&self, access: ToolAccess, address: &Address, name: &str, arguments: &Value) -> ToolReply {
-        match self.run_tool(access, address, name, arguments).await {
-            Ok(json) => ToolReply { json, failure: None },
-            Err(error) => error.into(),
-        }
+        self.run_tool(access, address, name, arguments).await.unwrap_or_else(ToolReply::from)
     }
 
-    async fn run_tool(&self, access: ToolAccess, address: &Address, name: &str, arguments: &Value) -> Result<Value> {
+    async fn run_tool(
+        &self,
+        access: ToolAccess,
+        address: &Address,
+        name: &str,
+        arguments: &Value,
+    ) -> Result<ToolReply> {
         let reach = access.reach;
         if address.id.is_none() && !reach.covers_other_sessions() {
             return Err(Error::usage("a confined tool needs a session; name one"));
@@ -62,11 +74,12 @@ impl Engine {
             let names: Vec<_> = specs.iter().map(|spec| spec.name).collect();
             return Err(Error::usage(format!("unknown tool {name:?}; the tools are {}", names.join(", "))));
         };
-        match name {
-            SEARCH => self.search_tool(reach, address, arguments::parse(spec, arguments)?).await,
-            READ => self.read_tool(reach, address, arguments::parse(spec, arguments)?).await,
-            _ => self.pin_tool(reach, address, spec, arguments::parse(spec, arguments)?).await,
-        }
+        let json = match name {
+            SEARCH => self.search_tool(access, address, spec, arguments::parse(spec, arguments)?, arguments).await?,
+            READ => return self.read_tool(access, address, spec, arguments::parse(spec, arguments)?).await,
+            _ => self.pin_tool(reach, address, spec, arguments::parse(spec, arguments)?).await?,
+        };
+        Ok(ToolReply { json, attachments: Vec::new(), failure: None })
     }
 
     /// Whether a session has just made this call of a recovery tool, and has no result for it yet.
@@ -81,7 +94,7 @@ impl Engine {
     }
 
     /// The session that the model named, else its own, else the only one that it can mean.
-    async fn address_for(
+    pub(super) async fn address_for(
         &self,
         reach: Reach,
         own: &Address,
@@ -121,41 +134,6 @@ impl Engine {
                 Err(Error::new(ErrorKind::Ambiguous, format!("several hosts have a session {id:?}; name one")))
             }
         }
-    }
-
-    async fn search_tool(&self, reach: Reach, own: &Address, arguments: SearchArguments) -> Result<Value> {
-        let address = self.address_for(reach, own, arguments.session.as_deref(), arguments.scope).await?;
-        let mut search = Search::new(arguments.query);
-        if let Some(max_tokens) = arguments.max_tokens {
-            search.max_tokens = max_tokens.min(MAX_SEARCH_TOKENS) as usize;
-        }
-        search.reach = match (arguments.scope, reach) {
-            (Some(Scope::Project), _) => Reach::Project,
-            // This reach has no scope to ask with.
-            (_, Reach::Session) => Reach::Session,
-            _ => Reach::Branch,
-        };
-        let found = self.search(&address, &search).await?;
-        Ok(json!({"matches": found.hits.len(), "text": found.text}))
-    }
-
-    async fn read_tool(&self, reach: Reach, own: &Address, arguments: ReadArguments) -> Result<Value> {
-        let address = self.address_for(reach, own, arguments.session.as_deref(), None).await?;
-        let reference = Reference(arguments.reference);
-        let offset = usize::try_from(arguments.offset.unwrap_or(0)).unwrap_or(usize::MAX);
-        // A model has seen the secrets of its own conversation, but not those of one that it must name.
-        let is_own = other_session(own, arguments.session.as_deref()).is_none();
-        let secrets = if is_own { Secrets::Shown } else { Secrets::Redacted };
-        let page = self.read_within(reach, secrets, &address, reference, offset).await?;
-        let mut reply = json!(page);
-        if let Some(offset) = page.next_offset {
-            let mut next = json!({"reference": reference, "offset": offset});
-            if let Some(session) = arguments.session {
-                next["session"] = session.into();
-            }
-            reply["next"] = format!("{READ} {next}").into();
-        }
-        Ok(reply)
     }
 
     async fn pin_tool(&self, reach: Reach, own: &Address, spec: &ToolSpec, arguments: PinArguments) -> Result<Value> {
@@ -208,6 +186,6 @@ impl Engine {
 }
 
 /// The session that a model named, unless that is its own.
-fn other_session<'a>(own: &Address, named: Option<&'a str>) -> Option<&'a str> {
+pub(super) fn other_session<'a>(own: &Address, named: Option<&'a str>) -> Option<&'a str> {
     named.filter(|id| !id.is_empty() && own.id.as_deref() != Some(id))
 }

@@ -1,7 +1,7 @@
 use rustc_hash::FxHashSet;
 use throughline_core::{Entry, EntryKind, Message, Reference, Result, Session, View};
 
-use super::branch::Branch;
+use super::{References, branch::Branch};
 use crate::{
     Engine,
     session::{
@@ -19,6 +19,8 @@ pub(crate) struct VisibleText {
     pub branch: Option<Branch>,
     /// Whether it may find what is on other branches.
     pub admits_rewound: bool,
+    /// The only originals that it asks about, if it names some.
+    pub range: Option<References>,
     /// The checkpoint, and other text of ours that it sees.
     pub shown: String,
     /// The originals that it sees whole.
@@ -59,7 +61,8 @@ impl VisibleText {
     }
 
     pub fn admits(&self, reference: Reference) -> bool {
-        self.admits_rewound || self.is_on_branch(reference)
+        let is_in_range = self.range.as_ref().is_none_or(|range| range.contains(reference));
+        is_in_range && (self.admits_rewound || self.is_on_branch(reference))
     }
 
     pub fn sees(&self, reference: Reference) -> bool {

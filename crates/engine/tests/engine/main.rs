@@ -12,6 +12,7 @@ mod identity;
 mod in_force;
 mod lineage;
 mod logs;
+mod lookups;
 mod model;
 mod own_index;
 mod own_planner;

@@ -207,7 +207,7 @@ async fn a_wrong_argument_gets_the_valid_keys_and_values() {
         let access = ToolAccess::within(Reach::Project);
         let reply = engine.tool_with(access, &Address::session("s"), "history_search", &wrong).await;
         let error = reply.json["error"].to_string();
-        assert!(error.contains("query (string, required)") && error.contains("session|project"), "{error}");
+        assert!(error.contains("query (string)") && error.contains("session|project"), "{error}");
     }
     let quoted = engine.tool(&Address::session("s"), "history_read", &json!({"reference": "#1"})).await;
     assert_eq!(quoted.json["text"], "Audit every table.");

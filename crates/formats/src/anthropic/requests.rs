@@ -10,7 +10,7 @@ use crate::{
     client::{Endpoint, Question, ToolAnswer, ToolDefinition},
     json::{self, Object},
     request::has_no_tools,
-    wire::{Layout, block},
+    wire::{Layout, attachments, block},
 };
 
 impl Requests for Anthropic {
@@ -72,7 +72,10 @@ impl Requests for Anthropic {
     }
 
     fn tool_answers(&self, answers: &[ToolAnswer]) -> Vec<Value> {
-        let block = |ToolAnswer { call_id, text, failed, .. }: &ToolAnswer| json!({"type": "tool_result", "tool_use_id": call_id, "content": text, "is_error": failed});
+        let block = |answer: &ToolAnswer| {
+            let content = attachments::content(answer, FORMAT);
+            json!({"type": "tool_result", "tool_use_id": answer.call_id, "content": content, "is_error": answer.failed})
+        };
         vec![json!({"role": "user", "content": answers.iter().map(block).collect::<Value>()})]
     }
 

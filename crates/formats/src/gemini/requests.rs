@@ -157,7 +157,7 @@ impl Requests for Gemini {
     }
 
     fn tool_answers(&self, answers: &[ToolAnswer]) -> Vec<Value> {
-        let part = |ToolAnswer { call_id, tool, text, failed }: &ToolAnswer| {
+        let part = |ToolAnswer { call_id, tool, text, failed, .. }: &ToolAnswer| {
             let key = if *failed { "error" } else { "output" };
             let mut function = json!({"name": tool, "response": {key: text}});
             if call_id != tool {

@@ -87,7 +87,10 @@ impl Requests for Responses {
     }
 
     fn tool_answers(&self, answers: &[ToolAnswer]) -> Vec<Value> {
-        let item = |answer: &ToolAnswer| json!({"type": "function_call_output", "call_id": answer.call_id, "output": answer.text});
+        let item = |answer: &ToolAnswer| {
+            let output = wire::attachments::content(answer, FORMAT);
+            json!({"type": "function_call_output", "call_id": answer.call_id, "output": output})
+        };
         answers.iter().map(item).collect()
     }
 

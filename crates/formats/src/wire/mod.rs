@@ -1,5 +1,6 @@
 //! Single messages of any wire format: reading, changing and converting them.
 
+pub(crate) mod attachments;
 pub(crate) mod block;
 pub(crate) mod edit;
 mod image;

@@ -9,7 +9,10 @@ use super::{
     terms::{Matcher, Term},
     window::{self, SLACK},
 };
-use crate::{schema::Stored, snapshot::Texts};
+use crate::{
+    schema::{Source, Stored},
+    snapshot::Texts,
+};
 
 /// The bytes shown of the first hit. Later hits narrow towards `NARROWEST`, so that more of them fit.
 const WIDEST: usize = 460;
@@ -106,6 +109,7 @@ impl<'a> Reader<'a> {
         hit.certainty = self.certainty.of(&matches);
         hit.focus = focus;
         hit.in_view = seen >= MOSTLY;
+        hit.is_instruction = row.shape.source() == Source::Instruction;
         hit.call = Some(call).filter(|call| !call.is_empty());
         hit.time = time;
         Ok(Candidate { hit, shingles, answer: None })

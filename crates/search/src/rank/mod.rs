@@ -39,7 +39,8 @@ pub(crate) fn each<'a, A: Sync, T: Send>(archives: &'a [A], work: impl Fn(&'a A)
 }
 
 pub(crate) fn search(archives: &[Indexed], query: &Query) -> tantivy::Result<Vec<Hit>> {
-    let archives = each(archives, Passages::of);
+    let archives = each(archives, |indexed| Passages::of(indexed, query));
+    let archives = archives.into_iter().collect::<tantivy::Result<Vec<_>>>()?;
     let passages = archives.iter().flat_map(|archive| &archive.rows).filter(|row| row.admitted).count();
     let terms = weighed(&query.text, passages, |term| {
         each(&archives, |archive| archive.having(term)).into_iter().sum::<tantivy::Result<_>>()

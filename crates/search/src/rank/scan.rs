@@ -2,10 +2,11 @@
 
 use std::cell::LazyCell;
 
-use throughline_core::{Origin, Reference};
+use throughline_core::{Origin, Query, Reference};
 
 use super::{Indexed, terms::Term};
 use crate::{
+    analyzed::tool_term,
     schema::{Shape, Source, TermsOf},
     snapshot::{Place, Posting},
 };
@@ -19,6 +20,8 @@ const USUAL_LENGTH: f32 = 90.0;
 const IN_CALL: f32 = 0.5;
 const IN_REQUEST: f32 = 0.1;
 const NEARBY: f32 = 0.2;
+/// What it counts for as the last part of a compound.
+const IN_COMPOUND: f32 = 0.5;
 /// What is left of `NEARBY` with each passage further away.
 const FADING: f32 = 0.85;
 /// How many passages away any of it is left.
@@ -50,7 +53,7 @@ fn prior(source: Source) -> f32 {
     match source {
         Source::User | Source::Assistant => 1.1,
         Source::Call | Source::Tool => 1.0,
-        Source::Injected => 0.9,
+        Source::Injected | Source::Instruction => 0.9,
         Source::Reasoning => 0.7,
     }
 }
@@ -79,7 +82,7 @@ pub(super) struct Scored {
 }
 
 impl<'a> Passages<'a> {
-    pub fn of(indexed: &'a Indexed) -> Self {
+    pub fn of(indexed: &'a Indexed, query: &Query) -> tantivy::Result<Self> {
         let mut rows = Vec::with_capacity(indexed.snapshot.places.len());
         let mut known = Reference::default();
         let mut admitted = false;
@@ -90,9 +93,30 @@ impl<'a> Passages<'a> {
                 admitted = indexed.archive.admits(reference);
                 in_view = indexed.archive.in_view(reference);
             }
-            rows.push(Row { shape, admitted, in_view });
+            let is_wanted = query.origin.is_none_or(|wanted| wanted == shape.source().origin());
+            rows.push(Row { shape, admitted: admitted && is_wanted, in_view });
         }
-        Self { indexed, rows }
+        let mut passages = Self { indexed, rows };
+        if let Some(tool) = &query.tool {
+            let of_tool: Vec<_> = passages.texts_having(TermsOf::Call, &Term::new(tool_term(tool), 1.0))?.collect();
+            passages.rows.iter_mut().for_each(|row| row.admitted = false);
+            of_tool.into_iter().for_each(|passage| passages.rows[passage].admitted = true);
+        }
+        Ok(passages)
+    }
+
+    /// The admitted passages with a compound that ends in the term, ascending.
+    fn with_compound(&self, term: &Term) -> tantivy::Result<Vec<usize>> {
+        let snapshot = &self.indexed.snapshot;
+        let mut found = Vec::new();
+        let Some(ending) = &term.ending else { return Ok(found) };
+        for compound in snapshot.terms_from(ending)?.iter().filter(|compound| term.ends(compound)) {
+            snapshot.postings(TermsOf::Body, compound, |posting| found.push(posting.passage as usize))?;
+        }
+        found.retain(|&passage| self.rows[passage].admitted);
+        found.sort_unstable();
+        found.dedup();
+        Ok(found)
     }
 
     /// How many admitted passages have the term.
@@ -141,7 +165,8 @@ impl<'a> Passages<'a> {
         let mut is_near = vec![false; length];
         for term in terms {
             let own = self.postings(TermsOf::Body, term)?;
-            if own.is_empty() {
+            let compounds = self.with_compound(term)?;
+            if own.is_empty() && compounds.is_empty() {
                 continue;
             }
             spread(&own, &mut counts);
@@ -152,6 +177,10 @@ impl<'a> Passages<'a> {
                 let passage = passage as usize;
                 let relative_length = f32::from(self.rows[passage].shape.length()) / USUAL_LENGTH;
                 counts[passage] += count as f32 / (1.0 - LENGTH_WEIGHT + LENGTH_WEIGHT * relative_length);
+                matches[passage] |= term.suffices();
+            }
+            for passage in compounds {
+                counts[passage] += IN_COMPOUND;
                 matches[passage] |= term.suffices();
             }
             for passage in self.texts_having(TermsOf::Call, term)? {
@@ -176,7 +205,8 @@ impl<'a> Passages<'a> {
             let named = if names_user && source == Source::User { NAMED_ORIGIN } else { 1.0 };
             let prior = LazyCell::new(|| prior(source) * named * (text.len() as f32).powf(BULK_POWER));
             // A reply need not repeat the words of what it answers.
-            let may_reply = is_question && matches!(source, Source::User | Source::Assistant) && text[0].admitted;
+            let is_said = || matches!(source, Source::User | Source::Assistant) || self.ends_turn(start);
+            let may_reply = is_question && text[0].admitted && is_said();
             let matching = (start..start + text.len()).filter(|&at| matches[at] || may_reply && is_near[at]);
             matching.for_each(|passage| visit(Scored { passage, relevance: relevance[passage], prior: *prior }));
             start += text.len();
@@ -184,13 +214,24 @@ impl<'a> Passages<'a> {
         Ok(())
     }
 
-    /// For a question of the user's, the start of the model's first text in that turn that does not lead up to a call.
+    /// Whether a call starts at this passage after which only the user speaks, so that it was the agent's answer.
+    fn ends_turn(&self, passage: usize) -> bool {
+        if self.rows[passage].shape.source() != Source::Call {
+            return false;
+        }
+        let later = self.rows[passage + 1..].iter().take(ANSWER_REACH).filter(|row| !row.shape.continues());
+        let mut sources = later.map(|row| row.shape.source());
+        sources.find(|source| !matches!(source.origin(), Origin::Tool | Origin::Injected)) == Some(Source::User)
+    }
+
+    /// For a question of the user's, the start of the model's first text in that turn that does not lead up to a call, or
+    /// else of the call that ends the turn.
     pub fn answer_to(&self, question: usize) -> Option<usize> {
         let later = self.rows.iter().enumerate().skip(question + 1).take(ANSWER_REACH);
         let mut texts = later.filter(|(_, row)| row.admitted && !row.shape.continues()).peekable();
         while let Some((at, row)) = texts.next_if(|(_, row)| row.shape.source() != Source::User) {
             let leads_to_call = texts.peek().is_some_and(|(_, next)| next.shape.source() == Source::Call);
-            if row.shape.source() == Source::Assistant && !leads_to_call {
+            if (row.shape.source() == Source::Assistant && !leads_to_call) || self.ends_turn(at) {
                 return Some(at);
             }
         }

@@ -4,7 +4,10 @@ use rustc_hash::FxHashMap;
 
 use throughline_core::words::{is_unspaced, names};
 
-use crate::analysis::Analyzer;
+use crate::{
+    analysis::{Analyzer, BACKWARDS, backwards, composed, may_be_compound},
+    numbers::{self, is_day},
+};
 
 /// Of a pasted page, only the start is a query.
 const MAX_TERMS: usize = 128;
@@ -19,6 +22,11 @@ const OTHER_FORM: f32 = 0.5;
 /// Below 1, since a rare word of a question is often rare by chance: the history says it in other words.
 const RARITY_POWER: f32 = 0.7;
 
+/// A shorter word ends too many others by chance.
+const LAST_PART_LETTERS: usize = 4;
+/// The least that a compound has before its last part, and that part without its ending.
+const STEM_BYTES: usize = 3;
+
 /// English function words. Rarity alone would overrate them, since code and logs seldom hold them.
 const STOP_WORDS: &str = "a about after again all also am an and any are as at be because been before being both but by \
     can could did do does doing during each for from had has have having he her here him his how i if in into is it its \
@@ -30,6 +38,8 @@ pub(super) struct Term {
     pub text: String,
     /// Whether it stands for every term that begins with it.
     pub is_start: bool,
+    /// For a word that may be the last part of a compound: that word [`backwards`].
+    pub ending: Option<String>,
     weight: f32,
     /// Its inverse document frequency.
     rarity: f32,
@@ -38,8 +48,8 @@ pub(super) struct Term {
 }
 
 impl Term {
-    fn new(text: String, weight: f32) -> Self {
-        Self { text, is_start: false, weight, rarity: 0.0, is_absent: false }
+    pub fn new(text: String, weight: f32) -> Self {
+        Self { text, is_start: false, ending: None, weight, rarity: 0.0, is_absent: false }
     }
 
     /// Notes that `having` of all `passages` have it.
@@ -70,11 +80,18 @@ impl Term {
         let is_word = self.text.chars().all(char::is_alphabetic);
         let kept = if is_word { letters.saturating_sub(3).max(5) } else { letters };
         let text = self.text.chars().take(kept).collect();
-        (letters >= 5 && self.suffices()).then_some(Self { is_start: true, ..Self::new(text, OTHER_FORM) })
+        let wider = Self { is_start: true, ending: self.ending.clone(), ..Self::new(text, OTHER_FORM) };
+        (letters >= 5 && self.suffices()).then_some(wider)
+    }
+
+    /// Whether a passage's term is of a compound that ends in it.
+    pub fn ends(&self, term: &str) -> bool {
+        let first_part = self.ending.as_deref().and_then(|ending| term.strip_prefix(ending));
+        first_part.is_some_and(|first_part| first_part.len() >= STEM_BYTES)
     }
 
     fn is(&self, term: &str) -> bool {
-        if self.is_start { term.starts_with(&self.text) } else { term == self.text }
+        term == self.text || (self.is_start && term.starts_with(&self.text)) || self.ends(term)
     }
 }
 
@@ -82,28 +99,39 @@ impl Term {
 pub(super) fn parse(query: &str) -> Vec<Term> {
     let mut terms = Vec::<Term>::new();
     let mut analyzer = Analyzer::default();
-    for (_, word) in names(&query[..query.floor_char_boundary(MAX_QUERY)]) {
+    let mut add = |term: Term| match terms.iter().position(|known| known.text == term.text) {
+        Some(known) => terms[known].weight = terms[known].weight.max(term.weight),
+        None if terms.len() < MAX_TERMS => terms.push(term),
+        None => {}
+    };
+    let query = composed(&query[..query.floor_char_boundary(MAX_QUERY)]);
+    let numbers = numbers::terms(&query);
+    for (start, word) in names(&query) {
+        // With spaces between them, the groups may as well be numbers of their own.
+        let is_group = numbers.iter().any(|(number, _)| {
+            number.contains(&start) && word.len() < number.len() && !query[number.clone()].contains(' ')
+        });
         let is_stop_word = STOP_WORDS.split(' ').any(|stop| stop.eq_ignore_ascii_case(word));
         // The parts of a day would match any number like them.
         let parts = if is_day(word) { 1 } else { usize::MAX };
-        let line: Vec<_> = analyzer.terms(word).split_whitespace().take(parts).collect();
+        let forwards = analyzer.terms(word).split_whitespace().filter(|term| !term.starts_with(BACKWARDS));
+        let line: Vec<_> = forwards.take(parts).collect();
+        let ending = if line.len() == 1 && !is_stop_word { ending_of(word) } else { None };
         for (at, &text) in line.iter().enumerate() {
             let weight = match (at, word.starts_with(is_unspaced)) {
                 _ if is_stop_word => STOP_WORD,
+                _ if is_group => LONE_CHARACTER,
                 (0, true) => LONE_CHARACTER,
                 (_, true) => 1.0,
                 _ if line.len() == 1 => 1.0,
                 (0, false) => WHOLE_NAME,
                 (_, false) => PART_OF_NAME,
             };
-            match terms.iter().position(|term| term.text == text) {
-                Some(known) => terms[known].weight = terms[known].weight.max(weight),
-                None if terms.len() < MAX_TERMS => {
-                    terms.push(Term::new(text.into(), weight));
-                }
-                None => {}
-            }
+            add(Term { ending: ending.clone(), ..Term::new(text.into(), weight) });
         }
+    }
+    for (_, number) in numbers {
+        add(Term::new(number, 1.0));
     }
     // A query of nothing but slight terms means them.
     if !terms.iter().any(Term::suffices) {
@@ -112,8 +140,10 @@ pub(super) fn parse(query: &str) -> Vec<Term> {
     terms
 }
 
-fn is_day(word: &str) -> bool {
-    word.bytes().map(|byte| if byte.is_ascii_digit() { b'0' } else { byte }).eq(*b"0000-00-00")
+fn ending_of(word: &str) -> Option<String> {
+    let is_word = word.chars().count() >= LAST_PART_LETTERS && word.chars().all(char::is_alphabetic);
+    let ending = backwards(word);
+    (is_word && ending.len() > STEM_BYTES).then_some(ending)
 }
 
 /// A term of the query in a text.
@@ -138,12 +168,23 @@ impl<'a> Matcher<'a> {
         Self { terms, analyzer: Analyzer::default(), known: FxHashMap::default() }
     }
 
-    pub fn matches(&mut self, text: &str) -> Vec<Match> {
+    pub fn matches(&mut self, given: &str) -> Vec<Match> {
+        let text = composed(given);
+        // A place need only be near, since it steers a window.
+        let in_given = |at: usize| at * given.len() / text.len();
+        let mut numbers = numbers::terms(&text).into_iter().peekable();
         let mut found = Vec::new();
-        for (word, (start, letters)) in names(text).enumerate() {
+        for (word, (start, letters)) in names(&text).enumerate() {
+            let at = in_given(start + letters.len() / 2);
+            while let Some((_, number)) = numbers.next_if(|(number, _)| number.start < start + letters.len()) {
+                let term = self.terms.iter().position(|wanted| wanted.is(&number));
+                found.extend(term.map(|term| Match { at, word, term }));
+            }
             // Stemming is most of the work, and leaves the start of a plain word as it is.
             let is_plain = letters.len() > 5 && letters.bytes().all(|byte| byte.is_ascii_lowercase());
-            if is_plain && !self.terms.iter().any(|term| term.text.starts_with(&letters[..2])) {
+            let may_match =
+                || may_be_compound(letters) || self.terms.iter().any(|term| term.text.starts_with(&letters[..2]));
+            if is_plain && !may_match() {
                 continue;
             }
             if !self.known.contains_key(letters) {
@@ -151,7 +192,7 @@ impl<'a> Matcher<'a> {
                 let terms = line.filter_map(|term| self.terms.iter().position(|wanted| wanted.is(term)));
                 self.known.insert(letters.into(), terms.collect());
             }
-            found.extend(self.known[letters].iter().map(|&term| Match { at: start + letters.len() / 2, word, term }));
+            found.extend(self.known[letters].iter().map(|&term| Match { at, word, term }));
         }
         found
     }

@@ -64,6 +64,62 @@ async fn conversation_is_found_in_any_script() {
 }
 
 #[tokio::test]
+async fn letters_are_found_whether_they_are_composed_or_not() {
+    use unicode_normalization::UnicodeNormalization;
+
+    let in_pieces = |text: &str| text.nfd().collect::<String>();
+    assert_found(&[
+        (&in_pieces("계약서를 내일 보냅니다"), &["계약서", &in_pieces("계약서")]),
+        ("영수증은 서랍에 있어요", &[&in_pieces("영수증")]),
+        (&in_pieces("データベースが止まった"), &["データベース"]),
+    ])
+    .await;
+}
+
+#[tokio::test]
+async fn a_number_is_found_however_its_digits_are_grouped() {
+    assert_found(&[
+        ("The quote was 23,950.00 with tax.", &["23950", "23950.00", "23.950,00", "23 950"]),
+        ("Miete: 1.275,50 €", &["1275", "1,275.50", "1275.5"]),
+        ("total 7\u{202f}340\u{202f}112", &["7340112", "7'340'112"]),
+        ("we sold 86400 units", &["86,400"]),
+        ("Ring +44 (0)20 7946 0321 after noon.", &["02079460321", "020 7946 0321", "+442079460321", "020-794-603-21"]),
+        ("Her mobile is 4155550187.", &["(415) 555-0187", "+1 415.555.0187"]),
+        ("Appelez le 01.99.00.45.67.", &["0199004567", "+33 1 99 00 45 67"]),
+    ])
+    .await;
+    assert_eq!(History::default().user("loss 0.1275, and 12.75").search("1275").await, []);
+}
+
+#[tokio::test]
+async fn the_last_part_of_a_compound_finds_it_after_the_word_itself() {
+    assert_found(&[
+        ("Der Mietvertrag liegt im Ordner", &["Vertrag", "verträge"]),
+        ("zwei Stromrechnungen sind offen", &["Rechnung"]),
+        ("Meine Kfz-Steuernummer fehlt", &["Nummer"]),
+        ("de arbeidsovereenkomst is getekend", &["overeenkomst"]),
+    ])
+    .await;
+    let history = History::default().user("Der Schlüssel ist weg").user("Der Haustürschlüssel ist da");
+    assert_eq!(references(&history.search("Schlüssel").await), [1, 2]);
+}
+
+#[tokio::test]
+async fn what_the_agent_says_through_a_tool_is_its_answer() {
+    for (tool, origin) in [
+        ("send_message", Origin::Assistant),
+        ("mcp__chat__FinalAnswer", Origin::Assistant),
+        ("delete_message", Origin::Call),
+        ("post", Origin::Call),
+    ] {
+        let asked = History::of_rounds(5).user("Who signs the lease?").run("cat people", "none");
+        let history = asked.call(tool, r#"{"text": "Ada does."}"#, "ok").user("Thanks.");
+        let hits = history.search("lease").await;
+        assert_eq!((hits[1].text.ends_with("Ada does."), hits[1].origin), (true, origin), "{tool}");
+    }
+}
+
+#[tokio::test]
 async fn a_query_that_matches_nothing_has_no_hits() {
     for query in ["", "  ", "zeppelin", "where is the zeppelin", "((\"*", "\0"] {
         assert_eq!(History::of_rounds(5).search(query).await, [], "for {query}");

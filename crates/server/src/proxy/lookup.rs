@@ -1,8 +1,8 @@
 //! Answers the model's calls of our tools.
 
-use serde_json::{Value, json};
-use throughline_core::{Call, text, tools::SEARCH};
-use throughline_engine::{Address, Search};
+use serde_json::json;
+use throughline_core::{Call, Format, text, tools::SEARCH};
+use throughline_engine::{Address, Carries, ToolAccess};
 use throughline_formats::client::ToolAnswer;
 
 use super::{Shared, offer::BYTES_PER_TOKEN};
@@ -20,7 +20,7 @@ pub(super) fn declined(call: &Call) -> ToolAnswer {
 }
 
 fn answer(call: &Call, text: String, failed: bool) -> ToolAnswer {
-    ToolAnswer { call_id: call.id.clone(), tool: call.name.clone(), text, failed }
+    ToolAnswer { call_id: call.id.clone(), tool: call.name.clone(), text, failed, attachments: Vec::new() }
 }
 
 impl Shared {
@@ -28,6 +28,7 @@ impl Shared {
     pub(super) async fn look_up(
         &self,
         address: &Address,
+        format: Format,
         calls: &[Call],
         round: usize,
         room: usize,
@@ -36,18 +37,16 @@ impl Shared {
         let mut answers = Vec::with_capacity(calls.len());
         for (at, call) in calls.iter().enumerate() {
             let is_run = round < MAX_ROUNDS && at < MAX_CALLS_PER_ROUND && share >= MIN_TOKENS;
-            answers.push(if is_run { self.run(address, call, share).await } else { declined(call) });
+            answers.push(if is_run { self.run(address, format, call, share).await } else { declined(call) });
         }
         answers
     }
 
-    async fn run(&self, address: &Address, call: &Call, tokens: usize) -> ToolAnswer {
-        let mut arguments = call.arguments_object();
-        let wanted = arguments.get("max_tokens").and_then(Value::as_u64).unwrap_or(Search::new("").max_tokens as u64);
-        if call.name == SEARCH && wanted > tokens as u64 {
-            arguments.insert("max_tokens".into(), tokens.into());
-        }
-        let reply = self.engine.tool(address, &call.name, &arguments.into()).await;
+    async fn run(&self, address: &Address, format: Format, call: &Call, tokens: usize) -> ToolAnswer {
+        let mut access = ToolAccess::default();
+        access.carries = Carries::Blocks(format);
+        access.room = tokens;
+        let reply = self.engine.tool_with(access, address, &call.name, &call.arguments_object().into()).await;
         self.metrics.lookups.inc();
         tracing::debug!(session = ?address.id.as_deref().unwrap_or_default(), tool = call.name, failure = ?reply.failure, "answered a lookup");
         let mut text = reply.json.to_string();
@@ -55,6 +54,6 @@ impl Shared {
         if call.name != SEARCH && text.len() > limit {
             text = format!("{}\n[cut here, since the window is nearly full]", text::head(&text, limit));
         }
-        answer(call, text, reply.failure.is_some())
+        ToolAnswer { attachments: reply.attachments, ..answer(call, text, reply.failure.is_some()) }
     }
 }

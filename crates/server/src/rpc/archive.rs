@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use throughline_core::{Author, Error, ErrorKind, Pin, Reference, Result, Session, SessionKey, ViewId};
-use throughline_engine::{Address, Engine, NewPin, PinReach, Reach, Search, Tenant, ToolAccess, ToolReply, ToolSpec};
+use throughline_engine::{
+    Address, Carries, Engine, NewPin, PinReach, Reach, Search, Tenant, ToolAccess, ToolReply, ToolSpec,
+};
 
 use super::params::Params;
 
@@ -20,7 +22,7 @@ pub(super) async fn run(engine: &Engine, params: &Params<'_>, address: &Address)
             let arguments = params.value("arguments", "an object")?.unwrap_or_default();
             let name = params.needed("name", Params::text)?;
             match on_branch(engine, params, address).await {
-                Ok(address) => engine.tool_with(tool_access(params)?, &address, &name, &arguments).await.json,
+                Ok(address) => engine.tool_with(tool_access(params)?, &address, &name, &arguments).await.into_json(),
                 Err(error) if error.kind() == ErrorKind::Usage => return Err(error),
                 // The session may have been erased while its model was answering.
                 Err(error) => ToolReply::from(error).json,
@@ -87,6 +89,9 @@ fn tool_access(params: &Params<'_>) -> Result<ToolAccess> {
         (reach, _) => reach.unwrap_or_default(),
     });
     access.may_pin = params.flag("may_pin")?.unwrap_or(access.may_pin);
+    if params.flag("attachments")? == Some(true) {
+        access.carries = Carries::Files;
+    }
     Ok(access)
 }
 

@@ -23,7 +23,7 @@ const SETTINGS: Keys = &[
 const METHODS: &[(&str, &[Keys])] = &[
     ("hello", &[&["concurrent", "linger"]]),
     ("tools", &[ACCESS]),
-    ("tool", &[&["name", "arguments", "view", "leaf"], ACCESS, ADDRESS]),
+    ("tool", &[&["name", "arguments", "view", "leaf", "attachments"], ACCESS, ADDRESS]),
     ("prepare", &[HISTORY, ADDRESS, &["parent", "whole", "to", "dry_run", "by_index", "skip_forgotten"], SETTINGS]),
     ("status", &[HISTORY, ADDRESS, &["parent", "whole"], SETTINGS]),
     ("observe", &[&["view", "usage", "overflow", "error"], ADDRESS]),

@@ -77,6 +77,36 @@ async fn old_screenshots_are_folded_in_time_and_requests_extend_each_other_in_be
 }
 
 #[tokio::test]
+async fn a_screenshot_that_was_compacted_away_is_read_back_as_a_picture() {
+    for way in ways() {
+        for calls_its_own_tool_too in [false, true] {
+            let (upstream, proxy) = pair().await;
+            let mut chat = proxy.conversation(way);
+            take_screenshot(chat.say("Book the trip."), 1, 0);
+            let reference = chat.history.len() as u64;
+            chat.invent_work(0..40).send().await;
+            let compacted = upstream.last();
+            assert!(compacted.is_compacted() && compacted.pictures() == 0);
+
+            let mut reply =
+                vec![Part::Call("history_read".into(), json!({"references": format!("1-{}", reference + 1)}))];
+            reply.extend(calls_its_own_tool_too.then(|| call("bash")));
+            upstream.say(&reply).say(&[text("I see it.")]);
+            let heard = chat.say("Look again.").send().await;
+            if calls_its_own_tool_too {
+                chat.answer(&heard.calls, "the client's output").send().await;
+            }
+            let answered = upstream.last();
+            assert!(answered.pictures() == 1 && answered.text().contains(&data(1, 0)), "{way:?}");
+
+            chat.say("Thanks.").send().await;
+            assert!(upstream.last().extends(&answered), "{way:?}");
+            assert_eq!(upstream.rejections(), [""; 0]);
+        }
+    }
+}
+
+#[tokio::test]
 async fn a_history_of_more_bytes_than_any_provider_takes_is_read_and_folded() {
     let (upstream, _proxy, mut chat) = browsing(Format::Anthropic).await;
     (1..=70).for_each(|number| take_screenshot(&mut chat, number, 1 << 20));

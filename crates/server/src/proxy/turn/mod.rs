@@ -259,7 +259,7 @@ impl Turn {
         }
         self.rounds.push(reply);
         let address = self.aside_at.clone().unwrap_or_else(|| self.plan.prepared.address());
-        let answers = self.shared.look_up(&address, &ours, round, self.room(usage)).await;
+        let answers = self.shared.look_up(&address, self.format(), &ours, round, self.room(usage)).await;
         let results = WireApi(self.format()).tool_answers(&answers);
         let earlier = std::mem::replace(&mut self.answers, results);
         self.open = ours;
