@@ -11,5 +11,6 @@ pub const HERMES_PLUGIN: &[(&str, &str)] = &[
     ("client.py", include_str!("throughline_hermes/client.py")),
     ("engine.py", include_str!("throughline_hermes/engine.py")),
     ("hooks.py", include_str!("throughline_hermes/hooks.py")),
+    ("notes.py", include_str!("throughline_hermes/notes.py")),
     ("messages.py", include_str!("throughline_hermes/messages.py")),
 ];

@@ -59,6 +59,10 @@ pub struct Global {
     /// A TOML file of settings [default: config.toml in the home, else in the platform's configuration folder]
     #[arg(long, global = true, env = "THROUGHLINE_CONFIG", value_name = "FILE")]
     pub config: Option<PathBuf>,
+    /// Ask the agent's own model for a hand-over note before each compaction, at one model call each [default: on
+    /// inside agents, off for proxy and rpc]
+    #[arg(long, global = true, env = "THROUGHLINE_NOTES", value_name = "on|off", value_parser = clap::builder::BoolishValueParser::new(), hide_possible_values = true)]
+    pub notes: Option<bool>,
 }
 
 /// A URL in a file keeps its password out of settings and process lists.

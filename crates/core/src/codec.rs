@@ -118,6 +118,13 @@ pub trait Codec: Send + Sync {
     /// `source` had any.
     fn write(&self, source: &Transcript, messages: &[Message], to: Option<Format>) -> Result<String>;
 
+    /// The most tokens that the model could answer to a question that is added to this request. `None` where such a
+    /// question could have an effect, or could not be answered in plain words; and by default, since that is unknown.
+    fn room_for_aside(&self, source: &Transcript) -> Option<usize> {
+        let _ = source;
+        None
+    }
+
     /// The cache that a request asks for, or that a log's usage shows. By default an unknown one.
     fn cache_terms(&self, source: &Transcript) -> CacheTerms {
         let _ = source;

@@ -19,6 +19,8 @@ pub enum SummaryStyle {
     WithLog,
     /// The same, for a model that takes the work over and sees little else.
     Handoff,
+    /// The agent's own hand-over note. Its model has the conversation itself, so the request holds no rounds.
+    Note,
 }
 
 /// What to summarize. All of its text is redacted.

@@ -46,7 +46,7 @@ pub use archive::{
     inspect::{Inspection, SentMessage, SentRequest},
     tenant::Tenant,
 };
-pub use compact::{HeldMessage, HostCompaction, HostContext, Supplement};
+pub use compact::{HeldMessage, HostCompaction, HostContext, NOTE_OPENING, NoteRequest, Supplement};
 pub use prepared::{Prepared, ViewRef};
 pub use recovery::{
     Carries, Found, FoundPassage, Page, Reach, References, Search, ToolAccess, ToolReply, ToolSpec,

@@ -3,7 +3,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use throughline_core::{Codec, Error, ErrorKind, Message, Reference, Result, SessionKey, ViewId};
 
-use crate::{Address, Engine, Report, Request};
+use crate::{Address, Engine, NoteRequest, Report, Request};
 
 /// Names a request that was prepared, for [`Engine::observe`](crate::Engine::observe).
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -51,6 +51,8 @@ pub struct Prepared {
     pub view: ViewRef,
     /// The original that the history ends on.
     pub leaf: Reference,
+    /// With [`Settings::notes`](crate::Settings::notes), once before each compaction: a question for the agent's model.
+    pub note: Option<NoteRequest>,
     /// What was done.
     pub report: Report,
     pub(crate) request: Arc<Request>,

@@ -61,6 +61,9 @@ pub struct Status {
     pub decision: Decision,
     /// Our count of the history as it was given, instructions and tools included.
     pub tokens_given: usize,
+    /// With [`Settings::notes`](crate::Settings::notes), whether a compaction is near enough to ask for a note.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_near: bool,
     /// The id of the archived session that the history belongs to, if there is one.
     pub session: Option<String>,
 }
@@ -71,6 +74,9 @@ pub struct Status {
 pub struct SummaryReport {
     /// Whether the checkpoint holds a summary.
     pub used: bool,
+    /// Whether all of this is about the agent's own hand-over note.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_note: bool,
     /// Whether that is a stored one, unchanged.
     pub reused: bool,
     /// Why no new summary could be had.
@@ -90,6 +96,7 @@ impl fmt::Display for SummaryReport {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Spent { requests, input, output, .. } = self.spent;
         let removed = self.lines_removed;
+        let kind = if self.is_note { "note" } else { "summary" };
         let state = match (self.used, self.reused) {
             (false, _) => "none",
             (true, true) => "reused",
@@ -97,7 +104,7 @@ impl fmt::Display for SummaryReport {
         };
         write!(
             formatter,
-            "summary: {state}; requests {requests}, tokens in {input}, out {output}; ungrounded lines removed {removed}"
+            "{kind}: {state}; requests {requests}, tokens in {input}, out {output}; ungrounded lines removed {removed}"
         )
     }
 }

@@ -24,6 +24,9 @@ pub struct Settings {
     pub result_cap: Option<usize>,
     /// Whether archived passages are attached to a new user message that points to them.
     pub recall: bool,
+    /// Whether the agent's own model is [asked for a hand-over note](crate::Prepared::note) shortly before each
+    /// compaction. That costs one model call, for which nothing waits.
+    pub notes: bool,
     /// What a compaction should keep above all.
     pub focus: Option<String>,
     /// Tokens that the caller will add to the request, such as tools of its own.
@@ -56,6 +59,7 @@ impl Default for Settings {
             prices: Prices::default(),
             result_cap: Some(100_000),
             recall: true,
+            notes: false,
             focus: None,
             reserved: 0,
             always_repair: true,

@@ -3,7 +3,7 @@ use throughline_core::{
 };
 use throughline_hosts::log::Wire;
 
-use crate::{adapt, cache, json::Object, reply, wire, write};
+use crate::{adapt, aside, cache, json::Object, reply, wire, write};
 
 /// The [`Codec`] for Chat Completions, Anthropic Messages, Responses and Gemini's `generateContent`.
 #[derive(Clone, Copy, Debug, Default)]
@@ -37,6 +37,10 @@ impl Codec for Formats {
 
     fn write(&self, source: &Transcript, messages: &[Message], to: Option<Format>) -> Result<String> {
         write::write(source, messages, to)
+    }
+
+    fn room_for_aside(&self, source: &Transcript) -> Option<usize> {
+        aside::room(source)
     }
 
     fn cache_terms(&self, source: &Transcript) -> CacheTerms {

@@ -14,6 +14,7 @@
 mod adapt;
 mod anthropic;
 mod api;
+mod aside;
 mod cache;
 mod chat;
 mod check;
@@ -41,6 +42,7 @@ mod wire;
 mod write;
 
 pub use crate::{
+    aside::with_question,
     check::check,
     codec::Formats,
     convert::{Converted, convert},

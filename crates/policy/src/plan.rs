@@ -1,7 +1,7 @@
 use std::{fmt, ops::Range};
 
 use serde::{Deserialize, Serialize};
-use throughline_core::{Edit, Original, Pin, SummaryStyle, TokenCounter};
+use throughline_core::{Edit, Original, Pin, Reference, SummaryStyle, TokenCounter};
 
 use crate::{
     Cues, ToolNames,
@@ -43,6 +43,11 @@ pub struct Brief<'a> {
     pub branch: Option<&'a str>,
     /// A model's summary of the region that [`Planner::summary_slot`](crate::Planner::summary_slot) names.
     pub summary: Option<&'a str>,
+    /// Set where that summary is the agent's own hand-over note: the last message that it knows of.
+    pub note_reaches: Option<Reference>,
+    /// The index from which on all messages should stay whole, since the model has not read them or the note does not
+    /// know them. The budget has room for them, and [`Outline::newest`](crate::kit::Outline::newest) keeps them.
+    pub whole_from: Option<usize>,
     /// Work from earlier compactions of this session.
     pub memo: Option<&'a Memo>,
     /// The model's window, by which `lean`, `legacy` and `handoff` size their parts.
@@ -68,6 +73,8 @@ impl<'a> Brief<'a> {
             folder: None,
             branch: None,
             summary: None,
+            note_reaches: None,
+            whole_from: None,
             memo: None,
             cues: Cues::none(),
             tools: &USUAL_TOOLS,

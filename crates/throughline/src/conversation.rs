@@ -1,8 +1,9 @@
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
-use throughline_core::{Error, Format, Outcome, Result};
+use throughline_core::{Error, Format, Outcome, Result, Usage};
 use throughline_engine::{Address, Engine, Prepared, Report, Request, Settings, ToolAccess, ToolReply, ToolSpec};
 use throughline_formats::client::{ToolDefinition, WireApi};
+use throughline_formats::with_question;
 
 use crate::typed;
 
@@ -59,6 +60,20 @@ impl Conversation {
         self.engine.observe(&last.view, outcome).await
     }
 
+    /// With [`Settings::notes`], once before each compaction: the question for a hand-over note, after the context that
+    /// the last [`prepare`](Self::prepare) gave. Ask your model in the background, with your usual tools.
+    pub fn note<T: DeserializeOwned>(&mut self) -> Result<Option<Note<T>>> {
+        let Some(last) = &mut self.last else { return Ok(None) };
+        let Some(request) = last.note.take() else { return Ok(None) };
+        let Some(body) = with_question(self.format, &last.body()?, &request.prompt) else { return Ok(None) };
+        Ok(Some(Note {
+            context: typed::parse(&body)?,
+            engine: self.engine.clone(),
+            address: last.address(),
+            id: request.id,
+        }))
+    }
+
     /// What the last [`prepare`](Self::prepare) did.
     pub fn report(&self) -> Option<&Report> {
         self.last.as_ref().map(|last| &last.report)
@@ -92,5 +107,23 @@ impl Conversation {
             None => Error::usage("this conversation has no history yet").into(),
         };
         Some(reply)
+    }
+}
+
+/// A request for the model's own hand-over note. It can be moved to another task, and dropped at any time.
+#[derive(Debug)]
+pub struct Note<T> {
+    /// What to send. Keep it and its reply out of your history, and run no call in that reply.
+    pub context: T,
+    engine: Engine,
+    address: Address,
+    id: String,
+}
+
+impl<T> Note<T> {
+    /// Takes the reply's text, or `None` if the model failed, was cut off or called a tool. It says whether the note is
+    /// kept for the next checkpoint.
+    pub async fn answer(self, text: Option<&str>, usage: Option<Usage>) -> Result<bool> {
+        self.engine.observe_note(&self.address, &self.id, text, usage).await
     }
 }

@@ -42,6 +42,6 @@ pub use throughline_search as search;
 pub use throughline_store as store;
 
 pub use crate::{
-    conversation::Conversation,
+    conversation::{Conversation, Note},
     open::{archive_file, in_memory, open, open_for_reading, open_with_store},
 };

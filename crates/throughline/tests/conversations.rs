@@ -129,3 +129,25 @@ async fn a_home_keeps_its_sessions_and_one_that_cannot_be_made_is_named() {
     let error = throughline::open(throughline::archive_file(&home).join("below")).await.unwrap_err();
     assert!(error.kind() == ErrorKind::Io && error.to_string().ends_with("below"), "{error}");
 }
+
+#[tokio::test]
+async fn a_note_is_asked_for_after_the_same_context_and_reaches_the_next_checkpoint() {
+    use serde_json::{Value, json};
+
+    let mut conversation = Conversation::new(&throughline::in_memory(), "s", Format::Chat);
+    conversation.settings.window = Some(8_000);
+    conversation.settings.notes = true;
+    let mut history = vec![json!({"role": "user", "content": "Count the boxes."})];
+    for shelf in 0.. {
+        let context: Vec<Value> = conversation.prepare(&history).await.unwrap();
+        if conversation.report().unwrap().compacted {
+            return assert!(context[0].to_string().contains("So far there are 90417 boxes."));
+        }
+        if let Some(note) = conversation.note::<Vec<Value>>().unwrap() {
+            assert!(note.context.starts_with(&context) && note.context.len() == context.len() + 1);
+            assert!(tokio::spawn(note.answer(Some("So far there are 90417 boxes."), None)).await.unwrap().unwrap());
+        }
+        history.push(json!({"role": "assistant", "content": format!("Shelf {shelf} has a box of nails. ").repeat(30)}));
+        history.push(json!({"role": "user", "content": "Go on."}));
+    }
+}

@@ -36,8 +36,14 @@ class Model(ThreadingHTTPServer):
         self.script: Iterator[Json] = iter([])
         self.requests: list[Json] = []
         self.calls = 0
+        # The requests for a hand-over note, which are no step of the script.
+        self.questions: list[Json] = []
+        self.note: str | None = None
 
     def reply(self, request: Json) -> Json:
+        if "Write a hand-over note" in json.dumps(request["messages"][-1]):
+            self.questions.append(request)
+            return {"content": self.note}
         self.requests.append(request)
         step = next(self.script, say("The script is over."))
         if "pattern" in step:

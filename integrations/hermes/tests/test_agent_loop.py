@@ -168,3 +168,15 @@ def test_hermes_own_compaction_works_through_the_proxy(user: User) -> None:
     assert "the summarizer wrote this" in json.dumps(user.model.requests[-1])
     assert "hermes" not in {session["host"] for session in user.json("sessions", "--json")}
     assert COLOUR in user.throughline("search", "quokka ledger")
+
+
+def test_the_models_own_note_is_asked_for_after_the_same_prefix_and_stands_in_the_checkpoint(user: User) -> None:
+    user.install()
+    user.model.note = "So far I have counted 90417 replicas in the reports."
+    outcome = user.converse([FIRST], [*reads(user, range(11)), say("Read.")])
+    [question] = user.model.questions
+    assert outcome["compactions"] == 1
+    asked_after = [request for request in user.model.requests if request["messages"] == question["messages"][:-1]]
+    assert [request["tools"] for request in asked_after] == [question["tools"]]
+    assert user.model.note in json.dumps(user.model.requests[-1])
+    assert_archived_once(user, outcome["session"], [FIRST])

@@ -10,6 +10,7 @@ from typing import Any
 
 from agent.context_engine import ContextEngine
 
+from . import notes
 from .client import Client, ThroughlineError
 from .hooks import Turns
 from .messages import Message, before_open_round, for_hermes, unmarked, with_attachments
@@ -50,6 +51,7 @@ class ThroughlineEngine(ContextEngine):
         self._client = client
         self._turns = turns
         self._model = ""
+        self._endpoint = notes.Endpoint()
         self.session_id = ""
         self._forget_measurements()
 
@@ -75,6 +77,7 @@ class ThroughlineEngine(ContextEngine):
     ) -> None:
         super().update_model(model, context_length)
         self._model = model
+        self._endpoint = notes.Endpoint(str(base_url), api_key, api_mode)
         self._stalled_at = None
 
     def on_session_start(self, session_id: str, **kwargs: Any) -> None:
@@ -100,7 +103,7 @@ class ThroughlineEngine(ContextEngine):
         self.last_prompt_tokens = int(usage.get("prompt_tokens") or 0)
         self.last_completion_tokens = int(usage.get("completion_tokens") or 0)
         self.last_total_tokens = int(usage.get("total_tokens") or 0)
-        self.assess(self._turns.answered(self))
+        self.assess(*self._turns.answered(self))
 
     def should_compress(self, prompt_tokens: int | None = None) -> bool:
         tokens = self.last_prompt_tokens if prompt_tokens is None else prompt_tokens
@@ -165,7 +168,7 @@ class ThroughlineEngine(ContextEngine):
         text = (self._try("recall", session=self.session_id, prompt=prompt) or {}).get("text")
         return str(text) if text else None
 
-    def assess(self, messages: list[Message]) -> None:
+    def assess(self, messages: list[Message], request: dict[str, Any] | None = None) -> None:
         """Asks the trigger about the last request. What the provider counted beyond its messages is reserved."""
         reported = self.last_prompt_tokens
         if not messages or reported <= 0:
@@ -181,6 +184,20 @@ class ThroughlineEngine(ContextEngine):
             if abs(self._unseen - assumed) < self.context_length / 100:
                 break
         self._fixed = self._unseen if self._fixed is None else min(self._fixed, self._unseen)
+        if decision.get("is_near") and request and self._endpoint.takes_notes():
+            self._ask_for_note(messages, request)
+
+    def _ask_for_note(self, messages: list[Message], request: dict[str, Any]) -> None:
+        """The engine gives one question for each compaction."""
+        history = self._history(messages)
+        history["request"] = notes.envelope_of(request) | history["request"]
+        asked = (self._try("ask_note", **history, window=self.context_length) or {}).get("note")
+        if asked:
+
+            def take(text: str | None, usage: dict[str, Any] | None) -> None:
+                self._try("note", session=history["session"], id=asked["id"], text=text, usage=usage)
+
+            notes.ask(self._endpoint, request, asked["prompt"], take)
 
     def _forget_measurements(self) -> None:
         self._due, self._stalled_at, self._unseen, self._fixed = False, None, 0, None
@@ -192,7 +209,7 @@ class ThroughlineEngine(ContextEngine):
     def _call(self, method: str, **params: Any) -> Any:
         if "session" in params:
             params |= {"host": HOST, "project": str(Path(os.environ.get("TERMINAL_CWD") or ".").expanduser().resolve())}
-        if method in ("ingest", "prepare"):
+        if method in ("ingest", "prepare", "ask_note"):
             # Hermes still holds what `throughline forget` has erased.
             params["skip_forgotten"] = True
         return self._client.call(method, **params)

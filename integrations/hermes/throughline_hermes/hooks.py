@@ -21,6 +21,8 @@ class _Turn:
     session_id: str
     # Those of its latest request.
     messages: list[Message]
+    # That request as the provider gets it.
+    request: dict[str, Any]
     # The engine whose agent runs it, once that is known.
     engine: weakref.ref[ThroughlineEngine] | None = None
 
@@ -35,6 +37,7 @@ class Turns:
     def __init__(self) -> None:
         self._engines: weakref.WeakSet[ThroughlineEngine] = weakref.WeakSet()
         self._open: dict[str, _Turn] = {}
+        self._coming: dict[str, dict[str, Any]] = {}
         # Engines that were given a usage which could be that of several turns.
         self._unpaired: weakref.WeakSet[ThroughlineEngine] = weakref.WeakSet()
         self._guard = threading.Lock()
@@ -51,6 +54,11 @@ class Turns:
         text = engine.recall(user_message) if engine is not None and isinstance(user_message, str) else None
         return {"context": text} if text else None
 
+    def see_request(self, request: dict[str, Any], session_id: str = "", turn_id: str = "", **_: Any) -> None:
+        """Middleware that changes nothing. It runs just before `before_request`, whose own copy is abridged."""
+        with self._guard:
+            self._coming[turn_id or session_id] = request
+
     def before_request(
         self, session_id: str = "", turn_id: str = "", conversation_history: list[Message] | None = None, **_: Any
     ) -> None:
@@ -59,18 +67,19 @@ class Turns:
         key = turn_id or session_id
         with self._guard:
             known = self._open.pop(key, None)
-            self._open[key] = _Turn(session_id, conversation_history or [], known.engine if known else None)
+            request = self._coming.pop(key, {})
+            self._open[key] = _Turn(session_id, conversation_history or [], request, known.engine if known else None)
             if len(self._open) > MAX_OPEN_TURNS:
                 del self._open[next(iter(self._open))]
 
-    def answered(self, engine: ThroughlineEngine) -> list[Message]:
-        """The messages of the request that this engine was just given the usage of, if only one can be meant."""
+    def answered(self, engine: ThroughlineEngine) -> tuple[list[Message], dict[str, Any]]:
+        """The messages and the request that this engine was just given the usage of, if only one can be meant."""
         with self._guard:
             turns = [turn for turn in self._open.values() if turn.session_id == engine.session_id]
             if len(turns) == 1:
                 return self._pair(turns[0], engine)
             self._unpaired.add(engine)
-        return []
+        return [], {}
 
     def after_request(
         self, session_id: str = "", turn_id: str = "", usage: dict[str, Any] | None = None, **_: Any
@@ -83,8 +92,8 @@ class Turns:
             engine = next((it for it in of_session if [it.last_prompt_tokens, it.last_total_tokens] == counts), None)
             if turn is None or engine is None:
                 return
-            messages = self._pair(turn, engine)
-        engine.assess(messages)
+            messages, request = self._pair(turn, engine)
+        engine.assess(messages, request)
 
     def after_turn(
         self, session_id: str = "", turn_id: str = "", conversation_history: list[Message] | None = None, **_: Any
@@ -96,10 +105,10 @@ class Turns:
         if engine is not None and engine.session_id == session_id:
             engine.archive(session_id, conversation_history or [])
 
-    def _pair(self, turn: _Turn, engine: ThroughlineEngine) -> list[Message]:
+    def _pair(self, turn: _Turn, engine: ThroughlineEngine) -> tuple[list[Message], dict[str, Any]]:
         self._unpaired.discard(engine)
         own = weakref.ref(engine)
         # An agent runs one turn at a time, so its others are over.
         self._open = {key: other for key, other in self._open.items() if other is turn or other.engine != own}
         turn.engine = own
-        return turn.messages
+        return turn.messages, turn.request

@@ -62,6 +62,11 @@ pub(crate) fn summary_prefix(kind: &impl Serialize) -> String {
     format!("summary/{}/", &digest(to_json(kind))[..16])
 }
 
+/// A hand-over note that was asked for. Its id starts with the leaf of the compaction before it.
+pub(crate) fn note(id: &str) -> String {
+    format!("note/{id}")
+}
+
 pub(crate) fn record(key: impl Into<String>, value: &impl Serialize) -> Record {
     Record::new(key, to_json(value))
 }

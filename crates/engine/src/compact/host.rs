@@ -13,7 +13,7 @@ use throughline_policy::{
 };
 
 use super::{
-    Delivery, History, Planned, Rung, Target,
+    Delivery, History, NoteRequest, Planned, Question, Rung, SummaryCalls, Target,
     held::{self, HeldMessage},
     session::SessionTarget,
 };
@@ -77,6 +77,38 @@ impl Engine {
         let tokens = sections.iter().map(|section| section.tokens).sum();
         Ok(HostCompaction { checkpoint, kept, tokens, summary: compaction.summary.report })
     }
+
+    /// For a host that will soon compact: the question for its model, unless one was asked since the last compaction.
+    /// The context needs no messages.
+    pub async fn ask_for_note(
+        &self,
+        address: &Address,
+        context: &HostContext,
+        settings: &Settings,
+    ) -> Result<Option<NoteRequest>> {
+        if !settings.notes {
+            return Ok(None);
+        }
+        let key = self.session(address).await?.key;
+        runtime::until_committed(|| async {
+            let ledger = self.ledger_of(&key).await?;
+            let stored = self.read_stored(&ledger, ledger.session.leaf, settings, &SummaryCalls::default()).await?;
+            let (engine, context, settings) = (self.clone(), context.clone(), settings.clone());
+            let (mut ledger, question) = runtime::blocking_on(ledger, move |ledger| {
+                let ask = |history: &History<'_>| {
+                    // The log may be ahead of the request that the host adds the question to.
+                    let reaches = ledger.replies().next()?.last;
+                    Question::about(ledger, history, reaches, context.ladder(history)[0].budget, usize::MAX)
+                };
+                Ok(engine.on_branch(ledger, &settings, context.window(&settings), &stored, ask))
+            })
+            .await?;
+            let request = question.map(|question| question.record(&mut ledger));
+            self.save(&mut ledger, runtime::now()).await?;
+            Ok(request)
+        })
+        .await
+    }
 }
 
 /// What the host is told, and the same as the archive knows it.
@@ -101,9 +133,13 @@ impl Target for HostContext {
 
     /// A host can be set to compact long before its window is full, and must not be due again at once.
     fn ladder(&self, history: &History<'_>) -> Vec<Rung> {
+        if let Some(chosen) = history.settings.budget {
+            return vec![Rung::of(chosen)];
+        }
+        let fifth = self.tokens.unwrap_or(history.window) / 5;
         let usual = history.planner.default_budget(0, history.window);
-        let ceiling = self.tokens.map_or(usize::MAX, |now| (now / 5 * 2).max(SMALLEST_BUDGET));
-        vec![Rung::of(history.settings.budget.unwrap_or(usual.min(ceiling)))]
+        let budget = if self.tokens.is_some() { usual.min((2 * fifth).max(SMALLEST_BUDGET)) } else { usual };
+        vec![Rung { ceiling: budget.max(3 * fifth), ..Rung::of(budget) }]
     }
 
     fn deliver(&self, history: &History<'_>, planned: Planned<'_>) -> Result<Delivery<Handover>> {

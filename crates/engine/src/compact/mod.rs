@@ -8,9 +8,11 @@
 
 mod held;
 mod host;
+mod note;
 mod session;
 mod summary;
 mod supplement;
+mod whole;
 
 use throughline_core::{Codec, Entry, EntryKind, Error, ErrorKind, Format, Original, Reference, Result, TokenCounter};
 use throughline_policy::{
@@ -23,9 +25,11 @@ use self::summary::Job;
 pub use self::{
     held::HeldMessage,
     host::{HostCompaction, HostContext},
+    note::{NOTE_OPENING, NoteRequest},
     supplement::Supplement,
 };
 pub(crate) use self::{
+    note::{Question, is_near},
     session::Stored,
     summary::{ChosenSummary, SummaryCalls, SummaryJobs},
 };
@@ -90,6 +94,8 @@ pub(crate) struct Carried<'a> {
 #[derive(Clone, Copy)]
 pub(crate) struct Rung {
     pub budget: usize,
+    /// How far it may grow for the newest messages to stay whole.
+    pub ceiling: usize,
     pub gives_up: GivesUp,
 }
 
@@ -103,7 +109,7 @@ pub(crate) enum GivesUp {
 
 impl Rung {
     pub fn of(budget: usize) -> Self {
-        Self { budget, gives_up: GivesUp::Nothing }
+        Self { budget, ceiling: budget, gives_up: GivesUp::Nothing }
     }
 }
 
@@ -134,7 +140,7 @@ impl<T> Delivery<T> {
 
 pub(crate) struct Compaction<T> {
     pub output: T,
-    /// That of the rung on which it fitted.
+    /// That of the rung on which it fitted, as far as it has grown.
     pub budget: usize,
     pub summary: ChosenSummary,
     /// What the user should know.
@@ -175,13 +181,13 @@ fn compact_within<T: Target>(
     target: &T,
     rung: Rung,
 ) -> Result<Progress<Compaction<T::Output>>> {
-    let budget = rung.budget;
     let mut notes = Vec::new();
     let in_force = target.carries().map(|carried| in_force_within(history, carried, rung, &mut notes));
     let turns = in_force.as_ref().map_or(0, InForce::tokens);
     let fixed = turns + target.carries().map_or(0, |carried| carried.fixed);
     let what = if turns == 0 { "instructions and tools" } else { "instructions, tools and system turns" };
-    if fixed >= budget {
+    if fixed >= rung.budget {
+        let budget = rung.budget;
         let message = format!(
             "the {what} cannot shrink, and take {fixed} tokens of a budget of {budget}; raise the budget or shorten them"
         );
@@ -189,11 +195,17 @@ fn compact_within<T: Target>(
     }
 
     let format = target.format(history);
-    let mut brief = history.brief(&past.history, budget - fixed);
+    let mut brief = history.brief(&past.history, rung.budget - fixed);
     brief.host_summary = target.host_summary();
+    let mut note = None;
+    if brief.host_summary.is_none() {
+        note = history.stored.note.chosen(&past.history, history.window);
+        whole::make_room(&mut brief, note.as_ref().and_then(|note| note.note_reaches), rung.ceiling - fixed);
+    }
+    let budget = fixed + brief.budget;
     let mut least_excess = usize::MAX;
     for tries in 0..TRIES {
-        let mut summary = match history.stored.summaries.choose(history.planner, &brief) {
+        let mut summary = match history.stored.summaries.choose(history.planner, &brief, note.as_ref()) {
             Progress::Done(summary) => summary,
             Progress::NeedsSummary(job) => return Ok(Progress::NeedsSummary(job)),
         };
@@ -283,6 +295,7 @@ impl History<'_> {
 fn plan(planner: &dyn Planner, brief: Brief<'_>, summary: &mut ChosenSummary) -> Result<Plan> {
     let mut brief = brief;
     brief.summary = summary.text.as_deref();
+    brief.note_reaches = summary.note_reaches;
     let plan = if summary.falls_back() { Policy::Excerpt.plan(&brief) } else { planner.plan(&brief) }?;
     if let Some(report) = &mut summary.report {
         report.used = plan.sections.iter().any(|section| section.name == "summary");

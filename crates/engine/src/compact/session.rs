@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use throughline_core::{Pin, RecordScope, Reference, Result, SessionKey};
 
-use super::{Compaction, History, Progress, SummaryCalls, Target, compact, summary::Summaries};
+use super::{Compaction, History, Progress, SummaryCalls, Target, compact, note::NoteState, summary::Summaries};
 use crate::{Engine, Settings, archive::records, runtime, session::ledger::Ledger};
 
 /// What a checkpoint needs from the store.
 pub(crate) struct Stored {
     pub(super) pins: Vec<Pin>,
     pub(super) summaries: Summaries,
+    pub(super) note: NoteState,
 }
 
 /// A target that takes a session's current branch as it is archived, and no request.
@@ -39,7 +40,7 @@ impl Engine {
         }
     }
 
-    /// Reads the pins of the branch to `leaf`, and the summaries of the session or its nearest ancestor with any.
+    /// Reads the pins of the branch to `leaf`, its note, and the summaries of the session or its nearest ancestor with any.
     pub(crate) async fn read_stored(
         &self,
         ledger: &Ledger,
@@ -62,7 +63,8 @@ impl Engine {
             }
             summaries.key_prefix = Some(key_prefix);
         }
-        Ok(Stored { pins, summaries })
+        let note = if settings.notes { self.note_state(ledger, leaf).await? } else { NoteState::default() };
+        Ok(Stored { pins, summaries, note })
     }
 
     /// Compacts a session's current branch, and commits what the target records of that.
@@ -77,11 +79,11 @@ impl Engine {
         self.until_done(key, |calls| async move {
             let ledger = self.ledger_of(key).await?;
             let stored = self.read_stored(&ledger, ledger.session.leaf, settings, &calls).await?;
-            let work = {
-                let (engine, settings, target) = (self.clone(), settings.clone(), target.clone());
-                move |ledger: &Ledger| engine.compact_branch(ledger, &settings, window, &stored, &*target)
-            };
-            let (mut ledger, mut progress) = runtime::blocking_on(ledger, move |ledger| work(ledger)).await?;
+            let (engine, own_settings, own_target) = (self.clone(), settings.clone(), target.clone());
+            let (mut ledger, mut progress) = runtime::blocking_on(ledger, move |ledger| {
+                engine.on_branch(ledger, &own_settings, window, &stored, |history| compact(history, &*own_target))
+            })
+            .await?;
             if let Progress::Done(Compaction { output, summary, .. }) = &mut progress {
                 summary.check(settings)?;
                 summary.store(&mut ledger);
@@ -93,14 +95,15 @@ impl Engine {
         .await
     }
 
-    fn compact_branch<T: Target>(
+    /// Does pure work on a session's current branch.
+    pub(super) fn on_branch<T>(
         &self,
         ledger: &Ledger,
         settings: &Settings,
         window: usize,
         stored: &Stored,
-        target: &T,
-    ) -> Result<Progress<Compaction<T::Output>>> {
+        work: impl FnOnce(&History<'_>) -> T,
+    ) -> T {
         let history = History {
             originals: &ledger.originals(ledger.session.leaf, &*self.counter),
             folder: ledger.session.project.as_deref(),
@@ -114,6 +117,6 @@ impl Engine {
             codec: &*self.codec,
             counter: &*self.counter,
         };
-        compact(&history, target)
+        work(&history)
     }
 }

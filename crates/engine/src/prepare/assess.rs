@@ -10,7 +10,10 @@ use super::{
     media,
     window::{TokenRatio, logged_reports, window},
 };
-use crate::session::ledger::{Measured, SentView};
+use crate::{
+    compact::is_near,
+    session::ledger::{Measured, SentView},
+};
 
 /// A decision, with the sizes that follow from it in our own count.
 pub(super) struct Assessment {
@@ -19,6 +22,10 @@ pub(super) struct Assessment {
     pub budget: usize,
     /// The part of it that is left for the past.
     pub room: usize,
+    /// What a default budget may grow to for the newest messages. The window then holds the reply and further steps.
+    pub ceiling: usize,
+    /// Whether it is time to ask for a note.
+    pub is_near: bool,
     /// The most that is still worth trying when that cannot be met.
     pub last_resort: usize,
     /// The latest usage that holds for the draft.
@@ -57,10 +64,13 @@ pub(super) fn assess(inputs: &Inputs, draft: &Draft, chosen: Option<usize>) -> A
         now.cache = inputs.codec.cache_terms(&inputs.request.transcript);
     }
 
+    let messages = draft.entries.iter().map(|entry| &entry.message);
     Assessment {
         decision: decision(inputs, draft, &now, budget),
         budget,
         room: budget.saturating_sub(fixed),
+        ceiling: fixed + room / 3 * 2,
+        is_near: is_near(now, messages.zip(draft.sizes.iter().copied()), &inputs.request.settings),
         last_resort: fixed + room / 10 * 9,
         measured,
     }

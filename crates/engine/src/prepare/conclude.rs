@@ -80,6 +80,7 @@ pub(super) fn conclude(inputs: &mut Inputs, output: Output) -> Prepared {
     Prepared {
         messages,
         sources,
+        note: None,
         unchanged,
         abridged,
         given_fits,

@@ -1,6 +1,6 @@
 //! What to do with a request: send this, or have a summary written first.
 
-use throughline_core::{Error, ErrorKind, Result};
+use throughline_core::{Error, ErrorKind, Result, Role};
 use throughline_policy::{Decision, Gate, Verdict};
 
 use super::{
@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     Status,
-    compact::{ChosenSummary, Compaction, GivesUp, Progress, Rung, Stored, compact},
+    compact::{ChosenSummary, Compaction, GivesUp, Progress, Question, Rung, Stored, compact},
     recovery::recall::RECALL_TOKENS,
 };
 
@@ -77,6 +77,23 @@ pub(super) fn decide(inputs: &Inputs, mut uncompacted: Output, stored: &Stored) 
     }
 }
 
+/// Whether a note should be written now, unless one was asked for already.
+pub(super) fn wants_note(inputs: &Inputs, output: &Output) -> bool {
+    let last = output.draft.entries.iter().rfind(|entry| entry.message.role() != Role::System);
+    let awaits_reply = last.is_some_and(|last| last.message.role() != Role::Assistant) && !inputs.request.resumes();
+    let is_fresh = output.draft.compacted_at == Some(inputs.aligned.leaf);
+    output.assessment.is_near && awaits_reply && !is_fresh && !output.is_due() && !inputs.request.dry_run
+}
+
+/// The question for a note, if this request can bear one and the window holds the answer.
+pub(super) fn question(inputs: &Inputs, output: &Output, stored: &Stored) -> Option<Question> {
+    let Decision { tokens, window, .. } = output.assessment.decision;
+    let room = inputs.codec.room_for_aside(&inputs.request.transcript)?.min(window.saturating_sub(tokens) / 2);
+    let originals = in_force::history(inputs);
+    let history = target::history(inputs, &originals, stored);
+    Question::about(&inputs.ledger, &history, inputs.aligned.leaf, output.assessment.room, room)
+}
+
 /// The budgets that a request tries.
 struct Ladder {
     rungs: Vec<Rung>,
@@ -94,7 +111,7 @@ fn ladder(inputs: &Inputs, uncompacted: &Output) -> Ladder {
     if settings.budget.is_some() {
         let budget = budget_of(&uncompacted.assessment);
         let concessions = [GivesUp::Nothing, GivesUp::OldSystemTurns, GivesUp::PartOfProject];
-        rungs.extend(concessions.map(|gives_up| Rung { budget, gives_up }));
+        rungs.extend(concessions.map(|gives_up| Rung { gives_up, ..Rung::of(budget) }));
         if !settings.may_raise_budget {
             return Ladder { rungs, can_wait: false };
         }
@@ -106,7 +123,8 @@ fn ladder(inputs: &Inputs, uncompacted: &Output) -> Ladder {
     if verdict != Verdict::Compact {
         return Ladder { rungs, can_wait: true };
     }
-    rungs.push(Rung::of(budget_of(&ours)));
+    let budget = budget_of(&ours);
+    rungs.push(Rung { ceiling: ours.ceiling.max(budget), ..Rung::of(budget) });
     let is_urgent = matches!(gate, Gate::Overflow | Gate::Media) || tokens >= window;
     if settings.trigger.is_some() && is_urgent {
         rungs.push(Rung::of(ours.last_resort.max(ours.budget)));
@@ -131,8 +149,10 @@ pub(super) fn without_archive(inputs: &Inputs) -> Result<Output> {
 
 pub(super) fn status(inputs: &Inputs) -> Status {
     let session = &inputs.ledger.session;
+    let Assessment { decision, is_near, .. } = uncompacted(inputs).assessment;
     Status {
-        decision: uncompacted(inputs).assessment.decision,
+        is_near: is_near && decision.verdict != Verdict::Compact,
+        decision,
         tokens_given: inputs.fixed + draft::incoming_tokens(inputs),
         session: (session.revision > 0).then(|| session.key.id.clone()),
     }

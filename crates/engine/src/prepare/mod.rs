@@ -117,8 +117,18 @@ impl Engine {
             attached => attached?,
         }
 
-        let conclusion = runtime::blocking(move || Ok((conclude::conclude(&mut inputs, output), inputs)));
-        let (mut prepared, mut inputs) = conclusion.await?;
+        let for_note = if decide::wants_note(&inputs, &output) {
+            Some(self.read_stored(&inputs.ledger, inputs.aligned.leaf, &request.settings, &calls).await?)
+        } else {
+            None
+        };
+        let (mut prepared, mut inputs) = runtime::blocking(move || {
+            let question = for_note.and_then(|stored| decide::question(&inputs, &output, &stored));
+            let mut prepared = conclude::conclude(&mut inputs, output);
+            prepared.note = question.map(|question| question.record(&mut inputs.ledger));
+            Ok((prepared, inputs))
+        })
+        .await?;
         if self.summary_jobs.is_some() {
             calls.add_to(&mut prepared.report);
         }

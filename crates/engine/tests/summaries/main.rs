@@ -3,6 +3,7 @@
 mod baselines;
 mod faults;
 mod grounding;
+mod notes;
 mod races;
 mod reuse;
 mod script;

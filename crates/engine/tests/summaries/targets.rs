@@ -36,7 +36,7 @@ fn held(message: &Message) -> Value {
     })
 }
 
-async fn for_host(engine: &Engine, format: Format, history: &[Value], settings: &Settings) -> HostCompaction {
+pub async fn for_host(engine: &Engine, format: Format, history: &[Value], settings: &Settings) -> HostCompaction {
     let log = transcript(format, history);
     let messages: Vec<Value> = log.messages.iter().map(held).collect();
     let mut context: HostContext = serde_json::from_value(json!({"messages": messages})).unwrap();

@@ -1,5 +1,6 @@
 //! The formats, through their public API.
 
+mod aside;
 mod codec;
 mod corpus;
 mod damage;

@@ -70,7 +70,7 @@ impl Cut {
         let pin_room = outline.pin_room();
         let budget = outline.brief.budget.saturating_sub(pin_room);
         let sizes = Sizes::of(baseline, outline.brief.window).within(budget);
-        let mut tail = outline.newest(sizes.tail)?;
+        let mut tail = outline.least(sizes.tail)?;
         let spare = budget.saturating_sub(tail.tokens + sizes.checkpoint());
         let head = if baseline == Baseline::Legacy {
             head(outline, &tail, spare.min(sizes.head + sizes.reserve))

@@ -12,8 +12,20 @@ const MAX_BYTES_PER_TOKEN: usize = 8;
 
 impl Outline<'_> {
     /// The least that must stay: the newest request and the newest reply with all that follows it. Their results and
-    /// texts shrink to bring them within `wanted` tokens; the request shrinks only to fit the budget.
+    /// texts shrink to bring them within `wanted` tokens; the request shrinks only to fit the budget. The messages from
+    /// [`Brief::whole_from`] on stay whole, whatever is wanted, if the budget holds them.
     pub fn newest(&self, wanted: usize) -> Result<Tail> {
+        let least = self.least(wanted)?;
+        let Some(from) = self.brief.whole_from else { return Ok(least) };
+        let round = self.rounds.iter().find(|round| round.contains(&from));
+        let start = round.map_or(least.start, |round| round.start.min(least.start));
+        let whole = self.tail_from(start, Limits::WHOLE, usize::MAX);
+        let fits = whole.tokens <= self.tail_room() && !self.poses(&(start..least.start));
+        Ok(if fits { whole } else { least })
+    }
+
+    /// As [`newest`](Self::newest), for a design that keeps nothing whole for the model's sake.
+    pub(crate) fn least(&self, wanted: usize) -> Result<Tail> {
         let Brief { history, budget, .. } = self.brief;
         let last = self.rounds.last().map_or(0, |round| round.start);
         let is_reply = |round: &&Range<usize>| history[round.start].message.role() == Role::Assistant;

@@ -19,6 +19,8 @@ pub(super) struct Evidence<'a> {
     /// The wording of each paragraph that the user or the host wrote.
     orders: Vec<String>,
     wording: OnceCell<String>,
+    /// Whether a plain number holds although the source lacks it.
+    pub trusts_numbers: bool,
 }
 
 impl<'a> Evidence<'a> {
@@ -38,7 +40,7 @@ impl<'a> Evidence<'a> {
             let forms = std::iter::once(run).chain(run.split(',')).chain(run.split(['.', ',']));
             numbers.extend(forms.filter(|form| !form.is_empty()).map(plain_number));
         }
-        Self { region, text, numbers, orders, wording: OnceCell::new() }
+        Self { region, text, numbers, orders, wording: OnceCell::new(), trusts_numbers: false }
     }
 
     /// Whether the source holds all that a line names, counts and quotes. A rule must come from the user or the host.
@@ -61,10 +63,10 @@ impl<'a> Evidence<'a> {
         match *claim {
             Claim::Name(name) => self.has_name(&name.to_ascii_lowercase()),
             Claim::Word(word) => memmem::find(self.text.as_bytes(), word.to_ascii_lowercase().as_bytes()).is_some(),
-            Claim::Number(number) => self.numbers.contains(&plain_number(number)),
+            Claim::Number(number) => self.trusts_numbers || self.numbers.contains(&plain_number(number)),
             Claim::Citation(number) => {
                 let is_here = |cited| self.region.binary_search_by_key(&cited, |original| original.reference).is_ok();
-                number.parse().is_ok_and(is_here) || self.holds(&Claim::Number(number))
+                number.parse().is_ok_and(is_here) || self.numbers.contains(&plain_number(number))
             }
         }
     }

@@ -17,7 +17,7 @@ pub(crate) fn write(brief: &Brief<'_>, room: usize) -> String {
     let text = redact(brief.summary.unwrap_or_default().trim());
     let mut kept = text::head(&text, room.saturating_mul(8));
     while !kept.is_empty() {
-        let mut section = "\n## A model's summary of the same history, which may be wrong\n ".to_owned();
+        let mut section = title(brief);
         quote(&mut section, kept.trim_end());
         section.push_str(if kept.len() < text.len() { " …" } else { "" });
         let tokens = brief.counter.count(&section);
@@ -27,4 +27,13 @@ pub(crate) fn write(brief: &Brief<'_>, room: usize) -> String {
         kept = text::head(kept, kept.len() * room / tokens);
     }
     String::new()
+}
+
+fn title(brief: &Brief<'_>) -> String {
+    match brief.note_reaches {
+        Some(last) => format!(
+            "\n## The model's own hand-over note, up to #{last}. It may be wrong, and what came later overrides it\n "
+        ),
+        None => "\n## A model's summary of the same history, which may be wrong\n ".to_owned(),
+    }
 }

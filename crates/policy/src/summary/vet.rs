@@ -1,6 +1,8 @@
 //! What is kept of a model's summary.
 
-use throughline_core::{Error, ErrorKind, Original, Result, Summary, SummaryRequest, TokenCounter, redact};
+use throughline_core::{
+    Error, ErrorKind, Original, Result, Summary, SummaryRequest, SummaryStyle, TokenCounter, redact,
+};
 
 use super::{claims, evidence::Evidence};
 
@@ -33,7 +35,7 @@ struct Line<'a> {
 
 /// Checks the answer to `request`, whose history is `region`. It removes each line with a name, number, quotation or
 /// rule that the region does not hold, and fails with [`ErrorKind::Model`] if the summary is cut off, empty, or no
-/// smaller than its source.
+/// smaller than its source. A note keeps its numbers, since the agent may have computed them.
 pub fn vet_summary(
     summary: &Summary,
     request: &SummaryRequest,
@@ -49,7 +51,8 @@ pub fn vet_summary(
     // An earlier summary that is rewritten to take in a little new text may come out somewhat longer.
     let tokens = counter.count(&text);
     let source = size(&request.rounds) + size(&request.earlier) * 5 / 4;
-    if tokens >= source {
+    let is_note = request.style == SummaryStyle::Note;
+    if tokens >= source && !is_note {
         return refuse(format!("the summary, at {tokens} tokens, is not smaller than its source"));
     }
     if tokens > request.max_tokens.saturating_mul(MAX_EXCESS) {
@@ -59,7 +62,8 @@ pub fn vet_summary(
     if !says_something(&lines) {
         return refuse("the summary is empty".into());
     }
-    let evidence = Evidence::of(region, request.focus.as_deref());
+    let mut evidence = Evidence::of(region, request.focus.as_deref());
+    evidence.trusts_numbers = is_note;
     let written = lines.len();
     lines.retain(|line| evidence.bears_out(claims::body(line.text), false));
     lines.retain(|line| !line.among_rules || is_blank(line) || evidence.bears_out(line.said, true));

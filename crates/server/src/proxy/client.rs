@@ -3,7 +3,7 @@
 
 use axum::http::HeaderMap;
 use throughline_core::{Codec, Edit, Item, Message, Role, Transcript};
-use throughline_engine::Matching;
+use throughline_engine::{Matching, NOTE_OPENING};
 use throughline_formats::{Formats, client::Route};
 use throughline_hosts::{
     requests::{self, Headers, Requests},
@@ -86,7 +86,7 @@ fn without_side_prompt(request: &Transcript, is_announced: bool) -> Option<Trans
 
 fn is_side_prompt(item: &Item) -> bool {
     match item {
-        Item::Text(text) => wordings::opens(&text.text, |it| it.side_prompts),
+        Item::Text(text) => text.text.starts_with(NOTE_OPENING) || wordings::opens(&text.text, |it| it.side_prompts),
         Item::Opaque(opaque) => opaque.kind == "compaction_trigger",
         _ => false,
     }

@@ -5,10 +5,12 @@ use prometheus_client::{
     metrics::{
         counter::Counter,
         family::Family,
+        gauge::Gauge,
         histogram::{Histogram, exponential_buckets},
     },
     registry::{Metric, Registry},
 };
+use throughline_core::Usage;
 use throughline_engine::Report;
 
 pub(super) const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
@@ -22,6 +24,10 @@ pub struct Totals {
     compactions: Counter,
     tokens_received: Counter,
     tokens_saved: Counter,
+    pub(super) notes: Counter,
+    note_input: Counter,
+    note_cache_read: Counter,
+    note_output: Counter,
 }
 
 impl Totals {
@@ -44,6 +50,19 @@ impl Totals {
     pub fn tokens_saved(&self) -> u64 {
         self.tokens_saved.get()
     }
+
+    /// How many hand-over notes it has asked for.
+    pub fn notes(&self) -> u64 {
+        self.notes.get()
+    }
+
+    /// What the upstream reported for those that it answered.
+    pub fn note_usage(&self) -> Usage {
+        let tokens = |counter: &Counter| usize::try_from(counter.get()).unwrap_or(usize::MAX);
+        let mut usage = Usage::new(tokens(&self.note_input), tokens(&self.note_output));
+        usage.cache_read = tokens(&self.note_cache_read);
+        usage
+    }
 }
 
 pub(super) struct Metrics {
@@ -54,6 +73,7 @@ pub(super) struct Metrics {
     pub totals: Totals,
     pub lookups: Counter,
     pub store_failures: Counter,
+    pub notes_pending: Gauge,
     pub added_latency: Histogram,
 }
 
@@ -71,16 +91,25 @@ impl Default for Metrics {
         let retries = labelled("retries", "Requests that the upstream refused and got again in another shape");
         let mut counter = |name, help| register(&mut registry, name, help, Counter::default());
         let tokens_saved = counter("tokens_saved", "Tokens that clients sent and the upstream did not get");
+        let totals = Totals {
+            tokens_saved,
+            notes: counter("notes", "Requests for a hand-over note"),
+            note_input: counter("note_input_tokens", "Tokens of their prompts, cached or not"),
+            note_cache_read: counter("note_cache_read_tokens", "Those of them that were read from the cache"),
+            note_output: counter("note_output_tokens", "Tokens of their replies"),
+            ..Totals::default()
+        };
         let lookups = counter("lookups", "Calls of the recovery tools");
         let store_failures = counter("store_failures", "Times that the store failed or took too long");
+        let notes_pending =
+            register(&mut registry, "notes_pending", "Hand-over notes that are being written", Gauge::default());
         let added_latency = register(
             &mut registry,
             "added_latency_seconds",
             "From a request's last byte until its history is ready to send",
             Histogram::new(exponential_buckets(0.001, 2.0, 15)),
         );
-        let totals = Totals { tokens_saved, ..Totals::default() };
-        Self { registry, requests, compactions, retries, totals, lookups, store_failures, added_latency }
+        Self { registry, requests, compactions, retries, totals, lookups, store_failures, notes_pending, added_latency }
     }
 }
 
@@ -104,6 +133,12 @@ impl Metrics {
     pub fn accepted(&self, report: &Report) {
         self.totals.tokens_received.inc_by(report.tokens_before as u64);
         self.totals.tokens_saved.inc_by(report.tokens_before.saturating_sub(report.tokens_after) as u64);
+    }
+
+    pub fn note_cost(&self, usage: Usage) {
+        self.totals.note_input.inc_by(usage.input as u64);
+        self.totals.note_cache_read.inc_by(usage.cache_read as u64);
+        self.totals.note_output.inc_by(usage.output as u64);
     }
 
     pub fn text(&self) -> String {

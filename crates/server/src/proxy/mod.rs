@@ -9,6 +9,7 @@ mod guard;
 mod lookup;
 mod metrics;
 mod naming;
+mod note;
 mod offer;
 mod options;
 mod passing;
@@ -22,15 +23,18 @@ mod stamp;
 mod turn;
 mod upstream;
 
-use std::{net::SocketAddr, sync::Arc};
+use std::{
+    net::SocketAddr,
+    sync::{Arc, Mutex},
+};
 
 pub use access::{Access, AccessTokens};
 use futures::FutureExt;
 pub use metrics::Totals;
 pub use options::Options;
-use throughline_core::{Error, ErrorKind, Result};
+use throughline_core::{Error, ErrorKind, Result, lock};
 use throughline_engine::{Engine, Tenant};
-use tokio::net::TcpListener;
+use tokio::{net::TcpListener, task::JoinSet};
 
 /// The largest request, also once it is decompressed: 512 MiB. A browser agent sends all its screenshots each time, and
 /// this holds 780 of 500 KB.
@@ -47,6 +51,8 @@ struct Shared {
     needed: seen::Seen,
     /// The sessions, each with a reason why its requests pass on that was logged.
     warned: seen::Seen,
+    /// The hand-over notes that are being written.
+    notes: Mutex<JoinSet<()>>,
     reader: throughline_formats::RequestReader,
 }
 
@@ -77,9 +83,9 @@ impl Proxy {
         let for_reader = options.cache_memory / 4;
         let reader = throughline_formats::RequestReader::within(for_reader);
         engine.set_cache_memory(options.cache_memory - for_reader);
-        let (metrics, needed, warned) = Default::default();
+        let (metrics, needed, warned, notes) = Default::default();
         let access = Access::new(&options.tokens);
-        let shared = Shared { engine, options, access, upstream, metrics, needed, warned, reader };
+        let shared = Shared { engine, options, access, upstream, metrics, needed, warned, notes, reader };
         Ok(Self { listener, address, shared: Arc::new(shared) })
     }
 
@@ -112,6 +118,7 @@ impl Proxy {
                 tracing::warn!("stopping with requests in flight");
             }
         }
+        lock(&shared.notes).abort_all();
     }
 }
 

@@ -1,4 +1,4 @@
-//! `observe`: how a prepared request went.
+//! `observe` and `note`: how a prepared request went, and what the model answered when it was asked for a note.
 
 use std::collections::BTreeMap;
 
@@ -10,6 +10,8 @@ use throughline_formats::reply::{Failure, classify};
 
 use super::{Rpc, params::Params};
 
+const USAGE: &[&str] = &["input", "cache_read", "cache_write", "output"];
+
 /// A provider's refusal, as the client's SDK reported it.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -20,7 +22,7 @@ struct ProviderError {
 
 impl Rpc {
     pub(super) async fn observe(&self, params: &Params<'_>, address: &Address) -> Result<String> {
-        let usage = counts(params, "usage", &["input", "cache_read", "cache_write", "output"])?;
+        let usage = counts(params, "usage", USAGE)?;
         let overflow = counts(params, "overflow", &["window", "tokens"])?;
         let error: Option<ProviderError> = params.value("error", "an object with a body, and a status if known")?;
         let (outcome, result) = match (usage, overflow, error.map(ProviderError::failure)) {
@@ -34,6 +36,16 @@ impl Rpc {
             self.engine.observe(&ViewRef::new(session.key, view), outcome).await?;
         }
         Ok(to_json(&result))
+    }
+
+    pub(super) async fn note(&self, params: &Params<'_>, address: &Address) -> Result<String> {
+        let id = params.needed("id", Params::text)?;
+        let usage = match counts(params, "usage", USAGE)? {
+            Some(Outcome::Usage(usage)) => Some(usage),
+            _ => None,
+        };
+        let kept = self.engine.observe_note(address, &id, params.text("text")?.as_deref(), usage).await?;
+        Ok(to_json(&json!({"kept": kept})))
     }
 }
 

@@ -1,8 +1,9 @@
 //! The methods of an agent's loop, and others that take or give a whole history.
 
 use serde_json::json;
-use throughline_core::{Format, Repair, Result, Transcript, json::to_json};
-use throughline_engine::{Address, Ingest, Request};
+use throughline_core::{Codec, Format, Repair, Result, Transcript, json::to_json};
+use throughline_engine::{Address, HostContext, Ingest, Request};
+use throughline_formats::Formats;
 
 use super::{Rpc, params::Params, sources};
 
@@ -36,11 +37,24 @@ impl Rpc {
         };
         let unchanged = prepared.unchanged && !has_skipped;
         let report = to_json(&prepared.report);
-        Ok(format!(r#"{{{output},"unchanged":{unchanged},"report":{report}}}"#))
+        let note = prepared.note.as_ref().map(|note| format!(r#""note":{},"#, to_json(note))).unwrap_or_default();
+        Ok(format!(r#"{{{output},{note}"unchanged":{unchanged},"report":{report}}}"#))
     }
 
     pub(super) async fn status(&self, params: &Params<'_>, address: Address) -> Result<String> {
         Ok(to_json(&self.engine.status(self.request(params, address)?).await?))
+    }
+
+    /// For a host that asks `status` in place of `prepare`. It archives the history, which the note will tell of.
+    pub(super) async fn ask_note(&self, params: &Params<'_>, address: Address) -> Result<String> {
+        let Request { transcript, address, settings, .. } = self.request(params, address)?;
+        if Formats.room_for_aside(&transcript).is_none() {
+            return Ok(to_json(&json!({"note": null})));
+        }
+        let mut ingest = Ingest::new(transcript, address);
+        ingest.skips_forgotten |= params.flag("skip_forgotten")?.unwrap_or(false);
+        let address = Address::from(&self.engine.ingest(ingest).await?.session);
+        Ok(to_json(&json!({"note": self.engine.ask_for_note(&address, &HostContext::default(), &settings).await?})))
     }
 
     /// Without a request it only begins the session, as when a host goes on under a new id.

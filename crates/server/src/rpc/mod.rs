@@ -83,6 +83,8 @@ impl Rpc {
             "prepare" => self.prepare(&params, address).await,
             "status" => self.status(&params, address).await,
             "observe" => self.observe(&params, &address).await,
+            "ask_note" => self.ask_note(&params, address).await,
+            "note" => self.note(&params, &address).await,
             "ingest" => self.ingest(&params, address).await,
             "recall" => self.recall(&params, &address).await,
             "convert" => self.convert(&params),

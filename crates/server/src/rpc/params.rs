@@ -16,7 +16,7 @@ const ADDRESS: Keys = &["session", "host", "project", "caller", "end_user"];
 const ACCESS: Keys = &["reach", "may_pin", "confined"];
 const HISTORY: Keys = &["request", "format"];
 const SETTINGS: Keys = &[
-    "policy", "budget", "window", "trigger", "result_cap", "recall", "focus", "reserved", "keep_reasoning",
+    "policy", "budget", "window", "trigger", "result_cap", "recall", "focus", "reserved", "keep_reasoning", "notes",
     "read_only_tools",
 ];
 
@@ -27,6 +27,8 @@ const METHODS: &[(&str, &[Keys])] = &[
     ("prepare", &[HISTORY, ADDRESS, &["parent", "whole", "to", "dry_run", "by_index", "skip_forgotten"], SETTINGS]),
     ("status", &[HISTORY, ADDRESS, &["parent", "whole"], SETTINGS]),
     ("observe", &[&["view", "usage", "overflow", "error"], ADDRESS]),
+    ("ask_note", &[HISTORY, ADDRESS, &["parent", "whole", "skip_forgotten"], SETTINGS]),
+    ("note", &[&["id", "text", "usage"], ADDRESS]),
     ("ingest", &[HISTORY, ADDRESS, &["parent", "whole", "skip_forgotten"]]),
     ("recall", &[&["prompt"], ADDRESS]),
     ("search", &[&["query", "scope", "max_tokens"], ADDRESS]),
@@ -174,6 +176,7 @@ impl<'a> Params<'a> {
         };
         settings.result_cap = self.number("result_cap")?.or(settings.result_cap).filter(|&cap| cap > 0);
         settings.recall = self.flag("recall")?.unwrap_or(settings.recall);
+        settings.notes = self.flag("notes")?.unwrap_or(settings.notes);
         settings.focus = self.text("focus")?.or(settings.focus);
         settings.reserved = self.number("reserved")?.unwrap_or(settings.reserved);
         settings.keep_reasoning = self.flag("keep_reasoning")?.unwrap_or(settings.keep_reasoning);

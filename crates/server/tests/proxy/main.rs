@@ -11,6 +11,7 @@ mod guards;
 mod learning;
 mod lookups;
 mod media;
+mod notes;
 mod passing;
 mod scale;
 mod streams;

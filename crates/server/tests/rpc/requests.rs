@@ -73,3 +73,23 @@ async fn half_an_emoji_is_no_error() {
     }
     assert_eq!(result(&rpc, "sessions", json!({})).await[0]["messages"], 1);
 }
+
+#[tokio::test]
+async fn a_note_that_prepare_asks_for_is_in_the_next_checkpoint() {
+    let rpc = rpc(engine());
+    let history = history();
+    for length in (1..history.len()).step_by(2) {
+        let asked = json!({"session": "s", "request": history[..length], "window": 10_000, "notes": true});
+        let sent = result(&rpc, "prepare", asked).await;
+        if sent["report"]["compacted"] == true {
+            assert_eq!(sent["report"]["summary"]["spent"]["input"], 7_000);
+            return assert!(sent["request"].to_string().contains("So far 90417 services are healthy."));
+        }
+        if let Some(note) = sent.get("note") {
+            let text = "So far 90417 services are healthy.";
+            let answer = json!({"session": "s", "id": note["id"], "text": text, "usage": {"input": 7_000}});
+            assert_eq!(result(&rpc, "note", answer).await, json!({"kept": true}));
+        }
+    }
+    panic!("nothing was compacted");
+}

@@ -74,6 +74,7 @@ impl Proxy {
         options.listen = self.listen;
         options.recovery_tools = self.recovery_tools;
         options.settings = self.settings.when_needed();
+        options.settings.notes = global.notes.unwrap_or(false);
         options.tokens = tokens::at_start(self.tokens_file.as_deref())?;
         options.host = global.address(None).host;
         options.store_timeout = self.store_timeout.unwrap_or(options.store_timeout);

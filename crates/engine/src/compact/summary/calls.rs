@@ -43,6 +43,9 @@ impl SummaryCalls {
 
     /// Completes the report of an engine that has a summarizer.
     pub fn add_to(&self, report: &mut Report) {
+        if report.summary.as_ref().is_some_and(|summary| summary.is_note) {
+            return;
+        }
         if report.summary.is_none() && self.calls.is_empty() {
             if report.compacted {
                 report.notes.push(format!("no summary was asked for: {} has no place for one here", report.policy));

@@ -120,7 +120,7 @@ impl Job {
 }
 
 /// One short line without secrets, whoever wrote the summarizer.
-fn reason(error: &Error) -> String {
+pub(crate) fn reason(error: &Error) -> String {
     let text = redact(&format!("{error:#}")).replace(char::is_control, " ");
     throughline_core::text::head(&text, 500).to_owned()
 }

@@ -7,12 +7,15 @@ mod calls;
 mod job;
 mod spans;
 
-use throughline_core::{Error, ErrorKind, Record, Result};
+use throughline_core::{Error, ErrorKind, Record, Reference, Result};
 use throughline_policy::{Brief, Planner, SummarySlot};
 
 pub(crate) use self::job::SummaryJobs;
 use self::spans::{Chain, Names};
-pub(crate) use self::{calls::SummaryCalls, job::Job};
+pub(crate) use self::{
+    calls::SummaryCalls,
+    job::{Job, reason},
+};
 use super::Progress;
 use crate::{Settings, SummaryReport, archive::records, session::ledger::Ledger};
 
@@ -25,9 +28,11 @@ pub(super) struct Summaries {
 }
 
 /// The summary that a plan gets. By default there is none.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct ChosenSummary {
     pub text: Option<String>,
+    /// Set where the text is the agent's own note.
+    pub note_reaches: Option<Reference>,
     /// Set where it is new, and must be stored.
     record: Option<Record>,
     /// Set where the planner had a use for one.
@@ -35,9 +40,13 @@ pub(crate) struct ChosenSummary {
 }
 
 impl ChosenSummary {
-    /// Fails if it did, and the settings are strict.
+    pub fn of_note(text: Option<String>, reaches: Reference, report: SummaryReport) -> Self {
+        Self { note_reaches: text.is_some().then_some(reaches), text, record: None, report: Some(report) }
+    }
+
+    /// Fails if the summarizer did, and the settings are strict.
     pub fn check(&self, settings: &Settings) -> Result<()> {
-        match self.report.as_ref().and_then(|report| report.failure.as_ref()) {
+        match self.report.as_ref().filter(|report| !report.is_note).and_then(|report| report.failure.as_ref()) {
             Some(failure) if settings.strict => {
                 Err(Error::new(ErrorKind::Model, format!("the summary failed: {failure}")))
             }
@@ -65,7 +74,7 @@ impl ChosenSummary {
             fell_back: planner.needs_model(),
             ..SummaryReport::default()
         };
-        Self { text: earlier, record: None, report: Some(report) }
+        Self { text: earlier, report: Some(report), ..Default::default() }
     }
 }
 
@@ -80,7 +89,16 @@ impl Summaries {
         !self.stored.is_empty()
     }
 
-    pub fn choose(&self, planner: &dyn Planner, brief: &Brief<'_>) -> Progress<ChosenSummary> {
+    /// The agent's own note comes first. Where that has failed, a summarizer may stand in.
+    pub fn choose(
+        &self,
+        planner: &dyn Planner,
+        brief: &Brief<'_>,
+        note: Option<&ChosenSummary>,
+    ) -> Progress<ChosenSummary> {
+        if let Some(note) = note.filter(|note| note.text.is_some() || self.key_prefix.is_none()) {
+            return Progress::Done(note.clone());
+        }
         let without = |why: &str| {
             let failed = || ChosenSummary::failed(why.to_owned(), None, planner);
             Progress::Done(planner.needs_model().then(failed).unwrap_or_default())
@@ -88,7 +106,10 @@ impl Summaries {
         let Some(key_prefix) = &self.key_prefix else { return without("no summarizer is set") };
         let Some(slot) = planner.summary_slot(brief) else { return without("the budget leaves no room for a summary") };
         self.choose_for(slot, key_prefix, planner, brief).map(|mut chosen| {
-            chosen.report.iter_mut().for_each(|report| report.spent = self.calls.spent());
+            if let Some(report) = &mut chosen.report {
+                report.spent = self.calls.spent();
+                report.spent += note.and_then(|note| note.report.as_ref()).map(|note| note.spent).unwrap_or_default();
+            }
             chosen
         })
     }
@@ -114,7 +135,11 @@ impl Summaries {
         let suits = |chain: &&Chain| chain.fits(room) || fresh.is_some_and(|(own, _)| own.room == chain.room);
         if let Some(chain) = whole.filter(suits).min_by_key(|chain| chain.room.abs_diff(room)) {
             let report = SummaryReport { reused: true, ..SummaryReport::default() };
-            return Progress::Done(ChosenSummary { text: Some(text_of(chain)), record: None, report: Some(report) });
+            return Progress::Done(ChosenSummary {
+                text: Some(text_of(chain)),
+                report: Some(report),
+                ..Default::default()
+            });
         }
         if let Some((chain, vetted)) = fresh {
             let report = SummaryReport {
@@ -125,6 +150,7 @@ impl Summaries {
             let record = records::record(key_for(chain.room), chain);
             return Progress::Done(ChosenSummary {
                 text: Some(text_of(chain)),
+                note_reaches: None,
                 record: Some(record),
                 report: Some(report),
             });

@@ -100,6 +100,7 @@ impl Turn {
         settings.always_repair = false;
         settings.repeats_are_retries = true;
         settings.keep_reasoning |= needs_reasoning;
+        settings.notes &= !route.has_unread_replies;
         settings.recall &= aside_at.is_none();
 
         let Some(plan) = shared.plan(&request).await? else { return Ok(None) };
@@ -177,7 +178,15 @@ impl Turn {
             let renumbers = self.format() == Format::Anthropic && self.changes_request() && self.is_recorded();
             self.renumbering =
                 renumbers.then(|| Renumbering::new(&self.plan.prepared.messages, &self.request.transcript.messages));
-            let reply = self.shared.upstream.send(self.next_request()?).await?;
+            let request = self.next_request()?;
+            let reply = self.shared.upstream.send(request.clone()).await?;
+            // Only now does the provider's cache hold this request.
+            if reply.status().is_success()
+                && self.is_recorded()
+                && let Some(asked) = self.plan.prepared.note.take()
+            {
+                self.shared.ask_for_note(self.plan.prepared.address(), asked, self.format(), request);
+            }
             // A key stands for one body.
             self.outgoing.headers.remove("idempotency-key");
             let is_unread_stream = reply.status().is_success() && self.route.has_unread_replies;
