@@ -3,11 +3,13 @@
 use throughline_core::{Original, Reference, Role};
 use throughline_policy::Brief;
 
-/// Lets what came after the note stay whole. The brief's budget grows for that, up to `ceiling`.
+/// Lets what came after the note stay whole, or else what came after the newest reply, which the model has not read.
+/// The brief's budget grows for that, up to `ceiling`.
 pub(super) fn make_room(brief: &mut Brief<'_>, note_reaches: Option<Reference>, ceiling: usize) {
     let history = brief.history;
     let after_note = note_reaches.map(|last| history.partition_point(|original| original.reference <= last));
-    for from in [after_note].into_iter().flatten().filter(|&from| from < history.len()) {
+    let unread = history.iter().rposition(|original| original.message.role() == Role::Assistant).map(|reply| reply + 1);
+    for from in [after_note, unread].into_iter().flatten().filter(|&from| from < history.len()) {
         let tokens = tokens_with_calls(history, from);
         // The rest keeps half of the usual room if it can, and a quarter of all the room in any case.
         let least = tokens + tokens / 3;

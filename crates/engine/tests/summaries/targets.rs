@@ -204,3 +204,22 @@ async fn each_message_of_a_request_names_the_one_that_it_was_made_from() {
     let request = Request::new(transcript(Format::Chat, &history), Address::session("s"));
     assert_eq!(prepare(&engine(), request).await.sources, [Some(0), Some(1), Some(3), Some(2), Some(4), None, Some(5)]);
 }
+
+#[tokio::test]
+async fn the_default_budget_grows_for_unread_results_while_the_window_keeps_room_to_go_on() {
+    // The usual budget is 10K tokens here, and a line takes about ten.
+    for (lines, budget, stays_whole) in [(1_600, None, true), (3_000, None, false), (1_600, Some(10_000), false)] {
+        let unread = [call("last", json!({})), result("last", &filler(900, lines))];
+        let history = [task(100), unread.to_vec()].concat();
+        let mut settings = in_window(40_000);
+        settings.budget = budget;
+        settings.result_cap = None;
+        let prepared = prepare(&engine(), request("s", &history, settings.clone())).await;
+        assert!(prepared.report.compacted && prepared.report.tokens_after <= prepared.report.budget);
+        assert_eq!(sent(&prepared).ends_with(&unread), stays_whole, "{lines} lines");
+        assert_eq!(prepared.report.budget > 10_000, stays_whole);
+
+        let for_host = for_host(&engine(), Format::Chat, &history, &settings).await;
+        assert_eq!(for_host.kept.contains(&(history.len() - 1)), stays_whole, "{lines} lines");
+    }
+}
