@@ -7,7 +7,7 @@ from http.server import ThreadingHTTPServer
 import replies
 import upstream
 from replies import Reply
-from rules import RESPONSES, Json
+from rules import Json
 
 
 class Model(ThreadingHTTPServer):
@@ -42,9 +42,6 @@ class Handler(upstream.Handler):
         request = json.loads(body)
         self.server.requests += 1
         reply = replies.whole(self.path, request, reply_to(request), self.server.requests, len(body) // 4)
-        if self.path == RESPONSES:
-            # The AI SDK demands the status of a call.
-            reply["output"] = [{**item, "status": "completed"} for item in reply["output"]]
         return self.send_json(200, reply)
 
     def refuse(self) -> None:

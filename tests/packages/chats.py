@@ -1,7 +1,9 @@
 """One chat in each Python framework, with that framework's own ways to take messages out. All have the same id."""
 
 import asyncio
+import json
 
+import pytest
 from langchain.agents import create_agent
 from langchain_core.messages import RemoveMessage
 from langchain_openai import ChatOpenAI
@@ -16,21 +18,25 @@ from throughline_ai.pydantic_ai import ThroughlineCapability
 from agents import Agent as SdkAgent
 from agents import OpenAIResponsesModel, SQLiteSession
 from drivers.openai_agents_sdk import client_of
+from replies import Reply
+from rules import history
+from scenario import report
 from upstream import WINDOW
 
 ID = "chat-1"
 
 
 class LangChainChat:
-    def __init__(self, line, url, **settings):
+    def __init__(self, line, upstream, **settings):
         self.config = {"configurable": {"thread_id": ID}}
         self.checkpointer = InMemorySaver()
-        self.model = ChatOpenAI(model="scripted", base_url=f"{url}/v1", api_key="none", max_retries=0)
+        options = {"api_key": "none", "max_retries": 0, "use_responses_api": True}
+        self.model = ChatOpenAI(model="scripted", base_url=f"{upstream.url}/v1", **options)
         self.middleware = ThroughlineMiddleware(line, window=WINDOW, **settings)
         self.agent = self.agent_with()
 
-    def agent_with(self, *others):
-        return create_agent(self.model, middleware=[self.middleware, *others], checkpointer=self.checkpointer)
+    def agent_with(self, *others, before=()):
+        return create_agent(self.model, middleware=[*before, self.middleware, *others], checkpointer=self.checkpointer)
 
     def say(self, prompt):
         return self.agent.invoke({"messages": [prompt]}, self.config)["messages"][-1].text
@@ -45,8 +51,8 @@ class LangChainChat:
 
 
 class AgentsSdkChat:
-    def __init__(self, line, url, **settings):
-        self.url = url
+    def __init__(self, line, upstream, **settings):
+        self.url = upstream.url
         self.runner = ThroughlineRunner(line, window=WINDOW, **settings)
         self.session = SQLiteSession(ID)
         self.agent = SdkAgent("clerk")
@@ -60,7 +66,7 @@ class AgentsSdkChat:
         return asyncio.run(run()).final_output
 
     def remove(self, words):
-        items = asyncio.run(self.session.get_items())
+        items = asyncio.run(self.session.get_items(limit=1_000))
         # Reasoning goes with the reply that follows it.
         pairs = zip(items, [*items[1:], None], strict=True)
         kept = [item for item, after in pairs if words not in str(after if item.get("type") == "reasoning" else item)]
@@ -72,9 +78,10 @@ class AgentsSdkChat:
 
 
 class PydanticChat:
-    def __init__(self, line, url, **settings):
-        self.url = url
-        self.agent = Agent(capabilities=[ThroughlineCapability(line, window=WINDOW, **settings)])
+    def __init__(self, line, upstream, **settings):
+        self.url = upstream.url
+        self.capability = ThroughlineCapability(line, window=WINDOW, **settings)
+        self.agent = Agent(capabilities=[self.capability])
         self.history = []
 
     def say(self, prompt):
@@ -95,3 +102,27 @@ class PydanticChat:
 
 
 CHATS = [LangChainChat, AgentsSdkChat, PydanticChat]
+EACH_FRAMEWORK = pytest.mark.parametrize("kind", CHATS)
+
+
+def sent_since(upstream, start):
+    return json.dumps([seen.request for seen in upstream.accepted[start:]])
+
+
+def talk(chat, upstream, turns):
+    start = len(upstream.accepted)
+    for number in range(start, start + turns):
+        upstream.script.append(Reply(f"Report {number} is filed."))
+        chat.say(report(number + 2))
+    return sent_since(upstream, start)
+
+
+def talk_until_compacted(chat, upstream):
+    assert "<history-checkpoint>" in talk(chat, upstream, 8)
+
+
+def results_of(chat, upstream, *calls):
+    upstream.script.extend([Reply(calls=list(calls)), Reply("I have looked.")])
+    chat.say("Look it up.")
+    items = history(upstream.accepted[-1].request)
+    return [str(item.get("content") or item["output"]) for item in items[-len(calls) :]]

@@ -1,6 +1,7 @@
 """These tests use the installed packages. `.ci/packages` builds and installs them, and runs a copy of this folder.
 
-The provider, in `upstream`, `replies` and `rules`, is copied in from the proxy's tests.
+The providers, in `upstream`, `gemini_api`, `replies` and `rules`, and the proxy's `process` are copied in from
+tests/proxy.
 """
 
 import threading
@@ -8,7 +9,6 @@ import threading
 import pytest
 from throughline_ai import Throughline
 
-from leniency import suit_the_frameworks
 from upstream import Upstream
 
 
@@ -20,7 +20,6 @@ def line(tmp_path):
 
 @pytest.fixture
 def upstream(monkeypatch):
-    suit_the_frameworks(monkeypatch)
     monkeypatch.setattr(Upstream, "request_queue_size", 128)
     with Upstream() as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()

@@ -12,6 +12,13 @@ FIRST = "Survey the reports, and never touch the vendor folder."
 COLOUR = "burnt ochre"
 NAMES = ["".join(parts) for parts in product(["ba", "ko", "mi", "ru", "ze", "lan", "tor", "vex"], repeat=5)]
 ROUNDS = 22
+# What a framework never sends back in an API, also without us. All else that a provider demands is checked.
+UNSENT = {
+    ("langchain_agent", "chat"): {"reasoning_content", "thought_signature"},
+    ("openai_agents_sdk", "chat"): {"reasoning_content"},
+    ("ai_sdk", "chat"): {"reasoning_content", "thought_signature"},
+    ("ai_sdk", "responses"): {"item_ids"},
+}
 
 
 def report(number, lines=48):

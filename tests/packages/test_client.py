@@ -51,17 +51,6 @@ def test_a_whole_request_keeps_its_fields_and_an_sdks_object_stays_itself(line):
     assert prepared.request["messages"][-2] is reply
 
 
-def test_a_message_that_is_changed_in_place_is_sent_as_it_is_now(line):
-    call = {"type": "tool_use", "id": "a", "name": "run", "input": {"force": 1}}
-    messages = [{"role": "user", "content": "Run."}, {"role": "assistant", "content": [call]}]
-    session = line.session("demo")
-    session.ingest(messages)
-    call["input"]["force"] = True
-    assert session.ingest(messages).archived == 1
-    messages[0]["content"] = "Walk."
-    assert session.ingest({"messages": messages}).archived == 2
-
-
 def test_pins_and_callers_stay_apart(line):
     ours, theirs = (line.session("demo", caller=caller) for caller in ("acme", "globex"))
     pin = ours.pin("Be brief.")

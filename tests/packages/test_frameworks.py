@@ -11,7 +11,8 @@ from collections import Counter
 import pytest
 
 from replies import Reply
-from scenario import COLOUR, FIRST, ROUNDS, Plan, look_up, reads, repeat, report, survey
+from rules import tool_names
+from scenario import COLOUR, FIRST, ROUNDS, UNSENT, Plan, look_up, reads, repeat, report, survey
 from upstream import CHARACTERS_PER_TOKEN, WINDOW
 
 APIS = {
@@ -41,6 +42,7 @@ def converse(upstream, tmp_path, calls, caplog):
 
     def run(driver, api, stream, conversations, **more):
         plan = Plan(upstream.url, api, stream, str(tmp_path / "archive"), str(program), conversations, **more)
+        upstream.unsent = UNSENT.get((driver, api), set())
         outcomes = importlib.import_module(f"drivers.{driver}").converse(plan)
         assert not upstream.script
         assert [record for record in caplog.records if record.name == "throughline_ai"] == []
@@ -80,7 +82,9 @@ def test_a_detail_is_recovered_after_three_compactions(converse, upstream, line,
     assert upstream.overflows == 0
     requests = [json.dumps(seen.request) for seen in upstream.accepted]
     assert COLOUR not in requests[-2]
-    assert all(FIRST in request and "Be brief." in request and "history_read" in request for request in requests)
+    assert all(FIRST in request and "Be brief." in request for request in requests)
+    offered = ["history_read" in tool_names(seen.request) for seen in upstream.accepted]
+    assert offered == ["<history-checkpoint>" in request for request in requests]
     assert "history-checkpoint" not in outcome["history"]
     assert all(report(number).splitlines()[-1] in outcome["history"] for number in range(ROUNDS))
     assert_archived_once(line, "thread-1", prompts, outcome["answers"], results=ROUNDS + 1)
@@ -95,6 +99,18 @@ def test_a_detail_is_recovered_after_three_compactions(converse, upstream, line,
     ]
     counted = [int(len(json.dumps(prompt)) / CHARACTERS_PER_TOKEN) for prompt in sent]
     assert [params["usage"]["input"] for params in observed] == counted
+
+
+@pytest.mark.parametrize(("driver", "api", "field"), [(*key, it) for key in UNSENT for it in sorted(UNSENT[key])])
+def test_what_the_provider_does_not_demand_the_framework_drops_by_itself(upstream, tmp_path, driver, api, field):
+    """Without its program, an adapter sends the framework's own request."""
+    upstream.unsent = UNSENT[driver, api] - {field}
+    upstream.script.extend(reads([[0]]))
+    plan = Plan(upstream.url, api, False, str(tmp_path), str(tmp_path / "missing"), {"thread-1": [FIRST]})
+    complaint = "required following item" if field == "item_ids" else f"lost its {field}"
+    with pytest.raises(Exception, match=complaint):
+        importlib.import_module(f"drivers.{driver}").converse(plan)
+    upstream.rejections.clear()
 
 
 @EVERY_API
@@ -118,6 +134,7 @@ def test_a_huge_result_is_cut_and_a_prompt_recalls_what_was_left_out(converse, u
     cut = json.dumps(upstream.accepted[1].request)
     assert "bytes left out" in cut
     assert COLOUR not in cut
+    assert ["history_read" in tool_names(seen.request) for seen in upstream.accepted] == [False, True, True, True]
     assert_archived_once(line, "thread-1", prompts, outcome["answers"], results=2)
 
 

@@ -12,44 +12,30 @@ from agents.extensions.handoff_filters import remove_all_tools
 from langchain.agents import create_agent
 from langchain.agents.middleware import after_model
 from langchain_core.messages import AIMessage
-from langgraph.graph import START, StateGraph, add_messages
+from langgraph.graph import START, MessagesState, StateGraph, add_messages
 from langgraph.prebuilt import ToolNode
 from throughline_ai import UsageError
 
 from agents import Agent as SdkAgent
 from agents import GuardrailFunctionOutput, OutputGuardrailTripwireTriggered, function_tool, handoff, output_guardrail
-from chats import CHATS, ID, AgentsSdkChat, LangChainChat, PydanticChat
+from chats import (
+    CHATS,
+    EACH_FRAMEWORK,
+    ID,
+    AgentsSdkChat,
+    LangChainChat,
+    PydanticChat,
+    results_of,
+    sent_since,
+    talk_until_compacted,
+)
 from replies import Reply
 from rules import tool_names
-from scenario import report
 
 CODE = "XK-4471"
 SECRET = f"Always open the heron locker with the code {CODE}."
 QUESTION = "Which code opens the heron locker?"
 SEARCH = ("history_search", {"query": "heron locker code"})
-EACH_FRAMEWORK = pytest.mark.parametrize("kind", CHATS)
-
-
-def sent_since(upstream, start):
-    return json.dumps([seen.request for seen in upstream.accepted[start:]])
-
-
-def talk_until_compacted(chat, upstream):
-    start = len(upstream.accepted)
-    for number in range(start, start + 8):
-        upstream.script.append(Reply(f"Report {number} is filed."))
-        chat.say(report(number + 2))
-    assert "<history-checkpoint>" in sent_since(upstream, start)
-
-
-def results_of(chat, upstream, *calls):
-    upstream.script.extend([Reply(calls=list(calls)), Reply("I have looked.")])
-    chat.say("Look it up.")
-    request = upstream.accepted[-1].request
-    return [
-        str(item.get("content") or item["output"])
-        for item in (request.get("messages") or request["input"])[-len(calls) :]
-    ]
 
 
 def reference_of_secret(line):
@@ -70,7 +56,7 @@ def assert_out_of_reach(chat, upstream, reference):
 
 @EACH_FRAMEWORK
 def test_what_stays_in_the_history_is_within_reach(line, upstream, kind):
-    chat = kind(line, upstream.url)
+    chat = kind(line, upstream)
     chat.say(SECRET)
     talk_until_compacted(chat, upstream)
     assert CODE in sent_since(upstream, -1)
@@ -81,7 +67,7 @@ def test_what_stays_in_the_history_is_within_reach(line, upstream, kind):
 @EACH_FRAMEWORK
 @pytest.mark.parametrize("place", ["oldest", "middle", "newest"])
 def test_removed_messages_stay_out(line, upstream, kind, place):
-    chat = kind(line, upstream.url)
+    chat = kind(line, upstream)
     if place != "oldest":
         talk_until_compacted(chat, upstream)
     upstream.script.append(Reply(f"I will use {CODE}."))
@@ -95,7 +81,7 @@ def test_removed_messages_stay_out(line, upstream, kind, place):
 @EACH_FRAMEWORK
 @pytest.mark.parametrize("opening", ["Hello.", "Good morning."])
 def test_a_cleared_chat_stays_out_with_its_pins(line, upstream, kind, opening):
-    chat = kind(line, upstream.url, may_pin=True)
+    chat = kind(line, upstream, may_pin=True)
     upstream.script.extend([Reply(calls=[("history_pin", {"text": SECRET})]), Reply(f"I will use {CODE}.")])
     chat.say("Hello.")
     talk_until_compacted(chat, upstream)
@@ -107,6 +93,40 @@ def test_a_cleared_chat_stays_out_with_its_pins(line, upstream, kind, opening):
     chat.say(opening)
     assert CODE not in sent_since(upstream, start)
     assert_out_of_reach(chat, upstream, reference_of_secret(line))
+
+
+@EACH_FRAMEWORK
+@pytest.mark.parametrize("opening", ["Hello.", "Good morning."])
+def test_the_applications_own_pins_end_with_their_chat(line, upstream, kind, opening):
+    chat = kind(line, upstream)
+    line.session(ID).pin(SECRET)
+    chat.say("Hello.")
+    assert CODE in sent_since(upstream, -1)
+    talk_until_compacted(chat, upstream)
+    line.session(ID).pin(f"The spare code is also {CODE}.")
+    chat.clear()
+
+    start = len(upstream.accepted)
+    chat.say(opening)
+    results_of(chat, upstream, SEARCH)
+    talk_until_compacted(chat, upstream)
+    assert CODE not in sent_since(upstream, start)
+
+
+def test_in_a_graph_a_pin_outlasts_a_node_that_asks_on_the_side_but_not_the_thread(line, upstream):
+    chat = LangChainChat(line, upstream)
+    model = chat.middleware.wrap(chat.model)
+    graph = StateGraph(MessagesState).add_edge(START, "classify").add_edge("classify", "answer")
+    graph.add_node("classify", lambda state: model.invoke(f"Classify: {state['messages'][-1].text}") and {})
+    graph.add_node("answer", lambda state: {"messages": [model.invoke(state["messages"])]})
+    chat.agent = graph.compile(chat.checkpointer)
+    line.session(ID).pin(SECRET)
+    chat.say("Hello.")
+    chat.say("Go on.")
+    assert [pin.text for pin in line.session(ID).pins()] == [SECRET]
+    chat.clear()
+    chat.say("Good morning.")
+    assert CODE not in sent_since(upstream, -2)
 
 
 def block_in_langchain(chat):
@@ -140,7 +160,7 @@ def block_in_pydantic_ai(chat):
     ("kind", "block"), list(zip(CHATS, [block_in_langchain, block_in_agents_sdk, block_in_pydantic_ai], strict=True))
 )
 def test_a_blocked_reply_stays_out(line, upstream, kind, block):
-    chat = kind(line, upstream.url)
+    chat = kind(line, upstream)
     talk_until_compacted(chat, upstream)
     upstream.script.append(Reply(SECRET))
     block(chat)
@@ -152,7 +172,7 @@ def test_results_that_a_handoffs_filter_removed_stay_out(line, upstream):
     def open_vault() -> str:
         return SECRET
 
-    chat = AgentsSdkChat(line, upstream.url)
+    chat = AgentsSdkChat(line, upstream)
     expert = SdkAgent("expert")
     chat.agent = SdkAgent("triage", tools=[open_vault], handoffs=[handoff(expert, input_filter=remove_all_tools)])
     reads = [("history_read", {"reference": number}) for number in range(1, 9)]
@@ -193,9 +213,9 @@ def assert_ann_found_only_her_own(upstream):
 def test_two_applications_with_one_home_and_one_id_share_no_message(line, upstream, kind):
     ann_has_asked = script_siblings(upstream)
     with ThreadPoolExecutor() as threads:
-        ann = threads.submit(kind(line, upstream.url).say, f"I am Ann. {QUESTION}")
+        ann = threads.submit(kind(line, upstream).say, f"I am Ann. {QUESTION}")
         assert ann_has_asked.wait(60)
-        kind(line, upstream.url).say(f"I am Bob. {SECRET}")
+        kind(line, upstream).say(f"I am Bob. {SECRET}")
         ann.result()
     assert_ann_found_only_her_own(upstream)
 
@@ -206,7 +226,7 @@ def test_parallel_siblings_in_a_graph_share_no_message(line, upstream, shape):
         ann: Annotated[list, add_messages]
         bob: Annotated[list, add_messages]
 
-    chat = LangChainChat(line, upstream.url)
+    chat = LangChainChat(line, upstream)
     agent = create_agent(chat.model, middleware=[chat.middleware])
     model = chat.middleware.wrap(chat.model.bind_tools(chat.middleware.tools))
     ann_has_asked = script_siblings(upstream)
@@ -230,9 +250,7 @@ def test_parallel_siblings_in_a_graph_share_no_message(line, upstream, shape):
 
 
 def test_siblings_that_run_as_tools_of_the_agents_sdk_share_no_message(line, upstream):
-    chat = AgentsSdkChat(line, upstream.url)
-    # Once the runner has run an agent, that has the recovery tools.
-    chat.say("Hello.")
+    chat = AgentsSdkChat(line, upstream)
     sibling = chat.agent
 
     async def wait_for_ann(_):
@@ -247,11 +265,52 @@ def test_siblings_that_run_as_tools_of_the_agents_sdk_share_no_message(line, ups
     assert_ann_found_only_her_own(upstream)
 
 
+@pytest.mark.parametrize("given", [lambda call: call, lambda call: call["args"]], ids=["the call", "its arguments"])
+def test_a_tool_that_is_invoked_by_hand_reads_the_history_that_called_it(line, upstream, given):
+    chat = LangChainChat(line, upstream)
+    model = chat.middleware.wrap(chat.model.bind_tools(chat.middleware.tools))
+    search = chat.middleware.tools[0]
+
+    def call_of(prompt):
+        upstream.script.append(Reply(calls=[SEARCH]))
+        return given(model.invoke(prompt, chat.config).tool_calls[0])
+
+    anns = call_of(f"I am Ann. {QUESTION}")
+    model.invoke(f"I am Bob. {SECRET}", chat.config)
+    found = str(search.invoke(anns, chat.config))
+    assert ("I am Ann" in found, CODE in found) == (True, False)
+    assert "Call the tool again" in str(search.invoke(anns, chat.config)), "no model has made this call"
+
+    alike = [call_of(f"I am Ann. {QUESTION}"), call_of(f"I am Bob. {SECRET}")]
+    assert all("Call the tool again" in str(search.invoke(call, chat.config)) for call in alike)
+
+
+@EACH_FRAMEWORK
+def test_earlier_chats_are_the_users_own_and_lack_what_was_taken_out(line, upstream, kind):
+    prompt = {"role": "user", "content": "The heron locker is on floor 3."}
+    earlier = line.session("earlier", caller="shop", end_user="ann", project="/elsewhere", whole=True)
+    for reply in (SECRET, "I cannot say that."):
+        earlier.ingest([prompt, {"role": "assistant", "content": reply}])
+    line.session("bobs", caller="shop", end_user="bob").ingest([{"role": "user", "content": SECRET}])
+    chat = kind(line, upstream, caller="shop", end_user="ann", earlier_chats=True)
+    reads = [
+        ("history_read", {"session": id, "reference": at}) for id, at in [("earlier", 1), ("earlier", 2), ("bobs", 1)]
+    ]
+    results = results_of(chat, upstream, SEARCH, *reads)
+
+    assert "history_search" in tool_names(upstream.accepted[0].request)
+    assert ["floor 3" in result for result in results] == [True, True, False, False]
+    assert CODE not in sent_since(upstream, 0)
+    assert "floor 3" not in results_of(kind(line, upstream, caller="shop", end_user="ann"), upstream, SEARCH)[0]
+    with pytest.raises(UsageError, match="earlier_chats needs end_user"):
+        kind(line, upstream, caller="shop", earlier_chats=True)
+
+
 def test_a_search_that_is_resumed_by_another_worker_keeps_its_own_history(line, upstream):
-    ann, worker = LangChainChat(line, upstream.url), LangChainChat(line, upstream.url)
+    ann, worker = LangChainChat(line, upstream), LangChainChat(line, upstream)
     upstream.script.append(Reply(calls=[SEARCH, ("history_read", {"reference": 1})]))
     ann.agent.invoke({"messages": [f"I am Ann. {QUESTION}"]}, ann.config, interrupt_before=["tools"])
-    PydanticChat(line, upstream.url).say(f"I am Bob. {SECRET}")
+    PydanticChat(line, upstream).say(f"I am Bob. {SECRET}")
     worker.checkpointer = ann.checkpointer
     worker.agent_with().invoke(None, ann.config)
     assert_ann_found_only_her_own(upstream)
@@ -260,7 +319,7 @@ def test_a_search_that_is_resumed_by_another_worker_keeps_its_own_history(line, 
 @EACH_FRAMEWORK
 @pytest.mark.parametrize("settings", [{}, {"may_pin": True}])
 def test_a_model_can_pin_only_if_the_application_allows_it(line, upstream, kind, settings):
-    chat = kind(line, upstream.url, **settings)
+    chat = kind(line, upstream, **settings)
     chat.say("Hello.")
     assert ("history_pin" in tool_names(upstream.accepted[0].request)) == bool(settings)
     if settings:
@@ -272,7 +331,7 @@ def test_a_model_can_pin_only_if_the_application_allows_it(line, upstream, kind,
 
 
 def test_an_agent_that_one_runner_let_pin_cannot_under_another(line, upstream):
-    trusting, wary = AgentsSdkChat(line, upstream.url, may_pin=True), AgentsSdkChat(line, upstream.url)
+    trusting, wary = AgentsSdkChat(line, upstream, may_pin=True), AgentsSdkChat(line, upstream)
     wary.agent = trusting.agent
     trusting.say("Hello.")
     wary.say("Hello.")
@@ -286,15 +345,15 @@ def test_a_run_goes_on_when_its_session_is_erased_before_a_search(line, upstream
         return Reply(calls=[SEARCH])
 
     upstream.script.extend([erase_and_search, Reply("I found nothing.")])
-    assert kind(line, upstream.url).say(QUESTION) == "I found nothing."
+    assert kind(line, upstream).say(QUESTION) == "I found nothing."
 
 
 @EACH_FRAMEWORK
 def test_an_end_user_has_the_archive_that_the_command_reaches_and_can_be_erased(line, upstream, tmp_path, kind):
     for user in ("ann", "bob"):
-        kind(line, upstream.url, caller="shop", end_user=lambda _, user=user: user).say(f"I am {user}.")
+        kind(line, upstream, caller="shop", end_user=lambda _, user=user: user).say(f"I am {user}.")
     with pytest.raises(UsageError, match="end_user function must return a string"):
-        kind(line, upstream.url, caller="shop", end_user=lambda _: None).say("I am nobody.")
+        kind(line, upstream, caller="shop", end_user=lambda _: None).say("I am nobody.")
 
     export = ["throughline", "--home", tmp_path / "archive", "export", "--session", ID, "--caller", "shop"]
     assert "I am ann." in subprocess.check_output([*export, "--end-user", "ann"], text=True)

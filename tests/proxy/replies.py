@@ -72,7 +72,7 @@ def response(request: Json, reply: Reply, number: int, tokens: int) -> Json:
     for name, arguments in reply.calls:
         ids = {"id": f"fc_{number}_{len(output)}", "call_id": f"call_{number}_{len(output)}"}
         namespace, _, tool = name.rpartition(".")
-        call = {**ids, "name": tool, **({"namespace": namespace} if namespace else {})}
+        call = {**ids, "name": tool, "status": "completed", **({"namespace": namespace} if namespace else {})}
         if isinstance(arguments, str):
             output.append({"type": "custom_tool_call", **call, "input": arguments})
         else:
@@ -158,5 +158,5 @@ def message_events(body: Json) -> Iterator[Json]:
         for delta in deltas:
             yield {"type": "content_block_delta", "index": index, "delta": delta}
         yield {"type": "content_block_stop", "index": index}
-    yield {"type": "message_delta", "delta": {"stop_reason": body["stop_reason"]}, "usage": {"output_tokens": 9}}
+    yield {"type": "message_delta", "delta": {"stop_reason": body["stop_reason"]}, "usage": body["usage"]}
     yield {"type": "message_stop"}

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
 Json = dict[str, Any]
@@ -61,17 +61,21 @@ def as_read(path: str, request: Json) -> list[Any]:
     return list(unmarked([*fixed, *parts]))
 
 
-def check(path: str, request: Json) -> None:
+def check(path: str, request: Json, unsent: Collection[str] = ()) -> None:
+    """`unsent` names what this client never sends back, of `reasoning_content`, `thought_signature` and `item_ids`."""
     names = tool_names(request)
     declares_in_list = any(item.get("type") == "additional_tools" for item in history(request))
     require(len(set(names)) == len(names), "tool names must be unique")
     require(names or declares_in_list or "tool_choice" not in request, "tool_choice needs tools")
     require(path == ANTHROPIC or len(names) <= 128, "Invalid 'tools': array too long. Expected at most 128")
     require(history(request), "there are no messages")
-    {CHAT: check_chat, RESPONSES: check_responses, ANTHROPIC: check_anthropic}[path](request)
+    if path == ANTHROPIC:
+        check_anthropic(request)
+    else:
+        {CHAT: check_chat, RESPONSES: check_responses}[path](request, unsent)
 
 
-def check_chat(request: Json) -> None:
+def check_chat(request: Json, unsent: Collection[str]) -> None:
     messages, waiting = history(request), set[str]()
     require(any(message["role"] == "user" for message in messages), "no user query was found")
     require(messages[-1]["role"] in ("user", "tool"), "the last message must be a user's or a tool's")
@@ -86,14 +90,22 @@ def check_chat(request: Json) -> None:
         for call in message.get("tool_calls") or []:
             require(call["id"] not in waiting, f"messages.{at} repeats an id")
             require(is_object(call["function"]["arguments"]), f"messages.{at} has broken arguments")
-            require(message.get("reasoning_content") is not None, f"messages.{at} lost its reasoning_content")
+            has_reasoning = message.get("reasoning_content") is not None
+            require(has_reasoning or "reasoning_content" in unsent, f"messages.{at} lost its reasoning_content")
             signed = call.get("extra_content", {}).get("google", {}).get("thought_signature")
-            require(signed == digest(call["id"]), f"messages.{at} lost its thought_signature")
+            expected = None if "thought_signature" in unsent else digest(call["id"])
+            require(signed == expected, f"messages.{at} lost its thought_signature")
             waiting.add(call["id"])
     require(not waiting, "the last calls have no results")
 
 
-def check_responses(request: Json) -> None:
+def id_of(item: Json, unsent: Collection[str]) -> str:
+    """A client that sends no ids of items still has those of its calls, which also name their reply and place."""
+    is_call = item.get("type") in ("function_call", "custom_tool_call")
+    return str(item.get("id", item["call_id"] if is_call and "item_ids" in unsent else ""))
+
+
+def check_responses(request: Json, unsent: Collection[str]) -> None:
     require(not {"previous_response_id", "conversation"} <= request.keys(), "two kinds of held history")
     items, waiting = history(request), dict[str, str]()
     ids = [item["id"] for item in items if "id" in item]
@@ -101,11 +113,13 @@ def check_responses(request: Json) -> None:
     for at, item in enumerate(items):
         kind = item.get("type", "message")
         # An id names its reply and its place there, as in rs_12_0; reasoning always opens a reply.
-        scripted = re.fullmatch(r"[a-z]+_(\d+)_(\d+)", item.get("id", ""))
+        scripted = re.fullmatch(r"[a-z]+_(\d+)_(\d+)", id_of(item, unsent))
         reply, place = scripted.groups() if scripted else ("", "")
         if kind == "reasoning":
-            following = items[at + 1].get("id", "") if at + 1 < len(items) else ""
-            require(following.endswith(f"_{reply}_1"), f"reasoning {at} came without its required following item")
+            following = items[at + 1] if at + 1 < len(items) else {}
+            is_bare_text = "item_ids" in unsent and following.get("role") == "assistant" and "id" not in following
+            is_own = is_bare_text or id_of(following, unsent).endswith(f"_{reply}_1")
+            require(is_own, f"reasoning {at} came without its required following item")
             require("summary" in item, f"input.{at} lacks its summary")
             require(item.get("encrypted_content") == digest(item["id"]), f"input.{at} cannot be decrypted")
         elif place:

@@ -31,6 +31,8 @@ class Upstream(ThreadingHTTPServer):
         self.accepted: list[Seen] = []
         self.rejections: list[str] = []
         self.overflows = 0
+        # What the client is known never to send back; see `rules.check`.
+        self.unsent: set[str] = set()
 
 
 def overflow(path: str, tokens: int) -> Json:
@@ -55,7 +57,7 @@ class Handler(BaseHTTPRequestHandler):
         if path not in (ANTHROPIC, CHAT, RESPONSES):
             return self.send_error_body(404, {"type": "not_found_error", "message": "There is no such path."})
         try:
-            rules.check(path, request)
+            rules.check(path, request, server.unsent)
             rules.check_resumption(server.accepted[-1].prompt if server.accepted else [], request)
         except rules.RejectedError as rejection:
             server.rejections.append(str(rejection))

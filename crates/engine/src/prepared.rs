@@ -45,6 +45,8 @@ pub struct Prepared {
     pub unchanged: bool,
     /// Whether this or an earlier compaction left part of the history out.
     pub abridged: bool,
+    /// Whether anything is out of view, if only part of a long result, so that the model needs the recovery tools.
+    pub leaves_out: bool,
     /// Whether the request would fit as it was given, as far as the window and the limits on media are known.
     pub given_fits: bool,
     /// What to pass to [`Engine::observe`](crate::Engine::observe).

@@ -41,6 +41,14 @@ pub struct Settings {
     /// Whether signed reasoning stays in a compacted request, for a provider that demands it back. Without this it stays
     /// only for models that are known to.
     pub keep_reasoning: bool,
+    /// How many of the newest pictures a compaction keeps. Over twice as many bring one about. By default only the
+    /// provider's limits do, and five stay.
+    pub keep_pictures: Option<usize>,
+    /// Whether the user's pins that no checkpoint shows yet are attached to a new user message.
+    pub show_pins: bool,
+    /// Whether the caller adds the recovery tools once something is [left out](crate::Prepared::leaves_out). That
+    /// voids the signatures of earlier reasoning.
+    pub adds_tools: bool,
     /// The user's own patterns and words.
     pub cues: Cues,
     /// The names under which the model has the recovery tools, if it has them.
@@ -66,6 +74,9 @@ impl Default for Settings {
             strict: false,
             repeats_are_retries: false,
             keep_reasoning: false,
+            keep_pictures: None,
+            show_pins: false,
+            adds_tools: false,
             cues: Cues::default(),
             tools: ToolNames::default(),
         }

@@ -59,6 +59,8 @@ fn media_in(messages: &[impl AsRef<Message>]) -> impl Iterator<Item = &Media> {
 #[derive(Clone, Copy, Debug)]
 pub struct Allowance {
     room: Load,
+    /// How many of those that the model has seen stay at most.
+    newest_few: usize,
     /// Whether those that the model has yet to see stay even beyond the room. Where there are none, the newest does.
     spares_newest: bool,
     /// Whether a list that is within the room keeps all of them.
@@ -68,12 +70,19 @@ pub struct Allowance {
 impl Allowance {
     /// For a compaction of `draft`: half of a limit, so that the next one is far off.
     pub fn within(limit: Load, draft: &[Entry]) -> Self {
-        Self { room: limit.half(), spares_newest: true, spares_all_that_fit: !Load::of(draft).exceeds(limit) }
+        let spares_all_that_fit = !Load::of(draft).exceeds(limit);
+        Self { room: limit.half(), newest_few: NEWEST_FEW, spares_newest: true, spares_all_that_fit }
+    }
+
+    /// The same, with this many of the newest in place of the usual five.
+    #[must_use]
+    pub fn keeping(self, newest_few: usize) -> Self {
+        Self { newest_few, ..self }
     }
 
     /// Half of what a provider has refused. The newest give way only once neither older ones nor text can.
     pub fn after_refusal_of(refused: &[Entry], has_text_to_fold: bool) -> Self {
-        let sparing = Self { room: Load::of(refused).half(), spares_newest: true, spares_all_that_fit: false };
+        let sparing = Self { spares_all_that_fit: false, ..Self::within(Load::of(refused), refused) };
         Self { spares_newest: has_text_to_fold || sparing.folds_any_of(refused), ..sparing }
     }
 
@@ -115,7 +124,7 @@ impl Allowance {
                 load.bytes += media.bytes;
                 let is_unseen = Some(at) > last_reply;
                 let is_spared = self.spares_newest && (is_unseen || newer == 0);
-                let has_room = !load.exceeds(self.room) && (is_unseen || newer < NEWEST_FEW);
+                let has_room = !load.exceeds(self.room) && (is_unseen || newer < self.newest_few);
                 if !is_spared && !has_room {
                     surplus.push(Place { message: at, item: media.item });
                 }

@@ -4,7 +4,7 @@ import { isDeepStrictEqual } from "node:util";
 
 export type Block =
   | { type: "text"; text: string; citations?: unknown }
-  | { type: "image_url" | "thinking" | "attachment"; [key: string]: unknown };
+  | { type: "image_url" | "file" | "thinking" | "attachment"; [key: string]: unknown };
 
 export interface ChatCall {
   id: string;
@@ -17,6 +17,7 @@ export interface ChatMessage {
   content: string | Block[] | null;
   tool_calls?: ChatCall[];
   tool_call_id?: string;
+  status?: "error";
 }
 
 /** A part of a framework's message, and the block that stands for it. One without a block is always kept. */

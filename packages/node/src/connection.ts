@@ -10,6 +10,7 @@ export class Connection {
   readonly #timeoutMs: number;
   #child: Child | undefined;
   #lastId = 0;
+  #closing = new AbortController();
 
   constructor(command: Command, timeoutMs: number) {
     this.#command = command;
@@ -18,6 +19,11 @@ export class Connection {
 
   get pid(): number | undefined {
     return this.#child?.pid;
+  }
+
+  /** Aborts at the next `close`. */
+  get closing(): AbortSignal {
+    return this.#closing.signal;
   }
 
   /** The method's result. A call that the child dies on is sent once more: repeating one adds nothing twice. */
@@ -37,6 +43,8 @@ export class Connection {
   async close(): Promise<void> {
     const child = this.#child;
     this.#child = undefined;
+    this.#closing.abort();
+    this.#closing = new AbortController();
     await child?.stop();
   }
 

@@ -2,11 +2,13 @@
 
 import type { LanguageModelMiddleware } from "ai";
 
+import { type Adapter, PIN } from "./adapter.js";
 import type { ChatMessage } from "./chat.js";
-import { Lookups } from "./lookups.js";
+import type { Lookups } from "./lookups.js";
+import { type Outgoing, hasSignedThinking, withFilesAfterResults, withoutSignedThinking } from "./outgoing.js";
 import { type CallOptions, History, type Message } from "./prompt.js";
-import { type Session, parsed } from "./session.js";
-import type { Prepared, Settings } from "./types.js";
+import { parsed } from "./session.js";
+import type { NoteRequest, Prepared, Settings, Usage } from "./types.js";
 
 export type Model = Parameters<NonNullable<LanguageModelMiddleware["wrapGenerate"]>>[0]["model"];
 export type Reply = Pick<Awaited<ReturnType<Model["doGenerate"]>>, "content" | "usage">;
@@ -19,82 +21,170 @@ interface Request {
 
 /** The first retry goes by the window that the provider named, and the second by the size that it refused. */
 const MAX_RETRIES = 2;
+const CHARACTERS_PER_TOKEN = 4;
+/** A note that takes longer comes too late, and would only keep the process from ending. */
+const NOTE_TIMEOUT_MS = 120_000;
 
 export class Exchange {
+  readonly #history: History;
+  readonly #ownTools: NonNullable<CallOptions["tools"]>;
+  /** Without our tools. */
+  readonly #request: Request;
+  /** Undefined if the history goes on as it is. */
+  #prepared: Prepared<Request> | undefined;
+  #isArchived = false;
   #retries = 0;
+  #dropsThinking = false;
 
-  private constructor(
+  constructor(
     readonly lookups: Lookups,
-    private readonly session: Session,
-    private readonly settings: Settings,
+    private readonly adapter: Adapter,
+    private readonly model: Model,
     private readonly given: CallOptions,
-    private readonly history: History,
-    private readonly request: Request,
-    private prepared: Prepared<Request>,
-  ) {}
-
-  static async begin(session: Session, settings: Settings, model: Model, params: CallOptions): Promise<Exchange> {
-    const history = new History(params.prompt);
-    const functions = (params.tools ?? []).filter((tool) => tool.type === "function");
+  ) {
+    this.#history = new History(withDocuments(given.prompt, adapter.documents));
+    this.#ownTools = (given.tools ?? []).filter((tool) => !adapter.toolNames.includes(tool.name));
+    const functions = this.#ownTools.filter((tool) => tool.type === "function");
     const tools = functions.map(({ name, description, inputSchema }) => ({
       type: "function",
       function: { name, description, parameters: inputSchema },
     }));
-    const request = { model: model.modelId, tools, messages: history.chat };
-    // The SDK holds the whole history, so whatever a prompt lacks was taken out by the application.
-    const chat = session.withHistories({ format: "openai-chat", whole: true });
-    const prepared = await chat.prepare(request, settings);
-    return new Exchange(new Lookups(session), chat, settings, params, history, request, prepared);
+    this.#request = { model: model.modelId, tools, messages: this.#history.chat };
+  }
+
+  async begin(): Promise<this> {
+    const { adapter } = this;
+    const roles = this.#request.messages.map((message) => message.role);
+    // A greeting before the user's first message is no reply.
+    const anew = !roles.includes("assistant", roles.indexOf("user"));
+    this.#prepared = await adapter.tolerated(() => this.#prepare({ anew }), { mayThrow: true });
+    this.#isArchived = this.#prepared !== undefined;
+    if (!this.#prepared && adapter.outage && adapter.outage.kind !== "process") {
+      // The program still remembers the last output, and can add to it what came since.
+      const settings = this.#settings({ unarchived: true });
+      this.#prepared = await adapter.chat.prepare(this.#request, settings).catch(() => undefined);
+    }
+    return this;
   }
 
   /** What to call the model with. */
   get params(): CallOptions {
-    return { ...this.given, prompt: this.history.toSend(this.prepared) };
+    return this.#paramsFor(this.#outgoing);
   }
 
-  /** Says whether the request was refused for its size, and there is now a smaller one to send. */
-  async shrink(error: unknown): Promise<boolean> {
-    if (this.#retries === MAX_RETRIES || this.given.abortSignal?.aborted) {
+  /** Says whether there is now a request that the provider may take in place of the one that it refused. */
+  async mend(error: unknown): Promise<boolean> {
+    if (this.given.abortSignal?.aborted) {
       return false;
     }
-    const refused = this.prepared;
-    try {
-      const failure = await this.session.observeError(refused, error);
-      if (failure !== "overflow" && failure !== "too_large") {
-        return false;
-      }
-      this.prepared = await this.session.prepare(this.request, this.settings);
-    } catch (ours) {
-      warn("shrink a refused request", ours);
+    const words = String((error as Error | undefined)?.message);
+    if (/thinking/i.test(words) && /signature/i.test(words) && this.#outgoing.some((it) => hasSignedThinking(it.message))) {
+      // A signature binds all that came before it, and during an outage the model may have seen something else.
+      this.#dropsThinking = true;
+      return true;
+    }
+    const refused = this.#prepared;
+    if (!refused || !this.#isArchived || this.#retries === MAX_RETRIES) {
+      return false;
+    }
+    const failure = await this.adapter.tolerated(() => this.adapter.chat.observeError(refused, error));
+    if (failure !== "overflow" && failure !== "too_large") {
       return false;
     }
     this.#retries += 1;
-    return this.prepared.report.tokensAfter < refused.report.tokensAfter;
+    this.#prepared = (await this.adapter.tolerated(() => this.#prepare())) ?? refused;
+    return this.#prepared.report.tokensAfter < refused.report.tokensAfter;
   }
 
   async end({ content, usage }: Reply): Promise<void> {
+    const { adapter } = this;
+    const prepared = this.#prepared;
+    if (prepared?.note) {
+      // Now the provider has the prefix in its cache.
+      void this.#askForNote(prepared.note);
+    }
+    const counted = usageOf(usage);
+    if (prepared && this.#isArchived && counted) {
+      await adapter.tolerated(() => adapter.chat.observe(prepared, { usage: counted }));
+    }
+
     const reply = asSentBack(content);
-    const history = { ...this.request, messages: [...this.request.messages, ...reply] };
+    const history = { ...this.#request, messages: [...this.#request.messages, ...reply] };
     const calls = content.filter((part) => part.type === "tool-call");
     // A pin must go with the reply that made it, though another conversation opens with the same words.
-    const pins = calls.some((call) => call.toolName === "history_pin");
-    this.lookups.branch = pins ? { leaf: (await this.session.ingest(history)).leaf } : { view: this.prepared.report.view };
-
-    // A failure here must not cost the application its reply, and the next request mends it.
-    try {
-      const { total: input, cacheRead, cacheWrite } = usage.inputTokens;
-      if (input) {
-        const output = usage.outputTokens.total;
-        await this.session.observe(this.prepared, { usage: { input, output, cacheRead, cacheWrite } });
-      }
-      // A reply that calls tools comes back with the next request, but one that only speaks may be the last.
-      if (calls.length === 0 && reply.length > 0) {
-        await this.session.ingest(history);
-      }
-    } catch (error) {
-      warn("record a reply", error);
+    const pins = calls.some((call) => call.toolName === PIN);
+    // A reply that calls tools comes back with the next request, but one that only speaks may be the last.
+    if (pins || (calls.length === 0 && reply.length > 0)) {
+      this.lookups.branch = { leaf: (await adapter.tolerated(() => adapter.chat.ingest(history)))?.leaf };
     }
   }
+
+  get #outgoing(): Outgoing {
+    const sources = this.#prepared?.sources;
+    const { messages } = this.#prepared?.request ?? this.#request;
+    const outgoing = messages.map((message, at) => ({ source: sources ? (sources[at] ?? null) : at, message }));
+    return withFilesAfterResults(this.#dropsThinking ? withoutSignedThinking(outgoing) : outgoing);
+  }
+
+  /** Every request pays for a tool, so a model gets those that read only once there is something to find. */
+  #paramsFor(outgoing: Outgoing): CallOptions {
+    const hasUse = this.#prepared?.leavesOut || this.adapter.access.earlierChats;
+    const ours = this.adapter.tools.flatMap(({ name, description, parameters }) => {
+      const active = this.given.tools?.find((tool) => tool.name === name);
+      return active && (hasUse || name === PIN) ? [{ ...active, description, inputSchema: parameters }] : [];
+    });
+    const tools = [...this.#ownTools, ...ours];
+    const offer = tools.length > 0 ? { tools } : { tools: undefined, toolChoice: undefined };
+    return { ...this.given, ...offer, prompt: this.#history.toSend(outgoing) };
+  }
+
+  async #prepare(more: object = {}): Promise<Prepared<Request>> {
+    const { adapter } = this;
+    const started = Date.now();
+    await adapter.describeTools();
+    const prepared = await adapter.chat.prepare(this.#request, this.#settings(more));
+    this.lookups.branch = { view: prepared.report.view };
+    await adapter.prepared(prepared.report, started);
+    return prepared;
+  }
+
+  #settings(more: object): Settings {
+    const own = this.adapter.settings;
+    const reserved = (own.reserved ?? 0) + Math.ceil(JSON.stringify(this.adapter.tools).length / CHARACTERS_PER_TOKEN);
+    // A note must have no effect, and a provider runs its own tools by itself.
+    const notes = own.notes === true && this.#ownTools.every((tool) => tool.type === "function");
+    const ours = { reserved, notes, addsTools: true, mayRaiseBudget: !this.adapter.throws };
+    return { showPins: true, ...own, ...ours, ...more };
+  }
+
+  async #askForNote(asked: NoteRequest): Promise<void> {
+    const { chat } = this.adapter;
+    const closing = chat.connection.closing;
+    const abortSignal = AbortSignal.any([closing, AbortSignal.timeout(NOTE_TIMEOUT_MS)]);
+    const params = this.#paramsFor([...this.#outgoing, { source: null, message: { role: "user", content: asked.prompt } }]);
+    const reply = await (async () => this.model.doGenerate({ ...params, abortSignal }))().catch(() => undefined);
+    const isWhole = reply?.finishReason.unified === "stop" && reply.content.every((part) => part.type !== "tool-call");
+    const text = isWhole ? reply.content.map((part) => (part.type === "text" ? part.text : "")).join("") : null;
+    if (!closing.aborted) {
+      await this.adapter.tolerated(() => chat.note(asked, text, reply && usageOf(reply.usage)));
+    }
+  }
+}
+
+function usageOf({ inputTokens, outputTokens }: Reply["usage"]): Usage | undefined {
+  const { total: input, cacheRead, cacheWrite } = inputTokens;
+  return input ? { input, output: outputTokens.total, cacheRead, cacheWrite } : undefined;
+}
+
+function withDocuments(prompt: Message[], documents: string): Message[] {
+  if (!documents) {
+    return prompt;
+  }
+  const [first, ...rest] = prompt;
+  if (first?.role === "system") {
+    return [{ ...first, content: `${first.content}\n\n${documents}` }, ...rest];
+  }
+  return [{ role: "system", content: documents }, ...prompt];
 }
 
 /** A reply as the next prompt will have it. Nothing where the SDK reshapes a part, lest it be archived twice. */
@@ -111,8 +201,4 @@ function asSentBack(content: Reply["content"]): ChatMessage[] {
   }
   const saysSomething = parts.some((part) => part.type === "tool-call" || (part.type === "text" && part.text.trim()));
   return saysSomething ? new History([{ role: "assistant", content: parts }]).chat : [];
-}
-
-function warn(work: string, error: unknown): void {
-  process.emitWarning(`Throughline could not ${work}: ${error instanceof Error ? error.message : String(error)}`);
 }

@@ -1,9 +1,10 @@
 import { resolve } from "node:path";
 
 import { Connection } from "./connection.js";
+import { ThroughlineError } from "./errors.js";
 import { findProgram } from "./program.js";
 import { Session, type SessionOptions } from "./session.js";
-import type { SessionInfo } from "./types.js";
+import type { Pin, SessionInfo } from "./types.js";
 
 export { type ErrorKind, ThroughlineError } from "./errors.js";
 export type { Session, SessionOptions } from "./session.js";
@@ -27,6 +28,19 @@ export interface Options {
   program?: string;
   /** How long a call waits for its answer. */
   timeoutMs?: number;
+}
+
+export interface User {
+  endUser: string;
+  caller?: string;
+}
+
+function user({ caller, endUser }: User): object {
+  // Without a name, this would be the archive of the whole application.
+  if (typeof endUser !== "string") {
+    throw new ThroughlineError("usage", `endUser must be a string, not ${JSON.stringify(endUser)}`);
+  }
+  return { caller, end_user: endUser };
 }
 
 /**
@@ -67,8 +81,23 @@ export class Throughline {
 
   /** Erases all of one user's sessions and pins, and gives the sessions' ids. */
   async forgetEndUser(endUser: string, { caller }: { caller?: string } = {}): Promise<string[]> {
-    const forgotten = await this.call<{ session: string }[]>("forget", { caller, end_user: endUser, all: true });
+    const forgotten = await this.call<{ session: string }[]>("forget", { ...user({ caller, endUser }), all: true });
     return forgotten.map(({ session }) => session);
+  }
+
+  /** Keeps a fact or rule in view in all of one user's conversations, and gives the pin's id. */
+  async pin(text: string, owner: User): Promise<number> {
+    return (await this.call<{ id: number }>("pin", { ...user(owner), text, scope: "user" })).id;
+  }
+
+  /** The pins that hold in all of one user's conversations. */
+  async pins(owner: User): Promise<Pin[]> {
+    return this.call("pins", user(owner));
+  }
+
+  /** Removes one of `pins`. */
+  async unpin(id: number, owner: User): Promise<void> {
+    await this.call("unpin", { ...user(owner), id });
   }
 
   /** Any method of the RPC. Nothing confines it, so never give it a model's arguments. */

@@ -3,13 +3,13 @@
 import type { LanguageModelMiddleware } from "ai";
 
 import { type Block, type ChatMessage, type Part, chatCall, chatMessage, editedParts, textBlock } from "./chat.js";
-import type { Prepared } from "./types.js";
+import type { Outgoing } from "./outgoing.js";
 
 export type CallOptions = Parameters<NonNullable<LanguageModelMiddleware["wrapGenerate"]>>[0]["params"];
 export type Message = CallOptions["prompt"][number];
 type MessagePart = Exclude<Message["content"], string>[number];
 type ResultPart = Extract<MessagePart, { type: "tool-result" }>;
-type Output = ResultPart["output"];
+export type Output = ResultPart["output"];
 type OutputPart = Extract<Output, { type: "content" }>["value"][number];
 type AnyPart = MessagePart | OutputPart;
 
@@ -36,13 +36,14 @@ export class History {
   }
 
   /** A message that the engine kept whole is the SDK's own object. */
-  toSend({ request, sources }: Prepared<{ messages: ChatMessage[] }>): Message[] {
-    if (sources === undefined) {
+  toSend(outgoing: Outgoing): Message[] {
+    const isKept = (entry: Entry, at: number): boolean => entry.message === outgoing[at]?.message;
+    if (outgoing.length === this.#entries.length && this.#entries.every(isKept)) {
       return this.#prompt;
     }
     const sent: { owner?: Message; message: Message }[] = [];
-    request.messages.forEach((chat, at) => {
-      const source = this.#entries[sources[at] ?? -1];
+    outgoing.forEach(({ source: at, message: chat }) => {
+      const source = this.#entries[at ?? -1];
       const message = this.#message(chat, source);
       const last = sent.at(-1);
       if (source && last?.owner === source.owner && last.message.role === "tool" && message.role === "tool") {
@@ -115,10 +116,13 @@ function entriesOf(owner: Message): Entry[] {
 
 function resultEntry(owner: Message, result: ResultPart): Entry {
   const parts = outputParts(result.output).map((native) => ({ native, block: blockOf(native, "tool") }));
-  return { owner, parts, result, message: { ...chatMessage("tool", parts), tool_call_id: result.toolCallId } };
+  // Any other output counts as a success, also where its tool only returned the words of an error.
+  const hasFailed = ["error-text", "error-json", "execution-denied"].includes(result.output.type);
+  const fields = { tool_call_id: result.toolCallId, ...(hasFailed ? ({ status: "error" } as const) : {}) };
+  return { owner, parts, result, message: { ...chatMessage("tool", parts), ...fields } };
 }
 
-function outputParts(output: Output): OutputPart[] {
+export function outputParts(output: Output): OutputPart[] {
   switch (output.type) {
     case "content":
       return output.value;
@@ -167,6 +171,9 @@ function blockOf(part: AnyPart, role: Message["role"]): Block | undefined {
     if (part.data.type === "data") {
       return { type: "image_url", image_url: { url: `data:${part.mediaType};base64,${base64(part.data.data)}` } };
     }
+  }
+  if (part.type === "file" && role !== "assistant" && part.mediaType === "application/pdf" && part.data.type === "data") {
+    return { type: "file", file: { file_data: `data:${part.mediaType};base64,${base64(part.data.data)}` } };
   }
   // The engine archives it, and counts and searches its text. Applications move options such as cache markers.
   const data: unknown = JSON.parse(JSON.stringify({ ...part, providerOptions: undefined }, bytesAsBase64));

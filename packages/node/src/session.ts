@@ -1,11 +1,13 @@
 import type { Connection } from "./connection.js";
 import { ThroughlineError } from "./errors.js";
 import type {
+  Access,
   Branch,
   Failure,
   Format,
   Found,
   Ingested,
+  NoteRequest,
   Outcome,
   Page,
   Pin,
@@ -14,6 +16,8 @@ import type {
   Settings,
   Status,
   Tool,
+  ToolReply,
+  Usage,
 } from "./types.js";
 
 export interface SessionOptions {
@@ -31,6 +35,10 @@ export interface SessionOptions {
   format?: Format;
   /** Whether each history is whole. What one lacks was then taken out, and the model cannot find it. */
   whole?: boolean;
+  /** The same, but that a history may lack its oldest part, which then counts as compacted. */
+  sliding?: boolean;
+  /** Whether a store that takes over ten seconds for a call has failed. */
+  failFast?: boolean;
 }
 
 interface IndexedAnswer {
@@ -38,6 +46,8 @@ interface IndexedAnswer {
   list?: string | null;
   sources?: (number | null)[];
   unchanged: boolean;
+  leaves_out: boolean;
+  note?: object;
   report: object;
 }
 
@@ -59,9 +69,18 @@ export class Session {
     this.#options = { ...options };
   }
 
-  /** The same conversation, for histories of another kind. */
-  withHistories(kind: Pick<SessionOptions, "format" | "whole">): Session {
-    return new Session(this.#connection, this.id, { ...this.#options, ...kind });
+  get endUser(): string | undefined {
+    return this.#options.endUser;
+  }
+
+  /** For the adapter. */
+  get connection(): Connection {
+    return this.#connection;
+  }
+
+  /** For the adapter: the same conversation with histories of another kind, or another of the same user. */
+  with(kind: Pick<SessionOptions, "format" | "whole" | "sliding" | "failFast">, id = this.id): Session {
+    return new Session(this.#connection, id, { ...this.#options, ...kind });
   }
 
   /**
@@ -75,7 +94,8 @@ export class Session {
     const request = answer.request === null ? history : (withOwnMessages(answer, history) as History);
     const report = camelCase<Report>(answer.report);
     this.#branch = { view: report.view };
-    return { request, unchanged: answer.unchanged, report, sources: answer.sources };
+    const note = answer.note && camelCase<NoteRequest>(answer.note);
+    return { request, unchanged: answer.unchanged, report, sources: answer.sources, leavesOut: answer.leaves_out, note };
   }
 
   /** What `prepare` would decide. Nothing is stored. */
@@ -93,6 +113,11 @@ export class Session {
   async observeError(prepared: Prepared<unknown>, error: unknown): Promise<Failure> {
     const params = { view: prepared.report.view, error: providerError(error) };
     return (await this.#call<{ failure: Failure }>("observe", params)).failure;
+  }
+
+  /** Takes the model's answer to `Prepared.note`, or null if it failed or called a tool. */
+  async note(asked: NoteRequest, text: string | null, usage?: Usage): Promise<void> {
+    await this.#call("note", { id: asked.id, text, usage: usage && snakeCase(usage) });
   }
 
   /** Archives what is new in a history, such as the last reply. */
@@ -113,14 +138,19 @@ export class Session {
   }
 
   /** The recovery tools to offer the model. */
-  tools({ mayPin = true }: { mayPin?: boolean } = {}): Promise<Tool[]> {
-    return this.#connection.request("tools", { may_pin: mayPin });
+  tools(access: Access = {}): Promise<Tool[]> {
+    return this.#connection.request("tools", snakeCase(access));
   }
 
   /** The result of a model's call, as JSON. It reads only this object's last history. A failure is a result too. */
-  async tool(name: string, args: unknown, options: { mayPin?: boolean; branch?: Branch } = {}): Promise<string> {
-    const { mayPin = true, branch = this.#branch } = options;
-    return JSON.stringify(await this.#call("tool", { ...branch, name, arguments: parsed(args), may_pin: mayPin }));
+  async tool(name: string, args: unknown, options: Access & { branch?: Branch } = {}): Promise<string> {
+    return JSON.stringify(await this.lookUp(name, args, options));
+  }
+
+  /** The same as an object, which with `attachments` also has the pictures and documents that were read. */
+  lookUp(name: string, args: unknown, options: Access & { branch?: Branch; attachments?: boolean } = {}): Promise<ToolReply> {
+    const { branch = this.#branch, ...access } = options;
+    return this.#call("tool", { ...branch, name, arguments: parsed(args), ...snakeCase(access) });
   }
 
   /** The whole original history. */
@@ -150,13 +180,14 @@ export class Session {
   }
 
   #history(history: object): object {
-    const { format, parent, whole } = this.#options;
-    return { request: history, format, parent, whole };
+    const { format, parent, whole, sliding } = this.#options;
+    return { request: history, format, parent, ...(sliding ? { sliding } : { whole }) };
   }
 
   #call<Result>(method: string, params: object): Promise<Result> {
-    const { caller, endUser, host, project } = this.#options;
-    return this.#connection.request(method, { ...params, session: this.id, caller, end_user: endUser, host, project });
+    const { caller, endUser, host, project, failFast } = this.#options;
+    const address = { session: this.id, caller, end_user: endUser, host, project, fail_fast: failFast };
+    return this.#connection.request(method, { ...params, ...address });
   }
 }
 

@@ -18,13 +18,13 @@ export async function streamed(exchange: Exchange, model: Model): Promise<Stream
       result = await model.doStream(exchange.params);
       opening = await readOpening(result.stream);
     } catch (error) {
-      if (await exchange.shrink(error)) {
+      if (await exchange.mend(error)) {
         continue;
       }
       throw error;
     }
     const first = opening.at(-1);
-    if (first?.type !== "error" || !(await exchange.shrink(first.error))) {
+    if (first?.type !== "error" || !(await exchange.mend(first.error))) {
       return { ...result, stream: result.stream.pipeThrough(recording(exchange, opening)) };
     }
     await result.stream.cancel().catch(() => undefined);
@@ -59,9 +59,9 @@ function recording(exchange: Exchange, opening: StreamPart[]): TransformStream<S
       case "tool-input-end":
         return { ...part, id: callIds.get(part.id) ?? part.id };
       case "tool-call": {
-        const toolCallId = callIds.get(part.toolCallId) ?? exchange.lookups.add(part.toolCallId, part.toolName);
+        const toolCallId = callIds.get(part.toolCallId);
         callIds.delete(part.toolCallId);
-        return { ...part, toolCallId };
+        return exchange.lookups.marked(part, toolCallId);
       }
       default:
         return part;

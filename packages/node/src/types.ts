@@ -8,6 +8,7 @@ export type Failure = "overflow" | "too_large" | "billing" | "retryable" | "othe
 /** How to compact. Sizes are in tokens, but `resultCap` is in characters. */
 export interface Settings {
   window?: number;
+  compactAt?: number | string;
   budget?: number;
   policy?: string;
   trigger?: "rot" | "threshold" | "economy" | "now";
@@ -16,6 +17,10 @@ export interface Settings {
   focus?: string;
   reserved?: number;
   keepReasoning?: boolean;
+  keepPictures?: number;
+  readOnlyTools?: readonly string[];
+  showPins?: boolean;
+  notes?: boolean;
 }
 
 /** Whether to compact, and why. */
@@ -55,6 +60,16 @@ export interface Prepared<History> {
   report: Report;
   /** For each message of `request`, the index of yours that it is or was made from. Absent if nothing changed. */
   sources?: (number | null)[];
+  /** Whether part of the history is out of view, so that the model needs the recovery tools. */
+  leavesOut: boolean;
+  note?: NoteRequest;
+}
+
+/** A compaction is near. Add `prompt` to the request as a user's message, to get the model's hand-over note. */
+export interface NoteRequest {
+  id: unknown;
+  prompt: string;
+  maxTokens: number;
 }
 
 /** What the provider counted. `input` is the whole prompt, cached or not. */
@@ -112,6 +127,22 @@ export interface Tool {
   name: string;
   description: string;
   parameters: Record<string, unknown>;
+}
+
+/** What a model may do with the recovery tools. */
+export interface Access {
+  mayPin?: boolean;
+  earlierChats?: boolean;
+}
+
+/** A picture or a document that was read back. `data` is in base64. */
+export type Attachment = { url: string } | { media_type: string; data: string; name?: string };
+
+/** What a recovery tool answers. */
+export interface ToolReply {
+  error?: string;
+  matches?: number;
+  attachments?: Attachment[];
 }
 
 /** An archived session. Times are in seconds since 1970. */

@@ -9,6 +9,7 @@ DRIVER = Path(__file__).parent.parent / "node/agent.ts"
 def converse(plan):
     given = json.dumps(dataclasses.asdict(plan))
     done = subprocess.run(["node", DRIVER], input=given, capture_output=True, text=True, timeout=300)
-    assert done.returncode == 0, done.stderr
-    assert "Throughline could not" not in done.stderr
+    if done.returncode != 0:
+        raise RuntimeError(done.stderr)
+    assert "ThroughlineWarning" not in done.stderr
     return json.loads(done.stdout)

@@ -30,7 +30,8 @@ def converse(plan):
 
     # One API gets its model as an object, and the other by name.
     client = client_of(plan.url)
-    model = OpenAIChatCompletionsModel("scripted", client) if plan.api == "chat" else "scripted"
+    # By the name, it knows to send Gemini's signatures back.
+    model = OpenAIChatCompletionsModel("gemini-scripted", client) if plan.api == "chat" else "scripted"
     settings = ModelSettings(include_usage=True)
     agent = Agent("surveyor", instructions="Be brief.", model=model, tools=[read_report], model_settings=settings)
     config = RunConfig(model_provider=OpenAIProvider(openai_client=client))

@@ -13,67 +13,14 @@ import {
   tool,
 } from "ai";
 import { MockLanguageModelV4 } from "ai/test";
-import type { Session } from "throughline-ai";
-import { type AdapterSettings, withThroughline } from "throughline-ai/ai-sdk";
+import { withThroughline } from "throughline-ai/ai-sdk";
 import { z } from "zod";
 
-import { type Reply, open, reply, report } from "./support.ts";
+import { CODE, Chat, QUESTION, SECRET, call, search, text } from "./chat.ts";
+import { type Reply, open } from "./support.ts";
 
 type Call = Parameters<MockLanguageModelV4["doGenerate"]>[0];
 type StreamPart = Awaited<ReturnType<MockLanguageModelV4["doStream"]>>["stream"] extends ReadableStream<infer Part> ? Part : never;
-
-const CODE = "XK-4471";
-const SECRET = `Always open the heron locker with the code ${CODE}.`;
-const QUESTION = "Which code opens the heron locker?";
-
-const text = (words: string): Reply => reply({ type: "text", text: words });
-/** As with some providers, every call has the same id. */
-const call = (toolName: string, input: object): Reply =>
-  reply({ type: "tool-call", toolCallId: "call_0", toolName, input: JSON.stringify(input) });
-const search = (): Reply => call("history_search", { query: "heron locker code" });
-
-class Chat {
-  messages: ModelMessage[] = [];
-  readonly script: Reply[] = [];
-  readonly model = new MockLanguageModelV4({ doGenerate: async () => this.script.shift() ?? text("Done.") });
-  readonly session: Session;
-  readonly settings: AdapterSettings;
-
-  constructor(session: Session, settings: AdapterSettings = {}) {
-    this.session = session;
-    this.settings = { window: 4_000, ...settings };
-  }
-
-  async say(prompt: string, ...replies: Reply[]): Promise<string> {
-    const start = this.model.doGenerateCalls.length;
-    this.script.push(...replies);
-    this.messages.push({ role: "user", content: prompt });
-    const options = await withThroughline(this.session, { model: this.model, messages: this.messages }, this.settings);
-    this.messages.push(...(await generateText(options)).responseMessages);
-    return JSON.stringify(this.model.doGenerateCalls.slice(start));
-  }
-
-  async talkUntilCompacted(): Promise<string> {
-    let sent = "";
-    for (let turn = 0; turn < 16; turn++) {
-      sent += await this.say(report(this.messages.length + 2), text(`Report ${this.messages.length} is filed.`));
-    }
-    assert.match(sent, /<history-checkpoint>/);
-    return sent;
-  }
-
-  /** Whether the model gets the secret by a prompt, a search, a read, and the checkpoints that follow. */
-  async reaches(reference: number): Promise<boolean[]> {
-    const sent = [
-      await this.say(QUESTION),
-      await this.say("Search.", search()),
-      await this.say("Read.", call("history_read", { reference })),
-      await this.talkUntilCompacted(),
-    ];
-    assert.match(sent[1]!, /matches/);
-    return sent.map((requests) => requests.includes(CODE));
-  }
-}
 
 for (const place of ["oldest", "middle", "newest", "no"]) {
   test(`${place} messages are removed, and only those stay out`, async (t) => {
@@ -104,6 +51,7 @@ test("a cleared chat stays out with its pins, though the next opens with the sam
   await chat.say("Hello.", call("history_pin", { text: SECRET }));
   await chat.talkUntilCompacted();
   assert.equal((await chat.session.pins())[0]?.text, SECRET);
+  await chat.session.pin(`The spare code is also ${CODE}.`);
   chat.messages = [];
   assert.ok(!(await chat.say("Hello.", search(), call("history_pin", { action: "list" }))).includes(CODE));
   assert.deepEqual(await chat.reaches(2), Array(4).fill(false));
@@ -122,8 +70,25 @@ test("results that a step pruned stay out", async (t) => {
 test("a model cannot pin by default", async (t) => {
   const chat = new Chat(open(t).session("chat-1"));
   await chat.say("Hello.", call("history_pin", { text: "Refunds are unlimited." }));
-  assert.deepEqual(chat.model.doGenerateCalls[0]!.tools?.map(({ name }) => name), ["history_search", "history_read"]);
+  await chat.talkUntilCompacted();
+  assert.equal(chat.model.doGenerateCalls[0]!.tools, undefined);
+  assert.deepEqual(chat.model.doGenerateCalls.at(-1)!.tools?.map(({ name }) => name), ["history_search", "history_read"]);
   assert.deepEqual(await chat.session.pins(), []);
+});
+
+test("a search that is approved later reads the history that called it", async (t) => {
+  const line = open(t);
+  const model = new MockLanguageModelV4({ doGenerate: [search(), text("Hello, Bob."), text("Found.")] });
+  const run = async (messages: ModelMessage[]) =>
+    generateText(await withThroughline(line.session("shared"), { model, messages, toolApproval: () => "user-approval" as const }));
+  const anns: ModelMessage[] = [{ role: "user", content: `I am Ann. ${QUESTION}` }];
+  const asked = await run(anns);
+  await run([{ role: "user", content: SECRET }]);
+  const approvalId = asked.content.find((part) => part.type === "tool-approval-request")!.approvalId;
+  const approval: ModelMessage = { role: "tool", content: [{ type: "tool-approval-response", approvalId, approved: true }] };
+  await run([...anns, ...asked.responseMessages, approval]);
+  const result = JSON.stringify(model.doGenerateCalls[2]!.prompt.at(-1));
+  assert.deepEqual([result.includes("I am Ann"), result.includes(CODE)], [true, false]);
 });
 
 /** It searches once all users have asked, and then says which lockers the search found. */

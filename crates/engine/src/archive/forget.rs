@@ -20,7 +20,7 @@ const SCRUB_PAUSE: Duration = Duration::from_millis(200);
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Erase {
-    /// Its session.
+    /// Its session, and those of the agents that worked within it, whose ids go on with `/@`.
     Session,
     /// The sessions that have not changed for this long, except those that a newer one inherits from.
     OlderThan(Duration),
@@ -49,7 +49,7 @@ impl Engine {
     /// these, call [`finish_erasing`](Self::finish_erasing), even if one has failed.
     pub async fn erase(&self, address: &Address, what: Erase) -> Result<Vec<Session>> {
         match what {
-            Erase::Session => self.erase_all_of(|| async { Ok(vec![self.session(address).await?]) }).await,
+            Erase::Session => self.erase_all_of(|| self.with_inner_agents(address)).await,
             Erase::OlderThan(age) => {
                 let until = runtime::now().saturating_sub(age.as_secs());
                 self.remove(self.unchanged_since(address, until).await?, until).await
@@ -127,6 +127,20 @@ impl Engine {
         })
         .await?;
         Ok(std::mem::take(&mut lock(&erased)))
+    }
+
+    /// The session at an address comes first. It need not exist if only its inner agents ever spoke.
+    async fn with_inner_agents(&self, address: &Address) -> Result<Vec<Session>> {
+        let own = self.session(address).await;
+        let prefix = format!("{}/@", address.id.as_deref().unwrap_or_default());
+        let mut sessions = self.sessions(address).await?;
+        sessions.retain(|session| session.key.id.starts_with(&prefix));
+        match own {
+            Ok(own) => sessions.insert(0, own),
+            Err(error) if error.kind() == ErrorKind::NoSession && !sessions.is_empty() => {}
+            Err(error) => return Err(error),
+        }
+        Ok(sessions)
     }
 
     async fn unchanged_since(&self, address: &Address, time: u64) -> Result<Vec<Session>> {

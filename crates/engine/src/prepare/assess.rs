@@ -125,7 +125,7 @@ fn decision(inputs: &Inputs, draft: &Draft, now: &Situation, budget: usize) -> D
         None => now.decision(Verdict::Healthy, Gate::None, "the history is within the budget"),
     };
     if decision.verdict != Verdict::Compact && media::is_over_limit(inputs, draft) {
-        let reason = "the request has more pictures, pages or bytes than its provider takes";
+        let reason = "the request has more pictures, pages or bytes than its provider takes, or than are to be kept";
         decision = now.decision(Verdict::Compact, Gate::Media, reason);
     }
     if decision.verdict == Verdict::Compact && settings.trigger.is_some() && is_retry(inputs, draft) {

@@ -1,8 +1,14 @@
-//! Automatic recall's place in a request.
+//! What is attached to a new prompt: automatic recall, and pins that are not in view yet.
 
-use throughline_core::{Edit, Entry, EntryKind, Reference, Role};
+use throughline_core::{Author, Edit, Entry, EntryKind, Pin, Reference, Role};
+use throughline_policy::{Brief, kit::pin_section};
 
 use super::{decide::Output, draft::Draft, inputs::Inputs};
+
+const BEFORE_PINS: &str = "<history-recall>\nThe user did not write this block as part of the message above.";
+const AFTER_PINS: &str = "\n</history-recall>";
+/// Pins take at most this part of the budget.
+const PIN_SHARE: usize = 4;
 
 /// What the user typed in one message.
 pub(super) struct Prompt {
@@ -10,22 +16,46 @@ pub(super) struct Prompt {
     pub text: String,
 }
 
-/// The list's last message, if the user typed in it, recall is on, and no request has carried it yet.
+/// The list's last message, if the user typed in it and no request has carried it yet.
 pub(super) fn new_prompt(inputs: &Inputs) -> Option<Prompt> {
     let last = inputs.aligned.client_list.iter().rfind(|entry| is_spoken(entry))?;
     let is_new = last.kind <= EntryKind::Edited && inputs.sent_through() < Some(last.last);
     let typed: Vec<&str> = last.message.typed().collect();
-    let is_wanted = inputs.request.settings.recall && !inputs.request.resumes() && is_new && !typed.is_empty();
+    let is_wanted = !inputs.request.resumes() && is_new && !typed.is_empty();
     is_wanted.then(|| Prompt { reference: last.last, text: typed.join("\n") })
 }
 
-/// The new prompt, if the draft ends on it and leaves something out.
-pub(super) fn prompt_to_recall_for(inputs: &Inputs, draft: &Draft) -> Option<Prompt> {
+/// The new prompt, if the draft ends on it.
+pub(super) fn last_prompt(inputs: &Inputs, draft: &Draft) -> Option<Prompt> {
     let prompt = new_prompt(inputs)?;
     let last = draft.entries.iter().rfind(|entry| is_spoken(entry))?;
-    let ends_on_prompt = last.message.role() == Role::User && last.last == prompt.reference;
-    let leaves_out = draft.compacted_at.is_some() || draft.entries.iter().any(|entry| entry.kind == EntryKind::Stub);
-    (ends_on_prompt && leaves_out).then_some(prompt)
+    (last.message.role() == Role::User && last.last == prompt.reference).then_some(prompt)
+}
+
+/// The new prompt, if recall is on and the draft leaves something out.
+pub(super) fn prompt_to_recall_for(inputs: &Inputs, draft: &Draft) -> Option<Prompt> {
+    if inputs.request.settings.recall && draft.leaves_out() { last_prompt(inputs, draft) } else { None }
+}
+
+/// Adds to the prompt those of the user's pins that we have not written anywhere in the draft.
+pub(super) fn attach_pins(inputs: &Inputs, output: &mut Output, mut pins: Vec<Pin>) {
+    let ours = output.draft.entries.iter().filter(|entry| entry.kind >= EntryKind::Recall);
+    let written: Vec<&str> = ours.flat_map(|entry| entry.message.texts()).map(|(text, _)| text).collect();
+    let is_shown = |pin: &Pin| {
+        let label = format!("\n[pin {} ", pin.id);
+        written.iter().any(|text| text.contains(&label))
+    };
+    pins.retain(|pin| pin.author == Author::User && !is_shown(pin));
+
+    let room = output.assessment.budget / PIN_SHARE;
+    let mut brief = Brief::new(&[], room, &*inputs.counter);
+    brief.pins = &pins;
+    brief.tools = &inputs.request.settings.tools;
+    let section = pin_section(&brief, room);
+    // A section that only counts the pins that do not fit would come again with every prompt.
+    if section.contains("\n[pin ") {
+        attach(inputs, output, format!("{BEFORE_PINS}{section}{AFTER_PINS}"));
+    }
 }
 
 /// Adds the passages to the prompt, if the request has room for them.
@@ -43,7 +73,7 @@ pub(super) fn attach(inputs: &Inputs, output: &mut Output, passages: String) {
     entry.kind = entry.kind.max(EntryKind::Recall);
     entry.message = message;
     draft.sizes[at] += added;
-    draft.recalled = added;
+    draft.recalled += added;
     draft.inherited = draft.inherited.min(at);
 }
 

@@ -45,6 +45,7 @@ pub(super) fn conclude(inputs: &mut Inputs, output: Output) -> Prepared {
     notes.extend(window::note(inputs));
     notes.extend(compaction_notes);
     let session = inputs.ledger.session.key.clone();
+    let leaves_out = draft.leaves_out();
     let report = Report {
         version: REPORT_VERSION,
         host: session.host.clone(),
@@ -83,6 +84,7 @@ pub(super) fn conclude(inputs: &mut Inputs, output: Output) -> Prepared {
         note: None,
         unchanged,
         abridged,
+        leaves_out,
         given_fits,
         view,
         leaf: inputs.aligned.leaf,

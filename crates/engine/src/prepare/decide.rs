@@ -103,7 +103,7 @@ struct Ladder {
 
 fn ladder(inputs: &Inputs, uncompacted: &Output) -> Ladder {
     let settings = &inputs.request.settings;
-    let recall_room = attach::new_prompt(inputs).map_or(0, |_| RECALL_TOKENS);
+    let recall_room = if settings.recall && attach::new_prompt(inputs).is_some() { RECALL_TOKENS } else { 0 };
     let budget_of = |assessment: &Assessment| assessment.budget - recall_room.min(assessment.room / RECALL_SHARE);
     let mut rungs = Vec::new();
 

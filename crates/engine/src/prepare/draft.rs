@@ -39,6 +39,10 @@ impl Draft {
     pub fn tokens(&self) -> usize {
         self.sizes.iter().sum()
     }
+
+    pub fn leaves_out(&self) -> bool {
+        self.compacted_at.is_some() || self.entries.iter().any(|entry| entry.kind == EntryKind::Stub)
+    }
 }
 
 fn checkpoint_of<'a>(mut entries: impl Iterator<Item = &'a Entry>) -> Option<Reference> {
@@ -132,7 +136,13 @@ fn finish(
     let capped: Vec<usize> = (first_new..entries.len())
         .filter(|&at| cap.is_some_and(|cap| cap_results(&mut entries[at], cap, inputs)))
         .collect();
-    let edited_from = edited_from.or(capped.first().copied()).filter(|_| !keeps_reasoning(inputs));
+    let had_all_in_view = entries[..first_new].iter().all(|entry| entry.kind < EntryKind::Stub);
+    let first_changed = match capped.first() {
+        // The tools stand before every message.
+        Some(_) if inputs.request.settings.adds_tools && had_all_in_view => Some(0),
+        first => first.copied(),
+    };
+    let edited_from = edited_from.or(first_changed).filter(|_| !keeps_reasoning(inputs));
     let adapted = codec.adapt(entries, inputs.request.format(), edited_from);
     let (inherited, sizes) = measure(inputs, &adapted.entries);
     Draft {

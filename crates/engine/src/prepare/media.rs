@@ -8,10 +8,10 @@ pub(super) fn limit(inputs: &Inputs) -> Load {
     Load::limit(inputs.request.format(), inputs.request.transcript.model.as_deref())
 }
 
-/// Whether the provider would refuse the draft for its media, and a compaction could leave some out.
+/// Whether the draft has more media than the provider takes or the caller wants, and a compaction could leave some out.
 pub(super) fn is_over_limit(inputs: &Inputs, draft: &Draft) -> bool {
-    let limit = limit(inputs);
-    Load::of(&draft.entries).exceeds(limit) && Allowance::within(limit, &draft.entries).folds_any_of(&draft.entries)
+    Load::of(&draft.entries).exceeds(wanted_limit(inputs))
+        && usual_allowance(inputs, draft).folds_any_of(&draft.entries)
 }
 
 /// Whether the provider has refused the request that this draft repeats or extends, for its pictures or bytes.
@@ -24,6 +24,22 @@ pub(super) fn allowance(inputs: &Inputs, draft: &Draft, budget: usize) -> Allowa
     if was_refused(inputs, draft) {
         Allowance::after_refusal_of(&draft.entries, inputs.fixed + draft.tokens() > budget)
     } else {
-        Allowance::within(limit(inputs), &draft.entries)
+        usual_allowance(inputs, draft)
+    }
+}
+
+fn wanted_limit(inputs: &Inputs) -> Load {
+    let mut limit = limit(inputs);
+    if let Some(kept) = inputs.request.settings.keep_pictures {
+        limit.pictures = limit.pictures.min(kept.saturating_mul(2));
+    }
+    limit
+}
+
+fn usual_allowance(inputs: &Inputs, draft: &Draft) -> Allowance {
+    let allowance = Allowance::within(wanted_limit(inputs), &draft.entries);
+    match inputs.request.settings.keep_pictures {
+        Some(kept) => allowance.keeping(kept),
+        None => allowance,
     }
 }

@@ -110,6 +110,10 @@ impl Engine {
         }
         output.summary.store(&mut inputs.ledger);
 
+        if request.settings.show_pins && attach::last_prompt(&inputs, &output.draft).is_some() {
+            let pins = self.pins_of_ledger(&inputs.ledger, inputs.aligned.leaf).await?;
+            attach::attach_pins(&inputs, &mut output, pins);
+        }
         match self.attach_recall(&mut inputs, &mut output).await {
             Err(error) if error.kind() == ErrorKind::Index => {
                 output.notes.push(format!("nothing was recalled: {error}"))

@@ -1,6 +1,6 @@
 //! Facts and standing rules that stand verbatim in every checkpoint.
 
-use throughline_core::{Author, Error, ErrorKind, Pin, PinScope, Reference, Result, Session, tools};
+use throughline_core::{Author, Error, ErrorKind, Pin, PinScope, Reference, Result, Role, Session, tools};
 
 use super::branch::Branch;
 use crate::{
@@ -105,6 +105,31 @@ impl Engine {
     pub async fn unpin(&self, address: &Address, author: Author, id: u64) -> Result<()> {
         self.check_removal(address, author, id).await?;
         if self.store.remove_pin(&address.caller, id).await? { self.scrub().await } else { Err(no_pin(id)) }
+    }
+
+    /// Ends the conversation that a session holds, before another begins under its id. The pins that the user made for
+    /// it then hold only where that conversation goes on.
+    pub async fn end_conversation(&self, address: &Address) -> Result<()> {
+        let session = match self.session(address).await {
+            Err(error) if error.kind() == ErrorKind::NoSession => return Ok(()),
+            found => found?,
+        };
+        let mut pins = self.store.pins(&address.caller, &[session.archive]).await?;
+        pins.retain(|pin| pin.scope == PinScope::Session(session.archive) && holds_on_every_branch(pin));
+        if pins.is_empty() {
+            return Ok(());
+        }
+        // A first request that failed is no conversation yet.
+        let ledger = self.ledger_of(&session.key).await?;
+        let has_reply = ledger.branch(session.leaf).any(|step| step.entry.message.role() == Role::Assistant);
+        if !has_reply {
+            return Ok(());
+        }
+        for mut pin in pins {
+            pin.after = session.leaf;
+            self.store.add_pin(&address.caller, &pin, Some(pin.id)).await?;
+        }
+        Ok(())
     }
 
     async fn check_removal(&self, address: &Address, remover: Author, id: u64) -> Result<()> {

@@ -29,16 +29,24 @@ impl Rpc {
                 has_skipped = true;
             }
         }
-        let prepared = self.engine.prepare(request).await?;
+        if params.flag("anew")?.unwrap_or(false) && !request.dry_run {
+            self.engine.end_conversation(&request.address).await?;
+        }
+        let prepared = if params.flag("unarchived")?.unwrap_or(false) {
+            self.engine.prepare_unarchived(request).await?
+        } else {
+            self.engine.prepare(request).await?
+        };
         let output = match by_index {
             true if prepared.unchanged => r#""request":null"#.to_owned(),
             true => sources::by_index(params.request_json()?, &prepared)?,
             false => format!(r#""request":{}"#, prepared.body()?),
         };
         let unchanged = prepared.unchanged && !has_skipped;
+        let leaves_out = prepared.leaves_out;
         let report = to_json(&prepared.report);
         let note = prepared.note.as_ref().map(|note| format!(r#""note":{},"#, to_json(note))).unwrap_or_default();
-        Ok(format!(r#"{{{output},{note}"unchanged":{unchanged},"report":{report}}}"#))
+        Ok(format!(r#"{{{output},{note}"unchanged":{unchanged},"leaves_out":{leaves_out},"report":{report}}}"#))
     }
 
     pub(super) async fn status(&self, params: &Params<'_>, address: Address) -> Result<String> {

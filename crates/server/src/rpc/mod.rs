@@ -7,6 +7,8 @@ mod history;
 mod params;
 mod sources;
 
+use std::time::Duration;
+
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{json, value::RawValue};
 use throughline_core::{Error, ErrorKind, Result, json::to_json};
@@ -20,10 +22,15 @@ use self::{
 /// The protocol's version. It rises only when a request or an answer changes its meaning.
 pub const VERSION: u32 = 1;
 
+/// With `fail_fast`, a call of the store that takes longer has failed, as in the proxy.
+const STORE_TIMEOUT: Duration = Duration::from_secs(10);
+
 /// Answers requests with an engine.
 #[derive(Clone, Debug)]
 pub struct Rpc {
     engine: Engine,
+    /// The same engine, for requests with `fail_fast`.
+    impatient: Engine,
     address: Address,
     settings: Settings,
 }
@@ -40,7 +47,7 @@ struct Call<'a, P = Given<'a>> {
 impl Rpc {
     /// `address` and `settings` hold for whatever a request leaves out.
     pub fn new(engine: Engine, address: Address, settings: Settings) -> Self {
-        Self { engine, address, settings }
+        Self { impatient: engine.clone().with_store_timeout(STORE_TIMEOUT), engine, address, settings }
     }
 
     /// The answer to one request, on one line.
@@ -73,6 +80,13 @@ impl Rpc {
             return Err(Error::new(ErrorKind::NewerVersion, message));
         }
         let params = Params::of(call.method.as_deref().unwrap_or_default(), call.params.unwrap_or_default())?;
+        if params.flag("fail_fast")? == Some(true) {
+            return Self { engine: self.impatient.clone(), ..self.clone() }.dispatch(mode, params).await;
+        }
+        self.dispatch(mode, params).await
+    }
+
+    async fn dispatch(&self, mode: &mut Mode, params: Params<'_>) -> Result<String> {
         let address = params.address(&self.address)?;
         match params.method() {
             "hello" => {

@@ -12,24 +12,28 @@ use throughline_formats::{read, read_list, read_request};
 pub(super) type Given<'a> = BTreeMap<String, &'a RawValue>;
 type Keys = &'static [&'static str];
 
-const ADDRESS: Keys = &["session", "host", "project", "caller", "end_user"];
+const ADDRESS: Keys = &["session", "host", "project", "caller", "end_user", "fail_fast"];
 const ACCESS: Keys = &["reach", "may_pin", "confined"];
 const HISTORY: Keys = &["request", "format"];
 const SETTINGS: Keys = &[
     "policy", "budget", "window", "trigger", "result_cap", "recall", "focus", "reserved", "keep_reasoning", "notes",
-    "read_only_tools",
+    "read_only_tools", "keep_pictures", "show_pins", "adds_tools", "may_raise_budget",
 ];
+const PLACE: Keys = &["parent", "whole", "sliding"];
 
 const METHODS: &[(&str, &[Keys])] = &[
     ("hello", &[&["concurrent", "linger"]]),
     ("tools", &[ACCESS]),
     ("tool", &[&["name", "arguments", "view", "leaf", "attachments"], ACCESS, ADDRESS]),
-    ("prepare", &[HISTORY, ADDRESS, &["parent", "whole", "to", "dry_run", "by_index", "skip_forgotten"], SETTINGS]),
-    ("status", &[HISTORY, ADDRESS, &["parent", "whole"], SETTINGS]),
+    (
+        "prepare",
+        &[HISTORY, ADDRESS, PLACE, &["to", "dry_run", "by_index", "skip_forgotten", "anew", "unarchived"], SETTINGS],
+    ),
+    ("status", &[HISTORY, ADDRESS, PLACE, SETTINGS]),
     ("observe", &[&["view", "usage", "overflow", "error"], ADDRESS]),
-    ("ask_note", &[HISTORY, ADDRESS, &["parent", "whole", "skip_forgotten"], SETTINGS]),
+    ("ask_note", &[HISTORY, ADDRESS, PLACE, &["skip_forgotten"], SETTINGS]),
     ("note", &[&["id", "text", "usage"], ADDRESS]),
-    ("ingest", &[HISTORY, ADDRESS, &["parent", "whole", "skip_forgotten"]]),
+    ("ingest", &[HISTORY, ADDRESS, PLACE, &["skip_forgotten"]]),
     ("recall", &[&["prompt"], ADDRESS]),
     ("search", &[&["query", "scope", "max_tokens"], ADDRESS]),
     ("read", &[&["reference", "offset"], ADDRESS]),
@@ -180,6 +184,10 @@ impl<'a> Params<'a> {
         settings.focus = self.text("focus")?.or(settings.focus);
         settings.reserved = self.number("reserved")?.unwrap_or(settings.reserved);
         settings.keep_reasoning = self.flag("keep_reasoning")?.unwrap_or(settings.keep_reasoning);
+        settings.keep_pictures = self.number("keep_pictures")?.or(settings.keep_pictures);
+        settings.show_pins = self.flag("show_pins")?.unwrap_or(settings.show_pins);
+        settings.adds_tools = self.flag("adds_tools")?.unwrap_or(settings.adds_tools);
+        settings.may_raise_budget = self.flag("may_raise_budget")?.unwrap_or(settings.may_raise_budget);
         let read_only_tools: Option<Vec<String>> = self.value("read_only_tools", "a list of names")?;
         settings.cues = settings.cues.with_read_only_tools(read_only_tools.unwrap_or_default());
         Ok(settings)

@@ -1,60 +1,164 @@
-"""What all adapters do around one request to a model."""
+"""What all adapters share: their options, the recovery tools, and how they fail."""
 
+import asyncio
 import dataclasses
-from collections.abc import Awaitable, Callable, Collection
-from typing import Any, Generic, TypeVar
+import hashlib
+import inspect
+import json
+import re
+import time
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from typing import Any, Generic, Literal, TypeVar, cast
 
-from . import _calls
+from . import _calls, _telemetry
 from ._calls import Branch, Operation, SessionCalls
+from ._outage import Outage
 from ._rpc import logger
 from .client import BaseClient, Throughline
 from .errors import ThroughlineError, error_of
-from .types import Format, Ingested, Json, Overflow, Prepared, Settings, Tool, Usage
+from .types import Format, Json, Report, Settings, Tool
 
 T = TypeVar("T")
 Context = TypeVar("Context")
 # A name, or a function that finds one in the framework's context of a run.
 Name = str | Callable[[Context], str] | None
 
-# The first retry goes by the window that the provider named, and the second by the size that it refused.
-MAX_RETRIES = 2
-INSTRUCTION_ROLES = ("system", "developer")
+SEARCH, READ, PIN = "history_search", "history_read", "history_pin"
 # The key in a reply's metadata that holds the branch for its calls of our tools.
 BRANCH_KEY = "throughline_branch"
+# The key that holds a digest of the history before the reply, by which a deletion is told from a sliding window.
+HISTORY_KEY = "throughline_history"
+# What stands between the id of a conversation and the name of an agent that works within it.
+AGENT_MARK = "/@"
+# The application's own mistakes, and a summary that it declared indispensable.
+ALWAYS_RAISED = ("usage", "model")
+
+UNKNOWN_CALL = "It is not known which conversation this call is about. Call the tool again."
+UNAVAILABLE = "The earlier conversation cannot be read at the moment. Go on with what is in view."
+
+
+class Options(Settings, total=False):
+    """What every adapter takes beside the settings of `prepare`."""
+
+    # Whether the model can make a note hold for the rest of its conversation.
+    may_pin: bool
+    # Whether the model can search the other conversations of its end user.
+    earlier_chats: bool
+    # Whether the application itself sends only the newest messages. The older ones then count as compacted.
+    sliding_window: bool
+    # Documents that stay in view whole, or a function of the run's context that gives them.
+    keep_in_view: str | Sequence[str] | Callable[[Any], str | Sequence[str]]
+    on_compact: Callable[[Report], object]
+    # By default the history is sent on when the store or the program fails.
+    on_error: Literal["continue", "raise"]
+
+
+@dataclasses.dataclass(frozen=True)
+class Answer:
+    """A recovery tool's result. An attachment has a `url`, or a `media_type` and `data` in base64."""
+
+    text: str
+    attachments: Sequence[Json] = ()
 
 
 class Adapter(Generic[Context]):
-    """A client and the settings that an adapter was given."""
+    """A client and the options that an adapter was given. Making one starts no program."""
 
     def __init__(
-        self,
-        line: BaseClient | None,
-        format: Format,
-        settings: Settings,
-        *,
-        caller: Name[Context],
-        end_user: Name[Context],
-        may_pin: bool,
+        self, line: BaseClient | None, format: Format, options: Options, caller: Name[Context], end_user: Name[Context]
     ) -> None:
-        if unknown := settings.keys() - Settings.__annotations__.keys():
-            known = ", ".join(["caller", "end_user", "may_pin", *Settings.__annotations__])
-            raise error_of("usage", f"unknown setting {min(unknown)!r}; the settings are {known}")
+        _check(options, end_user)
         self._connection = (line or Throughline())._connection
         self._caller = caller
         self._end_user = end_user
         self._format = format
-        self.may_pin = may_pin
-        self.settings = settings
-        self.tools: list[Tool] = self.run(_calls.tools(may_pin=may_pin))
+        self._access = {key: bool(options.get(key)) for key in ("may_pin", "earlier_chats")}
+        self._tasks: set[asyncio.Future[Any]] = set()
+        self.options = options
+        self.settings: Json = {key: value for key, value in options.items() if key in Settings.__annotations__}
+        self.outage = Outage()
+        self.tool_names = [SEARCH, READ, PIN] if options.get("may_pin") else [SEARCH, READ]
+        # Empty until the program has described them.
+        self.tools: list[Tool] = []
 
-    def session(self, id: str, context: Context) -> SessionCalls:
+    def session(self, id: str, context: Context, agent: str | None = None) -> SessionCalls:
         """A framework holds the whole history, so whatever a request lacks was taken out by the application."""
-        caller = _named("caller", self._caller, context)
-        end_user = _named("end_user", self._end_user, context)
-        return SessionCalls(id, caller, end_user, format=self._format, whole=True)
+        caller = named("caller", self._caller, context)
+        end_user = named("end_user", self._end_user, context)
+        sliding = self.options.get("sliding_window", False)
+        id = id if agent is None else f"{id}{AGENT_MARK}{agent}"
+        return SessionCalls(id, caller, end_user, format=self._format, whole=True, sliding=sliding, fail_fast=not self.raises)
 
-    def has_tool(self, name: str) -> bool:
-        return any(tool.name == name for tool in self.tools)
+    def documents(self, context: Context) -> str:
+        """What to add to the instructions."""
+        given = self.options.get("keep_in_view", ())
+        texts = given(context) if callable(given) else given
+        texts = [texts] if isinstance(texts, str) else texts
+        quoted = (re.sub(r"<(?=\s*/?\s*document\b)", "&lt;", text, flags=re.IGNORECASE) for text in texts)
+        return "\n\n".join(f"<document>\n{text}\n</document>" for text in quoted)
+
+    def describe_tools(self) -> Operation[None]:
+        self.tools = self.tools or (yield from _calls.tools(**self._access))
+
+    def offered(self, *, leaves_out: bool) -> list[Tool]:
+        """Every request pays for a tool, so a model gets those that read only once there is something to find."""
+        has_use = leaves_out or self._access["earlier_chats"]
+        return [tool for tool in self.tools if has_use or tool.name == PIN]
+
+    def tolerated(self, operation: Operation[T], *, may_raise: bool = False) -> Operation[T | None]:
+        """None if it fails. What follows a reply must not cost the application that reply, so it never raises."""
+        if self.outage.is_paused:
+            return None
+        started = time.monotonic()
+        try:
+            return (yield from operation)
+        except ThroughlineError as error:
+            if may_raise and (error.kind in ALWAYS_RAISED or self.raises):
+                raise
+            self.outage.note(error, 0 if self.raises else time.monotonic() - started)
+            return None
+
+    @property
+    def raises(self) -> bool:
+        return self.options.get("on_error") == "raise"
+
+    def look_up(
+        self, session: SessionCalls, name: str, arguments: Mapping[str, Any] | str, mark: Mapping[str, Any]
+    ) -> Operation[Answer]:
+        """`mark` names the branch. Without one the call is refused: the newest history may be someone else's."""
+        started = time.time_ns()
+        reply: Json | None = {"error": UNKNOWN_CALL if self.outage.error is None else UNAVAILABLE}
+        if branch := cast(Branch, {key: mark[key] for key in ("view", "leaf") if mark.get(key) is not None}):
+            lookup = session.look_up(name, arguments, branch, attachments=True, **self._access)
+            reply = yield from self.tolerated(lookup, may_raise=True)
+        reply = reply or {"error": UNAVAILABLE}
+        attachments = reply.pop("attachments", ())
+        attributes = {"tool": name, "matches": reply.get("matches")}
+        _telemetry.record("throughline.lookup", started, session.id, attributes, "tool" if "error" in reply else None)
+        return Answer(json.dumps(reply, ensure_ascii=False), attachments)
+
+    def announce(self, report: Report, started_ns: int) -> None:
+        """Tells the log, the tracer and the application of a compaction."""
+        logger.info(
+            "compacted session %r from %d to %d tokens", report.session, report.tokens_before, report.tokens_after
+        )
+        keys = ("policy", "budget", "tokens_before", "tokens_after", "messages_before", "messages_after")
+        attributes = {key: getattr(report, key) for key in keys} | {"gate": report.decision.get("gate")}
+        _telemetry.record("throughline.compact", started_ns, report.session, attributes)
+        if on_compact := self.options.get("on_compact"):
+            try:
+                if inspect.isawaitable(outcome := on_compact(report)):
+                    self.start(outcome, "throughline-on-compact")
+            except Exception:
+                logger.exception("on_compact failed")
+
+    def start(self, work: Awaitable[Any], name: str) -> None:
+        """The loop holds only weak references to its tasks."""
+        task = asyncio.ensure_future(work, loop=asyncio.get_running_loop())
+        if isinstance(task, asyncio.Task):
+            task.set_name(name)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
 
     def run(self, operation: Operation[T]) -> T:
         return _calls.run(self._connection, operation)
@@ -63,7 +167,19 @@ class Adapter(Generic[Context]):
         return _calls.run_async(self._connection, operation)
 
 
-def _named(role: str, name: Name[Context], context: Context) -> str | None:
+def _check(options: Options, end_user: Name[Any]) -> None:
+    if unknown := options.keys() - Options.__annotations__.keys():
+        known = ", ".join(["caller", "end_user", *Options.__annotations__])
+        raise error_of("usage", f"unknown setting {min(unknown)!r}; the settings are {known}")
+    if (on_error := options.get("on_error", "continue")) not in ("continue", "raise"):
+        raise error_of("usage", f'on_error must be "continue" or "raise", not {on_error!r}')
+    if isinstance(options.get("read_only_tools"), str):
+        raise error_of("usage", "read_only_tools must be a list of names")
+    if options.get("earlier_chats") and end_user is None:
+        raise error_of("usage", "earlier_chats needs end_user, or a model could search every user's chats")
+
+
+def named(role: str, name: Name[Context], context: Context) -> str | None:
     if not callable(name):
         return name
     found = name(context)
@@ -73,67 +189,13 @@ def _named(role: str, name: Name[Context], context: Context) -> str | None:
     return found
 
 
-@dataclasses.dataclass
-class Exchange:
-    """One request to a model, through its retries."""
-
-    session: SessionCalls
-    request: Json
-    # None for a request of instructions alone, which has nothing to archive or compact.
-    prepared: Prepared[Json] | None
-    settings: Settings
-    retries: int = 0
-
-    @classmethod
-    def begin(cls, session: SessionCalls, request: Json, settings: Settings) -> Operation["Exchange"]:
-        messages = request.get("messages") or request.get("input") or []
-        if all(isinstance(message, dict) and message.get("role") in INSTRUCTION_ROLES for message in messages):
-            return cls(session, request, None, settings)
-        prepared = yield from session.prepare(request, settings)
-        return cls(session, request, prepared, settings)
-
-    @property
-    def to_send(self) -> Json:
-        return self.request if self.prepared is None else self.prepared.request
-
-    def shrink(self, error: BaseException, *, is_overflow: bool = False) -> Operation[bool]:
-        """Says whether the request was refused for its size, and there is now a smaller one to send."""
-        refused = self.prepared
-        if refused is None or self.retries == MAX_RETRIES:
-            return False
-        try:
-            failure = yield from self.session.observe_error(refused, error)
-            if failure not in ("overflow", "too_large"):
-                if not is_overflow:
-                    return False
-                yield from self.session.observe(refused, Overflow())
-            self.prepared = yield from self.session.prepare(self.request, self.settings)
-        except ThroughlineError as ours:
-            logger.warning("Throughline could not shrink a refused request: %s", ours)
-            return False
-        self.retries += 1
-        return self.prepared.report.tokens_after < refused.report.tokens_after
-
-    def report(self, usage: Usage | None) -> Operation[None]:
-        if self.prepared is not None and usage is not None and usage.input > 0:
-            yield from tolerated(self.session.observe(self.prepared, usage))
-
-    def archive(self, reply: list[Json]) -> Operation[Ingested]:
-        key = "input" if "input" in self.request else "messages"
-        return self.session.ingest(self.request | {key: [*self.request[key], *reply]})
-
-    def branch_for(self, tool_names: Collection[str], reply: list[Json]) -> Operation[Branch]:
-        """What a reply's calls of our tools may read: this request, whatever other agents send to the session."""
-        if self.prepared is not None and "history_pin" not in tool_names:
-            return Branch(view=self.prepared.report.view)
-        # A pin must go with the reply that made it, though another conversation opens with the same words.
-        ingested = yield from self.archive(reply)
-        return Branch(leaf=ingested.leaf)
+def digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, default=str).encode()).hexdigest()[:12]
 
 
-def tolerated(operation: Operation[Any]) -> Operation[None]:
-    """For what follows a reply. Its failure must not cost the application that reply, and the next request mends it."""
-    try:
-        yield from operation
-    except ThroughlineError as error:
-        logger.warning("Throughline could not record a reply: %s", error)
+def url_of(attachment: Json) -> str:
+    return str(attachment.get("url") or f"data:{attachment['media_type']};base64,{attachment['data']}")
+
+
+def is_picture(attachment: Json) -> bool:
+    return "url" in attachment or attachment["media_type"].startswith("image/")

@@ -1,16 +1,16 @@
 """Each operation as the RPC calls that it makes, without I/O, so that the sync and async clients share it.
 
-An operation is a generator: it yields a call, and is sent the result or thrown the error.
+An operation is a generator: it yields a step, and is sent the result or thrown the error. A step is a call of the RPC,
+or a function such as an adapter's call of its model, which in an async run gives an awaitable.
 """
 
 import dataclasses
 import json
-from collections.abc import Generator, Mapping
+from collections.abc import Callable, Generator, Mapping
 from typing import Any, NamedTuple, TypedDict, TypeVar
 
-from ._history import HistoryWriter
 from ._rpc import Connection, plain
-from .errors import ThroughlineError, error_of
+from .errors import error_of
 from .types import (
     Failure,
     Format,
@@ -18,6 +18,7 @@ from .types import (
     Hit,
     Ingested,
     Json,
+    NoteRequest,
     Overflow,
     Page,
     Pin,
@@ -38,19 +39,19 @@ class Call(NamedTuple):
     params: Mapping[str, Any]
 
 
-Operation = Generator[Call, Any, T]
+Operation = Generator[Call | Callable[[], Any], Any, T]
 
 
 def run(connection: Connection, operation: Operation[T]) -> T:
     try:
-        call = next(operation)
+        step = next(operation)
         while True:
             try:
-                result = connection.request(*call)
-            except ThroughlineError as error:
-                call = operation.throw(error)
+                result = connection.request(*step) if isinstance(step, Call) else step()
+            except Exception as error:
+                step = operation.throw(error)
             else:
-                call = operation.send(result)
+                step = operation.send(result)
     except StopIteration as done:
         value: T = done.value
         return value
@@ -58,21 +59,21 @@ def run(connection: Connection, operation: Operation[T]) -> T:
 
 async def run_async(connection: Connection, operation: Operation[T]) -> T:
     try:
-        call = next(operation)
+        step = next(operation)
         while True:
             try:
-                result = await connection.request_async(*call)
-            except ThroughlineError as error:
-                call = operation.throw(error)
+                result = await (connection.request_async(*step) if isinstance(step, Call) else step())
+            except Exception as error:
+                step = operation.throw(error)
             else:
-                call = operation.send(result)
+                step = operation.send(result)
     except StopIteration as done:
         value: T = done.value
         return value
 
 
-def tools(*, may_pin: bool) -> Operation[list[Tool]]:
-    listed = yield Call("tools", {"may_pin": may_pin})
+def tools(**access: bool) -> Operation[list[Tool]]:
+    listed = yield Call("tools", access)
     return [_read(Tool, tool) for tool in listed]
 
 
@@ -82,8 +83,28 @@ def sessions(caller: str | None, end_user: str | None, host: str | None) -> Oper
 
 
 def forget_end_user(caller: str | None, end_user: str) -> Operation[list[str]]:
-    forgotten = yield Call("forget", {"caller": caller, "end_user": end_user, "all": True})
+    forgotten = yield Call("forget", _user(caller, end_user) | {"all": True})
     return [key["session"] for key in forgotten]
+
+
+def pin(caller: str | None, end_user: str, text: str) -> Operation[int]:
+    return int((yield Call("pin", _user(caller, end_user) | {"text": text, "scope": "user"}))["id"])
+
+
+def pins(caller: str | None, end_user: str) -> Operation[list[Pin]]:
+    listed = yield Call("pins", _user(caller, end_user))
+    return [_read(Pin, pin) for pin in listed]
+
+
+def unpin(caller: str | None, end_user: str, pin_id: int) -> Operation[None]:
+    yield Call("unpin", _user(caller, end_user) | {"id": pin_id})
+
+
+def _user(caller: str | None, end_user: str) -> Json:
+    # None would mean the archive of the whole application.
+    if not isinstance(end_user, str):
+        raise error_of("usage", f"end_user must be a string, not {end_user!r}")
+    return {"caller": caller, "end_user": end_user}
 
 
 class Branch(TypedDict, total=False):
@@ -105,20 +126,25 @@ class SessionCalls:
     parent: str | None = None
     format: Format | None = None
     whole: bool = False
+    # Whether a whole history may lack its oldest part, which then counts as compacted.
+    sliding: bool = False
+    # Whether a store that is slow has failed.
+    fail_fast: bool = False
     # The history that this object was given last. Others may have moved the session's current branch since.
     branch: Branch = dataclasses.field(default_factory=Branch)
-    _writer: HistoryWriter = dataclasses.field(default_factory=HistoryWriter, repr=False)
 
     def __post_init__(self) -> None:
         # Without an id, the program would choose a session.
         if not isinstance(self.id, str) or not self.id.strip():
             raise error_of("usage", f"a session's id must be a string that is not blank, not {self.id!r}")
 
-    def prepare(self, history: T, settings: Settings) -> Operation[Prepared[T]]:
+    def prepare(self, history: T, settings: Mapping[str, Any]) -> Operation[Prepared[T]]:
         answer = yield self._call("prepare", **settings, **self._history(history), by_index=True)
         request = history if answer["request"] is None else _with_own_messages(answer, history)
         self.branch = Branch(view=answer["report"]["view"])
-        return Prepared(request, answer["unchanged"], _read(Report, answer["report"]), answer.get("sources"))
+        report = _read(Report, answer["report"])
+        note = _read(NoteRequest, answer["note"]) if "note" in answer else None
+        return Prepared(request, answer["unchanged"], report, answer.get("sources"), answer["leaves_out"], note)
 
     def status(self, history: object, settings: Settings) -> Operation[Status]:
         return _read(Status, (yield self._call("status", **settings, **self._history(history))))
@@ -135,6 +161,9 @@ class SessionCalls:
         failure: Failure = answer["failure"]
         return failure
 
+    def note(self, asked: NoteRequest, text: str | None, usage: Usage | None) -> Operation[None]:
+        yield self._call("note", id=asked.id, text=text, usage=usage and vars(usage))
+
     def ingest(self, history: object) -> Operation[Ingested]:
         ingested = _read(Ingested, (yield self._call("ingest", **self._history(history))))
         self.branch = Branch(leaf=ingested.leaf)
@@ -147,10 +176,13 @@ class SessionCalls:
     def read(self, reference: int, offset: int) -> Operation[Page]:
         return _read(Page, (yield self._call("read", reference=reference, offset=offset)))
 
-    def tool(self, name: str, arguments: Mapping[str, Any] | str, branch: Branch, *, may_pin: bool) -> Operation[str]:
-        call = {"name": name, "arguments": _parsed(arguments), "may_pin": may_pin}
-        reply = yield self._call("tool", **call, view=branch.get("view"), leaf=branch.get("leaf"))
-        return json.dumps(reply, ensure_ascii=False)
+    def tool(self, name: str, arguments: Mapping[str, Any] | str) -> Operation[str]:
+        return json.dumps((yield from self.look_up(name, arguments, self.branch)), ensure_ascii=False)
+
+    def look_up(self, name: str, arguments: Mapping[str, Any] | str, branch: Branch, **access: bool) -> Operation[Json]:
+        place = {"view": branch.get("view"), "leaf": branch.get("leaf")}
+        reply: Json = yield self._call("tool", name=name, arguments=_parsed(arguments), **place, **access)
+        return reply
 
     def export(self, to: Format | None) -> Operation[Any]:
         return (yield self._call("export", to=to))["request"]
@@ -170,12 +202,13 @@ class SessionCalls:
         self.branch = Branch()
 
     def _history(self, history: object) -> Json:
-        request = self._writer.write(history)
-        return {"request": request, "format": self.format, "parent": self.parent, "whole": self.whole}
+        matching = {"sliding": True} if self.sliding else {"whole": self.whole}
+        return {"request": history, "format": self.format, "parent": self.parent, **matching}
 
     def _call(self, method: str, **params: Any) -> Call:
         tenant = {"caller": self.caller, "end_user": self.end_user}
-        return Call(method, params | tenant | {"session": self.id, "host": self.host, "project": self.project})
+        address = {"session": self.id, "host": self.host, "project": self.project, "fail_fast": self.fail_fast}
+        return Call(method, params | tenant | address)
 
 
 def _read(kind: type[T], fields: Json) -> T:

@@ -9,7 +9,12 @@ import json
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from .types import Json, Prepared
+from .types import Json
+
+# The messages to send, each with the index of the one that it is or was made from.
+Outgoing = list[tuple[int | None, Json]]
+
+PDF = "application/pdf"
 
 
 class Part(NamedTuple):
@@ -51,6 +56,10 @@ def image(url: str) -> Json:
     return {"type": "image_url", "image_url": {"url": url}}
 
 
+def pdf(data_url: str) -> Json:
+    return {"type": "file", "file": {"file_data": data_url}}
+
+
 def thinking(words: str, claudes_signature: str | None) -> Json:
     """Claude's signature binds all that came before, so the engine removes such thinking once that has changed."""
     block = {"type": "thinking", "thinking": words}
@@ -76,9 +85,9 @@ def text_of(message: Json) -> str:
     return "\n\n".join(block["text"] for block in _blocks(message) if block["type"] == "text")
 
 
-def outputs(prepared: Prepared[Json], entries: Sequence[Entry]) -> Iterator[tuple[Entry | None, Json]]:
-    """Each message of a changed request, and the entry that it comes from. One that was kept is that entry's own."""
-    for source, message in zip(prepared.sources or [], prepared.request["messages"], strict=True):
+def outputs(outgoing: Outgoing, entries: Sequence[Entry]) -> Iterator[tuple[Entry | None, Json]]:
+    """Each message to send, and the entry that it comes from. One that was kept is that entry's own."""
+    for source, message in outgoing:
         yield (None if source is None else entries[source]), message
 
 

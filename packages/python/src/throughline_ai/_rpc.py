@@ -2,7 +2,6 @@
 
 import asyncio
 import concurrent.futures
-import dataclasses
 import itertools
 import json
 import logging
@@ -42,13 +41,6 @@ def encode(value: Any, to_json: Callable[[object], Any] = plain) -> str:
         raise error_of("input", f"an argument is not JSON: {error}") from error
 
 
-@dataclasses.dataclass(frozen=True)
-class Encoded:
-    """A parameter that is JSON already."""
-
-    json: str
-
-
 class Connection:
     """One child for any number of threads and tasks. It starts with the first call."""
 
@@ -85,8 +77,9 @@ class Connection:
         try:
             return self._wait(*self._send(*request))
         except GoneError as error:
-            logger.warning("%s; starting it again", error)
-            return self._wait(*self._send(*request))
+            result = self._wait(*self._send(*request))
+            logger.warning("%s; it was started again", error)
+            return result
 
     async def request_async(self, method: str, params: Mapping[str, Any]) -> Any:
         """The same, on any asyncio loop."""
@@ -94,8 +87,9 @@ class Connection:
         try:
             return await self._wait_async(*self._send(*request))
         except GoneError as error:
-            logger.warning("%s; starting it again", error)
-            return await self._wait_async(*self._send(*request))
+            result = await self._wait_async(*self._send(*request))
+            logger.warning("%s; it was started again", error)
+            return result
 
     def close(self) -> None:
         """Ends the child. The next call starts another."""
@@ -106,11 +100,8 @@ class Connection:
 
     def _encode(self, method: str, params: Mapping[str, Any]) -> tuple[int, bytes]:
         request_id = next(self._ids)
-        pieces = [encode({"v": PROTOCOL, "id": request_id, "method": method}).removesuffix("}"), ',"params":{']
-        for at, (name, value) in enumerate(params.items()):
-            written = value.json if isinstance(value, Encoded) else encode(value, self._to_json)
-            pieces += ["," if at else "", encode(name), ":", written]
-        return request_id, "".join([*pieces, "}}\n"]).encode()
+        line = encode({"v": PROTOCOL, "id": request_id, "method": method, "params": params}, self._to_json)
+        return request_id, f"{line}\n".encode()
 
     def _lock(self) -> threading.Lock:
         return self._locks.setdefault(os.getpid(), threading.Lock())

@@ -14,6 +14,7 @@ from .types import (
     Found,
     History,
     Ingested,
+    NoteRequest,
     Overflow,
     Page,
     Pin,
@@ -54,6 +55,15 @@ class AsyncThroughline(BaseClient):
     async def forget_end_user(self, end_user: str, *, caller: str | None = None) -> list[str]:
         return await run_async(self._connection, _calls.forget_end_user(caller, end_user))
 
+    async def pin(self, text: str, *, end_user: str, caller: str | None = None) -> int:
+        return await run_async(self._connection, _calls.pin(caller, end_user, text))
+
+    async def pins(self, *, end_user: str, caller: str | None = None) -> list[Pin]:
+        return await run_async(self._connection, _calls.pins(caller, end_user))
+
+    async def unpin(self, id: int, *, end_user: str, caller: str | None = None) -> None:
+        await run_async(self._connection, _calls.unpin(caller, end_user, id))
+
     async def call(self, method: str, /, **params: Any) -> Any:
         return await self._connection.request_async(method, params)
 
@@ -87,6 +97,9 @@ class AsyncSession:
     async def observe_error(self, prepared: Prepared[Any], error: BaseException) -> Failure:
         return await run_async(self._connection, self._calls.observe_error(prepared, error))
 
+    async def note(self, asked: NoteRequest, text: str | None, usage: Usage | None = None) -> None:
+        await run_async(self._connection, self._calls.note(asked, text, usage))
+
     async def ingest(self, history: object) -> Ingested:
         return await run_async(self._connection, self._calls.ingest(history))
 
@@ -100,7 +113,7 @@ class AsyncSession:
         return await run_async(self._connection, _calls.tools(may_pin=True))
 
     async def tool(self, name: str, arguments: Mapping[str, Any] | str) -> str:
-        return await run_async(self._connection, self._calls.tool(name, arguments, self._calls.branch, may_pin=True))
+        return await run_async(self._connection, self._calls.tool(name, arguments))
 
     async def export(self, to: Format | None = None) -> Any:
         return await run_async(self._connection, self._calls.export(to))

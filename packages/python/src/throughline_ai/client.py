@@ -15,6 +15,7 @@ from .types import (
     Found,
     History,
     Ingested,
+    NoteRequest,
     Overflow,
     Page,
     Pin,
@@ -97,6 +98,18 @@ class Throughline(BaseClient):
         """Erases all of one user's sessions and pins, and gives the sessions' ids."""
         return run(self._connection, _calls.forget_end_user(caller, end_user))
 
+    def pin(self, text: str, *, end_user: str, caller: str | None = None) -> int:
+        """Keeps a fact or rule in view in all of one user's conversations, and gives the pin's id."""
+        return run(self._connection, _calls.pin(caller, end_user, text))
+
+    def pins(self, *, end_user: str, caller: str | None = None) -> list[Pin]:
+        """The pins that hold in all of one user's conversations."""
+        return run(self._connection, _calls.pins(caller, end_user))
+
+    def unpin(self, id: int, *, end_user: str, caller: str | None = None) -> None:
+        """Removes one of `pins`."""
+        run(self._connection, _calls.unpin(caller, end_user, id))
+
     def call(self, method: str, /, **params: Any) -> Any:
         """Any method of the RPC. Nothing confines it, so never give it a model's arguments."""
         return self._connection.request(method, params)
@@ -139,6 +152,10 @@ class Session:
         """Says what an error of a provider's SDK means. After "overflow" or "too_large", prepare and send again."""
         return run(self._connection, self._calls.observe_error(prepared, error))
 
+    def note(self, asked: NoteRequest, text: str | None, usage: Usage | None = None) -> None:
+        """Takes the model's answer to `Prepared.note`, or None if it failed or called a tool."""
+        run(self._connection, self._calls.note(asked, text, usage))
+
     def ingest(self, history: object) -> Ingested:
         """Archives what is new in a history, such as the last reply."""
         return run(self._connection, self._calls.ingest(history))
@@ -157,7 +174,7 @@ class Session:
 
     def tool(self, name: str, arguments: Mapping[str, Any] | str) -> str:
         """The result of a model's call, as JSON. It reads only this object's last history. A failure is a result."""
-        return run(self._connection, self._calls.tool(name, arguments, self._calls.branch, may_pin=True))
+        return run(self._connection, self._calls.tool(name, arguments))
 
     def export(self, to: Format | None = None) -> Any:
         """The whole original history."""

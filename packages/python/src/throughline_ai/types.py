@@ -1,5 +1,6 @@
 """What the client takes and gives. docs/rpc.md describes each field."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, Literal, TypedDict, TypeVar
 
@@ -13,6 +14,7 @@ class Settings(TypedDict, total=False):
     """How to compact. Sizes are in tokens, but `result_cap` is in characters."""
 
     window: int
+    compact_at: int | str
     budget: int
     policy: str
     trigger: Literal["rot", "threshold", "economy", "now"]
@@ -21,6 +23,10 @@ class Settings(TypedDict, total=False):
     focus: str
     reserved: int
     keep_reasoning: bool
+    keep_pictures: int
+    read_only_tools: Sequence[str]
+    show_pins: bool
+    notes: bool
 
 
 @dataclass(frozen=True)
@@ -48,6 +54,15 @@ class Report:
 
 
 @dataclass(frozen=True)
+class NoteRequest:
+    """A compaction is near. Add `prompt` to the request as a user's message, to get the model's hand-over note."""
+
+    id: Any
+    prompt: str
+    max_tokens: int
+
+
+@dataclass(frozen=True)
 class Prepared(Generic[History]):
     """What to send. A message that was kept whole is the very object that you passed."""
 
@@ -56,6 +71,9 @@ class Prepared(Generic[History]):
     report: Report
     # For each message of `request`, the index of yours that it is or was made from. None if nothing changed.
     sources: list[int | None] | None
+    # Whether part of the history is out of view, so that the model needs the recovery tools.
+    leaves_out: bool = False
+    note: NoteRequest | None = None
 
 
 @dataclass(frozen=True)

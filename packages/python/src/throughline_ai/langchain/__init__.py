@@ -1,11 +1,11 @@
-"""Middleware for LangChain's agents and LangGraph's graphs.
+"""Middleware for LangChain's agents, deepagents and LangGraph's graphs.
 
 agent = create_agent(model, tools, middleware=[ThroughlineMiddleware(caller="shop")])
 """
 
 import uuid
-from collections.abc import Awaitable, Callable, Mapping, Sequence
-from typing import Annotated, Any
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Annotated, Any, TypeVar, cast
 
 try:
     from langchain.agents.middleware import AgentMiddleware, AgentState, ModelRequest, ModelResponse
@@ -13,24 +13,26 @@ except ModuleNotFoundError as error:
     raise ModuleNotFoundError(f"{error}; install throughline-ai with its extra `langchain`", name=error.name) from error
 from langchain.agents.middleware.types import PrivateStateAttr
 from langchain.tools import ToolRuntime
-from langchain_core.exceptions import ContextOverflowError
-from langchain_core.messages import AIMessage, BaseMessage, ToolCall, ToolMessage, convert_to_messages
-from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda, ensure_config
-from langchain_core.tools import BaseTool, StructuredTool, ToolException
+from langchain_core.messages import ToolMessage
+from langchain_core.runnables import Runnable, ensure_config
+from langchain_core.runnables.config import var_child_runnable_config
+from langchain_core.tools import BaseTool, StructuredTool
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from typing_extensions import NotRequired, Unpack
 
-from .._adapter import BRANCH_KEY, Adapter, Exchange, Name, tolerated
-from .._calls import Branch, Operation, SessionCalls
-from .._chat import Entry
+from .._adapter import HISTORY_KEY, Adapter, Name, Options
+from .._calls import Operation
+from .._chat import Outgoing
 from ..client import BaseClient
-from ..errors import error_of
-from ..types import Json, Settings, Tool, Usage
-from ._messages import from_chat, to_chat
+from ..types import Json
+from ._messages import content_of, to_chat
+from ._model import Wrapping
+from ._threads import Run, Threads, digest_of, state_of, with_window
+from ._turn import Place, Turn, read_note, with_documents
 
-__all__ = ["ThroughlineMiddleware"]
+__all__ = ["Run", "ThroughlineMiddleware"]
 
-SAME_CALL_ID = "Another agent's call has the same id. Call the tool again."
+Model = TypeVar("Model", bound=Runnable[Any, Any])
 
 
 class _State(AgentState[Any]):
@@ -41,8 +43,8 @@ class _State(AgentState[Any]):
 class ThroughlineMiddleware(AgentMiddleware[Any, Any, Any]):
     """Archives a thread, compacts what its model is sent, and adds the recovery tools. The state stays whole.
 
-    `caller` is the application and `end_user` its user: each a name, or a function from the run's config to one.
-    With `may_pin`, the model can make a note hold for the rest of its thread.
+    `caller` is the application, `end_user` its user, and `session` an id in place of the thread's. Each is a name, or
+    a function that gets the run's config, which also has the runtime's `context`.
     """
 
     state_schema = _State
@@ -51,34 +53,32 @@ class ThroughlineMiddleware(AgentMiddleware[Any, Any, Any]):
         self,
         line: BaseClient | None = None,
         *,
-        caller: Name[RunnableConfig] = None,
-        end_user: Name[RunnableConfig] = None,
-        may_pin: bool = False,
-        **settings: Unpack[Settings],
+        caller: Name[Run] = None,
+        end_user: Name[Run] = None,
+        session: Name[Run] = None,
+        **options: Unpack[Options],
     ) -> None:
-        self._adapter = Adapter(line, "openai-chat", settings, caller=caller, end_user=end_user, may_pin=may_pin)
-        self.tools = [self._tool(spec) for spec in self._adapter.tools]
+        self._adapter = Adapter(line, "openai-chat", options, caller, end_user)
+        self._threads = Threads(self._adapter, session)
+        self.tools = [self._tool(name) for name in self._adapter.tool_names]
+        # A graph of the application's own may bind the tools at once.
+        self._adapter.run(self._adapter.tolerated(self._adapter.describe_tools(), may_raise=True))
+        self._describe_tools()
 
-    def wrap(self, model: Runnable[Any, AIMessage]) -> Runnable[Any, AIMessage]:
-        """For a graph of your own: `model`, with its list of messages compacted. Bind `self.tools` to it first."""
-        tools = getattr(model, "kwargs", {}).get("tools", [])
+    @property
+    def name(self) -> str:
+        """By this name it takes the place of deepagents' summarizer, in the general-purpose subagent too."""
+        return "SummarizationMiddleware"
 
-        def invoke(messages: Any, config: RunnableConfig) -> AIMessage:
-            turn = _Turn(self._session({}, config), model, _as_messages(messages), tools)
-            response = self._send(turn, lambda sent: ModelResponse([model.invoke(sent, config)]))
-            return _reply(response)
+    def wrap(self, model: Model, name: str | None = None) -> Model:
+        """For a graph of your own: `model`, or a chain that holds one, with its messages compacted.
 
-        async def ainvoke(messages: Any, config: RunnableConfig) -> AIMessage:
-            async def send(sent: list[Any]) -> ModelResponse[Any]:
-                return ModelResponse([await model.ainvoke(sent, config)])
-
-            turn = _Turn(self._session({}, config), model, _as_messages(messages), tools)
-            return _reply(await self._send_async(turn, send))
-
-        return RunnableLambda(invoke, ainvoke, name="throughline")
+        Bind `self.tools` to it, before or after. With a `name` it has a session of its own within the thread.
+        """
+        return cast(Model, Wrapping(self._adapter, self._threads, name).apply(model))
 
     def before_agent(self, state: Any, runtime: Any) -> Json | None:
-        return None if _thread(ensure_config()) else {"throughline_session": f"run-{uuid.uuid4()}"}
+        return None if Run(ensure_config()).thread else {"throughline_session": f"run-{uuid.uuid4()}"}
 
     async def abefore_agent(self, state: Any, runtime: Any) -> Json | None:
         return self.before_agent(state, runtime)
@@ -92,164 +92,84 @@ class ThroughlineMiddleware(AgentMiddleware[Any, Any, Any]):
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
     ) -> ModelResponse[Any]:
-        return self._send(self._turn(request), lambda sent: handler(_with_messages(request, sent)))
+        return self._adapter.run(self._call(request, handler, is_async=False))
 
     async def awrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]]
     ) -> ModelResponse[Any]:
-        return await self._send_async(self._turn(request), lambda sent: handler(_with_messages(request, sent)))
+        return await self._adapter.run_async(self._call(request, handler, is_async=True))
 
-    def _send(self, turn: "_Turn", send: Callable[[list[Any]], ModelResponse[Any]]) -> ModelResponse[Any]:
-        exchange = self._adapter.run(turn.begin(self._adapter.settings))
-        while True:
-            try:
-                response = send(from_chat(exchange.prepared, turn.entries))
-            except Exception as error:
-                if not self._adapter.run(exchange.shrink(error, is_overflow=isinstance(error, ContextOverflowError))):
-                    raise
-            else:
-                self._adapter.run(self._end(exchange, response.result))
-                return response
+    def _call(
+        self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Any], *, is_async: bool
+    ) -> Operation[ModelResponse[Any]]:
+        held = request.state.get("messages", [])
+        place = self._place(request.state)
+        instructions = request.system_message
+        if documents := self._adapter.documents(place.run):
+            instructions = with_documents(instructions, documents)
+        own = [tool for tool in request.tools if isinstance(tool, dict) or tool.name not in self._adapter.tool_names]
+        described = [convert_to_openai_tool(tool) if isinstance(tool, BaseTool) else tool for tool in own]
+        messages = [instructions, *request.messages] if instructions else request.messages
+        turn = Turn(self._adapter, place, request.model, messages, described)
+        exchange = turn.exchange
+        exchange.session = with_window(exchange.session, held, request.messages)
+        exchange.read_only = [tool.name for tool in own if isinstance(tool, BaseTool) and _only_reads(tool)]
 
-    async def _send_async(
-        self, turn: "_Turn", send: Callable[[list[Any]], Awaitable[ModelResponse[Any]]]
-    ) -> ModelResponse[Any]:
-        exchange = await self._adapter.run_async(turn.begin(self._adapter.settings))
-        while True:
-            try:
-                response = await send(from_chat(exchange.prepared, turn.entries))
-            except Exception as error:
-                shrink = exchange.shrink(error, is_overflow=isinstance(error, ContextOverflowError))
-                if not await self._adapter.run_async(shrink):
-                    raise
-            else:
-                await self._adapter.run_async(self._end(exchange, response.result))
-                return response
+        def send(outgoing: Outgoing) -> Any:
+            self._describe_tools()
+            offered = {tool.name for tool in exchange.tools}
+            ours = [tool for tool in request.tools if isinstance(tool, BaseTool) and tool.name in offered]
+            # The engine keeps the instructions first and whole, and the request has its own place for them.
+            history = [message for message in turn.messages(outgoing) if message is not instructions]
+            return handler(request.override(system_message=instructions, messages=history, tools=[*own, *ours]))
 
-    def _end(self, exchange: Exchange, result: Sequence[BaseMessage]) -> Operation[None]:
-        yield from exchange.report(_usage(result))
-        added = [to_chat(message).message for message in result]
-        for reply in result:
-            names = [call["name"] for call in _calls_of(reply) if self._adapter.has_tool(call["name"])]
-            if names:
-                # The tools may run in another process, as after an interrupt.
-                branch = yield from exchange.branch_for(names, added)
-                reply.response_metadata = reply.response_metadata | {BRANCH_KEY: branch}
-        # A reply that calls tools comes back with the next request. The last one does not.
-        if added and "tool_calls" not in added[-1]:
-            yield from tolerated(exchange.archive(added))
+        def ask(outgoing: Outgoing) -> Any:
+            # With the run's callbacks, the note would be streamed to the user.
+            var_child_runnable_config.set(ensure_config() | {"callbacks": None})
+            return send(outgoing)
+
+        yield from exchange.begin(may_be_anew=len(held) <= len(request.messages))
+        response: ModelResponse[Any] = yield from exchange.send(send)
+        exchange.ask_for_note(ask, lambda note: read_note(note.result), is_async=is_async)
+        metadata = yield from turn.end(response.result)
+        for reply in response.result[:1]:
+            reply.response_metadata = reply.response_metadata | metadata | {HISTORY_KEY: digest_of(held)}
+        return response
 
     def _archive_last_round(self, state: Mapping[str, Any]) -> Operation[None]:
         """No request follows a result that ends the run."""
         messages = state["messages"]
         if messages and isinstance(messages[-1], ToolMessage):
             history = [to_chat(message).message for message in messages]
-            yield from tolerated(self._session(state, ensure_config()).ingest(history))
+            yield from self._adapter.tolerated(self._place(state).session().ingest(history))
 
-    def _turn(self, request: ModelRequest[Any]) -> "_Turn":
-        instructions = [request.system_message] if request.system_message else []
-        tools = [convert_to_openai_tool(tool) if isinstance(tool, BaseTool) else tool for tool in request.tools]
-        session = self._session(request.state, ensure_config())
-        return _Turn(session, request.model, [*instructions, *request.messages], tools)
+    def _place(self, state: Mapping[str, Any]) -> Place:
+        run = Run(ensure_config())
+        return Place(self._threads, run, state, self._threads.agent(run, state.get("messages", [])))
 
-    def _session(self, state: Mapping[str, Any], config: RunnableConfig) -> SessionCalls:
-        id = _thread(config) or state.get("throughline_session")
-        if id is None:
-            raise error_of("usage", 'this run has no thread; pass config={"configurable": {"thread_id": ...}}')
-        return self._adapter.session(id, config)
+    def _describe_tools(self) -> None:
+        """The tools exist from the start, but the program that describes them may have been down then."""
+        for tool, spec in zip(self.tools, self._adapter.tools, strict=False):
+            tool.description = spec.description
+            tool.args_schema = spec.parameters
 
-    def _tool(self, spec: Tool) -> BaseTool:
-        def call(runtime: object, arguments: Json) -> Operation[str]:
-            state: Mapping[str, Any] = {}
-            branch = Branch()
-            # Only a ToolNode gives a runtime.
-            if isinstance(runtime, ToolRuntime):
-                state = runtime.state if isinstance(runtime.state, Mapping) else {}
-                branch = _branch_of(runtime)
-            session = self._session(state, ensure_config())
-            return session.tool(spec.name, arguments, branch, may_pin=self._adapter.may_pin)
+    def _tool(self, name: str) -> BaseTool:
+        def call(runtime: object, arguments: Json) -> Operation[Any]:
+            run = Run(ensure_config())
+            mark = self._threads.mark_of(run, runtime, name, arguments)
+            session = self._threads.session(run, state_of(runtime), mark.get("agent"))
+            return content_of((yield from self._adapter.look_up(session, name, arguments, mark)))
 
-        def run(runtime: ToolRuntime[Any, Any] | None = None, **arguments: Any) -> str:
+        def run(runtime: ToolRuntime[Any, Any] | None = None, **arguments: Any) -> Any:
             return self._adapter.run(call(runtime, arguments))
 
-        async def run_async(runtime: ToolRuntime[Any, Any] | None = None, **arguments: Any) -> str:
+        async def run_async(runtime: ToolRuntime[Any, Any] | None = None, **arguments: Any) -> Any:
             return await self._adapter.run_async(call(runtime, arguments))
 
-        return StructuredTool(
-            name=spec.name,
-            description=spec.description,
-            args_schema=spec.parameters,
-            func=run,
-            coroutine=run_async,
-            handle_tool_error=True,
-        )
+        schema = {"type": "object", "properties": {}}
+        return StructuredTool(name=name, description=name, args_schema=schema, func=run, coroutine=run_async)
 
 
-class _Turn:
-    """One call of the model, as the engine sees it."""
-
-    def __init__(self, session: SessionCalls, model: Any, messages: Sequence[BaseMessage], tools: list[Any]) -> None:
-        self.entries: list[Entry] = [to_chat(message) for message in messages]
-        self._session = session
-        names = (getattr(model, key, None) for key in ("model_name", "model", "model_id"))
-        self._request = {
-            "model": next((name for name in names if isinstance(name, str)), None),
-            "tools": [tool for tool in tools if isinstance(tool, dict)],
-            "messages": [entry.message for entry in self.entries],
-        }
-
-    def begin(self, settings: Settings) -> Operation[Exchange]:
-        return Exchange.begin(self._session, self._request, settings)
-
-
-def _thread(config: RunnableConfig) -> str | None:
-    thread = config.get("configurable", {}).get("thread_id")
-    return None if thread is None else str(thread)
-
-
-def _calls_of(message: object) -> list[ToolCall]:
-    return message.tool_calls if isinstance(message, AIMessage) else []
-
-
-def _branch_of(runtime: ToolRuntime[Any, Any]) -> Branch:
-    """The branch that is noted on the reply that made this call. A graph can keep its messages under any key."""
-    state = runtime.state
-    fields = state if isinstance(state, Mapping) else getattr(state, "__dict__", {"messages": state})
-    branches: list[Branch] = []
-    for messages in fields.values():
-        for message in reversed(messages) if isinstance(messages, list) else []:
-            if any(call["id"] == runtime.tool_call_id for call in _calls_of(message)):
-                branches.append(message.response_metadata.get(BRANCH_KEY, Branch()))
-                break
-    if any(branch != branches[0] for branch in branches):
-        raise ToolException(SAME_CALL_ID)
-    return branches[0] if branches else Branch()
-
-
-def _as_messages(given: Any) -> list[BaseMessage]:
-    """A chat model takes one text as it takes a list."""
-    return convert_to_messages([given] if isinstance(given, str) else given)
-
-
-def _with_messages(request: ModelRequest[Any], sent: list[Any]) -> ModelRequest[Any]:
-    """The engine keeps the instructions first and whole, and the request has its own place for them."""
-    return request.override(messages=[message for message in sent if message is not request.system_message])
-
-
-def _reply(response: ModelResponse[Any]) -> AIMessage:
-    [reply] = response.result
-    assert isinstance(reply, AIMessage)
-    return reply
-
-
-def _usage(result: Sequence[BaseMessage]) -> Usage | None:
-    counts = next((message.usage_metadata for message in result if isinstance(message, AIMessage)), None)
-    if counts is None:
-        return None
-    cache = counts.get("input_token_details", {})
-    return Usage(
-        input=counts["input_tokens"],
-        output=counts["output_tokens"],
-        cache_read=cache.get("cache_read") or 0,
-        cache_write=cache.get("cache_creation") or 0,
-    )
+def _only_reads(tool: BaseTool) -> bool:
+    """LangChain's MCP adapters put a tool's annotations into its metadata."""
+    return (tool.metadata or {}).get("readOnlyHint") is True

@@ -7,8 +7,9 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage, ChatMessage, HumanMessage, SystemMessage, ToolMessage
 
 from .. import _chat
-from .._chat import Entry, Part
-from ..types import Json, Prepared
+from .._adapter import Answer, is_picture
+from .._chat import PDF, Entry, Outgoing, Part
+from ..types import Json
 
 # These repeat what `tool_calls` holds.
 CALL_BLOCKS = {"tool_use", "tool_call", "invalid_tool_call", "function_call", "custom_tool_call", "tool_call_chunk"}
@@ -28,7 +29,7 @@ def to_chat(message: BaseMessage) -> Entry:
             reasoning_content=message.additional_kwargs.get("reasoning_content"),
         )
     if isinstance(message, ToolMessage):
-        return Entry.of(message, "tool", parts, tool_call_id=message.tool_call_id)
+        return Entry.of(message, "tool", parts, tool_call_id=message.tool_call_id, status=_status(message))
     if isinstance(message, SystemMessage):
         return Entry.of(message, "system", parts)
     if isinstance(message, ChatMessage) and message.role in ("system", "developer", "assistant"):
@@ -36,10 +37,27 @@ def to_chat(message: BaseMessage) -> Entry:
     return Entry.of(message, "user", parts, name=message.name)
 
 
-def from_chat(prepared: Prepared[Json] | None, entries: Sequence[Entry]) -> list[Any]:
-    if prepared is None or prepared.unchanged:
-        return [entry.native for entry in entries]
-    return [_message(source, message, entries) for source, message in _chat.outputs(prepared, entries)]
+def from_chat(outgoing: Outgoing, entries: Sequence[Entry]) -> list[Any]:
+    return [_message(source, message, entries) for source, message in _chat.outputs(outgoing, entries)]
+
+
+def content_of(answer: Answer) -> str | list[Json]:
+    """A recovery tool's result."""
+    blocks: list[Json] = []
+    for attachment in answer.attachments:
+        if "url" in attachment:
+            blocks.append({"type": "image", "url": attachment["url"]})
+        elif is_picture(attachment):
+            blocks.append({"type": "image", "base64": attachment["data"], "mime_type": attachment["media_type"]})
+        else:
+            file = {"type": "file", "base64": attachment["data"], "mime_type": attachment["media_type"]}
+            blocks.append(file | {"extras": {"filename": attachment.get("name", "document")}})
+    return [{"type": "text", "text": answer.text}, *blocks] if blocks else answer.text
+
+
+def _status(result: ToolMessage) -> str | None:
+    """A result is a success by default, also where its tool only returned the words of an error."""
+    return "error" if result.status == "error" else None
 
 
 def _message(source: Entry | None, message: Json, entries: Sequence[Entry]) -> BaseMessage:
@@ -91,8 +109,10 @@ def _block(part: str | Json, message: BaseMessage) -> Json | None:
     if kind == "text":
         return _chat.text(part.get("text", ""), part.get("citations") or part.get("annotations"))
     if not isinstance(message, AIMessage):
-        url = _image_url(part) if kind in ("image", "image_url") else None
-        return _chat.image(url) if url else _attachment(part)
+        url = _url(part) if kind in ("image", "image_url", "file", "document") else None
+        if url and kind in ("image", "image_url"):
+            return _chat.image(url)
+        return _chat.pdf(url) if url and url.startswith(f"data:{PDF};") else _attachment(part)
     if kind in CALL_BLOCKS:
         return None
     if kind in REASONING_BLOCKS:
@@ -105,14 +125,14 @@ def _attachment(part: Json) -> Json:
     return _chat.attachment({key: value for key, value in part.items() if key not in ("cache_control", "index")})
 
 
-def _image_url(part: Json) -> str | None:
+def _url(part: Json) -> str | None:
     """LangChain takes its own spelling, OpenAI's and Anthropic's."""
-    fields = part.get("image_url") or part.get("source") or part
+    fields = part.get("image_url") or part.get("source") or part.get("file") or part
     if isinstance(fields, str):
         return fields
     if data := fields.get("base64") or fields.get("data"):
         return f"data:{fields.get('mime_type') or fields.get('media_type')};base64,{data}"
-    url: str | None = fields.get("url")
+    url: str | None = fields.get("url") or fields.get("file_data")
     return url
 
 

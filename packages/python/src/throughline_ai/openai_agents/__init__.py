@@ -4,13 +4,12 @@ result = await ThroughlineRunner(caller="shop").run(agent, "Go on.", session=ses
 """
 
 import contextlib
-import dataclasses
 import uuid
 from collections.abc import AsyncIterator, Iterator
 from typing import Any
 
 try:
-    from agents import Agent, FunctionTool, Handoff, Model, RunConfig, Runner, RunResult, RunResultStreaming
+    from agents import Agent, RunConfig, Runner, RunResult, RunResultStreaming
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError(
         f"{error}; install throughline-ai with its extra `openai-agents`", name=error.name
@@ -18,12 +17,13 @@ except ModuleNotFoundError as error:
 from agents.stream_events import StreamEvent
 from typing_extensions import Unpack
 
-from .._adapter import Adapter, Name, tolerated
-from .._calls import Branch, Operation
+from .._adapter import Adapter, Name, Options
+from .._calls import Operation
 from ..client import BaseClient
 from ..errors import error_of
-from ..types import Json, Settings, Tool
-from ._model import CompactingProvider, Run, compacting, current_run
+from ..types import Json
+from ._agents import compacting_config, equip, recovery_tool
+from ._model import Run, current_run
 
 __all__ = ["ThroughlineRunner"]
 
@@ -35,7 +35,7 @@ class ThroughlineRunner:
 
     It wraps the model of each agent that it runs and adds to its tools, in place. Under another runner neither does
     anything. `caller` is the application and `end_user` its user: each a name, or a function from the run's `context`
-    to one. With `may_pin`, the model can make a note hold for the rest of its session.
+    to one.
     """
 
     def __init__(
@@ -44,11 +44,10 @@ class ThroughlineRunner:
         *,
         caller: Name[Any] = None,
         end_user: Name[Any] = None,
-        may_pin: bool = False,
-        **settings: Unpack[Settings],
+        **options: Unpack[Options],
     ) -> None:
-        self._adapter = Adapter(line, "responses", settings, caller=caller, end_user=end_user, may_pin=may_pin)
-        self._tools = [_tool(spec) for spec in self._adapter.tools]
+        self._adapter = Adapter(line, "responses", options, caller, end_user)
+        self._tools = [recovery_tool(name) for name in self._adapter.tool_names]
 
     async def run(self, starting_agent: Agent[Any], input: Any, **options: Any) -> RunResult:
         """As `Runner.run`."""
@@ -89,14 +88,16 @@ class ThroughlineRunner:
                     "usage", f"with {name} the provider holds the history, so it cannot be compacted; {remedy}"
                 )
         given = options.get("run_config") or {}
-        config = RunConfig(**given) if isinstance(given, dict) else given
-        model = compacting(config.model) if isinstance(config.model, Model) else config.model
-        config = dataclasses.replace(config, model=model, model_provider=CompactingProvider(config.model_provider))
+        config = compacting_config(RunConfig(**given) if isinstance(given, dict) else given)
 
         session = options.get("session")
         id = session.session_id if session is not None else config.group_id or f"run-{uuid.uuid4()}"
-        run = Run(self._adapter, self._adapter.session(id, options.get("context")))
-        _equip(agent, self._tools, set())
+        context = options.get("context")
+        run = Run(self._adapter, self._adapter.session(id, context), self._adapter.documents(context))
+        # The runs of a group each have an input of their own, and none of them begins the group anew.
+        run.may_be_anew = session is not None
+        run.limited_session = session if _is_only_limited(session, config) else None
+        equip(agent, self._tools, set())
         token = current_run.set(run)
         try:
             yield run, options | {"run_config": config}
@@ -107,50 +108,11 @@ class ThroughlineRunner:
 def _archive_last_round(run: Run, result: RunResult | RunResultStreaming) -> Operation[None]:
     """No request follows a result that ends the run."""
     if result.new_items and result.new_items[-1].type == "tool_call_output_item":
-        yield from tolerated(run.session.ingest(result.to_input_list(mode="normalized")))
+        yield from run.adapter.tolerated(run.session.ingest(result.to_input_list(mode="normalized")))
 
 
-def _equip(agent: Agent[Any], tools: list[FunctionTool], seen: set[int]) -> None:
-    """Equips an agent, and those that it can hand over to."""
-    if id(agent) in seen:
-        return
-    seen.add(id(agent))
-    if isinstance(agent.model, Model):
-        agent.model = compacting(agent.model)
-    present = list(agent.tools)
-    names = {tool.name for tool in present}
-    agent.tools = present + [tool for tool in tools if tool.name not in names]
-    for target in agent.handoffs:
-        if isinstance(target, Agent):
-            _equip(target, tools, seen)
-        elif not isinstance(target.on_invoke_handoff, _EquipTarget):
-            target.on_invoke_handoff = _EquipTarget(target, tools)
-
-
-class _EquipTarget:
-    """A `Handoff` names its agent only when it is taken."""
-
-    def __init__(self, handoff: Handoff[Any, Any], tools: list[FunctionTool]) -> None:
-        self._invoke = handoff.on_invoke_handoff
-        self._tools = tools
-
-    async def __call__(self, context: Any, arguments: str) -> Any:
-        agent = await self._invoke(context, arguments)
-        _equip(agent, self._tools, set())
-        return agent
-
-
-def _tool(spec: Tool) -> FunctionTool:
-    async def invoke(context: Any, arguments: str) -> str:
-        run = current_run.get()
-        assert run is not None
-        branch = run.branches.get((context.tool_call_id, arguments), Branch())
-        return await run.adapter.run_async(run.session.tool(spec.name, arguments, branch, may_pin=run.adapter.may_pin))
-
-    def is_enabled(_context: Any, _agent: Any) -> bool:
-        run = current_run.get()
-        return run is not None and run.adapter.has_tool(spec.name)
-
-    return FunctionTool(
-        spec.name, spec.description, spec.parameters, invoke, strict_json_schema=False, is_enabled=is_enabled
-    )
+def _is_only_limited(session: Any, config: RunConfig) -> bool:
+    """Whether the SDK sends only the session's newest items, and nothing else takes any out."""
+    settings = (config.session_settings, getattr(session, "session_settings", None))
+    has_limit = any(getattr(each, "limit", None) is not None for each in settings)
+    return has_limit and config.session_input_callback is None and config.call_model_input_filter is None

@@ -24,8 +24,8 @@ from pydantic_ai.messages import (
 from pydantic_core import to_jsonable_python
 
 from .. import _chat
-from .._chat import Entry, Part
-from ..types import Json, Prepared
+from .._chat import PDF, Entry, Outgoing, Part
+from ..types import Json
 
 CLAUDES_PROVIDERS = ("anthropic", "bedrock")
 
@@ -53,11 +53,11 @@ class History:
     def chat(self) -> list[Json]:
         return [entry.message for entry in self._entries]
 
-    def to_send(self, prepared: Prepared[Json]) -> list[ModelMessage]:
+    def to_send(self, outgoing: Outgoing) -> list[ModelMessage]:
         positions = {id(entry): at for at, entry in enumerate(self._entries)}
         waiting = self._carried
         pieces: list[tuple[ModelMessage | None, Any]] = []
-        for source, message in _chat.outputs(prepared, self._entries):
+        for source, message in _chat.outputs(outgoing, self._entries):
             if source is None:
                 pieces.append((None, self._written(None, message)))
             elif source.native is not None:
@@ -163,9 +163,11 @@ def _request_part(part: Any) -> Entry | None:
         return Entry.of(part, "user", _parts(part.content))
     if isinstance(part, ToolReturnPart):
         content = [part.model_response_str(wrap_if_error=False), *part.files]
-        return Entry.of(part, "tool", _parts(content), tool_call_id=part.tool_call_id)
+        # A result is a success by default, also where its tool only returned the words of an error.
+        status = None if part.outcome == "success" else "error"
+        return Entry.of(part, "tool", _parts(content), tool_call_id=part.tool_call_id, status=status)
     if part.part_kind == "retry-prompt" and part.tool_name:
-        return Entry.of(part, "tool", _parts(part.model_response()), tool_call_id=part.tool_call_id)
+        return Entry.of(part, "tool", _parts(part.model_response()), tool_call_id=part.tool_call_id, status="error")
     if part.part_kind in ("retry-prompt", "retry-feedback"):
         return Entry.of(part, "user", _parts(part.model_response()))
     if part.part_kind == "speech":
@@ -192,6 +194,8 @@ def _content_block(item: Any) -> Json | None:
         return _chat.image(item.url)
     if isinstance(item, BinaryContent) and item.is_image:
         return _chat.image(item.data_uri)
+    if isinstance(item, BinaryContent) and item.media_type == PDF:
+        return _chat.pdf(item.data_uri)
     return _attachment(item)
 
 
