@@ -16,11 +16,11 @@ pub fn plugin_of(agent: &str) -> &'static [(&'static str, &'static str)] {
     }
 }
 
-/// Claude Code's, without the hooks and the server that a marketplace's
-/// copy declares: an installation has those in the user's settings, where older versions find them too.
+/// Claude Code's, without `hooks/hooks.json`, which names the program.
 const CLAUDE_CODE_PLUGIN: &[(&str, &str)] = &[
     (".claude-plugin/plugin.json", include_str!("claude-code/.claude-plugin/plugin.json")),
-    ("hooks/hooks.json", "{\"modules\": [\"./register.ts\"]}\n"),
+    ("types/index.d.ts", include_str!("claude-code/types/index.d.ts")),
+    ("hooks/reminders.ts", include_str!("claude-code/hooks/reminders.ts")),
     ("hooks/register.ts", include_str!("claude-code/hooks/register.ts")),
 ];
 
@@ -35,6 +35,7 @@ const PI_PLUGIN: &[(&str, &str)] = &[
 const OPENCODE_PLUGIN: &[(&str, &str)] = &[
     ("throughline.ts", "export { Throughline } from \"./throughline/opencode/index.ts\";\n"),
     ("throughline/opencode/index.ts", include_str!("opencode/index.ts")),
+    ("throughline/opencode/screen.ts", include_str!("opencode/screen.ts")),
     ("throughline/opencode/view.ts", include_str!("opencode/view.ts")),
     CLIENT,
 ];

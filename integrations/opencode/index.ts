@@ -68,13 +68,17 @@ class Sessions {
     const current = isOutdated ? undefined : last;
     const limit = await this.#limit(turns);
     const tokens = view.tokens(turns, current);
-    if (!isOutdated && !(isAutomatic && view.isFull(tokens, limit))) {
+    const isForced = isOutdated || (isAutomatic && view.isFull(tokens, limit));
+    const situation = { tokens, window: limit?.context, model: undefined, idle: view.idle(turns) };
+    const reason = isForced || !isAutomatic ? undefined : await this.#client.due(() => this.#export(id), situation);
+    if (!isForced && reason === undefined) {
       return current;
     }
     const messages = view.remaining(turns, current).filter((turn) => !view.isOwnCompaction(turn)).map(view.held);
     try {
       // After opencode's own summary, the size says nothing of the room that there is.
-      const context = { messages, tokens: isOutdated ? undefined : tokens, window: limit?.context, allows_gaps: true };
+      const before = isOutdated ? undefined : tokens;
+      const context = { messages, tokens: before, window: limit?.context, allows_gaps: true, reason };
       const { checkpoint, kept, notice } = await this.#client.compact(await this.#export(id), context);
       const ids = messages.filter((_, index) => kept.includes(index)).map((message) => message.id);
       const next = { checkpoint, kept: ids, through: view.newestTime(turns) };
@@ -146,6 +150,8 @@ export const Throughline: Plugin = async (host): Promise<Hooks> => {
   const specs = await client.tools();
   /** The sessions whose next messages are for opencode's own summary. */
   const summarizing = new Set<string>();
+  /** Each session's pins as they were at its start, since a change would void the provider's cache. */
+  const openings = new Map<string, Promise<string | undefined>>();
   let isAutomatic = true;
   let archiving = Promise.resolve();
 
@@ -172,6 +178,14 @@ export const Throughline: Plugin = async (host): Promise<Hooks> => {
       if (text && last) {
         // Parts are in the order of their ids.
         parts.push({ id: `${last.id}r`, sessionID, messageID: last.messageID, type: "text", text, synthetic: true });
+      }
+    },
+
+    async "experimental.chat.system.transform"({ sessionID }, { system }) {
+      if (sessionID !== undefined) {
+        const opening = openings.get(sessionID) ?? client.opening(host.directory);
+        openings.set(sessionID, opening);
+        system.push(...[await opening].filter((text) => text !== undefined));
       }
     },
 

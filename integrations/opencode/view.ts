@@ -49,6 +49,12 @@ export function newestTime(turns: Turn[]): number {
   return turns.reduce((newest, turn) => Math.max(newest, turn.info.time.created), 0);
 }
 
+/** The seconds since the last request. */
+export function idle(turns: Turn[]): number {
+  const sent = turns.findLast(({ info }) => info.role === "assistant")?.info.time.created ?? Date.now();
+  return Math.max(0, Math.round((Date.now() - sent) / 1000));
+}
+
 /** The messages that a view leaves, without its checkpoint. */
 export function remaining(turns: Turn[], view: View | undefined): Turn[] {
   return turns.filter((turn) => !view || turn.info.time.created > view.through || view.kept.includes(idOf(turn)));

@@ -1,8 +1,12 @@
-// Lets Throughline compact in pi's place, and gives the model the recovery tools.
+// Lets Throughline compact in pi's place, gives the model the recovery tools, and the user /throughline.
 
 import type { ExtensionAPI, ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
 
-import { type Attachment, causeOf, Client, type HeldMessage, type Session } from "../shared/client.ts";
+import { type Attachment, causeOf, Client, type Compaction, type HeldMessage, type Session } from "../shared/client.ts";
+
+const NAME = "throughline";
+/** How the folder starts into which `throughline run` writes this extension. */
+const OF_ONE_RUN = "throughline-run-";
 
 function sessionOf(context: ExtensionContext): Session {
   const { sessionManager, cwd } = context;
@@ -36,7 +40,17 @@ function contentOf(attachment: Attachment): Content {
   return mimeType.startsWith("image/") ? { type: "image", data, mimeType } : { type: "text", text: "[pi shows no PDF]" };
 }
 
+/** An entry that the screen shows and the model does not get. */
+function shown(lines: string): { render: (width: number) => string[]; invalidate: () => void } {
+  const cut = (line: string, width: number): string => (line.length > width ? `${line.slice(0, width - 1)}…` : line);
+  return { render: (width) => lines.split("\n").map((line) => cut(` ${line}`, width)), invalidate: () => undefined };
+}
+
 export default async function throughline(pi: ExtensionAPI): Promise<void> {
+  // pi refuses a tool that two extensions have, so an installed copy gives way.
+  if (process.argv.some((word) => word.includes(OF_ONE_RUN)) && !import.meta.url.includes(OF_ONE_RUN)) {
+    return;
+  }
   const client = new Client("pi");
 
   for (const { name, description, parameters } of await client.tools()) {
@@ -63,19 +77,80 @@ export default async function throughline(pi: ExtensionAPI): Promise<void> {
 
   pi.on("agent_end", (_event, context) => client.archive(sessionOf(context)));
 
-  pi.on("session_before_compact", async (event, context) => {
-    const { tokensBefore } = event.preparation;
-    const messages = latestMessages(event.branchEntries).map(held);
-    const now = { messages, tokens: tokensBefore, window: context.model?.contextWindow, allows_gaps: false };
+  pi.registerEntryRenderer<Pick<Compaction, "notice">>(NAME, (entry) => shown(entry.data?.notice ?? ""));
+
+  pi.on("session_start", (_event, context) => {
+    context.ui.setStatus(NAME, "Throughline");
+  });
+
+  pi.on("before_agent_start", async (_event, context) => {
+    const isNew = !context.sessionManager.getBranch().some((entry) => entry.type === "message");
+    const content = isNew ? await client.opening(context.cwd) : undefined;
+    return content === undefined ? undefined : { message: { customType: NAME, content, display: false } };
+  });
+
+  pi.registerCommand(NAME, {
+    description: "Show what the last compaction kept; or search WORDS, restore N, pin TEXT, stats",
+    async handler(line, context) {
+      try {
+        const { text, context: content } = await client.command(sessionOf(context), line);
+        context.ui.notify(text, "info");
+        if (content !== undefined) {
+          pi.sendMessage({ customType: NAME, content, display: false });
+        }
+      } catch (error) {
+        context.ui.notify(causeOf(error), "error");
+      }
+    },
+  });
+
+  async function compact(context: ExtensionContext, tokens: number, why: { reason?: string; focus?: string | undefined }) {
+    const messages = latestMessages(context.sessionManager.getBranch()).map(held);
+    const now = { messages, tokens, window: context.model?.contextWindow, allows_gaps: false, reason: why.reason };
+    const { checkpoint, kept, notice, label } = await client.compact(sessionOf(context), now, why.focus);
+    context.ui.setStatus(NAME, label);
+    return { summary: checkpoint, firstKept: messages.find((_, index) => kept.includes(index))?.id, notice };
+  }
+
+  pi.on("turn_end", async (event, context) => {
+    const { tokens, contextWindow: window } = context.getContextUsage() ?? {};
+    const situation = { tokens: tokens ?? 0, window, model: context.model?.id, idle: 0 };
+    const reason = await client.due(() => Promise.resolve(sessionOf(context)), situation);
+    if (reason === undefined) {
+      return undefined;
+    }
+    // If this fails, pi's own limit is still ahead.
+    const done = await compact(context, situation.tokens, { reason }).catch(() => undefined);
+    return (
+      done && {
+        entries: [
+          ...event.entries,
+          { type: "compaction", summary: done.summary, firstKeptEntryId: done.firstKept ?? null },
+          { type: "custom", customType: NAME, data: { notice: done.notice } },
+        ],
+      }
+    );
+  });
+
+  let notice: string | undefined;
+
+  pi.on("session_before_compact", async ({ preparation: { tokensBefore }, customInstructions }, context) => {
     try {
-      const { checkpoint, kept, notice } = await client.compact(sessionOf(context), now, event.customInstructions);
+      const done = await compact(context, tokensBefore, { focus: customInstructions });
+      notice = done.notice;
       // An id that no entry has keeps none.
-      const firstKeptEntryId = messages.find((_, index) => kept.includes(index))?.id ?? "";
-      context.ui.notify(notice, "info");
-      return { compaction: { summary: checkpoint, firstKeptEntryId, tokensBefore } };
+      return { compaction: { summary: done.summary, firstKeptEntryId: done.firstKept ?? "", tokensBefore } };
     } catch (error) {
       context.ui.notify(`Throughline could not compact, so pi does: ${causeOf(error)}`, "warning");
       return undefined;
     }
+  });
+
+  // pi draws its screen anew after a compaction, so only an entry that follows it stays in sight.
+  pi.on("session_compact", ({ fromExtension }) => {
+    if (fromExtension && notice !== undefined) {
+      pi.appendEntry(NAME, { notice });
+    }
+    notice = undefined;
   });
 }

@@ -28,12 +28,22 @@ export interface HeldMessage {
   results: string[];
 }
 
+export interface Situation {
+  tokens: number;
+  window: number | undefined;
+  model: string | undefined;
+  /** The seconds since the last request. */
+  idle: number;
+}
+
 export interface Context {
   messages: HeldMessage[];
   tokens: number | undefined;
   window: number | undefined;
   /** Whether the host can keep a message and drop later ones. */
   allows_gaps: boolean;
+  /** Why it is early, if it is. */
+  reason?: string | undefined;
 }
 
 export interface Compaction {
@@ -42,6 +52,15 @@ export interface Compaction {
   kept: number[];
   /** One line for the user. */
   notice: string;
+  /** A few words for the status line. */
+  label: string;
+}
+
+export interface CommandAnswer {
+  /** For the user alone. */
+  text: string;
+  /** For the model. */
+  context?: string;
 }
 
 /** A picture or a PDF, with its bytes in base64, or a picture's address. */
@@ -72,6 +91,27 @@ export class Client {
   /** Never fails: the next call archives what this one did not. */
   async archive(session: Session): Promise<void> {
     await this.#ask({ action: "archive", ...session }).catch(() => undefined);
+  }
+
+  /** Why to compact before the host would, if that is due. Most answers need no history, which can be dear to get. */
+  async due(session: () => Promise<Session>, context: Situation): Promise<string | undefined> {
+    try {
+      const { wants_history } = await this.#ask<{ wants_history?: true }>({ action: "due", context });
+      return wants_history && (await this.#ask<{ reason?: string }>({ action: "due", ...(await session()), context })).reason;
+    } catch {
+      return undefined;
+    }
+  }
+
+  /** What the model of a new session should see. */
+  async opening(folder: string): Promise<string | undefined> {
+    const answer = await this.#ask<{ text: string | null }>({ action: "start", folder }).catch(() => undefined);
+    return answer?.text ?? undefined;
+  }
+
+  /** `line` is what the user typed after /throughline. */
+  command(session: Session, line: string): Promise<CommandAnswer> {
+    return this.#ask({ action: "command", ...session, line });
   }
 
   compact(session: Session, context: Context, focus?: string): Promise<Compaction> {

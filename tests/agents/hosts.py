@@ -34,6 +34,8 @@ class Host(ABC):
     logs_path: str
     flags_to_compact_early: tuple[str, ...] = ()
     tool_prefix = ""
+    # What its screen shows once it takes a prompt.
+    ready = ""
 
     def __init__(self, folder: Path) -> None:
         self.home, self.project = folder / "user", folder / "project"
@@ -74,6 +76,10 @@ class Host(ABC):
     def program(name: str) -> str:
         """The fresh copy, never one that is on this machine's path."""
         return str(Path(os.environ["THROUGHLINE_TEST_AGENTS"]) / name)
+
+    def interactive(self) -> list[str]:
+        """The command that opens its screen, with no question first."""
+        return [self.program(self.name)]
 
     def begin_anew(self) -> None:
         self.has_begun = False
@@ -128,6 +134,7 @@ class ClaudeCode(Host):
     settings_file, logs_path = ".claude/settings.json", ".claude/projects"
     tool_prefix = "mcp__throughline__"
     flags_to_compact_early = ("--autocompact", "100k")
+    ready = "❯"  # noqa: RUF001
 
     def __init__(self, folder: Path) -> None:
         super().__init__(folder)
@@ -138,6 +145,15 @@ class ClaudeCode(Host):
 
     def point_at(self, url: str) -> None:
         self.variables["ANTHROPIC_BASE_URL"] = url
+
+    def interactive(self) -> list[str]:
+        answered = {
+            "hasCompletedOnboarding": True,
+            "customApiKeyResponses": {"approved": [DUMMY_KEY]},
+            "projects": {str(self.project): {"hasTrustDialogAccepted": True}},
+        }
+        write_json(self.home / ".claude.json", answered)
+        return [self.program("claude"), "--allowedTools", "Bash,Skill"]
 
     def prompt(self, text: str) -> str:
         which = "--resume" if self.has_begun else "--session-id"
@@ -278,19 +294,25 @@ class Pi(Host):
     name = "pi"
     instructions_file = "AGENTS.md"
     settings_file, logs_path = ".pi/agent/models.json", ".pi/agent/sessions"
+    ready = "scripted"
+    window = SMALL_WINDOW
 
     def __init__(self, folder: Path) -> None:
         super().__init__(folder)
         self.variables |= {"PI_OFFLINE": "1", "PI_SKIP_VERSION_CHECK": "1", "PI_TELEMETRY": "0"}
 
     def point_at(self, url: str) -> None:
-        model = {"id": "scripted", "contextWindow": SMALL_WINDOW, "maxTokens": 8_000, "input": ["text", "image"]}
+        model = {"id": "scripted", "contextWindow": self.window, "maxTokens": 8_000, "input": ["text", "image"]}
         provider = {"baseUrl": url, "api": "anthropic-messages", "apiKey": DUMMY_KEY, "models": [model]}
         write_json(self.settings, {"providers": {"scripted": provider}})
 
     def command(self, *arguments: str) -> list[str]:
         which = ["--session", self.session] if self.has_begun else []
-        return [self.program("pi"), "--provider", "scripted", "--model", "scripted", *which, *arguments]
+        model = ["--provider", "scripted", "--model", "scripted"]
+        return [*self.launcher, self.program("pi"), *model, *which, *arguments]
+
+    def interactive(self) -> list[str]:
+        return self.command()
 
     def prompt(self, text: str) -> str:
         return self.converse(self.command("--mode", "json", "-p", text))
@@ -324,6 +346,8 @@ class Opencode(Host):
     name = "opencode"
     instructions_file = "AGENTS.md"
     settings_file, logs_path = ".config/opencode/opencode.json", ".local/share/opencode/opencode.db"
+    ready = "Ask anything"
+    window = SMALL_WINDOW
 
     def __init__(self, folder: Path) -> None:
         super().__init__(folder)
@@ -335,7 +359,7 @@ class Opencode(Host):
     def point_at(self, url: str) -> None:
         provider = {
             "options": {"baseURL": f"{url}/v1", "apiKey": DUMMY_KEY},
-            "models": {"scripted": {"limit": {"context": SMALL_WINDOW, "output": 8_000}}},
+            "models": {"scripted": {"limit": {"context": self.window, "output": 8_000}}},
         }
         settings = {"model": "anthropic/scripted", "provider": {"anthropic": provider}}
         write_json(self.settings, settings)

@@ -10,6 +10,7 @@ from scenario import (
     RULE,
     assert_keeps_instructions,
     assert_keeps_tools_and_instructions,
+    by_proxy,
     checkpoints,
     prompt_and_look_up,
     reading,
@@ -85,13 +86,14 @@ def test_a_session_that_goes_from_hooks_to_the_proxy_is_archived_once(host, mode
     host.prompt("Read two more.")
     before = archived(throughline)[host.session]
 
-    host.launcher = (*launch, "run", "--window", "90k", "--")
+    host.launcher = (*launch, "run", "--proxy", "--window", "90k", "--")
     host.prompt("Go on.")
     # The prompt, and the reminders and system turns that no log has.
     assert archived(throughline)[host.session] - before <= 5
 
     main.extend(reading(host, range(6, 18)))
-    prompt_and_look_up(host.prompt, model, "Read the rest.", 217, host.search)
+    # A plugin leaves the tools to the proxy, but an MCP server stays.
+    prompt_and_look_up(host.prompt, model, "Read the rest.", 217, host.search if isinstance(host, Codex) else by_proxy)
     last = model.of("main")[-1]
     assert checkpoints([last])
     assert RULE in last.text
@@ -119,7 +121,7 @@ def test_run_compacts_for_one_run_and_changes_no_settings(host, model, throughli
     if gateway == "other":
         host.move_gateway(model.url)
     settings = host.settings.read_bytes() if host.settings.exists() else None
-    host.launcher = (*launch, "run", "--window", "90k", "--")
+    host.launcher = (*launch, "run", "--proxy", "--window", "90k", "--")
 
     model.scripts["main"].extend(reading(host, range(1, 21)))
     prompt_and_look_up(host.prompt, model, f"Read every table. {RULE}", 217)
@@ -127,7 +129,9 @@ def test_run_compacts_for_one_run_and_changes_no_settings(host, model, throughli
     assert len(checkpoints(model.of("main"))) >= 2
     assert model.of("summary") == []
     assert all(RULE in seen.text for seen in model.of("main"))
-    assert re.fullmatch(r"throughline: saved [\d,]+ of .* \([1-9]\d%\); .*", host.stderr.splitlines()[-1])
+    *_, counts, advice = host.stderr.splitlines()
+    assert re.fullmatch(r"throughline: \d+ requests, \d compactions", counts)
+    assert "resume this session under `throughline run --proxy --`" in advice
     # Codex notes by itself that it trusts the project.
     assert settings is None or host.settings.read_bytes().startswith(settings)
     assert [session["project"] for session in json.loads(throughline("sessions", "--json"))] == [str(host.project)]

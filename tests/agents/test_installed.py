@@ -3,7 +3,7 @@
 import json
 import re
 import shutil
-from itertools import product
+from itertools import pairwise, product
 from pathlib import Path
 
 import pytest
@@ -29,6 +29,11 @@ def _ready(host, model):
 
 def export(throughline, host, session=None):
     return throughline("export", "--host", host.name, "--session", session or host.session)
+
+
+def addition(host):
+    """How the text starts that a hook adds after the host's own summary."""
+    return "<history-checkpoint>" if isinstance(host, Codex) else "Facts from the archive"
 
 
 def sessions(throughline):
@@ -76,6 +81,57 @@ def test_the_plugin_compacts_with_no_summary_and_survives_a_resume_and_a_fork(ho
     assert re.search(rf"{host.name}: .*last reached us \d+s ago", throughline("doctor"))
 
 
+@hosts(ClaudeCode, Pi, Opencode)
+def test_it_compacts_at_the_chosen_size_in_the_middle_of_a_turn_in_a_larger_window(host, model, throughline, tmp_path):
+    host.flags, host.window = (), 1_000_000
+    host.point_at(model.url)
+    throughline("install", host.name)
+    (tmp_path / "home").mkdir(exist_ok=True)
+    (tmp_path / "home/config.toml").write_text('compact-at = "110k"')
+    model.scripts["main"].extend(reading(host, range(1, 33)))
+    host.prompt(f"Read every table. {RULE}")
+
+    sizes = [seen.tokens for seen in model.of("main")]
+    peaks = [before for before, now in pairwise(sizes) if now < before]
+    assert len(peaks) >= 2, sizes
+    assert all(100_000 < peak < 125_000 for peak in peaks), sizes
+    assert model.of("summary") == []
+    [row] = json.loads(throughline("stats", "--json"))
+    assert row["compactions"] == len(peaks)
+    assert row["tokens_saved"] > 0
+
+
+@hosts(ClaudeCode, Pi)
+@pytest.mark.parametrize("is_installed", [False, True])
+def test_run_loads_the_plugin_and_a_plain_resume_goes_on_from_its_checkpoint(
+    host, model, throughline, launch, is_installed
+):
+    if is_installed:
+        throughline("install", host.name)
+    host.flags, host.launcher = (), (*launch, "run", "--compact-at", "70k", "--")
+    where = host.shell("echo address=${ANTHROPIC_BASE_URL-none}.")
+    model.scripts["main"].extend([where, *reading(host, range(1, 13))])
+    prompt_and_look_up(host.prompt, model, f"Read every table. {RULE}", 217, host.search)
+    assert f"address={host.variables.get('ANTHROPIC_BASE_URL', 'none')}." in model.of("main")[1].text
+    assert model.of("main")[0].text.count("Throughline archives this conversation") <= 1
+    assert max(seen.tokens for seen in model.seen) < 85_000
+    [checkpoint] = checkpoints(model.of("main")[-1:])
+
+    host.launcher = ()
+    host.prompt("Go on.")
+    assert checkpoints(model.of("main")[-1:]) == {checkpoint}
+    assert not list(host.home.parent.glob("throughline-run-*"))
+
+
+@hosts(ClaudeCode, Codex, Pi, Opencode)
+def test_a_projects_pins_are_in_view_from_the_start(host, model, throughline):
+    throughline("install", host.name)
+    throughline("pin", "add", "Ship on Fridays.", "--project")
+    host.prompt("Say hello.")
+    host.prompt("Again.")
+    assert [seen.text.count("Ship on Fridays.") for seen in model.of("main")] == [1, 1]
+
+
 @hosts(ClaudeCode, Opencode)
 def test_a_subagent_is_compacted_and_searches_its_own_history(host, model, throughline):
     throughline("install", host.name)
@@ -106,7 +162,7 @@ def test_the_compact_command_takes_a_focus_and_tells_the_user(host, model, throu
     host.prompt(f"Read every table. {RULE}")
 
     said = host.compact(crates[170].split()[-2])
-    assert len(re.findall(r"Throughline compacted the history to \d+ tokens in \d+ ms", said)) == 1
+    assert len(re.findall(r"compacted \d+K (?:→|\\u2192) \d+K tokens in \d+ ms", said)) == 1
     host.prompt("Go on.")
 
     last = model.of("main")[-1].text
@@ -151,9 +207,11 @@ def test_hooks_alone_add_what_the_hosts_summary_lost_and_a_search_needs_no_sessi
     prompt_and_look_up(host.prompt, model, f"Read every table. {RULE}", 217, host.search)
 
     after = next(seen.text for seen in model.of("main") if "This is summary 1." in seen.text)
-    facts = after.partition("Facts from the archive")[2]
+    facts = after.partition(addition(host))[2]
     assert RULE in facts
-    assert "archived: mcp__throughline__history_search {" in facts
+    # Codex takes more than its usual 2,500 tokens.
+    assert len(facts.partition("</history-checkpoint>")[0]) > 20_000 or host.name != "codex"
+    assert "mcp__throughline__history_search {" in facts
 
     parent = host.session
     prompt_and_look_up(host.fork, model, "Look up another in a fork.", 131, host.search)
@@ -169,7 +227,7 @@ def test_the_addition_comes_once_if_the_user_quits_right_after_a_compaction(host
     host.compact()
     for _ in range(2):
         host.prompt("Go on.")
-        assert model.of("main")[-1].text.count("Facts from the archive") == 1
+        assert model.of("main")[-1].text.count(addition(host)) == 1
 
 
 @hosts(ClaudeCode)
@@ -257,7 +315,6 @@ def test_the_repository_is_a_marketplace_whose_plugin_needs_only_the_program(hos
     (tmp_path / "bin").mkdir()
     (tmp_path / "bin/throughline").symlink_to(launch[0])
     host.variables["PATH"] += f":{tmp_path / 'bin'}"
-    host.tool_prefix = "mcp__plugin_throughline_throughline__"
 
     model.scripts["main"].extend(reading(host, range(1, 12)))
     prompt_and_look_up(host.prompt, model, f"Read every table. {RULE}", 217, host.search)

@@ -5,8 +5,8 @@ use throughline_engine::Tenant;
 
 use crate::{
     commands::{
-        archive, compact, convert, copy, eval, forget, hook, ingest, install, mcp, pin, plugin, proxy, recover, report,
-        rpc, run, savings, status,
+        archive, compact, convert, copy, eval, forget, handoff, hook, ingest, install, mcp, pin, plugin, proxy,
+        recover, report, rpc, run, savings, stats, status,
     },
     config,
 };
@@ -14,15 +14,39 @@ use crate::{
 const EXAMPLES: &str = "\
 Examples:
   throughline run -- claude
+  throughline install
   throughline compact history.json --session demo --budget 8000 > context.json
   throughline search --session demo 'why did the migration fail'
   throughline read --session demo 42
 
 Results go to stdout and notes to stderr. Exit codes: 0 done, 1 failed, 2 usage, 3 cannot fit.";
 
+/// The commands that people type.
+const GROUPS: &[(&str, &[&str])] = &[
+    ("Set up", &["run", "install", "uninstall", "doctor"]),
+    ("See what it did", &["status", "stats", "report", "sessions"]),
+    ("Use the archive", &["search", "read", "pin", "handoff", "export", "ingest", "forget"]),
+    ("Compact and measure", &["compact", "proxy", "savings", "eval"]),
+];
+
+/// The first help. clap can only list commands under one heading.
+fn help_template() -> String {
+    let all = Command::augment_subcommands(clap::Command::new(""));
+    let mut template = "{about}\n\n{usage-heading} {usage}\n".to_owned();
+    for (title, names) in GROUPS {
+        template += &format!("\n{title}:\n");
+        for command in names.iter().filter_map(|name| all.find_subcommand(name)) {
+            template += &format!("  {:<11}{}\n", command.get_name(), command.get_about().cloned().unwrap_or_default());
+        }
+    }
+    let is_other = |name: &&str| !GROUPS.iter().any(|(_, names)| names.contains(name));
+    let others: Vec<_> = all.get_subcommands().map(clap::Command::get_name).filter(is_other).collect();
+    template + &format!("\nAlso: {}\n\nOptions:\n{{options}}{{after-help}}", others.join(", "))
+}
+
 /// Lets an LLM agent work for ever in a finite context
 #[derive(Parser)]
-#[command(name = "throughline", version, after_help = EXAMPLES)]
+#[command(name = "throughline", version, after_help = EXAMPLES, help_template = help_template())]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
@@ -86,7 +110,7 @@ fn end_user(name: &str) -> throughline::Result<String> {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Run an agent, and compact its requests while it runs
+    /// Try it in an agent for one run, and change no settings
     Run(run::Run),
     /// Simulate what compaction would have saved on your agents' logs; store nothing
     Savings(savings::Savings),
@@ -94,8 +118,12 @@ pub enum Command {
     Eval(eval::Eval),
     /// Archive a history, then print its compacted context
     Compact(compact::Compact),
-    /// Show a history's size and health, and whether to compact it
+    /// Show a session's last compaction, or whether a file's history needs one
     Status(status::Status),
+    /// Show compactions, searches, tokens and money, by day and project
+    Stats(stats::Stats),
+    /// Print a checkpoint of a session, to start a fresh one from
+    Handoff(handoff::Handoff),
     /// Archive files or folders of logs
     Ingest(ingest::Ingest),
     /// Search the archive, and print what the model would get
@@ -106,7 +134,7 @@ pub enum Command {
     Tool(recover::Tool),
     /// Print a session's whole original history
     Export(archive::Export),
-    /// Write a page that shows what a session's compactions saved and kept
+    /// Open a page that shows what a session's compactions saved and kept
     Report(report::Report),
     /// List the archived sessions
     Sessions(archive::Sessions),
@@ -126,7 +154,7 @@ pub enum Command {
     Maintain,
     /// Compact any agent's requests on their way to its model
     Proxy(proxy::Proxy),
-    /// Set Throughline up in Claude Code, Codex, pi, opencode or Hermes
+    /// Set Throughline up in your agents
     Install(install::Install),
     /// Take Throughline out of an agent, and restore what it replaced
     Uninstall(install::Uninstall),
@@ -137,9 +165,9 @@ pub enum Command {
     Mcp(mcp::Mcp),
     /// Serve the whole engine as JSON lines on stdio
     Rpc(rpc::Rpc),
-    /// Answer a hook of Claude Code or Codex, read from stdin
+    /// Answer an agent's hook, read from stdin
     Hook(hook::Hook),
-    /// Answer the plugin in Claude Code, pi or opencode, read from stdin
+    /// Answer an agent's plugin, read from stdin
     Plugin(plugin::Plugin),
     /// Print a completion script for a shell
     #[command(

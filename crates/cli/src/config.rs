@@ -55,6 +55,11 @@ fn blame(error: &anyhow::Error, values: &[(String, String)]) -> Option<anyhow::E
     Some(usage(format!("{key} has a wrong value: {remedy}")))
 }
 
+/// The file in force, else the one that would be read first.
+pub fn file_to_edit(global: &Global) -> Result<PathBuf> {
+    file_of(global).map_or_else(|| Ok(crate::app::home(global)?.join(FILE_NAME)), Ok)
+}
+
 fn file_of(global: &Global) -> Option<PathBuf> {
     let folders = [crate::app::home(global).ok(), dirs::config_dir().map(|folder| folder.join("throughline"))];
     let usual = || folders.into_iter().flatten().map(|folder| folder.join(FILE_NAME)).find(|path| path.is_file());

@@ -3,6 +3,7 @@
 mod app;
 mod args;
 mod caller;
+mod chosen;
 mod commands;
 mod config;
 mod cues;
@@ -13,6 +14,7 @@ mod install;
 mod logs;
 mod open_files;
 mod output;
+mod overview;
 mod page;
 mod settings;
 mod signals;

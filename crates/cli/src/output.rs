@@ -88,7 +88,7 @@ fn progress(bar: ProgressBar, template: &str) -> ProgressBar {
 }
 
 /// Writes control characters as JSON does, so that JSON stays valid. Line ends and tabs stay.
-fn harmless(text: &str) -> String {
+pub fn harmless(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for letter in text.replace("\r\n", "\n").chars() {
         if letter.is_control() && !matches!(letter, '\n' | '\t') {

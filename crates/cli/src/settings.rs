@@ -7,7 +7,7 @@ use clap::{
     builder::{BoolishValueParser, PossibleValue, PossibleValuesParser, TypedValueParser},
 };
 use throughline_core::Format;
-use throughline_engine::{Policy, Settings, Trigger};
+use throughline_engine::{CompactAt, Policy, Settings, Trigger};
 use throughline_hosts::Host;
 
 use crate::cues::CuesArgs;
@@ -15,6 +15,9 @@ use crate::cues::CuesArgs;
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Compaction")]
 pub struct SettingsArgs {
+    /// The size at which to compact, such as 160k or 60% [default: 80% of the window]
+    #[arg(long, env = "THROUGHLINE_COMPACT_AT", value_name = "SIZE")]
+    compact_at: Option<CompactAt>,
     /// The most tokens after a compaction [default: instructions and tools, plus a quarter of the window up to 25K]
     #[arg(long, env = "THROUGHLINE_BUDGET", value_name = "N", value_parser = tokens)]
     budget: Option<usize>,
@@ -28,7 +31,7 @@ pub struct SettingsArgs {
     #[arg(long, env = "THROUGHLINE_TRIGGER", default_value_t, value_parser = one_of(Trigger::ALL, Trigger::name))]
     trigger: Trigger,
     /// What to keep above all
-    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    #[arg(long, env = "THROUGHLINE_FOCUS", value_name = "TEXT", allow_hyphen_values = true)]
     focus: Option<String>,
     /// The most characters shown of a new tool result; 0 for no cap [default: 100000, less in a small window]
     #[arg(long, env = "THROUGHLINE_RESULT_CAP", value_name = "N", value_parser = tokens)]
@@ -54,6 +57,7 @@ impl SettingsArgs {
     pub fn when_needed(&self) -> Settings {
         let mut settings = self.over(Settings::default());
         settings.trigger = Some(self.trigger);
+        settings.compact_at = self.compact_at;
         settings
     }
 

@@ -58,7 +58,9 @@ pub use session::address::{Address, Matching};
 pub use settings::Settings;
 use throughline_core::{Codec, Error, O200k, RecoveryIndex, Result, Store, Summarizer, TokenCounter};
 use throughline_policy::Guarded;
-pub use throughline_policy::{Cues, Decision, Gate, Planner, Policy, Prices, Section, ToolNames, Trigger, Verdict};
+pub use throughline_policy::{
+    CompactAt, Cues, Decision, Gate, Planner, Policy, Prices, Section, ToolNames, Trigger, Verdict,
+};
 
 /// The engine. Clones share everything, and all may be used at once.
 #[derive(Clone)]

@@ -1,5 +1,5 @@
 use throughline_core::digest;
-use throughline_policy::{Cues, Policy, Prices, ToolNames, Trigger};
+use throughline_policy::{CompactAt, Cues, Policy, Prices, ToolNames, Trigger};
 
 /// How to compact. The defaults suit an agent's loop.
 #[derive(Clone, Debug, PartialEq)]
@@ -18,6 +18,8 @@ pub struct Settings {
     pub client_window: Option<usize>,
     /// When to compact. `None` compacts whenever the history is over the budget.
     pub trigger: Option<Trigger>,
+    /// The size at which a trigger compacts, in the place of its own.
+    pub compact_at: Option<CompactAt>,
     /// What the provider's cache costs, for [`Trigger::Economy`].
     pub prices: Prices,
     /// The most characters of a new tool result that are shown, and never more than the window has tokens.
@@ -64,6 +66,7 @@ impl Default for Settings {
             window: None,
             client_window: None,
             trigger: Some(Trigger::default()),
+            compact_at: None,
             prices: Prices::default(),
             result_cap: Some(100_000),
             recall: true,

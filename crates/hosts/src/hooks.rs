@@ -8,14 +8,10 @@ pub const SESSION_START: &str = "SessionStart";
 pub const PROMPT: &str = "UserPromptSubmit";
 /// The agent is about to compact.
 pub const BEFORE_COMPACTION: &str = "PreCompact";
-/// A tool is about to run.
-pub const BEFORE_TOOL: &str = "PreToolUse";
 pub(crate) const SESSION_END: &str = "SessionEnd";
 
-/// What stands before the tools of the MCP server that `install` adds.
+/// What stands before the names of our tools.
 pub const TOOL_PREFIX: &str = "mcp__throughline__";
-/// What stands before them where the server is a marketplace plugin's.
-pub const PLUGIN_TOOL_PREFIX: &str = "mcp__plugin_throughline_throughline__";
 
 /// One agent's.
 #[derive(Debug)]
@@ -26,8 +22,8 @@ pub struct Hooks {
     pub approval: Option<&'static str>,
     /// Where an MCP call's `_meta` names the session that makes it, as a JSON pointer.
     pub calling_session: Option<&'static str>,
-    /// Where that `_meta` gives the id of the call.
-    pub call_id: Option<&'static str>,
+    /// The tokens that its hook at a session's start can be allowed to add, where that is enough for a checkpoint.
+    pub checkpoint_room: Option<usize>,
 }
 
 /// The time after which a hook gives up rather than hold its agent.

@@ -21,6 +21,19 @@ pub struct Installation {
     pub switched_off: fn(&Value) -> Option<&'static str>,
     /// For an agent with one provider, which a proxy can stand before.
     pub gateway: Option<FindGateway>,
+    /// How it loads our plugin for one run.
+    pub one_run: Option<OneRun>,
+    /// Whether it can be told to compact before it would by itself.
+    pub compacts_early: bool,
+}
+
+/// How an agent loads a plugin that is not installed.
+#[derive(Clone, Copy, Debug)]
+pub struct OneRun {
+    /// Its flag for that.
+    pub flag: &'static str,
+    /// What the flag names, within a folder in which the steps were taken.
+    pub plugin: &'static str,
 }
 
 /// What the steps are made from.
@@ -36,6 +49,8 @@ pub struct Setup<'a> {
     pub line: String,
     /// The path and the text of each file of its plugin.
     pub plugin: &'a [(&'a str, &'a str)],
+    /// The text of the skill that tells of our commands.
+    pub skill: String,
     /// Whether the agent goes on compacting by itself.
     pub hooks_only: bool,
 }
@@ -88,29 +103,38 @@ impl Setup<'_> {
 
     /// A TypeScript plugin's files, and in `command_folder` the one that tells it how to start us.
     pub(crate) fn typescript_in(&self, folder: &Path, command_folder: &str) -> Vec<Step> {
-        let module = format!("export const COMMAND: readonly string[] = {};\n", json!(self.command));
+        let module = format!(
+            "export const COMMAND: readonly string[] = {};\nexport const COMPACTS: boolean = {};\n",
+            json!(self.command),
+            !self.hooks_only
+        );
         let mut steps = self.plugin_in(folder);
         steps.push(Step::file(folder.join(command_folder).join("command.ts"), &module));
         steps
     }
 
-    pub(crate) fn mcp_server(&self) -> Value {
-        let arguments = [&self.command[1..], &["mcp"]].concat();
-        json!({"command": self.command[0], "args": arguments})
-    }
-
-    pub(crate) fn hooks_in(&self, file: &Path) -> Vec<Step> {
+    /// Each event with its group of hooks.
+    pub(crate) fn hooks(&self) -> Vec<(&'static str, Value)> {
+        let Some(offered) = &self.host.hooks else { return Vec::new() };
         let command = format!("{} hook {}", self.line, self.host.name);
-        let mut steps = Vec::new();
-        for &event in self.host.hooks.iter().flat_map(|hooks| hooks.events) {
+        let mut groups = Vec::new();
+        for &event in offered.events {
             // The hook gives up by itself before the agent would report a timeout.
-            let timeout = hooks::time_limit(event).as_secs() + 2;
-            let mut group = json!({"hooks": [{"type": "command", "command": command, "timeout": timeout}]});
-            if event == hooks::BEFORE_TOOL {
-                group["matcher"] = json!(format!("^({}|{})history_.*", hooks::TOOL_PREFIX, hooks::PLUGIN_TOOL_PREFIX));
+            let mut hook =
+                json!({"type": "command", "command": command, "timeout": hooks::time_limit(event).as_secs() + 2});
+            if let Some(room) = offered.checkpoint_room
+                && event == hooks::SESSION_START
+            {
+                hook["command"] = json!(format!("{command} --room {room}"));
+                hook["additionalContextLimit"] = json!(room);
             }
-            steps.push(Step::append(file, &["hooks", event], group));
+            groups.push((event, json!({"hooks": [hook]})));
         }
-        steps
+        groups
     }
+}
+
+/// Where an agent with this folder finds our skill.
+pub fn skill_file(folder: &Path) -> PathBuf {
+    folder.join("skills").join(NAME).join("SKILL.md")
 }

@@ -62,7 +62,7 @@ pub struct Gateway {
     pub keys: Vec<String>,
     /// The other settings that it then needs.
     pub companions: Vec<(&'static [&'static str], Value)>,
-    /// Why no address can be set for good.
+    /// Why no address should be set for good.
     pub obstacle: Option<String>,
 }
 

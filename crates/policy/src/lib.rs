@@ -47,5 +47,6 @@ pub use plan::{Brief, Memo, Part, Plan, Section, SummarySlot};
 pub use planner::Planner;
 pub use policy::Policy;
 pub use trigger::{
-    DEFAULT_WINDOW, Decision, Gate, Prices, Situation, Trigger, Verdict, rot_score, window_holding, window_of,
+    CompactAt, DEFAULT_WINDOW, Decision, Gate, Prices, Situation, Trigger, Verdict, rot_score, window_holding,
+    window_of,
 };

@@ -6,22 +6,22 @@ use std::{
 };
 
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::json;
 use throughline_core::{
     Error, ErrorKind, Result, Transcript,
     tools::{PIN, READ, SEARCH},
 };
-use throughline_engine::{Address, Engine, Reach, Settings, Supplement, ToolNames};
-use throughline_hosts::hooks::{
-    self, BEFORE_COMPACTION, BEFORE_TOOL, PLUGIN_TOOL_PREFIX, PROMPT, SESSION_START, TOOL_PREFIX,
-};
+use throughline_engine::{Address, Engine, Settings, Supplement, ToolNames};
+use throughline_hosts::hooks::{self, BEFORE_COMPACTION, PROMPT, SESSION_START, TOOL_PREFIX};
 
-/// Claude Code takes 10,000 characters, and Codex 2,500 tokens of four bytes each. Both put a file's path in place of more.
-const MAX_REPLY_BYTES: usize = 10_000;
-/// Codex's limit, less the line that names the session.
-const SUPPLEMENT_TOKENS: usize = 2_350;
+/// Hosts put a file's path in place of a longer reply, unless the hook's own settings allow more.
+const USUAL_ROOM_TOKENS: usize = 2_500;
+/// How they count those tokens.
+const BYTES_PER_TOKEN: usize = 4;
+/// For the line that names the session.
+const INTRODUCTION_TOKENS: usize = 150;
 const MAX_ID_BYTES: usize = 200;
-/// The tools by which Claude Code starts a subagent and waits for it.
+/// The tools by which a host starts a subagent and waits for it.
 const DELEGATING_TOOLS: [&str; 2] = ["Task", "Agent"];
 
 /// What a host tells a hook.
@@ -38,11 +38,6 @@ struct Fields {
     source: Option<String>,
     prompt: Option<String>,
     agent_transcript_path: Option<PathBuf>,
-    tool_name: Option<String>,
-    tool_input: Option<Value>,
-    tool_use_id: Option<String>,
-    #[serde(skip)]
-    is_for_plugin: bool,
 }
 
 impl Event {
@@ -58,27 +53,6 @@ impl Event {
             return Err(wrong(format!("the event's session_id must have 1 to {MAX_ID_BYTES} bytes")));
         }
         Ok(Self(event))
-    }
-
-    /// The same event, for the hook of a marketplace's plugin, whose tools have longer names.
-    #[must_use]
-    pub fn for_plugin(mut self) -> Self {
-        self.0.is_for_plugin = true;
-        self
-    }
-
-    fn tool_prefix(&self) -> &'static str {
-        if self.0.is_for_plugin { PLUGIN_TOOL_PREFIX } else { TOOL_PREFIX }
-    }
-
-    /// Whether it comes before a tool's call. Then a subagent gets a reply too, about its own session.
-    pub fn precedes_tool(&self) -> bool {
-        self.0.hook_event_name == BEFORE_TOOL
-    }
-
-    /// The id of the call that it comes before.
-    pub fn call_id(&self) -> Option<&str> {
-        self.0.tool_use_id.as_deref()
     }
 
     /// The subagent that raised it, where it says so.
@@ -125,66 +99,67 @@ impl Event {
     }
 
     /// The JSON to print, if there is any, once the log is archived at `address`. With [`Settings::recall`], a prompt
-    /// gets the passages that it points to.
-    pub async fn reply(&self, engine: &Engine, address: &Address, settings: &Settings) -> Result<Option<String>> {
+    /// gets the passages that it points to. With `room`, the tokens that the host was told to take, a compaction is
+    /// followed by a whole checkpoint.
+    pub async fn reply(
+        &self,
+        engine: &Engine,
+        address: &Address,
+        settings: &Settings,
+        room: Option<usize>,
+    ) -> Result<Option<String>> {
         match (self.0.hook_event_name.as_str(), &self.0.prompt) {
-            (SESSION_START, _) => self.start(engine, address, settings).await,
-            (BEFORE_TOOL, _) => Ok(self.complete_call(engine, address).await),
+            (SESSION_START, _) => self.start(engine, address, settings, room).await,
             (PROMPT, Some(prompt)) if settings.recall => {
                 let passages = match engine.recall_after_host(address, prompt).await {
                     Err(error) if error.kind() == ErrorKind::NoSession => None,
                     recalled => recalled?,
                 };
-                Ok(passages.map(|text| self.envelope(&text)).filter(|reply| reply.len() < MAX_REPLY_BYTES))
+                Ok(passages
+                    .map(|text| self.envelope(&text))
+                    .filter(|reply| reply.len() < USUAL_ROOM_TOKENS * BYTES_PER_TOKEN))
             }
             _ => Ok(None),
         }
     }
 
-    /// Names the session in a call of ours. An MCP server knows neither a subagent nor the session after `/clear`.
-    async fn complete_call(&self, engine: &Engine, address: &Address) -> Option<String> {
-        let name = self.0.tool_name.as_deref()?;
-        let tool = [TOOL_PREFIX, PLUGIN_TOOL_PREFIX].iter().find_map(|prefix| name.strip_prefix(prefix))?;
-        let mut arguments = self.0.tool_input.as_ref()?.as_object()?.clone();
-        if arguments.get("session").is_none_or(|named| named.is_null() || named == "") {
-            arguments.insert("session".to_owned(), json!(address.id));
-        }
-        let is_in_project = match arguments["session"].as_str() {
-            Some(id) if address.id.as_deref() == Some(id) => true,
-            Some(id) => engine.session_within(Reach::Project, address, id).await.is_ok(),
-            None => false,
-        };
-        let mut reply = json!({"hookEventName": BEFORE_TOOL, "updatedInput": arguments});
-        if is_in_project && [SEARCH, READ].contains(&tool) {
-            reply["permissionDecision"] = json!("allow");
-        }
-        Some(json!({"hookSpecificOutput": reply}).to_string())
-    }
-
-    async fn start(&self, engine: &Engine, address: &Address, settings: &Settings) -> Result<Option<String>> {
+    async fn start(
+        &self,
+        engine: &Engine,
+        address: &Address,
+        settings: &Settings,
+        room: Option<usize>,
+    ) -> Result<Option<String>> {
         // From now on the id works in the tools, and a second window on this folder makes a call without it ambiguous.
         // A fork must begin with its log, which names its parent.
         if self.0.source.as_deref() != Some("fork") {
             engine.ensure_session(address).await?;
         }
-        let prefix = self.tool_prefix();
+        let prefix = TOOL_PREFIX;
         let introduction = format!(
             "Throughline archives this conversation under the session id {}. The tools {prefix}{SEARCH}, {prefix}{READ} \
              and {prefix}{PIN} work on it, and take that id as their session argument.",
             json!(self.0.session_id)
         );
-        // Codex tells of a compaction only with the next prompt, so never if the user quits before that.
-        let was_missed = self.0.source.as_deref() == Some("resume") && engine.lacks_supplement(address).await?;
-        if !self.follows_compaction() && !was_missed {
-            return Ok(Some(self.envelope(&introduction)));
-        }
-        let mut wanted = Supplement::new(SUPPLEMENT_TOKENS);
-        wanted.max_bytes = MAX_REPLY_BYTES - 1 - self.envelope(&introduction).len();
-        wanted.delegating_tools = DELEGATING_TOOLS.map(String::from).into();
         let mut settings = settings.clone();
         settings.tools = ToolNames::with_prefix(prefix);
-        let facts = engine.supplement(address, &wanted, &settings).await?;
-        Ok(facts.map(|facts| self.envelope(format!("{introduction}\n{facts}").trim_end())))
+        // Some hosts tell of a compaction only with the next prompt, so never if the user quits before that.
+        let was_missed = self.0.source.as_deref() == Some("resume") && engine.lacks_supplement(address).await?;
+        if !self.follows_compaction() && !was_missed {
+            let is_new = matches!(self.0.source.as_deref(), Some("startup" | "clear"));
+            let pins = if is_new { engine.opening_pins(address, &settings).await? } else { None };
+            return Ok(Some(self.envelope(format!("{introduction}\n{}", pins.unwrap_or_default()).trim_end())));
+        }
+        let tokens = room.unwrap_or(USUAL_ROOM_TOKENS);
+        let mut wanted = Supplement::new(tokens.saturating_sub(INTRODUCTION_TOKENS));
+        wanted.max_bytes =
+            tokens.saturating_mul(BYTES_PER_TOKEN).saturating_sub(1 + self.envelope(&introduction).len());
+        wanted.is_whole = room.is_some();
+        wanted.delegating_tools = DELEGATING_TOOLS.map(String::from).into();
+        let Some(facts) = engine.supplement(address, &wanted, &settings).await? else { return Ok(None) };
+        // A log's reader knows a checkpoint by its start.
+        let parts = if wanted.is_whole { [facts, introduction] } else { [introduction, facts] };
+        Ok(Some(self.envelope(parts.join("\n").trim())))
     }
 
     fn envelope(&self, context: &str) -> String {

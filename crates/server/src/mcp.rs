@@ -11,7 +11,6 @@ use rmcp::{
 use serde_json::{Map, Value};
 use throughline_core::{Attachment, AttachmentContent, Error, ErrorKind, Result, tools};
 use throughline_engine::{Address, Carries, Engine, Reach, ToolAccess, ToolSpec};
-use throughline_hosts::hooks::Hooks;
 use tokio::io::{AsyncRead, AsyncWrite};
 
 const INSTRUCTIONS: &str = "Earlier messages are archived word for word, also those that a compaction took out of view. \
@@ -47,23 +46,14 @@ pub async fn serve(
 }
 
 impl Server {
-    /// The session that makes a call. It need not be the one that started us, as in a subagent or after `/clear`.
-    async fn address_of(&self, meta: &Map<String, Value>, named: Option<&str>) -> Address {
-        let mut caller = self.address.clone();
+    /// The session that makes a call. It need not be the one that started us, as in a subagent.
+    async fn address_of(&self, meta: &Map<String, Value>) -> Address {
         let meta = Value::from(meta.clone());
-        let given = |place: fn(&Hooks) -> Option<&str>| {
-            throughline_hosts::ALL.iter().find_map(|host| meta.pointer(place(host.hooks.as_ref()?)?)?.as_str())
-        };
-        let is_known = if let Some(call_id) = given(|hooks| hooks.call_id) {
-            // Our hook names the session, but so can the model. Only the true one has this call in its archive.
-            caller.id = named.map(str::to_owned);
-            caller.id != self.address.id && self.engine.awaits_call(&caller, call_id).await.unwrap_or(false)
-        } else {
-            let thread = given(|hooks| hooks.calling_session);
-            caller.id = caller.id.or(thread.map(str::to_owned));
-            // Where its hooks do not run, the thread is not archived, and the folder's session is all that there is.
-            self.engine.session(&caller).await.is_ok()
-        };
+        let mut places = throughline_hosts::ALL.iter().filter_map(|host| host.hooks.as_ref()?.calling_session);
+        let mut caller = self.address.clone();
+        caller.id = caller.id.or_else(|| places.find_map(|place| meta.pointer(place)?.as_str().map(str::to_owned)));
+        // Where its hooks do not run, the session is not archived, and the folder's is all that there is.
+        let is_known = self.engine.session(&caller).await.is_ok();
         if is_known { caller } else { self.address.clone() }
     }
 }
@@ -90,7 +80,7 @@ impl ServerHandler for Server {
     ) -> Result<CallToolResponse, ErrorData> {
         let mut arguments = call.arguments.unwrap_or_default();
         let named = arguments.get("session").and_then(Value::as_str);
-        let address = self.address_of(&context.meta, named).await;
+        let address = self.address_of(&context.meta).await;
         // The hooks name the session whatever the reach is, but a confined tool takes none.
         if self.access.reach < Reach::Project && named == address.id.as_deref() {
             arguments.remove("session");

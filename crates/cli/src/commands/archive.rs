@@ -7,20 +7,21 @@ use throughline_engine::Tenant;
 
 use crate::{
     args::Global,
-    output, settings,
+    chosen, output, overview, settings,
     tenants::{self, Reach},
 };
 
-const HEADING: [&str; 8] = ["CALLER", "END USER", "SESSION", "HOST", "MESSAGES", "CHANGED", "PARENT", "PROJECT"];
+const HEADING: [&str; 9] =
+    ["CALLER", "END USER", "SESSION", "HOST", "MESSAGES", "CHANGED", "PARENT", "PROJECT", "FIRST REQUEST"];
 const TENANT_COLUMNS: usize = 2;
 type Row = [String; HEADING.len()];
 
 #[derive(Args)]
 #[command(after_help = "Example:\n  throughline export --session demo --to openai-chat > history.json")]
 pub struct Export {
-    /// The session
+    /// The session, or the start of its id [default: this folder's latest]
     #[arg(long, value_name = "ID")]
-    session: String,
+    session: Option<String>,
     /// The format [default: that of its last message]
     #[arg(long, value_name = "FORMAT", value_parser = settings::format())]
     to: Option<Format>,
@@ -41,7 +42,9 @@ pub struct Sessions {
 
 impl Export {
     pub async fn run(self, global: &Global) -> Result<()> {
-        let exported = global.engine_for_reading().await?.export(&global.address(Some(&self.session)), self.to).await?;
+        let engine = global.engine_for_reading().await?;
+        let exported =
+            engine.export(&chosen::session(&engine, global, self.session.as_deref()).await?, self.to).await?;
         output::line(&exported.json)?;
         output::repairs(&exported.repairs);
         Ok(())
@@ -66,7 +69,13 @@ impl Sessions {
                 named => output::note(format_args!("{named} has no sessions; --all-callers lists everyone's")),
             }
         } else {
-            print_table(&sessions, names_tenants)?;
+            let mut rows = vec![HEADING.map(str::to_owned)];
+            for session in &sessions {
+                // A damaged session must still be listed, so that it can be forgotten.
+                let request = engine.first_request(session).await.ok().flatten();
+                rows.push(as_row(session, &request.map_or("-".to_owned(), |text| overview::glimpse(&text))));
+            }
+            print_table(&rows, names_tenants)?;
         }
         reach.note_others(&engine, &address, "--caller NAME or --all-callers").await
     }
@@ -80,12 +89,11 @@ fn listing_with_tenant(session: &Session) -> serde_json::Value {
     listing
 }
 
-fn print_table(sessions: &[Session], names_tenants: bool) -> Result<()> {
-    let rows: Vec<Row> = [HEADING.map(str::to_owned)].into_iter().chain(sessions.iter().map(as_row)).collect();
+fn print_table(rows: &[Row], names_tenants: bool) -> Result<()> {
     let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
     let first = if names_tenants { 0 } else { TENANT_COLUMNS };
     let widths: Vec<usize> = (first..HEADING.len()).map(width).collect();
-    for row in &rows {
+    for row in rows {
         let cells: String = row[first..].iter().zip(&widths).map(|(cell, width)| format!("{cell:width$}  ")).collect();
         output::line(cells.trim_end())?;
     }
@@ -96,7 +104,7 @@ fn timestamp(seconds: u64) -> String {
     humantime::format_rfc3339_seconds(SystemTime::UNIX_EPOCH + Duration::from_secs(seconds)).to_string()
 }
 
-fn as_row(session: &Session) -> Row {
+fn as_row(session: &Session, request: &str) -> Row {
     let tenant = Tenant::from_name(&session.key.caller);
     let caller = if tenant.caller.is_empty() { "-" } else { &tenant.caller };
     let end_user = tenant.end_user.as_deref().unwrap_or("-");
@@ -104,5 +112,6 @@ fn as_row(session: &Session) -> Row {
     let updated = timestamp(session.updated);
     let parent = session.parent.as_ref().map_or("-", |parent| &parent.key.id);
     let project = session.project.as_deref().unwrap_or("-");
-    [caller, end_user, &session.key.id, &session.key.host, &messages, &updated, parent, project].map(output::one_line)
+    [caller, end_user, &session.key.id, &session.key.host, &messages, &updated, parent, project, request]
+        .map(output::one_line)
 }

@@ -86,7 +86,7 @@ impl Compact {
         report.summary.iter().for_each(output::note);
         if self.if_needed {
             let decision = &report.decision;
-            output::note(format_args!("{} (gate {}): {}", decision.verdict, decision.gate, decision.reason));
+            output::note(format_args!("{}: {}", decision.verdict, decision.reason));
         }
         output::note(format_args!("{report}{}", if self.dry_run { " (dry run: nothing stored)" } else { "" }));
     }

@@ -29,6 +29,9 @@ pub struct Hook {
     /// Add the archived passages that a new prompt points to [default: on]
     #[arg(long, env = "THROUGHLINE_RECALL", value_name = "on|off", value_parser = BoolishValueParser::new(), hide_possible_values = true)]
     recall: Option<bool>,
+    /// The tokens that the agent takes from this hook. With it, a whole checkpoint follows a compaction
+    #[arg(long, value_name = "N", value_parser = settings::tokens)]
+    room: Option<usize>,
     #[command(flatten)]
     cues: CuesArgs,
 }
@@ -38,10 +41,7 @@ impl Hook {
         let reading = Watchdog::start(START_LIMIT)?;
         let mut input = Vec::new();
         io::stdin().take(MAX_RECORD_BYTES as u64).read_to_end(&mut input)?;
-        let mut event = Event::parse(&input)?;
-        if std::env::var_os("CLAUDE_PLUGIN_ROOT").is_some() {
-            event = event.for_plugin();
-        }
+        let event = Event::parse(&input)?;
         drop(reading);
         let _working = Watchdog::start(event.time_limit())?;
         let Some(log) = event.log() else { return Ok(()) };
@@ -52,15 +52,9 @@ impl Hook {
         caller::note_contact(global, self.agent.name);
 
         if caller::is_proxied(self.agent.name) {
-            let subagent = address.id.as_ref().zip(event.agent()).map(|(session, agent)| format!("{session}/{agent}"));
-            address.id = subagent.or(address.id);
-            return if event.precedes_tool() { self.reply(&event, engine, &address).await } else { Ok(()) };
+            return Ok(());
         }
 
-        let own_log = event.agent().and_then(|agent| logs::subagent_log(self.agent, log, agent));
-        if let Some(call) = event.call_id() {
-            logs::wait_for_record(own_log.as_ref().map_or(log, |own| &own.path), call).await;
-        }
         let mut unnamed = address.clone();
         unnamed.id = None;
         let first_record = input::open(log).and_then(|mut content| content.first_line(MAX_RECORD_BYTES as u64));
@@ -68,12 +62,6 @@ impl Hook {
         let is_unwritten = first_record.map_or_else(|_| event.may_precede_log() && !log.exists(), |it| it.is_empty());
         if !is_unwritten {
             archive(&archiver, if is_subagents { &unnamed } else { &address }, &Log::named(log)).await;
-        }
-        if event.precedes_tool() {
-            if let Some(own_log) = own_log {
-                address.id = archive(&archiver, &unnamed, &own_log).await.or(address.id);
-            }
-            return self.reply(&event, engine, &address).await;
         }
         if !is_subagents {
             self.reply(&event, engine, &address).await?;
@@ -89,20 +77,16 @@ impl Hook {
         let mut settings = Settings::default();
         settings.recall = self.recall.unwrap_or(settings.recall);
         settings.cues = self.cues.cues();
-        if let Some(reply) = event.reply(engine, address, &settings).await? {
+        if let Some(reply) = event.reply(engine, address, &settings, self.room).await? {
             output::line(reply)?;
         }
         Ok(())
     }
 }
 
-/// Gives the id of the session that the log went into. After a failure, the reply comes from what is archived.
-async fn archive(archiver: &Archiver, address: &Address, log: &Log) -> Option<String> {
-    match archiver.ingest_for_agent(address, log).await {
-        Ok(ingested) => ingested.map(|ingested| ingested.session.id),
-        Err(error) => {
-            output::note(format_args!("throughline hook: {error:#}"));
-            None
-        }
+/// After a failure, the reply comes from what is archived.
+async fn archive(archiver: &Archiver, address: &Address, log: &Log) {
+    if let Err(error) = archiver.ingest_for_agent(address, log).await {
+        output::note(format_args!("throughline hook: {error:#}"));
     }
 }

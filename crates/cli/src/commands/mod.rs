@@ -7,6 +7,7 @@ pub mod copy;
 pub mod doctor;
 pub mod eval;
 pub mod forget;
+pub mod handoff;
 pub mod hook;
 pub mod ingest;
 pub mod install;
@@ -20,6 +21,7 @@ pub mod report;
 pub mod rpc;
 pub mod run;
 pub mod savings;
+pub mod stats;
 pub mod status;
 
 use std::process::ExitCode;
@@ -65,6 +67,8 @@ async fn dispatch(Cli { command, global }: Cli) -> Result<ExitCode> {
         Command::Eval(eval) => eval.run().await,
         Command::Compact(compact) => compact.run(&global).await,
         Command::Status(status) => status.run(&global).await,
+        Command::Stats(stats) => stats.run(&global).await,
+        Command::Handoff(handoff) => handoff.run(&global).await,
         Command::Search(search) => search.run(&global).await,
         Command::Read(read) => read.run(&global).await,
         Command::Report(report) => report.run(&global).await,

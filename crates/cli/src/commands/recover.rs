@@ -7,6 +7,7 @@ use throughline_engine::{Address, Carries, Reach, References, ToolAccess};
 
 use crate::{
     args::Global,
+    chosen,
     failure::{exit_code, usage},
     output, settings, tenants,
 };
@@ -24,10 +25,10 @@ pub struct Search {
     /// Words, a question, a path, an id or an error message
     #[arg(required = true)]
     query: Vec<String>,
-    /// Search this session and those that it goes on from
+    /// Search this session, named by the start of its id, and those that it goes on from [default: this folder's latest]
     #[arg(long, value_name = "ID", conflicts_with = "all")]
     session: Option<String>,
-    /// Search every session, which is also the default
+    /// Search every session, which is the default in a folder that has none
     #[arg(long)]
     all: bool,
     /// Take the query as a regular expression, and show every line that it matches
@@ -59,9 +60,9 @@ pub struct Read {
     /// The message's number, as a checkpoint or a search shows it
     #[arg(value_name = "REF")]
     reference: Reference,
-    /// The session
+    /// The session, or the start of its id [default: this folder's latest]
     #[arg(long, value_name = "ID")]
-    session: String,
+    session: Option<String>,
     /// How many lines to skip
     #[arg(long, value_name = "N", default_value_t = 0)]
     offset: usize,
@@ -112,10 +113,17 @@ impl Search {
         search.origin = self.role;
         search.range = self.range;
         search.max_tokens = self.max_tokens.unwrap_or(search.max_tokens);
-        search.reach = if self.session.is_some() { Reach::Session } else { Reach::Archive };
-        let found = engine.search(&global.address(self.session.as_deref()), &search).await?;
-        if self.session.is_none() {
+        let session = match &self.session {
+            Some(given) => Some(chosen::session(&engine, global, Some(given)).await?),
+            None if self.all => None,
+            None => chosen::latest(&engine, global).await?,
+        };
+        search.reach = if session.is_some() { Reach::Session } else { Reach::Archive };
+        let found = engine.search(&session.unwrap_or_else(|| global.address(None)), &search).await?;
+        if search.reach == Reach::Archive {
             tenants::note_unsearched(&engine, global).await?;
+        } else if self.session.is_none() {
+            output::note("--all searches every session");
         }
         if self.json {
             return output::json(&found);
@@ -134,14 +142,15 @@ impl Search {
 impl Read {
     pub async fn run(self, global: &Global) -> Result<()> {
         let engine = global.engine_for_reading().await?;
-        let page = engine.read(&global.address(Some(&self.session)), self.reference, self.offset).await?;
+        let address = chosen::session(&engine, global, self.session.as_deref()).await?;
+        let page = engine.read(&address, self.reference, self.offset).await?;
         if page.rewound {
             output::note(format_args!("message #{} is off the current branch", self.reference));
         }
         output::text(&page.text)?;
         match page.next_offset {
             Some(next) => {
-                let session = shlex::try_quote(&self.session)?;
+                let session = shlex::try_quote(address.id.as_deref().unwrap_or_default())?;
                 let command = format!("throughline read --session {session} {} --offset {next}", self.reference);
                 output::note(format_args!(
                     "lines {} to {next} of {}; go on with: {command}",

@@ -4,18 +4,18 @@ use anyhow::{Context, Result};
 use clap::Args;
 use throughline_engine::Request;
 
-use crate::{args::Global, input, output, settings::SettingsArgs};
+use crate::{args::Global, chosen, input, output, overview, settings::SettingsArgs};
 
 #[derive(Args)]
-#[command(after_help = "Example:\n  throughline status session.jsonl --window 200k --json")]
+#[command(after_help = "Examples:\n  throughline status\n  throughline status session.jsonl --window 200k --json")]
 pub struct Status {
-    /// A request, a list of messages or an agent's log; - for stdin
-    file: PathBuf,
-    /// The session [default: the log's own, else the one that the history continues]
+    /// A request, a list of messages or an agent's log; - for stdin [default: an archived session]
+    file: Option<PathBuf>,
+    /// The session [default: the log's own, else the one that the history continues; without a file, this folder's latest]
     #[arg(long, value_name = "ID")]
     session: Option<String>,
     /// Print JSON
-    #[arg(long)]
+    #[arg(long, requires = "file")]
     json: bool,
     #[command(flatten)]
     settings: SettingsArgs,
@@ -23,19 +23,24 @@ pub struct Status {
 
 impl Status {
     pub async fn run(self, global: &Global) -> Result<()> {
-        let transcript = input::transcript(&self.file)?;
+        let Some(file) = &self.file else {
+            let engine = global.engine_for_reading().await?;
+            let address = chosen::session(&engine, global, self.session.as_deref()).await?;
+            return Ok(output::line(overview::of(&engine.inspect(&address).await?))?);
+        };
+        let transcript = input::transcript(file)?;
         output::notes(&transcript.notes);
         let request =
             Request::new(transcript, global.address(self.session.as_deref())).with(self.settings.when_needed());
         let engine = global.engine_for_reading().await?;
-        let status = engine.status(request).await.with_context(|| input::name(&self.file))?;
+        let status = engine.status(request).await.with_context(|| input::name(file))?;
         if self.json {
             return output::json(&status);
         }
         let decision = &status.decision;
         let tokens = decision.tokens;
         let window = decision.window;
-        output::line(format_args!("{}: {} (gate {})", decision.verdict, decision.reason, decision.gate))?;
+        output::line(format_args!("{}: {}", decision.verdict, decision.reason))?;
         let percent = tokens.saturating_mul(100) / window;
         output::line(format_args!("{tokens} of {window} tokens ({percent}%), rot {} of 100", decision.rot))?;
         if let Some(session) = &status.session {

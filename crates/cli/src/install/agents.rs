@@ -1,13 +1,13 @@
 //! The steps that set an agent up, from its descriptor.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
 use throughline_core::redact;
 use throughline_hosts::{
     Host,
-    install::{Installation, NAME, Setup, Step},
+    install::{Installation, Setup, Step, skill_file},
 };
 
 use super::{Files, Launch, Mode, authority, origin, split_version};
@@ -38,31 +38,36 @@ pub(super) fn steps(
     files: &mut Files,
 ) -> Result<(Vec<Step>, Vec<String>)> {
     let folder = folder(agent)?;
-    let namespace = ["--host", agent.name];
-    let (mut steps, notes, line) = if let Mode::Proxy(proxy) = mode {
-        let (steps, note) = through_proxy(agent, launch, proxy, files)?;
-        // The proxy names its own sessions.
-        (steps, vec![note], launch.line(&[])?)
-    } else {
-        let setup = Setup {
-            host: agent,
-            folder: &folder,
-            command: launch.command(&namespace),
-            line: launch.line(&namespace)?,
-            plugin: throughline_integrations::plugin_of(agent.name),
-            hooks_only: mode == Mode::HooksOnly,
-        };
+    let Mode::Proxy(proxy) = mode else {
         let approval = agent.hooks.as_ref().and_then(|hooks| hooks.approval);
         let approval = approval.map(|how| format!("{} runs new hooks only once you trust them: {how}", agent.name));
         let notes = obstacle(agent, files)?.into_iter().chain(approval).collect();
-        ((installation(agent)?.steps)(&setup), notes, setup.line)
+        return Ok((natively(agent, launch, &folder, mode)?, notes));
     };
-    // An agent without command hooks has our tools natively.
+    let (mut steps, note) = through_proxy(agent, launch, proxy, files)?;
+    // The skill's commands reach the whole project, which suits a coding agent. The proxy names its own sessions.
     if agent.hooks.is_some() {
-        steps.push(Step::file(folder.join("skills").join(NAME).join("SKILL.md"), &SKILL.replace("{command}", &line)));
+        steps.push(Step::file(skill_file(&folder), &SKILL.replace("{command}", &launch.line(&[])?)));
     }
-    steps.extend(launch.store_file.iter().map(|(path, url)| Step::file(path.clone(), url)));
-    Ok((steps, notes))
+    steps.extend(launch.store_step());
+    Ok((steps, vec![note]))
+}
+
+pub(super) fn natively(agent: &Host, launch: &Launch, folder: &Path, mode: Mode<'_>) -> Result<Vec<Step>> {
+    let namespace = ["--host", agent.name];
+    let line = launch.line(&namespace)?;
+    let setup = Setup {
+        host: agent,
+        folder,
+        command: launch.command(&namespace),
+        skill: SKILL.replace("{command}", &line),
+        line,
+        plugin: throughline_integrations::plugin_of(agent.name),
+        hooks_only: mode == Mode::HooksOnly,
+    };
+    let mut steps = (installation(agent)?.steps)(&setup);
+    steps.extend(launch.store_step());
+    Ok(steps)
 }
 
 fn through_proxy(agent: &Host, launch: &Launch, proxy: &str, files: &mut Files) -> Result<(Vec<Step>, String)> {

@@ -11,7 +11,7 @@ use anyhow::{Context, Result, bail, ensure};
 use throughline_hosts::Host;
 
 use super::{Files, agents, authority, receipt::Receipt, step};
-use crate::{caller, logs};
+use crate::{caller, logs, overview::ago};
 
 const CONNECT_LIMIT: Duration = Duration::from_secs(2);
 
@@ -67,10 +67,4 @@ fn last_session(agent: &Host) -> Result<Option<SystemTime>> {
     let folders = (agent.files.log_folders)(&agents::folder(agent)?);
     let logs = folders.iter().flat_map(|folder| logs::found_at(folder).unwrap_or_default());
     Ok(logs.filter_map(|log| log.path.metadata().ok()?.modified().ok()).max())
-}
-
-fn ago(time: SystemTime) -> String {
-    let seconds = time.elapsed().unwrap_or_default().as_secs();
-    let unit = [86_400, 3_600, 60].into_iter().find(|&unit| seconds >= unit).unwrap_or(1);
-    format!("{} ago", humantime::format_duration(Duration::from_secs(seconds / unit * unit)))
 }

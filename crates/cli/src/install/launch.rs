@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use throughline_hosts::install::Step;
 use throughline_store::Location;
 
 use crate::{app, args::Global, failure::usage};
@@ -13,7 +14,7 @@ pub struct Launch {
     program: String,
     options: Vec<String>,
     /// A server's URL may hold a password, so it stays out of settings and process lists, in a private file.
-    pub store_file: Option<(PathBuf, String)>,
+    store_file: Option<(PathBuf, String)>,
 }
 
 impl Launch {
@@ -38,6 +39,10 @@ impl Launch {
             options.extend(["--config".to_owned(), absolute(config)?]);
         }
         Ok(Self { program, options, store_file })
+    }
+
+    pub fn store_step(&self) -> Option<Step> {
+        self.store_file.as_ref().map(|(path, url)| Step::file(path.clone(), url))
     }
 
     pub fn command<'a>(&'a self, subcommand: &[&'a str]) -> Vec<&'a str> {

@@ -9,6 +9,8 @@ mod receipt;
 mod step;
 mod url;
 
+use std::path::Path;
+
 use anyhow::Result;
 use throughline_hosts::Host;
 
@@ -64,4 +66,13 @@ pub fn uninstall(agent: &Host) -> Result<Files> {
         files.write(&Receipt::path(agent)?, None)?;
     }
     Ok(files)
+}
+
+/// Takes an installation's steps in a folder of our own.
+pub fn write_into(agent: &Host, launch: &Launch, folder: &Path) -> Result<()> {
+    let mut files = Files::default();
+    for step in agents::natively(agent, launch, folder, Mode::Native)? {
+        Done::apply(step, &mut files)?;
+    }
+    files.save()
 }

@@ -9,6 +9,8 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 use throughline_core::{EntryKind, Origin, redact};
 use throughline_engine::{Inspection, SentRequest};
 
+use crate::{commands::stats, overview::compactions};
+
 /// The page loads nothing, so a slip in escaping could still send nothing anywhere.
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'";
 
@@ -41,17 +43,25 @@ pub fn render(inspection: &Inspection) -> String {
     page.into_string() + "\n"
 }
 
-fn compactions(inspection: &Inspection) -> impl DoubleEndedIterator<Item = &SentRequest> {
-    inspection.requests.iter().filter(|request| !request.sections.is_empty())
-}
-
 fn figures(inspection: &Inspection) -> Markup {
-    let figures = [
+    let mut figures = vec![
         (inspection.originals.len(), "messages archived"),
         (inspection.originals.iter().map(|original| original.tokens).sum(), "tokens of history"),
         (parts(inspection).iter().map(|(_, tokens)| tokens).sum(), "tokens in the context"),
         (compactions(inspection).count(), "compactions"),
     ];
+    let requests = stats::comparisons(inspection);
+    let billed: usize = requests.iter().map(|request| request.billed.input).sum();
+    let alone: usize = requests.iter().map(|request| request.alone.input).sum();
+    if billed > 0 {
+        figures.push((billed, "input tokens billed"));
+        let saving = if alone < billed {
+            "more than the agent alone, estimated"
+        } else {
+            "saved against the agent alone, estimated"
+        };
+        figures.push((alone.abs_diff(billed), saving));
+    }
     html! {
         div.figures {
             @for (number, name) in figures { div { b { (Grouped(number)) } (name) } }
@@ -65,13 +75,12 @@ fn compaction_table(inspection: &Inspection) -> Markup {
     }
     html! {
         details {
-            summary { "Each compaction and its gate" }
+            summary { "Each compaction and its reason" }
             table {
-                tr { @for title in ["After", "Gate", "Before", "Sent", "Window", "Rot", "Why"] { th { (title) } } }
+                tr { @for title in ["After", "Before", "Sent", "Window", "Rot", "Why"] { th { (title) } } }
                 @for SentRequest { leaf, decision, tokens, .. } in compactions(inspection) {
                     tr {
                         td { "#" (leaf) }
-                        td { (decision.gate) }
                         td { (Grouped(decision.tokens)) }
                         td { (Grouped(*tokens)) }
                         td { (Grouped(decision.window)) }

@@ -1,6 +1,6 @@
 use std::{fs, io::Write, net::TcpListener, path::Path};
 
-use serde_json::{Value, json};
+use serde_json::json;
 use throughline_core::{O200k, TokenCounter};
 
 use crate::{
@@ -172,12 +172,8 @@ fn a_log_that_cannot_be_read_is_a_problem_for_doctor_and_hooks_answer_from_the_a
     log.hook(&user, "PreCompact", json!({}));
     let sound = fs::read(&log.path).unwrap();
     let assert_answers = || {
-        for (name, more, expected) in [
-            ("UserPromptSubmit", json!({"prompt": QUESTION}), "48213"),
-            ("PreToolUse", json!({"tool_name": "mcp__throughline__history_read", "tool_input": {}}), "allow"),
-        ] {
-            assert!(succeeded(user.feed(&["hook", log.agent], &log.event(name, more))).contains(expected), "{name}");
-        }
+        let event = log.event("UserPromptSubmit", json!({"prompt": QUESTION}));
+        assert!(succeeded(user.feed(&["hook", log.agent], &event)).contains("48213"));
     };
     let assert_supplements = || {
         let output = user.feed(&["hook", log.agent], &log.event("SessionStart", json!({"source": "compact"})));
@@ -237,28 +233,36 @@ fn real_logs_are_archived_in_step_with_their_compactions() {
 }
 
 #[test]
-fn a_call_of_our_tools_gets_its_session_and_only_a_lookup_gets_permission() {
+fn with_room_a_whole_checkpoint_follows_the_compaction_and_is_never_archived() {
     let user = User::new();
-    let log = Log::worked(&user, "claude-code", "one");
-    let reply = |tool: &str, input: Value| {
-        let event = log.event("PreToolUse", json!({"tool_name": tool, "tool_input": input}));
-        let printed = user.feed(&["hook", "claude-code"], &event).stdout;
-        serde_json::from_slice::<Value>(&printed).unwrap_or_default()["hookSpecificOutput"].take()
-    };
-    let search = reply("mcp__throughline__history_search", json!({"query": "port"}));
-    assert_eq!(search["updatedInput"], json!({"query": "port", "session": "one"}));
-    assert_eq!(search["permissionDecision"], "allow");
-    for (session, folder, decision) in [("two", None, json!("allow")), ("three", Some("/elsewhere"), Value::Null)] {
-        let begin = json!({"method": "ingest", "params": {"session": session, "project": folder}});
-        succeeded(user.feed(&["rpc"], &begin.to_string()));
-        let read = reply("mcp__throughline__history_read", json!({"reference": 2, "session": session}));
-        assert_eq!((&read["updatedInput"]["session"], &read["permissionDecision"]), (&json!(session), &decision));
+    let mut log = Log::worked(&user, "codex", "one");
+    for table in 0..60 {
+        let rows: String = (0..80).map(|row| format!("row {row} of table {table} is in order\n")).collect();
+        log.run(&format!("show table {table}"), &rows);
     }
-    let pin = reply("mcp__throughline__history_pin", json!({"text": "Be brief."}));
-    assert_eq!(pin, json!({"hookEventName": "PreToolUse", "updatedInput": {"text": "Be brief.", "session": "one"}}));
-    for other in ["Bash", "mcp__browser__history_search"] {
-        assert_eq!(reply(other, json!({"query": "port"})), Value::Null);
-    }
+    log.compact("");
+    let event = log.event("SessionStart", json!({"source": "compact"}));
+    let reply: serde_json::Value =
+        serde_json::from_str(&succeeded(user.feed(&["hook", "codex", "--room", "30000"], &event))).unwrap();
+    let added = reply["hookSpecificOutput"]["additionalContext"].as_str().unwrap();
+    assert!(added.starts_with("<history-checkpoint>") && added.contains(RULE), "{added}");
+    assert!(added.contains("row 79 of table 59") && (2_500..14_000).contains(&O200k.count(added)), "{added}");
+
+    let item = json!({"type": "message", "role": "developer", "content": [{"type": "input_text", "text": added}]});
+    log.record(json!({"type": "response_item", "payload": item}));
+    log.hook(&user, "SessionEnd", json!({}));
+    assert_eq!(user.sessions(), json!({"one": log.messages}));
+}
+
+#[test]
+fn a_new_session_starts_with_the_pins_of_its_project_and_no_others() {
+    let user = User::new();
+    user.ok(&["pin", "add", "Deploy on Tuesdays.", "--project"]);
+    user.ok(&["pin", "add", "Deploy on Fridays.", "--project", "/elsewhere"]);
+    let log = Log::new(&user, "claude-code", "one");
+    let added = log.hook(&user, "SessionStart", json!({"source": "startup"})).unwrap();
+    assert!(added.contains("Tuesdays") && !added.contains("Fridays"), "{added}");
+    assert!(!log.hook(&user, "SessionStart", json!({"source": "resume"})).unwrap().contains("Tuesdays"));
 }
 
 #[test]

@@ -14,6 +14,8 @@ use crate::{
 
 const FOLDERS: [(&str, &str); 3] = [("claude-code", ".claude"), ("codex", ".codex"), ("hermes", ".hermes")];
 
+const CLAUDE_HOOKS: &str = ".claude/skills/throughline/hooks/hooks.json";
+
 fn folder_of(agent: &str) -> &'static str {
     let mut folders = FOLDERS.into_iter().chain([("pi", ".pi/agent"), ("opencode", ".config/opencode")]);
     folders.find(|(known, _)| *known == agent).unwrap().1
@@ -42,7 +44,7 @@ fn installing_is_idempotent_and_uninstalling_leaves_nothing() {
 
 #[test]
 fn the_installed_hooks_run_from_a_shell_and_use_the_chosen_store() {
-    let hooks = [(".claude/settings.json", "PreToolUse"), (".codex/hooks.json", "SubagentStop")];
+    let hooks = [(CLAUDE_HOOKS, &[][..]), (".codex/hooks.json", &["SubagentStop"])];
     for (agent, (file, own_event)) in AGENTS.into_iter().zip(hooks) {
         let user = User::new();
         let place = ["--home", "my `home`", "--store", "sqlite:it's; here.db"];
@@ -51,7 +53,7 @@ fn the_installed_hooks_run_from_a_shell_and_use_the_chosen_store() {
         let hooks = user.json(file)["hooks"].take();
         assert_eq!(
             hooks.as_object().unwrap().keys().collect::<Vec<_>>(),
-            ["SessionStart", "UserPromptSubmit", "PreCompact", "SessionEnd", own_event]
+            [&["SessionStart", "UserPromptSubmit", "PreCompact", "SessionEnd"], own_event].concat()
         );
         let command = hooks["SessionStart"][0]["hooks"][0]["command"].as_str().unwrap();
         let event = log.event("SessionStart", json!({"source": "compact"}));
@@ -74,11 +76,11 @@ fn a_configured_host_does_not_part_the_hooks_from_the_skill() {
 
 #[test]
 fn every_example_of_the_skill_runs() {
-    for (agent, folder) in [("claude-code", ".claude"), ("codex", ".codex")] {
+    for (agent, folder, flags) in [("claude-code", ".claude", &["--proxy"][..]), ("codex", ".codex", &[])] {
         let user = User::new();
         let log = Log::worked(&user, "codex", "one");
         user.ok(&["--host", agent, "ingest", log.path.to_str().unwrap()]);
-        user.ok(&["install", agent]);
+        user.ok(&[&["install", agent], flags].concat());
         let skill = user.read(&format!("{folder}/skills/throughline/SKILL.md"));
         let key_of_reply = |line: &str| {
             let reply: Value = serde_json::from_str(&user.shell(line, "")).unwrap();
@@ -111,19 +113,16 @@ fn a_password_is_only_in_private_files() {
 #[test]
 fn links_and_permissions_stay() {
     let user = User::new();
-    let real = user.write("dotfiles/claude.json", "{}\n");
-    let link = user.home.join("elsewhere/settings.json");
+    let real = user.write("dotfiles/hooks.json", "{}\n");
+    let link = user.home.join("elsewhere/hooks.json");
     fs::set_permissions(&real, fs::Permissions::from_mode(0o640)).unwrap();
     fs::create_dir(link.parent().unwrap()).unwrap();
-    symlink("../dotfiles/claude.json", &link).unwrap();
+    symlink("../dotfiles/hooks.json", &link).unwrap();
     for (command, holds_hooks) in [("install", true), ("uninstall", false)] {
-        succeeded(finish(
-            user.start(PROGRAM, &[command, "claude-code"]).env("CLAUDE_CONFIG_DIR", link.parent().unwrap()),
-            "",
-        ));
+        succeeded(finish(user.start(PROGRAM, &[command, "codex"]).env("CODEX_HOME", link.parent().unwrap()), ""));
         assert!(link.is_symlink() && real.metadata().unwrap().permissions().mode() & 0o777 == 0o640);
-        assert_eq!(user.read("dotfiles/claude.json").contains("PreCompact"), holds_hooks);
-        assert_eq!(link.with_file_name(".claude.json").exists(), holds_hooks);
+        assert_eq!(user.read("dotfiles/hooks.json").contains("PreCompact"), holds_hooks);
+        assert_eq!(link.with_file_name("config.toml").exists(), holds_hooks);
     }
 }
 
@@ -185,7 +184,7 @@ fn the_proxy_and_the_hooks_take_each_others_place() {
     FOLDERS.iter().for_each(|(agent, _)| drop(user.ok(&["uninstall", agent])));
     assert_eq!(user.files(), before);
     assert_eq!(user.run(&["install", "codex", "--proxy", "localhost"]).status.code(), Some(2));
-    assert!(text(&user.run(&["install", "--proxy", "codex"]).stderr).contains("install <AGENT> [OPTIONS]"));
+    assert!(text(&user.run(&["install", "--proxy", "codex"]).stderr).contains("install [AGENT] [OPTIONS]"));
 }
 
 #[test]
@@ -234,36 +233,34 @@ fn the_hermes_plugin_has_this_version_and_all_its_files() {
 }
 
 #[test]
-fn hooks_only_takes_the_plugin_out_and_the_doctor_keeps_that_choice() {
+fn hooks_only_leaves_compaction_to_the_agent_and_the_doctor_keeps_that_choice() {
     let user = User::new();
-    let module = user.home.join(".claude/skills/throughline/hooks");
+    let module = ".claude/skills/throughline/hooks/command.ts";
     user.ok(&["install", "claude-code"]);
-    assert!(module.exists());
+    assert!(user.read(module).contains("COMPACTS: boolean = true"));
     user.ok(&["install", "claude-code", "--hooks-only"]);
-    assert!(!module.exists() && user.read(".claude/settings.json").contains("PreCompact"));
+    assert!(user.read(module).contains("COMPACTS: boolean = false"));
 
-    user.write(".claude/settings.json", "{}");
+    user.write(CLAUDE_HOOKS, "{}");
     assert!(text(&user.run(&["doctor"]).stdout).contains("install claude-code --hooks-only` again"));
     assert_eq!(user.run(&["install", "pi", "--hooks-only"]).status.code(), Some(2));
     assert!(text(&user.run(&["install", "pi", "--proxy"]).stderr).contains("leave --proxy out"));
 }
 
 #[test]
-fn the_marketplaces_plugin_has_this_version_and_the_hooks_and_server_that_install_adds() {
+fn the_marketplaces_plugin_has_this_version_and_the_hooks_that_install_adds() {
     let user = User::new();
     user.ok(&["install", "claude-code"]);
     let of_plugin = |name: &str| -> Value {
         let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/../../integrations/claude-code");
         serde_json::from_slice(&fs::read(format!("{folder}/{name}")).unwrap()).unwrap()
     };
-    let mut installed = user.json(".claude/settings.json")["hooks"].take();
+    let mut installed = user.json(CLAUDE_HOOKS)["hooks"].take();
     for groups in installed.as_object_mut().unwrap().values_mut() {
         groups[0]["hooks"][0]["command"] = json!("throughline --host claude-code hook claude-code");
     }
     assert_eq!(of_plugin("hooks/hooks.json")["hooks"], installed);
     assert_eq!(of_plugin(".claude-plugin/plugin.json")["version"], env!("CARGO_PKG_VERSION"));
-    let always_loads = |settings: Value| settings["mcpServers"]["throughline"]["alwaysLoad"] == true;
-    assert!(always_loads(of_plugin(".mcp.json")) && always_loads(user.json(".claude.json")));
 }
 
 /// The settings and the receipt are as release 0.1 wrote them, with one hook of its four.
@@ -298,8 +295,33 @@ fn an_installation_of_the_release_is_taken_out_whole_also_after_an_upgrade() {
         if upgrades {
             user.ok(&["install", "claude-code"]);
             assert!(user.files().values().all(|text| !text.contains("/old/throughline")));
+            assert_eq!(user.read(".claude/settings.json"), before[&settings]);
+            assert!(!state.exists() && !skill.exists());
         }
         user.ok(&["uninstall", "claude-code"]);
         assert_eq!(user.files(), before);
     }
+}
+
+#[test]
+fn a_bare_install_finds_the_agents_and_tells_of_compact_at() {
+    let user = User::new();
+    assert!(text(&user.run(&["install"]).stderr).contains("found no agent"));
+    user.write(".claude/settings.json", "{}");
+    user.write(".pi/agent/models.json", "{}");
+    let notes = text(&user.run(&["install"]).stderr);
+    assert_eq!(notes.matches("compact-at").count(), 1, "{notes}");
+    assert_eq!(user.ok(&["doctor"]).matches("has not reached us yet").count(), 2);
+    assert_eq!((user.read(".claude/settings.json").as_str(), user.ok(&["install", "claude"]).as_str()), ("{}", ""));
+}
+
+#[test]
+fn the_proxy_is_refused_where_it_would_lift_a_managed_policy() {
+    let user = User::new();
+    user.write(".claude/remote-settings.json", r#"{"permissions": {"deny": ["WebFetch"]}}"#);
+    let before = user.files();
+    let refused = user.run(&["install", "claude", "--proxy"]);
+    assert!(!refused.status.success() && text(&refused.stderr).contains("organisation") && user.files() == before);
+    user.write(".claude/remote-settings.json", "{}");
+    user.ok(&["install", "claude", "--proxy"]);
 }

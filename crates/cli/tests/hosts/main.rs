@@ -9,6 +9,7 @@ mod install;
 mod logs;
 mod plugins;
 mod running;
+mod seeing;
 mod settings;
 mod tools;
 mod user;

@@ -5,16 +5,12 @@ use yaml_rust2::YamlLoader;
 
 use crate::user::{User, text};
 
-const CLAUDE: &str = ".claude/settings.json";
+const HOOKS: &str = ".codex/hooks.json";
 const CODEX: &str = ".codex/config.toml";
 const HERMES: &str = ".hermes/config.yaml";
 
 fn agent_of(file: &str) -> &'static str {
-    [("claude-code", CLAUDE), ("codex", CODEX), ("hermes", HERMES)]
-        .into_iter()
-        .find(|(_, name)| *name == file)
-        .unwrap()
-        .0
+    [("codex", HOOKS), ("codex", CODEX), ("hermes", HERMES)].into_iter().find(|(_, name)| *name == file).unwrap().0
 }
 
 /// The installed text. Every comment is still in it, and uninstalling gives the original back to the byte.
@@ -35,9 +31,9 @@ fn json_keeps_comments_layout_and_other_hooks() {
     let hooked = "{\n\t// mine\n\t\"hooks\": {\n\t\t\"PreCompact\": [\n\t\t\t{\"hooks\": [{\"type\": \"command\", \"command\": \"mine\"}]}\n\t\t]\n\t},\n\t\"big\": 1e400 /* mine */\n}";
     for original in ["", "{}", "// mine\n{}\n", "{\n    \"model\": \"mine\",\n}\n", "{\n  \"hooks\": null\n}\n", hooked]
     {
-        assert_eq!(there_and_back(CLAUDE, original).matches("hook claude-code").count(), 5);
+        assert_eq!(there_and_back(HOOKS, original).matches("hook codex").count(), 5);
     }
-    let windows = there_and_back(CLAUDE, &format!("\u{feff}{}", hooked.replace('\n', "\r\n")));
+    let windows = there_and_back(HOOKS, &format!("\u{feff}{}", hooked.replace('\n', "\r\n")));
     assert!(windows.starts_with('\u{feff}') && windows.matches('\n').count() == windows.matches("\r\n").count());
 }
 
@@ -77,9 +73,9 @@ fn yaml_keeps_comments_layout_and_other_plugins() {
 #[test]
 fn a_file_that_cannot_be_parsed_is_refused_and_nothing_is_written() {
     for (file, original, cause) in [
-        (CLAUDE, "{\n\"key\": \"s3cret\" \"b\": 1}", "line 2"),
-        (CLAUDE, "[]", "no table"),
-        (CLAUDE, r#"{"hooks": {"SessionEnd": "s3cret"}}"#, "hooks.SessionEnd"),
+        (HOOKS, "{\n\"key\": \"s3cret\" \"b\": 1}", "line 2"),
+        (HOOKS, "[]", "no table"),
+        (HOOKS, r#"{"hooks": {"SessionEnd": "s3cret"}}"#, "hooks.SessionEnd"),
         (CODEX, "a = 1\nkey = s3cret", "line 2"),
         (HERMES, "key: s3cret\n  b: [", "line 2"),
         (HERMES, "a: 1\n---\nb: 2\n", "no table"),
@@ -98,19 +94,19 @@ fn a_file_that_cannot_be_parsed_is_refused_and_nothing_is_written() {
 #[test]
 fn what_the_user_changed_since_stays() {
     let user = User::new();
-    user.ok(&["install", "claude-code"]);
-    let mut settings = user.json(CLAUDE);
+    user.ok(&["install", "codex"]);
+    let mut settings = user.json(HOOKS);
     let mine = json!({"hooks": [{"type": "command", "command": "mine"}]});
     settings["hooks"]["SessionStart"].as_array_mut().unwrap().push(mine.clone());
     settings["hooks"]["PreCompact"][0]["hooks"][0]["timeout"] = 90.into();
     settings["hooks"]["SessionEnd"][0]["hooks"].as_array_mut().unwrap().push(mine["hooks"][0].clone());
     settings["model"] = "opus".into();
-    user.write(CLAUDE, &format!("{settings:#}"));
-    assert_eq!(user.ok(&["install", "claude-code"]), "");
-    user.ok(&["install", "claude-code", "--home", "moved"]);
-    assert_eq!(user.read(CLAUDE).matches("hook claude-code").count(), 5);
-    user.ok(&["uninstall", "claude-code"]);
-    assert_eq!(user.json(CLAUDE), json!({"hooks": {"SessionStart": [mine], "SessionEnd": [mine]}, "model": "opus"}));
+    user.write(HOOKS, &format!("{settings:#}"));
+    assert_eq!(user.ok(&["install", "codex"]), "");
+    user.ok(&["install", "codex", "--home", "moved"]);
+    assert_eq!(user.read(HOOKS).matches("hook codex").count(), 5);
+    user.ok(&["uninstall", "codex"]);
+    assert_eq!(user.json(HOOKS), json!({"hooks": {"SessionStart": [mine], "SessionEnd": [mine]}, "model": "opus"}));
 
     user.write(HERMES, "context:\n  engine: compressor\n");
     user.ok(&["install", "hermes"]);

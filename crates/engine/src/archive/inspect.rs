@@ -1,7 +1,10 @@
-use throughline_core::{Entry, Original, Reference, Result, Session, ViewId};
+use throughline_core::{Entry, Origin, Original, Reference, Result, Session, ViewId};
 use throughline_policy::{Decision, Section};
 
 use crate::{Address, Engine, runtime, session::ledger::SentView};
+
+/// A session's first request is looked for among this many messages.
+const OPENING_MESSAGES: u64 = 12;
 
 /// One request that was prepared.
 #[derive(Clone, Debug)]
@@ -13,6 +16,8 @@ pub struct SentRequest {
     pub leaf: Reference,
     /// When, in seconds since 1970.
     pub time: u64,
+    /// The model that it named.
+    pub model: Option<String>,
     /// Whether it was compacted, and why.
     pub decision: Decision,
     /// Our count of what was sent, instructions and tools included.
@@ -46,6 +51,15 @@ pub struct Inspection {
 }
 
 impl Engine {
+    /// The first words that the user typed in a session, without what it inherits. They are not redacted.
+    pub async fn first_request(&self, session: &Session) -> Result<Option<String>> {
+        let inherited = session.parent.as_ref().map_or(0, |parent| parent.newest.0);
+        let opening = Reference(inherited + 1)..=Reference(inherited + OPENING_MESSAGES);
+        let nodes = self.store.nodes(session.archive, opening).await?;
+        let Some(node) = nodes.iter().find(|node| node.origin == Origin::User) else { return Ok(None) };
+        Ok(Some(self.codec.parse(node.format, &node.raw)?.typed().collect::<Vec<_>>().join(" ")))
+    }
+
     /// Everything that a page about a session needs.
     pub async fn inspect(&self, address: &Address) -> Result<Inspection> {
         let ledger = self.ledger_of(&self.session(address).await?.key).await?;
@@ -59,6 +73,7 @@ impl Engine {
                 view: view.id,
                 leaf: view.leaf,
                 time: view.details.time,
+                model: view.details.model.clone(),
                 decision: view.details.decision.clone(),
                 tokens: view.details.tokens,
                 sections: view.details.sections.clone(),

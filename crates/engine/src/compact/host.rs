@@ -4,16 +4,17 @@ use std::collections::BTreeSet;
 
 use serde::Deserialize;
 use throughline_core::{
-    Entry, EntryKind, Error, ErrorKind, Exchange, Origin, Original, Pairing, Reference, RepairKind, Result, Role,
+    Entry, EntryKind, Error, ErrorKind, Exchange, Item, Origin, Original, Pairing, Reference, RepairKind, Result, Role,
     effects::DirectiveKind, rounds,
 };
 use throughline_policy::{
-    DEFAULT_WINDOW, Gate, Section, Situation, ToolNames, Verdict,
+    DEFAULT_WINDOW, Gate, Planner, Section, Situation, ToolNames, Verdict,
     media::{Allowance, Load},
 };
 
 use super::{
     Delivery, History, NoteRequest, Planned, Question, Rung, SummaryCalls, Target,
+    due::hosts_own_tokens,
     held::{self, HeldMessage},
     session::SessionTarget,
 };
@@ -42,6 +43,13 @@ pub struct HostContext {
     pub window: Option<usize>,
     /// Whether it can keep a message and drop later ones. Otherwise it keeps all from one message on.
     pub allows_gaps: bool,
+    /// Whether the user's request should stand in the checkpoint, unless it has a picture. Some hosts show a message
+    /// that stays as if it had been typed again.
+    pub quotes_request: bool,
+    /// The seconds since its last request.
+    pub idle: Option<u64>,
+    /// The [reason](crate::Decision::reason), if it compacts because [`Engine::decide_for_host`] said so.
+    pub reason: Option<String>,
     /// Its names of the recovery tools, which take the place of [`Settings::tools`].
     #[serde(rename = "tool_prefix")]
     pub tools: ToolNames,
@@ -57,6 +65,8 @@ pub struct HostCompaction {
     pub kept: Vec<usize>,
     /// Our count of both.
     pub tokens: usize,
+    /// An estimate of the instructions and tools that the host adds.
+    pub hosts_own_tokens: usize,
     /// What became of a model's summary, if one was wanted.
     pub summary: Option<SummaryReport>,
 }
@@ -73,9 +83,9 @@ impl Engine {
         let key = self.session(address).await?.key;
         let settings = Settings { tools: context.tools.clone(), ..settings.clone() };
         let compaction = self.compact_session(&key, &settings, context.clone()).await?;
-        let Handover { checkpoint, kept, sections, .. } = compaction.output;
+        let Handover { checkpoint, kept, sections, hosts_own_tokens, .. } = compaction.output;
         let tokens = sections.iter().map(|section| section.tokens).sum();
-        Ok(HostCompaction { checkpoint, kept, tokens, summary: compaction.summary.report })
+        Ok(HostCompaction { checkpoint, kept, tokens, hosts_own_tokens, summary: compaction.summary.report })
     }
 
     /// For a host that will soon compact: the question for its model, unless one was asked since the last compaction.
@@ -117,6 +127,7 @@ pub(crate) struct Handover {
     kept: Vec<usize>,
     entries: Vec<Entry>,
     sections: Vec<Section>,
+    hosts_own_tokens: usize,
 }
 
 /// Which messages stay the host's own.
@@ -131,14 +142,12 @@ struct Staying {
 impl Target for HostContext {
     type Output = Handover;
 
-    /// A host can be set to compact long before its window is full, and must not be due again at once.
     fn ladder(&self, history: &History<'_>) -> Vec<Rung> {
-        if let Some(chosen) = history.settings.budget {
-            return vec![Rung::of(chosen)];
+        let budget = self.budget(history.planner, history.settings);
+        if history.settings.budget.is_some() {
+            return vec![Rung::of(budget)];
         }
         let fifth = self.tokens.unwrap_or(history.window) / 5;
-        let usual = history.planner.default_budget(0, history.window);
-        let budget = if self.tokens.is_some() { usual.min((2 * fifth).max(SMALLEST_BUDGET)) } else { usual };
         vec![Rung { ceiling: budget.max(3 * fifth), ..Rung::of(budget) }]
     }
 
@@ -170,6 +179,7 @@ impl Target for HostContext {
             checkpoint,
             kept: staying.held.into_iter().collect(),
             entries: [vec![Entry::new(EntryKind::Checkpoint, through.unwrap_or_default(), message)], kept].concat(),
+            hosts_own_tokens: hosts_own_tokens(history.originals),
             sections: vec![Section::new("checkpoint", text_tokens), Section::new("tail", kept_tokens)],
         };
         Ok(Delivery::of(handover, text_tokens + kept_tokens, budget))
@@ -187,7 +197,10 @@ impl SessionTarget for HostContext {
         let mut before = Situation::default();
         before.tokens = self.tokens.unwrap_or_default();
         before.window = window;
-        let decision = before.decision(Verdict::Compact, Gate::Budget, "the host asked for a compaction");
+        let decision = match &self.reason {
+            Some(reason) => before.decision(Verdict::Compact, Gate::Ceiling, reason),
+            None => before.decision(Verdict::Compact, Gate::Budget, "the agent or its user asked for it"),
+        };
         let details = ViewDetails {
             model: self.model.clone(),
             tokens: sections.iter().map(|section| section.tokens).sum(),
@@ -211,6 +224,13 @@ impl Staying {
 }
 
 impl HostContext {
+    /// A host can be set to compact long before its window is full, and must not be due again at once.
+    pub(super) fn budget(&self, planner: &dyn Planner, settings: &Settings) -> usize {
+        let usual = planner.default_budget(0, self.window(settings));
+        let ceiling = self.tokens.map_or(usize::MAX, |now| (now / 5 * 2).max(SMALLEST_BUDGET));
+        settings.budget.unwrap_or(usual.min(ceiling))
+    }
+
     /// A host cannot take a citation off its message, so a reply whose source is gone or has moved cannot stay.
     fn staying_with_sound_citations(
         &self,
@@ -248,6 +268,8 @@ impl HostContext {
         if self.allows_gaps {
             let request = past.iter().rposition(|original| original.message.origin() == Origin::User);
             let request = request.filter(|&index| is_whole(index) && past[index].message.results().next().is_none());
+            let has_only_text = |index: usize| past[index].message.items().iter().all(|it| matches!(it, Item::Text(_)));
+            let request = request.filter(|&index| !(self.quotes_request && has_only_text(index)));
             let mut earlier = tool_loads(past, history.originals);
             earlier.extend(request.map(|index| vec![index]));
             for group in earlier.iter().filter(|group| group.iter().all(|&index| index < start)) {

@@ -5,7 +5,10 @@
 //! | A request | A valid list, with what is in force | `prepare/target.rs` |
 //! | A host's plugin | One text, then the host's own messages | `host.rs` |
 //! | A host's hook, or a request with the client's own summary | What that summary lost | `supplement.rs`, `prepare/client.rs` |
+//! | A new session | One text | `handoff.rs` |
 
+mod due;
+mod handoff;
 mod held;
 mod host;
 mod note;

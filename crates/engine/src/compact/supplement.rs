@@ -3,13 +3,15 @@
 use throughline_core::{Entry, Result, Role, json::to_json, redact};
 use throughline_policy::{DEFAULT_WINDOW, kit::is_checkpoint};
 
-use super::{Delivery, History, Planned, Rung, Target, session::SessionTarget};
+use super::{Delivery, History, Planned, Rung, Target, due::prompt_sizes, session::SessionTarget};
 use crate::{
     Address, Engine, Settings,
     archive::records,
     recovery::hosted::StandIn,
     session::ledger::{Ledger, SentView},
 };
+
+const SMALLEST_CHECKPOINT: usize = 4_000;
 
 /// What a host takes after its own compaction.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -19,6 +21,9 @@ pub struct Supplement {
     pub max_tokens: usize,
     /// The most bytes, as a JSON string.
     pub max_bytes: usize,
+    /// Whether to give a whole checkpoint, for a host that has room for one. It takes at most a quarter of what the
+    /// context held before.
+    pub is_whole: bool,
     /// The host's tools that start a subagent and wait for it.
     pub delegating_tools: Vec<String>,
 }
@@ -26,7 +31,7 @@ pub struct Supplement {
 impl Supplement {
     /// A text of at most this many tokens.
     pub fn new(max_tokens: usize) -> Self {
-        Self { max_tokens, max_bytes: usize::MAX, delegating_tools: Vec::new() }
+        Self { max_tokens, max_bytes: usize::MAX, is_whole: false, delegating_tools: Vec::new() }
     }
 }
 
@@ -77,17 +82,27 @@ struct HookReply {
 impl Target for HookReply {
     type Output = String;
 
-    fn ladder(&self, _: &History<'_>) -> Vec<Rung> {
-        vec![Rung::of(self.wanted.max_tokens)]
+    fn ladder(&self, history: &History<'_>) -> Vec<Rung> {
+        if !self.wanted.is_whole {
+            return vec![Rung::of(self.wanted.max_tokens)];
+        }
+        let counted = || history.originals.iter().map(|original| original.tokens).sum();
+        let before = prompt_sizes(history.originals).into_iter().max().unwrap_or_else(counted);
+        let budget = history.settings.budget.unwrap_or((before / 4).max(SMALLEST_CHECKPOINT));
+        vec![Rung::of(budget.min(self.wanted.max_tokens))]
     }
 
     fn host_summary(&self) -> Option<&str> {
-        Some(&self.host_summary)
+        (!self.wanted.is_whole).then_some(&self.host_summary)
     }
 
     fn deliver(&self, history: &History<'_>, planned: Planned<'_>) -> Result<Delivery<String>> {
         let budget = planned.budget;
-        let body = planned.into_checkpoint().map(|checkpoint| checkpoint.body()).unwrap_or_default();
+        let body = match planned.into_checkpoint() {
+            Some(checkpoint) if self.wanted.is_whole => checkpoint.text(),
+            Some(checkpoint) => checkpoint.body(),
+            None => String::new(),
+        };
         let text = redact(body.trim()).into_owned();
         let tokens = history.counter.count(&text);
         let bytes = to_json(&text).len();

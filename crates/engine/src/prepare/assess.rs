@@ -53,6 +53,7 @@ pub(super) fn assess(inputs: &Inputs, draft: &Draft, chosen: Option<usize>) -> A
     let mut now = Situation::default();
     now.tokens = providers_count(inputs, draft, measured);
     now.window = window;
+    now.compact_at = inputs.request.settings.compact_at;
     now.fixed = ratio.theirs(fixed);
     now.target = ratio.theirs(budget);
     now.rot = rot_score(&draft.entries[draft.entries.partition_point(|entry| entry.last <= since)..]);

@@ -58,7 +58,9 @@ async fn added_by_hook(host: &Host, log: Transcript) -> Result<String> {
     let engine = Trial::new().engine;
     let address = event.address(host.name);
     engine.ingest(Ingest::new(log, address.clone())).await?;
-    let Some(reply) = event.reply(&engine, &address, &Settings::default()).await? else { return Ok(String::new()) };
+    let Some(reply) = event.reply(&engine, &address, &Settings::default(), None).await? else {
+        return Ok(String::new());
+    };
     let reply: Value = serde_json::from_str(&reply).unwrap_or_default();
     let added = reply["hookSpecificOutput"]["additionalContext"].as_str().map(str::to_owned);
     added.ok_or_else(|| Error::new(ErrorKind::Plan, "the hook's reply adds no context"))

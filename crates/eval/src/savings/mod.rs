@@ -3,6 +3,7 @@
 //! The production triggers decide on each request, in the model's own tokens. The agent does what it did in the log, so
 //! searches and repeated reads that a smaller context might cause are not counted.
 
+mod alone;
 mod bill;
 mod in_view;
 mod requests;
@@ -15,7 +16,10 @@ use std::collections::HashSet;
 use throughline_core::{Result, Transcript};
 use throughline_engine::{Prices, Trigger};
 
-pub use self::bill::Bill;
+pub use self::{
+    alone::{Comparison, against_host_alone},
+    bill::Bill,
+};
 use self::{
     in_view::InView,
     requests::{Identity, Requests},
@@ -35,13 +39,23 @@ pub struct Assumptions {
     pub window: Option<usize>,
     /// Where the agent compacts by itself, which caps a window that is not given.
     pub agents_limit: Option<usize>,
+    /// Whether the agent still asks for a compaction where its log has one, unless the trigger came first. Its user
+    /// may have lowered its limit, or typed `/compact`.
+    pub keeps_logged_compactions: bool,
     /// The o200k tokens of history that a compaction leaves. By default what it leaves in that window.
     pub budget: Option<usize>,
 }
 
 impl Default for Assumptions {
     fn default() -> Self {
-        Self { prices: Prices::default(), output_price: 5.0, window: None, agents_limit: None, budget: None }
+        Self {
+            prices: Prices::default(),
+            output_price: 5.0,
+            window: None,
+            agents_limit: None,
+            keeps_logged_compactions: false,
+            budget: None,
+        }
     }
 }
 

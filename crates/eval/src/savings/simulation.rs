@@ -42,7 +42,9 @@ pub fn run(log: &Transcript, requests: &Requests, trigger: Trigger, assumptions:
         let needs_rot = trigger == Trigger::Rot && now.tokens * 2 >= window;
         now.rot = if needs_rot { rot_score(&log.messages[since..request.messages]) } else { 0 };
 
-        let is_compacted = trigger.decide(&now, &assumptions.prices).verdict == Verdict::Compact;
+        let is_as_full_as_logged = before.is_some_and(|before| now.tokens >= before.usage.input);
+        let is_asked = assumptions.keeps_logged_compactions && request.follows_host_compaction && is_as_full_as_logged;
+        let is_compacted = is_asked || trigger.decide(&now, &assumptions.prices).verdict == Verdict::Compact;
         if is_compacted {
             now.tokens = now.tokens.min(now.target);
             now.carried = 0;
@@ -57,7 +59,7 @@ pub fn run(log: &Transcript, requests: &Requests, trigger: Trigger, assumptions:
 }
 
 /// The cache misses where it missed in the log, but for the host's own compactions, and after each of ours.
-fn cached(request: &Request, now: &Situation, is_compacted: bool) -> usize {
+pub(super) fn cached(request: &Request, now: &Situation, is_compacted: bool) -> usize {
     let of_instructions = request.usage.cache_read.min(now.fixed);
     let has_expired = now.idle.is_some_and(|idle| idle > now.cache.lifetime);
     let uncached = match request.follows_host_compaction {

@@ -67,6 +67,12 @@ fn a_hosts_own_compaction_is_undone_and_its_cache_miss_with_it() {
     let savings = savings_of(&[&log]);
     let (ours, uncompacted) = (savings.outcomes()[0].bill, savings_of(&[&whole]).logged());
     assert_eq!((savings.logged().compactions, ours.input, ours.cached), (1, uncompacted.input, uncompacted.cached));
+
+    // An installed agent still compacts there, so its log must not seem to cost more with us.
+    let installed = Assumptions { keeps_logged_compactions: true, budget: Some(1_000), ..Assumptions::default() };
+    let mut savings = Savings::default();
+    savings.add(Replay::of(&log, &installed).unwrap());
+    assert!(savings.outcomes()[0].bill.compactions == 1 && savings.outcomes()[0].bill.input <= savings.logged().input);
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -7,7 +7,7 @@ use serde_json::value::{RawValue, to_raw_value};
 use throughline_core::{Format, Message, Origin, Result, raw_json::Object};
 
 use super::queue::Queue;
-use crate::log::{Form, Hashes, History, Lines, Reader, Stop, Wire, provenance, reader, update};
+use crate::log::{CHECKPOINT_START, Form, Hashes, History, Lines, Reader, Stop, Wire, provenance, reader, update};
 
 pub(super) const FORM: Form =
     Form::Lines(Lines { claims, stored_as: "Claude", reader: reader::<Claude>, session_field: Some("sessionId") });
@@ -18,9 +18,6 @@ const ROUTINE: &[&str] = &[
     "isSidechain", "isMeta", "slug", "entrypoint", "toolUseResult", "requestId", "promptId", "sourceToolAssistantUUID",
     "content", "operation", "attachment",
 ];
-
-/// Our plugin's checkpoint is logged as a plain message of the user's.
-const CHECKPOINT_START: &str = "<history-checkpoint>";
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 struct Claude {
@@ -138,6 +135,7 @@ impl Claude {
     fn message(&mut self, record: &Object<'_>, history: &mut History, wire: &dyn Wire) -> Result<(), Stop> {
         let body = record.object("message");
         let text = || wire.text_of(body.get("content"));
+        // Our plugin's checkpoint is logged as a plain message of the user's.
         let is_checkpoint = std::mem::take(&mut self.awaits_summary) && text().starts_with(CHECKPOINT_START);
         if is_checkpoint || record.flag("isCompactSummary") {
             history.summary(text());

@@ -6,46 +6,41 @@ mod queue;
 mod requests;
 
 use serde_json::json;
-use throughline_core::tools::{READ, SEARCH};
 
 use crate::{
     Host,
     files::named_or,
     hooks::{self, Hooks},
-    install::{Installation, NAME, Setup, Step},
+    install::{Installation, OneRun, Setup, Step},
     wordings::Wordings,
 };
 
-const FOLDER_VARIABLE: &str = "CLAUDE_CONFIG_DIR";
-const SETTINGS: &str = "settings.json";
+/// It loads a plugin from a folder among its skills.
+const PLUGIN: &str = "skills/throughline";
 
 /// Its descriptor.
 pub static HOST: Host = Host {
     name: "claude-code",
     program: "claude",
-    folder: || named_or(FOLDER_VARIABLE, ".claude"),
+    folder: || named_or("CLAUDE_CONFIG_DIR", ".claude"),
     session_variable: Some("CLAUDE_CODE_SESSION_ID"),
     log: log::FORM,
     files: files::FILES,
     wordings: WORDINGS,
     requests: Some(requests::REQUESTS),
     hooks: Some(Hooks {
-        events: &[
-            hooks::SESSION_START,
-            hooks::PROMPT,
-            hooks::BEFORE_COMPACTION,
-            hooks::SESSION_END,
-            hooks::BEFORE_TOOL,
-        ],
+        events: &[hooks::SESSION_START, hooks::PROMPT, hooks::BEFORE_COMPACTION, hooks::SESSION_END],
         approval: None,
         calling_session: None,
-        call_id: Some("/claudecode~1toolUseId"),
+        checkpoint_room: None,
     }),
     installation: Some(Installation {
-        settings: Some(SETTINGS),
+        settings: Some("settings.json"),
         steps,
         switched_off: |settings| (settings["disableAllHooks"] == true).then_some("disableAllHooks"),
         gateway: Some(requests::gateway),
+        one_run: Some(OneRun { flag: "--plugin-dir", plugin: PLUGIN }),
+        compacts_early: true,
     }),
 };
 
@@ -97,18 +92,12 @@ const WORDINGS: Wordings = Wordings {
 };
 
 fn steps(setup: &Setup<'_>) -> Vec<Step> {
-    let settings = setup.folder.join(SETTINGS);
-    let state = named_or(FOLDER_VARIABLE, "").unwrap_or_default().join(".claude.json");
-    let mut server = setup.mcp_server();
-    server["alwaysLoad"] = json!(true);
-    let mut steps = setup.hooks_in(&settings);
-    steps.push(Step::set(&state, &["mcpServers", NAME], server));
-    for tool in [SEARCH, READ] {
-        steps.push(Step::append(&settings, &["permissions", "allow"], json!(format!("{}{tool}", hooks::TOOL_PREFIX))));
+    let plugin = setup.folder.join(PLUGIN);
+    let mut declared = json!({"modules": ["./register.ts"], "hooks": {}});
+    for (event, group) in setup.hooks() {
+        declared["hooks"][event] = json!([group]);
     }
-    // It loads a plugin from a skill's folder, and older versions see only the skill there.
-    if !setup.hooks_only {
-        steps.extend(setup.typescript_in(&setup.folder.join("skills").join(NAME), "hooks"));
-    }
+    let mut steps = setup.typescript_in(&plugin, "hooks");
+    steps.push(Step::file(plugin.join("hooks/hooks.json"), &format!("{declared:#}\n")));
     steps
 }

@@ -60,6 +60,17 @@ pub(super) fn gateway(settings: &Value, _: &[OsString]) -> Gateway {
         makers: "https://api.anthropic.com",
         pointer: Some(pointer),
         keys: vec!["env".into(), VARIABLE.into()],
+        obstacle: has_managed_policy().then(|| {
+            "your organisation manages Claude Code's settings, and another address for its requests turns them off; \
+             leave --proxy out"
+                .to_owned()
+        }),
         ..Gateway::default()
     }
+}
+
+/// It fetches an organisation's settings only while its requests go to Anthropic, and keeps a copy.
+fn has_managed_policy() -> bool {
+    let copy = (super::HOST.folder)().and_then(|folder| std::fs::read(folder.join("remote-settings.json")).ok());
+    copy.is_some_and(|json| serde_json::from_slice::<Value>(&json).ok() != Some(json!({})))
 }

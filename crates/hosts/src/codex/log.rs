@@ -8,7 +8,9 @@ use throughline_core::{
 };
 
 use crate::{
-    log::{Form, History, Lines, Reader, SCRUBBED, Stop, Wire, provenance, reader, text_block, update},
+    log::{
+        CHECKPOINT_START, Form, History, Lines, Reader, SCRUBBED, Stop, Wire, provenance, reader, text_block, update,
+    },
     wordings,
 };
 
@@ -157,6 +159,8 @@ fn item(
     }
     match message.items() {
         [Item::Reasoning(reasoning)] if reasoning.text.is_empty() && !item.has("encrypted_content") => {}
+        // Our hook's checkpoint is logged as a developer message.
+        [Item::Text(text)] if message.role() == Role::System && text.text.starts_with(CHECKPOINT_START) => {}
         [Item::Text(text)] if message.role() == Role::User && wordings::opens(&text.text, |it| it.summaries) => {
             history.summary(&*text.text)
         }

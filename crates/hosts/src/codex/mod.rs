@@ -5,13 +5,13 @@ mod requests;
 
 use std::path::{Path, PathBuf};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::{
     Host,
     files::{Base, Files, folder_of, folders_in, named_or},
     hooks::{self, Hooks},
-    install::{Installation, NAME, Setup, Step},
+    install::{Installation, NAME, Setup, Step, skill_file},
     wordings::Wordings,
 };
 
@@ -37,13 +37,15 @@ pub static HOST: Host = Host {
         events: &[hooks::SESSION_START, hooks::PROMPT, hooks::BEFORE_COMPACTION, hooks::SESSION_END, "SubagentStop"],
         approval: Some("open /hooks in it and trust them"),
         calling_session: Some("/x-codex-turn-metadata/thread_id"),
-        call_id: None,
+        checkpoint_room: Some(30_000),
     }),
     installation: Some(Installation {
         settings: Some(SETTINGS),
         steps,
         switched_off: |settings| (settings["features"]["hooks"] == false).then_some("features.hooks"),
         gateway: Some(requests::gateway),
+        one_run: None,
+        compacts_early: false,
     }),
 };
 
@@ -78,8 +80,13 @@ const WORDINGS: Wordings = Wordings {
 };
 
 fn steps(setup: &Setup<'_>) -> Vec<Step> {
-    let mut steps = setup.hooks_in(&setup.folder.join("hooks.json"));
-    steps.push(Step::set(&setup.folder.join(SETTINGS), &["mcp_servers", NAME], setup.mcp_server()));
+    let file = setup.folder.join("hooks.json");
+    let mut steps: Vec<Step> =
+        setup.hooks().into_iter().map(|(event, group)| Step::append(&file, &["hooks", event], group)).collect();
+    let arguments = [&setup.command[1..], &["mcp"]].concat();
+    let server = json!({"command": setup.command[0], "args": arguments});
+    steps.push(Step::set(&setup.folder.join(SETTINGS), &["mcp_servers", NAME], server));
+    steps.push(Step::file(skill_file(setup.folder), &setup.skill));
     steps
 }
 

@@ -42,7 +42,14 @@ pub static HOST: Host = Host {
     },
     requests: None,
     hooks: None,
-    installation: Some(Installation { settings: Some(SETTINGS), steps, switched_off, gateway: Some(gateway) }),
+    installation: Some(Installation {
+        settings: Some(SETTINGS),
+        steps,
+        switched_off,
+        gateway: Some(gateway),
+        one_run: None,
+        compacts_early: true,
+    }),
 };
 
 fn claims(document: &Object<'_>) -> bool {

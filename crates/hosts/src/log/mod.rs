@@ -16,6 +16,7 @@ use throughline_core::{Codec, Error, ErrorKind, Format, Message, Result, Transcr
 pub(crate) use self::{hashes::Hashes, history::update, provenance::provenance};
 pub use self::{hashes::hash, history::History, provenance::leftovers};
 
+pub(crate) const CHECKPOINT_START: &str = "<history-checkpoint>";
 /// What scrubbers of published logs write over random-looking text, even inside base64.
 pub const SCRUBBED: &str = "REDACTED";
 

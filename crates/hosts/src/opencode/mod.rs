@@ -11,7 +11,7 @@ use throughline_core::{Message, ToolResult};
 use crate::{
     Host,
     files::{Files, Spill, named_by, named_or},
-    install::Installation,
+    install::{Installation, Setup, Step},
     wordings::Wordings,
 };
 
@@ -38,11 +38,21 @@ pub static HOST: Host = Host {
     hooks: None,
     installation: Some(Installation {
         settings: None,
-        steps: |setup| setup.typescript_in(&setup.folder.join("plugins"), "throughline/shared"),
+        steps,
         switched_off: |_| None,
         gateway: None,
+        one_run: None,
+        compacts_early: true,
     }),
 };
+
+fn steps(setup: &Setup<'_>) -> Vec<Step> {
+    let mut steps = setup.typescript_in(&setup.folder.join("plugins"), "throughline/shared");
+    // Its screen loads only the modules that are listed.
+    let module = "./plugins/throughline/opencode/screen.ts";
+    steps.push(Step::append(&setup.folder.join("tui.json"), &["plugin"], module.into()));
+    steps
+}
 
 /// It is beside the database. An export can be anywhere.
 fn spill_folder(source: Option<&Path>) -> Option<PathBuf> {

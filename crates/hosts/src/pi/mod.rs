@@ -5,7 +5,7 @@ mod log;
 use crate::{
     Host,
     files::{Files, named_or},
-    install::Installation,
+    install::{Installation, OneRun},
     wordings::Wordings,
 };
 
@@ -31,5 +31,7 @@ pub static HOST: Host = Host {
         steps: |setup| setup.typescript_in(&setup.folder.join("extensions"), "throughline/shared"),
         switched_off: |_| None,
         gateway: None,
+        one_run: Some(OneRun { flag: "--extension", plugin: "extensions/throughline.ts" }),
+        compacts_early: true,
     }),
 };

@@ -30,7 +30,7 @@ pub enum Gate {
     Media,
     /// The context fills 85% of the window.
     SafetyNet,
-    /// The context fills 80% of the window.
+    /// The context fills 80% of the window, or has the size that the user chose.
     Ceiling,
     /// The rot score.
     Rot,

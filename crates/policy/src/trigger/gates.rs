@@ -25,6 +25,16 @@ pub enum Trigger {
     Economy,
 }
 
+/// The size at which to compact, in the place of a trigger's own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum CompactAt {
+    /// This many of the model's tokens.
+    Tokens(usize),
+    /// This share of the window.
+    Percent(usize),
+}
+
 /// What the provider's cache costs, as multiples of the price of plain input.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
@@ -74,6 +84,8 @@ pub struct Situation {
     pub idle: Option<u64>,
     /// The cache that the request asks for.
     pub cache: CacheTerms,
+    /// The size that the user chose.
+    pub compact_at: Option<CompactAt>,
 }
 
 impl Situation {
@@ -89,6 +101,17 @@ impl Situation {
     fn by_size(&self, gate: Gate, percent: usize) -> Option<Decision> {
         let reason = || format!("the context fills at least {percent}% of the window");
         self.fills(percent).then(|| self.decision(Verdict::Compact, gate, reason()))
+    }
+
+    /// At the size that the user chose, else by the trigger's own rule.
+    fn by_chosen_size(&self, otherwise: Option<Decision>) -> Option<Decision> {
+        match self.compact_at {
+            Some(CompactAt::Tokens(size)) => (self.tokens >= size).then(|| {
+                self.decision(Verdict::Compact, Gate::Ceiling, format!("the context has reached {size} tokens"))
+            }),
+            Some(CompactAt::Percent(percent)) => self.by_size(Gate::Ceiling, percent),
+            None => otherwise,
+        }
     }
 
     fn by_rot(&self) -> Option<Decision> {
@@ -155,14 +178,32 @@ impl Trigger {
             return now.decision(Verdict::Compact, Gate::Overflow, "the provider refused the last request as too long");
         }
         let due = now.by_size(Gate::SafetyNet, SAFETY_NET_PERCENT).or_else(|| match self {
-            Self::Rot => now.by_size(Gate::Ceiling, ROT_CEILING_PERCENT).or_else(|| now.by_rot()),
-            Self::Threshold => now.by_size(Gate::Threshold, Self::threshold_percent(now.window)),
-            Self::Economy => now.by_price(prices),
+            Self::Rot => now.by_chosen_size(now.by_size(Gate::Ceiling, ROT_CEILING_PERCENT)).or_else(|| now.by_rot()),
+            Self::Threshold => now.by_chosen_size(now.by_size(Gate::Threshold, Self::threshold_percent(now.window))),
+            Self::Economy => now.by_chosen_size(None).or_else(|| now.by_price(prices)),
         });
         match due {
             Some(due) if due.verdict == Verdict::Compact => now.breaker().unwrap_or(due),
             Some(advice) => advice,
-            None => now.decision(Verdict::Healthy, Gate::None, "no gate fired"),
+            None => now.decision(Verdict::Healthy, Gate::None, "no compaction is due"),
+        }
+    }
+}
+
+/// Takes `160000`, `160k`, `1m` or `60%`.
+impl FromStr for CompactAt {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let text = text.trim().replace('_', "").to_ascii_lowercase();
+        let digits = text.trim_end_matches(|letter: char| !letter.is_ascii_digit());
+        match (digits.parse::<u32>().map(|number| number as usize), &text[digits.len()..]) {
+            (Ok(share @ 1..=100), "%") => Ok(Self::Percent(share)),
+            // A smaller number is more likely a share without its sign.
+            (Ok(size @ 101..), "") => Ok(Self::Tokens(size)),
+            (Ok(size @ 1..), "k") => Ok(Self::Tokens(size.saturating_mul(1_000))),
+            (Ok(size @ 1..), "m") => Ok(Self::Tokens(size.saturating_mul(1_000_000))),
+            _ => Err(Error::usage("give a number of tokens such as 160k, or a share of the window such as 60%")),
         }
     }
 }
@@ -212,6 +253,27 @@ mod tests {
         assert_eq!(outcome(Trigger::Threshold, at(149_999, 100)), "healthy none");
         assert_eq!(outcome(Trigger::Threshold, at(150_000, 0)), "compact threshold");
         assert_eq!(outcome(Trigger::Threshold, Situation { window: 512_000, ..at(256_000, 0) }), "compact threshold");
+    }
+
+    #[test]
+    fn a_chosen_size_takes_the_place_of_each_triggers_own() {
+        for &trigger in Trigger::ALL {
+            let under = |size, tokens| outcome(trigger, Situation { compact_at: Some(size), ..at(tokens, 0) });
+            assert_eq!(under(CompactAt::Tokens(90_000), 89_999), "healthy none");
+            assert_eq!(under(CompactAt::Tokens(90_000), 90_000), "compact ceiling");
+            assert_eq!(under(CompactAt::Percent(60), 120_000), "compact ceiling");
+            assert_eq!(under(CompactAt::Percent(83), 165_000), "healthy none");
+            assert_eq!(under(CompactAt::Tokens(1_000), 36_000), "advise breaker");
+        }
+    }
+
+    #[test]
+    fn a_chosen_size_is_tokens_or_a_share() {
+        assert_eq!("160K".parse().ok(), Some(CompactAt::Tokens(160_000)));
+        assert_eq!("60%".parse().ok(), Some(CompactAt::Percent(60)));
+        assert!(
+            ["60", "0%", "101%", "0k", "0.6", "", "k", "-5k"].iter().all(|text| text.parse::<CompactAt>().is_err())
+        );
     }
 
     #[test]

@@ -7,7 +7,7 @@ mod rot;
 mod window;
 
 pub use decision::{Decision, Gate, Verdict};
-pub use gates::{Prices, Situation, Trigger};
+pub use gates::{CompactAt, Prices, Situation, Trigger};
 pub use rot::rot_score;
 pub(crate) use window::default_budget;
 pub use window::{DEFAULT_WINDOW, window_holding, window_of};

@@ -22,12 +22,6 @@ type Labelled = Family<[(&'static str, String); 1], Counter>;
 pub struct Totals {
     requests: Counter,
     compactions: Counter,
-    tokens_received: Counter,
-    tokens_saved: Counter,
-    pub(super) notes: Counter,
-    note_input: Counter,
-    note_cache_read: Counter,
-    note_output: Counter,
 }
 
 impl Totals {
@@ -40,29 +34,6 @@ impl Totals {
     pub fn compactions(&self) -> u64 {
         self.compactions.get()
     }
-
-    /// Our count of the tokens that clients sent, in the requests that the upstream accepted.
-    pub fn tokens_received(&self) -> u64 {
-        self.tokens_received.get()
-    }
-
-    /// How many of those the upstream did not get.
-    pub fn tokens_saved(&self) -> u64 {
-        self.tokens_saved.get()
-    }
-
-    /// How many hand-over notes it has asked for.
-    pub fn notes(&self) -> u64 {
-        self.notes.get()
-    }
-
-    /// What the upstream reported for those that it answered.
-    pub fn note_usage(&self) -> Usage {
-        let tokens = |counter: &Counter| usize::try_from(counter.get()).unwrap_or(usize::MAX);
-        let mut usage = Usage::new(tokens(&self.note_input), tokens(&self.note_output));
-        usage.cache_read = tokens(&self.note_cache_read);
-        usage
-    }
 }
 
 pub(super) struct Metrics {
@@ -70,9 +41,14 @@ pub(super) struct Metrics {
     requests: Labelled,
     compactions: Labelled,
     retries: Labelled,
+    tokens_saved: Counter,
     pub totals: Totals,
     pub lookups: Counter,
     pub store_failures: Counter,
+    pub notes: Counter,
+    note_input: Counter,
+    note_cache_read: Counter,
+    note_output: Counter,
     pub notes_pending: Gauge,
     pub added_latency: Histogram,
 }
@@ -91,14 +67,10 @@ impl Default for Metrics {
         let retries = labelled("retries", "Requests that the upstream refused and got again in another shape");
         let mut counter = |name, help| register(&mut registry, name, help, Counter::default());
         let tokens_saved = counter("tokens_saved", "Tokens that clients sent and the upstream did not get");
-        let totals = Totals {
-            tokens_saved,
-            notes: counter("notes", "Requests for a hand-over note"),
-            note_input: counter("note_input_tokens", "Tokens of their prompts, cached or not"),
-            note_cache_read: counter("note_cache_read_tokens", "Those of them that were read from the cache"),
-            note_output: counter("note_output_tokens", "Tokens of their replies"),
-            ..Totals::default()
-        };
+        let notes = counter("notes", "Requests for a hand-over note");
+        let note_input = counter("note_input_tokens", "Tokens of their prompts, cached or not");
+        let note_cache_read = counter("note_cache_read_tokens", "Those of them that were read from the cache");
+        let note_output = counter("note_output_tokens", "Tokens of their replies");
         let lookups = counter("lookups", "Calls of the recovery tools");
         let store_failures = counter("store_failures", "Times that the store failed or took too long");
         let notes_pending =
@@ -109,7 +81,22 @@ impl Default for Metrics {
             "From a request's last byte until its history is ready to send",
             Histogram::new(exponential_buckets(0.001, 2.0, 15)),
         );
-        Self { registry, requests, compactions, retries, totals, lookups, store_failures, notes_pending, added_latency }
+        Self {
+            registry,
+            requests,
+            compactions,
+            retries,
+            tokens_saved,
+            totals: Totals::default(),
+            notes,
+            note_input,
+            note_cache_read,
+            note_output,
+            notes_pending,
+            lookups,
+            store_failures,
+            added_latency,
+        }
     }
 }
 
@@ -131,14 +118,13 @@ impl Metrics {
     }
 
     pub fn accepted(&self, report: &Report) {
-        self.totals.tokens_received.inc_by(report.tokens_before as u64);
-        self.totals.tokens_saved.inc_by(report.tokens_before.saturating_sub(report.tokens_after) as u64);
+        self.tokens_saved.inc_by(report.tokens_before.saturating_sub(report.tokens_after) as u64);
     }
 
     pub fn note_cost(&self, usage: Usage) {
-        self.totals.note_input.inc_by(usage.input as u64);
-        self.totals.note_cache_read.inc_by(usage.cache_read as u64);
-        self.totals.note_output.inc_by(usage.output as u64);
+        self.note_input.inc_by(usage.input as u64);
+        self.note_cache_read.inc_by(usage.cache_read as u64);
+        self.note_output.inc_by(usage.output as u64);
     }
 
     pub fn text(&self) -> String {

@@ -69,7 +69,7 @@ impl Summarizer for AgentsModel {
 
     async fn summarize(&self, request: &SummaryRequest) -> Result<Summary> {
         let question = self.question().ok_or_else(|| failed("the request takes no further message"))?;
-        self.shared.metrics.totals.notes.inc();
+        self.shared.metrics.notes.inc();
         let response = self.shared.upstream.send(question).await.map_err(|_| failed("the upstream did not answer"))?;
         let status = response.status();
         let body = body::gather(response.bytes_stream(), MAX_REPLY_BYTES).await.ok().flatten();

@@ -17,7 +17,7 @@ const ACCESS: Keys = &["reach", "may_pin", "confined"];
 const HISTORY: Keys = &["request", "format"];
 const SETTINGS: Keys = &[
     "policy", "budget", "window", "trigger", "result_cap", "recall", "focus", "reserved", "keep_reasoning", "notes",
-    "read_only_tools", "keep_pictures", "show_pins", "adds_tools", "may_raise_budget",
+    "read_only_tools", "keep_pictures", "show_pins", "adds_tools", "may_raise_budget", "compact_at",
 ];
 const PLACE: Keys = &["parent", "whole", "sliding"];
 
@@ -174,6 +174,11 @@ impl<'a> Params<'a> {
         settings.policy = self.named("policy")?.unwrap_or(settings.policy);
         settings.budget = self.number("budget")?.or(settings.budget);
         settings.window = self.number("window")?.filter(|&window| window > 0).or(settings.window);
+        let compact_at = match self.number("compact_at") {
+            Ok(tokens) => tokens.map(|tokens| tokens.to_string().parse()).transpose()?,
+            Err(_) => self.named("compact_at")?,
+        };
+        settings.compact_at = compact_at.or(settings.compact_at);
         settings.trigger = match self.text("trigger")?.as_deref() {
             Some("now") => None,
             _ => self.named("trigger").map_err(|error| Error::usage(format!("{error}, or now")))?.or(settings.trigger),

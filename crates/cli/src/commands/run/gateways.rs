@@ -14,7 +14,10 @@ use throughline_hosts::{
 use tokio::process::Command;
 
 use super::env_files;
-use crate::install::{self, Files, split_version};
+use crate::{
+    install::{self, Files, split_version},
+    output,
+};
 
 /// For any other program, each API: the variables that hold its address, and its maker's.
 const USUAL: &[(&[&str], &str)] = &[
@@ -65,6 +68,7 @@ pub fn of_agent(agent: Option<&Host>, command: &[OsString]) -> Result<Option<Gat
     let Some(find) = agent.installation.as_ref().and_then(|installation| installation.gateway) else { return Ok(None) };
     let found = find(&install::settings(agent, &mut Files::default())?, command);
     let Some(pointer) = found.pointer else { return Ok(None) };
+    output::notes(found.obstacle.as_slice());
     if let Some(url) = found.urls.into_iter().next() {
         return Ok(Some(Gateway { url, pointer, chatgpt: None }));
     }

@@ -1,12 +1,13 @@
 mod child;
 mod env_files;
 mod gateways;
+mod plugin;
 
 use std::{ffi::OsString, process::ExitCode, time::Duration};
 
 use anyhow::{Context, Result};
 use clap::Args;
-use indicatif::HumanCount;
+use throughline_core::text::counted;
 use throughline_server::proxy::{Options, Proxy, Totals};
 use tokio::{process::Command, sync::watch, task::JoinSet};
 
@@ -17,16 +18,20 @@ const GRACE: Duration = Duration::from_secs(2);
 
 #[derive(Args)]
 #[command(after_help = "\
-It changes no settings, and exits with the agent's code. The requests go on to where they went before.
+It changes no settings, and exits with the agent's code. Claude Code and pi get our plugin for this run. Any other
+agent's requests pass through a private proxy, and go on to where they went before.
 
 Examples:
   throughline run -- claude
-  throughline run --trigger economy -- codex
+  throughline run --compact-at 160k -- codex
   OPENAI_BASE_URL=http://127.0.0.1:8080/v1 throughline run --window 32k -- python agent.py")]
 pub struct Run {
     /// The agent's program and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "AGENT")]
     command: Vec<OsString>,
+    /// Use the proxy, also for an agent that can load our plugin
+    #[arg(long)]
+    proxy: bool,
     #[command(flatten)]
     settings: SettingsArgs,
     #[command(flatten)]
@@ -37,6 +42,16 @@ impl Run {
     pub async fn run(self, global: &Global) -> Result<ExitCode> {
         let (program, arguments) = self.command.split_first().context("name the agent to run")?;
         let agent = gateways::agent_of(program);
+        let one_run = agent.and_then(|agent| Some((agent, agent.installation.as_ref()?.one_run?)));
+        if let Some((agent, one_run)) = one_run
+            && !self.proxy
+        {
+            let mut command = Command::new(program);
+            let _files = plugin::load(agent, one_run, global, &mut command)?;
+            command.args(arguments);
+            return child::run(command).await;
+        }
+
         let own = gateways::of_agent(agent, &self.command)?;
         let proxied = agent.filter(|_| own.is_some());
         let gateways = match own {
@@ -80,6 +95,14 @@ impl Run {
         // With these, a shell says that the program did not start.
         if ![126, 127].map(ExitCode::from).contains(&code) {
             output::note(format_args!("throughline: {}", summary(&totals)));
+            if totals.iter().any(|totals| totals.compactions() > 0) {
+                let flag = if self.proxy { " --proxy" } else { "" };
+                output::note(format_args!(
+                    "throughline: resume this session under `throughline run{flag} --` too; without that, {} sends its \
+                     whole history",
+                    program.display()
+                ));
+            }
         }
         Ok(code)
     }
@@ -89,15 +112,7 @@ fn summary(totals: &[Totals]) -> String {
     let sum = |count: fn(&Totals) -> u64| totals.iter().map(count).sum::<u64>();
     let requests = sum(Totals::requests);
     if requests == 0 {
-        return "no request came through, so nothing was saved; does the agent take its address from elsewhere?".into();
+        return "no request came through; does the agent take its address from elsewhere?".into();
     }
-    let compactions = sum(Totals::compactions);
-    let saved = sum(Totals::tokens_saved);
-    let received = sum(Totals::tokens_received);
-    format!(
-        "saved {} of {} input tokens ({}%); requests {requests}, compactions {compactions}",
-        HumanCount(saved),
-        HumanCount(received),
-        saved * 100 / received.max(1)
-    )
+    format!("{}, {}", counted(requests, "request"), counted(sum(Totals::compactions), "compaction"))
 }

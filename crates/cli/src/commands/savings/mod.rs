@@ -25,7 +25,7 @@ Examples:
   throughline savings
   throughline savings ~/.codex/sessions --input-price 1.25 --output-price 10")]
 pub struct Savings {
-    /// Logs, or folders of them [default: those of Claude Code, Codex, pi and Gemini CLI]
+    /// Logs, or folders of them [default: those of your agents]
     logs: Vec<PathBuf>,
     /// Dollars for a million tokens of plain input
     #[arg(long, value_name = "DOLLARS", default_value = "3", value_parser = dollars)]
@@ -87,6 +87,7 @@ impl Savings {
     fn assumptions(&self) -> Assumptions {
         let mut assumptions = Assumptions::default();
         assumptions.window = self.window;
+        assumptions.keeps_logged_compactions = true;
         assumptions.output_price = self.output_price.map_or(assumptions.output_price, |price| price / self.input_price);
         let prices = &mut assumptions.prices;
         prices.cache_read = self.cache_read_price.unwrap_or(prices.cache_read);

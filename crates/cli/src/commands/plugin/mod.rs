@@ -1,3 +1,5 @@
+mod slash;
+
 use std::{
     io::{self, Read},
     path::PathBuf,
@@ -8,7 +10,7 @@ use anyhow::{Context, Result, ensure};
 use clap::Args;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use throughline_engine::{Address, Carries, HostContext, ToolSpec};
+use throughline_engine::{Address, Carries, HostCompaction, HostContext, ToolSpec, Verdict};
 use throughline_formats::MAX_LOG_BYTES;
 use throughline_hosts::Host;
 
@@ -19,6 +21,7 @@ use crate::{
     failure::usage,
     logs::{self, Archiver, Log},
     output,
+    overview::tokens,
     settings::{self, SettingsArgs},
 };
 
@@ -50,6 +53,8 @@ struct Request {
     agent: Option<String>,
     /// The session itself, from a host that keeps no log.
     export: Option<Value>,
+    /// The id of the newest message or call, which the log may not have yet.
+    newest: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -71,6 +76,16 @@ enum Action {
         prompt: String,
     },
     Tools,
+    /// Whether to compact before the host would.
+    Due {
+        context: HostContext,
+    },
+    /// What a new session's model should see.
+    Start,
+    /// What the user typed after `/throughline`.
+    Command {
+        line: String,
+    },
 }
 
 impl Plugin {
@@ -80,22 +95,35 @@ impl Plugin {
         io::stdin().take(MAX_LOG_BYTES).read_to_end(&mut input)?;
         let request = parse(&input)?;
         let mut access = self.access.access();
-        if matches!(request.action, Action::Tools) {
-            return output::json(&ToolSpec::allowed_by(access));
+        let host = self.agent.name;
+        // The proxy compacts, and offers the tools itself.
+        let is_proxied = caller::is_proxied(host);
+        match &request.action {
+            Action::Tools if is_proxied => return output::json(&json!([])),
+            Action::Tools => return output::json(&ToolSpec::allowed_by(access)),
+            // This is asked after every step.
+            Action::Due { context } if is_proxied || !context.may_be_due(&self.settings.when_needed()) => {
+                return output::json(&json!({}));
+            }
+            Action::Due { .. } if request.log.is_none() && request.export.is_none() => {
+                return output::json(&json!({"wants_history": true}));
+            }
+            _ => {}
         }
 
-        let host = self.agent.name;
         let mut address = global.address(request.session.as_deref());
         address.host.get_or_insert_with(|| host.to_owned());
         address.project = request.folder.clone().or(address.project);
         let archiver = Archiver::open(global).await?;
         let engine = &archiver.engine;
         caller::note_contact(global, host);
-        ensure!(!caller::is_proxied(host), "`throughline run` compacts this session's requests already");
+        ensure!(!is_proxied, "`throughline run --proxy` compacts this session's requests already");
         match archive(&archiver, self.agent, address.clone(), &request).await {
             Ok(archived) => address = archived,
             // A tool can answer from what is archived, but a compaction would drop the rest.
-            Err(error) if matches!(request.action, Action::Tool { .. }) => output::note(format_args!("{error:#}")),
+            Err(error) if matches!(request.action, Action::Tool { .. } | Action::Command { .. }) => {
+                output::note(format_args!("{error:#}"))
+            }
             Err(error) => return Err(error),
         }
 
@@ -114,20 +142,38 @@ impl Plugin {
                 };
                 json!({"text": text})
             }
+            Action::Command { line } => json!(slash::answer(engine, &address, &line).await?),
+            Action::Start => json!({"text": engine.opening_pins(&address, &self.settings.now()).await?}),
+            Action::Due { context } => {
+                let decision = engine.decide_for_host(&address, &context, &self.settings.when_needed()).await?;
+                if decision.verdict == Verdict::Compact { json!({"reason": decision.reason}) } else { json!({}) }
+            }
             Action::Compact { context, focus } => {
                 let mut settings = self.settings.now();
                 settings.focus = focus.filter(|focus| !focus.trim().is_empty()).or(settings.focus);
                 let compaction = engine.compact_for_host(&address, &context, &settings).await?;
-                let notice = format!(
-                    "Throughline compacted the history to {} tokens in {} ms, with no model call. All of it stays searchable.",
-                    compaction.tokens,
-                    started.elapsed().as_millis()
-                );
-                json!({"checkpoint": compaction.checkpoint, "kept": compaction.kept, "notice": notice})
+                told(&context, &compaction, started)
             }
         };
         output::json(&answer)
     }
+}
+
+/// A compaction, with what its user is shown.
+fn told(context: &HostContext, compaction: &HostCompaction, started: Instant) -> Value {
+    let after = tokens(compaction.hosts_own_tokens + compaction.tokens);
+    let sizes = match context.tokens {
+        Some(before) => format!("{} → {after}", tokens(before)),
+        None => format!("to {after}"),
+    };
+    let how = if compaction.summary.is_none() { ", with no model call" } else { "" };
+    let time = started.elapsed().as_millis();
+    json!({
+        "checkpoint": compaction.checkpoint,
+        "kept": compaction.kept,
+        "notice": format!("Throughline compacted {sizes} tokens in {time} ms{how}. /throughline shows what it kept."),
+        "label": format!("Throughline {sizes}"),
+    })
 }
 
 fn parse(input: &[u8]) -> Result<Request> {
@@ -152,10 +198,12 @@ async fn archive(archiver: &Archiver, host: &Host, mut address: Address, request
         }
         None => Log::named(path),
     };
-    if let Action::Compact { context, .. } = &request.action
-        && let Some(newest) = context.messages.last().and_then(|message| message.id.as_deref())
-    {
+    if let Some(newest) = &request.newest {
         logs::wait_for_record(&log.path, newest).await;
+    }
+    // A host writes its log with the first reply.
+    if matches!(request.action, Action::Command { .. }) && !log.path.exists() {
+        return Ok(address);
     }
     let ingested = archiver.ingest_for_agent(&address, &log).await?;
     Ok(ingested.map_or(address, |ingested| Address::from(&ingested.session)))
