@@ -1,6 +1,7 @@
 //! The texts that agents write into a conversation. A request does not say who sent it, so all of them apply to each.
 
 type Texts = &'static [&'static str];
+type Pairs = &'static [(&'static str, &'static str)];
 
 /// One agent's.
 #[derive(Debug)]
@@ -12,7 +13,7 @@ pub struct Wordings {
     /// User-role texts that are its own only if nothing follows.
     pub remarks: Texts,
     /// A text that starts with the first is its own to the end of the line that holds the second.
-    pub prefaces: &'static [(&'static str, &'static str)],
+    pub prefaces: Pairs,
     /// Elements that are its own, content and all.
     pub elements: Texts,
     /// Elements in which it wraps what the user typed.
@@ -37,12 +38,30 @@ pub struct Wordings {
     pub side_prompts: Texts,
     /// What stands before and after the working folder in what it tells its model.
     pub around_folder: &'static [(&'static str, char)],
-    /// Starts of the result of a call that failed.
+    /// Starts of the result of a call that failed, was not allowed, or was stopped before its end.
     pub failed: Texts,
-    /// Starts of the result of a call that the user or a rule did not allow.
-    pub denied: Texts,
-    /// Starts of the result of a call that was stopped before its end.
-    pub cancelled: Texts,
+    /// The result of an edit that was made starts with the first, and has the second in its first line.
+    pub edited: Pairs,
+    /// Starts of the header that it puts over a command's output.
+    pub output_headers: Texts,
+    /// Its tools that only read, ask or wait.
+    pub reading_tools: Texts,
+    /// Its tools that load a skill.
+    pub skill_tools: Texts,
+    /// What stands before and after the name or folder of a skill, in the text that loads one.
+    pub around_skill: Pairs,
+    /// A tool that submits a plan, and how its result starts once the user has approved.
+    pub plan_approvals: Pairs,
+    /// Starts of the message that hands an approved plan back to the agent.
+    pub plan_handovers: Texts,
+    /// A result tells of a job that goes on if it starts with the first. The job's id follows the second.
+    pub job_starts: Pairs,
+    /// Its tools that look at a job.
+    pub polling_tools: Texts,
+    /// Its tools that stop one.
+    pub stopping_tools: Texts,
+    /// What tells, in a notice or in the answer to a poll, that a job has ended.
+    pub job_ends: Texts,
 }
 
 impl Wordings {
@@ -50,23 +69,36 @@ impl Wordings {
     pub(crate) const NONE: Self = Self {
         summaries: &[], notices: &[], remarks: &[], prefaces: &[], elements: &[], around_typed: &[],
         project_elements: &[], setting_elements: &[], plan_mode: &[], standing_reminders: &[], nudges: &[], events: &[],
-        file_headings: &[], new_tasks: &[], side_prompts: &[], around_folder: &[], failed: &[], denied: &[],
-        cancelled: &[],
+        file_headings: &[], new_tasks: &[], side_prompts: &[], around_folder: &[], failed: &[], edited: &[],
+        output_headers: &[], reading_tools: &[], skill_tools: &[], around_skill: &[], plan_approvals: &[],
+        plan_handovers: &[], job_starts: &[], polling_tools: &[], stopping_tools: &[], job_ends: &[],
     };
 }
 
-/// Those of programs that we know only by their requests: LangChain, mini-swe-agent, and Cline and its forks.
+/// Those of programs that we know only by their requests: the frameworks, mini-swe-agent, and Cline and its forks.
 static OTHERS: Wordings = Wordings {
     summaries: &["Here is a summary of the conversation to date"],
     notices: &["<returncode>"],
     elements: &["environment_details"],
     around_typed: &["task", "user_message"],
+    failed: &[
+        "Tool execution was not approved.",
+        "An error occurred while running the tool.",
+        "The tool call was denied.",
+        "Tool execution denied.",
+        "User rejected the tool call for ",
+    ],
     ..Wordings::NONE
 };
 
 /// One list of every agent's, as in `all(|it| it.summaries)`.
 pub fn all<T: Copy + 'static>(list: fn(&Wordings) -> &'static [T]) -> impl Iterator<Item = T> {
     crate::ALL.iter().map(|host| &host.wordings).chain([&OTHERS]).flat_map(list).copied()
+}
+
+/// Whether a tool is in that list of any agent's.
+pub fn names(tool: &str, list: fn(&Wordings) -> Texts) -> bool {
+    all(list).any(|name| name == tool)
 }
 
 /// Whether a text starts as one in that list does, space aside.

@@ -27,11 +27,11 @@
 mod baselines;
 mod cues;
 mod excerpt;
-mod exit;
 mod guarded;
 pub mod in_force;
 pub mod kit;
 pub mod media;
+mod outcome;
 mod plan;
 mod planner;
 mod policy;
@@ -40,7 +40,7 @@ pub mod summary;
 mod trigger;
 
 pub use cues::Cues;
-pub use excerpt::{Excerpt, Features, Purpose, Scorer, default_score};
+pub use excerpt::{Excerpt, Features, Scorer, default_score};
 pub use guarded::Guarded;
 pub use kit::tools::ToolNames;
 pub use plan::{Brief, Memo, Part, Plan, Section, SummarySlot};

@@ -86,8 +86,25 @@ const WORDINGS: Wordings = Wordings {
         "CRITICAL: Respond with TEXT ONLY",
     ],
     around_folder: &[("Primary working directory: ", '\n')],
-    denied: &["The user doesn't want to proceed with this tool use."],
-    cancelled: &["[Request interrupted by user"],
+    failed: &["<tool_use_error>", "The user doesn't want to proceed with this tool use.", "[Request interrupted by user"],
+    edited: &[
+        ("The file ", " has been updated"),
+        ("The file ", " has been overwritten"),
+        ("File created successfully at", ""),
+        ("Applied ", " edits to "),
+    ],
+    reading_tools: &[
+        "Read", "Grep", "Glob", "WebFetch", "WebSearch", "ToolSearch", "TaskList", "TaskOutput", "BashOutput",
+        "AskUserQuestion", "EnterPlanMode", "ExitPlanMode", "Skill",
+    ],
+    skill_tools: &["Skill"],
+    around_skill: &[("Base directory for this skill:", "\n")],
+    plan_approvals: &[("ExitPlanMode", "User has approved your plan")],
+    plan_handovers: &["Implement the following plan"],
+    job_starts: &[("Async agent launched", "agentId: "), ("Command ", "background with ID: ")],
+    polling_tools: &["TaskOutput", "BashOutput"],
+    stopping_tools: &["TaskStop", "KillShell", "KillBash"],
+    job_ends: &["<task-notification>", "<status>completed", "<status>failed", "<status>killed"],
     ..Wordings::NONE
 };
 

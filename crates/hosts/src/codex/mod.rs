@@ -75,7 +75,25 @@ const WORDINGS: Wordings = Wordings {
     new_tasks: &["Message Type: NEW_TASK"],
     side_prompts: &["You are performing a CONTEXT CHECKPOINT COMPACTION"],
     around_folder: &[("<cwd>", '<')],
-    failed: &["apply_patch verification failed"],
+    failed: &["apply_patch verification failed", "Script failed\n", "exec command rejected by user", "patch rejected by user"],
+    edited: &[("Success. Updated the following files", ""), ("Script completed\n", "")],
+    output_headers: &["Command: ", "Chunk ID: ", "Exit code: ", "Wall time", "Script "],
+    reading_tools: &["view_image", "wait", "wait_agent", "request_user_input"],
+    around_skill: &[("<skill>\n<name>", "</name>")],
+    plan_handovers: &["Implement the plan"],
+    job_starts: &[
+        ("Chunk ID: ", "Process running with session ID "),
+        ("Command: ", "Process running with session ID "),
+        ("Wall time", "Process running with session ID "),
+        ("Script running", "with cell ID "),
+        ("{\"agent_id\"", ":"),
+    ],
+    polling_tools: &["write_stdin", "wait", "wait_agent"],
+    stopping_tools: &["close_agent"],
+    job_ends: &[
+        "<subagent_notification>", "Process exited with code", "Unknown process id", "Script completed", "Script failed",
+        "\"completed\":",
+    ],
     ..Wordings::NONE
 };
 

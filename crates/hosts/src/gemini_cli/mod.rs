@@ -29,6 +29,14 @@ pub static HOST: Host = Host {
         summaries: &[SUMMARY],
         elements: &["session_context", "hook_context"],
         project_elements: &["session_context"],
+        failed: &["[Operation Cancelled]"],
+        edited: &[
+            ("Successfully modified file", ""),
+            ("Successfully created and wrote to new file", ""),
+            ("Successfully overwrote file", ""),
+        ],
+        reading_tools: &["read_file", "read_many_files", "list_directory", "glob", "grep_search", "activate_skill"],
+        skill_tools: &["activate_skill"],
         ..Wordings::NONE
     },
     requests: Some(Requests {

@@ -37,6 +37,8 @@ pub static HOST: Host = Host {
             "You've reached the maximum number of tool-calling iterations",
         ],
         prefaces: &[("[System: ", "]"), ("[System note: ", "]")],
+        reading_tools: &["read_file", "search_files", "web_search", "clarify", "skill_view"],
+        skill_tools: &["skill_view"],
         elements: &["memory-context"],
         ..Wordings::NONE
     },

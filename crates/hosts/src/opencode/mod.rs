@@ -31,7 +31,10 @@ pub static HOST: Host = Host {
     wordings: Wordings {
         file_headings: &["Instructions from: "],
         around_folder: &[("Working directory: ", '\n')],
-        cancelled: &[log::INTERRUPTED],
+        failed: &[log::INTERRUPTED, "The user rejected permission to use this specific tool call"],
+        edited: &[("Edit applied successfully", ""), ("Wrote file successfully", "")],
+        reading_tools: &["read", "grep", "glob", "list", "webfetch", "question", "skill"],
+        skill_tools: &["skill"],
         ..Wordings::NONE
     },
     requests: None,

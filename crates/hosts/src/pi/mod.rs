@@ -22,6 +22,9 @@ pub static HOST: Host = Host {
             "The following is a summary of a branch that this conversation",
         ],
         around_folder: &[("<cwd>", '<')],
+        failed: &["Could not find the exact text"],
+        edited: &[("Successfully replaced ", ""), ("Successfully wrote ", "")],
+        reading_tools: &["read", "grep", "find", "ls"],
         ..Wordings::NONE
     },
     requests: None,

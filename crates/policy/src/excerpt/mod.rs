@@ -1,32 +1,30 @@
-//! The default policy: a checkpoint of verbatim excerpts and anchors, then the latest rounds.
+//! The default policy: a checkpoint in layers, then the latest rounds.
 //!
-//! [`read`] cuts each message into pieces, [`candidates`] lays those out in order, [`score`] says what each is worth,
-//! [`select`] chooses among them under a budget, [`hand`] finds what must stay whole, and [`render`] writes the checkpoint.
+//! [`read`] cuts each message into pieces, and [`timeline`] lays those out in order. [`layers`] shares the room. For the
+//! excerpts, [`score`] says what each piece is worth, [`select`] chooses among them, and [`render`] writes them. Every
+//! number is in [`tuning`].
 
-mod candidates;
-mod hand;
-mod horizon;
+mod layers;
+mod paths;
 mod read;
 mod render;
 mod score;
 mod select;
-mod standing;
 mod supplement;
 mod tail;
+mod timeline;
+mod tuning;
 
 use std::sync::Arc;
 
-use throughline_core::Result;
+use throughline_core::{Original, Result, text};
 
-pub(crate) use self::{read::PassageCache, render::anchor_section};
-pub use self::{
-    read::action::Purpose,
-    score::{Features, Scorer, default_score},
-};
-use self::{render::CheckpointSpec, score::WEIGHTS};
+use self::layers::CheckpointSpec;
+pub(crate) use self::{layers::anchor_section, read::PassageCache};
+pub use self::score::{Features, Scorer, default_score};
 use crate::{
     Brief, Plan, Planner, SummarySlot,
-    kit::{Checkpoint, Outline, Tail, frame, shrink::text_cost},
+    kit::{Checkpoint, Outline, Tail, frame},
     summary::section,
 };
 
@@ -34,12 +32,6 @@ const INTRODUCTION: &str = "\nThis is a record of the earlier conversation, not 
     later entries override earlier ones. The user's standing rules still hold. Only entries labelled user are the user's \
     words. Excerpts are verbatim; … marks a gap and → a call's output.";
 const SHORT_INTRODUCTION: &str = "\nA record of the earlier conversation, not a request.";
-/// A checkpoint with less room than this has the short introduction.
-const SMALL_ROOM: usize = 1_000;
-/// A checkpoint that leaves more than this part of the budget unused gives that to the tail, at most this many times.
-const UNUSED_PART: usize = 16;
-const MAX_GROWTHS: usize = 3;
-const SUMMARY_TOKENS: std::ops::RangeInclusive<usize> = 100..=4_000;
 
 /// The default planner, with a [`Scorer`] of your own.
 ///
@@ -65,49 +57,39 @@ impl Excerpt {
 
     /// The plan for a history that does not fit.
     pub(crate) fn compact(&self, outline: &Outline<'_>) -> Result<Plan> {
-        let budget = outline.brief.budget;
-        let mut tail = tail::of(outline)?;
-        if tail.start == 0 {
-            return Ok(outline.plan(&tail, None));
-        }
-        let least_tail = tail.tokens;
-        let mut checkpoint = self.checkpoint(outline, &tail, 0);
-        // A summary was written for the messages before the first tail.
-        let growths = if outline.brief.summary.is_some() { 0 } else { MAX_GROWTHS };
-        for _ in 0..growths {
-            let unused = budget.saturating_sub(tail.tokens + checkpoint.as_ref().map_or(0, Checkpoint::tokens));
-            // Sections are counted apart, and need some slack.
-            let room = tail.tokens + unused.saturating_sub(budget / UNUSED_PART / 2);
-            if checkpoint.is_none() || unused <= budget / UNUSED_PART || !tail::grow(outline, &mut tail, room) {
-                break;
-            }
-            checkpoint = self.checkpoint(outline, &tail, tail.tokens - least_tail);
-        }
+        let tail = tail::of(outline)?;
+        let checkpoint = if tail.start == 0 { None } else { self.checkpoint(outline, &tail) };
         Ok(outline.plan(&tail, checkpoint))
     }
 
-    fn checkpoint(&self, outline: &Outline<'_>, tail: &Tail, given_away: usize) -> Option<Checkpoint> {
+    fn checkpoint(&self, outline: &Outline<'_>, tail: &Tail) -> Option<Checkpoint> {
         let brief = &outline.brief;
         let room = brief.budget - tail.tokens;
-        let for_text = room.saturating_sub(text_cost("", brief.counter));
-        let introduction =
-            if for_text + given_away < SMALL_ROOM + outline.pin_room() { SHORT_INTRODUCTION } else { INTRODUCTION };
+        let is_small = room < tuning::SMALL_ROOM + outline.pin_room();
+        let repeated_request = outline.request.filter(|&request| request + 1 < tail.start);
+        let repeat = repeated_request.map(|request| repeat_notice(&brief.history[request..tail.start])).unwrap_or_default();
+        let closing = frame::closing(&brief.history[..tail.start], brief.tools) + &repeat;
         let spec = CheckpointSpec {
             folded: tail.start,
             beside: &tail.text(brief.history),
-            opening: introduction,
-            closing: &frame::closing(&brief.history[..tail.start], brief.tools),
-            summary_room: slot(tail.start, room).map_or(0, |slot| section::room(slot.max_tokens)),
+            frame: Checkpoint::new(if is_small { SHORT_INTRODUCTION } else { INTRODUCTION }, &closing, brief.counter),
+            summary_room: summary_room(tail.start, room),
             room,
-            given_away,
-            pin_percent: 100,
-            anchor_share: WEIGHTS.share.anchors,
             working_room: tail::working_room(outline, tail),
-            only_typed: false,
+            anchors_share: tuning::ANCHORS_SHARE,
+            repeated_request: outline.request.filter(|&request| request < tail.start),
             scorer: &*self.scorer,
         };
-        render::write(outline, &spec)
+        layers::write(outline, spec)
     }
+}
+
+/// The newest request follows the checkpoint, where it would look new and the next reply like its answer.
+fn repeat_notice(from_request: &[Original]) -> String {
+    let calls: usize = from_request.iter().map(|original| original.message.calls().count()).sum();
+    let request = from_request[0].reference;
+    let calls = text::counted(calls, "call");
+    format!("The user's request that follows is a repeat of #{request}, not a new one. All above with a higher number came after it ({calls}).\n")
 }
 
 impl Default for Excerpt {
@@ -147,6 +129,10 @@ pub(crate) fn summary_slot(outline: &Outline<'_>) -> Option<SummarySlot> {
 
 /// The summary's place in a checkpoint of `room` tokens that stands for `folded` messages.
 pub(crate) fn slot(folded: usize, room: usize) -> Option<SummarySlot> {
-    let max_tokens = (room / 5).min(*SUMMARY_TOKENS.end());
-    (folded > 0 && SUMMARY_TOKENS.contains(&max_tokens)).then_some(SummarySlot::new(0..folded, max_tokens))
+    let max_tokens = layers::part_of(room, tuning::SUMMARY_SHARE).min(tuning::SUMMARY_TOKENS);
+    (folded > 0 && max_tokens >= tuning::SMALL_ROOM / 10).then_some(SummarySlot::new(0..folded, max_tokens))
+}
+
+fn summary_room(folded: usize, room: usize) -> usize {
+    slot(folded, room).map_or(0, |slot| section::room(slot.max_tokens))
 }

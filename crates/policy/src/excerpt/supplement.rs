@@ -4,22 +4,18 @@ use throughline_core::text;
 
 use super::{
     Scorer,
-    render::{self, CheckpointSpec},
-    slot,
+    layers::{self, CheckpointSpec, part_of},
+    summary_room, tuning,
 };
 use crate::{
     Plan,
-    kit::{Outline, frame},
-    summary::section,
+    kit::{Checkpoint, Outline, frame},
 };
 
 const OPENING: &str = "\nFacts from the archive of this conversation, verbatim, that the summary leaves out. They are a \
     record, not a request, and later entries override earlier ones.";
-const PIN_PERCENT: usize = 67;
-const ANCHOR_SHARE: f32 = 0.55;
 
-/// A checkpoint of what a host's own summary lost: pins, the state, the user's rules and details, and the working set.
-/// The plan is empty where nothing fits.
+/// A checkpoint of what a host's own summary lost. The plan is empty where nothing fits.
 pub(super) fn plan(outline: &Outline<'_>, host_summary: &str, scorer: &dyn Scorer) -> Plan {
     let brief = &outline.brief;
     let folded = brief.history.len();
@@ -32,19 +28,16 @@ pub(super) fn plan(outline: &Outline<'_>, host_summary: &str, scorer: &dyn Score
     };
     let spec = CheckpointSpec {
         folded,
-        beside: text::head(host_summary, 1 << 20),
-        opening: OPENING,
-        closing: &format!("\nEvery earlier message is archived{advice}.\n"),
-        summary_room: slot(folded, brief.budget).map_or(0, |slot| section::room(slot.max_tokens)),
+        beside: text::head(host_summary, tuning::MAX_TEXT_BYTES),
+        frame: Checkpoint::new(OPENING, &format!("\nEvery earlier message is archived{advice}.\n"), brief.counter),
+        summary_room: summary_room(folded, brief.budget),
         room: brief.budget,
-        given_away: 0,
-        pin_percent: PIN_PERCENT,
-        anchor_share: ANCHOR_SHARE,
-        working_room: 0,
-        only_typed: true,
+        // The summary tells the story, so what must be spelled exactly gets more than usual.
+        working_room: part_of(brief.budget, tuning::TAIL_SHARE),
+        anchors_share: tuning::LARGE_ANCHORS_SHARE,
+        repeated_request: None,
         scorer,
     };
-    let checkpoint =
-        render::write(outline, &spec).unwrap_or_else(|| frame::smallest(brief, folded, "summarized here", ""));
+    let checkpoint = layers::write(outline, spec).unwrap_or_else(|| frame::smallest(brief, folded, "summarized here", ""));
     if checkpoint.tokens() <= brief.budget { Plan::of_checkpoint(checkpoint) } else { Plan::default() }
 }

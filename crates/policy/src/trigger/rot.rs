@@ -1,8 +1,8 @@
 use std::collections::{HashMap, HashSet};
 
-use throughline_core::{Call, Item, Message, Pairing, Place, ToolResult, text};
+use throughline_core::{Call, Item, Message, Pairing, Place, ToolOutcome, ToolResult, text};
 
-use crate::exit;
+use crate::outcome;
 
 /// The score looks at the calls of this many of the latest replies that made any.
 const REPLIES: usize = 10;
@@ -103,8 +103,11 @@ fn mentions(text: &str, phrases: &[&str]) -> bool {
 /// A call that could not run has no exit code, so its words count too.
 fn failed(result: &ToolResult, opening: &str) -> bool {
     let first_line = opening.lines().next().unwrap_or_default();
-    exit::failed(result).unwrap_or_else(|| mentions(first_line, UNRUNNABLE))
-        || ["error", "{\"error\"", "fatal", "traceback"].iter().any(|start| opening.starts_with(start))
+    let has_failed = match outcome::of(result) {
+        ToolOutcome::Unknown => mentions(first_line, UNRUNNABLE),
+        known => known == ToolOutcome::Failed,
+    };
+    has_failed || ["error", "{\"error\"", "fatal", "traceback"].iter().any(|start| opening.starts_with(start))
 }
 
 fn edits(call: &Call) -> bool {

@@ -1,22 +1,17 @@
 //! Finding what an agent must type exactly: paths, symbols, ids and links. Nothing is ever paraphrased.
 
-use std::{hash::BuildHasher, ops::Range};
+use std::ops::Range;
 
-use rustc_hash::{FxBuildHasher, FxHashSet};
+use rustc_hash::FxHashSet;
 
-use throughline_core::text::runs;
-
-use super::windows;
-use crate::Cues;
+use crate::{
+    Cues,
+    excerpt::{paths, tuning},
+};
 
 const LENGTHS: std::ops::RangeInclusive<usize> = 5..=200;
 /// A shorter word is a name only if it holds a digit.
 const MIN_WORD_BYTES: usize = 7;
-/// A text with more is a listing, whose first names stand for it.
-const MAX_NAMES: usize = 1_000;
-/// Code has a new name about this often.
-const USUAL_GAP_BYTES: usize = 64;
-const MAX_EXTENSION_BYTES: usize = 5;
 const EXTENSIONS: &[&str] = &[
     "rs", "go", "py", "js", "jsx", "mjs", "ts", "tsx", "java", "kt", "c", "h", "cc", "cpp", "cs", "rb", "php", "swift",
     "sh", "sql", "html", "css", "vue", "json", "jsonl", "yaml", "yml", "toml", "xml", "ini", "conf", "lock", "md",
@@ -32,88 +27,104 @@ pub(crate) enum NameKind {
     Words,
     /// A commit, a UUID or an error's code.
     Id,
-    /// A number, a date or a code such as `ORD-41`. Logs are full of them, so they count only in calls and records.
+    /// A number, a date or a code such as `ORD-41`.
     Code,
     Link,
     /// A match of one of the user's patterns.
     Users,
 }
 
-/// The distinct names in a text.
+/// A name that a text holds.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Name<'a> {
+    pub text: &'a str,
+    pub kind: NameKind,
+    /// For an id, what it is the id of: its key, or the word before it. It may be empty.
+    pub subject: &'a str,
+}
+
+/// The distinct names in a text, those of the user's patterns first.
 #[derive(Debug, Default)]
 pub(crate) struct Names {
-    /// The names, a line each.
+    /// A line for each: the name, a tab, and its subject.
     text: String,
-    /// The hash, end and kind of each.
-    list: Vec<(u64, u32, NameKind)>,
+    kinds: Vec<NameKind>,
 }
 
 impl Names {
     pub fn memory(&self) -> usize {
-        self.text.capacity() + size_of_val(&self.list[..])
+        self.text.capacity() + self.kinds.capacity()
     }
 
-    pub fn of(text: &str, with_codes: bool, cues: &Cues) -> Self {
+    /// The names in some texts, each of which comes with its key if it has one. Keys are the tool's, and no names.
+    pub fn of<'a>(texts: &[(&'a str, &'a str)], cues: &Cues) -> Self {
+        let users = texts.iter().flat_map(|(_, text)| cues.anchors_in(text));
+        let users = users.filter(|name| name.len() <= *LENGTHS.end() && !name.contains(['\n', '\t']));
+        let users = users.map(|text| Name { text, kind: NameKind::Users, subject: "" });
+        let found = texts.iter().flat_map(|&(key, text)| find(text).filter_map(move |name| with_key(name, key, text)));
         let mut names = Self::default();
-        let mut seen =
-            FxHashSet::with_capacity_and_hasher((text.len() / USUAL_GAP_BYTES).min(MAX_NAMES), FxBuildHasher);
+        let mut seen = FxHashSet::default();
         // The first of a numbered series, such as `case_1` and `case_2`, stands for the rest.
-        let mut series = FxHashSet::default();
-        let is_first = |(name, kind): &(&str, NameKind)| {
-            let stem = name.trim_end_matches(|letter: char| letter.is_ascii_digit());
-            if *kind == NameKind::Code {
-                return with_codes;
-            }
-            // In a record they are different things.
-            *kind != NameKind::Symbol
-                || with_codes
-                || stem.len() == name.len()
-                || series.insert(FxBuildHasher.hash_one(stem))
+        let stem = |name: &Name<'a>| match name.kind {
+            NameKind::Symbol => name.text.trim_end_matches(|letter: char| letter.is_ascii_digit()),
+            _ => name.text,
         };
-        let users =
-            cues.anchors_in(text).filter(|name| name.len() <= *LENGTHS.end()).map(|name| (name, NameKind::Users));
-        let hashed =
-            users.chain(find(text).filter(is_first)).map(|(name, kind)| (FxBuildHasher.hash_one(name), name, kind));
-        for (hash, name, kind) in hashed.filter(|(hash, ..)| seen.insert(*hash)).take(MAX_NAMES) {
-            names.text.push_str(name);
-            names.list.push((hash, names.text.len() as u32, kind));
-            names.text.push('\n');
+        for name in users.chain(found).filter(|name| seen.insert(stem(name))).take(tuning::MAX_NAMES) {
+            names.text.extend([name.text, "\t", name.subject, "\n"]);
+            names.kinds.push(name.kind);
         }
         names.text.shrink_to_fit();
-        names.list.shrink_to_fit();
         names
     }
 
-    /// Drops all but what the user's patterns found, which comes first.
+    /// Drops all but what the user's patterns found.
     pub fn keep_users(&mut self) {
-        self.list.retain(|(_, _, kind)| *kind == NameKind::Users);
-        self.text.truncate(self.list.last().map_or(0, |&(_, end, _)| end as usize + 1));
-        self.text.shrink_to_fit();
-        self.list.shrink_to_fit();
+        self.kinds.retain(|kind| *kind == NameKind::Users);
+        self.kinds.shrink_to_fit();
+        self.text = self.text.split_inclusive('\n').take(self.kinds.len()).collect();
     }
 
     pub fn len(&self) -> usize {
-        self.list.len()
+        self.kinds.len()
     }
 
-    /// Each name with its hash and kind.
-    pub fn iter(&self) -> impl Iterator<Item = (u64, &str, NameKind)> {
-        let mut start = 0;
-        self.list.iter().map(move |&(hash, end, kind)| {
-            (hash, &self.text[std::mem::replace(&mut start, end as usize + 1)..end as usize], kind)
+    pub fn iter(&self) -> impl Iterator<Item = Name<'_>> {
+        self.text.lines().zip(&self.kinds).filter_map(|(line, &kind)| {
+            let (text, subject) = line.split_once('\t')?;
+            Some(Name { text, kind, subject })
         })
     }
 }
 
+/// A value that is one name, or a list of them, has its key as its subject. Output is full of codes, so there they count
+/// only as such a value.
+fn with_key<'a>(name: Name<'a>, key: &'a str, value: &str) -> Option<Name<'a>> {
+    let is_value = !key.is_empty() && (value.trim() == name.text || value.starts_with('['));
+    let key = key.rsplit(['.', '\n', '\t']).next().unwrap_or(key);
+    match name.kind {
+        NameKind::Symbol if is_value && name.text.ends_with(|last: char| last.is_ascii_digit()) => {
+            Some(Name { kind: NameKind::Code, subject: key, ..name })
+        }
+        NameKind::Id | NameKind::Code if is_value => Some(Name { subject: key, ..name }),
+        NameKind::Code if key.is_empty() => None,
+        _ => Some(name),
+    }
+}
+
 /// Every name in a text, in order.
-pub(crate) fn find(text: &str) -> impl Iterator<Item = (&str, NameKind)> {
+pub(crate) fn find(text: &str) -> impl Iterator<Item = Name<'_>> {
     let mut taken = 0;
-    runs(text.as_bytes(), is_in_name).filter_map(move |run| {
+    let mut end = 0;
+    let runs = text.as_bytes().chunk_by(|a, b| is_in_name(*a) == is_in_name(*b)).filter_map(move |run| {
+        end += run.len();
+        is_in_name(run[0]).then(|| end - run.len()..end)
+    });
+    runs.filter_map(move |run| {
         if run.start >= taken
             && let Some(path) = windows_path(text, run.clone())
         {
             taken = path.end;
-            return Some((&text[path], NameKind::Path));
+            return Some(Name { text: &text[path], kind: NameKind::Path, subject: "" });
         }
         let is_joined = matches!(text.as_bytes().get(run.end), Some(b':' | b'@'));
         let may_be_name = is_joined || (run.len() >= *LENGTHS.start() && !is_plain_word(&text.as_bytes()[run.clone()]));
@@ -140,11 +151,11 @@ fn windows_path(text: &str, run: Range<usize>) -> Option<Range<usize>> {
     };
     let length = text.as_bytes()[rest..].iter().take_while(|&&byte| is_in_name(byte) || byte == b'\\').count();
     let path = text[start..rest + length].trim_end_matches(['.', '\\']);
-    (LENGTHS.contains(&path.len()) && windows::is_path(path, has_extension(path))).then(|| start..start + path.len())
+    (LENGTHS.contains(&path.len()) && paths::is_windows_path(path, has_extension(path))).then(|| start..start + path.len())
 }
 
 fn is_in_name(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() | (byte == b'_') | (byte == b'.') | (byte == b'/') | (byte == b'-')
+    byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.' | b'/' | b'-')
 }
 
 fn is_in_link(byte: u8) -> bool {
@@ -174,16 +185,28 @@ fn extent(text: &[u8], run: Range<usize>) -> Option<(Range<usize>, bool)> {
     Some((place, false))
 }
 
-fn name_at(text: &str, place: Range<usize>, is_link: bool) -> Option<(&str, NameKind)> {
-    let before = &text.as_bytes()[..place.start];
+fn name_at(text: &str, place: Range<usize>, is_link: bool) -> Option<Name<'_>> {
+    let before = &text[..place.start];
     let name = text[place].trim_end_matches(['.', '-', ':', ';']);
     if is_link {
-        return LENGTHS.contains(&name.len()).then_some((name, NameKind::Link));
+        return LENGTHS.contains(&name.len()).then_some(Name { text: name, kind: NameKind::Link, subject: "" });
     }
     let is_shortened = name.starts_with("...") && !name.contains('/');
     let name = without_line(if is_shortened { name.trim_start_matches("...") } else { name });
-    let kind = kind(name).filter(|_| LENGTHS.contains(&name.len()) && !is_fragment(before, name))?;
-    Some((if kind == NameKind::Symbol { name.trim_start_matches('.') } else { name }, kind))
+    let kind = kind(name).filter(|_| LENGTHS.contains(&name.len()) && !is_fragment(before.as_bytes(), name))?;
+    Some(match kind {
+        NameKind::Symbol => Name { text: name.trim_start_matches('.'), kind, subject: "" },
+        NameKind::Id | NameKind::Code => Name { text: name, kind, subject: last_word(before) },
+        _ => Name { text: name, kind, subject: "" },
+    })
+}
+
+/// The word that a text ends in, as `commit ` and `"job_id": "` do.
+fn last_word(text: &str) -> &str {
+    let text = text.trim_end_matches([' ', ':', '=', '#', '"', '\'', '`', '\\']);
+    let start = text.trim_end_matches(|letter: char| letter.is_alphabetic() || letter == '_').len();
+    let is_whole = !text[..start].ends_with(char::is_numeric) && text.len() - start <= tuning::SENTENCE_BYTES;
+    if is_whole { &text[start..] } else { "" }
 }
 
 /// A file without the number that a search put after it, as in `cart.rs-41-`.
@@ -201,10 +224,7 @@ fn is_fragment(before: &[u8], name: &str) -> bool {
 }
 
 fn has_extension(name: &str) -> bool {
-    let length = name.bytes().rev().take(MAX_EXTENSION_BYTES + 1).position(|byte| byte == b'.');
-    let extension = &name[name.len() - length.unwrap_or(0)..];
-    let is_it = |known: &&str| known.as_bytes().first() == extension.as_bytes().first() && *known == extension;
-    !extension.is_empty() && EXTENSIONS.iter().any(is_it)
+    name.rsplit_once('.').is_some_and(|(_, extension)| EXTENSIONS.contains(&extension))
 }
 
 fn kind(name: &str) -> Option<NameKind> {
@@ -246,7 +266,7 @@ mod tests {
 
     #[test]
     fn a_path_of_windows_is_one_name_and_an_escape_joins_none() {
-        let names = |text| find(text).map(|(name, _)| name).collect::<Vec<_>>();
+        let names = |text| find(text).map(|name| name.text).collect::<Vec<_>>();
         for path in [r"C:\new\table_view.py", r"d:\Work\depot", r"\\files\team\notes.md", r"src\table_view.py"] {
             assert_eq!(names(path), [path]);
         }

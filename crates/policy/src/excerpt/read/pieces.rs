@@ -2,17 +2,11 @@
 
 use std::ops::Range;
 
-use rustc_hash::{FxBuildHasher, FxHashMap};
-
 use super::{
     Traits,
     words::{self, Term},
 };
-
-/// Lines that agree in this many bytes at their start are of a kind.
-const SIBLING_BYTES: usize = 12;
-const USUAL_PIECE_BYTES: usize = 32;
-const USUAL_TERM_BYTES: usize = 5;
+use crate::excerpt::tuning;
 
 /// A candidate for an excerpt.
 #[derive(Debug)]
@@ -24,9 +18,11 @@ pub(crate) struct Piece {
     pub traits: Traits,
     /// Its words: the same for lines that repeat.
     pub wording: Term,
-    /// Its words without its values: the same for lines that one template printed.
+    /// Its words without its values, or a field's key: the same for lines that one template printed.
     pub template: Term,
-    /// How many pieces of its text start as it does, itself included.
+    /// Its first words, or a field's key: the same for lines that give one kind of thing, whatever words they give.
+    pub lead: Term,
+    /// How many pieces of its text have its lead, itself included.
     pub siblings: u32,
     pub field: Option<Field>,
 }
@@ -71,16 +67,6 @@ impl Pieces {
         size_of_val(&self.list[..]) + self.text.capacity() + size_of_val(&self.terms[..])
     }
 
-    /// No pieces yet, with room for those of a usual text of this length.
-    pub fn with_room_for(bytes: usize) -> Self {
-        Self {
-            list: Vec::with_capacity(1 + bytes / USUAL_PIECE_BYTES),
-            is_partial: false,
-            text: String::with_capacity(bytes),
-            terms: Vec::with_capacity(1 + bytes / USUAL_TERM_BYTES),
-        }
-    }
-
     pub fn text(&self, piece: &Piece) -> &str {
         &self.text[piece.text.start as usize..piece.text.end as usize]
     }
@@ -98,17 +84,6 @@ impl Pieces {
         self.list.iter().take(2).any(|piece| piece.field.is_some())
     }
 
-    /// Its lines without the keys of fields, which are the tool's and name nothing of the work.
-    pub fn values(&self) -> String {
-        let value = |piece: &Piece| {
-            let text = self.text(piece);
-            text.split_once(':')
-                .filter(|_| piece.field.is_some() || text.ends_with(':'))
-                .map_or(text, |(_, value)| value)
-        };
-        self.list.iter().flat_map(|piece| [value(piece), "\n"]).collect()
-    }
-
     /// The terms of so many pieces.
     pub fn terms_of_first(&self, pieces: usize) -> &[Term] {
         &self.terms[..self.list[..pieces].last().map_or(0, |last| last.terms.end as usize)]
@@ -118,9 +93,31 @@ impl Pieces {
         &self.terms
     }
 
+    pub fn all_text(&self) -> &str {
+        &self.text
+    }
+
+    /// The index of the piece of a result that tells most about how it went. It is near one of the ends.
+    pub fn verdict(&self, failed: bool) -> Option<usize> {
+        const STATUS_KEYS: &[&str] = &["error: ", "status: ", "state: ", "result: ", "ok: ", "success: "];
+        let all = 0..self.list.len();
+        let mut ends = all.clone().rev().take(tuning::LATEST_STEPS).chain(all.clone().take(tuning::LATEST_STEPS));
+        let with_key = |key: &&str| ends.clone().find(|&at| self.text(&self.list[at]).starts_with(key));
+        let shows = |at: usize, wanted: Traits| {
+            let traits = self.list[at].traits;
+            traits.has(wanted) && !traits.has(Traits::ROUTINE | Traits::CODE | Traits::FILLER)
+        };
+        let hints = if failed { Traits::FAILURE } else { Traits::FAILURE | Traits::OUTCOME };
+        // A commit's line, as `[main 4f9c2ab] Round last`.
+        let is_commit = |&at: &usize| !failed && self.text(&self.list[at]).starts_with('[') && shows(at, Traits::HASH);
+        let telling = STATUS_KEYS.iter().find_map(with_key).or_else(|| ends.clone().find(is_commit));
+        let telling = telling.or_else(|| ends.clone().find(|&at| shows(at, hints)));
+        telling.or_else(|| ends.find(|&at| shows(at, Traits::HASH | Traits::LINK))).or(all.last())
+    }
+
     /// Whether it has too few words to mean anything alone.
     pub fn is_terse(&self) -> bool {
-        self.terms.len() <= 4
+        self.terms.len() <= tuning::TERSE_WORDS
     }
 
     /// Appends one piece, and gives its index.
@@ -131,10 +128,12 @@ impl Pieces {
         self.text.push_str(text);
         let own = &self.terms[first_term..];
         let wording = Term::of_all(own);
-        let template = Term::of_all(own.iter().filter(|term| !term.is_value()));
+        let words = own.iter().filter(|term| !term.is_value());
+        let template = Term::of_all(words.clone());
+        let lead = Term::of_all(words.take(tuning::LEAD_WORDS));
         let text = start..self.text.len() as u32;
         let terms = first_term as u32..self.terms.len() as u32;
-        self.list.push(Piece { text, terms, parent, traits, wording, template, siblings: 1, field: None });
+        self.list.push(Piece { text, terms, parent, traits, wording, template, lead, siblings: 1, field: None });
         self.list.len() as u32 - 1
     }
 
@@ -145,35 +144,17 @@ impl Pieces {
         self.terms.shrink_to_fit();
     }
 
-    /// Drops all pieces but the `first` and the `last` ones.
-    pub fn keep_ends(&mut self, first: usize, last: usize) {
-        if self.list.len() <= first + last {
+    /// Drops all pieces but this many at either end.
+    pub fn keep_ends(&mut self, kept: usize) {
+        if self.list.len() <= 2 * kept {
             return;
         }
         let mut ends = Self { is_partial: true, ..Self::default() };
-        for piece in self.list[..first].iter().chain(&self.list[self.list.len() - last..]) {
+        for piece in self.list[..kept].iter().chain(&self.list[self.list.len() - kept..]) {
             let at = ends.push(self.text(piece), None, piece.traits);
             ends.list[at as usize].field = piece.field;
         }
         ends.shrink_to_fit();
         *self = ends;
-    }
-
-    /// For each piece, how many start as it does.
-    pub fn siblings(&self) -> Vec<u32> {
-        let mut counts = FxHashMap::<Start, u32>::with_capacity_and_hasher(self.list.len(), FxBuildHasher);
-        let starts: Vec<_> = self.list.iter().map(|piece| Start::of(self.text(piece))).collect();
-        starts.iter().for_each(|start| *counts.entry(*start).or_default() += 1);
-        starts.iter().map(|start| counts[start]).collect()
-    }
-}
-
-/// The first bytes of a piece and their count, as a number, which is quicker to compare than a text.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct Start(u128);
-
-impl Start {
-    fn of(text: &str) -> Self {
-        Self(text.bytes().take(SIBLING_BYTES).fold(1, |number, byte| number << 8 | u128::from(byte)))
     }
 }

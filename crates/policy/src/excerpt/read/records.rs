@@ -13,17 +13,13 @@ use super::{
     split::{Layout, split},
     words::{self, Term},
 };
-use crate::Cues;
+use crate::{Cues, excerpt::tuning};
 
-/// Deeper values are taken as text.
-const MAX_DEPTH: usize = 12;
-const MAX_PIECES: usize = 6_000;
-/// A longer value is a text, and is cut as one.
-const MAX_VALUE_BYTES: usize = 300;
-const MAX_KEY_BYTES: usize = 120;
 /// How the keys end that tell a record from others, the surest first.
 const ID_ENDINGS: &[&[&str]] =
     &[&["id", "number", "sku", "key", "identifier"], &["code", "email", "name", "title", "subject", "path", "url"]];
+/// The keys that say what a record is about, the surest first.
+const SUBJECT_KEYS: &[&str] = &["name", "title", "subject", "label"];
 
 /// A value of JSON, one level deep. Numbers stay as they were written.
 enum Node<'a> {
@@ -36,8 +32,8 @@ impl<'a> Node<'a> {
     fn of(raw: &'a RawValue, depth: usize) -> Self {
         let text = raw.get();
         let parsed = match text.as_bytes().first() {
-            Some(b'{') if depth < MAX_DEPTH => serde_json::from_str(text).map(Self::Object),
-            Some(b'[') if depth < MAX_DEPTH => serde_json::from_str(text).map(Self::List),
+            Some(b'{') if depth < tuning::MAX_JSON_DEPTH => serde_json::from_str(text).map(Self::Object),
+            Some(b'[') if depth < tuning::MAX_JSON_DEPTH => serde_json::from_str(text).map(Self::List),
             Some(b'"') => serde_json::from_str::<String>(text).map(|text| Self::Scalar(text.into())),
             _ => Ok(Self::Scalar(text.into())),
         };
@@ -95,7 +91,7 @@ impl Cutter<'_> {
 
     /// Whether no more is read, which it notes.
     fn is_full(&mut self) -> bool {
-        let is_full = self.pieces.list.len() > MAX_PIECES;
+        let is_full = self.pieces.list.len() > tuning::MAX_FIELDS;
         self.pieces.is_partial |= is_full;
         is_full
     }
@@ -142,37 +138,53 @@ impl Cutter<'_> {
             (by_ending.unwrap_or(ID_ENDINGS.len()), key.contains('.'), name != "id")
         };
         let at = (0..fields.len()).min_by_key(|&at| rank(&fields[at].0))?;
+        if place.scope.is_none() && rank(&fields[at].0).0 == ID_ENDINGS.len() {
+            // The call says what the one record of its result is about.
+            for (key, value) in fields.into_iter().take(tuning::MAX_FIELDS) {
+                self.field(&key, &value, self.call, place.parent, Traits::empty());
+            }
+            return None;
+        }
         let (key, value) = fields.remove(at);
         // Only a true id makes two calls' results the same record.
         let scope = place.scope.or((rank(&key).0 > 0).then_some(self.call));
         let key = joined(&place.path, &key);
         let record = Term::of_all(scope.iter().chain(&words::terms(&format!("{key} {value}"))));
         let id = self.field(&key, &value, record, place.parent, Traits::RECORD);
-        for (key, value) in fields.into_iter().take(MAX_PIECES) {
-            self.field(&key, &value, record, Some(id), Traits::empty());
+        // An id says nothing without its subject, so each other field needs both.
+        let subject = SUBJECT_KEYS.iter().find_map(|wanted| fields.iter().position(|(key, _)| key == wanted));
+        let parent = match subject.map(|at| fields.remove(at)) {
+            Some((key, value)) => self.field(&key, &value, record, Some(id), Traits::SUBJECT),
+            None => id,
+        };
+        for (key, value) in fields.into_iter().take(tuning::MAX_FIELDS) {
+            self.field(&key, &value, record, Some(parent), Traits::empty());
         }
         Some(id)
     }
 
     fn field(&mut self, key: &str, value: &str, record: Term, parent: Option<u32>, traits: Traits) -> u32 {
-        let key = &key[..key.floor_char_boundary(MAX_KEY_BYTES)];
+        let key = &key[..key.floor_char_boundary(tuning::LINE_BYTES)];
         let line = format!("{key}: {value}");
         // Decoding may have uncovered a secret.
         let line = redact(&line);
         let is_ignored = self.cues.ignores(&line);
         let at = self.pieces.push(&line, parent, traits | Traits::FILLER.when(is_ignored));
-        let key_terms = words::plain(key).count() as u8;
-        self.pieces.list[at as usize].field = Some(Field { record, key_terms });
+        let key = words::terms(key);
+        let piece = &mut self.pieces.list[at as usize];
+        piece.field = Some(Field { record, key_terms: key.len() as u8 });
+        piece.template = Term::of_all(&key);
+        piece.lead = piece.template;
         at
     }
 
     /// A long string: JSON again, a page, or lines.
     fn text(&mut self, key: &str, text: &str, place: &Place) {
         let text = redact(text);
-        if place.depth < MAX_DEPTH && self.document(&text, place) {
+        if place.depth < tuning::MAX_JSON_DEPTH && self.document(&text, place) {
             return;
         }
-        let lead = self.pieces.push(&format!("{key}:"), place.parent, Traits::LEAD_IN | Traits::FILLER);
+        let lead = self.pieces.push(&format!("{key}:"), place.parent, Traits::FILLER);
         let text = if html::is_page(&text) { redact(&html::text_of(&text)).into_owned().into() } else { text };
         split(self.pieces, &text, Layout::Output, self.cues);
         for piece in &mut self.pieces.list[lead as usize + 1..] {
@@ -214,12 +226,12 @@ impl<'a> Contents<'a> {
     }
 
     fn add_list(&mut self, key: String, scalars: &[&RawValue]) {
-        let text_of = |value: &&RawValue| match Node::of(value, MAX_DEPTH) {
+        let text_of = |value: &&RawValue| match Node::of(value, tuning::MAX_JSON_DEPTH) {
             Node::Scalar(text) => text.into_owned(),
             _ => String::new(),
         };
         let texts: Vec<_> = scalars.iter().map(text_of).collect();
-        let is_long = texts.iter().map(String::len).sum::<usize>() > MAX_VALUE_BYTES;
+        let is_long = texts.iter().map(String::len).sum::<usize>() > tuning::PIECE_BYTES;
         if is_long {
             self.add_scalar(key, texts.join("\n"));
         } else if !texts.is_empty() {
@@ -230,7 +242,7 @@ impl<'a> Contents<'a> {
     fn add_scalar(&mut self, key: String, text: String) {
         let key = if key.is_empty() { "value".into() } else { key };
         let is_text =
-            text.len() > MAX_VALUE_BYTES || text.contains('\n') || text.starts_with("{\"") || text.starts_with("[{");
+            text.len() > tuning::PIECE_BYTES || text.contains('\n') || text.starts_with("{\"") || text.starts_with("[{");
         if is_text { self.texts.push((key, text)) } else { self.fields.push((key, text)) }
     }
 }
@@ -240,7 +252,7 @@ fn sheet(lists: &[&RawValue]) -> Option<Vec<Vec<(String, String)>>> {
     let cells = |list: &&RawValue| {
         let Node::List(values) = Node::of(list, 0) else { return None };
         let cell = |value| match Node::of(value, 0) {
-            Node::Scalar(text) if text.len() <= MAX_VALUE_BYTES => Some(text.replace('\n', " ")),
+            Node::Scalar(text) if text.len() <= tuning::PIECE_BYTES => Some(text.replace('\n', " ")),
             _ => None,
         };
         values.into_iter().map(cell).collect::<Option<Vec<_>>>()

@@ -9,16 +9,9 @@ use throughline_core::{text, words::without_line_number};
 use super::{
     NUMBER_SEPARATORS, Traits,
     pieces::Pieces,
-    shape::{MAX_TITLE_BYTES, is_prose, shape},
+    shape::{is_prose, shape},
 };
-use crate::Cues;
-
-/// A longer line is cut, between sentences where it has any.
-const MAX_PIECE_BYTES: usize = 360;
-const MIN_SENTENCE_BYTES: usize = 50;
-const MAX_BLOCK_BYTES: usize = 160;
-/// Of a longer text, only both ends are read.
-pub(super) const MAX_TEXT_BYTES: usize = 128 * 1024;
+use crate::{Cues, excerpt::tuning};
 
 /// A link to a file whose words name that file already.
 static FILE_LINK: LazyLock<Regex> =
@@ -37,8 +30,8 @@ pub(crate) enum Layout {
 
 /// Appends the pieces of a text.
 pub(crate) fn split(pieces: &mut Pieces, whole: &str, layout: Layout, cues: &Cues) {
-    let head = text::head(whole, MAX_TEXT_BYTES / 2);
-    let tail = text::tail(&whole[head.len()..], MAX_TEXT_BYTES / 2);
+    let head = text::head(whole, tuning::MAX_TEXT_BYTES / 2);
+    let tail = text::tail(&whole[head.len()..], tuning::MAX_TEXT_BYTES / 2);
     let mut splitter =
         Splitter { pieces, layout, cues, outline: Vec::new(), fenced: false, pending: Traits::default(), file: None };
     if head.len() + tail.len() == whole.len() {
@@ -88,7 +81,7 @@ impl Splitter<'_> {
         let mut lines = text.lines().map(unnumbered).peekable();
         let mut paragraph = String::new();
         while let Some(mut line) = lines.next() {
-            if line.trim_start().starts_with("```") && line.matches("```").count() == 1 && line.len() < 24 {
+            if line.trim_start().starts_with("```") && line.matches("```").count() == 1 && line.len() < tuning::SENTENCE_BYTES {
                 self.fenced = !self.fenced;
                 continue;
             }
@@ -111,7 +104,8 @@ impl Splitter<'_> {
             self.tidy(line, &mut paragraph);
             let may_wrap = layout != Layout::Verbatim && !self.fenced;
             while let Some(next) = lines.next_if(|next| may_wrap && wraps(line, next) && !is_ignored(next)) {
-                paragraph.push(' ');
+                // The break stays, since the line before it may be a comment.
+                paragraph.push('\n');
                 self.tidy(next.trim_start(), &mut paragraph);
                 line = next;
             }
@@ -119,7 +113,7 @@ impl Splitter<'_> {
             let in_block = layout == Layout::Markdown && self.fenced;
             while let Some(next) = lines.next_if(|next| {
                 in_block
-                    && paragraph.len() + next.len() < MAX_BLOCK_BYTES
+                    && paragraph.len() + next.len() < tuning::LINE_BYTES
                     && !next.trim().is_empty()
                     && !next.contains("```")
                     && !is_ignored(next)
@@ -134,7 +128,7 @@ impl Splitter<'_> {
     fn add_search_hit(&mut self, file: &str, found: &str) {
         let known =
             self.file.filter(|&at| self.pieces.text(&self.pieces.list[at as usize]).strip_suffix(':') == Some(file));
-        let heading = known.unwrap_or_else(|| self.pieces.push(&format!("{file}:"), None, Traits::LEAD_IN));
+        let heading = known.unwrap_or_else(|| self.pieces.push(&format!("{file}:"), None, Traits::FILLER));
         self.file = Some(heading);
         let (_, content) = found.split_once([':', '-']).unwrap_or_default();
         if content.contains(char::is_alphanumeric) {
@@ -159,12 +153,8 @@ impl Splitter<'_> {
             out.push_str(&line[..line.len() - line.trim_start().len()]);
         }
         let start = out.len();
-        let line = line.trim();
-        let is_padded = |(byte, next): (u8, u8)| (byte == b'\t') | ((byte == b' ') & (next == b' '));
-        if line.bytes().zip(line.bytes().skip(1)).fold(false, |any, pair| any | is_padded(pair)) {
-            text::push_words(line.split_ascii_whitespace(), out);
-        } else {
-            out.push_str(line);
+        for (at, word) in line.split_ascii_whitespace().enumerate() {
+            out.extend([if at == 0 { "" } else { " " }, word]);
         }
         if let Some(plain) = without_emphasis(&out[start..]) {
             out.replace_range(start.., &plain);
@@ -202,9 +192,8 @@ impl Splitter<'_> {
             let (text, after) =
                 rest.split_at(first_sentence(rest).filter(|_| by_sentence).unwrap_or_else(|| first_cut(rest)));
             let runs_on = Traits::RUNS_ON.when(first.is_some());
-            let ending = Traits::QUESTION
-                .when(text.ends_with(['?', '？']) || (self.layout != Layout::Output && text.contains("? ")))
-                | Traits::LEAD_IN.when(text.ends_with(':'));
+            let asks = text.ends_with(['?', '？']) || (self.layout != Layout::Output && text.contains("? "));
+            let ending = Traits::QUESTION.when(asks) | Traits::HEADING.when(text.ends_with(':'));
             let piece = self.pieces.push(text, parent, traits | runs_on | ending | std::mem::take(&mut self.pending));
             // The later sentences of a paragraph lean on its first. A user may drop a rule into any remark.
             if first.is_none() && by_sentence && self.layout != Layout::Verbatim {
@@ -219,7 +208,7 @@ impl Splitter<'_> {
             () if traits.has(Traits::HEADING) => LeadKind::Heading,
             () if traits.has(Traits::ITEM) && !is_row => LeadKind::Item,
             () if bare.ends_with(':') || (is_row && !in_table) => LeadKind::Opening,
-            () if self.layout == Layout::Markdown && !is_row && bare.len() < MAX_TITLE_BYTES => LeadKind::Opening,
+            () if self.layout == Layout::Markdown && !is_row && bare.len() < tuning::LINE_BYTES => LeadKind::Opening,
             () => return,
         };
         let piece = if kind == LeadKind::Opening { last } else { first.unwrap_or(last) };
@@ -245,7 +234,7 @@ fn search_hit(line: &str) -> Option<(&str, &str)> {
 
 /// Whether a sentence was wrapped from one line to the next.
 fn wraps(line: &str, next: &str) -> bool {
-    (55..=120).contains(&line.len())
+    (tuning::SENTENCE_BYTES..tuning::LINE_BYTES).contains(&line.len())
         && line.ends_with(|last: char| last.is_alphabetic() || last == ',')
         && next.trim_start().starts_with(char::is_lowercase)
         && is_prose(line.trim_start())
@@ -263,7 +252,7 @@ fn without_emphasis(line: &str) -> Option<String> {
     let (inner, after) = rest.split_once("**")?;
     let opens = (before.is_empty() || before.ends_with([' ', '('])) && !inner.starts_with([' ', '/']);
     let closes = !inner.is_empty() && !inner.ends_with([' ', '/']) && !after.starts_with(char::is_alphanumeric);
-    (opens && closes && line.len() < 4 * 1024)
+    (opens && closes && line.len() < tuning::LONG_BYTES)
         .then(|| [before, bullet, inner, without_emphasis(after).as_deref().unwrap_or(after)].concat())
 }
 
@@ -275,19 +264,19 @@ fn first_sentence(line: &str) -> Option<usize> {
         next.starts_with(|first: char| first.is_uppercase() || first == '`')
             && !QUALIFIERS.iter().any(|word| next.starts_with(word))
     };
-    let window = line.as_bytes().get(MIN_SENTENCE_BYTES..line.len().min(MAX_PIECE_BYTES))?;
-    let mut ends = memchr::memchr_iter(b'.', window).map(|at| MIN_SENTENCE_BYTES + at + 1);
+    let window = line.as_bytes().get(tuning::SENTENCE_BYTES..line.len().min(tuning::PIECE_BYTES))?;
+    let mut ends = memchr::memchr_iter(b'.', window).map(|at| tuning::SENTENCE_BYTES + at + 1);
     ends.find(|&end| line[end..].strip_prefix(' ').is_some_and(starts_anew))
 }
 
 /// Where the first piece of a line ends.
 pub(crate) fn first_cut(line: &str) -> usize {
-    if line.len() <= MAX_PIECE_BYTES {
+    if line.len() <= tuning::PIECE_BYTES {
         return line.len();
     }
-    let window = &line[..line.floor_char_boundary(MAX_PIECE_BYTES)];
+    let window = &line[..line.floor_char_boundary(tuning::PIECE_BYTES)];
     let after =
-        |mark: &str| window.rfind(mark).map(|at| at + mark.trim_end().len()).filter(|&at| at > MAX_PIECE_BYTES / 6);
+        |mark: &str| window.rfind(mark).map(|at| at + mark.trim_end().len()).filter(|&at| at > tuning::PIECE_BYTES / 6);
     let sentence = [". ", "? ", "! ", "。"].into_iter().filter_map(after).max();
     sentence.or_else(|| ["\\n", "; ", ",", " "].into_iter().find_map(after)).unwrap_or(window.len())
 }

@@ -1,11 +1,8 @@
 //! Words as hashes, and what the words of a line say about it.
 
-use std::ops::Range;
-
-use throughline_core::text::runs;
 pub(crate) use throughline_core::words::plain;
 
-use super::{Traits, english};
+use super::{Traits, hints};
 
 /// A word, known by a hash of its lower case. Words that collide only blur a score.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -16,12 +13,7 @@ impl Term {
     pub const SLOTS: usize = 1 << 18;
 
     pub fn slot(self) -> usize {
-        self.bit(Self::SLOTS)
-    }
-
-    /// Its place in a table of this size, which is a power of two.
-    pub fn bit(self, size: usize) -> usize {
-        (self.0 >> (32 - size.ilog2())) as usize
+        (self.0 >> (32 - Self::SLOTS.ilog2())) as usize
     }
 
     /// Whether it holds a digit.
@@ -52,32 +44,6 @@ impl Term {
     }
 }
 
-/// Tells at one look that most terms are not among a few.
-pub(crate) struct TermFilter([u64; Self::BITS / 64]);
-
-impl TermFilter {
-    const BITS: usize = 1 << 12;
-
-    pub fn of<'a>(terms: impl IntoIterator<Item = &'a Term>) -> Self {
-        let mut filter = Self([0; _]);
-        for bit in terms.into_iter().map(|term| term.bit(Self::BITS)) {
-            filter.0[bit / 64] |= 1 << (bit % 64);
-        }
-        filter
-    }
-
-    #[inline]
-    pub fn may_hold(&self, term: Term) -> bool {
-        let bit = term.bit(Self::BITS);
-        self.0[bit / 64] >> (bit % 64) & 1 == 1
-    }
-
-    /// At least as many as it holds of these terms.
-    pub fn most_among(&self, terms: &[Term]) -> usize {
-        terms.iter().filter(|term| self.may_hold(**term)).count()
-    }
-}
-
 /// The terms of a text, in order.
 pub(crate) fn terms(text: &str) -> Vec<Term> {
     plain(text).map(|(_, word)| Term::of(word.as_bytes())).collect()
@@ -85,45 +51,32 @@ pub(crate) fn terms(text: &str) -> Vec<Term> {
 
 /// Appends the terms of a text, and gives the traits that its words and signs show.
 pub(crate) fn scan(text: &str, terms: &mut Vec<Term>) -> Traits {
-    if text.is_ascii() {
-        // The same words, found several times faster.
-        scan_words(text, runs(text.as_bytes(), |byte| byte.is_ascii_alphanumeric()), terms)
-    } else {
-        scan_words(text, plain(text).map(|(start, word)| start..start + word.len()), terms)
-    }
-}
-
-fn scan_words(text: &str, words: impl Iterator<Item = Range<usize>>, terms: &mut Vec<Term>) -> Traits {
     let bytes = text.as_bytes();
-    let mut traits = Traits::empty();
+    let mut traits = of_signs(bytes);
     let mut previous: &[u8] = b"";
     let numbering = numbering(text);
-    for Range { start, end } in words {
-        let word = &bytes[start..end];
+    for (start, word) in plain(text) {
+        let word = word.as_bytes();
+        let end = start + word.len();
         let term = Term::of(word);
         terms.push(term);
 
-        let is_wide_character = word[0] >= 0xe0;
-        if is_wide_character {
-            continue;
-        }
         let before = bytes[..start].last();
         if term.is_value() {
             // The number of a list's item or of a line is no value.
             let is_place = word.iter().all(u8::is_ascii_digit)
                 && matches!(bytes.get(end), Some(b'.' | b':' | b'-' | b')'))
                 && (previous.is_empty() || before == Some(&b':'));
-            let is_place = is_place || end <= numbering;
-            if !is_place {
+            if !is_place && end > numbering {
                 traits |= Traits::VALUE | Traits::VALUES.when(traits.has(Traits::VALUE));
             }
             traits |= Traits::HASH.when(is_hash(word));
-        } else if english::may_be_cue(term) && !matches!(before, Some(b'_' | b'.' | b'/' | b'-')) {
-            traits |= english::traits_of(previous, word, term);
+        } else if !matches!(before, Some(b'_' | b'.' | b'/' | b'-')) {
+            traits |= hints::of_english(previous, word, term);
         }
         previous = word;
     }
-    traits | of_signs(bytes)
+    traits
 }
 
 /// Where the number ends that a line of code or an item of an outline starts with, as in `41 + let` and `- 2.1 Setup`.
@@ -145,7 +98,7 @@ fn of_signs(text: &[u8]) -> Traits {
     let of_sign = |at: usize| match text.split_at(at) {
         (_, [b'`', ..]) | ([.., b' '], [b'-', b'-', b'a'..=b'z', ..]) => Traits::LITERAL,
         ([.., b':'], [b'/', b'/', ..]) => Traits::LINK,
-        (_, [b'/', b'a'..=b'z' | b'A'..=b'Z', ..]) => Traits::PATH,
+        (_, [b'/', b'a'..=b'z' | b'A'..=b'Z', ..]) => Traits::LITERAL,
         _ => Traits::empty(),
     };
     memchr::memchr3_iter(b'`', b'-', b'/', text).map(of_sign).collect()

@@ -2,7 +2,7 @@
 
 use throughline_core::{Origin, redact, text::day_of};
 
-use crate::{excerpt::candidates::Source, kit::frame};
+use crate::{excerpt::timeline::Source, kit::frame};
 
 const MAX_NAME_CHARS: usize = 40;
 
@@ -15,7 +15,11 @@ pub(super) struct Labels {
 impl Labels {
     pub fn write(&mut self, out: &mut String, source: &Source<'_>) {
         let message = &source.original.message;
-        let mut who = source.origin().name().to_owned();
+        let mut who = match source.times_sent {
+            1 => source.origin().name().to_owned(),
+            // It may well be a timer's.
+            times => format!("prompt, sent {times} times"),
+        };
         if let Some(name) = message.speaker().filter(|_| source.origin() != Origin::Injected) {
             // A name must not close the label.
             let is_plain = |letter: &char| letter.is_alphanumeric() || matches!(letter, ' ' | '_' | '-' | '.' | '@');

@@ -3,20 +3,9 @@
 use std::borrow::Cow;
 
 use indexmap::IndexMap;
-use rustc_hash::FxHashMap;
 
-use super::entries::Entries;
-use crate::excerpt::{
-    candidates::Candidates,
-    read::Traits,
-    select::{Bundle, Chooser},
-};
-
-/// Fewer records than this are shorter with their keys.
-const TABLE_ROWS: usize = 3;
-/// A key that was chosen this often is a column worth going on with.
-const LONG_COLUMN: usize = 12;
-const MAX_REFILLS: usize = 3;
+use super::Entries;
+use crate::excerpt::{read::Traits, tuning};
 
 /// The fields that are shown of a record, its id first.
 struct Record<'a>(Vec<Cow<'a, str>>);
@@ -40,17 +29,17 @@ impl Record<'_> {
     }
 }
 
-fn key_and_value(field: &str) -> (&str, &str) {
+pub(super) fn key_and_value(field: &str) -> (&str, &str) {
     field.split_once(": ").unwrap_or(("", field))
 }
 
-/// Appends these fields, which start with a record's id.
-pub(super) fn write(out: &mut String, fields: &[usize], candidates: &Candidates<'_>, entries: &Entries<'_>) {
-    let of_records = fields.chunk_by(|_, next| !candidates.piece(*next).traits.has(Traits::RECORD));
+/// The lines for these fields, which start with a record's id.
+pub(super) fn of(fields: &[usize], entries: &Entries<'_>) -> String {
+    let of_records = fields.chunk_by(|_, next| !entries.timeline.piece(*next).traits.has(Traits::RECORD));
     let records: Vec<_> = of_records.map(|ids| Record(ids.iter().map(|id| entries.text(*id)).collect())).collect();
     let mut lines = Vec::new();
     for alike in records.chunk_by(Record::is_like) {
-        if alike.len() < TABLE_ROWS {
+        if alike.len() < tuning::FEW {
             lines.extend(alike.iter().map(|record| record.0.join(", ")));
         } else {
             let columns = columns(alike);
@@ -58,7 +47,7 @@ pub(super) fn write(out: &mut String, fields: &[usize], candidates: &Candidates<
             lines.extend(alike.iter().map(|record| record.row(&columns)));
         }
     }
-    out.push_str(&lines.join("\n"));
+    lines.join("\n")
 }
 
 /// The keys that over half of the records have.
@@ -66,24 +55,4 @@ fn columns<'a>(records: &'a [Record<'_>]) -> Vec<&'a str> {
     let mut counts = IndexMap::<&str, usize>::new();
     records.iter().flat_map(Record::fields).for_each(|(key, _)| *counts.entry(key).or_default() += 1);
     counts.into_iter().filter(|(_, count)| count * 2 > records.len()).map(|(key, _)| key).collect()
-}
-
-/// Fields are costed with their keys, which a table names once. What that saves of `room` is spent on more of its rows.
-pub(super) fn refill(
-    chooser: &mut Chooser<'_>,
-    candidates: &Candidates<'_>,
-    room: usize,
-    tokens: impl Fn(&[Bundle]) -> usize,
-) {
-    let key = |id: usize| candidates.piece(id).field.map(|_| key_and_value(candidates.text(id)).0);
-    let mut counts = FxHashMap::<&str, usize>::default();
-    for key in chooser.bundles.iter().flat_map(|bundle| &bundle.pieces).filter_map(|id| key(*id)) {
-        *counts.entry(key).or_default() += 1;
-    }
-    counts.retain(|_, count| *count >= LONG_COLUMN);
-    for _ in (0..MAX_REFILLS).filter(|_| !counts.is_empty()) {
-        let saved = room.saturating_sub(tokens(&chooser.bundles));
-        let costed: usize = chooser.bundles.iter().map(|bundle| bundle.tokens).sum();
-        chooser.fill(costed + saved, |id| key(id).is_some_and(|key| counts.contains_key(key)));
-    }
 }

@@ -2,17 +2,15 @@
 
 mod features;
 mod relevance;
-mod weights;
 
-use rayon::prelude::*;
 use throughline_core::Origin;
 
 pub use self::features::Features;
-use self::relevance::Relevance;
-pub(crate) use self::weights::{LatestShares, WEIGHTS, part_of};
+pub(super) use self::relevance::Relevance;
 use super::{
-    candidates::{Candidates, PARALLEL_FROM},
-    read::{action::Purpose, words::Term},
+    read::{Traits, action::Purpose, words::Term},
+    timeline::Timeline,
+    tuning,
 };
 
 /// Keeps sums of scores finite.
@@ -31,26 +29,12 @@ impl<F: Fn(&Features<'_>) -> f32 + Send + Sync> Scorer for F {
 }
 
 /// The score of each folded piece.
-pub(super) fn of_pieces(
-    candidates: &Candidates<'_>,
-    scorer: &dyn Scorer,
-    focus: &[Term],
-    beside_summary: bool,
-) -> Vec<f32> {
-    let relevance = Relevance::of(candidates);
-    let of_source = |source: usize| {
-        let pieces = features::of_source(candidates, &relevance, source, focus, beside_summary);
-        pieces.map(|piece| scorer.score(&piece)).map(|score| if score > 0.0 { score.min(MAX_SCORE) } else { 0.0 })
-    };
-    let weighed: Vec<_> = (0..candidates.folded).filter(|&at| !candidates.sources[at].ids.is_empty()).collect();
-    if candidates.sources.len() < PARALLEL_FROM {
-        weighed.into_iter().flat_map(of_source).collect()
-    } else {
-        weighed.into_par_iter().flat_map_iter(of_source).collect()
-    }
+pub(super) fn of_pieces(timeline: &Timeline<'_>, relevance: &Relevance, scorer: &dyn Scorer, focus: &[Term]) -> Vec<f32> {
+    let pieces = (0..timeline.folded).flat_map(|source| features::of_source(timeline, relevance, source, focus));
+    pieces.map(|piece| scorer.score(&piece)).map(|score| if score > 0.0 { score.min(MAX_SCORE) } else { 0.0 }).collect()
 }
 
-/// The built-in [`Scorer`]: a product of factors for the kind of text, the line's own words, and its place.
+/// The built-in [`Scorer`]: a product of factors for the kind of text, its age, and the line's own words.
 ///
 /// ```
 /// use throughline_core::Origin;
@@ -60,149 +44,93 @@ pub(super) fn of_pieces(
 /// assert!(score("error: expected 10.05, got 10.04") > score("Building the package"));
 /// ```
 pub fn default_score(piece: &Features<'_>) -> f32 {
-    let place = &WEIGHTS.place;
-    let summarized =
-        product([(piece.beside_summary && piece.origin == Origin::Assistant, WEIGHTS.said.beside_summary)]);
-    let of_whole_text = of_source(piece) * of_age(piece) * summarized * (1.0 + piece.source_on_focus);
-    let own = of_whole_text * of_words(piece) * (1.0 + place.on_focus * piece.on_focus);
-    if piece.is_typed || piece.is_field {
-        return own;
-    }
-    // Where the user asks for a thing from many sources, the lines that hold it look alike.
-    let asked_for = piece.on_request.max(piece.on_focus);
-    if piece.is_boilerplate && asked_for == 0.0 {
+    // A record's id comes with the fields that it names.
+    let is_lone_id = piece.traits.has(Traits::RECORD) && piece.siblings > 1 && piece.on_request + piece.on_focus == 0.0;
+    if piece.is_replaced || is_lone_id || (piece.traits.has(Traits::FILLER) && !piece.is_typed) {
         return 0.0;
     }
-    // A line that comes up again and again matters. One of many from a template does not.
-    let copies = piece.copies as f32;
-    let variants = (piece.look_alikes as f32 / copies).max(1.0);
-    let dilution = if asked_for == 0.0 { variants } else { variants.powf(1.0 - asked_for) };
-    let salience = (copies.min(place.max_copies) / dilution).sqrt();
-    own * salience * (1.0 + piece.named_by_call) * (1.0 + place.on_request * piece.on_request.powi(2))
+    let own = match () {
+        () if piece.is_typed => of_typed(piece),
+        () if piece.is_field => of_field(piece),
+        () => of_line(piece),
+    };
+    of_source(piece) * of_age(piece) * own * (1.0 + tuning::ON_FOCUS * piece.on_focus)
+}
+
+fn of_source(piece: &Features<'_>) -> f32 {
+    // A short text is read whole and a long one skimmed, so worth falls with length.
+    let brevity = (1.0 + piece.source_bytes as f32 / tuning::BREVITY_BYTES).powf(-tuning::BREVITY_POWER);
+    match (piece.origin, piece.purpose) {
+        (Origin::Assistant, _) => tuning::DIALOGUE,
+        (Origin::User, _) => tuning::DIALOGUE * brevity,
+        (Origin::Injected, _) if piece.is_in_checkpoint => tuning::DIALOGUE,
+        (Origin::Injected, _) => tuning::WEAK * brevity.sqrt(),
+        (_, Some(Purpose::Repeat)) | (Origin::Call, Some(Purpose::Look)) => 0.0,
+        // Of an edit that worked, only what it wrote is news. Of one that failed, only why.
+        (origin, Some(Purpose::Write)) if piece.call_failed == (origin == Origin::Call) => 0.0,
+        (Origin::Call, _) | (_, Some(Purpose::Look | Purpose::Write)) => brevity,
+        _ => tuning::RESULT * brevity,
+    }
 }
 
 /// Detail thins with age. What the user said for good does not.
 fn of_age(piece: &Features<'_>) -> f32 {
-    let place = &WEIGHTS.place;
     if piece.is_standing {
-        return 1.0 + place.recency;
+        return 1.0 + tuning::RECENT;
     }
-    let recency = 1.0 + place.recency / (1.0 + piece.age as f32 / place.recency_steps);
-    let latest = 1.0 + place.latest / (1.0 + (piece.age as f32 / place.latest_steps).powi(2));
-    let fading = place.faded + (1.0 - place.faded) / (1.0 + (piece.tokens_after as f32 / place.fading_tokens).powi(8));
-    recency * latest * fading
+    let recency = 1.0 + tuning::RECENT / (1.0 + piece.age as f32 / tuning::RECENT_STEPS as f32);
+    let fading = 1.0 / (1.0 + (piece.tokens_after as f32 / tuning::FADING_TOKENS).powi(8));
+    recency * fading.max(tuning::FADED)
 }
 
-/// The factor for the kind of text that a piece is in.
-fn of_source(piece: &Features<'_>) -> f32 {
-    let weights = &WEIGHTS.source;
-    let brevity = (1.0 + piece.source_bytes as f32 / weights.brevity_bytes).powf(weights.brevity_power);
-    match (piece.origin, piece.purpose) {
-        (Origin::User, _) if piece.source_is_terse => weights.terse_reply,
-        (Origin::User, _) => weights.user * brevity,
-        (Origin::Assistant, _) => weights.assistant,
-        (Origin::Injected, _) if piece.source_is_checkpoint => weights.foreign_checkpoint,
-        (Origin::Injected, _) => weights.injected * brevity.sqrt(),
-        (_, Some(Purpose::Recall | Purpose::Plan)) => 0.0,
-        // Of an edit that worked, only what it wrote is news. Of one that failed, only why.
-        (origin, Some(Purpose::Write)) if piece.call_failed == (origin == Origin::Call) => 0.0,
-        (Origin::Call, Some(Purpose::Look)) => weights.looking_call * brevity,
-        (Origin::Call, Some(Purpose::Write)) => weights.writing_call * brevity,
-        (Origin::Call, _) => weights.other_call * brevity,
-        (_, Some(Purpose::Look | Purpose::Write)) => weights.file_content * brevity,
-        _ if piece.call_failed && piece.worked_later => weights.mended_command * brevity,
-        (_, Some(Purpose::Run | Purpose::Test)) if piece.call_failed => weights.failed_command * brevity,
-        (_, Some(Purpose::Run | Purpose::Test)) => weights.command * brevity,
-        _ => weights.other_result * brevity,
-    }
-}
-
-/// The factor for a piece's own words, and their place in their text.
-fn of_words(piece: &Features<'_>) -> f32 {
-    // One line of many alike says little.
-    let crowding = (piece.siblings as f32).cbrt();
-    if piece.is_typed {
-        return of_typed(piece) / crowding;
-    }
-    if piece.is_filler {
-        return 0.0;
-    }
-    if piece.is_field {
-        return of_field(piece);
-    }
-    let general = of_any_line(piece) / crowding;
-    let depth = 1.0 + piece.offset as f32 / WEIGHTS.place.depth_bytes;
-    match piece.origin {
-        Origin::Assistant => general * of_said(piece) / depth.sqrt(),
-        Origin::Injected => general * of_injected(piece),
-        _ => {
-            // An output also ends with what matters.
-            let ending = 1.0 + 1.0 / (3 + piece.pieces_after) as f32;
-            general * product([(piece.runs_on, WEIGHTS.line.runs_on)]) * ending / depth.sqrt().sqrt()
-        }
-    }
-}
-
-fn of_any_line(piece: &Features<'_>) -> f32 {
-    let weights = &WEIGHTS.line;
-    product([
-        (piece.has_value, weights.value),
-        (piece.has_several_values, weights.several_values),
-        (piece.has_hash, weights.hash),
-        (piece.has_path, weights.path),
-        (piece.has_link, weights.link),
-        (piece.has_literal, weights.literal),
-        (piece.tells_failure, weights.failure),
-        (piece.tells_outcome, weights.outcome),
-        (piece.tells_reason, weights.reason),
-        (piece.is_heading, weights.heading),
-        (piece.is_lead_in, weights.lead_in),
-        (piece.is_routine, weights.routine),
-        (piece.is_code && piece.origin != Origin::Assistant, weights.code),
-        (piece.is_outdated, weights.outdated),
-        (piece.has_users_anchor, weights.users_anchor),
-    ])
+/// This decides only when not all that the user typed can stay.
+fn of_typed(piece: &Features<'_>) -> f32 {
+    let factors = [
+        (piece.traits.has(Traits::RULE), tuning::TYPED_RULE),
+        (piece.traits.has(Traits::VALUE | Traits::PERSONAL | Traits::REVISION), tuning::TYPED_FACT),
+        (piece.traits.has(Traits::QUESTION), tuning::WEAK),
+    ];
+    product(factors) / (piece.siblings as f32).cbrt()
 }
 
 fn of_field(piece: &Features<'_>) -> f32 {
-    let weights = &WEIGHTS.field;
-    product([
-        (true, weights.any),
-        (piece.is_replaced, 0.0),
-        (piece.is_record_id, weights.id),
-        (piece.has_value, weights.value),
-        (piece.has_hash || piece.has_link, weights.opaque),
-        (piece.is_asked_for, weights.asked_for),
-        (piece.is_used, weights.used),
-        (piece.is_key_used, weights.key_used),
-        (piece.tells_failure || piece.tells_outcome, weights.verdict),
-        (piece.has_users_anchor, WEIGHTS.line.users_anchor),
-    ])
+    let traits = piece.traits;
+    let is_opaque = traits.has(Traits::HASH | Traits::LINK);
+    let factors = [
+        (is_opaque, tuning::WEAK),
+        (piece.is_used, tuning::FIELD_USED),
+        (traits.has(Traits::FAILURE | Traits::USERS_ANCHOR), tuning::TELLING),
+    ];
+    // What the user asks for from many records is no less wanted for being in them all.
+    let asked_for = piece.on_request > 0.0;
+    let crowding = if asked_for { 1.0 / tuning::FIELD_ASKED_FOR } else { ((piece.siblings * piece.look_alikes) as f32).sqrt() };
+    tuning::FIELD * product(factors) / crowding
 }
 
-fn of_typed(piece: &Features<'_>) -> f32 {
-    let weights = &WEIGHTS.typed;
-    product([
-        (piece.is_rule, weights.rule),
-        (piece.has_value, weights.value),
-        (piece.is_correction, weights.correction),
-        (piece.is_question, weights.question),
-    ])
-}
-
-fn of_said(piece: &Features<'_>) -> f32 {
-    let weights = &WEIGHTS.said;
-    product([
-        (piece.is_correction, weights.correction),
-        (piece.is_narration, weights.narration),
-        (piece.is_question, weights.question),
-        (piece.is_fenced, weights.fenced),
-    ])
-}
-
-fn of_injected(piece: &Features<'_>) -> f32 {
-    let weights = &WEIGHTS.injected;
-    product([(piece.is_rule, weights.rule), (piece.is_code, weights.code), (piece.is_fenced, weights.fenced)])
+fn of_line(piece: &Features<'_>) -> f32 {
+    let has = |traits| piece.traits.has(traits);
+    let asked_for = piece.on_request.max(piece.on_focus);
+    let factors = [
+        (has(Traits::VALUE), tuning::VALUE),
+        (has(Traits::VALUES), tuning::TELLING),
+        (has(Traits::HASH | Traits::USERS_ANCHOR), tuning::TELLING),
+        (has(Traits::LITERAL | Traits::LINK), tuning::TELLING),
+        (has(Traits::FAILURE), tuning::TELLING),
+        (has(Traits::OUTCOME | Traits::REASON | Traits::REVISION), tuning::TELLING),
+        (has(Traits::HEADING), tuning::WEAK),
+        (has(Traits::ROUTINE) || (has(Traits::AMID_SERIES) && asked_for == 0.0), tuning::WEAK),
+        (piece.origin == Origin::Assistant && has(Traits::NARRATION | Traits::QUESTION), tuning::NARRATION),
+    ];
+    // Texts lead with what matters, and an output also ends with it.
+    let depth = match piece.origin {
+        Origin::Assistant => (1.0 + piece.offset as f32 / tuning::BREVITY_BYTES).sqrt(),
+        Origin::Tool if piece.is_last && tuning::ENDING > 0.0 => 1.0,
+        _ => (1.0 + piece.offset as f32 / tuning::BREVITY_BYTES).sqrt().sqrt(),
+    };
+    // A line that comes up again and again matters. One of many from a template does not, unless it was asked for.
+    let variants = (piece.look_alikes as f32 / piece.copies as f32).max(1.0);
+    let salience = (piece.copies.min(tuning::MANY) as f32 / variants.powf(1.0 - asked_for)).sqrt();
+    product(factors) * salience / (piece.siblings as f32).powf(tuning::SIBLINGS) / depth * (1.0 + tuning::ON_REQUEST * piece.on_request)
 }
 
 /// The product of the factors that apply.

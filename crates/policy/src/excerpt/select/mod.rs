@@ -1,34 +1,25 @@
 //! Choosing excerpts: again and again, the piece that adds the most for its tokens, with all that it needs.
 
 mod needs;
+mod revisions;
 mod seen;
 
-use std::{cmp::Ordering, collections::BinaryHeap};
+use std::collections::BinaryHeap;
 
 use rustc_hash::FxHashMap;
 use throughline_core::TokenCounter;
 
-use self::needs::Dependencies;
+use self::revisions::Revisions;
 pub(crate) use self::seen::SeenWords;
 use super::{
-    candidates::Candidates,
-    read::{LONG_MESSAGE_BYTES, Traits, words::Term},
-    render::entries::Entries,
-    score::WEIGHTS,
+    read::{Traits, words::Term},
+    render::Entries,
+    timeline::Timeline,
+    tuning,
 };
 
 /// A label, such as `[#123 assistant]`.
 const LABEL_TOKENS: usize = 5;
-/// The gain for each token of an ordinary line that is new, which a field is given too.
-const FIELD_DENSITY: f32 = 0.4;
-/// A fresh key that is at least this share of the next one is taken, which saves most second looks.
-const NEAR_ENOUGH: f32 = 0.8;
-/// A piece that needs more than this many others is left out.
-const MAX_BUNDLE: usize = 48;
-/// The search ends once this many pieces in a row were too large for what is left.
-const MAX_MISFITS: usize = 32;
-/// The fewest candidates that are looked at. More room admits more.
-const MIN_CANDIDATES: usize = 2_000;
 
 /// Pieces that were chosen together.
 pub(crate) struct Bundle {
@@ -36,31 +27,7 @@ pub(crate) struct Bundle {
     pub tokens: usize,
 }
 
-/// A gain for each token.
-#[derive(Clone, Copy, PartialEq)]
-struct Density(f32);
-
-impl Eq for Density {}
-
-impl Ord for Density {
-    fn cmp(&self, other: &Self) -> Ordering {
-        self.0.total_cmp(&other.0)
-    }
-}
-
-impl PartialOrd for Density {
-    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-        Some(self.cmp(other))
-    }
-}
-
-/// What makes a piece cheaper once it is paid for.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Context {
-    Piece(usize),
-    Label(usize),
-}
-
+/// What is looked up only for a piece that is about to be chosen.
 #[derive(Clone, Copy)]
 struct Examined {
     tokens: usize,
@@ -68,189 +35,190 @@ struct Examined {
 }
 
 pub(crate) struct Chooser<'a> {
-    candidates: &'a Candidates<'a>,
+    timeline: &'a Timeline<'a>,
     entries: &'a Entries<'a>,
     counter: &'a dyn TokenCounter,
     worth: &'a [f32],
-    needs: Dependencies<'a>,
+    revisions: Revisions<'a>,
     seen: SeenWords,
-    /// Only what is about to be chosen is counted and looked up.
     examined: FxHashMap<usize, Examined>,
     is_chosen: Vec<bool>,
     /// For each source, whether it has a label.
     is_labelled: Vec<bool>,
-    tokens: usize,
+    /// The tokens that are still free.
+    pub left: usize,
     /// What is chosen, best first.
     pub bundles: Vec<Bundle>,
 }
 
 impl<'a> Chooser<'a> {
-    pub fn new(
-        candidates: &'a Candidates<'a>,
-        entries: &'a Entries<'a>,
-        worth: &'a [f32],
-        seen: SeenWords,
-        counter: &'a dyn TokenCounter,
-    ) -> Self {
-        let is_chosen = vec![false; candidates.pieces()];
-        let is_labelled = vec![false; candidates.folded];
-        let needs = Dependencies::new(candidates);
-        let examined = FxHashMap::default();
+    pub fn new(entries: &'a Entries<'a>, worth: &'a [f32], seen: SeenWords, counter: &'a dyn TokenCounter, room: usize) -> Self {
+        let timeline = entries.timeline;
         Self {
-            candidates,
+            timeline,
             entries,
             counter,
             worth,
-            needs,
+            revisions: Revisions::new(timeline),
             seen,
-            examined,
-            is_chosen,
-            is_labelled,
-            tokens: 0,
+            examined: FxHashMap::default(),
+            is_chosen: vec![false; timeline.pieces()],
+            is_labelled: vec![false; timeline.folded],
+            left: room,
             bundles: Vec::new(),
         }
     }
 
-    /// Chooses among the pieces that are `wanted`, until all that is chosen takes `room` tokens.
-    pub fn fill(&mut self, room: usize, wanted: impl Fn(usize) -> bool) {
-        if self.tokens >= room {
-            return;
+    /// Takes these pieces with all that they need, or none of them if that is over `room` tokens.
+    pub fn take_all(&mut self, ids: impl IntoIterator<Item = usize>, room: usize) -> bool {
+        let ids: Vec<_> = ids.into_iter().filter(|&id| self.worth[id] > 0.0 && !self.is_chosen[id]).collect();
+        if ids.len() > room {
+            return false;
         }
-        let mut ids: Vec<_> =
-            (0..self.worth.len()).filter(|&id| self.worth[id] > 0.0 && !self.is_chosen[id] && wanted(id)).collect();
-        let most = MIN_CANDIDATES + room / 4;
+        let mut bundle = self.with_needs(ids.clone(), room);
+        while self.examine(&bundle) {
+            bundle = self.with_needs(ids.clone(), room);
+        }
+        self.take(bundle, room)
+    }
+
+    /// Spends up to `room` tokens on the pieces that are `wanted`, while one adds at least `least` for each token.
+    pub fn fill(&mut self, room: usize, least: f32, wanted: impl Fn(usize) -> bool) {
+        let reserved = self.left.saturating_sub(room);
+        let is_candidate = |id: &usize| self.worth[*id] > 0.0 && !self.is_chosen[*id] && wanted(*id);
+        let mut ids: Vec<_> = (0..self.worth.len()).filter(is_candidate).collect();
+        let most = tuning::LEAST_CANDIDATES + self.left / 4;
         if ids.len() > most {
             ids.select_nth_unstable_by(most, |&a, &b| self.worth[b].total_cmp(&self.worth[a]).then(b.cmp(&a)));
             ids.truncate(most);
         }
         // A key is a piece's gain for each token when it was last looked at. Gains only fall, so a piece whose fresh key
-        // still comes near the next one is as good as the best.
-        let mut queue: BinaryHeap<_> = ids.into_iter().map(|id| (self.key(&[id], 0), id)).collect();
-        let mut waiting: FxHashMap<Context, Vec<usize>> = FxHashMap::default();
-        let mut bundle = Vec::new();
+        // is still the highest is the best. The bits of such numbers are in their order.
+        let mut queue: BinaryHeap<_> = ids.into_iter().map(|id| (self.density(&[id]).to_bits(), id)).collect();
+        // The pieces that get cheaper once something else of their entry is taken.
+        let mut waiting = FxHashMap::<usize, Vec<usize>>::default();
         let mut misfits = 0;
-        while misfits < MAX_MISFITS
-            && let Some((old_key, id)) = queue.pop()
+        while misfits < tuning::MAX_MISFITS
+            && let Some((key, id)) = queue.pop()
+            && f32::from_bits(key) >= least
         {
-            let is_junk = old_key < Density(WEIGHTS.novelty.least_density) && !self.is_remark(id);
-            if self.is_chosen[id] || is_junk {
+            if self.is_chosen[id] {
                 continue;
             }
-            let rival = Density(queue.peek().map_or(0.0, |(next, _)| next.0 * NEAR_ENOUGH));
-            let (key, labels) = loop {
-                self.gather(id, &mut bundle);
-                let labels = self.labels(&bundle);
-                let key = self.key(&bundle, labels.len());
-                if key < rival || bundle.len() > MAX_BUNDLE || !self.examine(&bundle) {
-                    break (key, labels);
+            let next = queue.peek().map_or(0.0, |(key, _)| f32::from_bits(*key));
+            let rival = least.max(next);
+            let (bundle, density) = loop {
+                let bundle = self.with_needs(vec![id], tuning::MAX_NEEDED);
+                let density = self.density_in_context(&bundle);
+                if density < rival || bundle.len() > tuning::MAX_NEEDED || !self.examine(&bundle) {
+                    break (bundle, density);
                 }
             };
-            let context =
-                bundle.iter().map(|&id| Context::Piece(id)).chain(labels.iter().map(|&entry| Context::Label(entry)));
-            if bundle.len() > MAX_BUNDLE {
+            let entry = self.entry_of(id);
+            if bundle.len() > tuning::MAX_NEEDED {
                 continue;
-            } else if key < rival {
-                queue.push((key, id));
-                context.skip(1).for_each(|context| waiting.entry(context).or_default().push(id));
-            } else if self.take(&bundle, labels.len(), room) {
+            } else if density < rival {
+                queue.push((density.to_bits(), id));
+                waiting.entry(entry).or_default().push(id);
+            } else if self.take(bundle, self.left - reserved) {
                 misfits = 0;
-                let mut cheaper: Vec<_> = context.filter_map(|context| waiting.remove(&context)).flatten().collect();
-                cheaper.sort_unstable();
-                cheaper.dedup();
-                queue.extend(cheaper.into_iter().filter(|&id| !self.is_chosen[id]).map(|id| (self.key(&[id], 0), id)));
+                let cheaper = waiting.remove(&entry).unwrap_or_default();
+                queue.extend(cheaper.into_iter().map(|id| (self.density(&[id]).to_bits(), id)));
             } else {
                 misfits += 1;
             }
         }
     }
 
-    /// Whether the user typed it in a short message, which stays even if it says nothing new.
-    fn is_remark(&self, id: usize) -> bool {
-        self.candidates.piece(id).traits.has(Traits::TYPED)
-            && self.candidates.source(id).passage.bytes < LONG_MESSAGE_BYTES
-    }
-
-    /// A piece, and then what it needs that is not chosen yet.
-    fn gather(&self, id: usize, bundle: &mut Vec<usize>) {
-        bundle.clear();
-        bundle.push(id);
+    /// The pieces, and then what they need that is not chosen yet. It gives up beyond `most` pieces.
+    fn with_needs(&self, mut bundle: Vec<usize>, most: usize) -> Vec<usize> {
         let mut at = 0;
-        while let Some(&member) = bundle.get(at).filter(|_| bundle.len() <= MAX_BUNDLE) {
-            let revision = self.examined.get(&member).and_then(|examined| examined.revision);
-            for needed in self.needs.context(member).into_iter().chain([revision]).flatten() {
+        while at < bundle.len() && bundle.len() <= most {
+            let revision = self.examined.get(&bundle[at]).and_then(|examined| examined.revision);
+            for needed in needs::context(self.timeline, bundle[at]).into_iter().chain([revision]).flatten() {
                 if !self.is_chosen[needed] && !bundle.contains(&needed) {
                     bundle.push(needed);
                 }
             }
             at += 1;
         }
+        bundle
     }
 
-    /// The entries that these pieces would open.
-    fn labels(&self, bundle: &[usize]) -> Vec<usize> {
-        let entries = bundle.iter().map(|&id| self.candidates.entry(self.candidates.owner(id)));
-        let mut labels: Vec<_> = entries.filter(|&entry| !self.is_labelled[entry]).collect();
-        labels.sort_unstable();
-        labels.dedup();
-        labels
+    fn entry_of(&self, id: usize) -> usize {
+        self.timeline.entry(self.timeline.owner(id))
     }
 
-    /// A bundle's gain for each token.
-    fn key(&self, bundle: &[usize], labels: usize) -> Density {
-        let gain = self.gain(bundle[0]);
-        let cost = self.cost(bundle[0]);
-        let context_gain = bundle[1..].iter().map(|&id| self.gain(id)).sum::<f32>();
-        let context_cost = bundle[1..].iter().map(|&id| self.cost(id)).sum::<f32>() + (labels * LABEL_TOKENS) as f32;
-        let share = WEIGHTS.novelty.context_share;
-        let with_context = (gain + share * context_gain) / (cost + share * context_cost);
-        Density(with_context.min(gain / cost))
+    /// What the labels cost that these pieces would add.
+    fn label_tokens(&self, bundle: &[usize]) -> usize {
+        let mut entries: Vec<_> = bundle.iter().map(|&id| self.entry_of(id)).filter(|&at| !self.is_labelled[at]).collect();
+        entries.sort_unstable();
+        entries.dedup();
+        entries.len() * LABEL_TOKENS
     }
 
     /// Counts and looks up what was only guessed, and says whether there was any.
     fn examine(&mut self, bundle: &[usize]) -> bool {
         let known = self.examined.len();
         for &id in bundle {
-            let tokens = || self.counter.count(&self.entries.text(id)) + 1;
-            self.examined.entry(id).or_insert_with(|| Examined { tokens: tokens(), revision: self.needs.revision(id) });
+            let tokens = || self.counter.count(&self.entries.shortest_text(id)) + 1;
+            self.examined.entry(id).or_insert_with(|| Examined { tokens: tokens(), revision: self.revisions.of(id) });
         }
         self.examined.len() > known
     }
 
-    fn take(&mut self, bundle: &[usize], labels: usize, room: usize) -> bool {
-        let tokens = bundle.iter().map(|id| self.examined[id].tokens).sum::<usize>() + labels * LABEL_TOKENS;
-        if self.tokens + tokens > room {
+    fn take(&mut self, bundle: Vec<usize>, room: usize) -> bool {
+        let tokens = bundle.iter().map(|id| self.examined[id].tokens).sum::<usize>() + self.label_tokens(&bundle);
+        if tokens > room.min(self.left) {
             return false;
         }
-        for &id in bundle {
+        for &id in &bundle {
+            let entry = self.entry_of(id);
             self.is_chosen[id] = true;
-            self.is_labelled[self.candidates.owner(id)] = true;
-            self.seen.add(self.candidates.terms(id));
+            self.is_labelled[entry] = true;
+            self.seen.add(self.timeline.terms(id));
         }
-        self.tokens += tokens;
-        self.bundles.push(Bundle { pieces: bundle.to_vec(), tokens });
+        self.left -= tokens;
+        self.bundles.push(Bundle { pieces: bundle, tokens });
         true
     }
 
-    /// A piece's tokens, and one for the mark of a gap.
-    fn cost(&self, id: usize) -> f32 {
-        self.examined.get(&id).map_or_else(|| self.candidates.piece(id).guess(), |examined| examined.tokens as f32)
-            + 1.0
+    /// What the first piece gains for each token. Its context may serve its neighbours too, so it bears only a part.
+    fn density_in_context(&self, bundle: &[usize]) -> f32 {
+        let (own, context) = bundle.split_at(1);
+        let share = tuning::CONTEXT_SHARE;
+        let gain = self.gain(own) + share * self.gain(context);
+        let cost = self.cost(own) + share * (self.cost(context) + self.label_tokens(bundle) as f32);
+        self.density(own).min(gain / cost)
     }
 
-    /// What a piece adds to what is in view: its worth, by its length and rare words, as far as those are new.
-    fn gain(&self, id: usize) -> f32 {
-        let candidates = self.candidates;
-        let terms = self.candidates.terms(id);
+    fn density(&self, pieces: &[usize]) -> f32 {
+        self.gain(pieces) / self.cost(pieces)
+    }
+
+    /// Their tokens, and one each for the mark of a gap.
+    fn cost(&self, pieces: &[usize]) -> f32 {
+        let tokens = |id| self.examined.get(id).map_or_else(|| self.timeline.piece(*id).guess(), |it| it.tokens as f32);
+        pieces.iter().map(|id| tokens(id) + 1.0).sum()
+    }
+
+    fn gain(&self, pieces: &[usize]) -> f32 {
+        pieces.iter().map(|&id| self.worth[id] * self.news(id)).sum()
+    }
+
+    /// What a piece adds to what is in view: its length and rare words, as far as those are new.
+    fn news(&self, id: usize) -> f32 {
+        let piece = self.timeline.piece(id);
+        let terms = self.timeline.terms(id);
         // A field says something new of its record, however common its words are.
-        if candidates.piece(id).field.is_some() {
-            return self.worth[id] * self.cost(id) * FIELD_DENSITY;
+        if piece.field.is_some() {
+            return self.cost(&[id]);
         }
-        let weight =
-            |term: Term| candidates.rarity(term) * if term.is_value() { WEIGHTS.novelty.value_word } else { 1.0 };
-        let (news, all) = self.seen.news(terms, weight);
-        let novelty = news / all;
+        let weight = |term: &Term| self.timeline.rarity(*term);
+        let all = terms.iter().map(weight).sum::<f32>() + f32::EPSILON;
+        let novelty = self.seen.news(terms).map(weight).fold(0.0, |sum, weight| sum + weight) / all;
         // The user's rules may be worded alike and still be two rules.
-        let novelty = if self.is_remark(id) { novelty.sqrt() } else { novelty * novelty.sqrt() };
-        self.worth[id] * (terms.len() as f32 * all).sqrt() * novelty
+        let novelty = if piece.traits.has(Traits::TYPED) { novelty.sqrt() } else { novelty * novelty.sqrt() };
+        (terms.len() as f32 * all).sqrt() * novelty
     }
 }

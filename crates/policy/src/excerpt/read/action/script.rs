@@ -1,4 +1,4 @@
-//! The commands and patches in a script that calls tools, as Codex writes them in JavaScript. Only its string literals
+//! The commands and patches in a script that calls tools, as some agents write them in JavaScript. Only its string literals
 //! are read: what it computes is not known.
 
 use std::sync::LazyLock;

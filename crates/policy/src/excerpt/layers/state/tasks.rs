@@ -1,43 +1,49 @@
 //! The agent's list of tasks.
 
-use throughline_core::{Reference, text};
-
-use super::{MAX_LINE_BYTES, listed};
+use super::listed;
 use crate::excerpt::{
-    candidates::{Candidates, Source},
-    read::action::tasks::{Task, TaskChange},
+    read::action::{
+        Purpose,
+        step::cell,
+        tasks::{Task, TaskChange},
+    },
+    timeline::{Source, Timeline},
+    tuning,
 };
-
-const MAX_TASKS: usize = 20;
-const MAX_DONE: usize = 5;
-const MAX_STATUS_BYTES: usize = 20;
 
 /// The list after its last change.
 pub(super) struct Tasks {
     tasks: Vec<Task>,
-    as_of: Option<Reference>,
+    /// The index of the message that made that change.
+    as_of: Option<usize>,
 }
 
 impl Tasks {
-    pub fn open(&self) -> Option<String> {
-        let open = self.tasks.iter().filter(|task| task.is_open()).filter_map(line);
-        Some(format!("as of #{}: {}", self.as_of?, listed(open.collect(), MAX_TASKS, "; ")?))
+    pub fn open(&self, timeline: &Timeline<'_>) -> Option<String> {
+        let open = listed(self.tasks.iter().filter(|task| task.is_open()).filter_map(line), 2 * tuning::MANY)?;
+        let as_of = self.as_of?;
+        let mut since = timeline.sources.iter().skip_while(|source| source.message < as_of);
+        let change = since.next()?.reference;
+        // Any later word of the user's may have called them off.
+        Some(match since.find(|source| source.is_request()) {
+            Some(next) => format!("as of #{change}, before what the user wrote from #{} on: {open}", next.reference),
+            None => format!("as of #{change}: {open}"),
+        })
     }
 
     /// The last ones that are done, which matter only while others are open.
     pub fn done(&self) -> Option<String> {
         self.tasks.iter().find(|task| task.is_open())?;
         let is_done = |task: &&Task| matches!(task.status.as_deref(), Some("completed" | "done"));
-        let done: Vec<_> = self.tasks.iter().filter(is_done).filter_map(line).collect();
-        listed(done[done.len().saturating_sub(MAX_DONE)..].to_vec(), MAX_DONE, "; ")
+        listed(self.tasks.iter().rev().filter(is_done).filter_map(line), tuning::TERSE_WORDS)
     }
 
-    pub fn of(candidates: &Candidates<'_>) -> Self {
+    pub fn of(timeline: &Timeline<'_>) -> Self {
         let mut tasks = Vec::<Task>::new();
         let mut as_of = None;
-        for (call, change) in candidates.actions().filter_map(|(call, action)| Some((call, action.tasks.as_ref()?))) {
-            let result = candidates.partner(call);
-            if result.is_some_and(|result| result.passage.failed) {
+        for (call, change) in timeline.calls().filter_map(|(call, action)| Some((call, action.tasks.as_ref()?))) {
+            let result = timeline.partner(call);
+            if call.failed() {
                 continue;
             }
             match change {
@@ -46,14 +52,14 @@ impl Tasks {
                 TaskChange::Update(change) if tasks.iter().any(|task| task.id == change.id) => {
                     merge(&mut tasks, change)
                 }
-                TaskChange::Add(task) if call.action().is_some_and(|action| action.effect.is_none()) => {
+                TaskChange::Add(task) if call.purpose() == Some(Purpose::Repeat) => {
                     let Some(id) = result.and_then(first_number) else { continue };
                     tasks.retain(|task| task.id.as_deref() != Some(id));
                     tasks.push(Task { id: Some(id.into()), ..task.clone() });
                 }
                 TaskChange::Update(_) | TaskChange::Add(_) => continue,
             }
-            as_of = Some(call.reference);
+            as_of = Some(call.message);
         }
         Self { tasks, as_of }
     }
@@ -75,8 +81,7 @@ fn first_number<'a>(result: &Source<'a>) -> Option<&'a str> {
 }
 
 fn line(task: &Task) -> Option<String> {
-    let words = text::head(task.text.as_deref()?, MAX_LINE_BYTES);
-    let status = text::head(task.status.as_deref().unwrap_or("pending"), MAX_STATUS_BYTES);
-    let id = task.id.as_deref().map(|id| format!(", id {}", text::head(id, MAX_LINE_BYTES))).unwrap_or_default();
-    Some(format!("{words} ({status}{id})"))
+    let status = cell(task.status.as_deref().unwrap_or("pending"));
+    let id = task.id.as_deref().map(|id| format!(", id {}", cell(id))).unwrap_or_default();
+    Some(format!("{} ({status}{id})", cell(task.text.as_deref()?)))
 }

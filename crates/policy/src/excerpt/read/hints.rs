@@ -1,21 +1,18 @@
-//! The English words that say what a line is. They only add to a score, so text in other languages is ranked by its shape
-//! and rare words alone.
+//! Words that hint at what a line is. They only rank, and never decide what a checkpoint states. Text in other languages
+//! is ranked by its shape and its rare words.
 
 use std::sync::LazyLock;
 
 use rustc_hash::FxHashMap;
 
-use super::{
-    Traits,
-    words::{Term, TermFilter},
-};
+use super::{Traits, words::Term};
 
-/// Words, and pairs of them. An apostrophe ends a word.
+/// English words, and pairs of them. An apostrophe ends a word.
 #[rustfmt::skip]
 const PHRASES: &[(Traits, &[&str])] = &[
     (Traits::FAILURE, &[
         "error", "errors", "failed", "fail", "fails", "failure", "failing", "fatal", "panic", "panicked", "exception",
-        "denied", "refused", "rejected", "cannot", "unable", "invalid", "missing", "conflict", "warning", "expected",
+        "denied", "refused", "rejected", "cannot", "unable", "invalid", "missing", "conflict", "warning", "warn", "expected",
         "unexpected", "undefined", "not found", "not exist",
     ]),
     (Traits::OUTCOME, &[
@@ -37,9 +34,23 @@ const PHRASES: &[(Traits, &[&str])] = &[
         "good catch", "has changed", "have changed", "no longer", "turns out", "turned out", "ruled out",
         "scratch that", "forget that", "is now", "are now", "changed to", "moved to", "switched to",
     ]),
-    (Traits::NARRATION, &["let me", "i ll", "i m"]),
-    (Traits::STATEMENT, &["is", "are", "has", "uses", "lives", "runs"]),
-    (Traits::OWN, &["my", "our"]),
+    (Traits::NARRATION, &["let me", "i ll"]),
+    (Traits::PERSONAL, &["my", "our", "i m", "i am", "i have", "i ve", "i can", "we use", "we have", "we are"]),
+];
+
+/// In some other languages, for what the user typed. [`Cues`](crate::Cues) adds more.
+const RULE_WORDS: &[&str] = &[
+    "nie", "niemals", "immer", "stets", "ab jetzt", "ab sofort", "keinesfalls", "auf keinen fall", "merk dir",
+    "jamais", "toujours", "désormais", "dorénavant", "interdit", "nunca", "siempre", "jamás", "a partir de ahora",
+    "recuerda", "sempre", "a partir de agora", "mai", "d'ora in poi", "nooit", "altijd", "nigdy", "zawsze",
+    "asla", "her zaman", "никогда", "всегда", "нельзя", "запомни", "ніколи", "завжди", "必ず", "絶対", "常に", "禁止",
+    "今後", "ないで", "不要", "永远", "始终", "总是", "必须", "务必", "记住", "以后", "절대", "항상", "반드시",
+    "마세요",
+];
+const CORRECTION_WORDS: &[&str] = &[
+    "stattdessen", "korrektur", "doch nicht", "falsch", "nicht mehr", "en fait", "plutôt", "finalement", "en realidad",
+    "corrección", "en lugar de", "ya no", "na verdade", "correção", "em vez de", "invece", "anzi", "на самом деле",
+    "поправка", "вместо", "訂正", "やっぱり", "ではなく", "更正", "改成", "改为", "其实", "정정", "대신",
 ];
 
 struct Cue {
@@ -65,19 +76,27 @@ static CUES: LazyLock<FxHashMap<Term, Vec<Cue>>> = LazyLock::new(|| {
     cues
 });
 
-static CUE_TERMS: LazyLock<TermFilter> = LazyLock::new(|| TermFilter::of(CUES.keys()));
-
-/// False for most other words.
-#[inline]
-pub(super) fn may_be_cue(term: Term) -> bool {
-    CUE_TERMS.may_hold(term)
-}
-
 /// What a word shows after the `previous` one. `term` is its term.
-pub(super) fn traits_of(previous: &[u8], word: &[u8], term: Term) -> Traits {
+pub(super) fn of_english(previous: &[u8], word: &[u8], term: Term) -> Traits {
     let is = |found: &[u8], wanted: &str| found.eq_ignore_ascii_case(wanted.as_bytes());
     let fits = |cue: &&Cue| cue.after.is_none_or(|after| is(previous, after)) && is(word, cue.word);
     CUES.get(&term).into_iter().flatten().find(fits).map_or(Traits::empty(), |cue| cue.traits)
+}
+
+/// What a sentence's words show.
+pub(super) fn of_other_languages(text: &str) -> Traits {
+    let lower = text.to_lowercase();
+    let has_any = |words: &[&str]| words.iter().any(|word| has_word(&lower, word));
+    Traits::RULE.when(has_any(RULE_WORDS)) | Traits::REVISION.when(has_any(CORRECTION_WORDS))
+}
+
+fn has_word(text: &str, word: &str) -> bool {
+    // Chinese, Japanese and Korean take three bytes a character, and join their words.
+    let is_joined = word.chars().all(|letter| letter.len_utf8() == 3);
+    let stands_alone = |at: usize| {
+        !text[..at].ends_with(char::is_alphanumeric) && !text[at + word.len()..].starts_with(char::is_alphanumeric)
+    };
+    text.contains(word) && (is_joined || text.match_indices(word).any(|(at, _)| stands_alone(at)))
 }
 
 #[cfg(test)]

@@ -6,25 +6,39 @@ use throughline_core::{Origin, Reference, redact};
 use crate::{
     Brief,
     excerpt::{
-        candidates::{Candidates, Source},
-        read::{action::Purpose, names::NameKind, windows},
+        paths::{is_absolute, is_within, resolved},
+        read::{action::Purpose, names::NameKind},
+        timeline::{Source, Timeline},
     },
 };
 
-/// The folder is told from this many of the newest steps.
-const FOLDER_HORIZON: usize = 300;
-/// The agent has moved once this many of its latest commands that name a folder agree.
+/// The agent has moved once this many of its latest commands agree.
 const MOVED_AFTER: usize = 2;
 
-/// The folder that paths are shown from: as the log names it, else as the calls do, else as their paths show.
-pub(crate) fn folder(brief: &Brief<'_>, candidates: &Candidates<'_>) -> Option<String> {
-    let named = brief.folder.map(|folder| redact(folder).into_owned());
-    named.or_else(|| of_calls(candidates)).or_else(|| of_paths(candidates))
+/// Where the work goes on.
+pub(crate) struct Place {
+    /// The folder that paths are shown from.
+    pub main: Option<String>,
+    /// The folder of the latest commands and the last of them, where that is outside the main one.
+    pub elsewhere: Option<(String, Reference)>,
+    pub branch: Option<String>,
+}
+
+impl Place {
+    pub fn of(brief: &Brief<'_>, timeline: &Timeline<'_>) -> Self {
+        // As the log names it, else as the calls do, else as their paths show.
+        let named = brief.folder.map(|folder| redact(folder).into_owned());
+        place(brief, timeline, named.or_else(|| of_calls(timeline)).or_else(|| of_paths(timeline)))
+    }
+
+    pub fn current(&self) -> Option<&str> {
+        self.elsewhere.as_ref().map(|(folder, _)| folder).or(self.main.as_ref()).map(String::as_str)
+    }
 }
 
 /// The folder that most of the recent calls name.
-fn of_calls(candidates: &Candidates<'_>) -> Option<String> {
-    let recent = candidates.actions().rev().take_while(|(call, _)| call.age < FOLDER_HORIZON);
+fn of_calls(timeline: &Timeline<'_>) -> Option<String> {
+    let recent = timeline.calls().rev().take_while(|(call, _)| !call.is_old());
     let mut counts: FxHashMap<&str, usize> = FxHashMap::default();
     for folder in recent.filter_map(|(_, action)| action.folder.as_deref()).filter(|folder| is_absolute(folder)) {
         *counts.entry(folder).or_default() += 1;
@@ -32,13 +46,13 @@ fn of_calls(candidates: &Candidates<'_>) -> Option<String> {
     counts.into_iter().max_by_key(|(folder, count)| (*count, *folder)).map(|(folder, _)| folder.to_owned())
 }
 
-fn of_paths(candidates: &Candidates<'_>) -> Option<String> {
+fn of_paths(timeline: &Timeline<'_>) -> Option<String> {
     let is_used = |source: &&Source<'_>| {
-        source.origin() == Origin::Call || matches!(source.purpose, Some(Purpose::Run | Purpose::Test))
+        source.origin() == Origin::Call || source.purpose() == Some(Purpose::Run)
     };
-    let recent = candidates.sources.iter().rev().take_while(|source| source.age < FOLDER_HORIZON).filter(is_used);
+    let recent = timeline.sources.iter().rev().take_while(|source| source.is_current()).filter(is_used);
     let names = recent.flat_map(|source| source.passage.names.iter());
-    let paths = names.filter(|(_, name, kind)| *kind == NameKind::Path && name.contains('/')).map(|(_, name, _)| name);
+    let paths = names.filter(|name| name.kind == NameKind::Path && name.text.contains('/')).map(|name| name.text);
     let (absolute, relative): (Vec<_>, Vec<_>) = paths.partition(|path| path.starts_with('/'));
     let relative: FxHashSet<_> = relative.into_iter().map(|path| path.trim_start_matches("./")).collect();
     // For each folder: how many paths also occur relative to it, and how many lie in it.
@@ -55,35 +69,22 @@ fn of_paths(candidates: &Candidates<'_>) -> Option<String> {
     likely.max_by_key(|(folder, (bases, _))| (*bases, folder.len(), *folder)).map(|(folder, _)| folder.to_owned())
 }
 
-/// Where the work goes on.
-pub(super) struct Place {
-    /// The folder of the latest commands and the last of them, where that is outside the main one.
-    pub elsewhere: Option<(String, Reference)>,
-    pub branch: Option<String>,
-}
-
-pub(super) fn place(brief: &Brief<'_>, candidates: &Candidates<'_>, main: Option<&str>) -> Place {
-    let main = main.unwrap_or(".");
+fn place(brief: &Brief<'_>, timeline: &Timeline<'_>, main_folder: Option<String>) -> Place {
+    let main = main_folder.as_deref().unwrap_or(".");
     // For each checkout, its branch when that was last known. The main one is first.
     let mut checkouts = vec![(main.to_owned(), brief.branch.map(|branch| redact(branch).into_owned()))];
     let mut latest = Vec::new();
-    for (call, action) in candidates.actions().filter(|(call, _)| call.headline().starts_with('$')) {
-        let runs_git =
-            action.purpose != Purpose::Look && call.call().is_some_and(|call| call.arguments.contains("git "));
-        if call.age >= FOLDER_HORIZON && action.switches.is_empty() && !runs_git {
-            continue;
-        }
-        let folder = resolved(main, action.folder.as_deref().unwrap_or("."));
-        if call.age < FOLDER_HORIZON {
-            latest.push((folder.clone(), call.reference));
-        }
-        let Some(result) = candidates.partner(call) else { continue };
+    for (call, action) in timeline.calls().filter(|(call, _)| call.headline().starts_with('$')) {
+        let runs_git = action.purpose != Purpose::Look && call.passage.pieces.all_text().contains("git ");
+        let folder = resolved(Some(main), action.folder.as_deref().unwrap_or("."));
+        latest.push((folder.clone(), call.reference));
+        let Some(result) = timeline.partner(call) else { continue };
         let dated = |branch: &str| format!("{branch} (as of #{})", result.reference);
         for switch in &action.switches {
             // Of a line that failed, some steps may have run.
-            let branch = switch.branch.as_deref().filter(|_| !result.passage.failed).map(dated);
+            let branch = switch.branch.as_deref().filter(|_| !result.failed()).map(dated);
             match &switch.folder {
-                Some(worktree) => checkouts.push((resolved(main, worktree), branch)),
+                Some(worktree) => checkouts.push((resolved(Some(main), worktree), branch)),
                 None => *branch_of(&mut checkouts, &folder) = branch,
             }
         }
@@ -97,7 +98,8 @@ pub(super) fn place(brief: &Brief<'_>, candidates: &Candidates<'_>, main: Option
     let has_moved = |folder: &str| last.iter().all(|(other, _)| other == folder) && !is_within(folder, main);
     let elsewhere = last.last().filter(|(folder, _)| is_worktree(folder) || has_moved(folder)).cloned();
     let current = elsewhere.as_ref().map_or(main, |(folder, _)| folder);
-    Place { branch: branch_of(&mut checkouts, current).take(), elsewhere }
+    let branch = branch_of(&mut checkouts, current).take();
+    Place { main: main_folder, elsewhere, branch }
 }
 
 /// The branch of the innermost checkout that holds a folder. A folder outside them all is a new one.
@@ -120,36 +122,4 @@ fn branch_in(line: &str) -> Option<&str> {
     let tracked = || Some(line.strip_prefix("## ")?.split_once("...")?.0);
     let branch = marks.iter().find_map(|mark| line.strip_prefix(mark)).or_else(committed).or_else(tracked)?;
     (!branch.contains(' ')).then(|| branch.trim_matches('\''))
-}
-
-fn is_absolute(folder: &str) -> bool {
-    folder.starts_with(['/', '~']) || windows::is_absolute(folder)
-}
-
-fn is_within(folder: &str, outer: &str) -> bool {
-    let rest = folder.strip_prefix(outer.trim_end_matches(['/', '\\']));
-    rest.is_some_and(|rest| rest.is_empty() || (rest.starts_with(['/', '\\']) && !rest[1..].starts_with("..")))
-}
-
-/// A path from the main folder, without `.` and `..` where those can go.
-fn resolved(main: &str, path: &str) -> String {
-    let whole = if is_absolute(path) { path.to_owned() } else { format!("{main}/{path}") };
-    if windows::is_absolute(&whole) {
-        let separator = if main.contains('/') { "/" } else { "\\" };
-        let share = if whole.starts_with("\\\\") { separator } else { "" };
-        return share.to_owned() + &without_dots(whole.split(['/', '\\'])).join(separator);
-    }
-    without_dots(whole.split('/')).join("/")
-}
-
-fn without_dots<'a>(names: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
-    let mut parts = Vec::new();
-    for (at, part) in names.enumerate() {
-        match part {
-            "" | "." if at > 0 => {}
-            ".." if parts.len() > 1 && parts.last() != Some(&"..") => drop(parts.pop()),
-            _ => parts.push(part),
-        }
-    }
-    parts
 }

@@ -1,0 +1,66 @@
+//! The order in which the dialogue and the findings get room.
+
+use throughline_core::Origin;
+
+use super::{Context, columns, room::part_of};
+use crate::excerpt::{
+    read::Traits,
+    score::Relevance,
+    select::Chooser,
+    timeline::{Source, Timeline},
+    tuning,
+};
+
+/// Below this, a piece says nothing that is not in view.
+const ANYTHING_NEW: f32 = 1e-4;
+
+/// The user's words, then the agent's, which are a summary that was already paid for, and then what tools gave.
+pub(super) fn choose(chooser: &mut Chooser<'_>, context: &Context<'_>, relevance: &Relevance, scores: &[f32]) {
+    let timeline = context.timeline;
+    let room = chooser.left;
+    users_words(chooser, timeline);
+
+    // The first reply to a request that is shown again tells that it was taken up.
+    let mut replies = timeline.folded().map(|(_, source)| source).filter(|source| source.origin() == Origin::Assistant);
+    if let Some(reply) = context.repeated_request.and_then(|request| replies.find(|reply| reply.message > request)) {
+        chooser.take_all(reply.ids.clone().take(1), room);
+    }
+    let is_said = |id: usize| timeline.source(id).origin() == Origin::Assistant;
+    chooser.fill(part_of(room, tuning::AGENTS_SHARE), tuning::LEAST_SAID, |id| is_said(id) && !timeline.source(id).is_old());
+
+    let kept_free = chooser.left - part_of(chooser.left, tuning::COLUMNS_SHARE);
+    for column in columns::find(timeline, relevance, scores) {
+        chooser.take_all(column, chooser.left.saturating_sub(kept_free));
+    }
+    chooser.fill(room, tuning::LEAST_FINDING, |_| true);
+    chooser.fill(room, tuning::LEAST_SAID, |id| is_said(id) || timeline.source(id).origin() == Origin::User);
+}
+
+pub(super) fn users_words(chooser: &mut Chooser<'_>, timeline: &Timeline<'_>) {
+    let room = chooser.left;
+    let share = part_of(room, tuning::REQUEST_SHARE);
+    let is_typed = |id: usize| timeline.piece(id).traits.has(Traits::TYPED);
+    let requests = timeline.folded().map(|(_, source)| source).filter(|source| source.is_request());
+    if let Some(first) = requests.clone().next()
+        && !chooser.take_all(first.ids.clone().filter(|&id| is_typed(id)), share)
+    {
+        chooser.fill(share / 2, 0.0, |id| first.ids.contains(&id) && is_typed(id));
+    }
+    chooser.fill(share, ANYTHING_NEW, |id| timeline.is_standing(id) && timeline.source(id).is_old());
+
+    // The text that the task is about came with one of the latest requests.
+    let kept_free = chooser.left.saturating_sub(share);
+    for request in requests.rev().take_while(|request| request.requests_after < tuning::FEW) {
+        let is_log = |id: &usize| timeline.piece(*id).traits.has(Traits::ROUTINE) && !is_typed(*id);
+        chooser.take_all(request.ids.clone().filter(|id| !is_log(id)), chooser.left.saturating_sub(kept_free));
+    }
+
+    let left = part_of(room, tuning::USERS_SHARE).saturating_sub(room - chooser.left);
+    let kept_free = chooser.left - left;
+    let is_short = |source: &Source<'_>| source.passage.bytes <= tuning::LONG_BYTES;
+    let is_recent = |source: &Source<'_>| !source.is_old() && (is_short(source) || source.age < tuning::RECENT_STEPS);
+    chooser.fill(left, ANYTHING_NEW, |id| is_typed(id) && (timeline.is_standing(id) || is_recent(timeline.source(id))));
+    // A remark stays even if it says nothing new.
+    let is_remark = |source: &Source<'_>| source.is_request() && is_short(source) && !source.is_old();
+    chooser.fill(chooser.left.saturating_sub(kept_free), 0.0, |id| is_typed(id) && is_remark(timeline.source(id)));
+}

@@ -1,0 +1,165 @@
+//! A checkpoint in layers. Each has a share of the room, leaves what it does not need to the next, and thins from its old
+//! end.
+
+mod anchors;
+mod columns;
+mod excerpts;
+mod room;
+mod state;
+mod steps;
+mod texts;
+mod working_set;
+
+use throughline_core::{Origin, text};
+
+pub(super) use self::room::part_of;
+use self::{
+    room::{Room, fitted},
+    state::Place,
+    steps::Steps,
+};
+use super::{
+    read::{PassageCache, Passages, words},
+    render::{Entries, WholeText},
+    score::{self, Relevance, Scorer},
+    select::{Bundle, Chooser, SeenWords},
+    timeline::{Source, Timeline},
+    tuning,
+};
+use crate::{
+    Brief,
+    kit::{Checkpoint, Outline, frame, pins},
+    summary::section,
+};
+
+const EXCERPTS: &str = "\n## The conversation, in excerpts";
+/// Layers are counted apart. Where two meet, the whole may count a token more.
+const SEAM_TOKENS: usize = 8;
+
+/// What a checkpoint is asked to be.
+pub(crate) struct CheckpointSpec<'a> {
+    /// How many messages it stands for.
+    pub folded: usize,
+    /// What the model will see beside it.
+    pub beside: &'a str,
+    /// Its frame.
+    pub frame: Checkpoint,
+    /// The most tokens that a model's summary may take.
+    pub summary_room: usize,
+    /// The most tokens that it may take.
+    pub room: usize,
+    /// The most tokens for the files in hand and the current failure.
+    pub working_room: usize,
+    /// The least that anchors get of what is left for them and the excerpts.
+    pub anchors_share: f32,
+    /// The message of the newest request, where that is folded and also follows the checkpoint.
+    pub repeated_request: Option<usize>,
+    pub scorer: &'a dyn Scorer,
+}
+
+/// What every layer is made from.
+struct Context<'a> {
+    brief: &'a Brief<'a>,
+    outline: &'a Outline<'a>,
+    timeline: &'a Timeline<'a>,
+    entries: &'a Entries<'a>,
+    place: &'a Place,
+    repeated_request: Option<usize>,
+}
+
+/// `None` if the frame alone is too large.
+pub(crate) fn write(outline: &Outline<'_>, spec: CheckpointSpec<'_>) -> Option<Checkpoint> {
+    let brief = &outline.brief;
+    let count = |text: &str| brief.counter.count(text);
+    let mut room = Room::new(spec.room.checked_sub(spec.frame.tokens() + SEAM_TOKENS)?, brief.counter);
+    let pins = room.spend(pins::section(brief, pins::share(brief.budget).min(room.left)));
+    let note = room.spend(section::write(brief, spec.summary_room.min(room.left)));
+
+    let passages = passages_of(outline);
+    let timeline = Timeline::new(outline, &passages, spec.folded);
+    let place = Place::of(brief, &timeline);
+    let mut room = Room::new(room.left, brief.counter);
+    let state_room = room.share(tuning::STATE_SHARE);
+    // The folder is abbreviated only where the state has room to name it.
+    let entries = Entries::new(&timeline, place.main.as_deref().filter(|folder| state::can_name(folder, state_room, &count)));
+    let context = Context { brief, outline, timeline: &timeline, entries: &entries, place: &place, repeated_request: spec.repeated_request };
+
+    let state = room.spend(state::section(&context, state_room));
+    let minor_room = room.share(tuning::MINOR_STEPS_SHARE).min(tuning::MINOR_STEPS_TOKENS);
+    let rows = steps::choose(&context, room.share(tuning::STEPS_SHARE), minor_room);
+    let steps = room.spend(rows.write(&context, room.share(tuning::STEPS_SHARE), |_| false));
+    let (texts, text_tokens) = texts::choose(&context, room.share(tuning::TEXTS_SHARE), tuning::DOCUMENT_TOKENS);
+    room.left -= text_tokens;
+    let whole: Vec<_> = texts.iter().map(|text| text.body.as_str()).collect();
+    let mut view = [spec.beside, &pins.text, &note.text, &state.text, &steps.text, &whole.join("\n")].join("\n");
+    let working_room = spec.working_room.min(part_of(room.left, tuning::IN_HAND_SHARE));
+    let in_hand = room.spend(working_set::section(&context, &view, working_room));
+    view.push_str(&in_hand.text);
+
+    let anchor_room = anchors::room(&context, room.left).max(part_of(room.left, spec.anchors_share));
+    let relevance = Relevance::of(&timeline);
+    let scores = scores(&context, &relevance, spec.scorer, &rows, &texts);
+    let excerpt_room = (room.left - anchor_room).saturating_sub(count(EXCERPTS));
+    let mut chooser = Chooser::new(&entries, &scores, SeenWords::of(&view), brief.counter, excerpt_room);
+    excerpts::choose(&mut chooser, &context, &relevance, &scores);
+    let bundles = chooser.bundles;
+    let has_entry = |call: &Source<'_>| {
+        texts.iter().any(|text| Some(text.source) == call.partner) || bundles.iter().any(|bundle| bundle.pieces.contains(&call.ids.start))
+    };
+    room.left += text_tokens + steps.tokens;
+    let steps = room.spend(rows.write(&context, steps.tokens, has_entry));
+    let excerpts = room.spend(write_excerpts(&context, bundles, &texts, room.left));
+    view.push_str(&excerpts.text);
+    let anchors = room.spend(anchors::section(&context, &view, room.left.min(anchor_room * 2)));
+
+    let layers = [
+        ("pins", pins),
+        ("state", state),
+        ("excerpts", excerpts),
+        ("steps", steps),
+        ("anchors", anchors),
+        ("in hand", in_hand),
+        ("summary", note),
+    ];
+    let mut checkpoint = spec.frame;
+    for (name, layer) in layers {
+        checkpoint.push(name, layer.text, layer.tokens);
+    }
+    Some(checkpoint)
+}
+
+/// What each piece is worth. What another layer shows is worth nothing more.
+fn scores(context: &Context<'_>, relevance: &Relevance, scorer: &dyn Scorer, steps: &Steps<'_>, texts: &[WholeText]) -> Vec<f32> {
+    let Context { brief, timeline, .. } = context;
+    let focus = brief.focus.map(|focus| words::terms(text::head(focus, tuning::SHORT_BYTES))).unwrap_or_default();
+    let mut scores = score::of_pieces(timeline, relevance, scorer, &focus);
+    let mut shown: Vec<_> = texts.iter().map(|text| timeline.sources[text.source].ids.clone()).collect();
+    for (call, has_result) in steps.listed() {
+        shown.push(call.ids.start..call.ids.start + 1);
+        shown.extend(timeline.partner(call).filter(|_| has_result).map(|result| result.ids.clone()));
+    }
+    // The first line of a request that follows anyway shows its place in time.
+    let is_repeated = |source: &&Source<'_>| source.origin() == Origin::User && Some(source.message) == context.repeated_request;
+    shown.extend(timeline.sources.iter().filter(is_repeated).map(|request| request.ids.start + 1..request.ids.end));
+    for id in shown.into_iter().flatten().filter(|id| *id < timeline.pieces()) {
+        scores[id] = 0.0;
+    }
+    scores
+}
+
+fn write_excerpts(context: &Context<'_>, bundles: Vec<Bundle>, texts: &[WholeText], room: usize) -> String {
+    let write = |bundles: &[Bundle]| {
+        let pieces = bundles.iter().flat_map(|bundle| &bundle.pieces).copied().collect();
+        frame::titled(EXCERPTS, context.entries.write(pieces, texts))
+    };
+    fitted(bundles, room, context.brief.counter, |bundle| bundle.tokens, write)
+}
+
+/// An index of all kinds of names that `view` does not hold, in `room` tokens, for another policy's checkpoint.
+pub(crate) fn anchor_section(outline: &Outline<'_>, folded: usize, view: &str, room: usize) -> String {
+    anchors::index(&outline.brief, &Timeline::new(outline, &passages_of(outline), folded), view, room)
+}
+
+fn passages_of(outline: &Outline<'_>) -> Vec<Passages> {
+    outline.brief.memo.map_or(&PassageCache::default(), |memo| &memo.passages).of(outline)
+}
