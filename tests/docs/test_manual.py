@@ -7,7 +7,7 @@ from pages import REPOSITORY, blocks, broken_links
 README = REPOSITORY / "README.md"
 GUIDES = sorted(REPOSITORY.glob("docs/guides/*.md"))
 # Their other blocks show forms and fragments.
-REFERENCE = [REPOSITORY / f"docs/{name}.md" for name in ("command-line", "identity", "timing")]
+REFERENCE = [REPOSITORY / f"docs/reference/{name}.md" for name in ("command-line", "timing")]
 
 
 def name_of(path):
@@ -35,5 +35,5 @@ def test_every_link_leads_somewhere():
 
 
 def test_the_readme_links_to_every_page():
-    paths = [*GUIDES, *REPOSITORY.glob("docs/*.md")]
+    paths = [path for path in REPOSITORY.glob("docs/*/*.md") if path.parent.name != "eval"]
     assert [name for name in map(name_of, paths) if f"]({name}" not in README.read_text()] == []

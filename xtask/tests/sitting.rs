@@ -1,4 +1,4 @@
-//! The commands by which docs/tasks.md has an agent sit a task.
+//! The commands by which docs/internals/tasks.md has an agent sit a task.
 
 use std::{
     io::{Seek, Write},

@@ -7,7 +7,7 @@ use throughline_engine::Policy;
 
 use crate::{Compactor, trial::Contender};
 
-/// A way to score compactors. `docs/evaluation.md` in the repository has each one's method.
+/// A way to score compactors. `docs/internals/evaluation.md` in the repository has each one's method.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]

@@ -1,4 +1,4 @@
-// What the client takes and gives. docs/rpc.md describes each field, in snake case.
+// What the client takes and gives. docs/reference/rpc.md describes each field, in snake case.
 
 export type Format = "openai-chat" | "anthropic" | "responses" | "gemini";
 

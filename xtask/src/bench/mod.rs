@@ -1,4 +1,4 @@
-//! `cargo xtask bench`: speed, memory and size, beside the last release's. See docs/performance.md.
+//! `cargo xtask bench`: speed, memory and size, beside the last release's. See docs/internals/performance.md.
 
 mod burst;
 mod compaction;

@@ -1,4 +1,4 @@
-//! `cargo xtask eval`: how much evidence the production engine keeps, and at what cost. See docs/evaluation.md.
+//! `cargo xtask eval`: how much evidence the production engine keeps, and at what cost. See docs/internals/evaluation.md.
 
 mod gate;
 mod reader;

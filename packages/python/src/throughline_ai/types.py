@@ -1,4 +1,4 @@
-"""What the client takes and gives. docs/rpc.md describes each field."""
+"""What the client takes and gives. docs/reference/rpc.md describes each field."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

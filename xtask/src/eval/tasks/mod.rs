@@ -1,4 +1,4 @@
-//! `cargo xtask eval --tasks`: whether an agent still finishes its work after compactions. See docs/tasks.md.
+//! `cargo xtask eval --tasks`: whether an agent still finishes its work after compactions. See docs/internals/tasks.md.
 
 mod agents;
 mod catalog;
