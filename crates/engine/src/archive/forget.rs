@@ -9,7 +9,7 @@ use std::{
 
 use throughline_core::{Error, ErrorKind, Result, Session, SessionKey, lock};
 
-use crate::{Address, Engine, Tenant, runtime};
+use crate::{Address, Engine, Tenant, runtime, session::address::INNER_AGENT_MARK};
 
 const SHORTEST_SWEEP_PAUSE: Duration = Duration::from_secs(5);
 /// How long we wait for a reader that keeps deleted text in the store's files.
@@ -132,7 +132,7 @@ impl Engine {
     /// The session at an address comes first. It need not exist if only its inner agents ever spoke.
     async fn with_inner_agents(&self, address: &Address) -> Result<Vec<Session>> {
         let own = self.session(address).await;
-        let prefix = format!("{}/@", address.id.as_deref().unwrap_or_default());
+        let prefix = format!("{}{INNER_AGENT_MARK}", address.id.as_deref().unwrap_or_default());
         let mut sessions = self.sessions(address).await?;
         sessions.retain(|session| session.key.id.starts_with(&prefix));
         match own {

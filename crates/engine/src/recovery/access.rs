@@ -79,6 +79,9 @@ pub struct ToolAccess {
     pub reach: Reach,
     /// Whether it has `history_pin`.
     pub may_pin: bool,
+    /// Whether a model that is confined to its session also reads the current branch of the tenant's other sessions,
+    /// except those of inner agents. Set it only for an end user's archive.
+    pub earlier_chats: bool,
     /// What a reply can carry. Beyond text, pass on its [`attachments`](crate::ToolReply::attachments).
     pub carries: Carries,
     /// About the most tokens in a reply, where the window leaves room for no more.
@@ -88,7 +91,12 @@ pub struct ToolAccess {
 impl ToolAccess {
     /// All three tools, with this reach.
     pub fn within(reach: Reach) -> Self {
-        Self { reach, may_pin: true, carries: Carries::Text, room: usize::MAX }
+        Self { reach, may_pin: true, earlier_chats: false, carries: Carries::Text, room: usize::MAX }
+    }
+
+    /// A wider reach has its own way to other sessions.
+    pub(super) fn adds_earlier_chats(self) -> bool {
+        self.earlier_chats && !self.reach.covers_other_sessions()
     }
 }
 

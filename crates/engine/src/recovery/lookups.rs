@@ -53,7 +53,11 @@ impl Engine {
             _ => Reach::Branch,
         };
         let address = self.address_for(access.reach, own, arguments.session.as_deref(), arguments.scope).await?;
-        let found = self.search(&address, &search).await?;
+        let found = if access.adds_earlier_chats() {
+            self.search_beside(&address, &search, self.latest_other_chats(own).await?).await?
+        } else {
+            self.search(&address, &search).await?
+        };
 
         let mut reply = json!({"matches": found.matches, "text": found.text});
         if let Some(offset) = found.next_offset {
@@ -94,10 +98,13 @@ impl Engine {
             (Some(one), Some(several)) => format!("{one},{several}").parse()?,
             (None, None) => return Err(spec.missing("reference")),
         };
-        let address = self.address_for(access.reach, own, session.as_deref(), None).await?;
+        let (address, reach) = match other_session(own, session.as_deref()) {
+            Some(id) if access.adds_earlier_chats() => (self.other_chat(own, id).await?, Reach::Branch),
+            _ => (self.address_for(access.reach, own, session.as_deref(), None).await?, access.reach),
+        };
         // A model has seen the secrets of its own conversation, but not those of one that it must name.
         let secrets = if other_session(own, session.as_deref()).is_none() { Secrets::Shown } else { Secrets::Redacted };
-        let reader = Reader::new(self, &address, access.reach, secrets).await?;
+        let reader = Reader::new(self, &address, reach, secrets).await?;
         let bytes = if is_several { SEVERAL_BYTES } else { PAGE_BYTES };
         let mut reply = Pages::new(access, secrets, bytes);
         let rest = reply.fill(&reader, &wanted, offset.unwrap_or(0)).await?;

@@ -3,6 +3,7 @@
 mod access;
 mod arguments;
 mod branch;
+mod chats;
 mod documents;
 mod forks;
 mod hits;

@@ -2,7 +2,7 @@ use std::{sync::Arc, time::Duration};
 
 use rustc_hash::FxHashMap;
 use serde::Serialize;
-use throughline_core::{Error, Hit, Origin, Pin, PinScope, Query, Reference, Result, Session};
+use throughline_core::{Archive, Error, Hit, Origin, Pin, PinScope, Query, Reference, Result, Session};
 
 use super::{
     Reach, References, VisibleText,
@@ -117,6 +117,16 @@ impl Engine {
         if search.reach.covers_other_sessions() {
             return self.search_sessions(address, search).await;
         }
+        self.search_beside(address, search, Vec::new()).await
+    }
+
+    /// Searches the session at the address, and beside it the current branch of each of `chats`.
+    pub(super) async fn search_beside(
+        &self,
+        address: &Address,
+        search: &Search,
+        mut chats: Vec<Session>,
+    ) -> Result<Found> {
         let session = self.session(address).await?;
         let lineage = self.lineage(&session).await?;
         let branch = self.branch_at(&lineage, address.branch.unwrap_or(session.leaf)).await?;
@@ -125,9 +135,18 @@ impl Engine {
         visible.admits_rewound = search.reach == Reach::Session;
         visible.range.clone_from(&search.range);
         let visible = Arc::new(visible);
-        let matches = self.hits(&lineage, &visible, search).await?;
-        let is_rewound = |hit: &Hit| !visible.is_on_branch(hit.reference);
-        let sources = HitSources { sessions: &lineage, is_rewound: &is_rewound, names_sessions: false };
+
+        let is_own = |archive| lineage.iter().any(|ancestor| ancestor.archive == archive);
+        chats.retain(|chat| !is_own(chat.archive));
+        let mut archives = self.archives(&lineage, &visible);
+        let mut sessions = lineage.clone();
+        for chat in &chats {
+            archives.extend(self.current_branch_of(chat, search).await?);
+            sessions.push(Ancestor::whole(chat));
+        }
+        let matches = self.hits(&archives, &visible.shown, search).await?;
+        let is_rewound = |hit: &Hit| is_own(hit.archive) && !visible.is_on_branch(hit.reference);
+        let sources = HitSources { sessions: &sessions, is_rewound: &is_rewound, names_sessions: !chats.is_empty() };
         Ok(self.found(&matches, &pins, &sources, search))
     }
 
@@ -137,7 +156,8 @@ impl Engine {
         let mut pins = self.pins_in(&address.caller, &whole, project.as_deref()).await?;
         let mut visible = VisibleText::default();
         visible.range.clone_from(&search.range);
-        let matches = self.hits(&whole, &Arc::new(visible), search).await?;
+        let archives = self.archives(&whole, &Arc::new(visible));
+        let matches = self.hits(&archives, "", search).await?;
 
         // Only the sessions that may be shown have their trees read.
         let mut branches = FxHashMap::default();
@@ -184,27 +204,28 @@ impl Engine {
             let (mut sessions, _) = self.sessions_within(address, Reach::Project).await?;
             sessions.retain(|session| own.iter().all(|ancestor| ancestor.archive != session.archive));
             let others: Vec<_> = sessions.iter().map(Ancestor::whole).collect();
-            self.hits(&others, &Arc::default(), search).await
+            let archives = self.archives(&others, &Arc::default());
+            self.hits(&archives, "", search).await
         };
         let elsewhere = tokio::time::timeout(PATIENCE_FOR_OTHERS, counting).await.ok()?.ok()?;
         // Any long question has vague matches everywhere.
         Some(if is_few { elsewhere.count } else { elsewhere.hits.iter().filter(|hit| hit.certainty >= CLEAR).count() })
     }
 
-    async fn hits(&self, sessions: &[Ancestor], visible: &Arc<VisibleText>, search: &Search) -> Result<Matches> {
-        let archives = self.archives(sessions, visible);
+    /// `shown` is the text of ours that the model sees already.
+    async fn hits(&self, archives: &[Arc<dyn Archive>], shown: &str, search: &Search) -> Result<Matches> {
         let mut query = Query::new(&search.query, (search.max_tokens / TOKENS_PER_HIT).clamp(8, 1_000));
         query.origin = search.origin;
         query.tool.clone_from(&search.tool);
         if search.is_pattern {
             query.limit = search.max_tokens / TOKENS_PER_LINE;
-            return pattern::lines(&archives, &query, search).await;
+            return pattern::lines(archives, &query, search).await;
         }
         if search.offset > 0 {
             return Err(Error::usage("only a pattern has pages; leave out the offset, or ask for more tokens"));
         }
-        query.shown.clone_from(&visible.shown);
-        let hits = self.index.search(&archives, &query).await?;
+        shown.clone_into(&mut query.shown);
+        let hits = self.index.search(archives, &query).await?;
         Ok(Matches { count: hits.len(), hits })
     }
 

@@ -48,8 +48,15 @@ impl ToolSpec {
             if !access.reach.covers_other_sessions()
                 && let Some(properties) = spec.parameters["properties"].as_object_mut()
             {
-                properties.shift_remove("session");
                 properties.shift_remove("scope");
+                // A search covers the earlier chats unasked, and its hits name them.
+                if !(access.earlier_chats && spec.name == READ) {
+                    properties.shift_remove("session");
+                }
+            }
+            if access.adds_earlier_chats() && spec.name == SEARCH {
+                spec.description = "Searches the whole conversation, also what is out of view, and this user's earlier \
+                                    chats. Use it before you guess, ask again or redo work. A higher # is later.";
             }
         }
         specs

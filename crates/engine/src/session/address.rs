@@ -6,6 +6,8 @@ use crate::{Engine, session::project::is_within};
 
 const DEFAULT_HOST: &str = "default";
 const CHOICES_SHOWN: usize = 10;
+/// What stands between the id of a conversation and the name of an agent that works within it.
+pub(crate) const INNER_AGENT_MARK: &str = "/@";
 
 /// Names a session, as far as the caller knows it.
 ///

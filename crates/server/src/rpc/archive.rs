@@ -21,8 +21,12 @@ pub(super) async fn run(engine: &Engine, params: &Params<'_>, address: &Address)
         "tool" => {
             let arguments = params.value("arguments", "an object")?.unwrap_or_default();
             let name = params.needed("name", Params::text)?;
+            let access = tool_access(params)?;
+            if access.earlier_chats && Tenant::from_name(&address.caller).end_user.is_none() {
+                return Err(params.wrong("earlier_chats needs end_user, or a model could search every user's chats"));
+            }
             match on_branch(engine, params, address).await {
-                Ok(address) => engine.tool_with(tool_access(params)?, &address, &name, &arguments).await.into_json(),
+                Ok(address) => engine.tool_with(access, &address, &name, &arguments).await.into_json(),
                 Err(error) if error.kind() == ErrorKind::Usage => return Err(error),
                 // The session may have been erased while its model was answering.
                 Err(error) => ToolReply::from(error).json,
@@ -89,6 +93,7 @@ fn tool_access(params: &Params<'_>) -> Result<ToolAccess> {
         (reach, _) => reach.unwrap_or_default(),
     });
     access.may_pin = params.flag("may_pin")?.unwrap_or(access.may_pin);
+    access.earlier_chats = params.flag("earlier_chats")?.unwrap_or(access.earlier_chats);
     if params.flag("attachments")? == Some(true) {
         access.carries = Carries::Files;
     }

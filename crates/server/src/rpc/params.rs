@@ -13,7 +13,7 @@ pub(super) type Given<'a> = BTreeMap<String, &'a RawValue>;
 type Keys = &'static [&'static str];
 
 const ADDRESS: Keys = &["session", "host", "project", "caller", "end_user", "fail_fast"];
-const ACCESS: Keys = &["reach", "may_pin", "confined"];
+const ACCESS: Keys = &["reach", "may_pin", "earlier_chats", "confined"];
 const HISTORY: Keys = &["request", "format"];
 const SETTINGS: Keys = &[
     "policy", "budget", "window", "trigger", "result_cap", "recall", "focus", "reserved", "keep_reasoning", "notes",
@@ -141,7 +141,9 @@ impl<'a> Params<'a> {
         address.host = self.text("host")?.or(address.host);
         address.project = self.text("project")?.or(address.project);
         address.parent = self.text("parent")?;
-        if self.flag("whole")? == Some(true) {
+        if self.flag("sliding")? == Some(true) {
+            address.matching = Some(Matching::Sliding);
+        } else if self.flag("whole")? == Some(true) {
             address.matching = Some(Matching::Strict);
         }
         Ok(self.tenant(&Tenant::from_name(&default.caller))?.at(&address))

@@ -46,6 +46,38 @@ async fn a_tool_reads_no_other_session_unless_the_application_widens_it() {
 }
 
 #[tokio::test]
+async fn earlier_chats_are_one_users_own_as_they_last_stood() {
+    let rpc = rpc(engine());
+    for (end_user, session, reply) in [
+        ("ann", "monday", "The locker is 1111."),
+        ("ann", "monday", "The locker is 2222."),
+        ("ann", "monday/@clerk", "The locker is 3333."),
+        ("bob", "tuesday", "The locker is 4444."),
+        ("ann", "today", "The locker is 5555."),
+    ] {
+        let request = json!([{"role": "user", "content": "Hello."}, {"role": "assistant", "content": reply}]);
+        result(&rpc, "ingest", json!({"end_user": end_user, "session": session, "request": request})).await;
+    }
+    let lockers = async |session: &str, name: &str, arguments: Value| {
+        let params =
+            json!({"end_user": "ann", "session": session, "earlier_chats": true, "name": name, "arguments": arguments});
+        let reply = result(&rpc, "tool", params).await.to_string();
+        ["1111", "2222", "3333", "4444", "5555"].into_iter().filter(|it| reply.contains(it)).collect::<Vec<_>>()
+    };
+    for search in [json!({"query": "locker"}), json!({"pattern": "locker"})] {
+        assert_eq!(lockers("today", "history_search", search.clone()).await, ["2222", "5555"]);
+        assert_eq!(lockers("monday/@clerk", "history_search", search).await, ["3333", "5555"]);
+    }
+    for (session, expected) in [("monday", &["2222"][..]), ("monday/@clerk", &[]), ("tuesday", &[])] {
+        let read = json!({"session": session, "references": "1-3"});
+        assert_eq!(lockers("today", "history_read", read).await, expected, "{session}");
+    }
+
+    let of_nobody = json!({"session": "today", "earlier_chats": true, "name": "history_search"});
+    assert_eq!(answer(&rpc, "tool", of_nobody).await["error"]["kind"], "usage");
+}
+
+#[tokio::test]
 async fn a_confined_tool_changes_only_the_sessions_own_pins() {
     let rpc = alice_and_bob().await;
     let pin_as_bob = async |arguments: Value| {
