@@ -1,4 +1,17 @@
 //! Hiding secrets. The scanner is written by hand, since compiling a regex for these shapes takes longer than a search.
+//!
+//! - An issuer's prefix: `sk-`, `ghp_`, `github_pat_`, `glpat-`, `xoxb-`, `sk_live_`, `AKIA`, `AIza`, `npm_`, `hf_`.
+//! - A format: JSON web tokens; private key blocks, also when cut short; Slack's and Discord's webhook addresses.
+//! - Credentials: `Authorization:`, `Bearer`, `Cookie:`, `scheme://user:password@host`, `curl -u user:password`, `mysql
+//!   -ppassword`.
+//! - A value under a secret's name: `token=…`, `"clientSecret": "…"`, `DB_PASSWORD=…`, `--api-key …`, `;Pwd=…`,
+//!   `<password>…</password>`, also inside JSON strings.
+//! - A random value under a name that may be a secret's: `JWT_KEY=…`, `ADMIN_PASS=…`, `HASH_SALT=…`,
+//!   `STRIPE_KEY_LIVE=…`; not a public key, a cache key or a page token.
+//!
+//! Being random is never reason enough: `commit <40 hex>` survives and `token=<40 hex>` does not. Code survives too,
+//! such as `token = next_token()`, `token="CLOSE_PAREN"`, `password: string` and `TOKEN=$TOKEN`. A secret with no known
+//! shape, such as a password in a sentence, is not redacted.
 
 mod message;
 mod named;

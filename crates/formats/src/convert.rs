@@ -1,3 +1,15 @@
+//! From one format to another.
+//!
+//! Text, pictures, a user's inline PDFs, calls and results carry over, and keep their identity unless a call is renamed
+//! or a picture moves. The rest does not:
+//!
+//! - Reasoning, cache markers and unknown fields are left out.
+//! - Other documents, audio, server tools and unknown blocks become their readable text, or a notice.
+//! - A custom tool's free text becomes `{"input": "…"}`.
+//! - In Chat and Gemini, a result's pictures follow the round in a user message. In Chat its error flag is lost.
+//! - A picture at a URL goes to Gemini only if its name ends in `.png`, `.jpg`, `.jpeg` or `.webp`.
+//! - Tool definitions and a request's other fields are not converted: `--to` prints only instructions and messages.
+
 use throughline_core::{Entry, Format, Repair, Result, Transcript};
 
 use crate::{adapt, api, json, write};

@@ -1,4 +1,12 @@
 //! Tells, from a user-role text alone, which parts a host put there.
+//!
+//! Hosts put text into the user's role: reminders, command wrappers and their output, environment and AGENTS.md text,
+//! skill bodies, notifications, summaries. These are known by their tags and opening words, so they stay known after a
+//! conversion. So are checkpoints and recalled passages from another archive. A tag counts only at the start of a line,
+//! and only if it is closed. A slash command's arguments are the user's.
+//!
+//! Text that only its log marks as injected, such as the body of a custom slash command, reads as the user's once it
+//! has been converted and read again. Give Throughline the log itself where you can.
 
 use std::ops::Range;
 

@@ -1,4 +1,8 @@
 //! Requests and bare lists of any wire format.
+//!
+//! A request with Anthropic's `resumption.token` or `fallback_credit_token`, or with Gemini's `continuationToken`, must
+//! match the request that it resumes. It is archived, but not compacted, capped or repaired, whatever the budget. If
+//! the earlier request was compacted, this one gets the same messages, followed by what the client appended.
 
 use throughline_core::{Format, Message, Result, Role, Transcript};
 

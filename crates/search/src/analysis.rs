@@ -1,4 +1,24 @@
 //! From text to terms. Passages and queries go through the same steps.
+//!
+//! What finds what:
+//!
+//! | In the history | Found by |
+//! |---|---|
+//! | A SHA | the whole of it, or its first 5 characters or more; a short SHA also by the full one |
+//! | `src/billing/invoice_total.rs` | the path, or any of its parts |
+//! | `parseHTTPResponse` | `parse_http_response`, `parse-http-response`, `http response` |
+//! | `#123`, `10.0.3.17`, `E0502`, emoji | themselves |
+//! | `Réservé`, `Straße` | `reserve`, `strasse`: case, accents and vowel points do not count |
+//! | `12,480.00`, `12.480,00`, `12 480` | `12480`, or any of these |
+//! | `+61 455 501 992` | its digits in any grouping, also without the country's code |
+//! | `Haftpflichtversicherung` | `Versicherung`: a word of 12 letters, or 7 with a capital, is found by its last part |
+//! | A message's day (UTC), or its speaker | `2026-03-05`, or the name |
+//! | English, Russian, Greek and Arabic words | their other forms, by Snowball's stemmers |
+//! | Words of other languages | a word that no passage has stands for all that begin nearly as it does |
+//! | Chinese, Japanese, Korean, Thai, Lao, Khmer, Burmese | characters and pairs of characters, composed or not |
+//!
+//! A number that follows another after one space is read as a further group of it, and then found only as it is
+//! written.
 
 use std::borrow::Cow;
 

@@ -1,4 +1,19 @@
 //! The index as the engine sees it: the asynchronous edge around the blocking work.
+//!
+//! Each folder is a tantivy index with one document for each passage: its redacted text, its terms, and its place in
+//! the history. tantivy writes, merges and deletes the segments. The terms and the ranking are ours. Beside each file
+//! is a `.crc` with a checksum for each 4 KB, so that a search checks only what it reads. A writer checks all.
+//!
+//! A compaction indexes nothing. A search, and so automatic recall, first indexes what the archive has gained;
+//! `ingest`, `maintain` and `Engine::index` do so ahead of time. An index is committed after about 8 MB of messages, so
+//! a process that is ended loses only the last such part. One process at a time writes an index, under its folder's
+//! lock. A search keeps no file open.
+//!
+//! - At most 32 messages and 32 KB are not indexed: scans them in memory, so a small session has no files.
+//! - More is not indexed: indexes the rest, and keeps it.
+//! - Another process is writing, or the disk is full or read-only: scans the rest in memory.
+//! - A file is missing or of another version, or a page that it reads fails its checksum: empties the folder, and
+//!   builds the index again.
 
 use std::{
     path::PathBuf,

@@ -1,3 +1,21 @@
+//! Sends one prompt to a model.
+//!
+//! What it does about a failure:
+//!
+//! - 408, 409, 429, 5xx, a lost connection: Up to three retries, after `Retry-After` or from 0.5 s up; `x-should-retry`
+//!   is obeyed. A wait over 120 s or past the deadline ends the attempt.
+//! - Out of credit, another 4xx, a redirect: No retry.
+//! - Overflow, 413, a request over a whole minute's allowance: Smaller chunks. The process remembers the window that
+//!   worked.
+//! - Cut-off output: One more request, for half the length.
+//! - `max_tokens` refused: Sent again as `max_completion_tokens`, or lower.
+//!
+//! Errors give the status and the error's code, not the server's message, which may quote the prompt or the key.
+//!
+//! Ollama cuts a long prompt without an error. That counts as an overflow when its usage is below our count and about a
+//! power of two. For another round figure a fifth of the prompt must be missing, and for any other a third.
+//! `--summarizer-window` spares that request.
+
 use std::{fmt, sync::Arc, time::Duration};
 
 use throughline_core::{Error, Format, Meter, O200k, Overflow, Result, TokenCounter, Usage};

@@ -1,3 +1,12 @@
+//! A summary of a region of any size.
+//!
+//! The model sees only the messages being compacted, as redacted plain text, without reasoning, pictures, instructions
+//! or the tail. The newest request is among them when it is older than the tail. The model is asked for history, not
+//! instructions, under goal, constraints, progress, decisions, files and open work, and to follow `--focus`.
+//!
+//! Input that fits the window takes one request. Otherwise it is split into chunks, four are summarized at a time, and
+//! their summaries are merged. If one chunk fails, the summary fails.
+
 use std::{
     fmt,
     sync::atomic::{AtomicUsize, Ordering},

@@ -1,4 +1,11 @@
 //! The same new work on a short history and on ten times as much.
+//!
+//! What still grows with the history:
+//!
+//! - A hook reads its place in the log, which holds 8 bytes for each message so that a repeated record is known.
+//! - A search, and so recall, scores every passage.
+//! - A compaction holds every message in memory, as JSON and as text, and weighs all of the dialogue again. A long
+//!   history is weighed on all cores, so expect a higher ratio for a further compaction on one core.
 
 use std::{fs::File, sync::Arc, time::Instant};
 

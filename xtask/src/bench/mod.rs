@@ -1,4 +1,33 @@
 //! `cargo xtask bench`: speed, memory and size, beside the last release's. See docs/internals/performance.md.
+//!
+//! Histories are the corpus's transcripts, chained and cut to size; the 5M-token one goes through the corpus twice.
+//! Logs are written as bare Claude Code records, which is smaller than real logs of as many tokens. Figures that are
+//! compared are taken in turns, apart from Hermes'.
+//!
+//! - CPU: User and system time of the whole process, as Linux counts it.
+//! - `compact`: The whole process by the clock, to 25K tokens, until the originals are committed. 15 runs.
+//! - CliffCompaction: A Python process that reads the same list, calls its `Engine.prepare` with a threshold of 25K
+//!   tokens, and prints the result. It archives nothing. 7 runs.
+//! - A further compaction: In a warm engine on SQLite, from the request's bytes to the bytes to send. 7 runs.
+//! - Hermes: `ContextCompressor.compress` of hermes-agent 0.19.0 on the same list, already parsed, with a model that
+//!   answers at once.
+//! - The proxy adds: The time of an unstreamed request through the proxy on SQLite, less the time straight to an
+//!   upstream that answers at once. Each request adds one round. 61 runs.
+//! - Throughput: 16 clients with 40 requests each. Clients, proxy, upstream and database share the two cores.
+//! - `search`, a hook: The whole process. 31 runs. The other 999 sessions have 10K tokens each.
+//! - A hook with one new round: `UserPromptSubmit`, after one call and its result were added to the log. The mean of 15
+//!   hooks, 7 times.
+//! - A further compaction on 5M tokens: As above, 7 in a row in each of 5 engines. Each gets the last output and the
+//!   next 20K tokens.
+//! - `plugin claude-code`: The whole process by the clock. A hook has archived all but the last round, and nothing is
+//!   counted yet. 15 runs.
+//! - Odd shapes: `compact` of a large patch, of a log with many rewinds, and of Gemini's parallel calls, each with
+//!   4,000 and 16,000 of them. The second may take five times the CPU. The mean of 4 processes, 5 times.
+//! - Peak memory: The most resident memory of one run. `--log-megabytes` sets the size of the log for `ingest`.
+//! - 400 conversations: Each sends two requests, of which the first is compacted. No two share a message.
+//! - 600 conversations: Each sends one request, all at the same moment, into a window of 32K. The threads' limit is 48,
+//!   and 8 for each core.
+//! - Disk: The sizes of all files of the home after `ingest`. Small sessions have 2K tokens or more, 17 KB on average.
 
 mod burst;
 mod compaction;

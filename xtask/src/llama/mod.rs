@@ -1,5 +1,11 @@
 //! `cargo xtask llama`: the adapters and the proxy against a real llama.cpp server. Its small model proves
 //! protocols, not quality.
+//!
+//! `cargo xtask llama` installs llama.cpp from conda-forge and converts SmolLM2-135M-Instruct, once, under
+//! `target/llama` (`--cache`). It needs `micromamba`, `python3` and a safetensors-to-GGUF script (`--converter`), or
+//! else `llama/bin/llama-server` and `smol.gguf` already in that folder. On a loopback port it checks a reply, a
+//! cut-off reply, an overflow and a compaction through each HTTP adapter, then makes a short model-read run. The
+//! adapters have not been run against a hosted provider or Ollama.
 
 mod check;
 mod kit;

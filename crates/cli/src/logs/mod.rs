@@ -1,4 +1,13 @@
 //! Archives logs on disk, reading no more of each than is new.
+//!
+//! It also gathers what a host keeps apart from a log:
+//!
+//! - The log of a fork's or subagent's parent: It is archived first, so that the child inherits it. A fork of Codex
+//!   goes on from the place that it names there.
+//! - A large result in Claude Code's `tool-results` folder: It takes its preview's place, up to 8 MiB. Only that
+//!   session's own folder is read, and no link is followed.
+//! - A result that opencode cut: The same, from `tool-output` beside its database, by default in
+//!   `~/.local/share/opencode`. opencode deletes these files after a week.
 
 mod find;
 mod inherited;

@@ -1,5 +1,16 @@
 //! Takes a long log in parts. Each is committed with its bookmark, so memory stays small, and a hook that runs out of
 //! time keeps what it did.
+//!
+//! A log is read whole, in several times its size of memory, where parts cannot be used:
+//!
+//! - it is a fork's or a subagent's and is read for the first time, or its session has messages from elsewhere, such as
+//!   the proxy;
+//! - it is one JSON document, Gemini CLI's, in UTF-16, compressed, or comes through stdin.
+//!
+//! A rewind to more than 16 MiB before the log's end can make it be read again from its start, in one piece.
+//!
+//! A long log's bookmark moves only now and then. If such a log then grows by a lot while no hook runs, the new part is
+//! read in one piece.
 
 use anyhow::Result;
 use throughline_core::{ErrorKind, Transcript};

@@ -1,4 +1,11 @@
 //! What of a message is searched, and how it is cut into passages.
+//!
+//! Messages, reasoning, calls and results are searched. Arguments, and results in JSON, are indexed without JSON's
+//! escapes. The calls and results of `history_search` and `history_read` are left out, and so are `throughline search`
+//! and `read` in a shell, so that a search never finds an earlier search. What the agent says through a tool with a
+//! name such as `send_message` or `final_answer` counts as its own words. A call of any other name counts as its answer
+//! where the turn ends with it. Of a run of base64 longer than 8 KiB only the start is indexed; the archive has all of
+//! it.
 
 mod base64;
 mod escapes;

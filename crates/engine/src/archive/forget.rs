@@ -1,4 +1,20 @@
 //! Erasing sessions and tenants: from the store, from the index, and from the files of both.
+//!
+//! It takes effect at once for every process, and proxies can keep running. When `forget` exits with 0, SQLite has
+//! overwritten the text and emptied its log, and the session's index is gone from the home. An indexer that was at work
+//! cannot write it back.
+//!
+//! If `forget` is killed, each session is either still listed, or gone from both the store and the index. Any later
+//! `forget` finishes the overwriting.
+//!
+//! SQLite cannot overwrite what another program still reads, such as a backup in progress. The session is gone at once
+//! all the same, and requests go on. `forget` waits up to a minute for that reader, and then exits with 1: run it again
+//! later. `--retain` keeps trying.
+//!
+//! On a shared store, other homes have indexes too, and each drops its own. A running `proxy`, `mcp` or `rpc` does so
+//! within seconds, and an idle home at its next reading command. To make that possible, the store keeps the random id
+//! of each forgotten session. Looking for those takes at most a hundredth of a process's time, so it happens less often
+//! in a very large home.
 
 use std::{
     collections::HashSet,

@@ -1,4 +1,12 @@
 //! What is kept of a forgotten session, so that its messages are not archived again from the agent's log.
+//!
+//! The agent's own log still has what was erased, but it is not archived again: not by a hook, a plugin or `ingest`,
+//! and not through a fork of that session. What is said afterwards is archived as usual. Where the log has times,
+//! `forget` also covers the last messages before it, which no hook had archived yet.
+//!
+//! For this the archive keeps a *tombstone*, under a hash of the session's name. It holds times, and a 64-bit hash for
+//! each message: of the agent's id for it, or else of the whole history up to there. A conversation leaves none unless
+//! an agent named it or its log was ingested.
 
 use std::{collections::BTreeSet, ops::Range};
 

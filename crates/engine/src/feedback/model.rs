@@ -1,4 +1,16 @@
 //! What was observed of a model: its window, and how its tokenizer compares with ours.
+//!
+//! Throughline counts in o200k tokens, and your model may count differently. So where the provider reports its usage,
+//! the size is that report plus our count of what came since. Reports also teach the ratio between the two counts,
+//! which serves after a compaction, when there is no report yet. Each session learns its own, so that none can mislead
+//! another. Budgets always stay in o200k tokens.
+//!
+//! - A report holds only for the request that it measured. After a compaction, ours or a host's, it no longer counts.
+//! - A log stands for its whole history, also if its host has compacted. Its size is then the larger of the report and
+//!   our count.
+//! - A reply for which the provider ran its own tools, such as a web search, also counts what those found. Its report
+//!   is ignored.
+//! - A report of 0, or of over a billion tokens, is ignored.
 
 use serde::{Deserialize, Serialize};
 use throughline_core::{Overflow, RecordScope, Result, Session, Usage};

@@ -1,6 +1,13 @@
 //! Finds the window of a server that cuts a long prompt without an error, as Ollama does: its usage stops growing.
 //!
 //! The usage need not stay at one figure. A server that drops whole messages reports a little less or more each time.
+//!
+//! It takes two level reports in a row, cached tokens included, and 500 tokens of text that they do not account for.
+//! Reasoning and media do not count, since providers strip or shrink those. The window holds until the session has
+//! rested for an hour.
+//!
+//! So the server still cuts a few requests of each session, and all if it reports no usage. `--window` prevents that. A
+//! level that the instructions and tools fill by two thirds is only reported, since no compaction would help.
 
 use serde::{Deserialize, Serialize};
 

@@ -1,4 +1,17 @@
 //! The budget, and whether a draft must be compacted.
+//!
+//! Under a trigger, a compaction must also leave the agent room to go on. Call *the room* what the window has left
+//! beside what is in force.
+//!
+//! - The default budget takes at most half of the room, and a `--budget` at most three quarters.
+//! - A long request makes the default budget grow. If you paste a 20K-token file into a 200K window, it grows from 25K
+//!   to 32.5K, so that 12.5K remains for the history. It still takes at most half of the room.
+//! - Results that the model has not read yet stay whole, and so does all that came after a hand-over note. With 30K
+//!   tokens of them, the default budget grows from 25K to 42.5K. For them it may take two thirds of the room, and in a
+//!   plugin three fifths of the size before. If they would fill over three quarters of that, or of a `--budget`, they
+//!   are cut, and say so.
+//! - If the default budget cannot be met, it grows to 90% of the room rather than stop the agent. A `--budget` that
+//!   cannot be met is an error.
 
 use throughline_core::{Entry, EntryKind, Reference, Role};
 use throughline_policy::{Decision, Gate, Situation, Trigger, Verdict, media::has_media, rot_score};

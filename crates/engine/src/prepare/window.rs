@@ -1,4 +1,16 @@
 //! How much the model takes, and how its count compares with ours.
+//!
+//! The window is the first of these that it knows:
+//!
+//! 1. `--window`.
+//! 2. The window that the host's log reports.
+//! 3. The window that this session has learned, from an overflow error or from a server that cuts silently. If the
+//!    error names none, the size that was refused stands for it. It binds no other session, and it ends after an hour,
+//!    or when the provider accepts a larger request.
+//! 4. The window that an earlier log reported for the model.
+//! 5. The entry for the model or its family in a table from genai-prices, which `cargo xtask windows` writes anew. Open
+//!    models such as Llama, Qwen, Mistral, Gemma and Phi are known as Ollama, vLLM and the routers spell them. Any
+//!    other model gets 200K. If a provider reports a larger prompt, this rises to the next usual size.
 
 use throughline_core::{Entry, Item, Reference, Role, Usage};
 use throughline_policy::{DEFAULT_WINDOW, window_holding, window_of};

@@ -1,4 +1,13 @@
 //! How a search's answer reads. As in a checkpoint, only our labels start in the first column.
+//!
+//! A label gives the reference for `read` and whose words follow. A higher reference is later. The label also has the
+//! day (UTC) where the hits span several, the session where several are searched, and `off the current branch` if the
+//! message was rewound. A model finds no such message unless its reach is wider than its branch. A result names its
+//! call in parentheses. `…` marks a cut within a line. Matching pins come first.
+//!
+//! Only labels start in the first column. Passages are indented and lose their blank lines, and anything in them that
+//! looks like a label or a frame's tag loses its opening bracket. The output never exceeds `--max-tokens`, in real
+//! tokens.
 
 use rustc_hash::FxHashMap;
 use throughline_core::{Hit, Origin, Pin, SessionKey, TokenCounter, quote, redact, text::day_of};

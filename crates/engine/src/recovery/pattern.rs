@@ -1,6 +1,14 @@
 //! Every line of the archive that a regular expression matches.
 //!
 //! It is matched against the redacted text, so what matches tells nothing about a secret.
+//!
+//! - It is a regular expression, without look-around or backreferences. Case counts unless it starts with `(?i)`. A
+//!   match stays within a line, unless the pattern has `\n`.
+//! - A page has 4,000 tokens by default. The answer says how many lines match in all, and the offset of the next page.
+//! - Of a line longer than 400 bytes, that much is shown around a match. A match further on in it counts as another
+//!   line.
+//! - It reads the archive, not the index. A pattern of over 2,000 bytes, one that compiles to over 4 MiB, and a search
+//!   that takes over 15 seconds are errors that say so.
 
 use std::{
     ops::Range,

@@ -1,3 +1,17 @@
+//! Reading originals.
+//!
+//! `history_read` returns a message's pictures and PDFs as such, with its first page. That page's `attached` names
+//! each, and says whether it follows or why not. Those of another session are never shown, since they cannot be
+//! redacted.
+//!
+//! - The proxy: Blocks of the result; for Chat Completions and Gemini, a user's message after it. Files that the
+//!   provider holds come too.
+//! - MCP: Image blocks, and resources for PDFs.
+//! - The plugins: The host's own pictures and files. pi and Hermes take no PDF in a result.
+//! - `tool --attachments`, and the RPC: `attachments`: each has `reference`, `media_type`, `data` in base64 and perhaps
+//!   `name`, or else a `url`.
+//! - The library: `ToolReply::attachments`, once `ToolAccess::carries` is `Carries::Files`.
+
 use std::sync::Arc;
 
 use quick_cache::{

@@ -1,4 +1,17 @@
 //! Automatic recall: the archived passages that a new user message points to.
+//!
+//! When a request ends on a new user message and part of the history is out of view, the engine searches for that
+//! message. Each hit has a certainty from 0 to 1, the product of two things:
+//!
+//! - the root of the share of the message that it matches, by the rarity of the words;
+//! - how unlikely that match is to be chance in an archive of this size. Words that the checkpoint shows count half.
+//!
+//! If a hit out of view reaches 0.55 and beats every hit in view, it is appended to the message with the hits that come
+//! close to it, in a `<history-recall>` block of at most 600 tokens. Later requests repeat the same bytes. Otherwise
+//! nothing is added.
+//!
+//! Recall never attaches what a host wrote to instruct the model: system turns, rule files, skills and reminders. A
+//! host's report of what a command or a subagent said can be attached.
 
 use std::sync::Arc;
 

@@ -1,4 +1,13 @@
 //! Which session a history goes into.
+//!
+//! A log goes under its own host, such as `claude-code`, with two exceptions:
+//!
+//! - A session of the same id was begun without a host, as by a pin. The log joins it if it is still empty, or if the
+//!   log continues it.
+//! - The conversation went through the proxy without an id, as Gemini CLI's does. `ingest` adds the log to that
+//!   session, and prints its name. The two must have the same first prompt, and also share a call, or the minute in
+//!   which they began, or all that the proxy saw. In the other order, a log that is ingested first keeps a session of
+//!   its own.
 
 use throughline_core::{Error, Message, Result, Session, SessionKey, Transcript};
 

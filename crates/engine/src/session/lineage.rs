@@ -1,4 +1,11 @@
 //! The sessions that a session inherits from.
+//!
+//! A fork or a subagent is a *child* session. It inherits its parent's originals and views as they stood when it began,
+//! without copying them. Its references go on from the parent's, so one number means one message in the whole lineage,
+//! and `search` and `read` cover all of it.
+//!
+//! A child that sends its parent's history or checkpoint continues that branch, while a subagent starts a root of its
+//! own. A new session that opens with another session's checkpoint becomes its child by itself.
 
 use throughline_core::{ArchiveId, Reference, Result, Session, SessionKey, ViewId};
 

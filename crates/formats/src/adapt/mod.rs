@@ -1,4 +1,42 @@
 //! Makes any history a list that a provider accepts, in passes that each mend one kind of fault.
+//!
+//! `check` reports these faults; `convert`, `compact` and `export` mend them and report each repair. Calls of the last
+//! round may stay open, and a list may end on the assistant's text. These are valid too, and stay as they are: the late
+//! result of an asynchronous call, a Responses output without a call id, and a system turn that holds tools or settings
+//! but no text.
+//!
+//! - A result that answers no call: Left out.
+//! - A call that was never answered: Gets a stub result.
+//! - A message between a call and its result: Moves after the round's results.
+//! - An Anthropic or Gemini call or its results spread over several messages: Joined.
+//! - A missing id, except for Gemini, or one repeated among calls that wait together; for Anthropic, any repeated or
+//!   malformed id: Renamed to `ID_2`, `ID_3`, ….
+//! - Arguments that are not a JSON object: Wrapped as `{"input": "…"}`.
+//! - A call that names no tool: Named `unnamed`.
+//! - A blank block or an empty message: Left out.
+//! - A late system message in a list that is converted to Chat, one that Anthropic does not allow there, or any in
+//!   Gemini: Takes the user's role.
+//! - The assistant speaks first, in Chat, Anthropic or Gemini: A user message is added.
+//! - A block of another format, a damaged picture, half of a server tool's pair: Respelled, or turned into text.
+//! - A citation whose document or search result is gone or has moved: Removed; the text stays.
+//! - Reasoning that no reply follows, or that Responses could not load: Removed; the reply's items lose their ids.
+//! - Signed thinking after an edit or a repair, in Chat too: Removed, except for models that demand it back, such as
+//!   DeepSeek and Kimi.
+//!
+//! `check` also reports two faults of a whole request, which `convert` leaves: over 128 tools in Chat or Responses, and
+//! over 100 pictures and PDF pages in Anthropic.
+//!
+//! `compact` reports reasoning that `store: false` makes unloadable as a note, since it goes only as the request is
+//! written.
+//!
+//! Text that a repair adds starts with `[throughline: `. A valid list comes back unchanged, unknown fields and blocks
+//! included.
+//!
+//! A Responses request with `previous_response_id`, `conversation` or an `item_reference`, an Anthropic one that
+//! continues a `thread`, and a Gemini one with `cachedContent` have history that only the provider holds, and are not
+//! repaired. A provider's own compaction that opens a list is kept with the leading instructions: in Responses together
+//! with the user messages before it, in Anthropic with the rest of its reply, unless that calls a tool. So is the text
+//! that a conversion made of it. A signed compaction block that would not stand first becomes text.
 
 mod blocks;
 mod edges;

@@ -1,5 +1,12 @@
 //! A citation names its source by its place among the request's documents or search results, so it holds only while
 //! that source stays where it was.
+//!
+//! After a compaction or a capped result, a citation stays only if the source in its place is provably its own: by the
+//! cited words, a PDF's title, or a web page's address. In Chat, where gateways and frameworks pass such citations on,
+//! all of them go.
+//!
+//! A reply to a compacted request counts only the sources that were sent. The proxy gives its client the indexes of the
+//! client's own history. Where you send the request yourself, they are those of the output.
 
 use std::sync::OnceLock;
 

@@ -1,4 +1,14 @@
 //! How long a conversation's cache lives, and what writing to it costs.
+//!
+//! | The request | Its cache lives | Writing costs, against plain input |
+//! |---|---|--:|
+//! | Has `cache_control` with a `ttl` of `1h` on its history | 1 hour | 2 |
+//! | Is for GPT-5.6 or later | 30 minutes | 1.25 |
+//! | Is for an earlier GPT | 5 minutes | 1 |
+//! | Any other | 5 minutes | 1.25 |
+//!
+//! `prompt_cache_options.ttl` and `prompt_cache_retention` lengthen the lifetime. A log shows its cache by its usage:
+//! by what its last write was for, or by the longest pause that the cache outlived.
 
 use throughline_core::{CacheTerms, Message, Transcript};
 

@@ -1,4 +1,12 @@
 //! Messages as agent frameworks save them. No provider takes these, so they are read as Chat Completions.
+//!
+//! - LangChain: `messages_to_dict`, `dumpd` or `model_dump`; a list, one a line, or under `messages` or `history`.
+//! - Vercel AI SDK: Model messages or UI messages. Version 4's shapes are read too, though only version 7 is run in CI.
+//!
+//! They are read as Chat, with a note, and are never written back in the framework's own shape: for that, use the
+//! Python or TypeScript package. Text, pictures, PDFs, reasoning, calls and results carry over, and unknown blocks are
+//! carried along. A message's other fields, such as a result's `status` or `artifact`, are archived beside it if they
+//! are under 4 KB. Signatures of reasoning and Vercel's approval records are left out.
 
 mod draft;
 mod langchain;

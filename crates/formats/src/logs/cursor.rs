@@ -1,4 +1,10 @@
 //! Reads only the new part of a log that grew.
+//!
+//! A log that grew is read from where the last read ended, provided that the first and last 16 KiB of the old part are
+//! unchanged. It is read whole if it is UTF-16 or Gemini CLI's, or if the new part reaches into the old: a rewind, a
+//! sidechain that goes on, a prompt queued earlier. A log of more than about 6,000 messages has its place stored only
+//! now and then, and its last rounds are read again until then. An edit in the middle of the old part that keeps its
+//! length goes unnoticed.
 
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 

@@ -1,4 +1,13 @@
 //! What a log's reader went past. A log keeps growing, so one bad line must not cost all that follows it.
+//!
+//! A crash can tear a line of a host's log, and the host then writes on. So the rest of the log is read, with a note.
+//!
+//! - A line that is cut off, is no JSON, or is a run of NULs: It is left out. A whole record at its end is read.
+//! - Bytes that are not UTF-8: They read as U+FFFD.
+//! - A whole record that is over a limit, or holds no valid message: `ingest`, hooks and plugins leave it out. The
+//!   other commands refuse the file.
+//!
+//! In any other file, damage is an error that names the line.
 
 use throughline_core::Error;
 

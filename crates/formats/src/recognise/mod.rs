@@ -1,5 +1,19 @@
 //! Tells what a list of messages is, where no caller has said so. It is read only as what it shows itself to be, and
 //! only if that reading leaves none of the conversation behind.
+//!
+//! These tools' files are refused by name: Bedrock Converse, OpenHands, Cursor, Cline's `ui_messages.json`, tasks of
+//! Cline, Roo Code and Kilo Code with calls written as XML, Qwen Code, Copilot CLI, Goose, Aider, pydantic-ai,
+//! LlamaIndex, AutoGen, Google's ADK, ShareGPT, and the exports of ChatGPT and Claude.ai. The names go by a few fields,
+//! and are not tested against those programs.
+//!
+//! Any other file is refused, with its line, if:
+//!
+//! - a message has its text only in a field that its format lacks, such as `text` or `message`
+//! - a call or a result is spelled as in no known format, such as `toolCalls`
+//! - most of its text stands in unknown fields, items or records
+//!
+//! A log with a few turns in records of an unknown type is read without them, with a note. Where the caller names the
+//! format, as the proxy's path and the RPC's `format` do, none of these checks apply.
 
 mod cline;
 pub(crate) mod foreign;

@@ -1,3 +1,14 @@
+//! Why a provider refused a request.
+//!
+//! A failure is classified by status and code before wording.
+//!
+//! - Overflow: An overflow code, or a known wording with status 400, 413, 422 or 500 or inside a stream. The window and
+//!   the prompt's size are read where the error names them.
+//! - Overflow, of pictures: A wording such as "Too much media" or "too many images". It teaches no window.
+//! - Too large: Any other 413, a wording about the size in bytes, or a request above a whole minute's token allowance.
+//! - Billing: 402, `insufficient_quota`, low credit or a spend limit.
+//! - Retryable: 408, 409, 429, 5xx, or an overload inside a stream.
+
 use serde_json::Value;
 use throughline_core::Overflow;
 

@@ -2,6 +2,16 @@
 //!
 //! To lose a person's words is worse than to keep a program's among them, so where the shape leaves doubt, the text is
 //! theirs. Each message is judged alone, and so reads the same in every history.
+//!
+//! - An observation: A tool's, to its end. `Observation:`, `Tool result:`, `<tool_response>`.
+//! - Retrieved documents: A tool's; the question beside them is the user's. `<search_results>`; over 500 bytes in
+//!   `<context>`, or under `Sources:` beside `Question:`.
+//! - A pasted file: A tool's. `<file path="…">`, or from `--- Attached files ---` to `--- End ---`.
+//! - A tagged block that stands alone, or is named for a host's state: Injected. `<suggested_apps>`, `<workspaceInfo>`.
+//! - A timer's prompt that names itself: Injected. `[cron:…]`; `Scheduled check.` above a line with the time.
+//!
+//! All else is the user's: markup, code fences, elements such as `<task>` and `<rules>`, and a text that they pasted.
+//! If your application adds documents to a prompt, put them in `<retrieved_documents>`.
 
 mod elements;
 mod headings;

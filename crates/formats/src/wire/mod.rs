@@ -1,4 +1,14 @@
 //! Single messages of any wire format: reading, changing and converting them.
+//!
+//! A result counts as worked or failed where something beside its text says so, and otherwise as unknown:
+//!
+//! - Anthropic, Claude Code: `is_error`.
+//! - Chat, LangChain: `"status": "success"` or `"error"` on the tool's message. Providers do not define this field, so
+//!   send it only over the RPC or in a file.
+//! - Responses: A `status` of `failed` or `incomplete`; a patch's `completed`; a shell's exit codes.
+//! - Gemini: `error` in the response.
+//! - Vercel AI SDK: The output's type, or the part's state. A denial is a failure.
+//! - Codex, Gemini CLI, opencode, pi: The log's own status or exit code of the call.
 
 pub(crate) mod attachments;
 pub(crate) mod block;

@@ -1,4 +1,10 @@
 //! What each type of item and block is to a compaction. Each API lists those of its SDK.
+//!
+//! The `mod.rs` of each API gives each type of the `openai`, `anthropic` and `google-genai` SDKs one of four classes.
+//! CI fails when the pinned SDKs have a type that it lacks.
+//!
+//! A compaction can fold conversation, and carries the newest version of what is in force whole. It keeps or folds both
+//! halves of a pair. It leaves the provider's own items as they came, or folds them with their round.
 
 use throughline_core::Format;
 

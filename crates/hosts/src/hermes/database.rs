@@ -1,4 +1,11 @@
 //! Hermes' `state.db`. A column that an older Hermes lacks reads as empty.
+//!
+//! `ingest` reads Hermes Agent's `state.db` without changing it or creating a file beside it, also while Hermes runs. A
+//! session's history includes the sessions that it continues or branched from. It leaves out what Hermes' compactions
+//! repeated or wrote, and what the user undid. A subagent names its parent but starts with its own task.
+//!
+//! A copy whose text Hermes changed, such as two user messages that it joined, is kept as a further message. Messages
+//! that Hermes deleted cannot be recovered.
 
 use std::collections::{HashMap, HashSet};
 

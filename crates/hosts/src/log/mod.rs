@@ -1,4 +1,21 @@
 //! What the readers of logs share. `throughline-formats` splits a file into records, and runs the reader that claims them.
+//!
+//! A log stands for its whole history in file order, including what its host has compacted. Each message is a plain
+//! wire message; its time, usage, id and the record's other small fields are kept beside it.
+//!
+//! - A host's summary: Derived text, never an original.
+//! - A rewind: a Claude Code prompt with a later sibling, a Codex rollback, a pi branch, a Gemini CLI rewind: An
+//!   abandoned branch.
+//! - An inline sidechain: An abandoned branch.
+//! - A subagent's own file: The session `agent-ID`, whose parent is the main session.
+//! - A prompt typed while Claude Code worked: A user message, where it was delivered.
+//! - A repeated record, and the copies of kept messages that Claude Code writes after a compaction: Nothing.
+//! - Gemini CLI's short form of an old result, and its copies of messages after a summary: Nothing; the first version
+//!   stands.
+//! - Codex's base instructions: Archived, but not printed.
+//! - Codex's developer messages: Archived, and left out of a compaction, since Codex supplies them again.
+//! - CLAUDE.md in an attachment record: The reminder that Claude Code sent for it.
+//! - Progress, hook and other attachment records, Codex's events, empty reasoning items, pi's empty replies: Nothing.
 
 mod hashes;
 mod history;

@@ -1,4 +1,17 @@
 //! Other compactors' designs, inside our frame and our promises.
+//!
+//! Without `--budget`, each takes its own size, at most half of the window. In a smaller budget its parts shrink in
+//! proportion. A summary gets up to 5% of the window, from 2K to 10K tokens.
+//!
+//! - `lean`: After Hermes: a summary with a log; 2K tokens of anchors; 6K of the user's latest messages, each up to
+//!   4,000 bytes; a tail of 2.5% of the window, from 10K to 25K, in which results over 1,500 bytes become stubs after
+//!   six rounds.
+//! - `legacy`: The first three messages; a summary of the middle; a tail of 20% of the `threshold` trigger, and of 20
+//!   messages at least. Older results over 200 bytes are cleared, also for the model.
+//! - `handoff`: After Codex: 20K tokens of the user's latest messages, and a summary.
+//!
+//! They differ from their originals where Throughline's promises require it. They share its frame, pins, prompt,
+//! grounding and anchor ranking; they cut only between rounds; and `handoff` also keeps the newest request and round.
 
 mod checkpoint;
 mod sizes;

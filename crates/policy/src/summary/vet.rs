@@ -1,4 +1,19 @@
 //! What is kept of a model's summary.
+//!
+//! The engine applies these checks to every summarizer's text:
+//!
+//! - is cut off, says nothing outside its headings, is no smaller than its source, or is over three times its room:
+//!   Refused.
+//! - has a line with a path, symbol, id, number or quotation that is nowhere in the source: The line is removed and
+//!   counted.
+//! - has a rule that no message of the user's or the host's bears out: The line is removed and counted.
+//! - is somewhat over its room: Its longest section loses its last lines.
+//! - holds a secret, or imitates the checkpoint's frame: Redacted and quoted.
+//!
+//! Grounding compares words. It removes a correct number that the model computed, and keeps a false sentence made of
+//! true names. Of 376 lines in three summaries that Claude Code wrote for real sessions, it removed 7. An unquoted rule
+//! passes if one paragraph shares most of its words and also forbids where the rule does; that test knows English only.
+//! The user's own words stand in the excerpts whatever the summary says.
 
 use throughline_core::{
     Error, ErrorKind, Original, Result, Summary, SummaryRequest, SummaryStyle, TokenCounter, redact,

@@ -1,3 +1,17 @@
+//! The rot score.
+//!
+//! An agent that has lost its way makes faulty calls and repeats itself. The rot score, from 0 to 100, counts those
+//! signs. It looks at the last ten replies that made a call, since the last compaction.
+//!
+//! - 15: Call that could not run: bad arguments, an unknown tool or command, a missing file, an edit that did not
+//!   match.
+//! - 12: Reply whose calls all repeat earlier ones and get the same answers, with no edit between. Numbers and ids may
+//!   differ. Waiting and polling do not count.
+//! - 10: Error that was already seen, apart from its digits.
+//!
+//! A test that runs and fails scores nothing, and neither does a call that the user refused. A failure is known by the
+//! host's error flag, an exit code or English wording.
+
 use std::collections::{HashMap, HashSet};
 
 use throughline_core::{Call, Item, Message, Pairing, Place, ToolOutcome, ToolResult, text};

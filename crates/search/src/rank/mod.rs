@@ -1,5 +1,23 @@
 //! Ranking. Statistics are taken over the admitted passages of all archives at once, so a score depends on neither
 //! segments nor on how far an index has come.
+//!
+//! Each text is cut into passages of at most 600 bytes, between lines where it can be.
+//!
+//! 1. **Every passage is scored** by BM25 from the index alone. A term also counts for a part where it stands in the
+//!    passage's call, in the user's request behind it, or in the passages around it. So a question finds a reply that
+//!    shares none of its words. English function words count a tenth.
+//! 2. **Priors** favour short texts over long dumps, and dialogue over tool traffic, injected text and reasoning, in
+//!    that order. A query with the word `user` favours what the user typed.
+//! 3. **The best are read** together with their neighbours, to find the window where the query is densest. Terms in the
+//!    query's order add to the score, and the whole query word for word doubles it. A passage that is in view, in the
+//!    checkpoint or the tail, loses 60%.
+//! 4. **Hits are chosen one by one.** A near copy of a better hit drops back but stays, since it may differ in the
+//!    value that matters. An exact copy goes. Of equals the later comes first. Windows narrow from 460 to 320 bytes, so
+//!    that more fit. A question of the user's among the first five is followed by its answer.
+//!
+//! The weights were set on four of the evaluation's eight transcripts, and a mechanism was kept only if it also held on
+//! the other four. These did not: widening the query from the best hits, matching abbreviations by prefix, a score for
+//! proximity beyond adjacent words, and favouring the ends of long results.
 
 mod candidate;
 mod certainty;

@@ -1,5 +1,15 @@
 //! What the proxy knows of the agents that call it: when they would compact by themselves, and which of their requests
 //! are no part of the conversation.
+//!
+//! Claude Code's and Codex's side requests stay out of the session. One for a title passes on as it is. One for a
+//! suggestion, a side question or the client's own summary gets the compacted history, so that it shares the cache, but
+//! its prompt is not archived. A Codex subagent with `x-codex-parent-thread-id` inherits that session.
+//!
+//! Gemini CLI sends no id, so its conversation is known by its history, also after `--resume`. The context that opens
+//! it, with GEMINI.md, counts as instructions. Old results that the CLI shortens stand for their originals and start no
+//! branch. Its unstreamed requests, such as for a summary or the choice of a model, pass on as they are. It reaches the
+//! proxy only when it signs in with an API key, or on Vertex AI with `GOOGLE_VERTEX_BASE_URL`, which is not tested.
+//! Ingesting the log of a proxied conversation adds only what no request held.
 
 use axum::http::HeaderMap;
 use throughline_core::{Codec, Edit, Item, Message, Role, Transcript};

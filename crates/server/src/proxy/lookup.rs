@@ -1,4 +1,29 @@
 //! Answers the model's calls of our tools.
+//!
+//! From the first compaction the proxy adds `history_search` and `history_read` after the client's tools and answers
+//! those calls itself. The client gets one reply or one stream with the text and reasoning of all rounds, and without
+//! those calls. When that reply comes back in a later request, the true rounds take its place, so caches and signatures
+//! hold.
+//!
+//! - A turn has at most four rounds of eight lookups. Their answers take at most half of what is left of the window. A
+//!   fifth round is declined, and the request after it forbids all tools.
+//! - If a reply calls the client's tools too, the client gets its own calls. The model reads all results in the next
+//!   request.
+//! - A compaction folds hidden rounds away, apart from answers that the model has yet to read.
+//! - The reply's usage has the last round's input and the output of all rounds. The provider bills each round's input.
+//! - A stream keeps its first round's id. The last event of a stored Responses stream has the last round's id, since
+//!   only that one can be a `previous_response_id`.
+//! - No tools are added where the client has them (also as `mcp__SERVER__history_search`), or with `n` above 1,
+//!   `functions` or `background`. For Gemini the same goes for a `candidateCount` above 1, streamed arguments, a stream
+//!   without `alt=sse`, and a request whose only tools are Google's own.
+//! - None are added to 127 or 128 tools of the client's, since OpenAI and Gemini take 128, nor to 511 or 512 for
+//!   Gemini.
+//! - Where the model gets the tools from neither side, the checkpoint and the notes say what is left out, but name no
+//!   tool.
+//! - If a hidden call had Gemini's signature, the client's first call gets Google's stand-in. The upstream gets the
+//!   true one back.
+//! - A capped result names `history_read` before any compaction. The proxy answers such a call, but adds no tools yet,
+//!   since that would void the cache.
 
 use serde_json::json;
 use throughline_core::{Call, Format, text, tools::SEARCH};

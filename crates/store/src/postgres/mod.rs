@@ -1,3 +1,20 @@
+//! The archive on PostgreSQL.
+//!
+//! - Connections: Up to 8 a process, opened when needed and kept. One whose request gave up counts until the server has
+//!   answered.
+//! - A restart of the server: Calls are retried for 5 seconds. After that each fails at its first attempt, until the
+//!   server is back.
+//! - A silent server: Given up on after 5 seconds when connecting, and after 60 for a statement. The server itself ends
+//!   a statement after 55.
+//! - Advisory locks: Class 1953000558. They are per database, so archives in two schemas hold up each other's
+//!   `maintain`.
+//! - Poolers: PgBouncer works with its defaults, in session and transaction mode. It takes no `options` in the URL, so
+//!   set the schema on the role.
+//!
+//! Anything that stands between a process and the server counts as a pooler, even a forwarded port. `maintain` does not
+//! see that such a process has the archive open. It goes ahead, and the process waits until it is done. The same goes
+//! for a process whose connections were lost.
+
 mod security;
 mod tunnel;
 

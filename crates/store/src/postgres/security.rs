@@ -1,5 +1,22 @@
 //! The security parameters of PostgreSQL's own client. The driver passes over those that it does not know, so each is
 //! honoured here or refused.
+//!
+//! The *root file* is `sslrootcert=FILE`, or else `~/.postgresql/root.crt`. Where there is one, only its roots are
+//! trusted.
+//!
+//! | In the URL | With a root file | Without one |
+//! |---|---|---|
+//! | `sslmode=verify-full` | The certificate and the host's name | The same, against the system's roots |
+//! | `sslmode=verify-ca` | The certificate | Refused |
+//! | `sslmode=require` | The certificate | Nothing |
+//! | `sslmode=prefer`, the default | Nothing | Nothing |
+//!
+//! `sslrootcert=system` means `verify-full` against the system's roots. Connecting with a root file makes a Unix socket
+//! in the temporary folder for a moment. On Windows a root file is refused: add the root to the system's.
+//!
+//! A security parameter that we cannot honour is refused by name, also when it comes from a `PG*` variable. These are
+//! `channel_binding=require`, `gssencmode=require`, `require_auth`, `requirepeer`, `service`, revocation lists, a key's
+//! password, and a minimum of TLS 1.3.
 
 use std::{collections::BTreeMap, path::PathBuf};
 

@@ -1,4 +1,12 @@
 //! Copies an archive row by row, so that revisions, pins' ids and times stay as they are.
+//!
+//! `copy` takes every tenant's originals, branches, views, pins and times, between SQLite and PostgreSQL in either
+//! direction. It writes one session a transaction, reads each back, and checks its digests. The source stays as it is,
+//! in its format too.
+//!
+//! The target must be empty, or an earlier copy. One that holds anything else is refused, and left unchanged. So is one
+//! on which a session or a pin was erased, since the copy would bring that back. Erase it in the source too, and copy
+//! again.
 
 use std::collections::{HashMap, HashSet};
 

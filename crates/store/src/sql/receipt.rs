@@ -1,3 +1,9 @@
+//! Receipts, by which a commit on PostgreSQL happens once.
+//!
+//! If the server's answer to a commit is lost, the store reconnects and looks for the receipt, to learn whether to
+//! repeat the commit. If the server stays away, the call fails, and the commit may or may not have taken effect.
+//! Sending the same history again is safe either way.
+
 use throughline_core::Result;
 
 use super::{link::Link, now};

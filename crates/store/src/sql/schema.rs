@@ -1,4 +1,24 @@
 //! The tables and their version. Add a migration rather than changing a released one.
+//!
+//! Both databases have the same tables, in `schema_1.sql` and `schema_2.sql`.
+//!
+//! - Strings are stored as bytes, and long names are indexed by hash. So an id may have any length and any character.
+//! - Sessions and pins are JSON. Views and records are compressed with zstd.
+//! - Originals are compressed in blocks of about 128 KiB, because one message alone is too short to compress well. The
+//!   price is that damage to a block can take all its messages with it.
+//! - One original, compressed, must stay under the databases' limit of 1 GB for a value.
+//! - A session's record `forks` notes where its tree forks, so that recall need not read every link. It is only a
+//!   cache.
+//!
+//! An archive of format 1 is migrated when it is first opened, in one transaction. If that is killed, nothing has
+//! changed, and of several processes one does it while the others wait. Older versions refuse the archive from then on,
+//! so upgrade all that share it.
+//!
+//! Where it cannot be written, as on a read-only disk or a standby, it is read as it is. So is the source of a `copy`.
+//!
+//! On PostgreSQL, open it once as the role that owns the tables. The new ones get the owner, grants and row security
+//! policies of `throughline_records`. If row security binds that role too, or a policy names a column, the migration
+//! fails and changes nothing.
 
 use throughline_core::{Error, ErrorKind, Result};
 

@@ -1,4 +1,17 @@
 //! The model-read mode: a model writes an exam, answers it from each compacted context, and judges the answers.
+//!
+//! 1. A model writes one question on each of 12 passages (`--questions`) from before the last 50K tokens. A question
+//!    counts only if its answer stands in the passage. Nine details are planted (`--plants`).
+//! 2. Each arm compacts the history. With `--summarizer`, `excerpt` and `lean` also run with a summary, and `legacy`
+//!    and `handoff` join. An arm whose compaction or summary did not happen is listed and not scored.
+//! 3. A fresh reader answers each question from the context alone, and again after one search with its own query.
+//! 4. A judge that sees the gold answer gives 2, 1 or 0. A planted detail is kept (2), fabricated (0), or absent (1, or
+//!    the reader does not know). `--judge-model` names another model to write and judge.
+//!
+//! Each question costs three requests with the whole compacted context, on each arm. The figures and the tokens spent
+//! by each role are printed, and written to `model-read.json`. Every reply is kept in `target/eval/journal.jsonl`
+//! (`--journal`), so an interrupted run goes on where it stopped. That file quotes your transcripts. No model-read
+//! figures are published.
 
 mod exam;
 mod flags;

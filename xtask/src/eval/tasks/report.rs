@@ -1,4 +1,10 @@
 //! The figures of finished runs.
+//!
+//! It gives success, checks passed, repeated effects, lookups, texts that were read again, steps and tokens, and each
+//! arm's difference from `summary`. Tokens are all that the agent read and wrote, with no discount for a cache.
+//! Intervals are paired bootstraps over tasks. A run that never compacted is flagged, and left out of the means. A run
+//! of `note` in which a compaction had no note is flagged too, but counts. Each run's folder has its `score.json` and
+//! its whole `history.json`.
 
 use std::{
     collections::{BTreeMap, BTreeSet},

@@ -2,6 +2,9 @@
 //!
 //! A summary is a chain of spans, oldest first. New text gets a span of its own, written from the originals. Older
 //! spans are rewritten only when their room is needed, the newest first.
+//!
+//! A summary is stored by the messages that it covers, the model, the policy and the focus, so the same input gives the
+//! same bytes without a request.
 
 use serde::{Deserialize, Serialize};
 use throughline_core::Original;

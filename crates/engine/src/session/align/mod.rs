@@ -1,4 +1,32 @@
 //! Finds what an incoming list shares with the archive, and appends only the rest.
+//!
+//! Clients merge messages, so lists are compared item by item: each text, image, call and result. An item's fingerprint
+//! ignores the order of keys, cache markers, reasoning, space around text, whether a text is a string or a block, and
+//! the format.
+//!
+//! 1. Messages with different ids from their host are different.
+//! 2. The longest start of the list that matches a branch or a view is known. In a tie, the newest view wins. After a
+//!    view, the match goes on along the branch, so a retry of an older request adds nothing.
+//! 3. If the client trimmed the start of its list in a named session, the list is placed by its overlap with the
+//!    current branch or a recent view. That takes at least two messages, since one never matches by its content alone.
+//!    The overlap may begin within a merged message.
+//! 4. The rest is appended where the match ends. After a rewind or an edit, that starts a branch at the first message
+//!    that differs, and what follows an edit is archived again there. A list that merely stops early changes nothing,
+//!    unless a log says that it was rewound.
+//! 5. Our own checkpoints, stubs and recalled passages are known from the store, not by their looks, and are never
+//!    archived. A stub that follows an edit stands for its original. A checkpoint that this store never made is
+//!    ordinary text, and gets a note.
+//!
+//! Its limits:
+//!
+//! - A client that drops messages from the middle of its list has edited it. One that trims all but its last known
+//!   message starts a new root. Nothing is lost in either case, but later checkpoints cover only the new branch.
+//! - The archive keeps the first copy of a message. Reasoning or unknown fields that only a later copy has are not
+//!   archived, and can be gone after the next compaction.
+//! - A repair or a tiny budget can leave a system or developer message at the very start of an output. When that output
+//!   comes back, the message reads as instructions. If only one message follows it, that one is archived again.
+//! - A list that `export` or `convert` repaired is not a view. If you send it to the same session, it branches at its
+//!   first repair.
 
 mod cursor;
 mod marks;

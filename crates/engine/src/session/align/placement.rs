@@ -2,6 +2,16 @@
 //!
 //! A request has reminders and system turns that its log lacks, and a fork's log has copies of its parent's messages.
 //! So *anchors* are found first: messages that cannot be mistaken for others. The rest is sought between them.
+//!
+//! - A call or a host's id fixes a place. A result is known by its call, and a text by its words between the places
+//!   around it.
+//! - After the last such place, the first prompt or reply that differs starts a branch, as a rewind does.
+//! - What only the log has is archived, at the branch's end or else beside it, where a search finds it. So is a whole
+//!   result of which the branch has only a preview.
+//!
+//! A session that hooks archived can also go on through the proxy. Its request is placed in the same way, and there a
+//! reply's words fix a place too, if they come in their turn. The reminders and system turns that the log lacked are
+//! archived after the last of those.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use throughline_core::{Entry, Fingerprint, Item, Message, Origin, Reference, Text};

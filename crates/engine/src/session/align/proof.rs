@@ -1,4 +1,20 @@
 //! What [strict matching](crate::Matching::Strict) asks beyond equal words, which any two conversations can share.
+//!
+//! Two users can both write "thanks" and both hear "You're welcome!". So equal words do not join a history without an
+//! id to a session. It needs proof: it holds a checkpoint of ours, or the conversation from its first message. It then
+//! sees that branch and no other. The speakers' names and the model's reasoning must agree too, though the reasoning
+//! behind a call may be left out.
+//!
+//! - A history that was trimmed or summarized by its client starts anew. It is archived again, and what it lost is out
+//!   of its reach. Name the session if your client does that.
+//! - Two conversations that start alike can become branches of one session, and neither sees the other's.
+//! - `throughline run` serves one person, so there an overlap or a client's summary joins a history as in a named
+//!   session.
+//! - Gemini CLI can lose its first prompt on a resume. It makes the ids of its calls from the clock, so for it a shared
+//!   call is proof too.
+//!
+//! `Address::matching` chooses among these ways. To find the session, each commit stores hashes of how its list starts
+//! and ends.
 
 use rustc_hash::FxHashSet;
 use throughline_core::{EntryKind, Item, Message, Role};

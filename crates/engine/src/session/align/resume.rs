@@ -1,4 +1,25 @@
 //! A list can go on with the same conversation though it starts anew, as when the client has compacted by itself.
+//!
+//! What happens when a client changes its own history:
+//!
+//! - Compacts by itself, and sends its summary and perhaps its newest rounds: In a named session, the summary follows
+//!   the current branch. Search, recall and later checkpoints still cover all that came before it.
+//! - Sends only its newest messages, as a *sliding window*: In a named session, what slid out counts as compacted: a
+//!   checkpoint of it opens each request.
+//! - Adds a note to its newest message, and takes it off in the next request: Both versions are archived, and the
+//!   checkpoint stays.
+//! - Marks an old result as shortened, as Gemini CLI does: It stands for its original, and starts no branch.
+//! - Rewrites an early message in every request, such as a clock in the first: Each request starts a branch and misses
+//!   the cache. The third in a row gets one note that says so.
+//!
+//! A client's summary is known by its opening words, or by its place: a new message stands instead of the older
+//! replies, and all of the newer ones follow it. A summary that equals an earlier one word for word reads as a rewind
+//! to that one.
+//!
+//! Only an unbroken oldest part counts as slid out. The list must begin with two messages or more of the current
+//! branch, and lack or change nothing between them and that branch's end. What a filter or a deletion took from the
+//! middle stays out of view, and so does all before such a list until the next compaction. `Matching::Sliding` is
+//! stricter: it puts all that out of reach too, and takes no summary.
 
 use throughline_core::{Codec, Edit, Entry, EntryKind, Message, Reference, Role, effects::DirectiveKind};
 

@@ -1,4 +1,26 @@
 //! What is tried when the upstream refuses a round.
+//!
+//! Each retry is made once in a turn, but that for pictures and bytes up to eight times. If it fails too, the client
+//! gets the upstream's error.
+//!
+//! - The upstream reports an overflow, also as the start of a stream: learns the window for this session, compacts and
+//!   retries.
+//! - The request has too many pictures, pages or bytes, or is over a minute's allowance of tokens: compacts with at
+//!   most half of the pictures, or of the text if there are none, and retries.
+//! - A lookup's answers overflow: declines those lookups and retries.
+//! - The upstream refuses a request in which ours were the only tools, or made too many: retries without them. Until it
+//!   restarts, it adds none for that model and that number of tools.
+//! - The upstream refuses replayed reasoning, as when the client rewrote a reply that hid a lookup: retries without
+//!   reasoning. This recurs until the next compaction.
+//! - The upstream demands reasoning that a compaction left out: compacts again with it, and keeps it for that model
+//!   until it restarts.
+//! - The upstream answers 400 or 422 to a request that the proxy changed, and nothing above helps: sends the client's
+//!   own request, if that fits the window and the limits on pictures. It warns once a session.
+//! - A later round of a stream fails: ends the stream with an error event.
+//! - The upstream cannot be reached, or a summarizer fails under `--strict`: answers 502.
+//! - The store fails or hangs: sends the last view that it remembers and everything since, with `x-throughline-warning`
+//!   on the reply.
+//! - The store fails, and that does not fit: answers 503 with `Retry-After`. Nothing is dropped before it is archived.
 
 use std::hash::Hash;
 

@@ -1,4 +1,21 @@
 //! The tasks. Each has about 40K tokens of results, and taxes the agent's memory in its own way.
+//!
+//! Each takes at most 40 steps. In the default `--window` of 16K that makes three compactions or more. Each also asks
+//! one question about an early detail that nothing marked as important. `--seed` varies the facts.
+//!
+//! | Task | The work | What must outlast a compaction |
+//! |---|---|---|
+//! | `grading` | Mark lab reports | A scheme that was read once, and the user's exceptions to it |
+//! | `leases` | Set reminders, then answer the post | Dates from documents that later letters amend |
+//! | `moderation` | Clear a forum's queue | Who was warned already |
+//! | `screening` | Select papers for a review | The criteria, registrations seen before, and a sum |
+//! | `pedigree` | Follow a stud book | The place in one long turn, and a rule from its start |
+//! | `stocktake` | Add up damaged stock | Running totals, and one sheet's share in them |
+//! | `glazes` | Fire test tiles and choose one | Measurements, for a criterion that comes late |
+//! | `shipping` | Book freight | Which bookings failed, and the ids of the others |
+//!
+//! There is a check for each effect that should happen and for each answer, one that no effect was wrong, and one that
+//! none was repeated. A run succeeds if it passes all. A tool's result never says whether the call was right.
 
 mod office;
 mod research;
