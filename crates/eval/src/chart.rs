@@ -60,14 +60,10 @@ impl Chart {
 
     /// The SVG for a page of HTML, whose colour its text takes.
     pub fn inline(&self) -> String {
-        self.svg(false).into_string()
+        self.svg().into_string()
     }
 
-    pub(crate) fn file(&self) -> String {
-        self.svg(true).into_string() + "\n"
-    }
-
-    fn svg(&self, is_file: bool) -> Markup {
+    fn svg(&self) -> Markup {
         let mut names: Vec<&str> = Vec::new();
         for point in self.panels.iter().flat_map(|panel| &panel.points) {
             if !names.contains(&point.line.as_str()) {
@@ -77,11 +73,10 @@ impl Chart {
         let lines: Vec<(&str, &str)> = names.into_iter().zip(COLOURS.into_iter().cycle()).collect();
         let width = WIDTH / self.panels.len() as f64;
         html! {
-            svg xmlns=[is_file.then_some("http://www.w3.org/2000/svg")] viewBox={ "0 0 " (WIDTH) " " (HEIGHT) }
+            svg viewBox={ "0 0 " (WIDTH) " " (HEIGHT) }
                 role="img" font-family="sans-serif" font-size="12" fill="currentColor"
             {
                 title { (self.description) }
-                @if is_file { rect width="100%" height="100%" fill="#fff" {} }
                 @for (at, (name, colour)) in lines.iter().enumerate() {
                     @let x = LEFT + 100.0 * at as f64;
                     rect x=(x) y="12" width="16" height="4" fill=(colour) {}

@@ -41,7 +41,8 @@ async fn a_planner_scores_what_the_policy_that_it_calls_scores() {
     let results = results_of(compactors).await.unwrap();
     let kept = |arm| results.score(arm, "kept").unwrap();
     assert!(kept("newest") == kept("tail") && kept("newest").value < kept("excerpt").value);
-    assert!(kept("newest").interval.is_some() && !results.summary().contains("(!)"));
+    assert!(!results.summary().contains("(!)"));
+    assert!(kept("newest").interval.is_none() && results.summary().contains("there are no intervals"));
 }
 
 #[tokio::test(flavor = "multi_thread")]

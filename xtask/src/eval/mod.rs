@@ -40,7 +40,7 @@ Examples:
   cargo xtask eval --tasks --solver scripted
   cargo xtask eval --corpus ../shared/corpus --only exams,carry-on --policies excerpt --budgets 25k
   cargo xtask eval --corpus ../shared/corpus --gate docs/eval/results.json
-  cargo xtask eval --from docs/eval/results.json --out docs/eval")]
+  cargo xtask eval --from docs/eval/results.json")]
 pub struct Eval {
     /// Your own logs, or folders of them [default: generated histories]
     #[arg(value_name = "PATH")]
@@ -69,7 +69,7 @@ pub struct Eval {
     /// The size of each generated history
     #[arg(long, value_parser = tokens, default_value = "200k", conflicts_with_all = ["paths", "corpus"])]
     generated_tokens: usize,
-    /// Where results.json and its reports go [default: a new folder under target/eval]
+    /// Where results.json and its page, results.html, go [default: a new folder under target/eval]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
     /// Measure nothing, and take the figures from this run
@@ -120,7 +120,7 @@ impl Eval {
         let out = self.out.unwrap_or_else(new_folder);
         let summary = report::write(&run, &out).with_context(|| format!("cannot write to {}", out.display()))?;
         println!("{summary}");
-        eprintln!("wrote results.json, results.md and results.html in {}", out.display());
+        eprintln!("wrote results.json and results.html in {}", out.display());
         if let Some(baseline) = baseline {
             pass("the gate", &gate::regressions(&run, &baseline)?)?;
         }

@@ -35,7 +35,7 @@ impl Log {
         Self::under(&files_if_any(&corpus.join("support"))?)
     }
 
-    /// These files, and the JSON and JSON Lines files in these folders. A repeated name gets a number.
+    /// These files, and the JSON and JSON Lines files in these folders, plain or in zstd. A repeated name gets a number.
     pub fn under(paths: &[PathBuf]) -> Result<Vec<Self>> {
         let mut logs: Vec<Self> = Vec::new();
         for given in paths {
@@ -50,7 +50,7 @@ impl Log {
 
     pub fn read(&self) -> Result<Subject> {
         let unreadable = |path: &Path| format!("cannot read {}", path.display());
-        let bytes = std::fs::read(&self.path).with_context(|| unreadable(&self.path))?;
+        let bytes = read_unpacked(&self.path).with_context(|| unreadable(&self.path))?;
         let transcript = throughline_formats::read(&bytes).with_context(|| unreadable(&self.path))?;
         ensure!(!transcript.messages.is_empty(), "{} holds no messages", self.path.display());
         let exam = self.exam.as_deref().map(|path| read_exam(path).with_context(|| unreadable(path))).transpose()?;
@@ -74,8 +74,21 @@ fn read_exam(path: &Path) -> Result<Vec<Question>> {
     (1..).zip(text.lines()).filter(|(_, json)| !json.trim().is_empty()).map(question).collect()
 }
 
+fn is_packed(path: &Path) -> bool {
+    path.extension().is_some_and(|ending| ending == "zst")
+}
+
+fn read_unpacked(path: &Path) -> std::io::Result<Vec<u8>> {
+    let bytes = std::fs::read(path)?;
+    if is_packed(path) { zstd::decode_all(&bytes[..]) } else { Ok(bytes) }
+}
+
+fn unpacked_name(path: &Path) -> PathBuf {
+    if is_packed(path) { path.with_extension("") } else { path.to_owned() }
+}
+
 fn stem(path: &Path) -> String {
-    path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
+    unpacked_name(path).file_stem().unwrap_or_default().to_string_lossy().into_owned()
 }
 
 fn files_if_any(folder: &Path) -> Result<Vec<PathBuf>> {
@@ -89,7 +102,7 @@ fn files(folder: &Path) -> Result<Vec<PathBuf>> {
         let path = entry.path();
         if entry.file_type()?.is_dir() {
             found.extend(files(&path)?);
-        } else if path.extension().is_some_and(|ending| ending == "json" || ending == "jsonl") {
+        } else if unpacked_name(&path).extension().is_some_and(|ending| ending == "json" || ending == "jsonl") {
             found.push(path);
         }
     }

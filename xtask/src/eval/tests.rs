@@ -29,10 +29,9 @@ async fn a_generated_run_is_scored_reported_and_gated() {
     assert!(figure(Measure::Recall, at_2k("excerpt"), "supplied") > 0.0);
 
     eval("--from", &[&json, Path::new("--out"), &second]).await.unwrap();
-    for file in ["results.md", "results.html", "recall.svg", "endurance.svg"] {
-        assert_eq!(std::fs::read(first.join(file)).unwrap(), std::fs::read(second.join(file)).unwrap(), "{file}");
-    }
-    assert!(std::fs::read_to_string(first.join("results.md")).unwrap().contains("These histories are generated"));
+    let page = |folder: &Path| std::fs::read_to_string(folder.join("results.html")).unwrap();
+    assert_eq!(page(&first), page(&second));
+    assert!(page(&first).contains("These histories are generated"));
 
     let worse = folder.path().join("worse.json");
     run.rows[0].figures.get_mut("closed-book").unwrap().0 = 0.0;
@@ -52,7 +51,7 @@ async fn own_logs_need_no_exam_and_an_unreadable_one_is_skipped() {
     assert!(eval("--out", &[&out, &logs]).await.unwrap_err().to_string().contains("no transcript"));
 
     let log = throughline_formats::convert(&generate(Genre::Coding, 30_000, 1).transcript, None).unwrap();
-    std::fs::write(logs.join("mine.json"), log.json).unwrap();
+    std::fs::write(logs.join("mine.json.zst"), zstd::encode_all(log.json.as_bytes(), 0).unwrap()).unwrap();
     eval("--budgets 3k --policies excerpt --out", &[&out, &logs]).await.unwrap();
     let run = read_run(&out.join("results.json")).unwrap();
     assert_eq!((run.source, run.rows.len(), run.rows[0].transcript.as_str()), (Source::Logs, 3, "mine"));

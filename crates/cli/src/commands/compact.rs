@@ -2,7 +2,7 @@ use std::{path::PathBuf, time::Instant};
 
 use anyhow::{Context, Result};
 use clap::Args;
-use throughline_core::Format;
+use throughline_core::{Format, Message, Role, Transcript};
 use throughline_engine::{Report, Request};
 
 use crate::{
@@ -16,6 +16,7 @@ use crate::{
 #[command(after_help = "\
 Examples:
   throughline compact request.json --budget 8000 > smaller.json
+  throughline compact request.json --budget 8000 --text
   throughline compact session.jsonl --to openai-chat --report report.json
   throughline compact - --session demo --if-needed --window 64k < request.json")]
 pub struct Compact {
@@ -30,6 +31,9 @@ pub struct Compact {
     /// Print a bare list in this format [default: the input's own format and envelope]
     #[arg(long, value_name = "FORMAT", value_parser = settings::format())]
     to: Option<Format>,
+    /// Print the messages for a person to read, not as JSON
+    #[arg(long, conflicts_with = "to")]
+    text: bool,
     /// Let the trigger decide, as in an agent's loop
     #[arg(long)]
     if_needed: bool,
@@ -53,7 +57,12 @@ impl Compact {
         let started = Instant::now();
         let transcript = input::transcript(&self.file)?;
         if transcript.held_by_provider {
-            output::line(throughline_formats::convert(&transcript, self.to)?.json)?;
+            let body = if self.text {
+                as_text(&transcript, &transcript.messages)
+            } else {
+                throughline_formats::convert(&transcript, self.to)?.json
+            };
+            output::line(body)?;
             output::note("the provider holds this request's earlier history, so nothing was archived or compacted");
             return Ok(());
         }
@@ -67,7 +76,8 @@ impl Compact {
         request.dry_run = self.dry_run;
         let engine = self.summarizer.equip(engine, &mut request.settings, output::status_of(&spinner))?;
         let prepared = engine.prepare(request).await.with_context(|| input::name(&self.file))?;
-        let body = prepared.body()?;
+        let body =
+            if self.text { as_text(&prepared.request().transcript, &prepared.messages) } else { prepared.body()? };
         let mut report = prepared.report;
         drop(spinner);
         report.milliseconds = started.elapsed().as_millis().try_into()?;
@@ -90,4 +100,20 @@ impl Compact {
         }
         output::note(format_args!("{report}{}", if self.dry_run { " (dry run: nothing stored)" } else { "" }));
     }
+}
+
+/// The source's instructions and these messages, each under its role.
+fn as_text(source: &Transcript, messages: &[Message]) -> String {
+    let instructions = if source.preamble.unprinted { &[] } else { &source.preamble.instructions[..] };
+    let under_role = |message: &Message| {
+        let role = match message.role() {
+            Role::System => "system",
+            Role::User => "user",
+            Role::Assistant => "assistant",
+            Role::Tool => "tool",
+            _ => "other",
+        };
+        format!("--- {role}\n{}", message.readable().trim_end())
+    };
+    instructions.iter().chain(messages).map(under_role).collect::<Vec<_>>().join("\n")
 }

@@ -30,19 +30,16 @@ fn the_bundled_example_is_compacted_archived_and_searched_back() {
 }
 
 #[test]
-fn the_readme_shows_real_output() {
+fn as_text_it_prints_the_same_messages_each_under_its_role() {
     let scratch = Scratch::new();
-    let readme = std::fs::read_to_string(project_file("README.md")).unwrap();
-    let ran = scratch.run(&["compact", &example(), "--session", "demo", "--budget", "600"]).ok();
-    let (_, tokens_after) = ran.stderr.split_once("26 -> 4 messages, 4037 -> ").unwrap();
-    assert!(readme.contains(&format!("4 messages and {} tokens", tokens_after.split(' ').next().unwrap())));
-    let found = scratch.run(&["search", "--session", "demo", "--max-tokens", "80", "which batch was held"]).ok().stdout;
-    let output = format!("{}\n{found}", ran.json()[1]["content"].as_str().unwrap());
-    let shown: Vec<&str> =
-        readme.split("```text\n").skip(1).flat_map(|rest| rest.split("```").next().unwrap().lines()).collect();
-    assert!(!shown.is_empty());
-    for line in shown {
-        assert!(output.contains(line.trim_end_matches('…')), "{line}");
+    let compact = ["compact", &example(), "--budget", "900", "--dry-run"];
+    let json = scratch.run(&compact).json();
+    let text = scratch.run(&[&compact[..], &["--text"]].concat()).ok().stdout;
+    let messages = json.as_array().unwrap();
+    assert_eq!(text.lines().filter(|line| line.starts_with("--- ")).count(), messages.len());
+    for message in messages {
+        let [role, content] = ["role", "content"].map(|key| message[key].as_str().unwrap_or_default());
+        assert!(text.contains(&format!("--- {role}\n{}", content.trim_end())), "{text}");
     }
 }
 

@@ -32,7 +32,7 @@ pub fn page(blocks: &[Block]) -> String {
                     Block::Heading(heading) => h2 { (heading) },
                     Block::Text(text) => p { (text) },
                     Block::Table(rows) => div { (table(rows)) },
-                    Block::Chart(_, chart) => div { (PreEscaped(chart.inline())) },
+                    Block::Chart(chart) => div { (PreEscaped(chart.inline())) },
                 }
             }
         }

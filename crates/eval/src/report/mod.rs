@@ -8,7 +8,6 @@
 )]
 
 mod html;
-mod markdown;
 mod sections;
 pub mod table;
 
@@ -19,27 +18,20 @@ use crate::{chart::Chart, record::Run};
 
 const TITLE: &str = "Evaluation results";
 
-/// A part of a report. Its text is plain, and each format escapes it.
+/// A part of a report. Its text is plain, and the page escapes it.
 enum Block {
     Heading(&'static str),
     Text(String),
     Table(Table),
-    /// With the name of its file.
-    Chart(&'static str, Chart),
+    Chart(Chart),
 }
 
-/// Writes the run and its reports into `folder`, and gives a summary for the console.
+/// Writes the run and its page into `folder`, and gives a summary for the console.
 pub fn write(run: &Run, folder: &Path) -> std::io::Result<String> {
     let blocks = sections::all(run);
     std::fs::create_dir_all(folder)?;
     std::fs::write(folder.join("results.json"), run.to_json())?;
-    std::fs::write(folder.join("results.md"), markdown::page(&blocks))?;
     std::fs::write(folder.join("results.html"), html::page(&blocks))?;
-    for block in &blocks {
-        if let Block::Chart(file, chart) = block {
-            std::fs::write(folder.join(file), chart.file())?;
-        }
-    }
     Ok(for_console(&blocks))
 }
 
@@ -56,7 +48,7 @@ fn for_console(blocks: &[Block]) -> String {
         Block::Heading(heading) => Some(format!("== {heading}")),
         Block::Text(text) => Some(text.replace(char::is_control, " ")),
         Block::Table(table) => Some(table.aligned()),
-        Block::Chart(..) => None,
+        Block::Chart(_) => None,
     };
     blocks.iter().filter_map(shown).collect::<Vec<_>>().join("\n\n")
 }
@@ -67,15 +59,14 @@ mod tests {
     use crate::record::tests::run_scoring;
 
     #[test]
-    fn names_stay_text_in_every_format() {
+    fn names_stay_text_on_the_page_and_the_console() {
         let name = "<b>x</b> | [a](b) &amp;\n# c";
         let mut run = run_scoring(&[(name, 70), ("plain", 80)]);
         run.rows[1].arm.name = name.into();
         run.machine = name.into();
         let blocks = sections::all(&run);
         let html = html::page(&blocks);
-        let markdown = markdown::page(&blocks);
         assert!(html.contains("&lt;b&gt;x&lt;/b&gt; | [a](b) &amp;amp;") && !html.contains("<b>"));
-        assert!(markdown.contains(r"| \<b\>x\</b\> \| \[a\](b) \&amp; \# c |") && !markdown.contains("\n# c"));
+        assert!(for_console(&blocks).contains("&amp; # c") && !for_console(&blocks).contains("\n# c"));
     }
 }

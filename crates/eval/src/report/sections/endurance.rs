@@ -55,7 +55,7 @@ pub fn section(run: &Run) -> Vec<Block> {
     let mut blocks = vec![
         Block::Heading("Endurance"),
         Block::Text(format!("All transcripts as one history. Times are from {}, beside other work.", run.machine)),
-        Block::Chart("endurance.svg", chart),
+        Block::Chart(chart),
         Block::Table(effort),
         Block::Text(format!("{plants} planted user details and rules, after the last compaction:")),
         Block::Table(Table::of_shares(&arms, &outcomes)),

@@ -40,8 +40,7 @@ pub fn by_budget(run: &Run) -> Vec<Block> {
         x_label: "thousands of tokens in the context",
         panels: HEADLINES.map(|(title, figure)| panel(run, title, figure)).into(),
     };
-    let mut blocks =
-        vec![Block::Heading("Evidence kept against tokens"), Block::Chart("recall.svg", chart), Block::Table(table)];
+    let mut blocks = vec![Block::Heading("Evidence kept against tokens"), Block::Chart(chart), Block::Table(table)];
 
     let Some(ours) = run.find(Measure::Exams, &default_arm(run)) else { return blocks };
     let mut leads = headed(&["Over"]);

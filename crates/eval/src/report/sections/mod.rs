@@ -11,7 +11,10 @@ use std::collections::BTreeMap;
 use throughline_engine::Policy;
 
 use super::{Block, table::thousands};
-use crate::record::{Arm, Measure, Run, Series, Source};
+use crate::{
+    record::{Arm, Measure, Run, Series, Source},
+    stats::FEWEST_FOR_INTERVAL,
+};
 
 pub fn all(run: &Run) -> Vec<Block> {
     let sections = [
@@ -51,9 +54,18 @@ fn introduction(run: &Run) -> Vec<Block> {
     let tokens = thousands(Some(run.transcripts.iter().map(|it| it.tokens as f64).sum()));
     let questions: usize = run.transcripts.iter().map(|it| it.questions).sum();
     let questions = if questions > 0 { format!(" and {questions} questions") } else { String::new() };
+    let certainty = if count < FEWEST_FOR_INTERVAL {
+        format!(
+            "With fewer than {FEWEST_FOR_INTERVAL} transcripts there are no intervals, and a difference may be chance."
+        )
+    } else {
+        format!(
+            "Brackets hold 95% bootstrap intervals, where a figure is from {FEWEST_FOR_INTERVAL} transcripts or more."
+        )
+    };
     vec![Block::Text(format!(
         "{source} In all: {tokens} tokens{questions}. Figures are evidence kept, in percent: what a model \
-         could read. Task success is not measured. Brackets hold 95% bootstrap intervals over transcripts."
+         could read. Task success is not measured. {certainty}"
     ))]
 }
 
