@@ -27,7 +27,7 @@ END = "end of a command, with status"
 
 def required(variable: str) -> str:
     if not os.environ.get(variable):
-        raise PageError(f"this page needs {variable}; see tests/docs/README.md")
+        raise PageError(f"this page needs {variable}; see CONTRIBUTING.md")
     return os.environ[variable]
 
 
@@ -136,7 +136,7 @@ class Reader:
             return self.saving(block, names[0], later)
         if block.language in ("console", "sh"):
             return commands(block)
-        raise PageError(f"line {block.line}: nothing checks this block; see tests/docs/README.md for the marks")
+        raise PageError(f"line {block.line}: nothing checks this block; see CONTRIBUTING.md for the marks")
 
     def saving(self, block: Block, name: str, later: list[Block]) -> list[Command]:
         saved = self.folder / f"block-{block.line}"

@@ -7,7 +7,7 @@ from pages import REPOSITORY, blocks, broken_links
 README = REPOSITORY / "README.md"
 GUIDES = sorted(REPOSITORY.glob("docs/guides/*.md"))
 # Their other blocks show forms and fragments.
-REFERENCE = [REPOSITORY / f"docs/reference/{name}.md" for name in ("command-line", "timing")]
+REFERENCE = [REPOSITORY / f"docs/reference/{name}.md" for name in ("command-line", "search", "timing")]
 
 
 def name_of(path):

@@ -25,7 +25,7 @@ struct Example {
 
 pub fn check() -> Result<()> {
     let packages = std::env::var_os("THROUGHLINE_TEST_PACKAGES")
-        .context("install the packages and set THROUGHLINE_TEST_PACKAGES, as tests/docs/README.md says")?;
+        .context("install the packages and set THROUGHLINE_TEST_PACKAGES, as CONTRIBUTING.md says")?;
     check_rust()?;
     let mut pytest = Command::new(Path::new(&packages).join("venv/bin/pytest"));
     pytest.current_dir(root()).env("THROUGHLINE_TEST_RELEASES", release::COMMITS.join(" "));
