@@ -28,6 +28,7 @@ const CLAUDE_CODE_PLUGIN: &[(&str, &str)] = &[
 const PI_PLUGIN: &[(&str, &str)] = &[
     ("throughline.ts", "export { default } from \"./throughline/pi/index.ts\";\n"),
     ("throughline/pi/index.ts", include_str!("pi/index.ts")),
+    ("throughline/pi/notes.ts", include_str!("pi/notes.ts")),
     CLIENT,
 ];
 

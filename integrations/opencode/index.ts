@@ -70,7 +70,7 @@ class Sessions {
     const tokens = view.tokens(turns, current);
     const isForced = isOutdated || (isAutomatic && view.isFull(tokens, limit));
     const situation = { tokens, window: limit?.context, model: undefined, idle: view.idle(turns) };
-    const reason = isForced || !isAutomatic ? undefined : await this.#client.due(() => this.#export(id), situation);
+    const { reason } = isForced || !isAutomatic ? {} : await this.#client.due(() => this.#export(id), situation);
     if (!isForced && reason === undefined) {
       return current;
     }

@@ -1,12 +1,16 @@
 // Lets Throughline compact in pi's place, gives the model the recovery tools, and the user /throughline.
 
 import type { ExtensionAPI, ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
+import { Text } from "@earendil-works/pi-tui";
 
-import { type Attachment, causeOf, Client, type Compaction, type HeldMessage, type Session } from "../shared/client.ts";
+import { type Attachment, causeOf, Client, type Compaction, type HeldMessage, type Session, type Situation } from "../shared/client.ts";
+import { Notes } from "./notes.ts";
 
 const NAME = "throughline";
 /** How the folder starts into which `throughline run` writes this extension. */
 const OF_ONE_RUN = "throughline-run-";
+/** What pi leaves free of the window, unless its settings say otherwise. */
+const USUAL_RESERVE = 16_384;
 
 function sessionOf(context: ExtensionContext): Session {
   const { sessionManager, cwd } = context;
@@ -29,6 +33,12 @@ function latestMessages(branch: SessionEntry[]): SessionEntry[] {
   return branch.slice(start).filter((entry) => entry.type === "message" || entry.type === "custom_message");
 }
 
+interface Occasion {
+  reason?: string;
+  focus?: string | undefined;
+  waited?: number;
+}
+
 type Content = { type: "text"; text: string } | { type: "image"; data: string; mimeType: string };
 
 /** pi's results hold no documents, and no pictures by address. */
@@ -40,10 +50,13 @@ function contentOf(attachment: Attachment): Content {
   return mimeType.startsWith("image/") ? { type: "image", data, mimeType } : { type: "text", text: "[pi shows no PDF]" };
 }
 
-/** An entry that the screen shows and the model does not get. */
-function shown(lines: string): { render: (width: number) => string[]; invalidate: () => void } {
-  const cut = (line: string, width: number): string => (line.length > width ? `${line.slice(0, width - 1)}…` : line);
-  return { render: (width) => lines.split("\n").map((line) => cut(` ${line}`, width)), invalidate: () => undefined };
+function situationOf(pi: ExtensionAPI, context: ExtensionContext): Situation {
+  const { tokens, contextWindow: window } = context.getContextUsage() ?? {};
+  const { compaction } = pi.getSettings();
+  const { provider = "", id } = context.model ?? {};
+  const reserve = compaction?.modelOverrides?.[`${provider}/${id ?? ""}`]?.reserveTokens ?? compaction?.reserveTokens;
+  const limit = window && Math.max(0, window - (reserve ?? USUAL_RESERVE));
+  return { tokens: tokens ?? 0, window, limit, model: id, idle: 0 };
 }
 
 export default async function throughline(pi: ExtensionAPI): Promise<void> {
@@ -52,6 +65,7 @@ export default async function throughline(pi: ExtensionAPI): Promise<void> {
     return;
   }
   const client = new Client("pi");
+  const notes = new Notes(pi, client);
 
   for (const { name, description, parameters } of await client.tools()) {
     pi.registerTool({
@@ -77,7 +91,7 @@ export default async function throughline(pi: ExtensionAPI): Promise<void> {
 
   pi.on("agent_end", (_event, context) => client.archive(sessionOf(context)));
 
-  pi.registerEntryRenderer<Pick<Compaction, "notice">>(NAME, (entry) => shown(entry.data?.notice ?? ""));
+  pi.registerEntryRenderer<Pick<Compaction, "notice">>(NAME, (entry) => new Text(entry.data?.notice ?? "", 1, 0));
 
   pi.on("session_start", (_event, context) => {
     context.ui.setStatus(NAME, "Throughline");
@@ -104,18 +118,26 @@ export default async function throughline(pi: ExtensionAPI): Promise<void> {
     },
   });
 
-  async function compact(context: ExtensionContext, tokens: number, why: { reason?: string; focus?: string | undefined }) {
+  async function compact(context: ExtensionContext, tokens: number, why: Occasion) {
+    notes.reset();
     const messages = latestMessages(context.sessionManager.getBranch()).map(held);
     const now = { messages, tokens, window: context.model?.contextWindow, allows_gaps: false, reason: why.reason };
-    const { checkpoint, kept, notice, label } = await client.compact(sessionOf(context), now, why.focus);
+    const { checkpoint, kept, notice, label } = await client.compact(sessionOf(context), now, why.focus, why.waited);
     context.ui.setStatus(NAME, label);
     return { summary: checkpoint, firstKept: messages.find((_, index) => kept.includes(index))?.id, notice };
   }
 
   pi.on("turn_end", async (event, context) => {
-    const { tokens, contextWindow: window } = context.getContextUsage() ?? {};
-    const situation = { tokens: tokens ?? 0, window, model: context.model?.id, idle: 0 };
-    const reason = await client.due(() => Promise.resolve(sessionOf(context)), situation);
+    if (pi.getSettings().compaction?.enabled === false) {
+      return undefined;
+    }
+    const session = sessionOf(context);
+    const situation = situationOf(pi, context);
+    const request = event.outcome === "completed" ? notes.lastRequest : undefined;
+    const { reason, question } = await client.due(() => Promise.resolve(session), situation, request);
+    if (question) {
+      notes.start(context, session, question);
+    }
     if (reason === undefined) {
       return undefined;
     }
@@ -134,9 +156,15 @@ export default async function throughline(pi: ExtensionAPI): Promise<void> {
 
   let notice: string | undefined;
 
-  pi.on("session_before_compact", async ({ preparation: { tokensBefore }, customInstructions }, context) => {
+  pi.on("session_before_compact", async (event, context) => {
+    const { preparation: { tokensBefore }, customInstructions: focus, signal } = event;
+    const isManual = event.reason === "manual";
+    const waited = isManual ? await notes.wait(context, sessionOf(context), situationOf(pi, context), signal, focus) : 0;
+    if (signal.aborted) {
+      return { cancel: true };
+    }
     try {
-      const done = await compact(context, tokensBefore, { focus: customInstructions });
+      const done = await compact(context, tokensBefore, { focus, waited });
       notice = done.notice;
       // An id that no entry has keeps none.
       return { compaction: { summary: done.summary, firstKeptEntryId: done.firstKept ?? "", tokensBefore } };

@@ -31,9 +31,29 @@ export interface HeldMessage {
 export interface Situation {
   tokens: number;
   window: number | undefined;
+  /** The size at which the host compacts by itself. */
+  limit?: number | undefined;
   model: string | undefined;
   /** The seconds since the last request. */
   idle: number;
+}
+
+/** The last request with the question for a hand-over note at its end. */
+export interface Question {
+  id: string;
+  request: object;
+}
+
+export interface Due {
+  /** Why to compact before the host would. */
+  reason?: string;
+  question?: Question | null;
+}
+
+export interface NoteAnswer {
+  /** There is none if the model failed, was cut off or called a tool. */
+  text: string | undefined;
+  usage: { input: number; cache_read: number; output: number };
 }
 
 export interface Context {
@@ -93,14 +113,25 @@ export class Client {
     await this.#ask({ action: "archive", ...session }).catch(() => undefined);
   }
 
-  /** Why to compact before the host would, if that is due. Most answers need no history, which can be dear to get. */
-  async due(session: () => Promise<Session>, context: Situation): Promise<string | undefined> {
+  /** Most answers need no history, which can be dear to get. A question needs the last `request`. Never fails. */
+  async due(session: () => Promise<Session>, context: Situation, request?: object): Promise<Due> {
     try {
-      const { wants_history } = await this.#ask<{ wants_history?: true }>({ action: "due", context });
-      return wants_history && (await this.#ask<{ reason?: string }>({ action: "due", ...(await session()), context })).reason;
+      const first = { action: "due", context, asking: request && { request: {} } };
+      const { wants_history } = await this.#ask<{ wants_history?: true }>(first);
+      return wants_history ? await this.#ask({ ...first, ...(await session()), asking: request && { request } }) : {};
     } catch {
-      return undefined;
+      return {};
     }
+  }
+
+  /** For a compaction that the user has asked for. Never fails. */
+  async question(session: Session, context: Situation, request: object, focus?: string): Promise<Question | undefined> {
+    const asked = this.#ask<Due>({ action: "question", ...session, context, asking: { request }, focus });
+    return (await asked.catch(() => undefined))?.question ?? undefined;
+  }
+
+  async note(session: Session, id: string, answer: NoteAnswer): Promise<void> {
+    await this.#ask({ action: "note", ...session, id, ...answer });
   }
 
   /** What the model of a new session should see. */
@@ -114,8 +145,9 @@ export class Client {
     return this.#ask({ action: "command", ...session, line });
   }
 
-  compact(session: Session, context: Context, focus?: string): Promise<Compaction> {
-    return this.#ask({ action: "compact", ...session, context, focus });
+  /** `waited` is the milliseconds that the user has waited for a note. */
+  compact(session: Session, context: Context, focus?: string, waited?: number): Promise<Compaction> {
+    return this.#ask({ action: "compact", ...session, context, focus, waited });
   }
 
   async call(session: Session, name: string, args: unknown): Promise<ToolReply> {

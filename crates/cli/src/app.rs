@@ -63,6 +63,11 @@ impl Global {
         Ok(self.store.is_some() || throughline::archive_file(home(self)?).try_exists().unwrap_or(true))
     }
 
+    /// Inside an agent they are on by default, since each takes the place of the agent's own, larger summary.
+    pub fn notes_in_agents(&self) -> bool {
+        self.notes.unwrap_or(true)
+    }
+
     pub fn tenant(&self) -> Tenant {
         let mut tenant = Tenant::caller(self.caller.clone().unwrap_or_default());
         tenant.end_user.clone_from(&self.end_user);

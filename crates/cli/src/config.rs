@@ -7,7 +7,7 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use clap::{Arg, Command, CommandFactory, FromArgMatches, error::ContextKind};
+use clap::{Arg, Command, CommandFactory, FromArgMatches, error::ContextKind, parser::ValueSource};
 use throughline_store::Location;
 use toml_edit::{DocumentMut, Value};
 
@@ -53,6 +53,11 @@ fn blame(error: &anyhow::Error, values: &[(String, String)]) -> Option<anyhow::E
     let choices = || error.get(ContextKind::ValidValue).map(|choices| format!("give one of {choices}"));
     let remedy = std::error::Error::source(error).map(ToString::to_string).or_else(choices)?;
     Some(usage(format!("{key} has a wrong value: {remedy}")))
+}
+
+/// Whether a global flag was typed, and comes neither from a variable nor from the file.
+pub fn is_typed(flag: &str) -> bool {
+    Cli::command().ignore_errors(true).get_matches().value_source(flag) == Some(ValueSource::CommandLine)
 }
 
 /// The file in force, else the one that would be read first.

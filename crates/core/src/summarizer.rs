@@ -76,6 +76,8 @@ pub struct Spent {
     pub requests: usize,
     /// The tokens of their prompts.
     pub input: usize,
+    /// The part of `input` that was read from the cache.
+    pub cache_read: usize,
     /// The tokens of their replies.
     pub output: usize,
 }
@@ -84,6 +86,7 @@ impl std::ops::AddAssign for Spent {
     fn add_assign(&mut self, more: Self) {
         self.requests = self.requests.saturating_add(more.requests);
         self.input = self.input.saturating_add(more.input);
+        self.cache_read = self.cache_read.saturating_add(more.cache_read);
         self.output = self.output.saturating_add(more.output);
     }
 }
@@ -95,7 +98,7 @@ pub struct Meter(Arc<Mutex<Spent>>);
 impl Meter {
     /// Notes one request.
     pub fn add(&self, usage: Usage) {
-        let spent = Spent { requests: 1, input: usage.input, output: usage.output };
+        let spent = Spent { requests: 1, input: usage.input, cache_read: usage.cache_read, output: usage.output };
         *lock(&self.0) += spent;
     }
 

@@ -46,7 +46,9 @@ pub use archive::{
     inspect::{Inspection, SentMessage, SentRequest},
     tenant::Tenant,
 };
-pub use compact::{HeldMessage, HostCompaction, HostContext, NOTE_OPENING, NoteRequest, Supplement};
+pub use compact::{
+    AskedNote, HeldMessage, HostCompaction, HostContext, HostDecision, NOTE_OPENING, NoteRequest, Supplement,
+};
 pub use prepared::{Prepared, ViewRef};
 pub use recovery::{
     Carries, Found, FoundPassage, Page, Reach, References, Search, ToolAccess, ToolReply, ToolSpec,

@@ -25,6 +25,8 @@ pub struct Installation {
     pub one_run: Option<OneRun>,
     /// Whether it can be told to compact before it would by itself.
     pub compacts_early: bool,
+    /// Whether its plugin can ask its model for a hand-over note, with no tool being run.
+    pub asks_for_notes: bool,
 }
 
 /// How an agent loads a plugin that is not installed.

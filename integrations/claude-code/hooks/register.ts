@@ -2,11 +2,13 @@
 
 import type {
   EngineInterface,
+  ModelUsage,
   Register,
   SessionCompactInput,
   SessionMessage,
   ToolCallInput,
   ToolCallResult,
+  TurnStepInput,
   TurnUsage,
 } from "claude-code";
 
@@ -15,6 +17,11 @@ import { COMMAND, COMPACTS } from "./command.ts";
 import { after, bearsOnUs, isRepeated } from "./reminders.ts";
 
 const PATIENCE_MILLISECONDS = 20_000;
+const NOTE_MILLISECONDS = 180_000;
+/** How long /compact waits for a note that it asks for. */
+const MANUAL_NOTE_MILLISECONDS = 30_000;
+/** How long it waits for one that is under way. That counts against the ten seconds that a hook has. */
+const PENDING_NOTE_MILLISECONDS = 6_000;
 const PREFIX = "mcp__throughline__";
 const OUR_TOOLS = /^mcp__throughline__history_/;
 const LOOKUPS = /^mcp__throughline__history_(search|read)$/;
@@ -42,11 +49,26 @@ interface Compaction {
   label: string;
 }
 
+interface Question {
+  id: string;
+  prompt: string;
+}
+
+interface Due {
+  /** Why to compact now. */
+  reason?: string;
+  question?: Question | null;
+}
+
 let label = "Throughline";
 let hasTools = false;
 let lastRequestTime: number | undefined;
 /** Set while Claude Code is told to compact early, with the user's own value of the variable. */
 let early: { reason: string; usualWindow: string | undefined } | undefined;
+/** Whether the provider has run a tool by itself, as it then could for a note. */
+let providerRunsTools = false;
+/** The hand-over notes that are being written, by their subagent. */
+const pendingNotes = new Map<string | undefined, { stop: AbortController; stored: Promise<unknown> }>();
 const subagentsReminders = new Map<string, Reminder[]>();
 /** Reminders come all at once, and are noted one after the other. */
 let noting = Promise.resolve(false);
@@ -119,23 +141,90 @@ async function repeatReminders($: EngineInterface, agentId: string | undefined):
   }
 }
 
+function promptTokens(usage: ModelUsage): number {
+  return usage.input_tokens + usage.cache_creation_input_tokens + usage.cache_read_input_tokens;
+}
+
+/** `undefined` where the provider could run a tool by itself, as it does an advisor. */
+async function wayOfAsking($: EngineInterface): Promise<"prompt" | undefined> {
+  const hasAdvisor = Boolean(await $.settings.read({ key: "advisorModel" }));
+  return hasAdvisor || providerRunsTools ? undefined : "prompt";
+}
+
+/** Has the agent's model answer after its last request, and stores the answer. It never fails. */
+async function writeNote($: EngineInterface, agentId: string | undefined, question: Question, timeoutMs: number): Promise<void> {
+  const stop = new AbortController();
+  const request = { from: { agentId }, prompt: question.prompt, timeoutMs };
+  const stored = $.model.complete(request, { signal: stop.signal }).then((reply) => {
+    const isNote = reply.isAnswered && !reply.content?.some((block) => block.type.endsWith("tool_use"));
+    const { cache_read_input_tokens: cache_read, output_tokens: output } = reply.usage;
+    const answer = { text: isNote ? reply.text : undefined, usage: { input: promptTokens(reply.usage), cache_read, output } };
+    return stop.signal.aborted ? undefined : ask($, { action: "note", agent: agentId, id: question.id, ...answer });
+  });
+  pendingNotes.set(agentId, { stop, stored: stored.catch(() => undefined) });
+  await stored.catch(() => undefined);
+  if (!stop.signal.aborted) {
+    pendingNotes.delete(agentId);
+  }
+}
+
+function cancelNote(agentId: string | undefined): void {
+  pendingNotes.get(agentId)?.stop.abort();
+  pendingNotes.delete(agentId);
+}
+
+/** Gives the milliseconds that it has waited. */
+async function waitForNote($: EngineInterface, focus: string | undefined): Promise<number> {
+  const start = await $.clock.now();
+  const pending = pendingNotes.get(undefined);
+  const asking = await wayOfAsking($);
+  if (pending) {
+    await Promise.race([pending.stored, $.clock.sleep(PENDING_NOTE_MILLISECONDS)]);
+  } else if (asking && lastRequestTime !== undefined) {
+    const { tokens, window } = (await $.session.usage()).context;
+    const { question } = await ask<Due>($, { action: "question", context: { tokens, window }, asking, focus });
+    if (question) {
+      await writeNote($, undefined, question, MANUAL_NOTE_MILLISECONDS);
+    }
+  }
+  return Math.round((await $.clock.now()) - start);
+}
+
+/** Asks for a note if a compaction is near, and gives the reason for one that is due. */
+async function check($: EngineInterface, agent: string | undefined, tokens: number, idle: number): Promise<string | undefined> {
+  const { window, breakdown } = (await $.session.usage({ breakdown: "summary" })).context;
+  const context = { tokens, window, limit: breakdown?.autoCompactThreshold, model: await $.session.model(), idle };
+  // A new process has no request to add a question to.
+  const canAsk = lastRequestTime !== undefined && breakdown?.isAutoCompactEnabled;
+  const asking = canAsk ? await wayOfAsking($) : undefined;
+  const { reason, question } = await ask<Due>($, { action: "due", agent, context, asking });
+  if (question) {
+    void writeNote($, agent, question, NOTE_MILLISECONDS);
+  }
+  return reason;
+}
+
 /** A plugin cannot compact in the middle of a turn, but it can make Claude Code's own limit come near. */
-async function compactEarlyIfDue($: EngineInterface, usage: TurnUsage | null): Promise<void> {
-  const { context } = await $.session.usage();
-  const now = await $.clock.now();
-  const idle = lastRequestTime === undefined || usage ? 0 : Math.round((now - lastRequestTime) / 1000);
-  lastRequestTime = usage ? now : lastRequestTime;
-  const tokens = usage
-    ? usage.input_tokens + usage.cache_creation_input_tokens + usage.cache_read_input_tokens + usage.output_tokens
-    : context.tokens;
+async function compactEarlyIfDue($: EngineInterface, tokens: number | undefined): Promise<void> {
   if (!COMPACTS || early || tokens === undefined) {
     return;
   }
-  const situation = { tokens, window: context.window, model: await $.session.model(), idle };
-  const { reason } = await ask<{ reason?: string }>($, { action: "due", context: situation });
+  const now = await $.clock.now();
+  const reason = await check($, undefined, tokens, Math.round((now - (lastRequestTime ?? now)) / 1000));
   if (reason !== undefined) {
     early = { reason, usualWindow: await $.env.get("CLAUDE_CODE_AUTO_COMPACT_WINDOW") };
     await $.env.set("CLAUDE_CODE_AUTO_COMPACT_WINDOW", SMALLEST_WINDOW);
+  }
+}
+
+async function afterStep($: EngineInterface, step: TurnStepInput, usage: TurnUsage): Promise<void> {
+  const tokens = promptTokens(usage) + usage.output_tokens;
+  if (!step.agentId) {
+    lastRequestTime = await $.clock.now();
+    await compactEarlyIfDue($, tokens);
+  } else if (COMPACTS && step.model === (await $.session.model())) {
+    // Only for the main conversation's model do we know the limit.
+    await check($, step.agentId, tokens, 0);
   }
 }
 
@@ -157,9 +246,13 @@ function held(message: SessionMessage): object {
 }
 
 async function compact($: EngineInterface, event: SessionCompactInput, reason: string | undefined): Promise<Compaction> {
+  const isManual = event.trigger === "manual" && !event.agentId;
+  const waited = isManual ? await waitForNote($, event.instructions).catch(() => 0) : 0;
+  cancelNote(event.agentId);
   const { context } = await $.session.usage();
   return ask($, {
     action: "compact",
+    waited,
     agent: event.agentId,
     newest: event.messages.at(-1)?.handle,
     focus: event.instructions,
@@ -190,6 +283,8 @@ export const register: Register = (on) => {
 
   on("session.end", async ($, event, next) => {
     label = "Throughline";
+    lastRequestTime = undefined;
+    [...pendingNotes.keys()].forEach(cancelNote);
     await restoreLimit($);
     return next(event);
   });
@@ -237,17 +332,25 @@ export const register: Register = (on) => {
 
   on("turn.start", async ($, event, next) => {
     if (!event.agentId) {
-      await compactEarlyIfDue($, null).catch(() => undefined);
+      await compactEarlyIfDue($, (await $.session.usage()).context.tokens).catch(() => undefined);
     }
     return next(event);
   });
 
   on("turn.step", async function* ($, event, next) {
     const result = yield* next(event);
-    if (!event.agentId && result.usage) {
-      await compactEarlyIfDue($, result.usage).catch(() => undefined);
+    providerRunsTools ||= result.serverToolUses !== undefined;
+    if (result.usage) {
+      await afterStep($, event, result.usage).catch(() => undefined);
     }
     return result;
+  });
+
+  on("turn.complete", (_, event, next) => {
+    if (event.agentId) {
+      cancelNote(event.agentId);
+    }
+    return next(event);
   });
 
   // A lookup changes nothing, and reaches no further than the project. A rule of the user's still holds.

@@ -16,7 +16,7 @@ const USUAL_PROXY: &str = "http://127.0.0.1:8787";
 // The agent comes first, since a bare `--proxy` would take it for its URL.
 #[command(override_usage = "throughline install [AGENT] [OPTIONS]")]
 #[command(after_help = "\
-The installed commands use the --home, --store and --config given here. Run it again after an upgrade.
+The installed commands use the --home, --store, --config and --notes given here. Run it again after an upgrade.
 
 Examples:
   throughline install
@@ -72,17 +72,28 @@ impl Install {
             finish(files, self.dry_run, &format!("{} is set up already", agent.name))?;
             output::notes(&notes);
         }
-        if mode == Mode::Native
-            && agents.iter().filter_map(|agent| agent.installation.as_ref()).any(|it| it.compacts_early)
-        {
-            let file = config::file_to_edit(global)?;
-            output::note(format_args!(
-                "By default it compacts at 80% of the window. To spend less, put compact-at = \"160k\" in {}",
-                file.display()
-            ));
+        if mode == Mode::Native {
+            tell_of_costs(&agents, global)?;
         }
         Ok(())
     }
+}
+
+fn tell_of_costs(agents: &[&Host], global: &Global) -> Result<()> {
+    let installations = || agents.iter().filter_map(|agent| agent.installation.as_ref());
+    if global.notes_in_agents() && installations().any(|it| it.asks_for_notes) {
+        output::note(
+            "Each compaction costs one model call, for a hand-over note in the background. To do without, install with \
+             --notes off",
+        );
+    }
+    if installations().any(|it| it.compacts_early) {
+        output::note(format_args!(
+            "By default it compacts at 80% of the window. To spend less, put compact-at = \"160k\" in {}",
+            config::file_to_edit(global)?.display()
+        ));
+    }
+    Ok(())
 }
 
 /// Whether it takes an installation, and has a folder or is on the path.

@@ -63,7 +63,7 @@ async fn dispatch(Cli { command, global }: Cli) -> Result<ExitCode> {
         Command::Tool(tool) => return tool.run(&global).await,
         Command::Run(run) => return run.run(&global).await,
         Command::Doctor => return doctor::run(&global).await,
-        Command::Savings(savings) => savings.run().await,
+        Command::Savings(savings) => savings.run(&global).await,
         Command::Eval(eval) => eval.run().await,
         Command::Compact(compact) => compact.run(&global).await,
         Command::Status(status) => status.run(&global).await,

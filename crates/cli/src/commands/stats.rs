@@ -7,11 +7,15 @@ use std::{
 use anyhow::Result;
 use clap::Args;
 use serde::Serialize;
-use throughline_core::{Reference, Transcript, text::day_of, tools};
-use throughline_engine::{Address, Engine, Inspection};
+use throughline_core::{
+    Reference, Transcript,
+    text::{counted, day_of},
+    tools,
+};
+use throughline_engine::{Address, AskedNote, Engine, Inspection};
 use throughline_eval::{
     report::table::{MISSING, Table},
-    savings::{Assumptions, Comparison, against_host_alone},
+    savings::{Assumptions, Bill, Comparison, against_host_alone},
 };
 
 use crate::{args::Global, output, overview, settings};
@@ -44,7 +48,11 @@ pub struct Row {
     compactions: u64,
     seconds_avoided: u64,
     searches: usize,
-    /// The input that the provider reported.
+    /// The model calls for hand-over notes.
+    notes: usize,
+    /// Their input and output, as far as the provider reported it.
+    note_tokens: usize,
+    /// The input that the provider reported, that of the notes included.
     tokens: usize,
     tokens_saved: i64,
     dollars: f64,
@@ -91,15 +99,25 @@ pub async fn rows(engine: &Engine, address: &Address, within: Option<&str>, days
     Ok(rows.into_values().collect())
 }
 
-/// Each compaction, search and request with its time. What a session inherits is counted for its parent.
+/// Each compaction, note, search and request with its time. What a session inherits is counted for its parent.
 fn events(session: &Inspection, price: f64) -> Vec<(u64, Row)> {
     let inherited = session.session.parent.as_ref().map_or(Reference::default(), |parent| parent.newest);
     let undated = session.session.updated;
     let mut events = Vec::new();
+    let mut since = inherited;
     for compaction in overview::compactions(session).filter(|compaction| compaction.leaf > inherited) {
-        let is_by_model = compaction.sections.iter().any(|section| section.name == "summary");
-        let seconds_avoided = if is_by_model { 0 } else { SUMMARY_SECONDS };
+        let note = session.notes.iter().find(|note| since < note.leaf && note.leaf <= compaction.leaf);
+        let has_waited = match note {
+            Some(note) => note.leaf == compaction.leaf,
+            None => compaction.sections.iter().any(|section| section.name == "summary"),
+        };
+        let seconds_avoided = if has_waited { 0 } else { SUMMARY_SECONDS };
         events.push((compaction.time, Row { compactions: 1, seconds_avoided, ..Row::default() }));
+        since = compaction.leaf;
+    }
+    for note in &session.notes {
+        let next_request = session.requests.iter().find(|request| request.leaf >= note.leaf);
+        events.push((next_request.map_or(undated, |request| request.time), Row::of_note(note, price)));
     }
     for original in session.originals.iter().filter(|original| original.reference > inherited) {
         let searches = original.message.calls().filter(|call| tools::is_lookup(call)).count();
@@ -121,10 +139,26 @@ fn events(session: &Inspection, price: f64) -> Vec<(u64, Row)> {
 }
 
 impl Row {
+    fn of_note(note: &AskedNote, price: f64) -> Self {
+        let bill = Bill::of_spent(note.spent, &Assumptions::default());
+        let dollars = bill.cost * price / 1e6;
+        Self {
+            notes: 1,
+            note_tokens: bill.input + bill.output,
+            tokens: bill.input,
+            tokens_saved: -(bill.input as i64),
+            dollars,
+            dollars_saved: -dollars,
+            ..Self::default()
+        }
+    }
+
     fn add(&mut self, other: &Self) {
         self.compactions += other.compactions;
         self.seconds_avoided += other.seconds_avoided;
         self.searches += other.searches;
+        self.notes += other.notes;
+        self.note_tokens += other.note_tokens;
         self.tokens += other.tokens;
         self.tokens_saved += other.tokens_saved;
         self.dollars += other.dollars;
@@ -158,8 +192,12 @@ pub fn text(rows: &[Row], price: f64) -> String {
     }
     table.row("All", total.cells());
     format!(
-        "{}\n\nInput is what the provider reported, and cost takes ${price:.2} a million tokens of it. Saved is an estimate \
-         against the agent alone.\nWaiting takes {SUMMARY_SECONDS} s for each summary that a model did not have to write.",
-        table.aligned()
+        "{}\n\nInput is what the provider reported, and cost takes ${price:.2} a million tokens of it.\n\
+         Both include {} of {} tokens in all.\n\
+         Saved is an estimate against the agent alone, with the model calls for its own summaries.\n\
+         Waiting takes {SUMMARY_SECONDS} s for each summary that nobody had to wait for.",
+        table.aligned(),
+        counted(total.notes, "hand-over note"),
+        overview::tokens(total.note_tokens),
     )
 }

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use throughline_hosts::install::Step;
 use throughline_store::Location;
 
-use crate::{app, args::Global, failure::usage};
+use crate::{app, args::Global, config, failure::usage};
 
 const STORE_FILE: &str = "throughline-store-url";
 
@@ -37,6 +37,10 @@ impl Launch {
         }
         if let Some(config) = &global.config {
             options.extend(["--config".to_owned(), absolute(config)?]);
+        }
+        // A value from the file must not be fixed here, or a later change of the file would do nothing.
+        if config::is_typed("notes") {
+            options.extend(["--notes", if global.notes_in_agents() { "on" } else { "off" }].map(str::to_owned));
         }
         Ok(Self { program, options, store_file })
     }

@@ -51,9 +51,14 @@ fn figures(inspection: &Inspection) -> Markup {
         (compactions(inspection).count(), "compactions"),
     ];
     let requests = stats::comparisons(inspection);
-    let billed: usize = requests.iter().map(|request| request.billed.input).sum();
+    let for_notes: usize = inspection.notes.iter().map(|note| note.spent.input).sum();
+    let billed = for_notes + requests.iter().map(|request| request.billed.input).sum::<usize>();
     let alone: usize = requests.iter().map(|request| request.alone.input).sum();
-    if billed > 0 {
+    if !inspection.notes.is_empty() {
+        figures.push((inspection.notes.len(), "model calls for hand-over notes"));
+        figures.push((for_notes, "input tokens for those"));
+    }
+    if !requests.is_empty() {
         figures.push((billed, "input tokens billed"));
         let saving = if alone < billed {
             "more than the agent alone, estimated"

@@ -1,7 +1,7 @@
 use throughline_core::{Entry, Origin, Original, Reference, Result, Session, ViewId};
 use throughline_policy::{Decision, Section};
 
-use crate::{Address, Engine, runtime, session::ledger::SentView};
+use crate::{Address, AskedNote, Engine, runtime, session::ledger::SentView};
 
 /// A session's first request is looked for among this many messages.
 const OPENING_MESSAGES: u64 = 12;
@@ -48,6 +48,8 @@ pub struct Inspection {
     pub requests: Vec<SentRequest>,
     /// What the last of them held.
     pub context: Vec<SentMessage>,
+    /// The hand-over notes that its model was asked for.
+    pub notes: Vec<AskedNote>,
 }
 
 impl Engine {
@@ -62,7 +64,9 @@ impl Engine {
 
     /// Everything that a page about a session needs.
     pub async fn inspect(&self, address: &Address) -> Result<Inspection> {
-        let ledger = self.ledger_of(&self.session(address).await?.key).await?;
+        let session = self.session(address).await?;
+        let notes = self.asked_notes(&session).await?;
+        let ledger = self.ledger_of(&session.key).await?;
         let counter = self.counter.clone();
         let leaf = address.branch.unwrap_or(ledger.session.leaf);
         runtime::blocking(move || {
@@ -82,7 +86,7 @@ impl Engine {
                 ledger.view_before(leaf).map(|last| ledger.steps_of(&ledger.views[last.view])).unwrap_or_default();
             let sized = |entry: &Entry| SentMessage { entry: entry.clone(), tokens: ledger.size_of(entry, &*counter) };
             let context = sent.iter().map(|step| sized(&step.entry)).collect();
-            Ok(Inspection { session: ledger.session.clone(), requests: requests.collect(), context, originals })
+            Ok(Inspection { session: ledger.session.clone(), requests: requests.collect(), context, originals, notes })
         })
         .await
     }

@@ -1,19 +1,40 @@
 //! The trigger, for a host that writes its requests itself and can be told to compact early.
 
 use throughline_core::{Original, Reference, Result};
-use throughline_policy::{Decision, Situation, Trigger, Verdict, rot_score};
+use throughline_policy::{Situation, Trigger, Verdict, rot_score};
 
-use super::{HostContext, session::SessionTarget};
+use super::{HostContext, note, session::SessionTarget};
 use crate::{Address, Engine, Settings, feedback::model::measures_prompt, runtime};
 
+/// What a host should do before its next request.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum HostDecision {
+    /// Nothing.
+    GoOn,
+    /// [Ask for a note](Engine::ask_for_note), since a compaction is near.
+    AskForNote,
+    /// Compact, for this reason.
+    Compact(String),
+}
+
 impl HostContext {
-    /// Whether a compaction can be due. If not, [`Engine::decide_for_host`] need not be asked, nor the log archived.
+    /// Whether a compaction or a note can be due. If not, [`Engine::decide_for_host`] need not be asked, nor the log
+    /// archived.
     pub fn may_be_due(&self, settings: &Settings) -> bool {
-        let mut worst = self.situation(settings);
-        worst.rot = u8::MAX;
-        settings.trigger.is_some_and(|trigger| {
-            trigger == Trigger::Economy || trigger.decide(&worst, &settings.prices).verdict == Verdict::Compact
-        })
+        let mut decayed = self.situation(settings);
+        decayed.rot = u8::MAX;
+        let mut grown = self.situation(settings);
+        grown.tokens = note::largest_soon(grown.tokens);
+        settings.trigger == Some(Trigger::Economy)
+            || reason_to_compact(&decayed, settings).is_some()
+            || self.wants_note(&grown, settings)
+    }
+
+    /// Whether notes are on, and either we or the host would compact by then.
+    fn wants_note(&self, soon: &Situation, settings: &Settings) -> bool {
+        let is_at_limit = self.limit.is_some_and(|limit| soon.tokens >= limit);
+        settings.notes && (is_at_limit || reason_to_compact(soon, settings).is_some())
     }
 
     fn situation(&self, settings: &Settings) -> Situation {
@@ -27,14 +48,14 @@ impl HostContext {
 }
 
 impl Engine {
-    /// Whether a host should compact before its next request. Its log must be [archived](Self::ingest) first, and
-    /// [`HostContext::messages`] may be empty.
+    /// Its log must be [archived](Self::ingest) first, and [`HostContext::messages`] may be empty. Without a
+    /// [trigger](Settings::trigger), the host compacts only at its own limit.
     pub async fn decide_for_host(
         &self,
         address: &Address,
         context: &HostContext,
         settings: &Settings,
-    ) -> Result<Decision> {
+    ) -> Result<HostDecision> {
         let session = self.session(address).await?;
         let by_host = self.stand_in(&session, crate::archive::records::HOST_COMPACTION).await?;
         let ledger = self.ledger_of(&session.key).await?;
@@ -56,8 +77,19 @@ impl Engine {
             log.model.clone_from(&context.model);
             now.cache = self.codec.cache_terms(&log);
         }
-        Ok(settings.trigger.unwrap_or_default().decide(&now, &settings.prices))
+        if let Some(reason) = reason_to_compact(&now, settings) {
+            return Ok(HostDecision::Compact(reason));
+        }
+        let soon = note::soon(now, since.iter().map(|original| (&original.message, original.tokens)));
+        // At its limit the host compacts at once, and a note would come too late.
+        let has_time = context.limit.is_none_or(|limit| now.tokens < limit);
+        Ok(if has_time && context.wants_note(&soon, settings) { HostDecision::AskForNote } else { HostDecision::GoOn })
     }
+}
+
+fn reason_to_compact(now: &Situation, settings: &Settings) -> Option<String> {
+    let decision = settings.trigger?.decide(now, &settings.prices);
+    (decision.verdict == Verdict::Compact).then_some(decision.reason)
 }
 
 /// The instructions and tools that no log has: what the first request held beyond its messages.

@@ -41,6 +41,8 @@ pub struct HostContext {
     pub model: Option<String>,
     /// That model's window.
     pub window: Option<usize>,
+    /// The size at which it compacts by itself.
+    pub limit: Option<usize>,
     /// Whether it can keep a message and drop later ones. Otherwise it keeps all from one message on.
     pub allows_gaps: bool,
     /// Whether the user's request should stand in the checkpoint, unless it has a picture. Some hosts show a message
@@ -48,7 +50,7 @@ pub struct HostContext {
     pub quotes_request: bool,
     /// The seconds since its last request.
     pub idle: Option<u64>,
-    /// The [reason](crate::Decision::reason), if it compacts because [`Engine::decide_for_host`] said so.
+    /// The reason, if it compacts because [`Engine::decide_for_host`] said so.
     pub reason: Option<String>,
     /// Its names of the recovery tools, which take the place of [`Settings::tools`].
     #[serde(rename = "tool_prefix")]
@@ -106,8 +108,7 @@ impl Engine {
             let (engine, context, settings) = (self.clone(), context.clone(), settings.clone());
             let (mut ledger, question) = runtime::blocking_on(ledger, move |ledger| {
                 let ask = |history: &History<'_>| {
-                    // The log may be ahead of the request that the host adds the question to.
-                    let reaches = ledger.replies().next()?.last;
+                    let reaches = end_of_last_request(history.originals)?;
                     Question::about(ledger, history, reaches, context.ladder(history)[0].budget, usize::MAX)
                 };
                 Ok(engine.on_branch(ledger, &settings, context.window(&settings), &stored, ask))
@@ -119,6 +120,13 @@ impl Engine {
         })
         .await
     }
+}
+
+/// A host adds the question to the request that got the newest reply, or to a later one.
+fn end_of_last_request(history: &[Original]) -> Option<Reference> {
+    let is_reply = |original: &&Original| original.message.role() == Role::Assistant;
+    let mut from_reply = history.iter().rev().skip_while(|original| !is_reply(original));
+    from_reply.find(|original| !is_reply(original)).map(|original| original.reference)
 }
 
 /// What the host is told, and the same as the archive knows it.

@@ -26,9 +26,10 @@ use throughline_policy::{
 
 use self::summary::Job;
 pub use self::{
+    due::HostDecision,
     held::HeldMessage,
     host::{HostCompaction, HostContext},
-    note::{NOTE_OPENING, NoteRequest},
+    note::{AskedNote, NOTE_OPENING, NoteRequest},
     supplement::Supplement,
 };
 pub(crate) use self::{

@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 use throughline_core::{
-    Error, ErrorKind, Message, Original, RecordScope, Reference, Result, Role, Spent, Summarizer, Summary,
+    Error, ErrorKind, Message, Original, RecordScope, Reference, Result, Role, Session, Spent, Summarizer, Summary,
     SummaryRequest, SummaryStyle, Usage, digest, json::to_json, redact,
 };
 use throughline_policy::{Situation, Verdict, summary::vet_summary};
@@ -45,6 +45,16 @@ pub struct NoteRequest {
     pub prompt: String,
     /// About how long the answer should be.
     pub max_tokens: usize,
+}
+
+/// A note that was asked for, and what it cost.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct AskedNote {
+    /// The end of the branch then.
+    pub leaf: Reference,
+    /// Nothing, where no answer came.
+    pub spent: Spent,
 }
 
 /// A note that was asked for, as it is stored.
@@ -100,6 +110,16 @@ pub(crate) fn is_near<'a>(
     settings: &Settings,
 ) -> bool {
     let Some(trigger) = settings.trigger.filter(|_| settings.notes) else { return false };
+    trigger.decide(&soon(now, messages), &settings.prices).verdict == Verdict::Compact
+}
+
+/// The most that a context of this size is taken to have in a few steps.
+pub(super) fn largest_soon(tokens: usize) -> usize {
+    tokens.saturating_add(tokens / MOST_LEAD_PART)
+}
+
+/// The situation after a few more steps like the last of these sized messages.
+pub(super) fn soon<'a>(now: Situation, messages: impl DoubleEndedIterator<Item = (&'a Message, usize)>) -> Situation {
     let mut steps = 0;
     let mut recent = 0;
     let mut in_reply = false;
@@ -114,7 +134,7 @@ pub(crate) fn is_near<'a>(
     let mut then = now;
     then.carried += STEPS_AHEAD * now.tokens.saturating_sub(now.target);
     then.tokens += recent.clamp(now.tokens / LEAST_LEAD_PART, now.tokens / MOST_LEAD_PART);
-    trigger.decide(&then, &settings.prices).verdict == Verdict::Compact
+    then
 }
 
 /// A question, and the record that says that it was asked.
@@ -185,6 +205,13 @@ impl Engine {
             note.failure = Some("a message that it tells of was changed".into());
         }
         Ok(NoteState { since, asked })
+    }
+
+    /// Those of a session itself, on any of its branches.
+    pub(crate) async fn asked_notes(&self, session: &Session) -> Result<Vec<AskedNote>> {
+        let stored = self.store.records(&RecordScope::Session(session.archive), &records::note("")).await?;
+        let notes = stored.iter().filter_map(records::value::<Note>);
+        Ok(notes.map(|note| AskedNote { leaf: note.leaf, spent: note.spent }).collect())
     }
 
     /// Takes the answer to a [`NoteRequest`]: its text, or `None` if the model failed, was cut off or called a tool. It

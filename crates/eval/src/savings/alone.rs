@@ -22,18 +22,21 @@ pub struct Comparison {
 
 /// Each request whose usage is archived.
 ///
-/// Only a compaction that came sooner than the host's saves anything. Alone, the host's context would have grown on
-/// to its limit, and then been as small as ours was made.
+/// Alone, the host's context would have grown on to its limit. It would then have asked its model for a summary, and
+/// been as small as ours was made. Our own notes are no requests, and the caller must add them.
 pub fn against_host_alone(session: &Inspection, assumptions: &Assumptions) -> Vec<Comparison> {
     let originals = &session.originals;
     let Some(newest) = originals.last() else { return Vec::new() };
     let mut log = Transcript::new(newest.message.format(), originals.iter().map(|it| it.message.clone()).collect());
     let mut early = Vec::new();
+    let mut asked = Vec::new();
     let mut limit = assumptions.agents_limit.unwrap_or(usize::MAX);
     for compaction in session.requests.iter().filter(|request| !request.sections.is_empty()) {
         let after = originals.partition_point(|original| original.reference <= compaction.leaf);
         log.host_summaries.push(throughline_core::HostSummary::new(after, ""));
-        if compaction.decision.gate != Gate::Budget {
+        if compaction.decision.gate == Gate::Budget {
+            asked.push(after);
+        } else {
             early.push(after);
             // No host waits until its window is quite full.
             limit = limit.min(compaction.decision.window / 100 * 85);
@@ -48,7 +51,9 @@ pub fn against_host_alone(session: &Inspection, assumptions: &Assumptions) -> Ve
     let mut messages_before = 0;
     for request in &requests.all {
         let size = request.usage.input;
-        let is_early = early.iter().any(|after| (messages_before + 1..=request.messages).contains(after));
+        let is_just_before = |after: &usize| (messages_before + 1..=request.messages).contains(after);
+        let is_early = early.iter().any(is_just_before);
+        let size_before = alone.tokens;
         let is_as_billed = !is_early && request.follows_host_compaction;
         if is_early {
             alone.target = size;
@@ -67,12 +72,12 @@ pub fn against_host_alone(session: &Inspection, assumptions: &Assumptions) -> Ve
         let billed = Bill::as_logged(request, assumptions);
         let read = cached(request, &alone, is_compacted);
         let simulated = Bill::of(request, alone.tokens, read, is_compacted, assumptions);
-        comparisons.push(Comparison {
-            reply: originals[request.messages].reference,
-            time: request.time,
-            billed,
-            alone: if alone.tokens == size && !is_compacted { billed } else { simulated },
-        });
+        let mut bill = if alone.tokens == size && !is_compacted { billed } else { simulated };
+        if is_compacted || asked.iter().any(is_just_before) {
+            bill += Bill::of_hand_over(size_before, assumptions);
+        }
+        let reply = originals[request.messages].reference;
+        comparisons.push(Comparison { reply, time: request.time, billed, alone: bill });
         messages_before = request.messages;
     }
     comparisons

@@ -1,6 +1,11 @@
 use std::ops::AddAssign;
 
+use throughline_core::Spent;
+
 use super::{Assumptions, requests::Request};
+
+/// The most that a note is asked to take. An agent's own summary is taken to be no longer.
+const NOTE_TOKENS: usize = 1_500;
 
 /// What some requests took, in the model's own tokens.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -21,6 +26,23 @@ pub struct Bill {
 }
 
 impl Bill {
+    /// Model calls beside the agent's own requests.
+    pub fn of_spent(spent: Spent, assumptions: &Assumptions) -> Self {
+        let Spent { input, output, .. } = spent;
+        let cached = spent.cache_read.min(input);
+        let prompts = cached as f64 * assumptions.prices.cache_read + (input - cached) as f64;
+        Self { input, cached, output, cost: prompts + output as f64 * assumptions.output_price, ..Self::default() }
+    }
+
+    /// The call for a note or a summary, which reads a context of this size from the cache.
+    pub(super) fn of_hand_over(context: usize, assumptions: &Assumptions) -> Self {
+        let mut spent = Spent::default();
+        spent.input = context;
+        spent.cache_read = context;
+        spent.output = NOTE_TOKENS;
+        Self::of_spent(spent, assumptions)
+    }
+
     pub(super) fn as_logged(request: &Request, assumptions: &Assumptions) -> Self {
         Self::of(request, request.usage.input, request.usage.cache_read, request.follows_host_compaction, assumptions)
     }

@@ -42,6 +42,10 @@ pub struct Assumptions {
     /// Whether the agent still asks for a compaction where its log has one, unless the trigger came first. Its user
     /// may have lowered its limit, or typed `/compact`.
     pub keeps_logged_compactions: bool,
+    /// Whether each compaction in the log cost a model call, which no log records as a request.
+    pub counts_summaries: bool,
+    /// Whether each of ours costs one, for its hand-over note.
+    pub counts_notes: bool,
     /// The o200k tokens of history that a compaction leaves. By default what it leaves in that window.
     pub budget: Option<usize>,
 }
@@ -54,6 +58,8 @@ impl Default for Assumptions {
             window: None,
             agents_limit: None,
             keeps_logged_compactions: false,
+            counts_summaries: false,
+            counts_notes: false,
             budget: None,
         }
     }
@@ -74,9 +80,15 @@ impl Replay {
         let requests = Requests::of(log)?;
         let under = |&trigger: &Trigger| simulation::run(log, &requests, trigger, assumptions);
         let billed = || requests.all.iter().chain(&requests.unmeasured);
+        let mut logged: Vec<Bill> = billed().map(|request| Bill::as_logged(request, assumptions)).collect();
+        for (at, pair) in requests.all.windows(2).enumerate() {
+            if assumptions.counts_summaries && pair[1].follows_host_compaction {
+                logged[at + 1] += Bill::of_hand_over(pair[0].usage.input, assumptions);
+            }
+        }
         Some(Self {
             identities: billed().map(|request| request.identity()).collect(),
-            logged: billed().map(|request| Bill::as_logged(request, assumptions)).collect(),
+            logged,
             courses: Trigger::ALL.iter().map(under).collect(),
             in_view: Vec::new(),
         })

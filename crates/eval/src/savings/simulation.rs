@@ -45,13 +45,18 @@ pub fn run(log: &Transcript, requests: &Requests, trigger: Trigger, assumptions:
         let is_as_full_as_logged = before.is_some_and(|before| now.tokens >= before.usage.input);
         let is_asked = assumptions.keeps_logged_compactions && request.follows_host_compaction && is_as_full_as_logged;
         let is_compacted = is_asked || trigger.decide(&now, &assumptions.prices).verdict == Verdict::Compact;
+        let mut bill = Bill::default();
+        if is_compacted && assumptions.counts_notes {
+            bill += Bill::of_hand_over(now.tokens.saturating_add_signed(-request.growth), assumptions);
+        }
         if is_compacted {
             now.tokens = now.tokens.min(now.target);
             now.carried = 0;
             course.compactions.push(request.messages);
         }
         let cached = cached(request, &now, is_compacted);
-        course.bills.push(Bill::of(request, now.tokens, cached, is_compacted, assumptions));
+        bill += Bill::of(request, now.tokens, cached, is_compacted, assumptions);
+        course.bills.push(bill);
         before = Some(request);
     }
     course.bills.extend(requests.unmeasured.iter().map(|request| Bill::as_logged(request, assumptions)));

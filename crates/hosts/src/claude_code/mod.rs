@@ -41,6 +41,7 @@ pub static HOST: Host = Host {
         gateway: Some(requests::gateway),
         one_run: Some(OneRun { flag: "--plugin-dir", plugin: PLUGIN }),
         compacts_early: true,
+        asks_for_notes: true,
     }),
 };
 
@@ -86,7 +87,11 @@ const WORDINGS: Wordings = Wordings {
         "CRITICAL: Respond with TEXT ONLY",
     ],
     around_folder: &[("Primary working directory: ", '\n')],
-    failed: &["<tool_use_error>", "The user doesn't want to proceed with this tool use.", "[Request interrupted by user"],
+    failed: &[
+        "<tool_use_error>",
+        "The user doesn't want to proceed with this tool use.",
+        "[Request interrupted by user",
+    ],
     edited: &[
         ("The file ", " has been updated"),
         ("The file ", " has been overwritten"),

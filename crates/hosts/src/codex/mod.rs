@@ -46,6 +46,7 @@ pub static HOST: Host = Host {
         gateway: Some(requests::gateway),
         one_run: None,
         compacts_early: false,
+        asks_for_notes: false,
     }),
 };
 
@@ -75,7 +76,12 @@ const WORDINGS: Wordings = Wordings {
     new_tasks: &["Message Type: NEW_TASK"],
     side_prompts: &["You are performing a CONTEXT CHECKPOINT COMPACTION"],
     around_folder: &[("<cwd>", '<')],
-    failed: &["apply_patch verification failed", "Script failed\n", "exec command rejected by user", "patch rejected by user"],
+    failed: &[
+        "apply_patch verification failed",
+        "Script failed\n",
+        "exec command rejected by user",
+        "patch rejected by user",
+    ],
     edited: &[("Success. Updated the following files", ""), ("Script completed\n", "")],
     output_headers: &["Command: ", "Chunk ID: ", "Exit code: ", "Wall time", "Script "],
     reading_tools: &["view_image", "wait", "wait_agent", "request_user_input"],
@@ -91,8 +97,8 @@ const WORDINGS: Wordings = Wordings {
     polling_tools: &["write_stdin", "wait", "wait_agent"],
     stopping_tools: &["close_agent"],
     job_ends: &[
-        "<subagent_notification>", "Process exited with code", "Unknown process id", "Script completed", "Script failed",
-        "\"completed\":",
+        "<subagent_notification>", "Process exited with code", "Unknown process id", "Script completed",
+        "Script failed", "\"completed\":",
     ],
     ..Wordings::NONE
 };

@@ -51,6 +51,7 @@ pub static HOST: Host = Host {
         gateway: Some(gateway),
         one_run: None,
         compacts_early: true,
+        asks_for_notes: true,
     }),
 };
 

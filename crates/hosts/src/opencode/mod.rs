@@ -46,6 +46,8 @@ pub static HOST: Host = Host {
         gateway: None,
         one_run: None,
         compacts_early: true,
+        // Only a fork of the session could ask, and that runs the calls that its model makes.
+        asks_for_notes: false,
     }),
 };
 

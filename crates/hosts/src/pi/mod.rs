@@ -36,5 +36,6 @@ pub static HOST: Host = Host {
         gateway: None,
         one_run: Some(OneRun { flag: "--extension", plugin: "extensions/throughline.ts" }),
         compacts_early: true,
+        asks_for_notes: true,
     }),
 };

@@ -22,6 +22,7 @@ type Labelled = Family<[(&'static str, String); 1], Counter>;
 pub struct Totals {
     requests: Counter,
     compactions: Counter,
+    notes: Counter,
 }
 
 impl Totals {
@@ -33,6 +34,11 @@ impl Totals {
     /// How many of them it compacted anew.
     pub fn compactions(&self) -> u64 {
         self.compactions.get()
+    }
+
+    /// The hand-over notes that it has asked for.
+    pub fn notes(&self) -> u64 {
+        self.notes.get()
     }
 }
 
@@ -87,7 +93,7 @@ impl Default for Metrics {
             compactions,
             retries,
             tokens_saved,
-            totals: Totals::default(),
+            totals: Totals { notes: notes.clone(), ..Totals::default() },
             notes,
             note_input,
             note_cache_read,

@@ -1,16 +1,19 @@
+mod note;
+mod notice;
 mod slash;
 
 use std::{
     io::{self, Read},
     path::PathBuf,
-    time::Instant,
+    time::{Duration, Instant},
 };
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use throughline_engine::{Address, Carries, HostCompaction, HostContext, ToolSpec, Verdict};
+use throughline_core::Usage;
+use throughline_engine::{Address, Carries, HostContext, HostDecision, Settings, ToolSpec};
 use throughline_formats::MAX_LOG_BYTES;
 use throughline_hosts::Host;
 
@@ -21,7 +24,6 @@ use crate::{
     failure::usage,
     logs::{self, Archiver, Log},
     output,
-    overview::tokens,
     settings::{self, SettingsArgs},
 };
 
@@ -64,6 +66,9 @@ enum Action {
     Compact {
         context: HostContext,
         focus: Option<String>,
+        /// The milliseconds that the user has waited for a note.
+        #[serde(default)]
+        waited: u64,
     },
     Tool {
         name: String,
@@ -76,9 +81,22 @@ enum Action {
         prompt: String,
     },
     Tools,
-    /// Whether to compact before the host would.
+    /// Whether to compact before the host would, or else to ask for a note.
     Due {
         context: HostContext,
+        asking: Option<note::Asking>,
+    },
+    /// The question for a note, since the user has asked for a compaction.
+    Question {
+        context: HostContext,
+        asking: note::Asking,
+        focus: Option<String>,
+    },
+    /// The model's answer to a question, or none.
+    Note {
+        id: String,
+        text: Option<String>,
+        usage: Option<Usage>,
     },
     /// What a new session's model should see.
     Start,
@@ -98,13 +116,15 @@ impl Plugin {
         let host = self.agent.name;
         // The proxy compacts, and offers the tools itself.
         let is_proxied = caller::is_proxied(host);
+        let settings = self.settings_for(&request, global);
         match &request.action {
             Action::Tools if is_proxied => return output::json(&json!([])),
             Action::Tools => return output::json(&ToolSpec::allowed_by(access)),
             // This is asked after every step.
-            Action::Due { context } if is_proxied || !context.may_be_due(&self.settings.when_needed()) => {
+            Action::Due { context, .. } if is_proxied || !context.may_be_due(&settings) => {
                 return output::json(&json!({}));
             }
+            Action::Question { .. } if is_proxied || !settings.notes => return output::json(&json!({})),
             Action::Due { .. } if request.log.is_none() && request.export.is_none() => {
                 return output::json(&json!({"wants_history": true}));
             }
@@ -143,37 +163,40 @@ impl Plugin {
                 json!({"text": text})
             }
             Action::Command { line } => json!(slash::answer(engine, &address, &line).await?),
-            Action::Start => json!({"text": engine.opening_pins(&address, &self.settings.now()).await?}),
-            Action::Due { context } => {
-                let decision = engine.decide_for_host(&address, &context, &self.settings.when_needed()).await?;
-                if decision.verdict == Verdict::Compact { json!({"reason": decision.reason}) } else { json!({}) }
+            Action::Start => json!({"text": engine.opening_pins(&address, &settings).await?}),
+            Action::Due { context, asking } => {
+                match (engine.decide_for_host(&address, &context, &settings).await?, asking) {
+                    (HostDecision::Compact(reason), _) => json!({"reason": reason}),
+                    (HostDecision::AskForNote, Some(asking)) => {
+                        json!({"question": asking.question(engine, &address, &context, &settings).await?})
+                    }
+                    _ => json!({}),
+                }
             }
-            Action::Compact { context, focus } => {
-                let mut settings = self.settings.now();
-                settings.focus = focus.filter(|focus| !focus.trim().is_empty()).or(settings.focus);
+            Action::Question { context, asking, .. } => {
+                json!({"question": asking.question(engine, &address, &context, &settings).await?})
+            }
+            Action::Note { id, text, usage } => {
+                json!({"kept": engine.observe_note(&address, &id, text.as_deref(), usage).await?})
+            }
+            Action::Compact { context, waited, .. } => {
                 let compaction = engine.compact_for_host(&address, &context, &settings).await?;
-                told(&context, &compaction, started)
+                notice::with(&compaction, context.tokens, started.elapsed() + Duration::from_millis(waited))
             }
         };
         output::json(&answer)
     }
-}
 
-/// A compaction, with what its user is shown.
-fn told(context: &HostContext, compaction: &HostCompaction, started: Instant) -> Value {
-    let after = tokens(compaction.hosts_own_tokens + compaction.tokens);
-    let sizes = match context.tokens {
-        Some(before) => format!("{} → {after}", tokens(before)),
-        None => format!("to {after}"),
-    };
-    let how = if compaction.summary.is_none() { ", with no model call" } else { "" };
-    let time = started.elapsed().as_millis();
-    json!({
-        "checkpoint": compaction.checkpoint,
-        "kept": compaction.kept,
-        "notice": format!("Throughline compacted {sizes} tokens in {time} ms{how}. /throughline shows what it kept."),
-        "label": format!("Throughline {sizes}"),
-    })
+    fn settings_for(&self, request: &Request, global: &Global) -> Settings {
+        // A subagent cannot be made to compact early.
+        let has_trigger = matches!(request.action, Action::Due { .. }) && request.agent.is_none();
+        let mut settings = if has_trigger { self.settings.when_needed() } else { self.settings.now() };
+        settings.notes = global.notes_in_agents() && !matches!(request.action, Action::Due { asking: None, .. });
+        if let Action::Compact { focus, .. } | Action::Question { focus, .. } = &request.action {
+            settings.focus = focus.clone().filter(|focus| !focus.trim().is_empty()).or(settings.focus);
+        }
+        settings
+    }
 }
 
 fn parse(input: &[u8]) -> Result<Request> {

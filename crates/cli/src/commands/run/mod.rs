@@ -59,6 +59,8 @@ impl Run {
             None => gateways::usual(&self.command)?,
         };
         let mut settings = self.settings.when_needed();
+        // Any other program may have no summary of its own whose cost a note would replace.
+        settings.notes = global.notes.unwrap_or(agent.is_some());
         let engine = self.summarizer.equip(global.engine().await?, &mut settings, |_| {})?;
 
         let mut command = Command::new(program);
@@ -114,5 +116,9 @@ fn summary(totals: &[Totals]) -> String {
     if requests == 0 {
         return "no request came through; does the agent take its address from elsewhere?".into();
     }
-    format!("{}, {}", counted(requests, "request"), counted(sum(Totals::compactions), "compaction"))
+    let counts = format!("{}, {}", counted(requests, "request"), counted(sum(Totals::compactions), "compaction"));
+    match sum(Totals::notes) {
+        0 => counts,
+        notes => format!("{counts}, and {} for hand-over notes (--notes off)", counted(notes, "model call")),
+    }
 }

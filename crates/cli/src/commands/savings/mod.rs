@@ -9,6 +9,7 @@ use throughline_core::text::counted;
 use throughline_eval::savings::{self, Assumptions, Replay};
 
 use crate::{
+    args::Global,
     logs::survey::{self, Surveyed},
     output, settings,
 };
@@ -67,12 +68,12 @@ enum Replayed {
 }
 
 impl Savings {
-    pub async fn run(self) -> Result<()> {
+    pub async fn run(self, global: &Global) -> Result<()> {
         let folders = if self.logs.is_empty() { survey::agents_folders() } else { self.logs.clone() };
         if folders.is_empty() {
             bail!("found no logs of Claude Code, Codex, pi or Gemini CLI; name a log or a folder of logs");
         }
-        let assumptions = self.assumptions();
+        let assumptions = self.assumptions(global);
         let tally = replay_all(survey::logs_at(&folders)?, &assumptions).await?;
         if tally.hosts.is_empty() {
             bail!("no log records its requests' usage, as an agent's own logs do; `throughline eval` needs none");
@@ -84,10 +85,12 @@ impl Savings {
         if self.json { output::json(&report.json()) } else { Ok(output::text(&report.text())?) }
     }
 
-    fn assumptions(&self) -> Assumptions {
+    fn assumptions(&self, global: &Global) -> Assumptions {
         let mut assumptions = Assumptions::default();
         assumptions.window = self.window;
         assumptions.keeps_logged_compactions = true;
+        assumptions.counts_summaries = true;
+        assumptions.counts_notes = global.notes_in_agents();
         assumptions.output_price = self.output_price.map_or(assumptions.output_price, |price| price / self.input_price);
         let prices = &mut assumptions.prices;
         prices.cache_read = self.cache_read_price.unwrap_or(prices.cache_read);

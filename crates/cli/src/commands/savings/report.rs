@@ -52,18 +52,20 @@ impl Report<'_> {
     }
 
     fn method(&self) -> String {
-        let Assumptions { prices, output_price, .. } = self.assumptions;
+        let Assumptions { prices, output_price, counts_notes, .. } = self.assumptions;
         format!(
             "Cost takes ${:.2} a million tokens of input and ${:.2} of output (--input-price, --output-price).\n\
              Reading the cache costs {} times the input's price, and writing it {}. Subscriptions differ.\n\
              Next edit and next value: how much of what the agent used next was in view without a search.\n\
              Those two were measured on {} of the largest logs.\n\
-             The agent does what it did: no extra search or read is counted, nor the cost of its own summaries.",
+             {} one model call, read from the cache, with 1,500 tokens of output.\n\
+             The agent does what it did: no extra search or read is counted.",
             self.input_price,
             self.input_price * output_price,
             prices.cache_read,
             prices.cache_write.map_or("1.25 times, or 2 for an hour".to_owned(), |price| format!("{price} times")),
-            self.tally.probed
+            self.tally.probed,
+            if *counts_notes { "Each of its summaries and our hand-over notes is" } else { "Each of its summaries is" },
         )
     }
 
