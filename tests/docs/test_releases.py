@@ -1,4 +1,4 @@
-"""What a release's manual shows must still work, though it may print something else. `cargo xtask examples` runs this."""
+"""What a release's manual shows must still work, whatever it now prints. `cargo xtask examples` runs this."""
 
 import os
 import subprocess
