@@ -20,6 +20,9 @@ pub fn plugin_of(agent: &str) -> &'static [(&'static str, &'static str)] {
 const CLAUDE_CODE_PLUGIN: &[(&str, &str)] = &[
     (".claude-plugin/plugin.json", include_str!("claude-code/.claude-plugin/plugin.json")),
     ("types/index.d.ts", include_str!("claude-code/types/index.d.ts")),
+    ("hooks/client.ts", include_str!("claude-code/hooks/client.ts")),
+    ("hooks/notes.ts", include_str!("claude-code/hooks/notes.ts")),
+    ("hooks/timing.ts", include_str!("claude-code/hooks/timing.ts")),
     ("hooks/reminders.ts", include_str!("claude-code/hooks/reminders.ts")),
     ("hooks/register.ts", include_str!("claude-code/hooks/register.ts")),
 ];

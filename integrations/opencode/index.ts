@@ -11,7 +11,7 @@ interface Note {
   view?: view.View | undefined;
 }
 
-interface Info {
+export interface Info {
   parentID?: string;
   metadata?: { throughline?: Note };
 }
@@ -79,9 +79,9 @@ class Sessions {
       // After opencode's own summary, the size says nothing of the room that there is.
       const before = isOutdated ? undefined : tokens;
       const context = { messages, tokens: before, window: limit?.context, allows_gaps: true, reason };
-      const { checkpoint, kept, notice } = await this.#client.compact(await this.#export(id), context);
+      const { checkpoint, kept, notice, label } = await this.#client.compact(await this.#export(id), context);
       const ids = messages.filter((_, index) => kept.includes(index)).map((message) => message.id);
-      const next = { checkpoint, kept: ids, through: view.newestTime(turns) };
+      const next = { checkpoint, kept: ids, through: view.newestTime(turns), label };
       await this.#save({ session: id, view: next });
       this.#warned.delete(id);
       this.#tell(notice, "info");

@@ -1,8 +1,9 @@
-// /throughline in opencode's terminal screen. `tui.json` names this module.
+// /throughline and the label in opencode's terminal screen. `tui.json` names this module.
 
 import type { TuiPluginApi, TuiPluginModule } from "@opencode-ai/plugin/tui";
 
 import { causeOf, Client } from "../shared/client.ts";
+import type { Info } from "./index.ts";
 
 const client = new Client("opencode");
 
@@ -36,6 +37,24 @@ async function converse(api: TuiPluginApi, line: string): Promise<void> {
   api.ui.dialog.setSize("xlarge");
 }
 
+/** What we use of the renderer, which opencode provides when it runs. */
+interface Renderer {
+  createElement: (tag: string) => object;
+  insert: (parent: object, text: () => string) => void;
+  setProp: (element: object, name: string, value: unknown) => void;
+}
+
+async function showLabel(api: TuiPluginApi): Promise<void> {
+  const { createElement, insert, setProp } = (await import("@opentui/solid" as string)) as Renderer;
+  function label(_: unknown, { session_id: id }: { session_id: string }): object {
+    const element = createElement("text");
+    setProp(element, "fg", api.theme.current.textMuted);
+    insert(element, () => (api.state.session.get(id) as Info | undefined)?.metadata?.throughline?.view?.label ?? "Throughline");
+    return element;
+  }
+  api.slots.register({ slots: { session_prompt_right: label } });
+}
+
 export default {
   id: "throughline",
   tui(api) {
@@ -47,6 +66,6 @@ export default {
       run: () => converse(api, ""),
     };
     (api.keymap as { registerLayer: (layer: object) => void }).registerLayer({ commands: [command] });
-    return Promise.resolve();
+    return showLabel(api).catch(() => undefined);
   },
 } satisfies TuiPluginModule;

@@ -22,6 +22,8 @@ export interface View {
   kept: string[];
   /** When the newest message that it knew was created. */
   through: number;
+  /** For the status line. */
+  label?: string;
 }
 
 export interface Limit {

@@ -133,7 +133,9 @@ export default async function throughline(pi: ExtensionAPI): Promise<void> {
     }
     const session = sessionOf(context);
     const situation = situationOf(pi, context);
-    const request = event.outcome === "completed" ? notes.lastRequest : undefined;
+    // Without a screen, pi ends after its last step.
+    const goesOn = event.outcome === "completed" && (context.hasUI || event.toolResults.length > 0);
+    const request = goesOn ? notes.lastRequest : undefined;
     const { reason, question } = await client.due(() => Promise.resolve(session), situation, request);
     if (question) {
       notes.start(context, session, question);

@@ -6,6 +6,7 @@ import re
 import pytest
 
 from hosts import ClaudeCode, Codex
+from model import note
 from scenario import (
     RULE,
     assert_keeps_instructions,
@@ -130,7 +131,8 @@ def test_run_compacts_for_one_run_and_changes_no_settings(host, model, throughli
     assert model.of("summary") == []
     assert all(RULE in seen.text for seen in model.of("main"))
     *_, counts, advice = host.stderr.splitlines()
-    assert re.fullmatch(r"throughline: \d+ requests, \d compactions", counts)
+    assert re.fullmatch(r"throughline: \d+ requests, \d compactions, and \d model calls for hand-over notes.*", counts)
+    assert note(1) in "".join(checkpoints(model.of("main")))
     assert "resume this session under `throughline run --proxy --`" in advice
     # Codex notes by itself that it trusts the project.
     assert settings is None or host.settings.read_bytes().startswith(settings)

@@ -10,6 +10,7 @@ import pytest
 
 from gemini_api import MODEL, Gemini, Seen
 from hosts import DUMMY_KEY, INSTRUCTIONS, PATIENCE_SECONDS, Host, write_json
+from model import NOTE_QUESTION, note
 from process import Proxy
 from replies import Reply
 
@@ -80,6 +81,8 @@ def gemini():
         server.asides = []
 
         def aside(path, seen):
+            if NOTE_QUESTION in seen.text:
+                return Reply(note(1))
             if "alt=sse" in path:
                 return None
             server.asides.append(seen)

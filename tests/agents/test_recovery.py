@@ -67,7 +67,7 @@ def test_a_screenshot_comes_back_through_the_proxy(host, model, start_proxy):
 
 
 @pytest.mark.usefixtures("_installed")
-@pytest.mark.parametrize("host", [Pi, Opencode], indirect=True)
+@pytest.mark.parametrize("host", [ClaudeCode, Pi, Opencode], indirect=True)
 def test_a_prompt_brings_back_what_it_points_to_and_small_talk_nothing(host, model):
     model.scripts["main"].extend(reading(host, range(1, 16)))
     host.prompt("Read the tables.")

@@ -7,13 +7,13 @@ from itertools import pairwise
 import pytest
 
 from hosts import ClaudeCode, Host, Opencode, Pi
-from model import Model, Seen
+from model import NOTE_QUESTION, Model, Seen, note
 from replies import Reply
 from rules import history
 from scenario import RULE, checkpoints, detail
 from screen import Screen
 
-NOTICE = r"compacted (\d+)K → (\d+)K tokens in \d+ ms, with no model call"
+NOTICE = r"compacted \d+K → \d+K tokens in \d+ m?s, with.* model call"
 SKILL = "Always run the zebra check before the yak step."
 Start = Callable[..., Screen]
 
@@ -80,6 +80,24 @@ def assert_steers(screen: Screen, model: Model) -> None:
     assert "The largest:" not in last
 
 
+def assert_compact_waits_for_a_note(screen: Screen, model: Model, tables: range) -> None:
+    model.seconds_for_a_note = 2
+    # Only the second is sure to find no note that was asked for before.
+    for reply in ("Once.", "Twice."):
+        model.scripts["main"].extend([*read_tables(screen.host, tables), Reply(reply)])
+        screen.enter("Go on.")
+        screen.wait_for(reply)
+        screen.enter("/compact the pallets")
+        shown = screen.wait_until(lambda text, reply=reply: re.search(NOTICE, text.rpartition(reply)[2]) is not None)
+    assert re.search(r"in \d+ s, with a hand-over note \(one model call\)", shown.rpartition("Twice.")[2])
+    assert "the pallets" in model.of("note")[-1].text.rpartition(NOTE_QUESTION)[2]
+
+    model.scripts["main"].append(Reply("Thrice."))
+    screen.enter("Go on.")
+    screen.wait_for("Thrice.")
+    assert note(len(model.of("note"))) in model.of("main")[-1].text
+
+
 def said(seen: Seen, *roles: str) -> str:
     turns = [message["content"] for message in history(seen.request) if message["role"] in roles]
     blocks = [block for turn in turns for block in ([{"text": turn}] if isinstance(turn, str) else turn)]
@@ -130,6 +148,7 @@ def test_claude_code_plans_with_a_skill_through_two_compactions(host, model, thr
     screen.wait_for("Searched.")
     assert "pallet 7 went to bay 3598," in model.of("main")[-1].text
     assert_steers(screen, model)
+    assert_compact_waits_for_a_note(screen, model, range(0))
 
 
 @pytest.mark.parametrize("host", [Pi], indirect=True)
@@ -148,18 +167,18 @@ def test_pi_works_with_a_skill_through_two_compactions(host, model, throughline,
     assert re.search(NOTICE, shown)
     assert re.search(r"Throughline \d+K → \d+K\s*$", shown)
     assert_steers(screen, model)
-
-    screen.enter("/compact")
-    screen.wait_until(lambda text: re.search(NOTICE, text.rpartition("Noted all that.")[2]) is not None)
+    # pi refuses to compact a short history.
+    assert_compact_waits_for_a_note(screen, model, range(30, 34))
 
 
 @pytest.mark.parametrize("host", [Opencode], indirect=True)
-def test_opencode_has_the_command(host, model, throughline, start):
+def test_opencode_has_the_label_and_the_command(host, model, throughline, start):
     throughline("install", host.name)
     model.scripts["main"].extend([*read_tables(host, range(1, 16)), Reply("All read.")])
     screen = start()
     screen.enter("Read every table.")
     screen.wait_for("All read.")
+    screen.wait_until(lambda text: re.search(r"Throughline \d+K → \d+K", text) is not None)
     screen.enter("/throughline")
     screen.wait_for("The largest:")
     screen.enter("restore 3")

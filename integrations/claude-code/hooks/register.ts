@@ -1,32 +1,17 @@
 // Throughline in Claude Code: its compactor, the recovery tools, and /throughline. The command hooks archive the log.
 
-import type {
-  EngineInterface,
-  ModelUsage,
-  Register,
-  SessionCompactInput,
-  SessionMessage,
-  ToolCallInput,
-  ToolCallResult,
-  TurnStepInput,
-  TurnUsage,
-} from "claude-code";
+import type { EngineInterface, Register, SessionCompactInput, SessionMessage, ToolCallInput, ToolCallResult } from "claude-code";
 
 import type { ThroughlineReminder as Reminder } from "../types/index.d.ts";
-import { COMMAND, COMPACTS } from "./command.ts";
+import { ask, causeOf } from "./client.ts";
+import { COMPACTS } from "./command.ts";
+import { cancelNote, endNotes, observeStep, waitForNote } from "./notes.ts";
 import { after, bearsOnUs, isRepeated } from "./reminders.ts";
+import { afterStep, beforeTurn, restoreLimit } from "./timing.ts";
 
-const PATIENCE_MILLISECONDS = 20_000;
-const NOTE_MILLISECONDS = 180_000;
-/** How long /compact waits for a note that it asks for. */
-const MANUAL_NOTE_MILLISECONDS = 30_000;
-/** How long it waits for one that is under way. That counts against the ten seconds that a hook has. */
-const PENDING_NOTE_MILLISECONDS = 6_000;
 const PREFIX = "mcp__throughline__";
 const OUR_TOOLS = /^mcp__throughline__history_/;
 const LOOKUPS = /^mcp__throughline__history_(search|read)$/;
-/** The smallest that Claude Code takes. It then compacts from about 67K tokens on. */
-const SMALLEST_WINDOW = "100000";
 const MODE = { plugin: "engine", key: "mode" } as const;
 const REMINDERS = { plugin: "throughline", key: "reminders" } as const;
 
@@ -49,43 +34,16 @@ interface Compaction {
   label: string;
 }
 
-interface Question {
-  id: string;
-  prompt: string;
-}
-
-interface Due {
-  /** Why to compact now. */
-  reason?: string;
-  question?: Question | null;
-}
-
 let label = "Throughline";
 let hasTools = false;
-let lastRequestTime: number | undefined;
-/** Set while Claude Code is told to compact early, with the user's own value of the variable. */
-let early: { reason: string; usualWindow: string | undefined } | undefined;
-/** Whether the provider has run a tool by itself, as it then could for a note. */
-let providerRunsTools = false;
-/** The hand-over notes that are being written, by their subagent. */
-const pendingNotes = new Map<string | undefined, { stop: AbortController; stored: Promise<unknown> }>();
+let isInteractive = false;
 const subagentsReminders = new Map<string, Reminder[]>();
 /** Reminders come all at once, and are noted one after the other. */
 let noting = Promise.resolve(false);
 
-function causeOf(error: unknown): string {
-  return error instanceof Error ? error.message : String(error);
-}
-
-async function ask<Answer>($: EngineInterface, request: object): Promise<Answer> {
-  const { transcriptPath } = await $.session.info();
-  const session = { session: await $.session.id(), folder: await $.session.cwd(), log: transcriptPath || undefined };
-  const options = { stdin: JSON.stringify({ ...session, ...request }), timeoutMs: PATIENCE_MILLISECONDS };
-  const { exitCode, stdout, stderr } = await $.process.run([...COMMAND, "plugin", "claude-code"], options);
-  if (exitCode !== 0) {
-    throw new Error(stderr.trim().split("\n")[0]);
-  }
-  return JSON.parse(stdout) as Answer;
+/** Whether a note could hold up an exit after this agent's turn, as it would that of `claude -p`. */
+function mayExit(agent: string | undefined): boolean {
+  return agent !== undefined || !isInteractive;
 }
 
 async function offerTools($: EngineInterface): Promise<void> {
@@ -141,100 +99,6 @@ async function repeatReminders($: EngineInterface, agentId: string | undefined):
   }
 }
 
-function promptTokens(usage: ModelUsage): number {
-  return usage.input_tokens + usage.cache_creation_input_tokens + usage.cache_read_input_tokens;
-}
-
-/** `undefined` where the provider could run a tool by itself, as it does an advisor. */
-async function wayOfAsking($: EngineInterface): Promise<"prompt" | undefined> {
-  const hasAdvisor = Boolean(await $.settings.read({ key: "advisorModel" }));
-  return hasAdvisor || providerRunsTools ? undefined : "prompt";
-}
-
-/** Has the agent's model answer after its last request, and stores the answer. It never fails. */
-async function writeNote($: EngineInterface, agentId: string | undefined, question: Question, timeoutMs: number): Promise<void> {
-  const stop = new AbortController();
-  const request = { from: { agentId }, prompt: question.prompt, timeoutMs };
-  const stored = $.model.complete(request, { signal: stop.signal }).then((reply) => {
-    const isNote = reply.isAnswered && !reply.content?.some((block) => block.type.endsWith("tool_use"));
-    const { cache_read_input_tokens: cache_read, output_tokens: output } = reply.usage;
-    const answer = { text: isNote ? reply.text : undefined, usage: { input: promptTokens(reply.usage), cache_read, output } };
-    return stop.signal.aborted ? undefined : ask($, { action: "note", agent: agentId, id: question.id, ...answer });
-  });
-  pendingNotes.set(agentId, { stop, stored: stored.catch(() => undefined) });
-  await stored.catch(() => undefined);
-  if (!stop.signal.aborted) {
-    pendingNotes.delete(agentId);
-  }
-}
-
-function cancelNote(agentId: string | undefined): void {
-  pendingNotes.get(agentId)?.stop.abort();
-  pendingNotes.delete(agentId);
-}
-
-/** Gives the milliseconds that it has waited. */
-async function waitForNote($: EngineInterface, focus: string | undefined): Promise<number> {
-  const start = await $.clock.now();
-  const pending = pendingNotes.get(undefined);
-  const asking = await wayOfAsking($);
-  if (pending) {
-    await Promise.race([pending.stored, $.clock.sleep(PENDING_NOTE_MILLISECONDS)]);
-  } else if (asking && lastRequestTime !== undefined) {
-    const { tokens, window } = (await $.session.usage()).context;
-    const { question } = await ask<Due>($, { action: "question", context: { tokens, window }, asking, focus });
-    if (question) {
-      await writeNote($, undefined, question, MANUAL_NOTE_MILLISECONDS);
-    }
-  }
-  return Math.round((await $.clock.now()) - start);
-}
-
-/** Asks for a note if a compaction is near, and gives the reason for one that is due. */
-async function check($: EngineInterface, agent: string | undefined, tokens: number, idle: number): Promise<string | undefined> {
-  const { window, breakdown } = (await $.session.usage({ breakdown: "summary" })).context;
-  const context = { tokens, window, limit: breakdown?.autoCompactThreshold, model: await $.session.model(), idle };
-  // A new process has no request to add a question to.
-  const canAsk = lastRequestTime !== undefined && breakdown?.isAutoCompactEnabled;
-  const asking = canAsk ? await wayOfAsking($) : undefined;
-  const { reason, question } = await ask<Due>($, { action: "due", agent, context, asking });
-  if (question) {
-    void writeNote($, agent, question, NOTE_MILLISECONDS);
-  }
-  return reason;
-}
-
-/** A plugin cannot compact in the middle of a turn, but it can make Claude Code's own limit come near. */
-async function compactEarlyIfDue($: EngineInterface, tokens: number | undefined): Promise<void> {
-  if (!COMPACTS || early || tokens === undefined) {
-    return;
-  }
-  const now = await $.clock.now();
-  const reason = await check($, undefined, tokens, Math.round((now - (lastRequestTime ?? now)) / 1000));
-  if (reason !== undefined) {
-    early = { reason, usualWindow: await $.env.get("CLAUDE_CODE_AUTO_COMPACT_WINDOW") };
-    await $.env.set("CLAUDE_CODE_AUTO_COMPACT_WINDOW", SMALLEST_WINDOW);
-  }
-}
-
-async function afterStep($: EngineInterface, step: TurnStepInput, usage: TurnUsage): Promise<void> {
-  const tokens = promptTokens(usage) + usage.output_tokens;
-  if (!step.agentId) {
-    lastRequestTime = await $.clock.now();
-    await compactEarlyIfDue($, tokens);
-  } else if (COMPACTS && step.model === (await $.session.model())) {
-    // Only for the main conversation's model do we know the limit.
-    await check($, step.agentId, tokens, 0);
-  }
-}
-
-async function restoreLimit($: EngineInterface): Promise<void> {
-  if (early) {
-    await $.env.set("CLAUDE_CODE_AUTO_COMPACT_WINDOW", early.usualWindow);
-    early = undefined;
-  }
-}
-
 function held(message: SessionMessage): object {
   return {
     id: message.handle,
@@ -272,6 +136,7 @@ async function compact($: EngineInterface, event: SessionCompactInput, reason: s
 
 export const register: Register = (on) => {
   on("session.start", async ($, event, next) => {
+    isInteractive = event.isInteractive;
     await offerTools($).catch(() => undefined);
     await $.command.register({
       name: "throughline",
@@ -283,8 +148,7 @@ export const register: Register = (on) => {
 
   on("session.end", async ($, event, next) => {
     label = "Throughline";
-    lastRequestTime = undefined;
-    [...pendingNotes.keys()].forEach(cancelNote);
+    endNotes();
     await restoreLimit($);
     return next(event);
   });
@@ -297,8 +161,8 @@ export const register: Register = (on) => {
       return { skip: "Throughline compacts at once when that is due." };
     }
     const isAutomatic = event.trigger === "auto";
-    const reason = isAutomatic && !event.agentId ? early?.reason : undefined;
-    await restoreLimit($);
+    const lowered = await restoreLimit($);
+    const reason = isAutomatic && !event.agentId ? lowered : undefined;
     try {
       const compaction = await compact($, event, reason);
       // After any other, a prompt comes first and brings them along.
@@ -331,23 +195,24 @@ export const register: Register = (on) => {
   });
 
   on("turn.start", async ($, event, next) => {
-    if (!event.agentId) {
-      await compactEarlyIfDue($, (await $.session.usage()).context.tokens).catch(() => undefined);
+    if (COMPACTS && !event.agentId) {
+      await beforeTurn($).catch(() => undefined);
     }
     return next(event);
   });
 
   on("turn.step", async function* ($, event, next) {
     const result = yield* next(event);
-    providerRunsTools ||= result.serverToolUses !== undefined;
-    if (result.usage) {
-      await afterStep($, event, result.usage).catch(() => undefined);
+    observeStep(result);
+    if (COMPACTS && result.usage) {
+      const takesNote = result.toolUses.length > 0 || !mayExit(event.agentId);
+      await afterStep($, event, result.usage, takesNote).catch(() => undefined);
     }
     return result;
   });
 
   on("turn.complete", (_, event, next) => {
-    if (event.agentId) {
+    if (mayExit(event.agentId)) {
       cancelNote(event.agentId);
     }
     return next(event);

@@ -29,6 +29,9 @@ pub fn check(agent: &Host) -> Result<Option<String>> {
     let ran = run("--version").ok().with_context(|| format!("it runs {program}, which does not start; {again}"))?;
     let reported = String::from_utf8_lossy(&ran.stdout);
     ensure!(reported.split_whitespace().last() == Some(&version), "{program} is not version {version}; {again}");
+    let was_written = |text: &str| steps.iter().any(|done| done.step.value == text);
+    let is_current = throughline_integrations::plugin_of(agent.name).iter().all(|(_, text)| was_written(text));
+    ensure!(is_current || proxy.is_some(), "its plugin is from another build; {again}");
     for done in steps {
         ensure!(step::holds(&done.step, &mut files)?, "{} was changed or removed; {again}", step::place(&done.step));
     }

@@ -34,6 +34,12 @@ fn savings_finds_the_agents_logs_and_names_the_cheapest_trigger() {
     let saved = |at: usize| found["triggers"][at]["saved"].as_f64().unwrap();
     assert!(saved(2) > 0.1 && saved(2) > saved(0), "{found}");
 
+    // Each note reads the context and writes 1,500 tokens.
+    let without_notes = scratch.run(&["savings", "--json", "--input-price", "10", "--notes", "off"]).json();
+    let (bill, cheaper) = (&found["triggers"][2]["bill"], &without_notes["triggers"][2]["bill"]);
+    let added_output = bill["output"].as_u64().unwrap() - cheaper["output"].as_u64().unwrap();
+    assert!(added_output > 0 && added_output == 1_500 * bill["compactions"].as_u64().unwrap(), "{found}");
+
     let text = scratch.run(&["savings"]).ok().stdout;
     assert!(
         text.starts_with("A simulation") && text.ends_with("throughline run --trigger economy -- claude\n"),

@@ -199,6 +199,7 @@ fn the_doctor_names_each_fault_and_installing_again_mends_it() {
     let receipt = ".hermes/throughline-install.json";
     for (name, old, new, fault) in [
         (receipt, concat!('"', env!("CARGO_PKG_VERSION"), '"'), "\"0.0.1\"", "version 0.0.1 installed it"),
+        (receipt, "PROTOCOL = 1", "PROTOCOL = 0", "its plugin is from another build"),
         (receipt, PROGRAM, "/no/such/program", "does not start"),
         (".hermes/plugins/throughline/_rpc.py", "PROTOCOL = 1", "PROTOCOL = 0", "_rpc.py was changed"),
         (".hermes/config.yaml", "engine: throughline", "engine: compressor", "context.engine in"),
@@ -313,6 +314,18 @@ fn a_bare_install_finds_the_agents_and_tells_of_compact_at() {
     assert_eq!(notes.matches("compact-at").count(), 1, "{notes}");
     assert_eq!(user.ok(&["doctor"]).matches("has not reached us yet").count(), 2);
     assert_eq!((user.read(".claude/settings.json").as_str(), user.ok(&["install", "claude"]).as_str()), ("{}", ""));
+}
+
+#[test]
+fn it_tells_what_notes_cost_and_carries_only_a_typed_choice() {
+    let user = User::new();
+    let module = ".pi/agent/extensions/throughline/shared/command.ts";
+    let tells = |arguments: &[&str]| text(&user.run(arguments).stderr).contains("costs one model call");
+    assert!(tells(&["install", "pi"]) && !tells(&["install", "opencode"]));
+    assert!(!tells(&["install", "pi", "--notes", "off"]) && user.read(module).contains(r#""--notes","off""#));
+
+    let config = user.write("config.toml", "notes = false");
+    assert!(!tells(&["install", "pi", "--config", config.to_str().unwrap()]) && !user.read(module).contains("--notes"));
 }
 
 #[test]

@@ -64,6 +64,16 @@ impl Session {
         self.ask(&["--budget", "15k"], json!({"action": "compact", "context": context}))
     }
 
+    fn question(&self, flags: &[&str], limit: Option<usize>, asking: Value) -> Value {
+        let context = json!({"tokens": self.tokens, "window": WINDOW, "limit": limit});
+        self.ask(flags, json!({"action": "due", "context": context, "asking": asking}))["question"].clone()
+    }
+
+    fn stats(&self) -> Value {
+        self.ask(&[], json!({"action": "archive"}));
+        serde_json::from_str::<Value>(&self.user.ok(&["stats", "--json"])).unwrap()[0].take()
+    }
+
     fn slash(&self, line: &str) -> Value {
         self.ask(&[], json!({"action": "command", "line": line}))
     }
@@ -84,19 +94,79 @@ fn the_trigger_and_the_chosen_size_apply_to_a_plugin() {
 }
 
 #[test]
-fn only_a_compaction_that_comes_before_the_agents_own_saves_anything() {
-    for (reason, saved) in [(None, 0), (Some("the context has reached 100000 tokens"), 3)] {
+fn a_compaction_saves_the_agents_summary_and_an_early_one_the_rest_of_the_context() {
+    // Each of the three requests since an early one has about 70K tokens less.
+    for (reason, saved) in [(None, 90_000..110_000), (Some("the context has reached 100000 tokens"), 190_000..230_000)]
+    {
         let mut session = Session::new();
         session.work(9);
         session.compact(reason);
         session.work(3);
-        session.slash("");
-        let rows: Value = serde_json::from_str(&session.user.ok(&["stats", "--json"])).unwrap();
-        assert_eq!((&rows[0]["compactions"], &rows[0]["tokens"]), (&json!(1), &json!(690_000)));
-        // Each request since has about 70K tokens less.
-        assert_eq!((rows[0]["tokens_saved"].as_f64().unwrap() / 70_000.0).round(), f64::from(saved), "{rows}");
-        assert_eq!(rows[0]["dollars_saved"].as_f64().unwrap() > 0.0, saved > 0);
+        let row = session.stats();
+        assert_eq!((&row["compactions"], &row["tokens"]), (&json!(1), &json!(690_000)));
+        assert!(
+            saved.contains(&row["tokens_saved"].as_i64().unwrap()) && row["dollars_saved"].as_f64() > Some(0.0),
+            "{row}"
+        );
         assert!(session.user.ok(&["report", "--html", "-"]).contains("saved against the agent alone"));
+    }
+}
+
+#[test]
+fn a_note_is_asked_for_once_when_our_limit_or_the_agents_is_near() {
+    for (flags, limit, is_asked) in [
+        (&[][..], None, false),
+        (&[], Some(110_000), true),
+        (&[], Some(100_000), false),
+        (&["--compact-at", "110k"], None, true),
+        (&["--compact-at", "110k", "--notes", "off"], None, false),
+    ] {
+        let mut session = Session::new();
+        session.work(9);
+        assert_eq!(session.question(flags, limit, json!("prompt")).is_object(), is_asked, "{flags:?} {limit:?}");
+        assert!(session.question(flags, limit, json!("prompt")).is_null());
+    }
+}
+
+#[test]
+fn a_request_gets_the_question_unless_its_provider_could_run_a_tool() {
+    let mut session = Session::new();
+    session.work(9);
+    let asked = |tool: &str| {
+        let request = json!({"model": "m", "tools": [{"type": tool}], "input": [{"role": "user", "content": "Go."}]});
+        session.question(&[], Some(110_000), json!({"request": request}))
+    };
+    assert!(asked("web_search").is_null());
+    let question = asked("local_shell");
+    assert_eq!(question["request"]["input"][0]["content"], "Go.");
+    assert!(question["request"]["input"][1].to_string().contains("hand-over note"), "{question}");
+}
+
+#[test]
+fn the_notice_and_the_figures_say_what_a_note_cost() {
+    for (text, told) in
+        [(Some("All rows are in order."), "with a hand-over note"), (None, "without the hand-over note")]
+    {
+        let mut session = Session::new();
+        session.work(9);
+        let before = session.stats();
+        let id = session.question(&[], Some(110_000), json!("prompt"))["id"].take();
+        let usage = json!({"input": 100_000, "cache_read": 90_000, "output": 1_000});
+        session.ask(&[], json!({"action": "note", "id": id, "text": text, "usage": usage}));
+
+        let after = session.stats();
+        let added = |figure: &str| after[figure].as_f64().unwrap() - before[figure].as_f64().unwrap();
+        assert_eq!(
+            ["notes", "note_tokens", "tokens", "tokens_saved"].map(added),
+            [1.0, 101_000.0, 100_000.0, -100_000.0]
+        );
+        assert!((added("dollars") - (9_000.0 + 10_000.0 + 5_000.0) * 3e-6).abs() < 1e-9, "{after}");
+        assert!(session.user.ok(&["report", "--html", "-"]).contains("model calls for hand-over notes"));
+
+        session.work(1);
+        let notice = session.compact(None)["notice"].to_string();
+        assert!(notice.contains(&format!("{told} (one model call")), "{notice}");
+        assert!(session.stats()["seconds_avoided"].as_u64() > Some(0));
     }
 }
 
