@@ -57,13 +57,16 @@ class AgentsSdkChat:
         self.session = SQLiteSession(ID)
         self.agent = SdkAgent("clerk")
 
-    def say(self, prompt):
+    def run(self, input, **options):
         async def run():
             async with client_of(self.url) as client:
                 config = {"model": OpenAIResponsesModel("scripted", client)}
-                return await self.runner.run(self.agent, prompt, session=self.session, run_config=config)
+                return await self.runner.run(self.agent, input, session=self.session, run_config=config, **options)
 
-        return asyncio.run(run()).final_output
+        return asyncio.run(run())
+
+    def say(self, prompt):
+        return self.run(prompt).final_output
 
     def remove(self, words):
         items = asyncio.run(self.session.get_items(limit=1_000))

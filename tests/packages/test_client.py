@@ -76,6 +76,16 @@ def test_a_client_that_names_its_application_reaches_its_own_users_and_no_others
     assert [len(line.sessions(caller=caller, end_user="ann")) for caller in ("shop", "bank")] == [0, 1]
 
 
+def test_a_loop_of_ones_own_can_get_a_picture_back(line):
+    url = "https://shop.example/screen.png"
+    session = line.session("chat-1")
+    session.ingest([{"role": "user", "content": [{"type": "image_url", "image_url": {"url": url}}]}])
+    answer = session.look_up("history_read", '{"reference": 1}')
+    assert [attachment["url"] for attachment in answer.attachments] == [url]
+    assert "follows" in answer.text
+    assert "cannot be shown here" in session.tool("history_read", {"reference": 1})
+
+
 def test_a_tool_reads_the_history_that_its_own_session_object_was_given(line):
     ours, theirs = line.session("demo"), line.session("demo")
     ours.prepare([{"role": "user", "content": "My locker is L-1."}])

@@ -7,7 +7,9 @@ import shutil
 import socket
 import socketserver
 import threading
+import time
 import uuid
+from types import SimpleNamespace
 from urllib.parse import urlsplit
 
 import pytest
@@ -27,12 +29,13 @@ class Relay(socketserver.ThreadingTCPServer):
 
     daemon_threads = True
 
-    def __init__(self):
+    def __init__(self, monkeypatch):
         super().__init__(("127.0.0.1", 0), socketserver.BaseRequestHandler)
         self.target = urlsplit(POSTGRES)
         self.url = POSTGRES.replace(f":{self.target.port}", f":{self.server_address[1]}")
         self.is_up = True
         self.clients = []
+        self._monkeypatch = monkeypatch
 
     def finish_request(self, request, _):
         if self.is_up:
@@ -47,6 +50,13 @@ class Relay(socketserver.ThreadingTCPServer):
             with contextlib.suppress(OSError):
                 client.shutdown(socket.SHUT_RDWR)
 
+    def restore(self):
+        """A minute later, when an adapter tries again even after a slow failure."""
+        self.is_up = True
+        self._monkeypatch.setattr(
+            "throughline_ai._outage.time", SimpleNamespace(monotonic=lambda: time.monotonic() + 60)
+        )
+
 
 def carry(source, target):
     with contextlib.suppress(OSError):
@@ -57,8 +67,8 @@ def carry(source, target):
 
 
 @pytest.fixture
-def relay():
-    with Relay() as server:
+def relay(monkeypatch):
+    with Relay(monkeypatch) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
         server.shutdown()
@@ -83,7 +93,7 @@ def test_an_application_starts_while_postgres_is_down_and_catches_up(on_postgres
     assert "cannot be read at the moment" in results_of(chat, upstream, SEARCH)[0]
     assert len(warnings(caplog)) == 1
 
-    relay.is_up = True
+    relay.restore()
     talk_until_compacted(chat, upstream)
     assert "Searches" in sent_since(upstream, -1), "the tools have their descriptions"
     assert "floor 3" in results_of(chat, upstream, SEARCH)[0]
@@ -104,7 +114,7 @@ def test_a_compacted_chat_goes_on_from_its_last_request_while_postgres_is_down(
     assert history(upstream.accepted[-1].request)[: len(last)] == last
     assert len(warnings(caplog)) == 1
 
-    relay.is_up = True
+    relay.restore()
     chat.say("Goodbye.")
     assert "floor 3" in on_postgres.session(ID).search("heron locker").text
 

@@ -1,17 +1,24 @@
 """The agent's own model writes a hand-over note in the background. node/production.test.ts has the AI SDK's."""
 
 import asyncio
+import dataclasses
 import json
 import threading
 
 import pytest
 from langchain.agents import create_agent
-from pydantic_ai import Agent
+from langchain.agents.middleware import ExtendedModelResponse, ModelRetryMiddleware, wrap_model_call
+from langchain.agents.structured_output import ProviderStrategy
+from langchain_core.messages import HumanMessage
+from langgraph.types import Command
+from pydantic import BaseModel
+from pydantic_ai import Agent, NativeOutput
+from pydantic_ai.capabilities import AbstractCapability
 from pydantic_ai.models.openai import OpenAIChatModel
 from pydantic_ai.providers.openai import OpenAIProvider
 
 from agents import Agent as SdkAgent
-from agents import OpenAIResponsesModel, function_tool
+from agents import OpenAIResponsesModel, WebSearchTool, function_tool
 from chats import ID, AgentsSdkChat, LangChainChat, PydanticChat
 from drivers.openai_agents_sdk import client_of
 from replies import Reply
@@ -23,7 +30,8 @@ ROUNDS = 12
 
 
 def asks_for_note(request):
-    return "hand-over note" in json.dumps(history(request)[-1]) and "<history-checkpoint>" not in json.dumps(history(request)[-1])
+    last = json.dumps(history(request)[-1])
+    return "hand-over note" in last and "<history-checkpoint>" not in last
 
 
 class Surveyor:
@@ -72,9 +80,10 @@ async def in_agents_sdk(line, upstream, read_report, **settings):
     return (await chat.runner.run(agent, FIRST, session=chat.session, max_turns=50)).final_output
 
 
-async def in_pydantic_ai(line, upstream, read_report, **settings):
+async def in_pydantic_ai(line, upstream, read_report, later=(), **settings):
     model = OpenAIChatModel("scripted", provider=OpenAIProvider(openai_client=client_of(upstream.url)))
-    agent = Agent(model, tools=[read_report], capabilities=[PydanticChat(line, upstream, **settings).capability])
+    capabilities = [PydanticChat(line, upstream, **settings).capability, *later]
+    agent = Agent(model, tools=[read_report], capabilities=capabilities)
     return (await agent.run(FIRST, conversation_id=ID)).output
 
 
@@ -129,6 +138,77 @@ def test_a_note_that_calls_a_tool_has_no_effect(line, upstream, run):
     survey(run, line, surveyor, waits=True, notes=True)
     assert any(map(asks_for_note, surveyor.requests()))
     assert NOTE not in json.dumps(surveyor.requests())
+
+
+def chat_through_a_compaction(chat, upstream, answer="Filed."):
+    """The requests for a note. A blocking run's note is waited for, as a user's pause would."""
+    upstream.script.extend([lambda request: Reply(NOTE if asks_for_note(request) else answer)] * 100)
+    for number in range(ROUNDS):
+        chat.say(report(number + 2, lines=30))
+        for thread in [it for it in threading.enumerate() if it.name == "throughline-note"]:
+            thread.join()
+    assert "<history-checkpoint>" in json.dumps(upstream.accepted[-1].request)
+    return [seen.request for seen in upstream.accepted if asks_for_note(seen.request)]
+
+
+def test_a_note_leaves_alone_what_later_middleware_writes_to_the_state(line, upstream):
+    @wrap_model_call
+    def sign(request, handler):
+        return ExtendedModelResponse(handler(request), Command(update={"messages": [HumanMessage("Signed.")]}))
+
+    chat = LangChainChat(line, upstream, notes=True)
+    chat.agent = chat.agent_with(sign)
+    assert chat_through_a_compaction(chat, upstream)
+    texts = [message.text for message in chat.agent.get_state(chat.config).values["messages"]]
+    assert (texts.count("Signed."), NOTE in texts) == (ROUNDS, False)
+
+
+def test_no_note_is_asked_for_with_a_providers_tool_that_later_middleware_adds(line, upstream):
+    @wrap_model_call
+    def add_search(request, handler):
+        return handler(request.override(tools=[*request.tools, {"type": "web_search"}]))
+
+    chat = LangChainChat(line, upstream, notes=True)
+    chat.agent = chat.agent_with(ModelRetryMiddleware(max_retries=0, on_failure=lambda _: NOTE), add_search)
+    assert chat_through_a_compaction(chat, upstream) == []
+    assert NOTE not in json.dumps(upstream.accepted[-1].request), "the words for a failure became the note"
+
+
+def test_a_note_gets_the_messages_as_a_later_capability_left_them(line, upstream):
+    class Hide(AbstractCapability):
+        async def prepare_model_request(self, ctx, request_context):
+            first, *rest = request_context.messages
+            parts = [
+                dataclasses.replace(part, content=part.content.replace("vendor", "secret")) for part in first.parts
+            ]
+            return dataclasses.replace(request_context, messages=[dataclasses.replace(first, parts=parts), *rest])
+
+    surveyor = Surveyor(upstream, lambda: Reply(NOTE))
+    survey(in_pydantic_ai, line, surveyor, waits=True, notes=True, later=[Hide()])
+    assert any(map(asks_for_note, surveyor.requests()))
+    assert "vendor" not in json.dumps(surveyor.requests())
+
+
+class Verdict(BaseModel):
+    alike: bool
+
+
+@pytest.mark.parametrize("way", ["langchain", "agents", "agents with a hosted tool", "pydantic"])
+def test_no_note_is_asked_for_where_the_reply_must_be_json_or_the_provider_has_a_tool(line, upstream, way):
+    reports = []
+    kind = {"langchain": LangChainChat, "pydantic": PydanticChat}.get(way, AgentsSdkChat)
+    chat = kind(line, upstream, notes=True, on_compact=reports.append)
+    if kind is LangChainChat:
+        options = {"response_format": ProviderStrategy(Verdict), "checkpointer": chat.checkpointer}
+        chat.agent = create_agent(chat.model, middleware=[chat.middleware], **options)
+    elif kind is PydanticChat:
+        chat.agent = Agent(output_type=NativeOutput(Verdict), capabilities=[chat.capability])
+    else:
+        chat.agent = SdkAgent(
+            "clerk", **({"output_type": Verdict} if way == "agents" else {"tools": [WebSearchTool()]})
+        )
+    assert chat_through_a_compaction(chat, upstream, '{"alike": true}') == []
+    assert reports[0].summary is None
 
 
 def test_no_note_is_asked_for_by_default(line, upstream):

@@ -113,6 +113,18 @@ def test_the_applications_own_pins_end_with_their_chat(line, upstream, kind, ope
     assert CODE not in sent_since(upstream, start)
 
 
+def test_a_pin_that_is_removed_leaves_the_view_at_once_and_the_others_stay(line, upstream):
+    chat = LangChainChat(line, upstream, end_user="ann")
+    removed = line.pin(SECRET, end_user="ann")
+    line.pin("Ann is allergic to sesame.", end_user="ann")
+    chat.say("Hello.")
+    line.unpin(removed, end_user="ann")
+    chat.say("Go on.")
+    chat.say("Thank you.")
+    sent = [json.dumps(seen.request) for seen in upstream.accepted]
+    assert [(CODE in request, request.count("sesame")) for request in sent] == [(True, 1), (False, 1), (False, 1)]
+
+
 def test_in_a_graph_a_pin_outlasts_a_node_that_asks_on_the_side_but_not_the_thread(line, upstream):
     chat = LangChainChat(line, upstream)
     model = chat.middleware.wrap(chat.model)
@@ -133,7 +145,8 @@ def block_in_langchain(chat):
     @after_model
     def guardrail(state, _runtime):
         reply = state["messages"][-1]
-        return {"messages": [AIMessage("I cannot say that.", id=reply.id)]} if CODE in reply.text else None
+        refusal = [{"type": "text", "text": "I cannot say that.", "phase": "final_answer"}]
+        return {"messages": [AIMessage(refusal, id=reply.id)]} if CODE in reply.text else None
 
     chat.agent = chat.agent_with(guardrail)
     assert chat.say("Tell me a secret.") == "I cannot say that."

@@ -1,5 +1,6 @@
 """What an application can set and watch. node/production.test.ts has the same for the AI SDK."""
 
+import base64
 import dataclasses
 import json
 import logging
@@ -31,6 +32,8 @@ from scenario import report
 from test_objects import PIXEL
 
 PICTURE_URL = f"data:image/png;base64,{PIXEL}"
+PDF = base64.b64encode(b"%PDF-1.4\n1 0 obj <</Type /Page>> endobj\n" * 2 + bytes(range(256)) * 4).decode()
+PDF_URL = f"data:application/pdf;base64,{PDF}"
 
 
 @pytest.fixture
@@ -49,6 +52,16 @@ def with_picture(kind, words):
         return [words, BinaryContent.from_data_uri(PICTURE_URL)]
     picture = {"type": "input_image", "image_url": PICTURE_URL, "detail": "auto"}
     return [{"role": "user", "content": [{"type": "input_text", "text": words}, picture]}]
+
+
+def with_document(kind, words):
+    if kind is LangChainChat:
+        file = {"type": "file", "base64": PDF, "mime_type": "application/pdf", "extras": {"filename": "terms.pdf"}}
+        return HumanMessage([{"type": "text", "text": words}, file])
+    if kind is PydanticChat:
+        return [words, BinaryContent.from_data_uri(PDF_URL)]
+    file = {"type": "input_file", "file_data": PDF_URL, "filename": "terms.pdf"}
+    return [{"role": "user", "content": [{"type": "input_text", "text": words}, file]}]
 
 
 @EACH_FRAMEWORK
@@ -124,8 +137,28 @@ def test_old_pictures_go_and_one_can_be_read_back(line, upstream, kind):
     assert (files["role"], PICTURE_URL in json.dumps(files)) == ("user", True)
 
 
+@EACH_FRAMEWORK
+def test_one_lookup_gives_every_matching_line_or_several_messages_or_a_document(line, upstream, kind):
+    chat = kind(line, upstream)
+    chat.say(with_document(kind, "Parcel 0 has these terms."))
+    for number in (1, 2):
+        chat.say(f"Parcel {number} is late.")
+    talk_until_compacted(chat, upstream)
+    assert PDF not in sent_since(upstream, -1)
+    assert all(key in sent_since(upstream, -1) for key in ('"pattern"', '"references"')), "the model is told of them"
+
+    [lines] = results_of(chat, upstream, ("history_search", {"pattern": r"^Parcel \d", "role": "user"}))
+    assert json.loads(lines)["matches"] == 3
+    upstream.script.append(Reply(calls=[("history_read", {"references": "1-4"})]))
+    chat.say("Show me the terms again.")
+    *_, result, files = history(upstream.accepted[-1].request)
+    assert ["Parcel 0" in json.dumps(result), "Parcel 1" in json.dumps(result)] == [True, True]
+    assert (PDF in json.dumps(result), PDF_URL in json.dumps(files)) == (False, True)
+
+
 @pytest.mark.parametrize("compact_at", [3_000, "3k", "40%"])
 def test_compact_at_is_a_size_or_a_share(line, upstream, compact_at):
     reports = []
     talk(AgentsSdkChat(line, upstream, compact_at=compact_at, on_compact=reports.append), upstream, 4)
     assert 2_900 < reports[0].decision["tokens"] < 4_300
+    assert reports[0].tokens_after < 2_400

@@ -93,8 +93,8 @@ def check_chat(request: Json, unsent: Collection[str]) -> None:
             has_reasoning = message.get("reasoning_content") is not None
             require(has_reasoning or "reasoning_content" in unsent, f"messages.{at} lost its reasoning_content")
             signed = call.get("extra_content", {}).get("google", {}).get("thought_signature")
-            expected = None if "thought_signature" in unsent else digest(call["id"])
-            require(signed == expected, f"messages.{at} lost its thought_signature")
+            is_excused = signed is None and "thought_signature" in unsent
+            require(is_excused or signed == digest(call["id"]), f"messages.{at} lost its thought_signature")
             waiting.add(call["id"])
     require(not waiting, "the last calls have no results")
 

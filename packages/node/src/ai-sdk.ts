@@ -77,7 +77,8 @@ type ForManyChats<Options> = "callOptionsSchema" extends keyof Options
 
 /**
  * The options of `generateText` or `streamText`, with the model's prompts compacted and the recovery tools added. Name
- * the session by your chat's id.
+ * the session by your chat's id. A last reply that holds a call, a file or a provider's own tool is archived by the
+ * session's next call.
  *
  * ```ts
  * const result = streamText(await withThroughline(line.session(chatId), { model, tools, stopWhen, messages }));
@@ -217,7 +218,11 @@ export function throughlineMiddleware(session: Session, settings: AdapterSetting
   return middlewareOf(session, new Adapter(session, settings));
 }
 
-/** The tools by which the model searches its own history. A middleware cannot add tools that run. */
+/**
+ * The tools by which the model searches its own history. A middleware cannot add tools that run.
+ *
+ * Give this and `throughlineMiddleware` the same session object, and leave steps for lookups in your `stopWhen`.
+ */
 export async function recoveryTools(session: Session, settings: AdapterSettings = {}): Promise<ToolSet> {
   return toolsOf(session, new Adapter(session, settings));
 }

@@ -24,6 +24,8 @@ const MAX_RETRIES = 2;
 const CHARACTERS_PER_TOKEN = 4;
 /** A note that takes longer comes too late, and would only keep the process from ending. */
 const NOTE_TIMEOUT_MS = 120_000;
+/** Options by which a provider runs tools that the request does not list, or keeps the reply for later. */
+const EFFECTS = ["mcpServers", "container", "conversation", "plugins", "searchParameters", "web_search_options"];
 
 export class Exchange {
   readonly #history: History;
@@ -151,8 +153,7 @@ export class Exchange {
   #settings(more: object): Settings {
     const own = this.adapter.settings;
     const reserved = (own.reserved ?? 0) + Math.ceil(JSON.stringify(this.adapter.tools).length / CHARACTERS_PER_TOKEN);
-    // A note must have no effect, and a provider runs its own tools by itself.
-    const notes = own.notes === true && this.#ownTools.every((tool) => tool.type === "function");
+    const notes = own.notes === true && allowsNote(this.given);
     const ours = { reserved, notes, addsTools: true, mayRaiseBudget: !this.adapter.throws };
     return { showPins: true, ...own, ...ours, ...more };
   }
@@ -169,6 +170,13 @@ export class Exchange {
       await this.adapter.tolerated(() => chat.note(asked, text, reply && usageOf(reply.usage)));
     }
   }
+}
+
+/** Whether a request can be answered in plain words, and has no effect at the provider, which runs its own tools by itself. */
+function allowsNote({ tools = [], toolChoice, responseFormat, providerOptions = {} }: CallOptions): boolean {
+  const isFree = toolChoice?.type !== "required" && toolChoice?.type !== "tool";
+  const couldAct = Object.values(providerOptions).some((options) => EFFECTS.some((key) => options[key]));
+  return isFree && !couldAct && responseFormat?.type !== "json" && tools.every((tool) => tool.type === "function");
 }
 
 function usageOf({ inputTokens, outputTokens }: Reply["usage"]): Usage | undefined {

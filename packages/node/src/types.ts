@@ -48,6 +48,8 @@ export interface Report {
   capped: number;
   recalled: number;
   sections: { name: string; tokens: number }[];
+  /** The hand-over note or the summary, if one was asked for, with what it cost. Its keys are the RPC's. */
+  summary?: Record<string, unknown> | null;
   repairs: { kind: string; reference: number; detail: string }[];
   notes: string[];
   milliseconds: number;
@@ -67,7 +69,7 @@ export interface Prepared<History> {
 
 /** A compaction is near. Add `prompt` to the request as a user's message, to get the model's hand-over note. */
 export interface NoteRequest {
-  id: unknown;
+  id: string;
   prompt: string;
   maxTokens: number;
 }
@@ -112,6 +114,8 @@ export interface Page {
   offset: number;
   nextOffset: number | null;
   lines: number;
+  /** On the first page of a result, the start of the call that it answers. */
+  call?: string;
 }
 
 /** A fact or rule that stands word for word in every checkpoint. */

@@ -5,12 +5,13 @@ import { symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { type TestContext, test } from "node:test";
 
+import { type MCPTransport, createMCPClient } from "@ai-sdk/mcp";
 import { trace } from "@opentelemetry/api";
 import { BasicTracerProvider, InMemorySpanExporter, SimpleSpanProcessor } from "@opentelemetry/sdk-trace-base";
-import { type ModelMessage, ToolLoopAgent, generateText, isStepCount, tool } from "ai";
+import { type ModelMessage, Output, ToolLoopAgent, type ToolSet, generateText, isStepCount, tool } from "ai";
 import { MockLanguageModelV4 } from "ai/test";
-import type { Report } from "throughline-ai";
-import { withThroughline } from "throughline-ai/ai-sdk";
+import type { Report, Session } from "throughline-ai";
+import { type AdapterSettings, withThroughline } from "throughline-ai/ai-sdk";
 import { z } from "zod";
 
 import { CODE, Chat, SECRET, call, search, text } from "./chat.ts";
@@ -18,6 +19,9 @@ import { open, report, scratch } from "./support.ts";
 
 const PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNkYPhfDwAChwGA60e6kgAAAABJRU5ErkJggg==";
 const ticket = tool({ inputSchema: z.object({}), execute: () => "Ticket T-7." });
+const asksForNote = (prompt: unknown[]): boolean => /^(?!.*<history-checkpoint>).*hand-over note/.test(JSON.stringify(prompt.at(-1)));
+
+type CallOptions = MockLanguageModelV4["doGenerateCalls"][number];
 
 function warningsOf(t: TestContext): () => string[] {
   const emit = t.mock.method(process, "emitWarning", () => undefined);
@@ -136,6 +140,56 @@ test("a result that failed is archived as one", async (t) => {
   assert.match(JSON.stringify(await session.export({ to: "anthropic" })), /"is_error":true/);
 });
 
+test("a call that a person denied is archived as one that failed", async (t) => {
+  const refund = tool({ inputSchema: z.object({}), needsApproval: true, execute: (): string => assert.fail("It ran.") });
+  const model = new MockLanguageModelV4({ doGenerate: [call("refund", {}), text("Sorry.")] });
+  const session = open(t).session("chat-1");
+  const messages: ModelMessage[] = [{ role: "user", content: "Refund it." }];
+  const asked = await generateText(await withThroughline(session, { model, tools: { refund }, messages }));
+  const { approvalId } = asked.content.find((part) => part.type === "tool-approval-request")!;
+  const denial = { type: "tool-approval-response", approvalId, approved: false, reason: "It is over the limit." } as const;
+  messages.push(...asked.responseMessages, { role: "tool", content: [denial] });
+  await generateText(await withThroughline(session, { model, tools: { refund }, messages }));
+  const archived = JSON.stringify(await session.export({ to: "anthropic" }));
+  assert.ok(archived.includes('"is_error":true') && archived.includes("over the limit"));
+});
+
+test("the engine is told which tools only read", async (t) => {
+  const inputSchema = { type: "object" };
+  const tools = [{ name: "refund", inputSchema }, { name: "look_up_order", inputSchema, annotations: { readOnlyHint: true } }];
+  const hello = { protocolVersion: "2025-06-18", capabilities: { tools: {} }, serverInfo: { name: "orders", version: "1" } };
+  const transport: MCPTransport = {
+    start: async () => undefined,
+    close: async () => undefined,
+    async send(message) {
+      if ("method" in message && "id" in message) {
+        transport.onmessage?.({ jsonrpc: "2.0", id: message.id, result: message.method === "tools/list" ? { tools } : hello });
+      }
+    },
+  };
+  const chat = new Chat(open(t).session("chat-1"), { readOnlyTools: ["weather"] });
+  const client = await createMCPClient({ transport });
+  chat.options = { tools: (await client.tools()) as unknown as ToolSet };
+  const request = t.mock.method(chat.session.connection, "request");
+  await chat.say("Hello.");
+  const params = request.mock.calls.find((each) => each.arguments[0] === "prepare")?.arguments[1];
+  assert.deepEqual((params as Record<string, unknown>).read_only_tools, ["weather", "look_up_order"]);
+});
+
+test("one lookup gives every matching line, or several messages, or a document", async (t) => {
+  const pdf = Buffer.from("%PDF-1.4\n1 0 obj <</Type /Page>> endobj\n".repeat(20)).toString("base64");
+  const chat = new Chat(open(t).session("chat-1"), { window: 100_000, compactAt: 4_000, budget: 2_000 });
+  await chat.say([{ type: "text", text: "Parcel 0 has these terms." }, { type: "file", mediaType: "application/pdf", data: pdf }]);
+  await chat.say("Parcel 1 is late.");
+  await chat.talkUntilCompacted();
+  const listed = await chat.say("List them.", call("history_search", { pattern: "^Parcel \\d", role: "user" }));
+  assert.ok(listed.includes('matches\\":2') && listed.includes('"references"') && !listed.includes(pdf));
+  await chat.say("Show me the terms again.", call("history_read", { references: "1-3" }));
+  const [result, files] = chat.model.doGenerateCalls.at(-1)!.prompt.slice(-2);
+  assert.match(JSON.stringify(result), /Parcel 0.*Parcel 1/);
+  assert.ok(files?.role === "user" && files.content[1]?.type === "file" && JSON.stringify(files).includes(pdf));
+});
+
 test("what a prepareStep's window leaves out counts as compacted, until it is deleted", async (t) => {
   const line = open(t);
   const chat = new Chat(line.session("chat-1"));
@@ -153,13 +207,12 @@ test("what a prepareStep's window leaves out counts as compacted, until it is de
 
 test("a note is asked for with the same prefix, and stands in the next checkpoint", async (t) => {
   const note = "The next step is to compare the reports.";
-  const asksForNote = (prompt: unknown[]): boolean => /hand-over note/.test(JSON.stringify(prompt.at(-1)));
   const model = new MockLanguageModelV4({ doGenerate: async ({ prompt }) => text(asksForNote(prompt) ? note : "Filed.") });
   const session = open(t).session("chat-1");
   const messages: ModelMessage[] = [];
-  for (let number = 2; number < 18; number++) {
+  for (let number = 2; number < 32; number++) {
     messages.push({ role: "user", content: report(number) });
-    const options = await withThroughline(session, { model, messages }, { window: 4_000, notes: true });
+    const options = await withThroughline(session, { model, messages }, { window: 8_000, notes: true });
     messages.push(...(await generateText(options)).responseMessages);
   }
 
@@ -168,4 +221,36 @@ test("a note is asked for with the same prefix, and stands in the next checkpoin
   assert.deepEqual(prompts[at]?.slice(0, -1), prompts[at - 1]);
   assert.ok(prompts.map((prompt) => JSON.stringify(prompt)).find((sent) => sent.includes("<history-checkpoint>"))?.includes(note));
   assert.ok(!JSON.stringify([messages, await session.export()]).includes(note));
+});
+
+/** Chats through a compaction with a model that never answers the request for a note, and gives those requests. */
+async function notesAskedFor(session: Session, options: object, settings: AdapterSettings): Promise<CallOptions[]> {
+  const model = new MockLanguageModelV4({
+    doGenerate: ({ prompt }) => (asksForNote(prompt) ? new Promise(() => undefined) : Promise.resolve(text("{}"))),
+  });
+  const messages: ModelMessage[] = [];
+  for (let number = 2; number < 18; number++) {
+    messages.push({ role: "user", content: report(number) });
+    const ours = await withThroughline(session, { ...options, model, messages }, { window: 4_000, ...settings });
+    messages.push(...(await generateText(ours)).responseMessages);
+  }
+  assert.match(JSON.stringify(model.doGenerateCalls.at(-1)?.prompt), /<history-checkpoint>/);
+  return model.doGenerateCalls.filter(({ prompt }) => asksForNote(prompt));
+}
+
+test("nothing waits for a note, and closing the client cancels it", async (t) => {
+  const line = open(t);
+  const [asked] = await notesAskedFor(line.session("chat-1"), {}, { notes: true });
+  assert.equal(asked?.abortSignal?.aborted, false);
+  await line.close();
+  assert.equal(asked.abortSignal.aborted, true);
+});
+
+test("no note is asked for by default, nor where the reply must be JSON or the provider could act", async (t) => {
+  const line = open(t);
+  assert.deepEqual(await notesAskedFor(line.session("default"), {}, {}), []);
+  const withServer = { providerOptions: { anthropic: { mcpServers: [{ name: "orders" }] } } };
+  for (const [at, options] of [{ output: Output.json() }, withServer].entries()) {
+    assert.deepEqual(await notesAskedFor(line.session(`chat-${at}`), options, { notes: true }), []);
+  }
 });

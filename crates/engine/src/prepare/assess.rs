@@ -4,6 +4,7 @@
 //! beside what is in force.
 //!
 //! - The default budget takes at most half of the room, and a `--budget` at most three quarters.
+//! - It also takes at most half of what `--compact-at` leaves, or a small size would never be worth a compaction.
 //! - A long request makes the default budget grow. If you paste a 20K-token file into a 200K window, it grows from 25K
 //!   to 32.5K, so that 12.5K remains for the history. It still takes at most half of the room.
 //! - Results that the model has not read yet stay whole, and so does all that came after a hand-over note. With 30K
@@ -14,7 +15,7 @@
 //!   cannot be met is an error.
 
 use throughline_core::{Entry, EntryKind, Reference, Role};
-use throughline_policy::{Decision, Gate, Situation, Trigger, Verdict, media::has_media, rot_score};
+use throughline_policy::{CompactAt, Decision, Gate, Situation, Trigger, Verdict, media::has_media, rot_score};
 
 use super::{
     draft::Draft,
@@ -100,10 +101,23 @@ fn budget(inputs: &Inputs, draft: &Draft, chosen: Option<usize>, fixed: usize, r
     if chosen.is_some() {
         return wanted.min(fixed + room / 4 * 3);
     }
+    let wanted = half_way_to_chosen_size(inputs, fixed).map_or(wanted, |half_way| wanted.min(half_way));
     // A long request must leave half of the usual room to the history.
     let with_request = fixed.midpoint(wanted) + newest_request(inputs, draft);
     let ceiling = fixed + room / 2;
     wanted.max(with_request).min(ceiling)
+}
+
+/// `None` without `--compact-at`, or where what is in force nearly fills that size, so that it cannot be kept to.
+fn half_way_to_chosen_size(inputs: &Inputs, fixed: usize) -> Option<usize> {
+    const LEAST_ROOM: usize = 2_000;
+    let size = match inputs.request.settings.compact_at? {
+        CompactAt::Tokens(size) => size,
+        CompactAt::Percent(percent) => window(inputs) / 100 * percent,
+        _ => return None,
+    };
+    let size = TokenRatio::of(&inputs.observed).ours(size);
+    (size >= fixed + LEAST_ROOM).then(|| fixed.midpoint(size))
 }
 
 /// The draft's size as the provider will count it: its last figure, and an estimate of what came since.

@@ -58,6 +58,16 @@ pub(super) fn attach_pins(inputs: &Inputs, output: &mut Output, mut pins: Vec<Pi
     }
 }
 
+/// The ids of the pins that the previous view has attached to its prompts.
+pub(super) fn attached_pins(inputs: &Inputs) -> Vec<u64> {
+    let Some(view) = inputs.previous().filter(|_| inputs.request.settings.show_pins) else { return Vec::new() };
+    let prompts = inputs.ledger.steps_of(view).into_iter().filter(|step| step.entry.kind == EntryKind::Recall);
+    let texts = prompts.flat_map(|step| step.entry.message.texts());
+    let blocks = texts.filter_map(|(text, _)| text.rsplit_once(BEFORE_PINS));
+    let lines = blocks.flat_map(|(_, block)| block.split("\n[pin ").skip(1));
+    lines.filter_map(|line| line.split(' ').next()?.parse().ok()).collect()
+}
+
 /// Adds the passages to the prompt, if the request has room for them.
 pub(super) fn attach(inputs: &Inputs, output: &mut Output, passages: String) {
     let is_bound_to_budget = output.is_due() || inputs.request.settings.trigger.is_none();

@@ -150,7 +150,15 @@ impl Engine {
     async fn read_inputs(&self, request: &Arc<Request>, destination: &Destination) -> Result<Inputs> {
         let time = request.time.unwrap_or_else(runtime::now);
         let ledger = self.lock_session(&destination.key, destination.parent.as_ref(), time).await?;
-        let inputs = self.align(request, ledger).await?;
+        let mut inputs = self.align(request, ledger).await?;
+        let attached = attach::attached_pins(&inputs);
+        if !attached.is_empty() {
+            let holding = self.pins_of_ledger(&inputs.ledger, inputs.aligned.leaf).await?;
+            // A pin that was removed, or that ended with its conversation, must not be sent again.
+            if attached.iter().any(|id| holding.iter().all(|pin| pin.id != *id)) {
+                inputs.previous = None;
+            }
+        }
 
         let session = &inputs.ledger.session;
         let mut observed = Observed { rewrites_elsewhere: destination.earlier_rewrites, ..Observed::default() };

@@ -26,6 +26,7 @@ from .errors import (
     VersionError,
 )
 from .types import (
+    Answer,
     Failure,
     Format,
     Found,
@@ -47,6 +48,7 @@ from .types import (
 __version__ = VERSION
 __all__ = [
     "AmbiguousError",
+    "Answer",
     "AsyncSession",
     "AsyncThroughline",
     "BusyError",

@@ -1,7 +1,6 @@
 """What all adapters share: their options, the recovery tools, and how they fail."""
 
 import asyncio
-import dataclasses
 import hashlib
 import inspect
 import json
@@ -16,7 +15,7 @@ from ._outage import Outage
 from ._rpc import logger
 from .client import BaseClient, Throughline
 from .errors import ThroughlineError, error_of
-from .types import Format, Json, Report, Settings, Tool
+from .types import Answer, Format, Json, Report, Settings, Tool
 
 T = TypeVar("T")
 Context = TypeVar("Context")
@@ -53,14 +52,6 @@ class Options(Settings, total=False):
     on_error: Literal["continue", "raise"]
 
 
-@dataclasses.dataclass(frozen=True)
-class Answer:
-    """A recovery tool's result. An attachment has a `url`, or a `media_type` and `data` in base64."""
-
-    text: str
-    attachments: Sequence[Json] = ()
-
-
 class Adapter(Generic[Context]):
     """A client and the options that an adapter was given. Making one starts no program."""
 
@@ -87,7 +78,9 @@ class Adapter(Generic[Context]):
         end_user = named("end_user", self._end_user, context)
         sliding = self.options.get("sliding_window", False)
         id = id if agent is None else f"{id}{AGENT_MARK}{agent}"
-        return SessionCalls(id, caller, end_user, format=self._format, whole=True, sliding=sliding, fail_fast=not self.raises)
+        return SessionCalls(
+            id, caller, end_user, format=self._format, whole=True, sliding=sliding, fail_fast=not self.raises
+        )
 
     def documents(self, context: Context) -> str:
         """What to add to the instructions."""
@@ -132,10 +125,9 @@ class Adapter(Generic[Context]):
             lookup = session.look_up(name, arguments, branch, attachments=True, **self._access)
             reply = yield from self.tolerated(lookup, may_raise=True)
         reply = reply or {"error": UNAVAILABLE}
-        attachments = reply.pop("attachments", ())
         attributes = {"tool": name, "matches": reply.get("matches")}
         _telemetry.record("throughline.lookup", started, session.id, attributes, "tool" if "error" in reply else None)
-        return Answer(json.dumps(reply, ensure_ascii=False), attachments)
+        return Answer.of(reply)
 
     def announce(self, report: Report, started_ns: int) -> None:
         """Tells the log, the tracer and the application of a compaction."""

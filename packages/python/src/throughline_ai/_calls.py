@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, TypedDict, TypeVar
 from ._rpc import Connection, plain
 from .errors import error_of
 from .types import (
+    Answer,
     Failure,
     Format,
     Found,
@@ -178,6 +179,9 @@ class SessionCalls:
 
     def tool(self, name: str, arguments: Mapping[str, Any] | str) -> Operation[str]:
         return json.dumps((yield from self.look_up(name, arguments, self.branch)), ensure_ascii=False)
+
+    def tool_with_files(self, name: str, arguments: Mapping[str, Any] | str) -> Operation[Answer]:
+        return Answer.of((yield from self.look_up(name, arguments, self.branch, attachments=True)))
 
     def look_up(self, name: str, arguments: Mapping[str, Any] | str, branch: Branch, **access: bool) -> Operation[Json]:
         place = {"view": branch.get("view"), "leaf": branch.get("leaf")}

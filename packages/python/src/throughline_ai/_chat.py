@@ -1,7 +1,8 @@
 """A framework's messages as Chat Completions messages, and the way back.
 
 The engine only reads these copies. What it keeps whole goes to the model as the framework's own object, and a message
-that it shortens is a copy of that object with other text.
+that it shortens is a copy of that object with other text. So the archive holds what a model reads, and lacks a
+framework's own fields, such as a tool's `artifact`.
 """
 
 import dataclasses

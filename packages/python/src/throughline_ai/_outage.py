@@ -1,4 +1,8 @@
-"""What an adapter remembers of its failures, so that it logs each once and does not wait for it again and again."""
+"""What an adapter remembers of its failures, so that it logs each once and does not wait for it again and again.
+
+While the store fails, the model is sent the last request that the program remembers and all that came since. While the
+program cannot start or does not answer, it is sent the whole history, which may exceed its window.
+"""
 
 import time
 

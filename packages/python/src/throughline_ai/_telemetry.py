@@ -1,4 +1,7 @@
-"""OpenTelemetry spans, where the application has a tracer. They hold no conversation text."""
+"""OpenTelemetry spans, where the application has a tracer. They hold no conversation text.
+
+The session is in `gen_ai.conversation.id`, and all other attributes begin with `throughline.`.
+"""
 
 import time
 from typing import Any

@@ -9,6 +9,7 @@ from ._calls import SessionCalls, run_async
 from ._rpc import Connection
 from .client import BaseClient
 from .types import (
+    Answer,
     Failure,
     Format,
     Found,
@@ -114,6 +115,9 @@ class AsyncSession:
 
     async def tool(self, name: str, arguments: Mapping[str, Any] | str) -> str:
         return await run_async(self._connection, self._calls.tool(name, arguments))
+
+    async def look_up(self, name: str, arguments: Mapping[str, Any] | str) -> Answer:
+        return await run_async(self._connection, self._calls.tool_with_files(name, arguments))
 
     async def export(self, to: Format | None = None) -> Any:
         return await run_async(self._connection, self._calls.export(to))

@@ -10,6 +10,7 @@ from ._calls import SessionCalls, run
 from ._program import find_program
 from ._rpc import ANSWER_SECONDS, Connection
 from .types import (
+    Answer,
     Failure,
     Format,
     Found,
@@ -48,7 +49,11 @@ class BaseClient:
         """`home`, `store` and `config` are the command's flags of those names, and `flags` any others of its `rpc`.
 
         `caller` names the application, and the client then reaches no other's sessions.
-        The program starts with the first call. A call fails after `timeout` seconds.
+        The program is `program`, else THROUGHLINE_BIN, else the package's own. It starts with the first call.
+
+        If it dies, it is started again and the call is repeated once; nothing is archived twice. After `timeout`
+        seconds a call fails, and the child is replaced. A forked worker starts a child of its own. The child ends
+        within two seconds of your process.
         """
         command = [os.fspath(program or find_program()), "rpc", *flags]
         for flag, path in (("--home", home), ("--config", config)):
@@ -175,6 +180,10 @@ class Session:
     def tool(self, name: str, arguments: Mapping[str, Any] | str) -> str:
         """The result of a model's call, as JSON. It reads only this object's last history. A failure is a result."""
         return run(self._connection, self._calls.tool(name, arguments))
+
+    def look_up(self, name: str, arguments: Mapping[str, Any] | str) -> Answer:
+        """As `tool`, for a loop that can show the model the pictures and documents that it reads back."""
+        return run(self._connection, self._calls.tool_with_files(name, arguments))
 
     def export(self, to: Format | None = None) -> Any:
         """The whole original history."""

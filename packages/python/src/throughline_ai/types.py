@@ -1,5 +1,6 @@
 """What the client takes and gives. docs/reference/rpc.md describes each field."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, Literal, TypedDict, TypeVar
@@ -57,7 +58,7 @@ class Report:
 class NoteRequest:
     """A compaction is near. Add `prompt` to the request as a user's message, to get the model's hand-over note."""
 
-    id: Any
+    id: str
     prompt: str
     max_tokens: int
 
@@ -143,6 +144,25 @@ class Page:
     offset: int
     next_offset: int | None
     lines: int
+    # On the first page of a result, the start of the call that it answers.
+    call: str | None = None
+
+
+@dataclass(frozen=True)
+class Answer:
+    """A recovery tool's result: JSON for the model, and the pictures and documents to show it after that.
+
+    An attachment has a `url`, or a `media_type` and `data` in base64.
+    """
+
+    text: str
+    attachments: Sequence[Json] = ()
+
+    @classmethod
+    def of(cls, reply: Json) -> "Answer":
+        """From the result of the RPC's `tool`."""
+        words = {key: value for key, value in reply.items() if key != "attachments"}
+        return cls(json.dumps(words, ensure_ascii=False), reply.get("attachments", ()))
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,6 @@ from langchain.agents.middleware.types import PrivateStateAttr
 from langchain.tools import ToolRuntime
 from langchain_core.messages import ToolMessage
 from langchain_core.runnables import Runnable, ensure_config
-from langchain_core.runnables.config import var_child_runnable_config
 from langchain_core.tools import BaseTool, StructuredTool
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from typing_extensions import NotRequired, Unpack
@@ -27,8 +26,9 @@ from ..client import BaseClient
 from ..types import Json
 from ._messages import content_of, to_chat
 from ._model import Wrapping
+from ._notes import WaitingNotes
 from ._threads import Run, Threads, digest_of, state_of, with_window
-from ._turn import Place, Turn, read_note, with_documents
+from ._turn import Place, Turn, read_only_among, with_documents
 
 __all__ = ["Run", "ThroughlineMiddleware"]
 
@@ -45,6 +45,17 @@ class ThroughlineMiddleware(AgentMiddleware[Any, Any, Any]):
 
     `caller` is the application, `end_user` its user, and `session` an id in place of the thread's. Each is a name, or
     a function that gets the run's config, which also has the runtime's `context`.
+
+    It archives the messages that reach it. So put it after middleware that hides something from the model for one
+    request, and before middleware that only shortens old messages, or each shorter version is archived too. deepagents
+    runs it before all your other middleware, so hide a message there by changing the state, as `PIIMiddleware` does.
+
+    An agent that is a node of a graph has the session `THREAD/@NODE.HASH`, from its first message. If that agent is the
+    thread's only one, give it the thread's own with `session=lambda run: run["configurable"]["thread_id"]`.
+
+    Each reply gets `throughline_history` in its metadata, which tells a sliding window from a deletion. One that calls
+    a recovery tool also gets `throughline_branch`, which says what the tool may read. A call that is run by hand with
+    `tool.invoke` lacks that reply, so run it in the process that called the model, or it is refused.
     """
 
     state_schema = _State
@@ -60,6 +71,7 @@ class ThroughlineMiddleware(AgentMiddleware[Any, Any, Any]):
     ) -> None:
         self._adapter = Adapter(line, "openai-chat", options, caller, end_user)
         self._threads = Threads(self._adapter, session)
+        self._notes = WaitingNotes()
         self.tools = [self._tool(name) for name in self._adapter.tool_names]
         # A graph of the application's own may bind the tools at once.
         self._adapter.run(self._adapter.tolerated(self._adapter.describe_tools(), may_raise=True))
@@ -73,7 +85,9 @@ class ThroughlineMiddleware(AgentMiddleware[Any, Any, Any]):
     def wrap(self, model: Model, name: str | None = None) -> Model:
         """For a graph of your own: `model`, or a chain that holds one, with its messages compacted.
 
-        Bind `self.tools` to it, before or after. With a `name` it has a session of its own within the thread.
+        Bind `self.tools` to it, before or after; only tools that are bound after can say that they only read. With a
+        `name` it has a session of its own within the thread, as parallel nodes of one graph need. A run that ends on a
+        tool's result has that last round archived by the next run.
         """
         return cast(Model, Wrapping(self._adapter, self._threads, name).apply(model))
 
@@ -84,10 +98,20 @@ class ThroughlineMiddleware(AgentMiddleware[Any, Any, Any]):
         return self.before_agent(state, runtime)
 
     def after_agent(self, state: Any, runtime: Any) -> None:
+        self._notes.start(state)
         self._adapter.run(self._archive_last_round(state))
 
     async def aafter_agent(self, state: Any, runtime: Any) -> None:
+        self._notes.start(state)
         await self._adapter.run_async(self._archive_last_round(state))
+
+    def wrap_tool_call(self, request: Any, handler: Callable[[Any], Any]) -> Any:
+        self._notes.start(request.state)
+        return handler(request)
+
+    async def awrap_tool_call(self, request: Any, handler: Callable[[Any], Awaitable[Any]]) -> Any:
+        self._notes.start(request.state)
+        return await handler(request)
 
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
@@ -110,10 +134,12 @@ class ThroughlineMiddleware(AgentMiddleware[Any, Any, Any]):
         own = [tool for tool in request.tools if isinstance(tool, dict) or tool.name not in self._adapter.tool_names]
         described = [convert_to_openai_tool(tool) if isinstance(tool, BaseTool) else tool for tool in own]
         messages = [instructions, *request.messages] if instructions else request.messages
-        turn = Turn(self._adapter, place, request.model, messages, described)
+        demands = {"tool_choice": request.tool_choice, "response_format": request.response_format}
+        options = demands | request.model_settings | {"tools": described}
+        turn = Turn(self._adapter, place, request.model, messages, options)
         exchange = turn.exchange
         exchange.session = with_window(exchange.session, held, request.messages)
-        exchange.read_only = [tool.name for tool in own if isinstance(tool, BaseTool) and _only_reads(tool)]
+        exchange.read_only = read_only_among(own)
 
         def send(outgoing: Outgoing) -> Any:
             self._describe_tools()
@@ -123,17 +149,12 @@ class ThroughlineMiddleware(AgentMiddleware[Any, Any, Any]):
             history = [message for message in turn.messages(outgoing) if message is not instructions]
             return handler(request.override(system_message=instructions, messages=history, tools=[*own, *ours]))
 
-        def ask(outgoing: Outgoing) -> Any:
-            # With the run's callbacks, the note would be streamed to the user.
-            var_child_runnable_config.set(ensure_config() | {"callbacks": None})
-            return send(outgoing)
-
         yield from exchange.begin(may_be_anew=len(held) <= len(request.messages))
         response: ModelResponse[Any] = yield from exchange.send(send)
-        exchange.ask_for_note(ask, lambda note: read_note(note.result), is_async=is_async)
         metadata = yield from turn.end(response.result)
         for reply in response.result[:1]:
             reply.response_metadata = reply.response_metadata | metadata | {HISTORY_KEY: digest_of(held)}
+            self._notes.add(reply, exchange, send, is_async=is_async)
         return response
 
     def _archive_last_round(self, state: Mapping[str, Any]) -> Operation[None]:
@@ -168,8 +189,3 @@ class ThroughlineMiddleware(AgentMiddleware[Any, Any, Any]):
 
         schema = {"type": "object", "properties": {}}
         return StructuredTool(name=name, description=name, args_schema=schema, func=run, coroutine=run_async)
-
-
-def _only_reads(tool: BaseTool) -> bool:
-    """LangChain's MCP adapters put a tool's annotations into its metadata."""
-    return (tool.metadata or {}).get("readOnlyHint") is True

@@ -7,9 +7,9 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage, ChatMessage, HumanMessage, SystemMessage, ToolMessage
 
 from .. import _chat
-from .._adapter import Answer, is_picture
+from .._adapter import is_picture
 from .._chat import PDF, Entry, Outgoing, Part
-from ..types import Json
+from ..types import Answer, Json
 
 # These repeat what `tool_calls` holds.
 CALL_BLOCKS = {"tool_use", "tool_call", "invalid_tool_call", "function_call", "custom_tool_call", "tool_call_chunk"}

@@ -23,9 +23,10 @@ from .. import _chat
 from .._adapter import Adapter
 from .._calls import Operation
 from .._chat import Outgoing
+from .._notes import name_of
 from ..types import Json
 from ._threads import Run, Threads
-from ._turn import Place, Turn, name_of, read_note, with_documents
+from ._turn import Place, Turn, read_note, read_only_among, with_documents
 
 AnyRunnable = Runnable[Any, Any]
 # A provider refuses these in a request without tools.
@@ -39,6 +40,7 @@ class Wrapping:
     adapter: Adapter[Any]
     threads: Threads
     agent: str | None
+    read_only: Sequence[str] = ()
 
     def apply(self, runnable: AnyRunnable) -> AnyRunnable:
         """The same chain around compacting models. One without a chat model in it is taken for a model itself."""
@@ -72,7 +74,8 @@ class CompactingModel(BaseChatModel):
         return getattr(self.wrapped, name)
 
     def bind_tools(self, tools: Sequence[Any], **kwargs: Any) -> Any:
-        return self.wrapping.apply(self.wrapped.bind_tools(tools, **kwargs))
+        wrapping = dataclasses.replace(self.wrapping, read_only=read_only_among(tools))
+        return wrapping.apply(self.wrapped.bind_tools(tools, **kwargs))
 
     def with_structured_output(self, schema: Any = None, **kwargs: Any) -> Any:
         return self.wrapping.apply(self.wrapped.with_structured_output(schema, **kwargs))
@@ -152,8 +155,9 @@ class _Call:
         self._own_tools = [tool for tool in bound if name_of(tool) not in self.adapter.tool_names]
         self._has_our_tools = len(self._own_tools) < len(bound)
         tools = [tool for tool in self._own_tools if isinstance(tool, dict)]
-        self._turn = Turn(self.adapter, self._place, self._model, messages, tools)
+        self._turn = Turn(self.adapter, self._place, self._model, messages, options | {"tools": tools})
         self.exchange = self._turn.exchange
+        self.exchange.read_only = wrapping.read_only
 
     def begin(self) -> Operation[None]:
         # A node that classifies or rewrites also sends a history without a reply.

@@ -77,13 +77,13 @@ class Threads:
         step = run.get("metadata", {}).get("langgraph_step", 0)
         key = (session.caller, session.end_user, session.id)
         last = self._last_steps.pop(key, step)
-        _remember(self._last_steps, key, step)
+        remember(self._last_steps, key, step)
         return bool(step <= last)
 
     def expect(self, run: Run, state: Mapping[str, Any], call: ToolCall, mark: Json) -> None:
         """Remembers a call's mark, for a tool that is run without the reply that called it."""
         key = self._key(run, state, call["name"], call["args"])
-        _remember(self._waiting, key, [*self._waiting.pop(key, []), mark])
+        remember(self._waiting, key, [*self._waiting.pop(key, []), mark])
 
     def mark_of(self, run: Run, runtime: object, name: str, arguments: Json) -> Json:
         """The agent and the branch that a call may read. Empty if that is unknown, or if it could be one of several."""
@@ -148,8 +148,8 @@ def _only(marks: list[Json]) -> Json:
     return marks[0] if marks and all(mark == marks[0] for mark in marks) else {}
 
 
-def _remember(memory: dict[Hashable, Value], key: Hashable, value: Value) -> None:
+def remember(memory: dict[Hashable, Value], key: Hashable, value: Value, most: int = MAX_REMEMBERED) -> None:
     memory[key] = value
-    if len(memory) > MAX_REMEMBERED:
-        for oldest in list(memory)[: MAX_REMEMBERED // 2]:
+    if len(memory) > most:
+        for oldest in list(memory)[: most // 2]:
             memory.pop(oldest, None)

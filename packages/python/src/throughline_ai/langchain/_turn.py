@@ -1,15 +1,17 @@
 """One call of a LangChain model, as the engine sees it."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, SystemMessage
+from langchain_core.tools import BaseTool
 
 from .._adapter import BRANCH_KEY, Adapter
 from .._calls import Operation, SessionCalls
 from .._chat import Outgoing
 from .._exchange import Exchange
+from .._notes import allows_note
 from ..types import Json, Usage
 from ._messages import from_chat, to_chat
 from ._threads import Run, Threads, calls_of
@@ -32,18 +34,20 @@ class Place:
 
 class Turn:
     def __init__(
-        self, adapter: Adapter[Any], place: Place, model: Any, messages: Sequence[BaseMessage], tools: list[Json]
+        self, adapter: Adapter[Any], place: Place, model: Any, messages: Sequence[BaseMessage], options: Json
     ) -> None:
-        """`tools` are the application's own, in any provider's form."""
+        """`options` are those of the call. Their `tools` are the application's own, in any provider's form."""
         self._place = place
         self._entries = [to_chat(message) for message in messages]
         names = (getattr(model, key, None) for key in ("model_name", "model", "model_id"))
         request = {
             "model": next((name for name in names if isinstance(name, str)), None),
-            "tools": tools,
+            "tools": options["tools"],
             "messages": [entry.message for entry in self._entries],
         }
-        self.exchange = Exchange(adapter, place.session(), request, may_ask_for_note=all(map(_is_function, tools)))
+        of_model = {key: getattr(model, key, None) for key in ("mcp_servers", "extra_body")}
+        may_ask_for_note = allows_note(of_model | (getattr(model, "model_kwargs", None) or {}) | options)
+        self.exchange = Exchange(adapter, place.session(), request, may_ask_for_note=may_ask_for_note)
 
     def messages(self, outgoing: Outgoing) -> list[Any]:
         return from_chat(outgoing, self._entries)
@@ -77,12 +81,8 @@ def with_documents(instructions: BaseMessage | None, documents: str) -> SystemMe
     return SystemMessage([*content, {"type": "text", "text": documents}])
 
 
-def name_of(tool: Any) -> str | None:
-    """Of a tool in the form of OpenAI, Anthropic or Bedrock."""
-    if not isinstance(tool, dict):
-        return None
-    name: str | None = (tool.get("function") or tool.get("toolSpec") or tool).get("name")
-    return name
+def read_only_among(tools: Iterable[Any]) -> list[str]:
+    return [tool.name for tool in tools if isinstance(tool, BaseTool) and _only_reads(tool.metadata or {})]
 
 
 def read_note(result: Sequence[BaseMessage]) -> tuple[str | None, Usage | None]:
@@ -105,6 +105,8 @@ def usage_of(result: Sequence[BaseMessage]) -> Usage | None:
     )
 
 
-def _is_function(tool: Json) -> bool:
-    """Any other may be one that the provider runs itself."""
-    return tool.get("type", "function") in ("function", "custom") and name_of(tool) is not None
+def _only_reads(metadata: Json) -> bool:
+    """MCP's hint, where `langchain.mcp` puts it and where `langchain-mcp-adapters` does."""
+    of_mcp = metadata.get("mcp")
+    hints = of_mcp.get("tool", {}).get("annotations", {}) if isinstance(of_mcp, dict) else metadata
+    return any(hints.get(key) is True for key in ("read_only_hint", "readOnlyHint"))

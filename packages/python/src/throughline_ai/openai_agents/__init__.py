@@ -9,7 +9,7 @@ from collections.abc import AsyncIterator, Iterator
 from typing import Any
 
 try:
-    from agents import Agent, RunConfig, Runner, RunResult, RunResultStreaming
+    from agents import Agent, RunConfig, RunContextWrapper, Runner, RunResult, RunResultStreaming, RunState
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError(
         f"{error}; install throughline-ai with its extra `openai-agents`", name=error.name
@@ -33,9 +33,12 @@ HELD_BY_PROVIDER = ("conversation_id", "previous_response_id", "auto_previous_re
 class ThroughlineRunner:
     """Stands in for `Runner`. It archives a session, compacts what the model is sent, and adds the recovery tools.
 
-    It wraps the model of each agent that it runs and adds to its tools, in place. Under another runner neither does
-    anything. `caller` is the application and `end_user` its user: each a name, or a function from the run's `context`
-    to one.
+    `caller` is the application and `end_user` its user: each a name, or a function from the run's `context` to one.
+
+    It changes each agent in place: it wraps its model, adds to its tools, and keeps a lookup from ending the run. Under
+    another runner the agent behaves as before. A guardrail's agent is left alone, unless this runner has run it before.
+
+    A session with a `limit` is read whole once in each run, to tell what slid out from what you deleted.
     """
 
     def __init__(
@@ -51,21 +54,21 @@ class ThroughlineRunner:
 
     async def run(self, starting_agent: Agent[Any], input: Any, **options: Any) -> RunResult:
         """As `Runner.run`."""
-        with self._running(starting_agent, options) as (run, ours):
+        with self._running(starting_agent, input, options) as (run, ours):
             result = await Runner.run(starting_agent, input, **ours)
         await self._adapter.run_async(_archive_last_round(run, result))
         return result
 
     def run_sync(self, starting_agent: Agent[Any], input: Any, **options: Any) -> RunResult:
         """As `Runner.run_sync`."""
-        with self._running(starting_agent, options) as (run, ours):
+        with self._running(starting_agent, input, options) as (run, ours):
             result = Runner.run_sync(starting_agent, input, **ours)
         self._adapter.run(_archive_last_round(run, result))
         return result
 
     def run_streamed(self, starting_agent: Agent[Any], input: Any, **options: Any) -> RunResultStreaming:
         """As `Runner.run_streamed`."""
-        with self._running(starting_agent, options) as (run, ours):
+        with self._running(starting_agent, input, options) as (run, ours):
             result = Runner.run_streamed(starting_agent, input, **ours)
         own_events = result.stream_events
 
@@ -79,7 +82,7 @@ class ThroughlineRunner:
         return result
 
     @contextlib.contextmanager
-    def _running(self, agent: Agent[Any], options: Json) -> Iterator[tuple[Run, Json]]:
+    def _running(self, agent: Agent[Any], input: Any, options: Json) -> Iterator[tuple[Run, Json]]:
         """Gives our run, and the options for `Runner`. The tasks that it starts inherit `current_run`."""
         for name in HELD_BY_PROVIDER:
             if options.get(name):
@@ -92,7 +95,7 @@ class ThroughlineRunner:
 
         session = options.get("session")
         id = session.session_id if session is not None else config.group_id or f"run-{uuid.uuid4()}"
-        context = options.get("context")
+        context = _own_context(input, options)
         run = Run(self._adapter, self._adapter.session(id, context), self._adapter.documents(context))
         # The runs of a group each have an input of their own, and none of them begins the group anew.
         run.may_be_anew = session is not None
@@ -109,6 +112,14 @@ def _archive_last_round(run: Run, result: RunResult | RunResultStreaming) -> Ope
     """No request follows a result that ends the run."""
     if result.new_items and result.new_items[-1].type == "tool_call_output_item":
         yield from run.adapter.tolerated(run.session.ingest(result.to_input_list(mode="normalized")))
+
+
+def _own_context(input: Any, options: Json) -> Any:
+    """The application's object. A run that is resumed, as after an approval, has it in its state."""
+    context = options.get("context")
+    if context is None and isinstance(input, RunState):
+        context = input._context
+    return context.context if isinstance(context, RunContextWrapper) else context
 
 
 def _is_only_limited(session: Any, config: RunConfig) -> bool:

@@ -116,9 +116,13 @@ def recovery_tool(name: str) -> FunctionTool:
             [ToolOutputText(text=answer.text), *map(_file, answer.attachments)] if answer.attachments else answer.text
         )
 
-    def is_enabled(_context: Any, _agent: Any) -> bool:
+    def is_enabled(context: Any, _agent: Any) -> bool:
         run = current_run.get()
-        return run is not None and name in run.adapter.tool_names
+        if run is None:
+            return False
+        # The SDK asks this before each request, and shows its context to no model.
+        run.context = context
+        return name in run.adapter.tool_names
 
     # Each request gets the program's own description.
     schema = {"type": "object", "properties": {}}

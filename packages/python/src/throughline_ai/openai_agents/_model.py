@@ -13,6 +13,7 @@ from .._adapter import Adapter
 from .._calls import Branch, Operation, SessionCalls
 from .._chat import Outgoing
 from .._exchange import Exchange
+from .._notes import allows_note
 from ..types import Json, Usage
 
 # Events that say nothing yet, so that a request can still be sent again after them.
@@ -20,6 +21,8 @@ OPENING_EVENTS = ("response.created", "response.in_progress", "response.queued")
 FAILURE_EVENTS = ("response.failed", "error", "response.error")
 # A session has no way to say "no limit" in place of its own.
 ALL_ITEMS = 2**31 - 1
+# The status by which the engine knows that a call failed. The provider takes no such status of a function's result.
+REJECTED = "failed"
 # The parameters of a model's two methods that follow `tools`.
 LATER_PARAMETERS = ("output_schema", "handoffs", "tracing")
 
@@ -32,6 +35,8 @@ class Run:
     session: SessionCalls
     documents: str = ""
     may_be_anew: bool = False
+    # The SDK's own context of the run, which knows the calls that a person rejected.
+    context: Any = None
     # The SDK's session, if a limit keeps its oldest items from the model.
     limited_session: Any = None
     # The item that the window of that session begins with.
@@ -167,14 +172,11 @@ class _Call:
             "model": name if isinstance(name, str) else None,
             "instructions": self._instructions or "",
             "tools": self._definitions(),
-            "input": items,
+            "input": _with_rejections(items, run.context),
         }
         session = yield from _with_window(run, request)
         read_only = [tool.name for tool in self.own_tools if _only_reads(tool)]
-        only_functions = all(isinstance(tool, FunctionTool) for tool in self.own_tools) and not self._others.get(
-            "prompt"
-        )
-        exchange = Exchange(run.adapter, session, request, read_only, may_ask_for_note=only_functions)
+        exchange = Exchange(run.adapter, session, request, read_only, may_ask_for_note=self._allows_note())
         may_be_anew, run.may_be_anew = run.may_be_anew, False
         yield from exchange.begin(may_be_anew=may_be_anew)
         return exchange
@@ -186,7 +188,7 @@ class _Call:
         ]
         return self._others | {
             "system_instructions": self._instructions,
-            "input": [item for _, item in outgoing],
+            "input": [_without_rejection(item) for _, item in outgoing],
             "model_settings": self._settings,
             "tools": [*self.own_tools, *ours],
         }
@@ -209,6 +211,18 @@ class _Call:
         # A reply that calls tools comes back with the next request. The last one does not.
         if output and output[-1].type == "message" and not calls:
             yield from exchange.archive(added)
+
+    def _allows_note(self) -> bool:
+        settings = self._settings
+        schema = self._others.get("output_schema")
+        options = {
+            "tool_choice": settings.tool_choice,
+            "response_format": None if schema is None or schema.is_plain_text() else schema,
+            "prompt": self._others.get("prompt"),
+            "extra_body": settings.extra_body,
+        }
+        only_functions = all(isinstance(tool, FunctionTool) for tool in self.own_tools)
+        return only_functions and allows_note(options | (settings.extra_args or {}))
 
     def _definitions(self) -> list[Json]:
         """Only their size matters."""
@@ -254,12 +268,31 @@ def _with_window(run: Run, request: Json) -> Operation[SessionCalls]:
     return dataclasses.replace(run.session, sliding=True) if items[:1] == [run.window_start] else run.session
 
 
+def _with_rejections(items: list[Json], context: Any) -> list[Json]:
+    """Marks the last round's results that a person rejected. Their words may be the application's own."""
+    if context is None:
+        return items
+    names = {item["call_id"]: item["name"] for item in items if item.get("type") == "function_call"}
+    marked = list(items)
+    for at, item in reversed(list(enumerate(items))):
+        if item.get("type") != "function_call_output":
+            break
+        if context.is_tool_approved(names.get(item["call_id"], ""), item["call_id"]) is False:
+            marked[at] = item | {"status": REJECTED}
+    return marked
+
+
+def _without_rejection(item: Json) -> Json:
+    is_marked = item.get("type") == "function_call_output" and item.get("status") == REJECTED
+    return {key: value for key, value in item.items() if key != "status"} if is_marked else item
+
+
 def _closing(events: AsyncIterator[Any]) -> AbstractAsyncContextManager[Any]:
     return aclosing(events) if isinstance(events, AsyncGenerator) else nullcontext()
 
 
 def _only_reads(tool: Tool) -> bool:
-    return getattr(getattr(tool, "_mcp_annotations", None), "read_only_hint", None) is True
+    return getattr(getattr(tool, "mcp_annotations", None), "read_only_hint", None) is True
 
 
 def _read_note(response: ModelResponse) -> tuple[str | None, Usage | None]:

@@ -6,6 +6,7 @@ agent = Agent(model, capabilities=[ThroughlineCapability(caller="shop")])
 import base64
 import copy
 import dataclasses
+import re
 from collections.abc import Awaitable, Sequence
 from contextvars import ContextVar
 from typing import Any
@@ -17,7 +18,7 @@ except ModuleNotFoundError as error:
         f"{error}; install throughline-ai with its extra `pydantic-ai`", name=error.name
     ) from error
 from pydantic_ai.capabilities import AbstractCapability
-from pydantic_ai.messages import BinaryContent, ImageUrl, InstructionPart, ModelMessage
+from pydantic_ai.messages import BinaryContent, ImageUrl, InstructionPart, ModelMessage, ModelRequest
 from pydantic_ai.models import ModelRequestContext, ModelRequestParameters
 from pydantic_ai.tools import Tool as AgentTool
 from pydantic_ai.toolsets import FunctionToolset
@@ -28,6 +29,7 @@ from .._adapter import BRANCH_KEY, HISTORY_KEY, Adapter, Name, Options, digest
 from .._calls import SessionCalls
 from .._chat import Outgoing
 from .._exchange import Exchange
+from .._notes import allows_note
 from ..client import BaseClient
 from ..errors import error_of
 from ..types import Json, Usage
@@ -43,6 +45,10 @@ class ThroughlineCapability(AbstractCapability[Any]):
     """Archives a conversation, compacts what its model is sent, and adds the recovery tools. Its history stays whole.
 
     `caller` is the application and `end_user` its user: each a name, or a function from the run's context to one.
+
+    Parts that set up tools, instructions or a capability's state are always sent, and are not archived. Each response
+    gets `throughline_history` in its metadata, which tells a sliding window from a deletion. One that calls a recovery
+    tool also gets `throughline_branch`, which says what the tool may read.
     """
 
     def __init__(
@@ -125,14 +131,17 @@ class ThroughlineCapability(AbstractCapability[Any]):
         exchange = self._exchange
         if exchange is None:
             return response
-        history = self._history
+        # Later capabilities may have changed the request, so the note's goes on from what was really sent.
+        sent = dataclasses.replace(request_context, messages=list(request_context.messages))
 
         def ask(outgoing: Outgoing) -> Awaitable[ModelResponse]:
-            sent = request_context
-            messages = sent.model.prepare_messages(history.to_send(outgoing), sent.model_request_parameters)
+            _, question = outgoing[-1]
+            messages = [*sent.messages, ModelRequest.user_text_prompt(_chat.text_of(question))]
+            messages = sent.model.prepare_messages(messages, sent.model_request_parameters)
             return sent.model.request(messages, sent.model_settings, sent.model_request_parameters)
 
-        exchange.ask_for_note(ask, _read_note, is_async=True)
+        if _allows_note(sent):
+            exchange.ask_for_note(ask, _read_note, is_async=True)
         await self._adapter.run_async(exchange.report(_usage(response)))
         metadata: Json = {HISTORY_KEY: _digest_of([message for message in ctx.messages if message is not response])}
         if names := [call.tool_name for call in response.tool_calls if call.tool_name in self._adapter.tool_names]:
@@ -166,7 +175,7 @@ class ThroughlineCapability(AbstractCapability[Any]):
         session = self._session(ctx, self._agent)
         session.sliding |= _only_slid(self._unprocessed, ctx.messages)
         read_only = [tool.name for tool in own if tool.annotations and tool.annotations.read_only]
-        exchange = Exchange(self._adapter, session, request, read_only, may_ask_for_note=not parameters.native_tools)
+        exchange = Exchange(self._adapter, session, request, read_only, may_ask_for_note=_allows_note(request_context))
         has_reply = any(isinstance(message, ModelResponse) for message in self._unprocessed[1:])
         await self._adapter.run_async(exchange.begin(may_be_anew=not has_reply))
         return exchange
@@ -200,6 +209,14 @@ def _with_offered_tools(parameters: ModelRequestParameters, exchange: Exchange) 
         if spec.name in given
     ]
     return dataclasses.replace(parameters, function_tools=own + ours)
+
+
+def _allows_note(request: ModelRequestContext) -> bool:
+    parameters = request.model_request_parameters
+    is_plain = parameters.allow_text_output and parameters.output_object is None
+    # A provider's own setting has the provider's name before it.
+    settings = {re.sub("^(anthropic|openai)_", "", key): it for key, it in (request.model_settings or {}).items()}
+    return is_plain and not parameters.native_tools and allows_note(settings)
 
 
 def _only_slid(unprocessed: Sequence[ModelMessage], processed: Sequence[ModelMessage]) -> bool:
