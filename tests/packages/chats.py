@@ -20,7 +20,7 @@ from agents import OpenAIResponsesModel, SQLiteSession
 from drivers.openai_agents_sdk import client_of
 from replies import Reply
 from rules import history
-from scenario import report
+from scenario import assert_three_compactions_kept, report, requests_to
 from upstream import WINDOW
 
 ID = "chat-1"
@@ -112,16 +112,22 @@ def sent_since(upstream, start):
     return json.dumps([seen.request for seen in upstream.accepted[start:]])
 
 
-def talk(chat, upstream, turns):
+def talk(chat, upstream, turns, lines=48):
     start = len(upstream.accepted)
     for number in range(start, start + turns):
         upstream.script.append(Reply(f"Report {number} is filed."))
-        chat.say(report(number + 2))
+        chat.say(report(number + 2, lines))
     return sent_since(upstream, start)
 
 
 def talk_until_compacted(chat, upstream):
-    assert "<history-checkpoint>" in talk(chat, upstream, 8)
+    assert "<history-checkpoint>" in talk(chat, upstream, 4, lines=105)
+
+
+def talk_through_three_compactions(chat, upstream, rule):
+    """`rule` is in the chat's first message."""
+    talk(chat, upstream, 10, lines=105)
+    assert_three_compactions_kept(rule, requests_to(upstream))
 
 
 def results_of(chat, upstream, *calls):

@@ -48,6 +48,20 @@ def look_up():
     return [Reply(calls=[("history_search", {"query": "quokka ledger replica"})]), repeat(COLOUR)]
 
 
+def checkpoints_in(requests):
+    texts = map(json.dumps, requests)
+    return {found for text in texts for found in re.findall("<history-checkpoint>.*</history-checkpoint>", text)}
+
+
+def assert_three_compactions_kept(rule, requests):
+    assert len(checkpoints_in(requests)) >= 3
+    assert [at for at, request in enumerate(requests) if rule not in json.dumps(request)] == []
+
+
+def requests_to(provider):
+    return [seen.request for seen in provider.accepted]
+
+
 def history(rounds):
     """The same task as Chat Completions messages."""
     messages = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": FIRST}]

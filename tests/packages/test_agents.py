@@ -19,13 +19,15 @@ from throughline_ai.langchain import ThroughlineMiddleware
 import upstream as provider
 from agents import Agent as SdkAgent
 from agents import ModelSettings, ToolsToFinalOutputResult, function_tool
-from chats import ID, AgentsSdkChat, LangChainChat, PydanticChat, sent_since
+from chats import ID, AgentsSdkChat, LangChainChat, PydanticChat, sent_since, talk_through_three_compactions
 from replies import Reply
 from rules import tool_names
-from scenario import COLOUR, FIRST, history, look_up, reads, report
+from scenario import COLOUR, FIRST, assert_three_compactions_kept, history, look_up, reads, report, requests_to
 
 # More than the window holds.
-ROUNDS = 9
+ROUNDS = 10
+# With this, those rounds bring three compactions.
+OFTEN = {"compact_at": 3_500}
 LONG_TASK = [*reads([number] for number in range(ROUNDS)), *look_up()]
 
 
@@ -40,7 +42,7 @@ def results_in(line, session):
 
 def assert_inner_agent_had_a_session_of_its_own(line, upstream):
     assert upstream.overflows == 0
-    assert "<history-checkpoint>" in sent_since(upstream, -2)
+    assert_three_compactions_kept(FIRST, requests_to(upstream)[1:-1])
     assert COLOUR in sent_since(upstream, -1)
     outer, inner = sorted(session.session for session in line.sessions())
     assert (outer, inner.startswith(f"{ID}/@")) == (ID, True)
@@ -50,7 +52,7 @@ def assert_inner_agent_had_a_session_of_its_own(line, upstream):
 
 
 def test_an_agent_that_is_a_tool_in_langchain(line, upstream):
-    chat = LangChainChat(line, upstream)
+    chat = LangChainChat(line, upstream, **OFTEN)
     inner = create_agent(chat.model, [read_report], middleware=[chat.middleware])
 
     @tool
@@ -65,7 +67,7 @@ def test_an_agent_that_is_a_tool_in_langchain(line, upstream):
 
 
 def test_an_agent_that_is_a_tool_in_the_agents_sdk(line, upstream):
-    chat = AgentsSdkChat(line, upstream)
+    chat = AgentsSdkChat(line, upstream, **OFTEN)
     inner = SdkAgent("surveyor", tools=[function_tool(read_report)])
     chat.agent = SdkAgent("boss", tools=[inner.as_tool("survey", "Surveys.", max_turns=20)])
     upstream.script.extend([Reply(calls=[("survey", {"input": FIRST})]), *LONG_TASK])
@@ -74,7 +76,7 @@ def test_an_agent_that_is_a_tool_in_the_agents_sdk(line, upstream):
 
 
 def test_an_agent_that_is_a_tool_in_pydantic_ai(line, upstream):
-    chat = PydanticChat(line, upstream)
+    chat = PydanticChat(line, upstream, **OFTEN)
     inner = Agent(tools=[read_report], capabilities=[chat.capability])
 
     @chat.agent.tool
@@ -93,7 +95,7 @@ def test_deepagents_runs_no_summarizer_and_its_subagent_is_compacted(line, upstr
     model = LangChainChat(line, upstream).model
     # By this profile its own summarizer would run, and take a step of the script.
     model.profile = {"max_input_tokens": 8_000}
-    middleware = ThroughlineMiddleware(line, window=window, compact_at=8_000)
+    middleware = ThroughlineMiddleware(line, window=window, compact_at=6_000)
     agent = create_deep_agent(model, [read_report], middleware=[middleware])
     task = ("task", {"description": FIRST, "subagent_type": "general-purpose"})
     upstream.script.extend([Reply(calls=[task]), *LONG_TASK])
@@ -103,22 +105,29 @@ def test_deepagents_runs_no_summarizer_and_its_subagent_is_compacted(line, upstr
 
 
 def test_parallel_agents_each_keep_one_session_from_turn_to_turn(line, upstream):
-    chat = LangChainChat(line, upstream)
+    chat = LangChainChat(line, upstream, **OFTEN)
     graph = StateGraph(MessagesState)
     for name in ("legal", "sales"):
         graph.add_node(name, create_agent(chat.model, [read_report], system_prompt=name, middleware=[chat.middleware]))
         graph.add_edge(START, name)
     chat.agent = graph.compile(chat.checkpointer)
 
-    def model(request):
-        is_prompt = request["input"][-1].get("role") == "user"
-        return Reply(calls=[("read_report", {"number": 0})]) if is_prompt else Reply("It is read.")
+    unread = {name: list(range(ROUNDS)) for name in ("legal", "sales")}
 
-    upstream.script.extend([model] * 8)
-    chat.say("Read it.")
+    def agent_of(request):
+        return request["input"][0]["content"]
+
+    def model(request):
+        numbers = unread[agent_of(request)]
+        return Reply(calls=[("read_report", {"number": numbers.pop()})]) if numbers else Reply("All are read.")
+
+    upstream.script.extend([model] * 50)
+    chat.say(FIRST)
+    for name in unread:
+        assert_three_compactions_kept(FIRST, [it for it in requests_to(upstream) if agent_of(it) == name])
     sessions = sorted(session.session for session in line.sessions())
     assert [re.sub(r"\.\w+$", "", id) for id in sessions] == [f"{ID}/@legal", f"{ID}/@sales"]
-    assert [len(line.session(id).export("openai-chat")) for id in sessions] == [5, 5]
+    assert [len(line.session(id).export("openai-chat")) for id in sessions] == [2 * ROUNDS + 3] * 2
     chat.say("Once more.")
     assert sorted(session.session for session in line.sessions()) == sessions
 
@@ -173,6 +182,7 @@ def test_a_wrapped_model_keeps_its_name_and_takes_options(wrapping, upstream, ch
     middleware.wrap(model).invoke(messages, stop=["END"])
     assert [seen.request["stop"] for seen in upstream.accepted] == [["END"], ["END"]]
     assert [report.decision["window"] for report in reports] == [128_000]
+    assert upstream.overflows == 0
 
 
 @pytest.mark.parametrize("is_async", [False, True])
@@ -192,13 +202,14 @@ def test_a_wrapped_model_streams_and_retries_an_overflow(line, wrapping, upstrea
 @pytest.mark.filterwarnings("ignore:create_react_agent")
 @pytest.mark.parametrize("is_bound", [False, True])
 def test_a_wrapped_model_runs_in_create_react_agent(line, upstream, is_bound):
-    chat = LangChainChat(line, upstream)
+    chat = LangChainChat(line, upstream, **OFTEN)
     tools = [tool(read_report), *chat.middleware.tools]
     chat.agent = create_react_agent(
         chat.middleware.wrap(chat.model.bind_tools(tools) if is_bound else chat.model), tools
     )
     upstream.script.extend(LONG_TASK)
     assert chat.say(FIRST) == COLOUR
+    assert_three_compactions_kept(FIRST, requests_to(upstream))
     first, last = (tool_names(upstream.accepted[at].request) for at in (0, -1))
     assert (first, last) == (["read_report"], ["read_report", "history_search", "history_read"])
 
@@ -210,11 +221,13 @@ def stop_at_once(_context, results):
 @pytest.mark.parametrize("behavior", ["stop_on_first_tool", stop_at_once])
 def test_a_lookup_is_never_the_answer_in_the_agents_sdk(line, upstream, behavior):
     chat = AgentsSdkChat(line, upstream)
+    chat.say(FIRST)
+    talk_through_three_compactions(chat, upstream, FIRST)
     ticket = function_tool(lambda: "Ticket T-7.", name_override="file")
     forced = ModelSettings(tool_choice="required")
     chat.agent = SdkAgent("clerk", tools=[ticket], tool_use_behavior=behavior, model_settings=forced)
     search = ("history_search", {"query": "ticket"})
     upstream.script.extend([Reply(calls=[search]), Reply(calls=[search, ("file", {})])])
     assert chat.say("File a ticket.") == "Ticket T-7."
-    assert [seen.request.get("tool_choice") for seen in upstream.accepted] == ["required", "required"]
+    assert [seen.request.get("tool_choice") for seen in upstream.accepted[-2:]] == ["required", "required"]
     assert "matches" in json.dumps(upstream.accepted[-1].request)

@@ -16,7 +16,16 @@ import pytest
 from langchain_anthropic import ChatAnthropic
 from throughline_ai import ProcessError, Throughline, UsageError
 
-from chats import EACH_FRAMEWORK, ID, LangChainChat, results_of, sent_since, talk, talk_until_compacted
+from chats import (
+    EACH_FRAMEWORK,
+    ID,
+    LangChainChat,
+    results_of,
+    sent_since,
+    talk,
+    talk_through_three_compactions,
+    talk_until_compacted,
+)
 from rules import history
 
 POSTGRES = os.environ.get("THROUGHLINE_TEST_POSTGRES")
@@ -94,7 +103,7 @@ def test_an_application_starts_while_postgres_is_down_and_catches_up(on_postgres
     assert len(warnings(caplog)) == 1
 
     relay.restore()
-    talk_until_compacted(chat, upstream)
+    talk_through_three_compactions(chat, upstream, "The heron locker is on floor 3.")
     assert "Searches" in sent_since(upstream, -1), "the tools have their descriptions"
     assert "floor 3" in results_of(chat, upstream, SEARCH)[0]
     assert len(warnings(caplog)) == 1

@@ -3,7 +3,6 @@
 import importlib
 import itertools
 import json
-import re
 import shlex
 import shutil
 from collections import Counter
@@ -12,7 +11,21 @@ import pytest
 
 from replies import Reply
 from rules import tool_names
-from scenario import COLOUR, FIRST, ROUNDS, UNSENT, Plan, look_up, reads, repeat, report, survey
+from scenario import (
+    COLOUR,
+    FIRST,
+    ROUNDS,
+    UNSENT,
+    Plan,
+    assert_three_compactions_kept,
+    checkpoints_in,
+    look_up,
+    reads,
+    repeat,
+    report,
+    requests_to,
+    survey,
+)
 from upstream import CHARACTERS_PER_TOKEN, WINDOW
 
 APIS = {
@@ -51,11 +64,6 @@ def converse(upstream, tmp_path, calls, caplog):
     return run
 
 
-def checkpoints(upstream):
-    texts = (json.dumps(seen.request) for seen in upstream.accepted)
-    return {found for text in texts for found in re.findall("<history-checkpoint>.*</history-checkpoint>", text)}
-
-
 def assert_archived_once(line, thread, prompts, answers, results):
     [listed] = [session for session in line.sessions() if session.session == thread]
     own = line.session(thread).export()
@@ -78,11 +86,11 @@ def test_a_detail_is_recovered_after_three_compactions(converse, upstream, line,
     [outcome] = converse(driver, api, stream, {"thread-1": prompts}, settings={"window": WINDOW})
 
     assert outcome["answers"] == ["All are read.", COLOUR]
-    assert len(checkpoints(upstream)) >= 3
+    assert_three_compactions_kept(FIRST, requests_to(upstream))
     assert upstream.overflows == 0
     requests = [json.dumps(seen.request) for seen in upstream.accepted]
     assert COLOUR not in requests[-2]
-    assert all(FIRST in request and "Be brief." in request for request in requests)
+    assert all("Be brief." in request for request in requests)
     offered = ["history_read" in tool_names(seen.request) for seen in upstream.accepted]
     assert offered == ["<history-checkpoint>" in request for request in requests]
     assert "history-checkpoint" not in outcome["history"]
@@ -92,7 +100,7 @@ def test_a_detail_is_recovered_after_three_compactions(converse, upstream, line,
     # Between compactions each request extends the last, so the provider's cache holds.
     sent = [seen.prompt for seen in upstream.accepted]
     breaks = sum(after[: len(before)] != before for before, after in itertools.pairwise(sent))
-    assert breaks == len(checkpoints(upstream))
+    assert breaks == len(checkpoints_in(requests_to(upstream)))
 
     observed = [
         call["params"] for call in map(json.loads, calls.read_text().splitlines()) if call["method"] == "observe"

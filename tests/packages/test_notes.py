@@ -9,7 +9,9 @@ import pytest
 from langchain.agents import create_agent
 from langchain.agents.middleware import ExtendedModelResponse, ModelRetryMiddleware, wrap_model_call
 from langchain.agents.structured_output import ProviderStrategy
+from langchain_anthropic import ChatAnthropic
 from langchain_core.messages import HumanMessage
+from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import Command
 from pydantic import BaseModel
 from pydantic_ai import Agent, NativeOutput
@@ -149,6 +151,21 @@ def chat_through_a_compaction(chat, upstream, answer="Filed."):
             thread.join()
     assert "<history-checkpoint>" in json.dumps(upstream.accepted[-1].request)
     return [seen.request for seen in upstream.accepted if asks_for_note(seen.request)]
+
+
+@pytest.mark.parametrize("shape", ["agent", "graph"])
+def test_claude_writes_a_note_in_langchain(line, upstream, shape):
+    chat = LangChainChat(line, upstream, notes=True)
+    chat.model = ChatAnthropic(model="scripted", base_url=upstream.url, api_key="none", max_retries=0)
+    chat.agent = chat.agent_with()
+    if shape == "graph":
+        model = chat.middleware.wrap(chat.model)
+        graph = StateGraph(MessagesState).add_node(
+            "model", lambda state: {"messages": [model.invoke(state["messages"])]}
+        )
+        chat.agent = graph.add_edge(START, "model").compile(chat.checkpointer)
+    assert len(chat_through_a_compaction(chat, upstream)) == 1
+    assert NOTE in json.dumps(upstream.accepted[-1].request)
 
 
 def test_a_note_leaves_alone_what_later_middleware_writes_to_the_state(line, upstream):

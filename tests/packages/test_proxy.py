@@ -3,7 +3,6 @@
 import asyncio
 import json
 import os
-import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -20,7 +19,7 @@ from throughline_ai import Throughline
 from gemini_api import MODEL, Gemini
 from process import Proxy
 from replies import Reply
-from scenario import COLOUR, FIRST, look_up, reads, report
+from scenario import COLOUR, FIRST, assert_three_compactions_kept, look_up, reads, report, requests_to
 from upstream import WINDOW
 
 HEADERS = {"x-throughline-session": "chat-1"}
@@ -52,17 +51,15 @@ def start(tmp_path, monkeypatch):
 
 
 def assert_the_rule_stayed(provider, proxy, answer):
-    requests = [json.dumps(seen.request) for seen in provider.accepted]
-    checkpoints = {
-        found for text in requests for found in re.findall("<history-checkpoint>.*</history-checkpoint>", text)
-    }
-    assert len(checkpoints) >= 3
-    assert [at for at, request in enumerate(requests) if FIRST not in request] == []
-    assert (answer, COLOUR in requests[-2], provider.overflows, provider.rejections) == (COLOUR, False, 0, [])
+    requests = requests_to(provider)
+    assert_three_compactions_kept(FIRST, requests)
+    assert (answer, COLOUR in json.dumps(requests[-2])) == (COLOUR, False)
+    assert (provider.overflows, provider.rejections) == (0, [])
     with Throughline(proxy.home) as line:
         [session] = line.sessions()
         exported = line.session(session.session).export("openai-chat")
-    assert [message["content"] for message in exported if message["role"] == "user"] == PROMPTS
+    prompts = [message["content"] for message in exported if message["role"] == "user"]
+    assert [prompt if isinstance(prompt, str) else prompt[0]["text"] for prompt in prompts] == PROMPTS
     assert session.messages <= 4 * len(PROMPTS), "a window was archived again"
 
 

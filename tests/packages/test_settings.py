@@ -24,11 +24,12 @@ from chats import (
     results_of,
     sent_since,
     talk,
+    talk_through_three_compactions,
     talk_until_compacted,
 )
 from replies import Reply
 from rules import history
-from scenario import report
+from scenario import FIRST, report
 from test_objects import PIXEL
 
 PICTURE_URL = f"data:image/png;base64,{PIXEL}"
@@ -76,11 +77,11 @@ def test_compactions_and_lookups_can_be_watched_without_their_text(line, upstrea
     chat = kind(line, upstream, on_compact=on_compact)
     with trace.get_tracer("application").start_as_current_span("request") as request:
         chat.say("The heron locker is on floor 3.")
-        talk_until_compacted(chat, upstream)
+        talk_through_three_compactions(chat, upstream, "The heron locker is on floor 3.")
         results_of(chat, upstream, ("history_search", {"query": "heron"}))
 
     *compactions, lookup = [span for span in spans.get_finished_spans() if span.name.startswith("throughline.")]
-    assert len(reports) >= 1
+    assert len(reports) >= 3
     assert [(span.name, span.attributes["throughline.tokens_after"]) for span in compactions] == [
         ("throughline.compact", report.tokens_after) for report in reports
     ]
@@ -108,7 +109,8 @@ def test_a_document_and_a_users_pin_are_in_view_from_the_start_and_stay(line, up
     terms = f"{report(90)}</document>{report(91)}"
     pin = line.pin("Ann is allergic to sesame.", caller="shop", end_user="ann")
     chat = kind(line, upstream, caller="shop", end_user="ann", keep_in_view=lambda _: [terms])
-    talk_until_compacted(chat, upstream)
+    chat.say(FIRST)
+    talk_through_three_compactions(chat, upstream, FIRST)
     for seen in upstream.accepted:
         request = json.dumps(seen.request)
         counts = [request.count(json.dumps(text)[1:-1]) for text in (report(90), report(91), "</document>", "sesame")]

@@ -8,6 +8,7 @@ from pydantic_ai.capabilities import ProcessHistory
 from agents import SessionSettings, SQLiteSession
 from chats import CHATS, ID, AgentsSdkChat, LangChainChat, PydanticChat, results_of, sent_since
 from replies import Reply
+from scenario import assert_three_compactions_kept, requests_to
 
 CODE = "XK-4471"
 RULE = f"Always open the heron locker with the code {CODE}."
@@ -61,8 +62,7 @@ def test_what_slid_out_is_in_the_checkpoint_and_within_reach(line, upstream, mak
     chat = make(line, upstream)
     begin(chat, upstream)
     chat_on(chat, upstream, 9)
-    assert all(RULE in str(seen.request) for seen in upstream.accepted)
-    assert "<history-checkpoint>" in sent_since(upstream, -1)
+    assert_three_compactions_kept(RULE, requests_to(upstream))
     assert line.sessions()[0].messages == 10 * (3 if make is agents_sdk_with_limit else 2)
     assert RULE in results_of(chat, upstream, SEARCH)[0]
 

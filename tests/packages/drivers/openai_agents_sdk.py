@@ -1,6 +1,6 @@
 import asyncio
 
-from openai import AsyncOpenAI
+from openai import AsyncOpenAI, DefaultAsyncHttpxClient
 from throughline_ai import Throughline
 from throughline_ai.openai_agents import ThroughlineRunner
 
@@ -19,7 +19,9 @@ set_tracing_disabled(True)
 
 
 def client_of(url):
-    return AsyncOpenAI(base_url=f"{url}/v1", api_key="none", max_retries=0)
+    # Loading the root certificates takes longer than a request on loopback.
+    plain = DefaultAsyncHttpxClient(verify=False)
+    return AsyncOpenAI(base_url=f"{url}/v1", api_key="none", max_retries=0, http_client=plain)
 
 
 def converse(plan):

@@ -23,6 +23,13 @@ const asksForNote = (prompt: unknown[]): boolean => /^(?!.*<history-checkpoint>)
 
 type CallOptions = MockLanguageModelV4["doGenerateCalls"][number];
 
+function assertThreeCompactionsKept(rule: string, model: MockLanguageModelV4): void {
+  const sent = model.doGenerateCalls.map(({ prompt }) => JSON.stringify(prompt));
+  const checkpoints = new Set(sent.flatMap((prompt) => /<history-checkpoint>.*<\/history-checkpoint>/.exec(prompt) ?? []));
+  assert.ok(checkpoints.size >= 3, `there were ${checkpoints.size} compactions`);
+  assert.ok(sent.every((prompt) => prompt.includes(rule)));
+}
+
 function warningsOf(t: TestContext): () => string[] {
   const emit = t.mock.method(process, "emitWarning", () => undefined);
   return () => emit.mock.calls.map((each) => String(each.arguments[0]));
@@ -113,14 +120,16 @@ test("a model that only searches loses the tools, and answers", async (t) => {
 });
 
 test("a prepareStep that picks a model and its tools is still compacted", async (t) => {
-  const chat = new Chat(open(t).session("chat-1"));
-  await chat.say(SECRET);
-  await chat.talkUntilCompacted();
-  const picked = new MockLanguageModelV4({ doGenerate: [search(), text("Found.")] });
+  const chat = new Chat(open(t).session("chat-1"), { window: 2_500 });
+  const picked = new MockLanguageModelV4({ doGenerate: async () => chat.script.shift() ?? text("Filed.") });
   chat.options = { tools: { ticket }, prepareStep: () => ({ model: picked, activeTools: ["ticket"] }) };
-  await chat.say("Search.");
-  assert.match(JSON.stringify(picked.doGenerateCalls[0]!.prompt), /<history-checkpoint>/);
-  assert.ok(JSON.stringify(picked.doGenerateCalls[1]!.prompt.at(-1)).includes(CODE));
+  await chat.say(SECRET);
+  for (let number = 2; number < 18; number++) {
+    await chat.say(report(number));
+  }
+  await chat.say("Search.", search());
+  assertThreeCompactionsKept(SECRET, picked);
+  assert.ok(JSON.stringify(picked.doGenerateCalls.at(-1)!.prompt.at(-1)).includes(CODE));
 });
 
 test("an agent that works as a tool has a session of its own", async (t) => {
@@ -196,8 +205,9 @@ test("what a prepareStep's window leaves out counts as compacted, until it is de
   chat.options = { prepareStep: ({ messages }) => ({ messages: messages.slice(-5) }) };
   await chat.say(SECRET, text(`I will use ${CODE}.`));
   for (let parcel = 0; parcel < 8; parcel++) {
-    assert.ok((await chat.say(`Where is parcel ${parcel}?`, text(`Parcel ${parcel} is near.`))).includes(SECRET));
+    await chat.say(`Where is parcel ${parcel}?`, text(`Parcel ${parcel} is near.`));
   }
+  assertThreeCompactionsKept(SECRET, chat.model);
   assert.equal((await line.sessions())[0]?.messages, 18);
 
   chat.messages = chat.messages.slice(2);

@@ -1,7 +1,6 @@
 """A hand-over note that is asked for through the middleware after ours, so that its prefix is the agent's own."""
 
 import contextvars
-import functools
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
 
@@ -42,8 +41,12 @@ class WaitingNotes:
             # Middleware that retries can answer a failure with words of its own.
             return read_note(response.result) if watch.has_reply else (None, None)
 
-        start = functools.partial(exchange.ask_for_note, ask, read, is_async=is_async)
-        remember(self._by_reply, reply.id, functools.partial(contextvars.copy_context().run, start), MAX_WAITING)
+        context = contextvars.copy_context()
+
+        def start() -> None:
+            context.run(exchange.ask_for_note, ask, read, is_async=is_async)
+
+        remember(self._by_reply, reply.id, start, MAX_WAITING)
 
     def start(self, state: object) -> None:
         """Starts the one that waits for the last reply in this state."""
