@@ -117,12 +117,12 @@ fn value(text: &[u8], start: usize, kind: Kind, style: Style) -> Option<Range<us
     let length = match (kind, quote) {
         (Kind::Authorization, _) => return authorization(text, start),
         (Kind::Cookie, _) => cookies(rest),
-        (_, Some(quote)) => quoted(rest, quote, escapes).filter(|&length| is_literal_secret(&rest[..length], kind)),
-        (Kind::Password | Kind::Pass, None) if style == Style::Environment => environment_password(rest),
+        (_, Some(quote)) => quoted(rest, quote, escapes)
+            .filter(|&length| is_literal_secret(&rest[..length], kind) && suits(&rest[..length.min(SAMPLE)], kind)),
+        (Kind::Password | Kind::Pass, None) if style == Style::Environment => environment_password(rest, kind),
         (_, None) => bare(rest, kind, style),
     };
-    let length = length?;
-    suits(&rest[..length.min(SAMPLE)], kind).then_some(start..start + length)
+    Some(start..start + length?)
 }
 
 /// The less sure a name is, the more its value must look like a secret.
@@ -183,16 +183,17 @@ fn is_literal_secret(value: &[u8], kind: Kind) -> bool {
     }
 }
 
-fn environment_password(text: &[u8]) -> Option<usize> {
+fn environment_password(text: &[u8], kind: Kind) -> Option<usize> {
     let belongs = |byte: u8| byte > b' ' && !b"\"'`\\;".contains(&byte);
     let value = &text[..run(&text[..text.len().min(SAMPLE)], belongs)];
     // `PASSWORD=os.getenv("X")` is code.
     let is_call = value.ends_with(b"(") || value.ends_with(b"[") || value.ends_with(b"()");
-    (value.len() >= 3 && !(is_call || is_placeholder(value) || is_declaration(value))).then(|| run(text, belongs))
+    let is_secret = value.len() >= 3 && !(is_call || is_placeholder(value) || is_declaration(value));
+    (is_secret && suits(value, kind)).then(|| run(text, belongs))
 }
 
-fn bare(text: &[u8], kind: Kind, style: Style) -> Option<usize> {
-    let kind = if kind == Kind::Pass { Kind::Password } else { kind };
+fn bare(text: &[u8], named: Kind, style: Style) -> Option<usize> {
+    let kind = if named == Kind::Pass { Kind::Password } else { named };
     let ends: &[u8] = if kind == Kind::Password { b"\"'`\\,;&)}" } else { b"\"'`\\,;&)}]>|" };
     let belongs = |byte: u8| byte.is_ascii_graphic() && !ends.contains(&byte) || byte >= 0x80 && kind == Kind::Password;
     let value = &text[..run(&text[..text.len().min(SAMPLE)], belongs)];
@@ -216,7 +217,7 @@ fn bare(text: &[u8], kind: Kind, style: Style) -> Option<usize> {
         _ if has_digit => value.len() >= if is_argument || style == Style::Code { 12 } else { 6 },
         _ => value.len() >= 16 && is_whole_setting && !value.iter().any(|byte| b"_:".contains(byte)),
     };
-    is_secret.then(|| run(text, belongs))
+    (is_secret && suits(value, named)).then(|| run(text, belongs))
 }
 
 /// A type, or a variable that is itself named like a secret.

@@ -9,8 +9,13 @@ pub(super) fn is_random(value: &[u8]) -> bool {
     let has_digit = value.iter().any(u8::is_ascii_digit);
     let is_hex = has_digit && value.iter().all(|&byte| byte.is_ascii_hexdigit() || byte == b'-');
     let has_signs = has_digit && b"!@#$%^&*".iter().filter(|sign| value.contains(sign)).count() >= 2;
+    let mut word_starts: usize = pieces(value).map(starts_of_words).sum();
+    if has_digit && has_both_cases(value) {
+        // Base64 has signs among its letters.
+        word_starts += pieces(value).count() - 1;
+    }
     // A name in camel case starts a word with every fifth letter or so.
-    let has_no_words = pieces(value).map(starts_of_words).sum::<usize>() * 3 >= value.len();
+    let has_no_words = word_starts * 3 >= value.len();
     let is_one_run = |piece: &[u8]| {
         let is_no_word = piece.len() == value.len() || piece.iter().any(u8::is_ascii_digit);
         piece.len() >= SHORTEST_RANDOM && !has_both_cases(piece) && is_no_word
