@@ -51,7 +51,11 @@ def _answer(endpoint: Endpoint, question: Json) -> tuple[str | None, Json | None
     except OpenAIError as error:
         logger.info("The model wrote no hand-over note: %s", type(error).__name__)
         return None, None
-    usage = reply.usage and {"input": reply.usage.prompt_tokens, "output": reply.usage.completion_tokens}
+    usage = None
+    if reply.usage:
+        details = reply.usage.prompt_tokens_details
+        cached = (details.cached_tokens or 0) if details else 0
+        usage = {"input": reply.usage.prompt_tokens, "cache_read": cached, "output": reply.usage.completion_tokens}
     choice = reply.choices[0] if reply.choices else None
     if choice is None or choice.finish_reason != "stop" or choice.message.tool_calls:
         return None, usage

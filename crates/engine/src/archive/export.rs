@@ -1,4 +1,4 @@
-use throughline_core::{Entry, Format, Preamble, RecordScope, Repair, Result, Transcript};
+use throughline_core::{Entry, Format, Repair, Result, Transcript};
 
 use crate::{Address, Engine, runtime, session::preamble};
 
@@ -21,14 +21,10 @@ impl Engine {
         let mut entries: Vec<Entry> = ledger.branch(leaf).map(|step| step.entry.clone()).collect();
         drop(ledger);
         let own_format = entries.last().map_or(Format::Chat, |entry| entry.message.format());
-        let record = match &session.preamble {
-            Some(key) => self.record(&RecordScope::Session(session.archive), key).await?,
-            None => None,
-        };
+        let mut source = Transcript::new(own_format, Vec::new());
+        source.preamble = self.preamble_of(&session).await?;
         let codec = self.codec.clone();
         runtime::blocking(move || {
-            let mut source = Transcript::new(own_format, Vec::new());
-            source.preamble = record.map_or(Ok(Preamble::default()), |record| preamble::read(&record, &*codec))?;
             let among_instructions = |entry: &&Entry| preamble::stands_for(&source, &entry.message);
             entries.drain(..entries.iter().take_while(among_instructions).count());
             let format = to.unwrap_or(own_format);

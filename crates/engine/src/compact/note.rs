@@ -8,8 +8,8 @@ use async_trait::async_trait;
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 use throughline_core::{
-    Error, ErrorKind, Message, Original, RecordScope, Reference, Result, Role, Session, Spent, Summarizer, Summary,
-    SummaryRequest, SummaryStyle, Usage, digest, json::to_json, redact,
+    Error, ErrorKind, Format, Message, Original, Preamble, RecordScope, Reference, Result, Role, Session, Spent,
+    Summarizer, Summary, SummaryRequest, SummaryStyle, Usage, digest, json::to_json, redact,
 };
 use throughline_policy::{Situation, Verdict, summary::vet_summary};
 
@@ -113,7 +113,7 @@ pub(crate) fn is_near<'a>(
     trigger.decide(&soon(now, messages), &settings.prices).verdict == Verdict::Compact
 }
 
-/// The most that a context of this size is taken to have in a few steps.
+/// The most that a context of this size is taken to have in a few steps of a usual size.
 pub(super) fn largest_soon(tokens: usize) -> usize {
     tokens.saturating_add(tokens / MOST_LEAD_PART)
 }
@@ -122,10 +122,14 @@ pub(super) fn largest_soon(tokens: usize) -> usize {
 pub(super) fn soon<'a>(now: Situation, messages: impl DoubleEndedIterator<Item = (&'a Message, usize)>) -> Situation {
     let mut steps = 0;
     let mut recent = 0;
+    let mut mean_step = 0;
     let mut in_reply = false;
     for (message, tokens) in messages.rev() {
         let was_in_reply = std::mem::replace(&mut in_reply, message.role() == Role::Assistant);
-        steps += usize::from(was_in_reply && !in_reply);
+        if was_in_reply && !in_reply {
+            steps += 1;
+            mean_step = recent / steps;
+        }
         if steps == STEPS_AHEAD {
             break;
         }
@@ -133,7 +137,8 @@ pub(super) fn soon<'a>(now: Situation, messages: impl DoubleEndedIterator<Item =
     }
     let mut then = now;
     then.carried += STEPS_AHEAD * now.tokens.saturating_sub(now.target);
-    then.tokens += recent.clamp(now.tokens / LEAST_LEAD_PART, now.tokens / MOST_LEAD_PART);
+    // Where steps are large for the window, a single one can cross the whole lead.
+    then.tokens += recent.clamp(now.tokens / LEAST_LEAD_PART, now.tokens / MOST_LEAD_PART).max(mean_step);
     then
 }
 
@@ -184,7 +189,9 @@ fn prompt(max_tokens: usize, focus: Option<&str>) -> String {
     format!(
         "{NOTE_OPENING} Write a hand-over note from which you can go on afterwards, in at most {words} words: the goal; \
          your decisions and their reasons; running results, with their exact names and figures; what is done; and the \
-         next step. Say only what is so, and do not go on with the work. Call no tool, and reply with the note alone.{focus}"
+         next step. Write short lines, and say only what is so: a line is dropped if it has a name or a quotation that this \
+         conversation lacks, or gives as a rule what the user did not say. Do not go on with the work. Call no tool, and \
+         reply with the note alone.{focus}"
     )
 }
 
@@ -242,10 +249,15 @@ impl Engine {
         let answer = tokio::time::timeout(model.deadline(), model.summarize(&request)).await.map_err(late);
         note.spent = request.meter.spent();
 
+        // The model has read its instructions and tools too, and may name what is only there.
+        let Preamble { mut instructions, tools, .. } = self.preamble_of(&session).await?;
+        instructions.extend(tools.map(|tools| self.codec.user_text(Format::Chat, &tools)));
+        let preamble = instructions.into_iter().map(|message| Original::new(Reference::default(), message, 0));
+
         // The session is let go before the long work of checking.
         let (ledger, counter, leaf) = (self.ledger_of(&session.key).await?, self.counter.clone(), note.leaf);
         let vetted = runtime::blocking(move || {
-            let region = ledger.originals(leaf, &*counter);
+            let region: Vec<Original> = preamble.chain(ledger.originals(leaf, &*counter)).collect();
             drop(ledger);
             vet_summary(&answer??, &request, &region, &*counter)
         });

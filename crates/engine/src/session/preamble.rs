@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 use throughline_core::{
-    Codec, Error, ErrorKind, Format, Message, Preamble, Record, Result, TokenCounter, Transcript,
+    Codec, Error, ErrorKind, Format, Message, Preamble, Record, RecordScope, Result, Session, TokenCounter, Transcript,
     effects::DirectiveKind,
     tools::{loaded_subject, without_deferred},
 };
 
-use crate::{archive::records, session::align::holds_providers_summary};
+use crate::{Engine, archive::records, session::align::holds_providers_summary};
 
 #[derive(Serialize, Deserialize)]
 struct Stored {
@@ -34,7 +34,18 @@ pub(crate) fn record(key: &str, preamble: &Preamble) -> Record {
     records::record(key, &stored)
 }
 
-pub(crate) fn read(record: &Record, codec: &dyn Codec) -> Result<Preamble> {
+impl Engine {
+    /// A session's latest instructions and tools.
+    pub(crate) async fn preamble_of(&self, session: &Session) -> Result<Preamble> {
+        let Some(key) = &session.preamble else { return Ok(Preamble::default()) };
+        match self.record(&RecordScope::Session(session.archive), key).await? {
+            Some(record) => read(&record, &*self.codec),
+            None => Ok(Preamble::default()),
+        }
+    }
+}
+
+fn read(record: &Record, codec: &dyn Codec) -> Result<Preamble> {
     let stored: Stored = serde_json::from_str(&record.value)
         .map_err(|cause| Error::new(ErrorKind::Storage, "the session's instructions are damaged").because(cause))?;
     let mut preamble = Preamble::default();

@@ -153,7 +153,8 @@ async fn excerpts_favour_what_the_summary_does_not_cover() {
     let history = [vec![user("Audit every table.")], (0..400).flat_map(turn).collect()].concat();
     let checkpoint_with = async |summary| checkpoint(&run(&Scripted::saying(summary).on(engine()).0, &history).await);
     let usual = checkpoint_with(ACCOUNT).await;
-    let covered = (0..400).map(finding).find(|finding| usual.contains(finding)).unwrap();
+    // The first reply stays in any case, to show that the request was taken up.
+    let covered = (1..400).map(finding).find(|finding| usual.contains(finding)).unwrap();
     assert_eq!(checkpoint_with(&covered).await.matches(&covered).count(), 1);
 }
 

@@ -73,6 +73,57 @@ async fn it_is_asked_for_once_and_stands_in_the_next_checkpoint_before_all_that_
 }
 
 #[tokio::test]
+async fn it_may_have_its_own_headings_and_name_a_range_the_next_item_or_a_tool_not_yet_called() {
+    let kept = [
+        "Rules: never wake the owner.",
+        "Done so far: crates B01-B04, and B02/B03 were short.",
+        "- The sum is 311.",
+        "Constraints: none",
+        "**Next step:** count B05, as docs/counting.md says.",
+        "- Then call file_report.",
+    ];
+    let invented = ["- B13 is missing.", "- See C01-C04.", "Rules:", "- Only night shifts may count."];
+    let history = |rounds| {
+        let system = json!({"role": "system", "content": "Follow docs/counting.md."});
+        [&[system, user("Count crates B01 to B12. Never wake the owner.")], &task(rounds)[1..]].concat()
+    };
+    let engine = engine();
+    for rounds in 40.. {
+        let mut request = request("s", &history(rounds), with_notes());
+        let tools = json!([{"type": "function", "function": {"name": "file_report"}}]);
+        request.transcript.preamble.tools = Some(tools.to_string());
+        let prepared = prepare(&engine, request).await;
+        if let Some(asked) = &prepared.note {
+            let note = [&kept[..], &invented].concat().join("\n");
+            engine.observe_note(&address(), &asked.id, Some(&note), None).await.unwrap();
+        }
+        if prepared.report.compacted {
+            let text = checkpoint(&prepared);
+            assert!(kept.iter().all(|line| text.contains(line)), "{text}");
+            assert!(!["B13", "C01", "night shifts"].iter().any(|words| text.contains(words)), "{text}");
+            return;
+        }
+    }
+}
+
+#[tokio::test]
+async fn it_is_asked_for_in_time_where_one_step_takes_a_third_of_the_window() {
+    let engine = engine();
+    let mut history = task(0);
+    let mut was_asked = false;
+    for id in ["a", "b", "c", "d"] {
+        let rows: Vec<String> = (0..800).map(|row| format!("{id} row {row}: fine")).collect();
+        history.extend([call(id, json!({"table": id})), result(id, &rows.join("\n"))]);
+        let prepared = step(&engine, &history).await;
+        was_asked |= prepared.note.is_some();
+        if prepared.report.compacted {
+            return assert!(was_asked, "no note before step {id}");
+        }
+    }
+    panic!("it never compacted");
+}
+
+#[tokio::test]
 async fn each_compaction_has_its_own_and_goes_without_one_that_is_late_or_has_failed() {
     for fails in [false, true] {
         let engine = engine();

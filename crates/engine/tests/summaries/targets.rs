@@ -207,8 +207,8 @@ async fn each_message_of_a_request_names_the_one_that_it_was_made_from() {
 
 #[tokio::test]
 async fn the_default_budget_grows_for_unread_results_while_the_window_keeps_room_to_go_on() {
-    // The usual budget is 10K tokens here, and a line takes about ten.
-    for (lines, budget, stays_whole) in [(1_600, None, true), (3_000, None, false), (1_600, Some(10_000), false)] {
+    // The usual budget is 10K tokens here, and a line takes about eleven. A host grants 18K, and a request 20K.
+    for (lines, budget, stays_whole) in [(1_400, None, true), (3_000, None, false), (1_400, Some(10_000), false)] {
         let unread = [call("last", json!({})), result("last", &filler(900, lines))];
         let history = [task(100), unread.to_vec()].concat();
         let mut settings = in_window(40_000);

@@ -63,6 +63,8 @@ fn of_word<'a>(word: &'a str, is_code: bool, claims: &mut Vec<Claim<'a>>) {
         claims.extend(numbers.map(if cited { Claim::Citation } else { Claim::Number }));
     } else if unit.len() < word.len() && !is_hash && is_plain(unit.strip_prefix('-').unwrap_or(unit)) {
         claims.push(Claim::Number(&word[..word.len() - unit.len()]));
+    } else if let Some(members) = members_of_series(word) {
+        claims.extend(members.into_iter().map(Claim::Name));
     } else if let Some((one, other)) = word.split_once('/').filter(|(a, b)| !is_code && is_plain(a) && is_plain(b)) {
         claims.extend([Claim::Word(one), Claim::Word(other)]);
     } else if word.contains(is_digit) || word.contains(['_', '.', '/']) || has_hump {
@@ -70,6 +72,20 @@ fn of_word<'a>(word: &'a str, is_code: bool, claims: &mut Vec<Claim<'a>>) {
     } else if is_code {
         claims.push(Claim::Word(word));
     }
+}
+
+/// The letters and the number of a name such as `B07`.
+pub(super) fn numbered(name: &str) -> Option<(&str, u64)> {
+    let (letters, number) = name.split_at(name.find(|letter: char| !letter.is_ascii_alphabetic())?);
+    if letters.is_empty() { None } else { Some((letters, number.parse().ok()?)) }
+}
+
+/// The names in a range or a list such as `B01-B12`, `B01..B12` or `B03/B07/B09`.
+fn members_of_series(word: &str) -> Option<Vec<&str>> {
+    let members: Vec<&str> = word.split("..").flat_map(|part| part.split(['-', '/'])).collect();
+    let (letters, _) = numbered(members[0])?;
+    let is_member = |name: &&str| numbered(name).is_some_and(|(own, _)| own == letters);
+    members.iter().all(is_member).then_some(members)
 }
 
 /// What stands between quotation marks.

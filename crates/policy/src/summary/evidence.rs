@@ -61,7 +61,10 @@ impl<'a> Evidence<'a> {
 
     fn holds(&self, claim: &Claim<'_>) -> bool {
         match *claim {
-            Claim::Name(name) => self.has_name(&name.to_ascii_lowercase()),
+            Claim::Name(name) => {
+                let name = name.to_ascii_lowercase();
+                self.has_name(&name) || self.is_in_ordered_range(&name)
+            }
             Claim::Word(word) => memmem::find(self.text.as_bytes(), word.to_ascii_lowercase().as_bytes()).is_some(),
             Claim::Number(number) => self.trusts_numbers || self.numbers.contains(&plain_number(number)),
             Claim::Citation(number) => {
@@ -80,6 +83,20 @@ impl<'a> Evidence<'a> {
             let after = text.get(at + name.len());
             let starts = !before.last().is_some_and(u8::is_ascii_alphanumeric) || matches!(before, [.., b'\\', _]);
             starts && (is_hash || !after.is_some_and(u8::is_ascii_alphanumeric))
+        })
+    }
+
+    /// Whether the user or the host gave a range that holds it, as "B01 to B12" holds `B07`. In any language, at most one
+    /// word stands between the ends.
+    fn is_in_ordered_range(&self, name: &str) -> bool {
+        let Some((letters, number)) = claims::numbered(name) else { return false };
+        let in_series = |word: &str| claims::numbered(word).filter(|(own, _)| *own == letters).map(|(_, end)| end);
+        self.orders.iter().any(|order| {
+            let ends: Vec<Option<u64>> = order.split(' ').map(in_series).collect();
+            ends.windows(3).any(|near| match *near {
+                [Some(first), Some(last), _] | [Some(first), None, Some(last)] => (first..=last).contains(&number),
+                _ => false,
+            })
         })
     }
 

@@ -1,14 +1,12 @@
 //! What is kept of a model's summary.
 //!
-//! The engine applies these checks to every summarizer's text:
-//!
-//! - is cut off, says nothing outside its headings, is no smaller than its source, or is over three times its room:
-//!   Refused.
-//! - has a line with a path, symbol, id, number or quotation that is nowhere in the source: The line is removed and
-//!   counted.
-//! - has a rule that no message of the user's or the host's bears out: The line is removed and counted.
-//! - is somewhat over its room: Its longest section loses its last lines.
-//! - holds a secret, or imitates the checkpoint's frame: Redacted and quoted.
+//! | A summary that | Is |
+//! |---|---|
+//! | Is cut off, says nothing outside its headings, is no smaller than its source, or is over three times its room | Refused |
+//! | Has a line with a path, symbol, id, number or quotation that is nowhere in the source | Kept without that line |
+//! | Has a rule that no message of the user's or the host's bears out | Kept without that line |
+//! | Is somewhat over its room | Cut at the end of its longest section |
+//! | Holds a secret, or imitates the checkpoint's frame | Redacted and quoted |
 //!
 //! Grounding compares words. It removes a correct number that the model computed, and keeps a false sentence made of
 //! true names. Of 376 lines in three summaries that Claude Code wrote for real sessions, it removed 7. An unquoted rule
@@ -25,6 +23,7 @@ use super::{claims, evidence::Evidence};
 const MIN_LETTERS: usize = 16;
 /// A summary over its room by more than this factor is not worth trimming.
 const MAX_EXCESS: usize = 3;
+const MAX_TITLE_WORDS: usize = 5;
 const HEADINGS: &[&str] = &["goal", "constraints", "rules", "progress", "decisions", "files", "open work", "log"];
 const NOTHING: &[&str] = &["", "none ", "none stated ", "none yet ", "nothing ", "n a "];
 
@@ -99,6 +98,8 @@ fn lines(text: &str) -> Vec<Line<'_>> {
         if let Some(title) = title {
             section += 1;
             among_rules = title.contains("constraint") || title.contains("rules");
+        } else if opens_with_label(text) {
+            among_rules = false;
         }
         Line { text, said: said.unwrap_or_else(|| claims::body(text)), section, among_rules }
     };
@@ -111,9 +112,16 @@ fn heading(line: &str) -> Option<(String, &str)> {
     let words = claims::wording(claims::body(title).split('(').next().unwrap_or_default());
     let is_marked = line.trim_start_matches('#').starts_with(' ') && line.starts_with('#');
     let is_bold = line.starts_with("**") && rest.trim_matches(['*', ' ']).is_empty();
-    let is_short = words.split_whitespace().count() <= 5;
+    let is_short = words.split_whitespace().count() <= MAX_TITLE_WORDS;
     let is_known = HEADINGS.contains(&words.trim_end());
     ((is_marked || is_bold) && is_short || is_known).then(|| (words, rest.trim_start_matches(['*', ' '])))
+}
+
+/// Whether a line that is no item of a list starts as "Next step:" does. A note has headings of its own choosing.
+fn opens_with_label(line: &str) -> bool {
+    let label = line.split(':').next().unwrap_or_default().trim_start_matches("**");
+    let is_marked = line.contains(':') || label == label.to_uppercase();
+    is_marked && label.starts_with(char::is_uppercase) && label.split_whitespace().count() <= MAX_TITLE_WORDS
 }
 
 fn is_blank(line: &Line<'_>) -> bool {
