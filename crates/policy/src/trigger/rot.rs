@@ -101,7 +101,9 @@ fn has_calls(message: &impl AsRef<Message>) -> bool {
 
 /// The words of an output without its times, counters and ids, which differ from run to run.
 fn steady_words(output: &str) -> impl Iterator<Item = &str> {
-    output.split_whitespace().filter(|word| !word.bytes().any(|byte| byte.is_ascii_digit()))
+    // A row of CSV or JSON has no spaces, and is no id.
+    let words = output.split(|letter: char| letter.is_whitespace() || ",;|\"".contains(letter));
+    words.filter(|word| !word.is_empty()).filter(|word| !word.bytes().any(|byte| byte.is_ascii_digit()))
 }
 
 fn start_of_latest_replies(messages: &[impl AsRef<Message>]) -> usize {
@@ -181,6 +183,8 @@ mod tests {
     fn watching_something_change_is_not_rot_but_a_new_timing_is_no_change() {
         let states = ["queued", "fetching", "building", "linking", "testing", "done"];
         assert_eq!(score(&states.map(|state| ("bash", "job status", state))), 0);
+        let rows = ["rice", "oats", "tea", "salt", "flour", "cocoa"].map(|product| format!("7,{product},40"));
+        assert_eq!(score(&rows.each_ref().map(|row| ("next_row", "{}", row.as_str()))), 0);
         let timings = ["1", "2", "3", "4", "5", "6"].map(|run| format!("run a{run}f took 0.{run}s\nnothing to do"));
         assert_eq!(score(&timings.each_ref().map(|output| ("bash", "make", output.as_str()))), 60);
     }
