@@ -16,8 +16,9 @@ fn a_reply_on_stdin_shows_only_what_is_new() {
         String::from_utf8([output.stdout, output.stderr].concat()).unwrap()
     };
     assert!(eval("--tasks=glazes --arms ours --sit run", "").contains("barium"));
-    let new =
-        eval("--tasks --sit run --reply", r#"{"calls": [{"tool": "fire_test", "arguments": {"recipe": "G01"}}]}"#);
+    let fire = |recipe: &str| format!(r#"{{"tool": "fire_test", "arguments": {{"recipe": "{recipe}"}}}}"#);
+    let new = eval("--tasks --sit run --reply", &format!(r#"{{"calls": [{}, {}]}}"#, fire("G01"), fire("G02")));
+    assert!(new.contains("one call of a long tool") && !new.contains("Firing of G02"), "{new}");
     assert!(new.starts_with("[tool]\nFiring of G01") && !new.contains("barium"), "{new}");
     let whole = eval("--tasks --sit run", "");
     assert!(whole.contains("barium") && whole.ends_with(&new));

@@ -13,9 +13,6 @@ use super::{
 };
 use crate::eval::reader::Roles;
 
-/// A step of the script ends with a result of this many bytes, as a model would stop to read it.
-const LONG_RESULT: usize = 200;
-
 impl Agent for Roles {
     async fn reply(&mut self, ask: &Ask<'_>) -> Result<Option<String>> {
         let system = ask.context[0]["content"].as_str().unwrap_or_default();
@@ -60,11 +57,11 @@ impl<'a> Script<'a> {
     fn step(&mut self, context: &str) -> Option<Step> {
         let (turn, calls) = self.turns.front_mut()?;
         let mut step = Step::default();
-        while let Some(Answered { call, result }) = calls.pop_front() {
+        while let Some(Answered { call, .. }) = calls.pop_front() {
             let names = self.task.tool(call.tool)?.parameters.iter().map(|name| name.to_string());
             let arguments: Map<_, _> = names.zip(call.arguments.iter().map(|argument| json!(argument))).collect();
             step.calls.push(StepCall { tool: call.tool.into(), arguments: arguments.into() });
-            if result.len() >= LONG_RESULT || step.calls.len() == MAX_CALLS {
+            if self.task.is_long(call.tool) || step.calls.len() == MAX_CALLS {
                 break;
             }
         }

@@ -33,7 +33,7 @@ pub struct Tasks {
     #[arg(long, value_delimiter = ',', requires = "tasks")]
     arms: Vec<Arm>,
     /// The agent's window
-    #[arg(long, value_parser = tokens, default_value = "16k", requires = "tasks")]
+    #[arg(long, value_parser = tokens, default_value = "14k", requires = "tasks")]
     window: usize,
     /// Let a script be the agent, in place of the model of --reader
     #[arg(long, requires = "tasks", conflicts_with_all = ["reader", "sit"])]

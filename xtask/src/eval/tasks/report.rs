@@ -44,7 +44,15 @@ pub struct Score {
 
 impl Score {
     pub fn of(setup: &Setup) -> Self {
-        Self { setup: setup.clone(), checks: Checks::default(), compactions: 0, notes: 0, lookups: 0, steps: 0, tokens: 0 }
+        Self {
+            setup: setup.clone(),
+            checks: Checks::default(),
+            compactions: 0,
+            notes: 0,
+            lookups: 0,
+            steps: 0,
+            tokens: 0,
+        }
     }
 
     pub fn read(folder: &Path) -> Result<Self> {

@@ -18,7 +18,7 @@ use crate::eval::trial::Trial;
 
 pub const MAX_CALLS: usize = 4;
 const MAX_STEPS: usize = 120;
-const PROTOCOL: &str = r#"Each of your steps is one JSON object: {"say": "...", "calls": [{"tool": "...", "arguments": {...}}]}. A step may have up to 4 calls. A step without calls ends your turn, so take one only when all that was asked is done. The user answers no questions."#;
+const PROTOCOL: &str = r#"Each of your steps is one JSON object: {"say": "...", "calls": [{"tool": "...", "arguments": {...}}]}. A step may have up to 4 calls, and only one of them of a tool that is marked as long. A step without calls ends your turn, so take one only when all that was asked is done. The user answers no questions."#;
 const SUMMARY_PROMPT: &str = "Your context is nearly full, and a summary will replace all but its newest messages. Write \
     that summary, in at most about 1,500 tokens: the goal, the user's rules, decisions and their reasons, running results, \
     what is done, and the next step.";
@@ -96,6 +96,7 @@ pub struct Finished {
 
 struct Run<'a, A> {
     agent: &'a mut A,
+    task: &'a Task,
     engine: Engine,
     address: Address,
     world: World<'a>,
@@ -108,6 +109,7 @@ struct Run<'a, A> {
 pub async fn run(setup: &Setup, task: &Task, agent: &mut impl Agent) -> Result<Option<Finished>> {
     let mut run = Run {
         agent,
+        task,
         engine: Trial::with_summarizer(None).engine,
         address: Address::session("task"),
         world: World::new(task),
@@ -199,10 +201,15 @@ impl<A: Agent> Run<'_, A> {
         let mut message = json!({"role": "assistant", "content": say});
         let mut wired = Vec::new();
         let mut results = Vec::new();
+        let mut long_calls = 0;
         for (at, StepCall { tool, arguments }) in calls.into_iter().enumerate() {
             let arguments = if arguments.is_null() { json!({}) } else { arguments };
+            let is_long = self.task.is_long(&tool);
+            long_calls += usize::from(is_long);
             let result = if at >= MAX_CALLS {
                 format!("Error: not run, since a step may have {MAX_CALLS} calls.")
+            } else if is_long && long_calls > 1 {
+                "Error: not run, since a step may have one call of a long tool.".into()
             } else if self.score.setup.arm != Arm::Whole && [SEARCH, READ].contains(&tool.as_str()) {
                 self.score.lookups += 1;
                 self.engine.tool(&self.address, &tool, &arguments).await.json.to_string()
@@ -228,7 +235,8 @@ impl<A: Agent> Run<'_, A> {
 fn instructions(task: &Task, arm: Arm) -> String {
     let mut text = format!("{}\n\n{PROTOCOL}\n\nYour tools:", task.role);
     for tool in &task.tools {
-        text += &format!("\n- {}({}): {}", tool.name, tool.parameters.join(", "), tool.description);
+        let mark = if task.is_long(tool.name) { ", long" } else { "" };
+        text += &format!("\n- {}({}){mark}: {}", tool.name, tool.parameters.join(", "), tool.description);
     }
     for spec in ToolSpec::all().iter().filter(|spec| arm != Arm::Whole && [SEARCH, READ].contains(&spec.name)) {
         text += &format!("\n- {}: {} Its arguments: {}", spec.name, spec.description, spec.parameters["properties"]);

@@ -53,10 +53,18 @@ pub struct Answered {
 
 /// The result of most effects, right or wrong.
 const DONE: &str = "Done.";
+/// In bytes.
+const LONG_RESULT: usize = 200;
 
 impl Task {
     pub fn tool(&self, name: &str) -> Option<&Tool> {
         self.tools.iter().find(|tool| tool.name == name)
+    }
+
+    /// Whether a tool answers with a long text. A step may call one such, or it could fill half of the window.
+    pub fn is_long(&self, name: &str) -> bool {
+        let mut calls = self.turns.iter().flat_map(|turn| &turn.calls);
+        calls.any(|answered| answered.call.tool == name && answered.result.len() >= LONG_RESULT)
     }
 }
 

@@ -1,6 +1,6 @@
 //! The tasks. Each has about 40K tokens of results, and taxes the agent's memory in its own way.
 //!
-//! Each takes at most 40 steps. In the default `--window` of 16K that makes three compactions or more. Each also asks
+//! Each takes at most 40 steps. In the default `--window` of 14K that makes three compactions or more. Each also asks
 //! one question about an early detail that nothing marked as important. `--seed` varies the facts.
 //!
 //! | Task | The work | What must outlast a compaction |
