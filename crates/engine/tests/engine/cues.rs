@@ -41,7 +41,7 @@ async fn an_ignored_line_is_neither_excerpted_nor_anchored_unless_the_user_wrote
 #[tokio::test]
 async fn a_rule_in_the_users_language_outlasts_their_requests() {
     let rule = "Die Tabellen bitte nimmermehr ohne mich anfassen.";
-    let mut history = vec![user(rule)];
+    let mut history = vec![user("Hallo."), assistant("Guten Tag."), user(rule)];
     for at in 0..120 {
         history.extend([assistant("Erledigt."), user(&format!("Zeige mir jetzt Lager L{at} mit Regal R{}.", at * 7))]);
     }

@@ -87,7 +87,7 @@ async fn a_fact_in_one_compactions_tail_is_in_the_next_and_nothing_drifts() {
     let cycled = engine();
     let fact = [user("The batch is B-7741."), assistant("Noted."), user("Go on.")];
     let first = compact(&cycled, "s", &[&task(30), &fact[..]].concat(), 2_000).await;
-    assert!(first.contains(&fact[0]));
+    assert!(first.ends_with(&fact[1..]) && !text_of(&first).contains("user] The batch"));
     let second = compact(&cycled, "s", &[first, work(30..60)].concat(), 2_000).await;
     assert!(text_of(&second).contains("B-7741"));
 

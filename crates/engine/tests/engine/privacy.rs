@@ -4,6 +4,7 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 use throughline_core::Format;
 use throughline_engine::{Address, Engine, Matching, NewPin, PinReach, Prepared, Request};
+use throughline_policy::{Brief, Part, Plan, Planner};
 
 use crate::support::*;
 
@@ -129,9 +130,24 @@ async fn the_name_and_the_reasoning_beside_stock_words_stay_with_their_conversat
     }
 }
 
+/// Keeps the newest round, and also quotes its result.
+struct Quoting;
+
+impl Planner for Quoting {
+    fn name(&self) -> &str {
+        "quoting"
+    }
+
+    fn plan(&self, brief: &Brief<'_>) -> throughline_core::Result<Plan> {
+        let last = brief.history.len() - 1;
+        let quoted = Part::Checkpoint(brief.history[last].message.readable());
+        Ok(Plan::new(vec![quoted, Part::kept(last - 1), Part::kept(last)]))
+    }
+}
+
 #[tokio::test]
 async fn a_checkpoint_that_quotes_a_result_is_not_sent_with_another_answer_to_the_same_call() {
-    let engine = engine();
+    let engine = engine().with_planner(std::sync::Arc::new(Quoting));
     let [hers, his] = ["otter1111", "heron2222"].map(|account| {
         let tests = result("call_0", &format!("FAILED test_{account}\n1 failed in 3s"));
         [task(12), vec![call("call_0", json!({"command": "pytest"})), tests]].concat()

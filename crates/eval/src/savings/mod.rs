@@ -1,7 +1,8 @@
 //! What compaction would have saved, simulated from the usage that a log records.
 //!
 //! The production triggers decide on each request, in the model's own tokens. The agent does what it did in the log, so
-//! searches and repeated reads that a smaller context might cause are not counted.
+//! searches and repeated reads that a smaller context might cause are not counted. Each checkpoint is taken to fill its
+//! budget, though many are smaller.
 
 mod alone;
 mod bill;

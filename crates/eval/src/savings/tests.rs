@@ -87,18 +87,25 @@ async fn the_simulation_agrees_with_the_real_engine_and_says_what_stays_in_view(
     assert!(economy.saved > 0.1 && economy.bill.compactions > 1, "{economy:?}");
     assert!(never.next_value == Some(1.0) && economy.next_value.is_some());
 
-    let cost = cost_in_the_engine(&generated).await;
-    assert!((economy.bill.cost / cost - 1.0).abs() < 0.05, "{} simulated, {cost} with the engine", economy.bill.cost);
+    // The simulation takes each checkpoint to fill its budget. That may understate the saving, but must not flatter it.
+    let (cost, mean_left) = cost_in_the_engine(&generated).await;
+    assert!(economy.bill.cost > 0.95 * cost, "{} simulated, {cost} with the engine", economy.bill.cost);
+    let mut as_left = Savings::default();
+    as_left.add(Replay::of(&log, &Assumptions { budget: Some(mean_left), ..Assumptions::default() }).unwrap());
+    let simulated = as_left.outcomes()[2].bill.cost;
+    assert!((simulated / cost - 1.0).abs() < 0.05, "{simulated} simulated, {cost} with the engine");
 }
 
-/// The price of each request as the engine really prepares it under `economy`, with a cache that never expires.
-async fn cost_in_the_engine(subject: &Subject) -> f64 {
+/// The price of each request as the engine really prepares it under `economy`, with a cache that never expires; and
+/// how much history a compaction left on average.
+async fn cost_in_the_engine(subject: &Subject) -> (f64, usize) {
     let mut settings = Settings::default();
     settings.trigger = Some(Trigger::Economy);
     settings.reserved = FIXED;
     let trial = Trial::new();
     let mut sent = Vec::new();
     let mut cost = 0.0;
+    let mut left = Vec::new();
     for (at, reply) in subject.chat.iter().enumerate().filter(|(_, message)| message.role() == Role::Assistant) {
         let mut request = Trial::request(chat(subject.chat[..at].to_vec()), settings.clone());
         request.time = Some(at as u64);
@@ -107,9 +114,10 @@ async fn cost_in_the_engine(subject: &Subject) -> f64 {
         let written: usize = prepared.messages[shared..].iter().map(|message| O200k.message(message)).sum();
         let read = prepared.report.tokens_after - written;
         cost += 0.1 * read as f64 + 1.25 * written as f64 + 5.0 * O200k.message(reply) as f64;
+        left.extend(prepared.report.compacted.then(|| prepared.report.tokens_after - FIXED));
         sent = prepared.messages;
     }
-    cost
+    (cost, left.iter().sum::<usize>() / left.len())
 }
 
 /// The log with each provenance changed by a function that also gets the message's place.

@@ -118,7 +118,8 @@ fn opencode_tells_by_the_status_and_the_exit_code() {
         call("b", "completed", json!({"exit": 1})),
         call("c", "error", json!({})),
     ];
-    let export = json!({"info": {"id": "ses_1"}, "messages": [{"info": {"role": "assistant"}, "parts": parts}]});
+    let reply = json!({"info": {"role": "assistant", "time": {"completed": 1}}, "parts": parts});
+    let export = json!({"info": {"id": "ses_1", "directory": "/shop"}, "messages": [reply]});
     assert_eq!(outcomes_in(&export.to_string()), [Worked, Failed, Failed]);
 }
 

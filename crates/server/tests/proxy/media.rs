@@ -84,7 +84,8 @@ async fn a_screenshot_that_was_compacted_away_is_read_back_as_a_picture() {
             let mut chat = proxy.conversation(way);
             take_screenshot(chat.say("Book the trip."), 1, 0);
             let reference = chat.history.len() as u64;
-            chat.invent_work(0..40).send().await;
+            // In Chat the picture is a user message, which would stay as the newest request.
+            chat.say("Go on.").invent_work(0..40).send().await;
             let compacted = upstream.last();
             assert!(compacted.is_compacted() && compacted.pictures() == 0);
 

@@ -78,7 +78,7 @@ async fn half_an_emoji_is_no_error() {
 async fn a_note_that_prepare_asks_for_is_in_the_next_checkpoint() {
     let rpc = rpc(engine());
     let history = history();
-    for length in (1..history.len()).step_by(2) {
+    for length in (2..history.len()).step_by(2) {
         let asked = json!({"session": "s", "request": history[..length], "window": 10_000, "notes": true});
         let sent = result(&rpc, "prepare", asked).await;
         if sent["report"]["compacted"] == true {

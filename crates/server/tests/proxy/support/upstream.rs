@@ -94,7 +94,8 @@ impl Seen {
     }
 
     pub fn pictures(&self) -> usize {
-        self.text().matches("image/png").count()
+        // `history_read` also names each one in words.
+        self.text().matches("image/png").count() - self.text().matches("image/png: ").count()
     }
 
     fn resumes(&self) -> bool {
