@@ -90,7 +90,10 @@ fn before_compacting(format: Format) -> Vec<Value> {
 }
 
 async fn send(engine: &Engine, format: Format, history: &[Value]) -> Prepared {
-    prepare(engine, Request::new(transcript(format, history), Address::session("s")).with(in_window(32_000))).await
+    let mut settings = in_window(32_000);
+    // A checkpoint must leave something for recall to find.
+    settings.cues = settings.cues.with_ignored("kestrel").unwrap();
+    prepare(engine, Request::new(transcript(format, history), Address::session("s")).with(settings)).await
 }
 
 #[tokio::test]
@@ -124,7 +127,7 @@ async fn the_conversation_goes_on_after_the_clients_own_compaction() {
         }
 
         let engine = engine_on(store);
-        history.extend([assistant("Done."), user("What did row 3 of table 70 say of the kestrel gateway?")]);
+        history.extend([assistant("Done."), user("Which port does the kestrel gateway listen on?")]);
         assert!(send(&engine, format, &history).await.report.recalled > 0, "case {case}");
         assert_eq!(stored(&engine, "s").await as usize, before.len() + new + 9, "case {case}");
         assert_eq!(engine.inspect(&Address::session("s")).await.unwrap().originals.len(), before.len() + new + 9);

@@ -98,6 +98,8 @@ impl<'a> Reader<'a> {
 
         let shingles = Shingles::of(&text[window.clone()]);
         let seen = if row.in_view { 1.0 } else { self.shown.share(&shingles) };
+        // A checkpoint may quote most of a passage, and yet lack the line that matches.
+        let is_in_view = row.in_view || (seen >= MOSTLY && self.has_shown(line_at(&text, focus)));
         let is_verbatim = self.phrase.as_ref().is_some_and(|phrase| text[window].to_ascii_lowercase().contains(phrase));
         let relevance = scored.relevance + IN_ORDER * window::in_order(self.terms, &matches);
         let score = relevance * scored.prior * unseen(seen) * if is_verbatim { VERBATIM } else { 1.0 };
@@ -108,12 +110,23 @@ impl<'a> Reader<'a> {
         matches.extend(self.matcher.matches(&call));
         hit.certainty = self.certainty.of(&matches);
         hit.focus = focus;
-        hit.in_view = seen >= MOSTLY;
+        hit.in_view = is_in_view;
         hit.is_instruction = row.shape.source() == Source::Instruction;
         hit.call = Some(call).filter(|call| !call.is_empty());
         hit.time = time;
         Ok(Candidate { hit, shingles, answer: None })
     }
+
+    fn has_shown(&self, line: &str) -> bool {
+        let shingles = Shingles::of(line);
+        // A line of so few words has no run of three to be known by.
+        shingles.is_short() || self.shown.share(&shingles) >= MOSTLY
+    }
+}
+
+fn line_at(text: &str, at: usize) -> &str {
+    let start = text[..at].rfind('\n').map_or(0, |before| before + 1);
+    text[start..].lines().next().unwrap_or_default()
 }
 
 /// The best hits, each the best once those before it are known. Of equals, the later candidate goes first.

@@ -14,6 +14,11 @@ impl Shingles {
         let hashes: Vec<_> = words.map(|(_, word)| FxBuildHasher.hash_one(word)).collect();
         Self(hashes.windows(hashes.len().clamp(1, 3)).map(|run| FxBuildHasher.hash_one(run)).collect())
     }
+
+    /// Whether the text has three words or fewer.
+    pub fn is_short(&self) -> bool {
+        self.0.len() <= 1
+    }
 }
 
 #[derive(Default)]
