@@ -89,7 +89,7 @@ async fn answers_are_judged_both_ways_and_only_the_judge_sees_the_gold() {
         assert_eq!(planted.mean(figure), Some(1.0), "{figure}");
     }
     assert_eq!(requests(&spent["this_run"]), model.requests());
-    assert_eq!(spent["this_run"]["examiner"], json!({"requests": 2, "input": 20, "output": 2}));
+    assert_eq!(spent["this_run"]["examiner"], json!({"requests": 2, "input": 20, "cache_read": 0, "output": 2}));
     assert!(model.asked.lock().unwrap().iter().all(|user| user.contains("Gold answer") == user.ends_with("Score:")));
 }
 
