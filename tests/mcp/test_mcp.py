@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import tomllib
 from pathlib import Path
 from typing import Any
 
@@ -22,29 +23,29 @@ class User:
     def __init__(self, home: Path) -> None:
         self.home = home.resolve()
         self.variables = {"HOME": str(self.home)}
-        self.run("install", "claude-code")
+        self.run("install", "codex")
 
-    def run(self, *arguments: str, given: str = "") -> str:
+    def run(self, *arguments: str) -> str:
         command = [str(Path(os.environ["THROUGHLINE_BIN"]).resolve()), *arguments]
-        return subprocess.run(
-            command, input=given, env=self.variables, capture_output=True, text=True, check=True
-        ).stdout
+        return subprocess.run(command, env=self.variables, capture_output=True, text=True, check=True).stdout
 
     def folder(self, name: str) -> Path:
         (self.home / name).mkdir(exist_ok=True)
         return self.home / name
 
     def said(self, session: str, folder: str, text: object) -> None:
-        """A conversation of one message, archived by the hook."""
+        """A conversation of one message, archived as the agent's."""
         log, place = self.home / f"{session}.jsonl", str(self.folder(folder))
         record = {"type": "user", "uuid": session, "sessionId": session, "cwd": place}
         log.write_text(json.dumps(record | {"message": {"role": "user", "content": text}}) + "\n")
-        event = {"hook_event_name": "PreCompact", "session_id": session, "transcript_path": str(log), "cwd": place}
-        self.run("hook", "claude-code", given=json.dumps(event))
+        self.run("--host", "codex", "ingest", str(log))
 
     def client(self, folder: str, mode: str = "auto") -> Client:
-        server = json.loads((self.home / ".claude.json").read_text())["mcpServers"]["throughline"]
-        return Client(StdioServerParameters(**server, env=self.variables, cwd=self.folder(folder)), mode=mode)
+        server = tomllib.loads((self.home / ".codex/config.toml").read_text())["mcp_servers"]["throughline"]
+        start = StdioServerParameters(
+            command=server["command"], args=server["args"], env=self.variables, cwd=self.folder(folder)
+        )
+        return Client(start, mode=mode)
 
 
 @pytest.fixture
