@@ -85,7 +85,7 @@ static OTHERS: Wordings = Wordings {
         "Tool execution was not approved.",
         "An error occurred while running the tool.",
         "The tool call was denied.",
-        "Tool execution denied.",
+        "Tool call execution denied.",
         "User rejected the tool call for ",
     ],
     ..Wordings::NONE

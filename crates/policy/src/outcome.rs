@@ -32,7 +32,8 @@ pub(crate) fn confirms_edit(result: &ToolResult) -> bool {
 /// Hosts give the code on a line of its own: first, last, or in a header over the output.
 fn by_exit_code(result: &str) -> ToolOutcome {
     static CODE: LazyLock<Regex> = LazyLock::new(|| {
-        let line = r"^(?:[Ee]xit [Cc]ode:? |(?:Process|Command) exited with code |<returncode>)(-?\d+)(?:</returncode>)?$";
+        let line =
+            r"^(?:[Ee]xit [Cc]ode:? |(?:Process|Command) exited with code |<returncode>)(-?\d+)(?:</returncode>)?$";
         Regex::new(line).expect("the pattern is valid")
     });
     let header = &result[..result.len() - output_of(result).len()];

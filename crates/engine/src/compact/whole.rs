@@ -11,10 +11,10 @@ pub(super) fn make_room(brief: &mut Brief<'_>, note_reaches: Option<Reference>, 
     let unread = history.iter().rposition(|original| original.message.role() == Role::Assistant).map(|reply| reply + 1);
     for from in [after_note, unread].into_iter().flatten().filter(|&from| from < history.len()) {
         let tokens = tokens_with_calls(history, from);
-        // The rest keeps half of the usual room if it can, and a quarter of all the room in any case.
+        // The rest keeps most of the usual room if it can, and a quarter of all the room in any case.
         let least = tokens + tokens / 3;
         if least <= ceiling {
-            brief.budget = (tokens + brief.budget / 2).max(least).clamp(brief.budget, ceiling);
+            brief.budget = (tokens + brief.budget / 5 * 4).max(least).clamp(brief.budget, ceiling);
             brief.whole_from = Some(from);
             return;
         }

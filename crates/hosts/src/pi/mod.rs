@@ -22,7 +22,7 @@ pub static HOST: Host = Host {
             "The following is a summary of a branch that this conversation",
         ],
         around_folder: &[("<cwd>", '<')],
-        failed: &["Could not find the exact text"],
+        failed: &["Could not find the exact text", "Could not find edits"],
         edited: &[("Successfully replaced ", ""), ("Successfully wrote ", "")],
         reading_tools: &["read", "grep", "find", "ls"],
         ..Wordings::NONE

@@ -20,8 +20,8 @@ use std::sync::Arc;
 use throughline_core::{Original, Result, text};
 
 use self::layers::CheckpointSpec;
-pub(crate) use self::{layers::anchor_section, read::PassageCache};
 pub use self::score::{Features, Scorer, default_score};
+pub(crate) use self::{layers::anchor_section, read::PassageCache};
 use crate::{
     Brief, Plan, Planner, SummarySlot,
     kit::{Checkpoint, Outline, Tail, frame},
@@ -67,7 +67,8 @@ impl Excerpt {
         let room = brief.budget - tail.tokens;
         let is_small = room < tuning::SMALL_ROOM + outline.pin_room();
         let repeated_request = outline.request.filter(|&request| request + 1 < tail.start);
-        let repeat = repeated_request.map(|request| repeat_notice(&brief.history[request..tail.start])).unwrap_or_default();
+        let repeat =
+            repeated_request.map(|request| repeat_notice(&brief.history[request..tail.start])).unwrap_or_default();
         let closing = frame::closing(&brief.history[..tail.start], brief.tools) + &repeat;
         let spec = CheckpointSpec {
             folded: tail.start,
@@ -89,7 +90,9 @@ fn repeat_notice(from_request: &[Original]) -> String {
     let calls: usize = from_request.iter().map(|original| original.message.calls().count()).sum();
     let request = from_request[0].reference;
     let calls = text::counted(calls, "call");
-    format!("The user's request that follows is a repeat of #{request}, not a new one. All above with a higher number came after it ({calls}).\n")
+    format!(
+        "The user's request that follows is a repeat of #{request}, not a new one. All above with a higher number came after it ({calls}).\n"
+    )
 }
 
 impl Default for Excerpt {

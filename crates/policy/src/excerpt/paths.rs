@@ -91,37 +91,3 @@ pub(crate) fn is_windows_path(joined: &str, ends_in_file: bool) -> bool {
         false => ends_in_file && names().all(|name| name == ".." || !name.starts_with(['n', '.'])),
     }
 }
-
-/// The text with `./` in place of `folder` wherever a path starts with it. Inside a longer path it is another folder.
-pub(crate) fn abbreviated<'t>(text: &'t str, folder: &str) -> Cow<'t, str> {
-    let root = format!("{}/", folder.trim_end_matches('/'));
-    let starts_path = |start: usize| {
-        let is_separator = |last: char| last.is_whitespace() || "\"'`([{<>=,;|".contains(last);
-        let before = &text[..start];
-        before.chars().next_back().is_none_or(is_separator) || before.ends_with("\\n") || before.ends_with("\\t")
-    };
-    let mut short = String::new();
-    let mut copied = 0;
-    for (start, _) in text.match_indices(&root).filter(|(start, _)| starts_path(*start)) {
-        short.extend([&text[copied..start], "./"]);
-        copied = start + root.len();
-    }
-    if copied == 0 { text.into() } else { (short + &text[copied..]).into() }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_folder_is_abbreviated_where_a_path_starts_with_it() {
-        let short = abbreviated("/srv/shop/a cat '/srv/shop/b' --out=/srv/shop/c (/srv/shop/d)", "/srv/shop");
-        assert_eq!(short, "./a cat './b' --out=./c (./d)");
-    }
-
-    #[test]
-    fn the_folder_stays_inside_a_longer_path_a_link_or_another_machines_path() {
-        let text = "/backup/srv/shop/x ~/srv/shop/x ../srv/shop/x file:///srv/shop/x db1:/srv/shop/x ${A}/srv/shop/x";
-        assert_eq!(abbreviated(text, "/srv/shop/"), text);
-    }
-}

@@ -38,6 +38,7 @@ pub(super) fn plan(outline: &Outline<'_>, host_summary: &str, scorer: &dyn Score
         repeated_request: None,
         scorer,
     };
-    let checkpoint = layers::write(outline, spec).unwrap_or_else(|| frame::smallest(brief, folded, "summarized here", ""));
+    let checkpoint =
+        layers::write(outline, spec).unwrap_or_else(|| frame::smallest(brief, folded, "summarized here", ""));
     if checkpoint.tokens() <= brief.budget { Plan::of_checkpoint(checkpoint) } else { Plan::default() }
 }

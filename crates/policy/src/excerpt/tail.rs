@@ -1,8 +1,8 @@
 //! How many of the latest rounds stay as messages.
 
-use throughline_core::{Origin, Original, Result, ToolResult};
+use throughline_core::{Origin, Original, Result};
 
-use super::{layers::part_of, read::action, tuning};
+use super::{layers::part_of, tuning};
 use crate::{
     Brief,
     kit::{Limits, Outline, Tail},
@@ -23,7 +23,7 @@ pub(super) fn working_room(outline: &Outline<'_>, tail: &Tail) -> usize {
 /// What the model has not read, and then the rounds before it: within a share of the budget, or beyond that while the
 /// checkpoint has room for a third of what it stands for.
 pub(super) fn of(outline: &Outline<'_>) -> Result<Tail> {
-    let Brief { history, budget, focus, cues, .. } = outline.brief;
+    let Brief { history, budget, .. } = outline.brief;
     let pinned = outline.pin_room();
     let spare = |folded: usize| budget.saturating_sub((folded / 3).max(budget / 5) + pinned);
     // In the middle of a turn the agent goes on from its last steps. After its answer, the next request may be about anything.
@@ -37,21 +37,8 @@ pub(super) fn of(outline: &Outline<'_>) -> Result<Tail> {
     }
     let mut folded = tokens(&history[..tail.start]);
     while let Some(round) = outline.round_before(&tail).filter(|_| outline.may_extend(&tail, 0)) {
-        let round = &history[round];
-        folded -= tokens(round);
-        let room = spare(folded).max(share);
-        let room_for_files = spare(folded).max(part_of(share, tuning::FILES_IN_TAIL));
-        let prints_file = |result: &ToolResult| {
-            let call = round.iter().flat_map(|original| original.message.calls()).find(|call| result.answers(call));
-            result.text.len() > tuning::LONG_BYTES && call.is_some_and(|call| action::read(call, cues).action.prints_files())
-        };
-        // The working set has an older view of a file, up to date and without its line numbers.
-        let without_files = |index: usize| {
-            // A focus can ask for any line of it, and only what is folded is excerpted.
-            let has_stand_in = focus.is_none() && history[index].message.results().all(prints_file);
-            if has_stand_in { Limits::WHOLE.with_results(0) } else { Limits::WHOLE }
-        };
-        if !outline.extend(&mut tail, |_| Limits::WHOLE, room_for_files) && !outline.extend(&mut tail, without_files, room) {
+        folded -= tokens(&history[round]);
+        if !outline.extend(&mut tail, |_| Limits::WHOLE, spare(folded).max(share)) {
             break;
         }
     }

@@ -13,19 +13,17 @@ fn the_state_is_derived_from_the_history() {
     let history = History::default()
         .user("Fix the cart.")
         .runs("git switch -c cart-fix", "Switched to a new branch 'cart-fix'")
-        .uses("edit", &edit("src/cart.rs"), "ok")
+        .uses("edit", &edit("src/cart.rs"), "Edit applied successfully.")
         .uses("edit", &edit("src/tax.rs"), "Exit code 1")
-        .uses("edit", &edit("README.md"), "ok")
-        .runs("cargo test", "test a ... ok\ntest result: 3 passed; 0 failed")
-        .runs("cargo test", "Exit code 101\ntest a ... ok\ntest result: 2 passed; 1 failed")
+        .uses("edit", &edit("NOTES.md"), "Sent for review")
+        .uses("edit", &edit("README.md"), "Edit applied successfully.")
         .uses("task_create", &json!({"subject": "Round the total", "description": ""}), "Task #1 created")
         .uses("task_create", &json!({"subject": "Update the docs", "description": ""}), "Task #2 created")
         .uses("task_update", &json!({"taskId": "2", "status": "completed"}), "ok")
         .works(20);
-    let state = "## State\nFolder (./ below): /home/someone/shop\nBranch: cart-fix (as of #3)\n\
-        Tasks left open: as of #18: Round the total (pending, id 1)\n\
-        Last test run: #13 $ cargo test (failed) → … test result: 2 passed; 1 failed\n\
-        Files changed, latest first: ./README.md ./src/cart.rs\n";
+    let state = "## State\nFolder: /home/someone/shop\nBranch: cart-fix (as of #3)\n\
+        Tasks left open: as of #16: Round the total (pending, id 1)\n\
+        Files changed, latest first: /home/someone/shop/README.md (#10); /home/someone/shop/src/cart.rs (#4)\n";
     let checkpoint = history.checkpoint(4_000);
     assert!(checkpoint.contains(state), "{checkpoint}");
 }
@@ -217,9 +215,15 @@ fn an_answer_that_the_model_took_back_comes_with_its_retraction() {
 
 #[test]
 fn a_failure_that_was_mended_says_so() {
-    let history =
-        History::default().user("Build.").runs("make", "Exit code 2\nerror: cart.c:41: no such field").runs("make", "");
-    assert!(history.works(40).checkpoint(2_500).contains("[#3 tool] $ make (failed, worked at #5)\n"));
+    let history = History::default()
+        .user("Build.")
+        .runs("make", "Exit code 2\nerror: cart.c:41: no such field")
+        .runs("make", "Exit code 0");
+    let checkpoint = history.works(40).checkpoint(2_500);
+    assert!(
+        checkpoint.contains("#2 make (its command line failed) (worked at #4) → … error: cart.c:41"),
+        "{checkpoint}"
+    );
 }
 
 #[test]
@@ -275,16 +279,17 @@ fn a_large_result_is_excerpted_rather_than_stubbed_while_there_is_room() {
     let output = format!("{}\nerror: expected 10.05, got 10.04\n{}", lines(0..100), lines(100..200));
     let history = History::default().user("Go.").runs("./check", &output).says("Read.").user("Go on.").says("Done.");
     let view = view(Policy::Excerpt, &history.brief(2_000));
-    assert!(view.checkpoint.contains("expected 10.05") && view.tokens > 1_800, "{}", view.checkpoint);
+    assert!(view.checkpoint.contains("expected 10.05") && !view.checkpoint.contains("## Steps"), "{}", view.checkpoint);
 }
 
 #[test]
 fn anchors_are_whole_names_from_values() {
-    let old = "this.cartTotal cartTotal *-NOTES.md src/tax_rules.rs-41- .../deep/file.rs 971.00ms eyJhbGciOiJub25lIn0";
+    let old =
+        "this.cartTotal cartTotal *-NOTES.md src/tax_rules.rs-41-let .../deep/file.rs 971.00ms eyJhbGciOiJub25lIn0";
     let edit = json!({"file_path": "cart.js", "old_string": old, "new_string": "", "api_key": "hunterTwo_hunterTwo9"});
     let checkpoint = History::default().user("Go.").uses("edit", &edit, "ok").works(20).checkpoint(4_000);
     let anchors = checkpoint.split_once("## Exact names").unwrap().1;
-    assert!(anchors.contains("\nPaths: src/tax_rules.rs\nNames: this.cartTotal\n"), "{anchors}");
+    assert!(anchors.contains("\nNames in code: this.cartTotal\nPaths: src/tax_rules.rs\n"), "{anchors}");
 }
 
 #[test]

@@ -7,11 +7,7 @@ use throughline_policy::{
     kit::{clip, is_checkpoint},
 };
 
-use crate::history::{History, POLICIES, sentence, text, view};
-
-fn prose(sentences: usize) -> String {
-    (0..sentences).map(sentence).collect::<Vec<_>>().join("\n")
-}
+use crate::history::{History, POLICIES, prose, text, view};
 
 #[test]
 fn no_budget_parts_a_call_from_its_result() {
@@ -56,7 +52,9 @@ fn old_tasks_are_history_and_the_newest_request_follows_them() {
         .works(20);
     let view = view(Policy::Excerpt, &history.brief(4_000));
     assert!(view.checkpoint.contains("not a request"));
-    assert!(view.checkpoint.contains("Tasks left open: as of #2: Port the printer (in_progress)\n"));
+    assert!(view.checkpoint.contains(
+        "Tasks left open: as of #2, before what the user wrote from #34 on: Port the printer (in_progress)\n"
+    ));
     assert_eq!(view.kept[0].1.typed().collect::<Vec<_>>(), ["Stop, fix the login."]);
 }
 
@@ -70,8 +68,8 @@ fn a_standing_rule_stays_whatever_the_summary_says() {
 
 #[test]
 fn a_call_is_whole_or_folded() {
-    let write = json!({"path": "notes.txt", "content": prose(40)});
-    let history = History::default().user("Write.").works(10).uses("write", &write, &prose(100));
+    let write = json!({"path": "notes.txt", "content": prose(0..40)});
+    let history = History::default().user("Write.").works(10).uses("write", &write, &prose(0..100));
     for policy in POLICIES {
         assert!(view(policy, &history.brief(2_000)).tail().contains(&write.to_string()));
         assert_eq!(view(policy, &history.brief(600)).tail(), "Write.");
@@ -99,7 +97,7 @@ fn a_clip_says_where_to_read_on() {
 
 #[test]
 fn what_cannot_shrink_is_named_with_its_size() {
-    let history = History::default().user("Write.").calls("a", "write", &json!({"content": prose(40)}));
+    let history = History::default().user("Write.").calls("a", "write", &json!({"content": prose(0..40)}));
     for policy in POLICIES {
         let error = policy.plan(&history.brief(500)).unwrap_err();
         assert_eq!(error.kind(), ErrorKind::CannotFit);
@@ -160,7 +158,7 @@ fn every_cut_falls_between_characters() {
 
 #[test]
 fn the_request_is_whole_wherever_it_fits_and_else_has_a_reference() {
-    let request = prose(30);
+    let request = prose(0..30);
     let history = History::default().works(10).user(&request);
     let tokens = history.0.last().unwrap().tokens;
     for policy in POLICIES {
@@ -171,7 +169,7 @@ fn the_request_is_whole_wherever_it_fits_and_else_has_a_reference() {
 
 #[test]
 fn what_the_host_added_to_a_request_gives_way_first() {
-    let mut block = Text::new(format!("Rename the module.\n<reminder>{}</reminder>", prose(200)));
+    let mut block = Text::new(format!("Rename the module.\n<reminder>{}</reminder>", prose(0..200)));
     block.injected.push(19..block.text.len());
     let history = History::default().push(Role::User, vec![Item::Text(block)]).works(10);
     assert!(view(Policy::Excerpt, &history.brief(600)).tail().starts_with("Rename the module.\n"));
@@ -187,7 +185,7 @@ fn a_request_that_came_with_a_result_stays_without_it() {
 #[test]
 fn bound_reasoning_is_not_charged_and_other_reasoning_is() {
     let thinking = |bound| {
-        let reply = vec![Item::Reasoning(Reasoning::new(prose(100), bound)), text("Forty-two.")];
+        let reply = vec![Item::Reasoning(Reasoning::new(prose(0..100), bound)), text("Forty-two.")];
         History::default().user("Think.").push(Role::Assistant, reply)
     };
     assert_eq!(view(Policy::Tail, &thinking(true).brief(200)).tail(), "Think.\nForty-two.");

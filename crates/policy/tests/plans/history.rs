@@ -79,6 +79,15 @@ pub fn sentence(seed: usize) -> String {
     format!("The {}.", (0..10).map(|at| word(seed * 10 + at)).collect::<Vec<_>>().join(" "))
 }
 
+pub fn prose(seeds: std::ops::Range<usize>) -> String {
+    seeds.map(sentence).collect::<Vec<_>>().join("\n")
+}
+
+/// The part of a checkpoint under this title, or nothing.
+pub fn section(checkpoint: &str, title: &str) -> String {
+    checkpoint.split("\n## ").find(|section| section.starts_with(title)).unwrap_or_default().to_owned()
+}
+
 /// A plan as it is sent.
 pub struct View {
     pub checkpoint: String,

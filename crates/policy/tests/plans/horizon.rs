@@ -20,7 +20,8 @@ fn with_middle_of(tokens: usize) -> History {
 
 #[test]
 fn beyond_it_rules_and_outside_effects_stay_and_output_goes_unless_there_is_a_focus() {
-    assert!(with_middle_of(100_000).checkpoint(5_000).contains(DETAIL));
+    let near = with_middle_of(100_000).checkpoint(5_000);
+    assert!(near.contains(DETAIL), "{near}");
 
     let history = with_middle_of(2_000_000);
     let checkpoint = history.checkpoint(5_000);

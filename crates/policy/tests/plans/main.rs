@@ -9,5 +9,7 @@ mod in_hand;
 mod properties;
 mod results;
 mod state;
+mod steps;
 mod supplement;
+mod texts;
 mod words;

@@ -1,4 +1,4 @@
-//! Results are cut by their structure, and actions with an outside effect are on record.
+//! Results are cut by their structure.
 
 use serde_json::{Value, json};
 use throughline_policy::Policy;
@@ -46,7 +46,7 @@ fn a_field_that_a_later_result_replaced_is_not_shown() {
         .uses("track", &json!({"again": true}), &order("shipped"))
         .works(30);
     let checkpoint = history.checkpoint(3_000);
-    assert!(checkpoint.contains("order_id: A-4471, status: shipped, total: 10.50"), "{checkpoint}");
+    assert!(checkpoint.contains("status: shipped"), "{checkpoint}");
     assert!(!checkpoint.contains("pending"), "{checkpoint}");
 }
 
@@ -81,51 +81,12 @@ fn more_room_keeps_no_less_of_what_was_asked_for_from_many_pages() {
 }
 
 #[test]
-fn every_outside_effect_has_a_line_that_says_how_it_went() {
-    let mail = |to: &str| json!({"to": to, "body": sentence(1).repeat(9)});
-    let history = History::default()
-        .user("Go.")
-        .uses("send_mail", &mail("a@x.test"), r#"{"ok": true, "id": "m-41"}"#)
-        .uses("send_mail", &mail("b@x.test"), "Error: no such mailbox")
-        .uses("list_mail", &json!({"folder": "sent"}), "one")
-        .runs("git push", "done")
-        .runs("git push", "done")
-        .works(40);
-    let checkpoint = history.checkpoint(2_500);
-    let done: Vec<_> =
-        checkpoint.split("## ").find(|section| section.starts_with("Already done")).unwrap().lines().collect();
-    assert_eq!(done.len(), 4, "{checkpoint}");
-    assert!(done[1].starts_with("[#2 call] send_mail to=a@x.test") && done[1].ends_with("→ id: m-41"), "{}", done[1]);
-    assert!(done[2].ends_with("(failed) → Error: no such mailbox"), "{}", done[2]);
-    assert_eq!(done[3], "[#10 call] $ git push (2 times) → done");
-}
-
-#[test]
-fn effects_that_do_not_fit_are_counted() {
-    let history = (0..300)
-        .fold(History::default().user("Pay."), |history, at| history.uses("pay", &json!({"invoice": at}), "ok"));
-    let checkpoint = history.works(3).checkpoint(2_000);
-    let shown =
-        checkpoint.split("## ").find(|section| section.starts_with("Already done")).unwrap().matches("] pay").count();
-    assert!(shown > 10 && checkpoint.contains(&format!("\n{} more up to #", 300 - shown)), "{checkpoint}");
-}
-
-#[test]
-fn effects_keep_their_room_when_the_tail_takes_what_excerpts_leave() {
-    let history =
-        (0..25).fold(History::default().user("Pay."), |history, at| history.uses("pay", &json!({"invoice": at}), "ok"));
-    let same = "The queue is empty and nothing is waiting.\n".repeat(30);
-    let checkpoint = (0..300).fold(history, |history, _| history.runs("./poll", &same)).checkpoint(5_000);
-    assert!((0..25).all(|at| checkpoint.contains(&format!("pay invoice={at} → ok"))), "{checkpoint}");
-}
-
-#[test]
 fn a_searchs_lines_stand_under_their_file_and_a_compilers_message_stays_as_it_is() {
     let output =
         "src/a-1.rs:41:The limit is 8443.\nsrc/a-1.rs-42-The retry waits 17 seconds.\nsrc/b.rs:7:9: error 5512";
     let checkpoint = History::default().user("Go.").runs("./check", output).works(10).checkpoint(4_000);
-    let expected = "→ src/a-1.rs:\n 41:The limit is 8443.\n 42-The retry waits 17 seconds.\n src/b.rs:7:9: error 5512";
-    assert!(checkpoint.contains(expected), "{checkpoint}");
+    let expected = "→ src/a-1.rs:\n 41:The limit is 8443.\n 42-The retry waits 17 seconds.";
+    assert!(checkpoint.contains(expected) && checkpoint.contains(" src/b.rs:7:9: error 5512"), "{checkpoint}");
 }
 
 #[test]

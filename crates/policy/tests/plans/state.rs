@@ -66,14 +66,11 @@ fn commands_and_patches_in_a_script_count() {
     let history = script(
         History::default(),
         r#"await tools.apply_patch("*** Begin Patch\n*** Add File: a.py\n+x\n*** End Patch")"#,
-        "",
+        "Script completed\nWall time 1 s\nOutput:\n",
     );
-    let state = state(script(
-        history,
-        "await tools.exec_command({cmd: 'pytest -q'})",
-        "Script completed\nWall time 1 s\nOutput:\n2 passed",
-    ));
-    assert!(state.contains("$ pytest -q → … 2 passed\nFiles changed, latest first: a.py"), "{state}");
+    let state = state(script(history, "await tools.exec_command({cmd: 'git switch -q fix'})", ""));
+    assert!(state.contains("Branch: fix"), "{state}");
+    assert!(state.contains("Files changed, latest first: a.py (#92)"), "{state}");
 }
 
 #[test]
@@ -84,7 +81,7 @@ fn jobs_and_subagents_are_named_until_they_end_and_so_is_the_skill() {
         .uses("Agent", &json!({"description": "Audit"}), "Async agent launched.\nagentId: a77 (keep it)");
     let all = state(started.clone());
     assert!(all.contains("id a77 (#96 Agent description=Audit); id b41 (#94 $ npm start)"), "{all}");
-    assert!(all.contains("Skill last loaded: release (#92)"), "{all}");
+    assert!(all.contains("Skill last loaded: release (#93)"), "{all}");
 
     let mut notice = throughline_core::Text::new("<task-notification><task-id>a77</task-id></task-notification>");
     notice.injected.push(0..notice.text.len());
@@ -106,7 +103,7 @@ fn a_folder_of_windows_keeps_its_separators() {
     ] {
         let history = History::default().user("Go.").works(30).runs(command, "ok").runs(command, "ok");
         let checkpoint = history.checkpoint(4_000);
-        let line = checkpoint.lines().find_map(|line| line.strip_prefix("Folder (./ below): "));
+        let line = checkpoint.lines().find_map(|line| line.strip_prefix("Folder: "));
         assert_eq!(line.map(|line| line.trim_end_matches('\\')), Some(folder), "{command}");
     }
 }
@@ -114,7 +111,8 @@ fn a_folder_of_windows_keeps_its_separators() {
 #[test]
 fn the_place_and_the_changed_files_follow_commands_on_windows() {
     let state = |command: &str| {
-        let history = History::default().user("Go.").works(30).runs(command, "ok").runs(command, "ok");
+        let history =
+            History::default().user("Go.").works(30).runs(command, "Exit code 0").runs(command, "Exit code 0");
         let mut brief = history.brief(4_000);
         brief.folder = Some(r"C:\Work\shop");
         view(Policy::Excerpt, &brief).checkpoint

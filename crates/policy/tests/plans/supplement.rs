@@ -34,7 +34,9 @@ fn it_holds_what_the_summary_lost() {
     {
         assert!(added.contains(fact), "{fact}");
     }
-    assert!(!supplement(brief, "It deployed to eu_west_cluster.").contains("eu_west_cluster"));
+    let said = history.0[4].message.readable();
+    assert!(supplement(history.brief(3_000), "").contains(&said));
+    assert!(!supplement(history.brief(3_000), &said).contains(&said));
 }
 
 #[test]

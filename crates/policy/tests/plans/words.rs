@@ -62,6 +62,25 @@ fn long_after_rules_and_facts_stay_and_requests_that_were_carried_out_give_way()
     // Age is counted in tokens, so one message can stand for much work.
     let done = history.0.iter().position(|original| original.message.readable() == "Done.").unwrap();
     history.0[done].tokens = 2_000_000;
-    assert_eq!(old_requests(&history), 0);
+    assert_eq!(old_requests(&history), 3, "only the latest requests stay");
     assert!(standing.iter().all(|words| history.checkpoint(2_500).contains(words)));
+}
+
+#[test]
+fn the_first_request_and_an_allergy_outlive_a_thousand_finished_requests() {
+    let ask = |history: History, at: usize| {
+        let dish = [word(at), word(at + 5_000)].join(" ");
+        history.user(&format!("Find a recipe for {dish}.")).says(&format!("Here is {dish}. {}", prose(at..at + 3)))
+    };
+    let history = (0..20).fold(History::default().user("Help me plan meals."), ask);
+    let history = (20..1_000).fold(history.user("I am allergic to sesame.").says("Noted."), ask).user("And tonight?");
+    let checkpoint = history.checkpoint(2_000);
+    assert!(checkpoint.contains("Help me plan meals.") && checkpoint.contains("allergic to sesame"), "{checkpoint}");
+}
+
+#[test]
+fn a_prompt_that_a_timer_sends_again_and_again_stands_once() {
+    let tick = |history: History, at: usize| history.user(&format!("It is 09:{at:02}. Check the queue.")).works(1);
+    let checkpoint = (0..40).fold(History::default().user("Watch it."), tick).works(9).user("Stop.").checkpoint(4_000);
+    assert_eq!(checkpoint.matches("Check the queue.").count(), 1, "{checkpoint}");
 }

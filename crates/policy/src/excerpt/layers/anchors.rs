@@ -41,7 +41,7 @@ pub(super) fn room(context: &Context<'_>, left: usize) -> usize {
     if firsts.any(|name| name.kind == NameKind::Users) {
         return part_of(left, tuning::LARGE_ANCHORS_SHARE);
     }
-    let for_records = if timeline.sources.iter().any(is_latest_record) { tuning::MINOR_STEPS_TOKENS } else { 0 };
+    let for_records = if timeline.sources.iter().any(is_latest_record) { tuning::RECORD_IDS_TOKENS } else { 0 };
     part_of(left, tuning::LARGE_ANCHORS_SHARE).min(for_records)
 }
 
@@ -52,7 +52,8 @@ fn is_latest_record(source: &Source<'_>) -> bool {
 /// The names that say what they name. An id needs a subject, and must be of a kind that calls take, or one of few.
 pub(super) fn section(context: &Context<'_>, view: &str, room: usize) -> String {
     let anchors: Vec<_> = scored(context.timeline).collect();
-    let passed: FxHashSet<_> = anchors.iter().filter(|anchor| anchor.is_used).map(|anchor| anchor.name.subject).collect();
+    let passed: FxHashSet<_> =
+        anchors.iter().filter(|anchor| anchor.is_used).map(|anchor| anchor.name.subject).collect();
     let mut alike = FxHashMap::<&str, usize>::default();
     anchors.iter().for_each(|anchor| *alike.entry(anchor.name.subject).or_default() += 1);
     let speaks = |&Anchor { name, is_used, is_in_record, .. }: &Anchor<'_>| match name.kind {
@@ -75,8 +76,11 @@ pub(super) fn index<'a>(brief: &Brief<'_>, timeline: &Timeline<'a>, view: &str, 
 
 fn write<'a>(brief: &Brief<'_>, anchors: impl Iterator<Item = Anchor<'a>>, view: &str, room: usize) -> String {
     let shown: FxHashSet<_> = names::find(view).map(|name| name.text).chain(brief.cues.anchors_in(view)).collect();
-    let mut anchors: Vec<_> = anchors.filter(|anchor| anchor.score > 0.0 && !shown.contains(anchor.name.text)).collect();
-    let rank = |anchor: &Anchor<'_>| (anchor.name.kind == NameKind::Users, (anchor.score / (anchor.tokens as f32 + 1.0)).to_bits());
+    let mut anchors: Vec<_> =
+        anchors.filter(|anchor| anchor.score > 0.0 && !shown.contains(anchor.name.text)).collect();
+    let rank = |anchor: &Anchor<'_>| {
+        (anchor.name.kind == NameKind::Users, (anchor.score / (anchor.tokens as f32 + 1.0)).to_bits())
+    };
     anchors.sort_unstable_by(|a, b| rank(b).cmp(&rank(a)).then(a.name.text.cmp(b.name.text)));
 
     // A name that is a part of a longer one in view needs no place of its own.
@@ -84,18 +88,21 @@ fn write<'a>(brief: &Brief<'_>, anchors: impl Iterator<Item = Anchor<'a>>, view:
     let mut chosen = Vec::<Anchor<'_>>::new();
     let mut left = room;
     for anchor in anchors.into_iter().take(room / 2) {
-        if anchor.name.kind != NameKind::Users && memmem::find(known.as_bytes(), anchor.name.text.as_bytes()).is_some() {
+        if anchor.name.kind != NameKind::Users && memmem::find(known.as_bytes(), anchor.name.text.as_bytes()).is_some()
+        {
             continue;
         }
         let tokens = brief.counter.count(&format!(" {}", anchor.name.text));
         if tokens <= left {
-            let parts = chosen.extract_if(.., |part| part.name.kind == anchor.name.kind && anchor.name.text.ends_with(part.name.text));
+            let parts = chosen.extract_if(.., |part| {
+                part.name.kind == anchor.name.kind && anchor.name.text.ends_with(part.name.text)
+            });
             left = left + parts.map(|part| part.tokens).sum::<usize>() - tokens;
             known.extend([" ", anchor.name.text]);
             chosen.push(Anchor { tokens, ..anchor });
         }
     }
-    fitted(chosen, room, brief.counter, |anchor| anchor.tokens, lines)
+    fitted(&mut chosen, room, brief.counter, |anchor| anchor.tokens, lines)
 }
 
 /// A line for each kind of name. Ids stand under their subjects.
@@ -115,7 +122,9 @@ fn lines(anchors: &[Anchor<'_>]) -> String {
     for (title, subjects) in kinds {
         // What the user's patterns find may hold spaces.
         let separator = if title == "Keys" { ", " } else { " " };
-        let group = |(subject, names): (&&str, &Vec<&str>)| format!("{subject} {}", names.join(separator)).trim_start().to_owned();
+        let group = |(subject, names): (&&str, &Vec<&str>)| {
+            format!("{subject} {}", names.join(separator)).trim_start().to_owned()
+        };
         frame::field(&mut lines, title, &subjects.iter().map(group).collect::<Vec<_>>().join("; "));
     }
     frame::titled(TITLE, lines)
@@ -129,15 +138,10 @@ fn scored<'a>(timeline: &Timeline<'a>) -> impl Iterator<Item = Anchor<'a>> {
         let weight = weight(source);
         // What the user's patterns found comes first in each list, and never fades.
         for name in source.passage.names.iter().take_while(|name| !source.is_old() || name.kind == NameKind::Users) {
-            let by_kind = match name.kind {
-                NameKind::Words => tuning::PLAIN_NAME,
-                NameKind::Path | NameKind::Id | NameKind::Link if is_used => tuning::USED_PATH,
-                _ => 1.0,
-            };
             let guessed_tokens = name.text.len() / 5 + 1;
             let new = Anchor { name, is_used, is_in_record: false, score: 0.0, tokens: guessed_tokens };
             let anchor = anchors.entry(name.text).or_insert(new);
-            anchor.score += weight * by_kind;
+            anchor.score += weight;
             anchor.is_used |= is_used;
             anchor.is_in_record |= is_latest_record(source);
             // The key of an argument says best what it is.

@@ -17,14 +17,18 @@ pub(super) fn find(timeline: &Timeline<'_>, relevance: &Relevance, scores: &[f32
     // The values that calls with a short answer, which most likely act, were last given.
     let mut acted_on = FxHashMap::default();
     for (at, call) in timeline.sources.iter().enumerate().filter(|(_, source)| source.origin() == Origin::Call) {
-        if timeline.partner(call).is_some_and(|result| result.passage.bytes <= tuning::ROW_BYTES) && call.purpose() == Some(Purpose::Other) {
+        if timeline.partner(call).is_some_and(|result| result.passage.bytes <= tuning::ROW_BYTES)
+            && call.purpose() == Some(Purpose::Other)
+        {
             acted_on.extend(call.headline_terms().iter().filter(|term| term.is_value()).map(|term| (*term, at)));
         }
     }
     let is_dealt_with = |id: &usize| {
         let call = timeline.partner(timeline.source(*id)).map(Source::headline_terms).unwrap_or_default();
-        let is_acted_on = |term: &Term| timeline.rarity(*term) >= tuning::RARE && acted_on.get(term) > Some(&timeline.owner(*id));
-        call.iter().any(is_acted_on) && !relevance.is_used(timeline.owner(*id), &timeline.source(*id).passage.pieces, timeline.piece(*id))
+        let is_acted_on =
+            |term: &Term| timeline.rarity(*term) >= tuning::RARE && acted_on.get(term) > Some(&timeline.owner(*id));
+        call.iter().any(is_acted_on)
+            && !relevance.is_used(timeline.owner(*id), &timeline.source(*id).passage.pieces, timeline.piece(*id))
     };
     let mut kinds = IndexMap::<&str, Vec<&Source<'_>>>::new();
     for (at, result) in timeline.folded().filter(|(_, source)| source.origin() == Origin::Tool && source.is_current()) {
@@ -57,9 +61,11 @@ fn of_results(timeline: &Timeline<'_>, results: &[&Source<'_>]) -> Vec<Vec<usize
         let call = timeline.partner(result).map(Source::headline_terms).unwrap_or_default();
         for (id, piece) in result.ids.clone().zip(result.pieces()) {
             // A page names what it is about, and so does the call that fetched it.
-            let is_own = |term: &&Term| !term.is_value() && timeline.rarity(**term) >= tuning::RARE && call.contains(term);
+            let is_own =
+                |term: &&Term| !term.is_value() && timeline.rarity(**term) >= tuning::RARE && call.contains(term);
             let words = timeline.terms(id).iter().filter(|term| !term.is_value() && !is_own(term));
-            let shape = if piece.field.is_some() { piece.template } else { Term::of_all(words.take(tuning::LEAD_WORDS)) };
+            let shape =
+                if piece.field.is_some() { piece.template } else { Term::of_all(words.take(tuning::LEAD_WORDS)) };
             if !piece.traits.has(Traits::CODE | Traits::ROUTINE | Traits::FILLER | Traits::HEADING) {
                 shapes.entry(shape).or_default().push(id);
             }
@@ -79,7 +85,8 @@ fn worth(timeline: &Timeline<'_>, relevance: &Relevance, id: usize, crowding: f3
     let asked_for = relevance.on_request(timeline.owner(id), &source.passage.pieces, piece);
     let call = timeline.partner(source).map(Source::headline_terms).unwrap_or_default();
     let own = source.passage.pieces.key_and_value(piece).map_or(timeline.terms(id), |(_, value)| value);
-    let only_echoes = own.iter().all(|term| call.contains(term)) || own.len() <= 2 && piece.field.is_none() && !piece.traits.has(Traits::VALUE);
+    let only_echoes = own.iter().all(|term| call.contains(term))
+        || own.len() <= 2 && piece.field.is_none() && !piece.traits.has(Traits::VALUE);
     if only_echoes {
         return 0.0;
     }

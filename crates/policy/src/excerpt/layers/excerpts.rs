@@ -4,7 +4,7 @@ use throughline_core::Origin;
 
 use super::{Context, columns, room::part_of};
 use crate::excerpt::{
-    read::Traits,
+    read::{Traits, words::Term},
     score::Relevance,
     select::Chooser,
     timeline::{Source, Timeline},
@@ -14,11 +14,15 @@ use crate::excerpt::{
 /// Below this, a piece says nothing that is not in view.
 const ANYTHING_NEW: f32 = 1e-4;
 
-/// The user's words, then the agent's, which are a summary that was already paid for, and then what tools gave.
+/// The user's words and their focus; then the agent's, which are a summary that was already paid for, and then what tools gave.
 pub(super) fn choose(chooser: &mut Chooser<'_>, context: &Context<'_>, relevance: &Relevance, scores: &[f32]) {
     let timeline = context.timeline;
     let room = chooser.left;
     users_words(chooser, timeline);
+    let is_of_focus = |term: &Term| context.focus.contains(term) && timeline.rarity(*term) >= tuning::RARE;
+    if !context.focus.is_empty() {
+        chooser.fill(chooser.left / 2, ANYTHING_NEW, |id| timeline.terms(id).iter().any(is_of_focus));
+    }
 
     // The first reply to a request that is shown again tells that it was taken up.
     let mut replies = timeline.folded().map(|(_, source)| source).filter(|source| source.origin() == Origin::Assistant);
@@ -26,7 +30,9 @@ pub(super) fn choose(chooser: &mut Chooser<'_>, context: &Context<'_>, relevance
         chooser.take_all(reply.ids.clone().take(1), room);
     }
     let is_said = |id: usize| timeline.source(id).origin() == Origin::Assistant;
-    chooser.fill(part_of(room, tuning::AGENTS_SHARE), tuning::LEAST_SAID, |id| is_said(id) && !timeline.source(id).is_old());
+    chooser.fill(part_of(room, tuning::AGENTS_SHARE), tuning::LEAST_SAID, |id| {
+        is_said(id) && !timeline.source(id).is_old()
+    });
 
     let kept_free = chooser.left - part_of(chooser.left, tuning::COLUMNS_SHARE);
     for column in columns::find(timeline, relevance, scores) {
@@ -36,7 +42,7 @@ pub(super) fn choose(chooser: &mut Chooser<'_>, context: &Context<'_>, relevance
     chooser.fill(room, tuning::LEAST_SAID, |id| is_said(id) || timeline.source(id).origin() == Origin::User);
 }
 
-pub(super) fn users_words(chooser: &mut Chooser<'_>, timeline: &Timeline<'_>) {
+fn users_words(chooser: &mut Chooser<'_>, timeline: &Timeline<'_>) {
     let room = chooser.left;
     let share = part_of(room, tuning::REQUEST_SHARE);
     let is_typed = |id: usize| timeline.piece(id).traits.has(Traits::TYPED);
@@ -52,7 +58,11 @@ pub(super) fn users_words(chooser: &mut Chooser<'_>, timeline: &Timeline<'_>) {
     let kept_free = chooser.left.saturating_sub(share);
     for request in requests.rev().take_while(|request| request.requests_after < tuning::FEW) {
         let is_log = |id: &usize| timeline.piece(*id).traits.has(Traits::ROUTINE) && !is_typed(*id);
-        chooser.take_all(request.ids.clone().filter(|id| !is_log(id)), chooser.left.saturating_sub(kept_free));
+        let is_sent_again = request.passage.bytes > tuning::SHORT_BYTES && chooser.has_seen(request.ids.clone());
+        chooser.take_all(
+            request.ids.clone().filter(|id| !is_log(id) && !is_sent_again),
+            chooser.left.saturating_sub(kept_free),
+        );
     }
 
     let left = part_of(room, tuning::USERS_SHARE).saturating_sub(room - chooser.left);

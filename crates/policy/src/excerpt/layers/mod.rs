@@ -10,6 +10,7 @@ mod steps;
 mod texts;
 mod working_set;
 
+use rustc_hash::FxHashSet;
 use throughline_core::{Origin, text};
 
 pub(super) use self::room::part_of;
@@ -19,8 +20,11 @@ use self::{
     steps::Steps,
 };
 use super::{
-    read::{PassageCache, Passages, words},
-    render::{Entries, WholeText},
+    read::{
+        PassageCache, Passages,
+        words::{self, Term},
+    },
+    render::{self, WholeText},
     score::{self, Relevance, Scorer},
     select::{Bundle, Chooser, SeenWords},
     timeline::{Source, Timeline},
@@ -62,8 +66,8 @@ struct Context<'a> {
     brief: &'a Brief<'a>,
     outline: &'a Outline<'a>,
     timeline: &'a Timeline<'a>,
-    entries: &'a Entries<'a>,
     place: &'a Place,
+    focus: Vec<Term>,
     repeated_request: Option<usize>,
 }
 
@@ -73,44 +77,56 @@ pub(crate) fn write(outline: &Outline<'_>, spec: CheckpointSpec<'_>) -> Option<C
     let count = |text: &str| brief.counter.count(text);
     let mut room = Room::new(spec.room.checked_sub(spec.frame.tokens() + SEAM_TOKENS)?, brief.counter);
     let pins = room.spend(pins::section(brief, pins::share(brief.budget).min(room.left)));
-    let note = room.spend(section::write(brief, spec.summary_room.min(room.left)));
+    // A note ends in the next step, and was written before the tail's size was known.
+    let summary_room = if brief.note_reaches.is_some() { room.share(tuning::NOTE_SHARE) } else { spec.summary_room };
+    let note = room.spend(section::write(brief, summary_room.min(room.left)));
 
     let passages = passages_of(outline);
     let timeline = Timeline::new(outline, &passages, spec.folded);
     let place = Place::of(brief, &timeline);
     let mut room = Room::new(room.left, brief.counter);
-    let state_room = room.share(tuning::STATE_SHARE);
-    // The folder is abbreviated only where the state has room to name it.
-    let entries = Entries::new(&timeline, place.main.as_deref().filter(|folder| state::can_name(folder, state_room, &count)));
-    let context = Context { brief, outline, timeline: &timeline, entries: &entries, place: &place, repeated_request: spec.repeated_request };
+    let focus = words::terms(text::head(brief.focus.unwrap_or_default(), tuning::SHORT_BYTES));
+    let context =
+        Context { brief, outline, timeline: &timeline, place: &place, focus, repeated_request: spec.repeated_request };
 
-    let state = room.spend(state::section(&context, state_room));
+    let state = room.spend(state::section(&context, room.share(tuning::STATE_SHARE)));
     let minor_room = room.share(tuning::MINOR_STEPS_SHARE).min(tuning::MINOR_STEPS_TOKENS);
-    let rows = steps::choose(&context, room.share(tuning::STEPS_SHARE), minor_room);
-    let steps = room.spend(rows.write(&context, room.share(tuning::STEPS_SHARE), |_| false));
+    let steps_room = room.share(tuning::STEPS_SHARE);
+    let mut rows = Steps::of(&context);
+    rows.choose(&context, steps_room, minor_room, 0);
+    let steps = room.spend(rows.write(&context, steps_room, |_, _| false));
     let (texts, text_tokens) = texts::choose(&context, room.share(tuning::TEXTS_SHARE), tuning::DOCUMENT_TOKENS);
     room.left -= text_tokens;
     let whole: Vec<_> = texts.iter().map(|text| text.body.as_str()).collect();
-    let mut view = [spec.beside, &pins.text, &note.text, &state.text, &steps.text, &whole.join("\n")].join("\n");
+    let mut view = [spec.beside, &pins.text, &state.text, &steps.text, &whole.join("\n")].join("\n");
     let working_room = spec.working_room.min(part_of(room.left, tuning::IN_HAND_SHARE));
     let in_hand = room.spend(working_set::section(&context, &view, working_room));
     view.push_str(&in_hand.text);
 
     let anchor_room = anchors::room(&context, room.left).max(part_of(room.left, spec.anchors_share));
     let relevance = Relevance::of(&timeline);
-    let scores = scores(&context, &relevance, spec.scorer, &rows, &texts);
+    let scores = scores(&context, &relevance, spec.scorer, &rows, &texts, &note.text);
     let excerpt_room = (room.left - anchor_room).saturating_sub(count(EXCERPTS));
-    let mut chooser = Chooser::new(&entries, &scores, SeenWords::of(&view), brief.counter, excerpt_room);
+    let mut chooser = Chooser::new(&timeline, &scores, SeenWords::of(&view), brief.counter, excerpt_room);
     excerpts::choose(&mut chooser, &context, &relevance, &scores);
-    let bundles = chooser.bundles;
-    let has_entry = |call: &Source<'_>| {
-        texts.iter().any(|text| Some(text.source) == call.partner) || bundles.iter().any(|bundle| bundle.pieces.contains(&call.ids.start))
-    };
-    room.left += text_tokens + steps.tokens;
-    let steps = room.spend(rows.write(&context, steps.tokens, has_entry));
-    let excerpts = room.spend(write_excerpts(&context, bundles, &texts, room.left));
-    view.push_str(&excerpts.text);
+    room.left += text_tokens;
+    let (excerpts, written) = write_excerpts(&context, chooser.bundles, &texts, room.left);
+    let excerpts = room.spend(excerpts);
+    view.extend([excerpts.text.as_str(), &note.text]);
     let anchors = room.spend(anchors::section(&context, &view, room.left.min(anchor_room * 2)));
+
+    // Room that nothing else wants goes to the calls that were only counted.
+    let has_entry = |call: &Source<'_>, answer: &[&str]| {
+        let mut lines = timeline.partner(call).into_iter().flat_map(|result| result.ids.clone());
+        let has_answer =
+            answer.is_empty() || lines.any(|id| written.contains(&id) && answer.contains(&timeline.text(id).trim()));
+        (written.contains(&call.ids.start) && has_answer) || texts.iter().any(|text| Some(text.source) == call.partner)
+    };
+    let spare = room.left;
+    room.left += steps.tokens;
+    let steps_room = steps_room.min(room.left);
+    rows.choose(&context, steps_room, minor_room, spare);
+    let steps = room.spend(rows.write(&context, steps_room, has_entry));
 
     let layers = [
         ("pins", pins),
@@ -129,30 +145,52 @@ pub(crate) fn write(outline: &Outline<'_>, spec: CheckpointSpec<'_>) -> Option<C
 }
 
 /// What each piece is worth. What another layer shows is worth nothing more.
-fn scores(context: &Context<'_>, relevance: &Relevance, scorer: &dyn Scorer, steps: &Steps<'_>, texts: &[WholeText]) -> Vec<f32> {
-    let Context { brief, timeline, .. } = context;
-    let focus = brief.focus.map(|focus| words::terms(text::head(focus, tuning::SHORT_BYTES))).unwrap_or_default();
-    let mut scores = score::of_pieces(timeline, relevance, scorer, &focus);
+fn scores(
+    context: &Context<'_>,
+    relevance: &Relevance,
+    scorer: &dyn Scorer,
+    steps: &Steps<'_>,
+    texts: &[WholeText],
+    note: &str,
+) -> Vec<f32> {
+    let timeline = context.timeline;
+    let mut scores = score::of_pieces(timeline, relevance, scorer, &context.focus);
     let mut shown: Vec<_> = texts.iter().map(|text| timeline.sources[text.source].ids.clone()).collect();
     for (call, has_result) in steps.listed() {
         shown.push(call.ids.start..call.ids.start + 1);
         shown.extend(timeline.partner(call).filter(|_| has_result).map(|result| result.ids.clone()));
     }
     // The first line of a request that follows anyway shows its place in time.
-    let is_repeated = |source: &&Source<'_>| source.origin() == Origin::User && Some(source.message) == context.repeated_request;
+    let is_repeated =
+        |source: &&Source<'_>| source.origin() == Origin::User && Some(source.message) == context.repeated_request;
     shown.extend(timeline.sources.iter().filter(is_repeated).map(|request| request.ids.start + 1..request.ids.end));
     for id in shown.into_iter().flatten().filter(|id| *id < timeline.pieces()) {
         scores[id] = 0.0;
     }
+    // A model may be wrong, so its words stand in for a line only if they quote it, and never for the user's.
+    for id in (0..timeline.pieces()).filter(|_| !note.is_empty()) {
+        let line = timeline.text(id).trim();
+        if timeline.source(id).origin() != Origin::User
+            && line.len() > tuning::SENTENCE_BYTES / 2
+            && note.contains(line)
+        {
+            scores[id] = 0.0;
+        }
+    }
     scores
 }
 
-fn write_excerpts(context: &Context<'_>, bundles: Vec<Bundle>, texts: &[WholeText], room: usize) -> String {
-    let write = |bundles: &[Bundle]| {
-        let pieces = bundles.iter().flat_map(|bundle| &bundle.pieces).copied().collect();
-        frame::titled(EXCERPTS, context.entries.write(pieces, texts))
-    };
-    fitted(bundles, room, context.brief.counter, |bundle| bundle.tokens, write)
+/// The section, and the pieces in it.
+fn write_excerpts(
+    context: &Context<'_>,
+    mut bundles: Vec<Bundle>,
+    texts: &[WholeText],
+    room: usize,
+) -> (String, FxHashSet<usize>) {
+    let pieces = |bundles: &[Bundle]| bundles.iter().flat_map(|bundle| &bundle.pieces).copied().collect::<Vec<_>>();
+    let write = |bundles: &[Bundle]| frame::titled(EXCERPTS, render::entries(context.timeline, pieces(bundles), texts));
+    let text = fitted(&mut bundles, room, context.brief.counter, |bundle| bundle.tokens, write);
+    (text, pieces(&bundles).into_iter().collect())
 }
 
 /// An index of all kinds of names that `view` does not hold, in `room` tokens, for another policy's checkpoint.

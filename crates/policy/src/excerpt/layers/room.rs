@@ -38,16 +38,16 @@ pub(crate) fn part_of(tokens: usize, share: f32) -> usize {
     (tokens as f64 * f64::from(share)) as usize
 }
 
-/// The text of as many of the ranked items as fit in `room` tokens. Their own `tokens` are only near the truth.
+/// The text of as many of the ranked items as fit in `room` tokens, and drops the others. Their own `tokens` are only near the truth.
 pub(super) fn fitted<T>(
-    mut ranked: Vec<T>,
+    ranked: &mut Vec<T>,
     room: usize,
     counter: &dyn TokenCounter,
     tokens: impl Fn(&T) -> usize,
     write: impl Fn(&[T]) -> String,
 ) -> String {
     loop {
-        let text = write(&ranked);
+        let text = write(ranked);
         let mut excess = counter.count(&text).saturating_sub(room);
         if excess == 0 {
             return text;

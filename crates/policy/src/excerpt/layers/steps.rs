@@ -15,15 +15,18 @@ use crate::{
                 Purpose,
                 step::{Hint, SHELL, Step, cell},
             },
+            pieces::Piece,
             words::{self, Term},
         },
+        render,
         timeline::{Source, Timeline},
         tuning,
     },
     kit::frame,
 };
 
-const TITLE: &str = "\n## Steps: calls that may have had an effect → what came back";
+const TITLE: &str = "\n## Steps: other calls that may have had an effect → what came back";
+const GAP: &str = "…";
 
 /// Which rows get room first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -31,8 +34,10 @@ enum Rank {
     /// It acts, and it failed or was answered unlike the others of its tool.
     Exception,
     Acts,
-    /// A build, a test, a lookup, or a step of long ago.
+    /// A build, a test, or a step of long ago.
     Minor,
+    /// Its name suggests that it only reads.
+    Lookup,
 }
 
 /// One call, or several that are the same.
@@ -42,6 +47,8 @@ struct Row<'a> {
     times: usize,
     /// What is known of how it ended.
     mark: &'static str,
+    /// For a failure, where it was made again.
+    sequel: String,
     /// All of a short result, or the verdict of a long one.
     answer: Vec<&'a str>,
     is_whole: bool,
@@ -73,67 +80,78 @@ pub(super) struct Steps<'a> {
 /// A row's table, its index there, and its tokens.
 type Chosen = (usize, usize, usize);
 
-impl Steps<'_> {
+impl<'a> Steps<'a> {
+    /// None is chosen yet.
+    pub fn of(context: &Context<'a>) -> Self {
+        Self { tables: tables(context), chosen: Vec::new(), with_details: false }
+    }
+
     /// The calls that have a row, each with whether that says all of its result.
     pub fn listed(&self) -> impl Iterator<Item = (&Source<'_>, bool)> {
         let rows = self.chosen.iter().map(|&(at, row, _)| &self.tables[at].rows[row]);
         rows.map(|row| (row.call, row.is_whole))
     }
 
-    /// The section in `room` tokens. A minor call that `is_shown` elsewhere is only counted.
-    pub fn write(&self, context: &Context<'_>, room: usize, is_shown: impl Fn(&Source<'_>) -> bool) -> String {
-        let is_needed = |&&(at, row, _): &&Chosen| {
-            let row = &self.tables[at].rows[row];
-            row.rank != Rank::Minor || row.is_whole || !is_shown(row.call)
+    /// The section in `room` tokens. A minor call that `is_shown` elsewhere with its answer needs no row.
+    pub fn write(&self, context: &Context<'_>, room: usize, is_shown: impl Fn(&Source<'_>, &[&str]) -> bool) -> String {
+        let is_elsewhere = |row: &Row<'_>| {
+            row.rank >= Rank::Minor && row.times == 1 && !row.is_whole && is_shown(row.call, &row.answer)
         };
-        let chosen = self.chosen.iter().filter(is_needed).copied().collect();
-        let write = |chosen: &[Chosen]| write(context, &self.tables, chosen, self.with_details);
-        fitted(chosen, room, context.brief.counter, |(_, _, tokens)| *tokens, write)
+        let calls_of =
+            |table: &Table<'_>| table.rows.iter().filter(|row| !is_elsewhere(row)).map(|row| row.times).sum();
+        let calls: Vec<usize> = self.tables.iter().map(calls_of).collect();
+        let chosen = self.chosen.iter().filter(|&&(at, row, _)| !is_elsewhere(&self.tables[at].rows[row]));
+        let write = |chosen: &[Chosen]| write(&self.tables, &calls, chosen, self.with_details);
+        fitted(&mut chosen.copied().collect(), room, context.brief.counter, |(_, _, tokens)| *tokens, write)
+    }
+
+    /// Chooses the rows for `room` tokens. Minor steps get at most `minor_room`, and all but lookups `spare` more.
+    pub fn choose(&mut self, context: &Context<'_>, room: usize, minor_room: usize, spare: usize) {
+        let tables = &self.tables;
+        let places = |at: usize| (0..tables[at].rows.len()).map(move |row| (at, row));
+        let mut ranked: Vec<_> = (0..tables.len()).flat_map(places).collect();
+        // A long list of lookups without their answers says nothing.
+        ranked.retain(|&(at, row)| {
+            let row = &tables[at].rows[row];
+            row.rank != Rank::Lookup || !row.answer.is_empty() || row.newer < tuning::FEW
+        });
+        // The kinds take turns, so that a rare one is not crowded out, and each thins from its old end.
+        ranked.sort_by_key(|&(at, row)| {
+            let row = &tables[at].rows[row];
+            (row.rank, row.newer, row.call.age)
+        });
+        let choose = |with_details: bool| {
+            let mut chosen = Vec::<Chosen>::new();
+            let mut used = 0;
+            let mut used_by_minor = 0;
+            for &(at, row) in &ranked {
+                let rank = tables[at].rows[row].rank;
+                let tokens = context.brief.counter.count(&tables[at].line(row, with_details)) + 1;
+                used += tokens;
+                used_by_minor += if rank >= Rank::Minor { tokens } else { 0 };
+                if used > room || used_by_minor > minor_room + if rank == Rank::Lookup { 0 } else { spare } {
+                    return (chosen, rank >= Rank::Minor);
+                }
+                chosen.push((at, row, tokens));
+            }
+            (chosen, true)
+        };
+        // What differs between the usual answers, such as a receipt's number, stays for all of them or for none.
+        (self.chosen, self.with_details) = match choose(true) {
+            (chosen, true) => (chosen, true),
+            _ => (choose(false).0, false),
+        };
     }
 }
 
-/// The rows for `room` tokens, of which minor steps get at most `minor_room`.
-pub(super) fn choose<'a>(context: &Context<'a>, room: usize, minor_room: usize) -> Steps<'a> {
-    let tables = tables(context);
-    let counter = context.brief.counter;
-    let mut ranked: Vec<_> = (0..tables.len()).flat_map(|at| (0..tables[at].rows.len()).map(move |row| (at, row))).collect();
-    // The kinds take turns, so that a rare one is not crowded out, and each thins from its old end.
-    ranked.sort_by_key(|&(at, row)| {
-        let row = &tables[at].rows[row];
-        (row.rank, row.newer, row.call.age)
-    });
-    let choose = |with_details: bool| {
-        let mut chosen = Vec::<Chosen>::new();
-        let mut left = room;
-        let mut minor_left = minor_room;
-        for &(at, row) in &ranked {
-            let is_minor = tables[at].rows[row].rank == Rank::Minor;
-            let tokens = counter.count(&context.entries.shorten(&tables[at].line(row, with_details))) + 1;
-            if tokens > left || (is_minor && tokens > minor_left) {
-                return (chosen, is_minor);
-            }
-            left -= tokens;
-            minor_left -= if is_minor { tokens } else { 0 };
-            chosen.push((at, row, tokens));
-        }
-        (chosen, true)
-    };
-    // What differs between the usual answers, such as a receipt's number, stays for all of them or for none.
-    let (chosen, with_details) = match choose(true) {
-        (chosen, true) => (chosen, true),
-        _ => (choose(false).0, false),
-    };
-    Steps { tables, chosen, with_details }
-}
-
-fn write(context: &Context<'_>, tables: &[Table<'_>], chosen: &[Chosen], with_details: bool) -> String {
+/// `calls` says how many calls of each table must be listed or counted.
+fn write(tables: &[Table<'_>], calls: &[usize], chosen: &[Chosen], with_details: bool) -> String {
     let mut shown = vec![Vec::new(); tables.len()];
     chosen.iter().for_each(|&(at, row, _)| shown[at].push(row));
     let mut lines = String::new();
     let mut left_out = Vec::new();
-    for (table, mut rows) in tables.iter().zip(shown) {
-        let calls = |row: &Row<'_>| row.times;
-        let missing = table.rows.iter().map(calls).sum::<usize>() - rows.iter().map(|&row| table.rows[row].times).sum::<usize>();
+    for ((table, calls), mut rows) in tables.iter().zip(calls).zip(shown) {
+        let missing = calls - rows.iter().map(|&row| table.rows[row].times).sum::<usize>();
         left_out.extend((missing > 0).then(|| (missing, table.name())));
         if rows.is_empty() {
             continue;
@@ -142,7 +160,7 @@ fn write(context: &Context<'_>, tables: &[Table<'_>], chosen: &[Chosen], with_de
         let has_usual = rows.iter().any(|&row| table.rows[row].is_usual);
         let body: String = rows.iter().map(|&row| table.line(row, with_details)).collect();
         lines.push_str("\n- ");
-        quote(&mut lines, &context.entries.shorten(&(table.heading(has_usual) + &body)));
+        quote(&mut lines, &(table.heading(has_usual) + &body));
     }
     if !left_out.is_empty() {
         left_out.sort_by_key(|(calls, _)| Reverse(*calls));
@@ -163,7 +181,11 @@ impl Table<'_> {
 
     fn heading(&self, has_usual: bool) -> String {
         let columns = self.columns.as_ref().map(|columns| format!(" ({columns})")).unwrap_or_default();
-        let usual = if has_usual { format!("; a row without → got an answer like: {}", self.usual.join(", ")) } else { String::new() };
+        let usual = if has_usual {
+            format!("; a row without → got an answer like: {}", self.usual.join(", "))
+        } else {
+            String::new()
+        };
         format!("{}{columns}{usual}", self.name())
     }
 
@@ -174,19 +196,36 @@ impl Table<'_> {
             false => format!("{key}={value}"),
         };
         let cells: Vec<_> = row.step.cells.iter().map(cell).collect();
-        let mut line = format!("\n#{} {}", row.call.reference, cells.join(if self.columns.is_some() { " | " } else { "; " }));
+        let mut line =
+            format!("\n#{} {}", row.call.reference, cells.join(if self.columns.is_some() { " | " } else { "; " }));
         line.truncate(line.trim_end().len());
-        if row.times > 1 {
-            let _ = write!(line, " (last of {})", row.times);
+        if !row.step.aim.is_empty() {
+            let _ = write!(line, " (for: {})", row.step.aim);
         }
-        line.push_str(row.mark);
-        let is_echo = |field: &str| row.step.cells.iter().any(|(key, value)| field.split_once(": ") == Some((key, value)));
+        if row.times > 1 {
+            let _ = write!(line, " ({} times)", row.times);
+        }
+        line.extend([row.mark, &row.sequel]);
+        let is_echo =
+            |field: &str| row.step.cells.iter().any(|(key, value)| field.split_once(": ") == Some((key, value)));
         if !row.is_usual && !row.answer.is_empty() {
-            let answer: Vec<_> = row.answer.iter().filter(|line| row.answer.len() == 1 || !is_echo(line)).map(|line| self::cell(line)).collect();
-            let _ = write!(line, " → {}{}", if row.is_whole { "" } else { "… " }, answer.join(" ¦ "));
+            let answer: Vec<_> = row
+                .answer
+                .iter()
+                .filter(|line| row.answer.len() == 1 || !is_echo(line))
+                .map(|line| self::cell(line))
+                .collect();
+            let _ =
+                write!(line, " → {}{}", if row.is_whole { "" } else { "… " }, answer.join(" ¦ ").replace("¦ … ¦", GAP));
         } else if with_details {
-            let varies = |detail: &&&str| self.rows.iter().take(tuning::MANY).any(|other| other.is_usual && !other.answer.contains(detail));
-            row.answer.iter().filter(varies).filter(|detail| !is_echo(detail)).for_each(|detail| line.extend(["; ", detail]));
+            let varies = |detail: &&&str| {
+                self.rows.iter().take(tuning::MANY).any(|other| other.is_usual && !other.answer.contains(detail))
+            };
+            row.answer
+                .iter()
+                .filter(varies)
+                .filter(|detail| !is_echo(detail))
+                .for_each(|detail| line.extend(["; ", detail]));
         }
         line
     }
@@ -202,7 +241,9 @@ fn tables<'a>(context: &Context<'a>) -> Vec<Table<'a>> {
     let after_request = calls.clone().filter(|(_, call)| context.repeated_request.is_some_and(|at| call.message > at));
     let responses: Vec<_> = after_request.take(tuning::FEW).map(|(at, _)| at).collect();
     for (at, call) in calls.rev() {
-        let Some((action, step)) = call.action.and_then(|action| Some((action, action.step.as_ref()?))) else { continue };
+        let Some((action, step)) = call.action.and_then(|action| Some((action, action.step.as_ref()?))) else {
+            continue;
+        };
         // The state lists the files that were changed.
         if action.purpose == Purpose::Write && call.outcome == ToolOutcome::Worked && step.tool != SHELL {
             continue;
@@ -212,7 +253,7 @@ fn tables<'a>(context: &Context<'a>) -> Vec<Table<'a>> {
             row.rank = Rank::Exception;
         }
         // Of a minor command, only the last run matters.
-        let answer = (row.rank != Rank::Minor).then(|| (row.mark, row.answer.clone()));
+        let answer = (row.rank < Rank::Minor).then(|| (row.mark, row.answer.clone()));
         let table = tables.entry(&step.tool).or_default();
         let place = *places.entry((&step.tool, &action.folder, &step.cells, answer)).or_insert(table.rows.len());
         match table.rows.get_mut(place) {
@@ -249,7 +290,10 @@ impl<'a> Row<'a> {
         };
         let lines = result.into_iter().flat_map(Source::lines);
         let answer: Vec<_> = if is_short && ((acts && step.tool != SHELL) || lines.clone().count() <= 1) {
-            lines.map(|(line, _)| line.trim()).collect()
+            let with_gap = |(line, piece): (&'a str, &Piece)| {
+                [if piece.traits.has(Traits::AFTER_GAP) { GAP } else { "" }, line.trim()]
+            };
+            lines.flat_map(with_gap).filter(|line| !line.is_empty()).collect()
         } else if acts || call.failed() || step.tool == SHELL {
             let verdict = pieces.and_then(|pieces| pieces.verdict(call.failed()));
             let is_id = |at: usize, traits: Traits| at == 0 && traits.has(Traits::RECORD) && acts && step.tool != SHELL;
@@ -261,11 +305,13 @@ impl<'a> Row<'a> {
         let rank = match acts && !call.is_old() {
             true if !mark.is_empty() && call.repeated_by.is_none() && step.tool != SHELL => Rank::Exception,
             true => Rank::Acts,
+            false if step.hint == Hint::Reads => Rank::Lookup,
             false => Rank::Minor,
         };
-        let is_whole = pieces.is_some_and(|pieces| pieces.list.len() == answer.len())
+        let is_whole = pieces.is_some_and(|pieces| pieces.list.len() <= answer.len())
             && answer.iter().all(|line| line.len() <= tuning::CELL_BYTES);
-        Self { call, step, times: 1, mark, answer, is_whole, is_usual: false, rank, newer: 0 }
+        let sequel = if call.failed() { render::later_run(timeline, call) } else { String::new() };
+        Self { call, step, times: 1, mark, sequel, answer, is_whole, is_usual: false, rank, newer: 0 }
     }
 
     /// The same for answers that differ only in their values, and in what they echo of their calls.
@@ -278,7 +324,8 @@ impl<'a> Row<'a> {
 
 /// Git repeats a commit's message after its hash.
 fn without_echo<'a>(line: &'a str, step: &Step) -> &'a str {
-    let is_given = |rest: &str| step.cells.iter().any(|(_, given)| given.contains(text::head(rest, tuning::SENTENCE_BYTES / 2)));
+    let is_given =
+        |rest: &str| step.cells.iter().any(|(_, given)| given.contains(text::head(rest, tuning::SENTENCE_BYTES / 2)));
     line.split_once("] ").filter(|(_, rest)| is_given(rest)).map_or(line, |(hash, _)| &line[..=hash.len()])
 }
 
@@ -289,7 +336,9 @@ fn with_what_rows_share(mut table: Table<'_>) -> Table<'_> {
         return table;
     }
     let keys = |row: &Row<'_>| row.step.cells.iter().map(|(key, _)| key.clone()).collect::<Vec<_>>();
-    let fits = |row: &Row<'_>| keys(row) == keys(&rows[0]) && row.step.cells.iter().all(|(key, value)| !key.is_empty() && !value.contains('|'));
+    let fits = |row: &Row<'_>| {
+        keys(row) == keys(&rows[0]) && row.step.cells.iter().all(|(key, value)| !key.is_empty() && !value.contains('|'))
+    };
     table.columns = (rows.iter().all(fits) && !keys(&rows[0]).is_empty()).then(|| keys(&rows[0]).join(" | "));
 
     let forms: Vec<_> = rows.iter().map(Row::form_of_answer).collect();

@@ -11,7 +11,7 @@ use crate::{
         paths,
         read::{
             Traits,
-            action::{Purpose, first},
+            action::{Action, Purpose, first},
             text_of_files, without_escapes,
             words::Term,
         },
@@ -47,7 +47,7 @@ pub(super) fn choose(context: &Context<'_>, room: usize, document_room: usize) -
         }
         let safe = redact(text.text.trim());
         let clipped = clip(&safe, max_bytes, timeline.sources[text.source].reference, context.brief.tools);
-        let body = format!("{}\n{}", context.entries.shorten(&text.title), clipped.as_deref().unwrap_or(&safe));
+        let body = format!("{}\n{}", text.title, clipped.as_deref().unwrap_or(&safe));
         let tokens = context.brief.counter.count(&body.replace('\n', "\n ")) + LABEL_TOKENS;
         (tokens <= room).then(|| {
             chosen.push(WholeText { source: text.source, body });
@@ -56,7 +56,9 @@ pub(super) fn choose(context: &Context<'_>, room: usize, document_room: usize) -
     };
     // These two are of use even with their middle cut out.
     for text in [request(context), plan(context)].into_iter().flatten() {
-        let sizes = std::iter::successors(Some(text.text.len().min(left * 8)), |bytes| (*bytes > tuning::ROW_BYTES).then(|| bytes * 3 / 4));
+        let sizes = std::iter::successors(Some(text.text.len().min(left * 8)), |bytes| {
+            (*bytes > tuning::ROW_BYTES).then(|| bytes * 3 / 4)
+        });
         left -= sizes.into_iter().find_map(|bytes| add(&text, bytes, left)).unwrap_or(0);
     }
     if let Some(text) = skill(timeline).and_then(|skill| skill.text) {
@@ -73,7 +75,8 @@ pub(super) fn choose(context: &Context<'_>, room: usize, document_room: usize) -
 fn request(context: &Context<'_>) -> Option<Text> {
     let timeline = context.timeline;
     let message = context.outline.request_in_result?;
-    let source = timeline.sources.iter().rposition(|source| source.message == message && source.origin() == Origin::User)?;
+    let source =
+        timeline.sources.iter().rposition(|source| source.message == message && source.origin() == Origin::User)?;
     let result = &timeline.sources[source.checked_sub(1)?];
     let reply = replies::of(timeline.partner(result)?.call()?, result.result()?).pop()?;
     Some(Text { source, title: "(the current request)".into(), text: reply.words })
@@ -137,7 +140,8 @@ pub(super) fn skill(timeline: &Timeline<'_>) -> Option<Skill> {
                 (skill_of_call(timeline.partner(source)?)?, output(source))
             }
             Origin::Injected => {
-                let (text, _) = source.original.message.texts().find(|(text, _)| text.starts_with(source.headline()))?;
+                let (text, _) =
+                    source.original.message.texts().find(|(text, _)| text.starts_with(source.headline()))?;
                 (skill_of_notice(text)?, text.to_owned())
             }
             _ => return None,
@@ -160,7 +164,8 @@ fn skill_of_call(source: &Source<'_>) -> Option<String> {
 }
 
 fn skill_of_notice(text: &str) -> Option<String> {
-    let (name, _) = wordings::all(|it| it.around_skill).find_map(|(before, after)| text.strip_prefix(before)?.split_once(after))?;
+    let (name, _) =
+        wordings::all(|it| it.around_skill).find_map(|(before, after)| text.strip_prefix(before)?.split_once(after))?;
     Some(paths::file_name(name.trim_end_matches(['/', '\\', '\r'])).to_owned())
 }
 
@@ -175,8 +180,10 @@ fn documents<'c>(context: &'c Context<'_>) -> impl Iterator<Item = Text> + 'c {
         call.headline_terms().iter().for_each(|term| *namings.entry(*term).or_default() += 1);
     }
     let requests = timeline.sources.iter().filter(|source| source.is_request() && source.is_current());
-    let typed: FxHashSet<_> = requests.filter(|source| source.passage.bytes <= tuning::LONG_BYTES).flat_map(Source::terms).collect();
-    let is_named = |term: &Term| typed.contains(term) && namings[term] < tuning::FEW && timeline.rarity(*term) >= tuning::RARE;
+    let typed: FxHashSet<_> =
+        requests.filter(|source| source.passage.bytes <= tuning::LONG_BYTES).flat_map(Source::terms).collect();
+    let is_named =
+        |term: &Term| typed.contains(term) && namings[term] < tuning::FEW && timeline.rarity(*term) >= tuning::RARE;
 
     let mut ranked = Vec::new();
     for (at, result) in timeline.folded().filter(|(_, source)| is_document(source)) {
@@ -202,9 +209,17 @@ fn documents<'c>(context: &'c Context<'_>) -> impl Iterator<Item = Text> + 'c {
 
 fn is_document(source: &Source<'_>) -> bool {
     let is_fetched = source.action.is_some_and(|action| action.purpose == Purpose::Other || action.prints_files());
-    let is_short = source.result().is_some_and(|result| (tuning::ROW_BYTES..=tuning::DOCUMENT_BYTES).contains(&result.text.len()));
+    let is_short =
+        source.result().is_some_and(|result| (tuning::ROW_BYTES..=tuning::DOCUMENT_BYTES).contains(&result.text.len()));
     let is_valid = source.is_current() && !source.failed() && source.changed_at.is_none();
-    is_fetched && is_short && is_valid && count(source, Traits::ROUTINE | Traits::FILLER) * 2 < source.pieces().len()
+    // Source code is for the working set, which knows whether it is still worked on.
+    let is_source = source.action.is_some_and(Action::prints_files)
+        && count(source, Traits::CODE) * tuning::FEW > source.pieces().len();
+    is_fetched
+        && is_short
+        && is_valid
+        && !is_source
+        && count(source, Traits::ROUTINE | Traits::FILLER) * 2 < source.pieces().len()
 }
 
 fn count(source: &Source<'_>, traits: Traits) -> usize {

@@ -42,10 +42,9 @@ const PHRASES: &[(Traits, &[&str])] = &[
 const RULE_WORDS: &[&str] = &[
     "nie", "niemals", "immer", "stets", "ab jetzt", "ab sofort", "keinesfalls", "auf keinen fall", "merk dir",
     "jamais", "toujours", "désormais", "dorénavant", "interdit", "nunca", "siempre", "jamás", "a partir de ahora",
-    "recuerda", "sempre", "a partir de agora", "mai", "d'ora in poi", "nooit", "altijd", "nigdy", "zawsze",
-    "asla", "her zaman", "никогда", "всегда", "нельзя", "запомни", "ніколи", "завжди", "必ず", "絶対", "常に", "禁止",
-    "今後", "ないで", "不要", "永远", "始终", "总是", "必须", "务必", "记住", "以后", "절대", "항상", "반드시",
-    "마세요",
+    "recuerda", "sempre", "a partir de agora", "mai", "d'ora in poi", "nooit", "altijd", "nigdy", "zawsze", "asla",
+    "her zaman", "никогда", "всегда", "нельзя", "запомни", "ніколи", "завжди", "必ず", "絶対", "常に", "禁止", "今後",
+    "ないで", "不要", "永远", "始终", "总是", "必须", "务必", "记住", "以后", "절대", "항상", "반드시", "마세요",
 ];
 const CORRECTION_WORDS: &[&str] = &[
     "stattdessen", "korrektur", "doch nicht", "falsch", "nicht mehr", "en fait", "plutôt", "finalement", "en realidad",

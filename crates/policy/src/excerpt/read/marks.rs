@@ -88,12 +88,15 @@ fn says_nothing(pieces: &Pieces, at: usize, origin: Origin) -> bool {
                 && only_announces(text)
         }
         Origin::Injected => {
-            let line_start = pieces.list[..=at].iter().rev().take(tuning::FEW).find(|it| !it.traits.has(Traits::RUNS_ON));
+            let line_start =
+                pieces.list[..=at].iter().rev().take(tuning::FEW).find(|it| !it.traits.has(Traits::RUNS_ON));
             line_start.is_some_and(|first| pieces.text(first).starts_with('<')) && !piece.traits.has(facts)
         }
         Origin::Tool | Origin::Call if piece.field.is_none() => {
             let is_statistic = text.ends_with(['+', '-']) && text.contains(" | ");
-            let is_scrap = piece.traits.has(Traits::CODE) && !piece.traits.has(Traits::VALUE) && pieces.terms(piece).len() <= tuning::FEW;
+            let is_scrap = piece.traits.has(Traits::CODE)
+                && !piece.traits.has(Traits::VALUE)
+                && pieces.terms(piece).len() <= tuning::FEW;
             is_statistic || is_scrap || text.starts_with("import ") || is_noise(text)
         }
         _ => false,

@@ -135,7 +135,8 @@ pub(crate) fn of_text(text: &str, origin: Origin, item: Option<usize>, cues: &Cu
     };
     let mut pieces = Pieces::default();
     split(&mut pieces, &text, layout, cues);
-    let (key, named) = if origin == Origin::User { ("user", Cow::from(&*text)) } else { ("", cues.without_ignored(&text)) };
+    let (key, named) =
+        if origin == Origin::User { ("user", Cow::from(&*text)) } else { ("", cues.without_ignored(&text)) };
     Passage { bytes: text.len(), ..Passage::of_pieces(pieces, &[(key, &named)], origin, item, cues) }
 }
 

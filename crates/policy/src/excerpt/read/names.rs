@@ -151,7 +151,8 @@ fn windows_path(text: &str, run: Range<usize>) -> Option<Range<usize>> {
     };
     let length = text.as_bytes()[rest..].iter().take_while(|&&byte| is_in_name(byte) || byte == b'\\').count();
     let path = text[start..rest + length].trim_end_matches(['.', '\\']);
-    (LENGTHS.contains(&path.len()) && paths::is_windows_path(path, has_extension(path))).then(|| start..start + path.len())
+    (LENGTHS.contains(&path.len()) && paths::is_windows_path(path, has_extension(path)))
+        .then(|| start..start + path.len())
 }
 
 fn is_in_name(byte: u8) -> bool {
@@ -211,8 +212,9 @@ fn last_word(text: &str) -> &str {
 
 /// A file without the number that a search put after it, as in `cart.rs-41-`.
 fn without_line(name: &str) -> &str {
-    let file = name.trim_end_matches(|letter: char| letter.is_ascii_digit()).strip_suffix('-');
-    file.filter(|file| has_extension(file)).unwrap_or(name)
+    let is_before_number = |at: &usize| name[at + 1..].starts_with(|next: char| next.is_ascii_digit());
+    let ends = name.match_indices('-').map(|(at, _)| at).filter(is_before_number);
+    ends.map(|end| &name[..end]).find(|file| has_extension(file)).unwrap_or(name)
 }
 
 /// The rest of a pattern or of a shortened path, a part of a web token, or a measurement.

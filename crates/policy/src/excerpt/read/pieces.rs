@@ -112,7 +112,8 @@ impl Pieces {
         let is_commit = |&at: &usize| !failed && self.text(&self.list[at]).starts_with('[') && shows(at, Traits::HASH);
         let telling = STATUS_KEYS.iter().find_map(with_key).or_else(|| ends.clone().find(is_commit));
         let telling = telling.or_else(|| ends.clone().find(|&at| shows(at, hints)));
-        telling.or_else(|| ends.find(|&at| shows(at, Traits::HASH | Traits::LINK))).or(all.last())
+        let last = ends.clone().find(|&at| !self.list[at].traits.has(Traits::FILLER)).or(all.last());
+        telling.or_else(|| ends.find(|&at| shows(at, Traits::HASH | Traits::LINK))).or(last)
     }
 
     /// Whether it has too few words to mean anything alone.

@@ -241,8 +241,10 @@ impl<'a> Contents<'a> {
 
     fn add_scalar(&mut self, key: String, text: String) {
         let key = if key.is_empty() { "value".into() } else { key };
-        let is_text =
-            text.len() > tuning::PIECE_BYTES || text.contains('\n') || text.starts_with("{\"") || text.starts_with("[{");
+        let is_text = text.len() > tuning::PIECE_BYTES
+            || text.contains('\n')
+            || text.starts_with("{\"")
+            || text.starts_with("[{");
         if is_text { self.texts.push((key, text)) } else { self.fields.push((key, text)) }
     }
 }

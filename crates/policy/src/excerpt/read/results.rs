@@ -49,8 +49,14 @@ fn of_output(output: &str, call: Option<&Call>, item: usize, cues: &Cues) -> Pas
         let call = call.map(|call| words::terms(&format!("{} {}", call.name, call.arguments))).unwrap_or_default();
         let mut pieces = Pieces::default();
         if records::split_json(&mut pieces, &redact(output), Term::of_all(&call), cues) {
-            let lines: Vec<_> = pieces.list.iter().filter(|piece| !piece.traits.has(Traits::FILLER)).map(|piece| (piece.field, pieces.text(piece).to_owned())).collect();
-            let values: Vec<_> = lines.iter().map(|(field, line)| field.and(line.split_once(": ")).unwrap_or(("", line))).collect();
+            let lines: Vec<_> = pieces
+                .list
+                .iter()
+                .filter(|piece| !piece.traits.has(Traits::FILLER))
+                .map(|piece| (piece.field, pieces.text(piece).to_owned()))
+                .collect();
+            let values: Vec<_> =
+                lines.iter().map(|(field, line)| field.and(line.split_once(": ")).unwrap_or(("", line))).collect();
             return Passage::of_pieces(pieces, &values, Origin::Tool, Some(item), cues);
         }
     }

@@ -81,7 +81,10 @@ impl Splitter<'_> {
         let mut lines = text.lines().map(unnumbered).peekable();
         let mut paragraph = String::new();
         while let Some(mut line) = lines.next() {
-            if line.trim_start().starts_with("```") && line.matches("```").count() == 1 && line.len() < tuning::SENTENCE_BYTES {
+            if line.trim_start().starts_with("```")
+                && line.matches("```").count() == 1
+                && line.len() < tuning::SENTENCE_BYTES
+            {
                 self.fenced = !self.fenced;
                 continue;
             }

@@ -9,8 +9,10 @@ use throughline_core::{Origin, ToolOutcome, quote};
 
 use self::labels::Labels;
 use super::{
-    paths,
-    read::{Traits, action::Purpose},
+    read::{
+        Traits,
+        action::{Purpose, step::cell},
+    },
     timeline::{Source, Timeline},
     tuning,
 };
@@ -22,108 +24,87 @@ pub(crate) struct WholeText {
     pub body: String,
 }
 
-pub(crate) struct Entries<'a> {
-    pub timeline: &'a Timeline<'a>,
-    /// The working folder, which is written `./`.
-    folder: Option<&'a str>,
+/// The least that is shown of a piece. A table names a key only once.
+pub(crate) fn shortest_text<'a>(timeline: &Timeline<'a>, id: usize) -> Cow<'a, str> {
+    let piece = timeline.piece(id);
+    if piece.field.is_some() && piece.siblings as usize >= tuning::FEW {
+        return format!(" | {}", tables::key_and_value(timeline.text(id)).1).into();
+    }
+    timeline.text(id).into()
 }
 
-impl<'a> Entries<'a> {
-    pub fn new(timeline: &'a Timeline<'a>, folder: Option<&'a str>) -> Self {
-        Self { timeline, folder: folder.filter(|folder| folder.len() > "./".len()) }
-    }
+/// The entries for these pieces and texts.
+pub(crate) fn entries(timeline: &Timeline<'_>, mut chosen: Vec<usize>, whole: &[WholeText]) -> String {
+    let entry = |id: &usize| timeline.entry(timeline.owner(*id));
+    chosen.retain(|id| whole.iter().all(|text| timeline.entry(text.source) != entry(id)));
+    chosen.sort_unstable_by_key(|id| (entry(id), *id));
+    let excerpted = chosen.chunk_by(|a, b| entry(a) == entry(b)).map(|pieces| {
+        let parts = pieces.chunk_by(|a, b| timeline.owner(*a) == timeline.owner(*b));
+        let parts: Vec<_> = parts.map(|part| of_source(timeline, part)).collect();
+        (timeline.owner(pieces[pieces.len() - 1]), parts.join("\n→ "))
+    });
+    let mut bodies: Vec<_> = excerpted.chain(whole.iter().map(|text| (text.source, text.body.clone()))).collect();
+    bodies.sort_by_key(|(source, _)| *source);
 
-    /// A piece as it is shown. The user's words are never touched.
-    fn text(&self, id: usize) -> Cow<'a, str> {
-        let text = self.timeline.text(id);
-        if self.timeline.source(id).origin() == Origin::User { text.into() } else { self.shorten(text) }
+    let mut entries = String::new();
+    let mut labels = Labels::default();
+    for (source, body) in bodies {
+        labels.write(&mut entries, &timeline.sources[source]);
+        quote(&mut entries, &body);
     }
+    entries
+}
 
-    /// The least that is shown of a piece. A table names a key only once.
-    pub fn shortest_text(&self, id: usize) -> Cow<'a, str> {
-        let piece = self.timeline.piece(id);
-        if piece.field.is_some() && piece.siblings as usize >= tuning::FEW {
-            return format!(" | {}", tables::key_and_value(self.timeline.text(id)).1).into();
+fn of_source(timeline: &Timeline<'_>, pieces: &[usize]) -> String {
+    let source = timeline.source(pieces[0]);
+    let mut body = String::new();
+    let mut next = source.ids.start;
+    let is_field = |id: &usize| timeline.piece(*id).field.is_some();
+    for run in pieces.chunk_by(|a, b| is_field(a) && is_field(b)) {
+        let id = run[0];
+        let traits = timeline.piece(id).traits;
+        let text = if is_field(&id) { Cow::from(tables::of(run, timeline)) } else { timeline.text(id).into() };
+        let has_gap = !is_field(&id) && (id > next || traits.has(Traits::AFTER_GAP));
+        match (body.is_empty(), has_gap) {
+            (true, false) => body.push_str(text.trim_start()),
+            (true, true) => body.extend(["… ", text.trim_start()]),
+            (false, false) if traits.has(Traits::RUNS_ON) => body.push_str(&text),
+            (false, false) => body.extend(["\n", &text]),
+            (false, true) => body.extend([" …\n", &text]),
         }
-        self.text(id)
+        next = run[run.len() - 1] + 1;
     }
-
-    pub fn shorten<'t>(&self, text: &'t str) -> Cow<'t, str> {
-        self.folder.map_or(text.into(), |folder| paths::abbreviated(text, folder))
+    let all = &source.passage.pieces;
+    let lacks_fields = pieces.iter().any(is_field) && pieces.len() < all.list.len();
+    if next < source.ids.start + all.list.len() || all.is_partial || lacks_fields {
+        body.push_str(" …");
     }
+    body + &notes(timeline, source)
+}
 
-    /// The entries for these pieces and texts.
-    pub fn write(&self, mut chosen: Vec<usize>, whole: &[WholeText]) -> String {
-        let timeline = self.timeline;
-        let entry = |id: &usize| timeline.entry(timeline.owner(*id));
-        chosen.retain(|id| whole.iter().all(|text| timeline.entry(text.source) != entry(id)));
-        chosen.sort_unstable_by_key(|id| (entry(id), *id));
-        let excerpted = chosen.chunk_by(|a, b| entry(a) == entry(b)).map(|pieces| {
-            let parts = pieces.chunk_by(|a, b| timeline.owner(*a) == timeline.owner(*b));
-            let parts: Vec<_> = parts.map(|part| self.of_source(part)).collect();
-            (timeline.owner(pieces[pieces.len() - 1]), parts.join("\n→ "))
-        });
-        let mut bodies: Vec<_> = excerpted.chain(whole.iter().map(|text| (text.source, text.body.clone()))).collect();
-        bodies.sort_by_key(|(source, _)| *source);
-
-        let mut entries = String::new();
-        let mut labels = Labels::default();
-        for (source, body) in bodies {
-            labels.write(&mut entries, &timeline.sources[source]);
-            quote(&mut entries, &body);
-        }
-        entries
+/// What became of a call, or of the file that a result shows.
+fn notes(timeline: &Timeline<'_>, source: &Source<'_>) -> String {
+    let mut notes = String::new();
+    if let Some(call) = source.changed_at {
+        let _ = write!(notes, " (the file may have changed at #{call})");
     }
-
-    fn of_source(&self, pieces: &[usize]) -> String {
-        let timeline = self.timeline;
-        let source = timeline.source(pieces[0]);
-        let mut body = String::new();
-        let mut next = source.ids.start;
-        let is_field = |id: &usize| timeline.piece(*id).field.is_some();
-        for run in pieces.chunk_by(|a, b| is_field(a) && is_field(b)) {
-            let id = run[0];
-            let traits = timeline.piece(id).traits;
-            let text = if is_field(&id) { tables::of(run, self).into() } else { self.text(id) };
-            let has_gap = !is_field(&id) && (id > next || traits.has(Traits::AFTER_GAP));
-            match (body.is_empty(), has_gap) {
-                (true, false) => body.push_str(text.trim_start()),
-                (true, true) => body.extend(["… ", text.trim_start()]),
-                (false, false) if traits.has(Traits::RUNS_ON) => body.push_str(&text),
-                (false, false) => body.extend(["\n", &text]),
-                (false, true) => body.extend([" …\n", &text]),
-            }
-            next = run[run.len() - 1] + 1;
-        }
-        let all = &source.passage.pieces;
-        let lacks_fields = pieces.iter().any(is_field) && pieces.len() < all.list.len();
-        if next < source.ids.start + all.list.len() || all.is_partial || lacks_fields {
-            body.push_str(" …");
-        }
-        body + &self.notes(source)
+    if source.origin() != Origin::Call {
+        return notes;
     }
-
-    /// What became of a call, or of the file that a result shows.
-    pub fn notes(&self, source: &Source<'_>) -> String {
-        let mut notes = String::new();
-        if let Some(call) = source.changed_at {
-            let _ = write!(notes, " (the file may have changed at #{call})");
+    match (timeline.partner(source), source.outcome) {
+        (None, _) => notes.push_str(" (no result)"),
+        (_, ToolOutcome::Failed) => notes.push_str(" (failed)"),
+        (Some(result), ToolOutcome::Unknown) if source.purpose() == Some(Purpose::Write) => {
+            let _ = write!(notes, " (asked for; the answer was: {})", cell(result.headline()));
         }
-        if source.origin() != Origin::Call {
-            return notes;
-        }
-        match (self.timeline.partner(source), source.outcome) {
-            (None, _) => notes.push_str(" (no result)"),
-            (_, ToolOutcome::Failed) => notes.push_str(" (failed)"),
-            (Some(result), ToolOutcome::Unknown) if source.purpose() == Some(Purpose::Write) => {
-                let _ = write!(notes, " (asked for; the answer was: {})", super::read::action::step::cell(result.headline()));
-            }
-            _ => {}
-        }
-        if let Some(again) = source.repeated_by.map(|at| &self.timeline.sources[at]) {
-            let how = if source.failed() && again.outcome == ToolOutcome::Worked { "worked" } else { "made again" };
-            let _ = write!(notes, " ({how} at #{})", again.reference);
-        }
-        notes
+        _ => {}
     }
+    notes + &later_run(timeline, source)
+}
+
+/// Says where a call was last made again, if it was.
+pub(crate) fn later_run(timeline: &Timeline<'_>, call: &Source<'_>) -> String {
+    let Some(again) = call.repeated_by.map(|at| &timeline.sources[at]) else { return String::new() };
+    let how = if call.failed() && again.outcome == ToolOutcome::Worked { "worked" } else { "made again" };
+    format!(" ({how} at #{})", again.reference)
 }

@@ -1,14 +1,11 @@
 //! How records read: each on a line, and many alike as a table.
 
-use std::borrow::Cow;
-
 use indexmap::IndexMap;
 
-use super::Entries;
-use crate::excerpt::{read::Traits, tuning};
+use crate::excerpt::{read::Traits, timeline::Timeline, tuning};
 
 /// The fields that are shown of a record, its id first.
-struct Record<'a>(Vec<Cow<'a, str>>);
+struct Record<'a>(Vec<&'a str>);
 
 impl Record<'_> {
     fn fields(&self) -> impl Iterator<Item = (&str, &str)> {
@@ -24,7 +21,7 @@ impl Record<'_> {
     /// A cell for each column, and then the other fields with their keys.
     fn row(&self, columns: &[&str]) -> String {
         let cell = |column: &&str| self.fields().find(|(key, _)| key == column).map_or("…", |(_, value)| value);
-        let others = self.0.iter().map(|field| &**field).filter(|field| !columns.contains(&key_and_value(field).0));
+        let others = self.0.iter().copied().filter(|field| !columns.contains(&key_and_value(field).0));
         columns.iter().map(cell).chain(others).collect::<Vec<_>>().join(" | ")
     }
 }
@@ -34,9 +31,9 @@ pub(super) fn key_and_value(field: &str) -> (&str, &str) {
 }
 
 /// The lines for these fields, which start with a record's id.
-pub(super) fn of(fields: &[usize], entries: &Entries<'_>) -> String {
-    let of_records = fields.chunk_by(|_, next| !entries.timeline.piece(*next).traits.has(Traits::RECORD));
-    let records: Vec<_> = of_records.map(|ids| Record(ids.iter().map(|id| entries.text(*id)).collect())).collect();
+pub(super) fn of(fields: &[usize], timeline: &Timeline<'_>) -> String {
+    let of_records = fields.chunk_by(|_, next| !timeline.piece(*next).traits.has(Traits::RECORD));
+    let records: Vec<_> = of_records.map(|ids| Record(ids.iter().map(|id| timeline.text(*id)).collect())).collect();
     let mut lines = Vec::new();
     for alike in records.chunk_by(Record::is_like) {
         if alike.len() < tuning::FEW {

@@ -55,8 +55,6 @@ pub struct Features<'a> {
     /// How many texts hold this very line, and how many hold it with any values. The first of those counts as alone.
     pub(super) copies: usize,
     pub(super) look_alikes: usize,
-    /// Whether it ends its text.
-    pub(super) is_last: bool,
 }
 
 impl<'a> Features<'a> {
@@ -89,7 +87,6 @@ impl<'a> Features<'a> {
             siblings: 1,
             copies: 1,
             look_alikes: 1,
-            is_last: true,
         }
     }
 }
@@ -117,12 +114,12 @@ pub(super) fn of_source<'a>(
             on_request: if is_result { relevance.on_request(index, pieces, piece) } else { 0.0 },
             on_focus: share(timeline, focus, terms),
             purpose: source.purpose(),
-            is_replaced: (source.origin() == Origin::User && source.repeated_by.is_some()) || relevance.is_replaced(index, piece),
+            is_replaced: (source.origin() == Origin::User && source.repeated_by.is_some())
+                || relevance.is_replaced(index, piece),
             is_used: relevance.is_used(index, pieces, piece),
             siblings: piece.siblings as usize,
             copies: timeline.copies(piece),
             look_alikes: if is_first { timeline.copies(piece) } else { timeline.look_alikes(piece) },
-            is_last: id + 1 == source.ids.end,
             ..Features::alone(pieces.text(piece), piece.traits, source.passage)
         }
     })

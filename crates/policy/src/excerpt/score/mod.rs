@@ -29,7 +29,12 @@ impl<F: Fn(&Features<'_>) -> f32 + Send + Sync> Scorer for F {
 }
 
 /// The score of each folded piece.
-pub(super) fn of_pieces(timeline: &Timeline<'_>, relevance: &Relevance, scorer: &dyn Scorer, focus: &[Term]) -> Vec<f32> {
+pub(super) fn of_pieces(
+    timeline: &Timeline<'_>,
+    relevance: &Relevance,
+    scorer: &dyn Scorer,
+    focus: &[Term],
+) -> Vec<f32> {
     let pieces = (0..timeline.folded).flat_map(|source| features::of_source(timeline, relevance, source, focus));
     pieces.map(|piece| scorer.score(&piece)).map(|score| if score > 0.0 { score.min(MAX_SCORE) } else { 0.0 }).collect()
 }
@@ -103,7 +108,8 @@ fn of_field(piece: &Features<'_>) -> f32 {
     ];
     // What the user asks for from many records is no less wanted for being in them all.
     let asked_for = piece.on_request > 0.0;
-    let crowding = if asked_for { 1.0 / tuning::FIELD_ASKED_FOR } else { ((piece.siblings * piece.look_alikes) as f32).sqrt() };
+    let crowding =
+        if asked_for { 1.0 / tuning::FIELD_ASKED_FOR } else { ((piece.siblings * piece.look_alikes) as f32).sqrt() };
     tuning::FIELD * product(factors) / crowding
 }
 
@@ -121,16 +127,16 @@ fn of_line(piece: &Features<'_>) -> f32 {
         (has(Traits::ROUTINE) || (has(Traits::AMID_SERIES) && asked_for == 0.0), tuning::WEAK),
         (piece.origin == Origin::Assistant && has(Traits::NARRATION | Traits::QUESTION), tuning::NARRATION),
     ];
-    // Texts lead with what matters, and an output also ends with it.
+    // Texts lead with what matters.
     let depth = match piece.origin {
         Origin::Assistant => (1.0 + piece.offset as f32 / tuning::BREVITY_BYTES).sqrt(),
-        Origin::Tool if piece.is_last && tuning::ENDING > 0.0 => 1.0,
         _ => (1.0 + piece.offset as f32 / tuning::BREVITY_BYTES).sqrt().sqrt(),
     };
     // A line that comes up again and again matters. One of many from a template does not, unless it was asked for.
     let variants = (piece.look_alikes as f32 / piece.copies as f32).max(1.0);
     let salience = (piece.copies.min(tuning::MANY) as f32 / variants.powf(1.0 - asked_for)).sqrt();
-    product(factors) * salience / (piece.siblings as f32).powf(tuning::SIBLINGS) / depth * (1.0 + tuning::ON_REQUEST * piece.on_request)
+    product(factors) * salience / (piece.siblings as f32).powf(tuning::SIBLINGS) / depth
+        * (1.0 + tuning::ON_REQUEST * piece.on_request)
 }
 
 /// The product of the factors that apply.

@@ -100,6 +100,7 @@ impl Relevance {
 fn request_words(source: &Source<'_>) -> FxHashSet<Term> {
     let typed = source.lines().filter(|(_, piece)| piece.traits.has(Traits::TYPED));
     let all = typed.flat_map(|(line, _)| words::plain(line)).map(|(_, word)| word);
-    let telling = all.filter(|word| word.len() > 2 && !PLAIN_WORDS.iter().any(|plain| plain.eq_ignore_ascii_case(word)));
+    let telling =
+        all.filter(|word| word.len() > 2 && !PLAIN_WORDS.iter().any(|plain| plain.eq_ignore_ascii_case(word)));
     telling.take(tuning::REQUEST_WORDS).flat_map(words::terms).collect()
 }

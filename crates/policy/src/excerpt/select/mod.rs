@@ -13,7 +13,7 @@ use self::revisions::Revisions;
 pub(crate) use self::seen::SeenWords;
 use super::{
     read::{Traits, words::Term},
-    render::Entries,
+    render,
     timeline::Timeline,
     tuning,
 };
@@ -36,7 +36,6 @@ struct Examined {
 
 pub(crate) struct Chooser<'a> {
     timeline: &'a Timeline<'a>,
-    entries: &'a Entries<'a>,
     counter: &'a dyn TokenCounter,
     worth: &'a [f32],
     revisions: Revisions<'a>,
@@ -52,11 +51,15 @@ pub(crate) struct Chooser<'a> {
 }
 
 impl<'a> Chooser<'a> {
-    pub fn new(entries: &'a Entries<'a>, worth: &'a [f32], seen: SeenWords, counter: &'a dyn TokenCounter, room: usize) -> Self {
-        let timeline = entries.timeline;
+    pub fn new(
+        timeline: &'a Timeline<'a>,
+        worth: &'a [f32],
+        seen: SeenWords,
+        counter: &'a dyn TokenCounter,
+        room: usize,
+    ) -> Self {
         Self {
             timeline,
-            entries,
             counter,
             worth,
             revisions: Revisions::new(timeline),
@@ -80,6 +83,11 @@ impl<'a> Chooser<'a> {
             bundle = self.with_needs(ids.clone(), room);
         }
         self.take(bundle, room)
+    }
+
+    /// Whether all the words of these pieces are in view.
+    pub fn has_seen(&self, mut ids: impl Iterator<Item = usize>) -> bool {
+        ids.all(|id| self.seen.news(self.timeline.terms(id)).next().is_none())
     }
 
     /// Spends up to `room` tokens on the pieces that are `wanted`, while one adds at least `least` for each token.
@@ -151,7 +159,8 @@ impl<'a> Chooser<'a> {
 
     /// What the labels cost that these pieces would add.
     fn label_tokens(&self, bundle: &[usize]) -> usize {
-        let mut entries: Vec<_> = bundle.iter().map(|&id| self.entry_of(id)).filter(|&at| !self.is_labelled[at]).collect();
+        let mut entries: Vec<_> =
+            bundle.iter().map(|&id| self.entry_of(id)).filter(|&at| !self.is_labelled[at]).collect();
         entries.sort_unstable();
         entries.dedup();
         entries.len() * LABEL_TOKENS
@@ -161,7 +170,7 @@ impl<'a> Chooser<'a> {
     fn examine(&mut self, bundle: &[usize]) -> bool {
         let known = self.examined.len();
         for &id in bundle {
-            let tokens = || self.counter.count(&self.entries.shortest_text(id)) + 1;
+            let tokens = || self.counter.count(&render::shortest_text(self.timeline, id)) + 1;
             self.examined.entry(id).or_insert_with(|| Examined { tokens: tokens(), revision: self.revisions.of(id) });
         }
         self.examined.len() > known

@@ -49,14 +49,16 @@ impl<'a> Revisions<'a> {
             return None;
         }
         // The agent speaks of the result before its words.
-        let result = (0..=timeline.owner(id)).rev().take(2).find(|&at| timeline.sources[at].origin() == Origin::Tool)?;
+        let result =
+            (0..=timeline.owner(id)).rev().take(2).find(|&at| timeline.sources[at].origin() == Origin::Tool)?;
         let call = &timeline.sources[timeline.entry(result)];
         let action = call.action.filter(|action| matches!(action.purpose, Purpose::Run | Purpose::Other))?;
         if let Some(again) = call.repeated_by {
             return self.verdict_of(timeline.sources[again].partner?);
         }
 
-        let is_subject = |term: &&Term| timeline.rarity(**term) >= tuning::RARE / 2.0 && source.terms().any(|own| own == **term);
+        let is_subject =
+            |term: &&Term| timeline.rarity(**term) >= tuning::RARE / 2.0 && source.terms().any(|own| own == **term);
         let subject = call.headline_terms().iter().skip(1).rfind(is_subject)?;
         let later = self.results.get(action.program())?.iter().rev().take_while(|&&at| at > result);
         later.take(tuning::MAX_COMPARED).find_map(|&at| {

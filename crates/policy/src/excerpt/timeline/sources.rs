@@ -156,7 +156,10 @@ pub(super) fn of<'a>(outline: &Outline<'a>, passages: &'a [Passages]) -> Vec<Sou
 
 fn pair(sources: &mut [Source<'_>], call: usize, result: usize) {
     let is_edit = sources[call].purpose() == Some(Purpose::Write);
-    if is_edit && sources[result].outcome == ToolOutcome::Unknown && sources[result].result().is_some_and(outcome::confirms_edit) {
+    if is_edit
+        && sources[result].outcome == ToolOutcome::Unknown
+        && sources[result].result().is_some_and(outcome::confirms_edit)
+    {
         sources[result].outcome = ToolOutcome::Worked;
     }
     sources[call].partner = Some(result);

@@ -45,5 +45,9 @@ fn response(timeline: &Timeline<'_>, request: usize) -> FxHashSet<Term> {
         origin => origin == Origin::Assistant && source.passage.bytes > echo_bytes,
     };
     let turn = timeline.sources[request + 1..].iter().take_while(|source| !source.is_request());
-    turn.filter(is_work).take(tuning::LATEST_STEPS).flat_map(|source| source.passage.pieces.all_terms()).copied().collect()
+    turn.filter(is_work)
+        .take(tuning::LATEST_STEPS)
+        .flat_map(|source| source.passage.pieces.all_terms())
+        .copied()
+        .collect()
 }

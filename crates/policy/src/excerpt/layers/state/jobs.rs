@@ -25,11 +25,14 @@ pub(super) fn running(timeline: &Timeline<'_>) -> Option<String> {
             let notices = source.original.message.texts().map(|(text, _)| text::head(text, tuning::SHORT_BYTES));
             notices.filter(|notice| tells_of_end(notice)).for_each(|notice| jobs.retain(|job| !names(notice, job.id)));
         }
-        let Some((call, result)) = source.call().zip(timeline.partner(source).and_then(Source::result)) else { continue };
+        let Some((call, result)) = source.call().zip(timeline.partner(source).and_then(Source::result)) else {
+            continue;
+        };
         let is_poll = wordings::names(&call.name, |it| it.polling_tools);
         if wordings::names(&call.name, |it| it.stopping_tools) || (is_poll && tells_of_end(notice(result))) {
             // An answer that names some jobs is about those alone.
-            let names_some = is_poll && jobs.iter().any(|job| names(notice(result), job.id) && job.id.len() > tuning::MANY);
+            let names_some =
+                is_poll && jobs.iter().any(|job| names(notice(result), job.id) && job.id.len() > tuning::MANY);
             jobs.retain(|job| !names(if names_some { notice(result) } else { &call.arguments }, job.id));
         } else if !is_poll {
             jobs.extend(started(result).map(|id| Job { id, call: source }));

@@ -22,32 +22,25 @@ use crate::{
 };
 
 const TITLE: &str = "\n## State";
-const FOLDER: &str = "Folder (./ below)";
 
 /// The lines that fit in `room` tokens, the most needed first.
 pub(super) fn section(context: &Context<'_>, room: usize) -> String {
     let Context { timeline, place, .. } = context;
-    let short = |text: String| context.entries.shorten(&text).into_owned();
     let tasks = Tasks::of(timeline);
     let elsewhere = place.elsewhere.as_ref().map(|(folder, call)| format!("{folder} (as of #{call})"));
     let fields = [
-        (FOLDER, place.main.clone()),
+        ("Folder", place.main.clone()),
         ("Latest commands ran in", elsewhere),
         (if place.elsewhere.is_some() { "Branch there" } else { "Branch" }, place.branch.clone()),
         ("Tasks left open", tasks.open(timeline)),
-        ("Started and not seen to end", jobs::running(timeline).map(short)),
+        ("Started and not seen to end", jobs::running(timeline)),
         ("Skill last loaded", texts::skill(timeline).map(|skill| skill.line)),
-        ("Files changed, latest first", changed(timeline, place).map(short)),
-        ("Pictures and documents, latest first", attachments(timeline).map(short)),
+        ("Files changed, latest first", changed(timeline, place)),
+        ("Pictures and documents, latest first", attachments(timeline)),
         ("Tasks done, latest first", tasks.done()),
     ];
     let lines = fields.into_iter().filter_map(|(title, value)| Some(line(title, &value?)));
     frame::section(TITLE, lines.collect(), room, &|text| context.brief.counter.count(text))
-}
-
-/// Whether a section of `room` tokens has the line for this folder.
-pub(super) fn can_name(folder: &str, room: usize, count: &dyn Fn(&str) -> usize) -> bool {
-    count(TITLE) + count(&line(FOLDER, folder)) <= room
 }
 
 fn line(title: &str, value: &str) -> String {
@@ -75,14 +68,21 @@ fn attachments(timeline: &Timeline<'_>) -> Option<String> {
         let what = match source.result() {
             Some(result) if result.images.is_empty() => return None,
             Some(_) => format!("from {}", cell(timeline.partner(source)?.headline())),
-            None if source.is_request() => format!("{} from the user", source.original.message.items().iter().find_map(own)?),
+            None if source.is_request() => {
+                format!("{} from the user", source.original.message.items().iter().find_map(own)?)
+            }
             None => return None,
         };
-        Some(format!("#{} {what}", source.reference))
+        Some((source.reference, what))
     };
-    let mut lines: Vec<_> = timeline.folded().rev().filter_map(|(_, source)| line(source)).collect();
-    lines.dedup();
-    listed(lines.into_iter(), tuning::MANY)
+    let mut found: Vec<_> = timeline.folded().rev().filter_map(|(_, source)| line(source)).collect();
+    found.dedup();
+    // The older ones have only their references, so that a long series of screenshots takes little room.
+    let named = found.into_iter().enumerate().map(|(newer, (reference, what))| match newer < tuning::MANY {
+        true => format!("#{reference} {what}"),
+        false => format!("#{reference}"),
+    });
+    listed(named, tuning::RECENT_STEPS)
 }
 
 /// At most this many items, and how many more there are.

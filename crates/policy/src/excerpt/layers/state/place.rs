@@ -47,9 +47,7 @@ fn of_calls(timeline: &Timeline<'_>) -> Option<String> {
 }
 
 fn of_paths(timeline: &Timeline<'_>) -> Option<String> {
-    let is_used = |source: &&Source<'_>| {
-        source.origin() == Origin::Call || source.purpose() == Some(Purpose::Run)
-    };
+    let is_used = |source: &&Source<'_>| source.origin() == Origin::Call || source.purpose() == Some(Purpose::Run);
     let recent = timeline.sources.iter().rev().take_while(|source| source.is_current()).filter(is_used);
     let names = recent.flat_map(|source| source.passage.names.iter());
     let paths = names.filter(|name| name.kind == NameKind::Path && name.text.contains('/')).map(|name| name.text);

@@ -1,5 +1,5 @@
 //! Which lines of the views stay. A view stays whole where there is room. Otherwise it is cut between blocks, and those
-//! go first that were neither edited nor spoken of.
+//! go first that were not spoken of.
 
 use std::{fmt::Write, ops::Range};
 
@@ -35,13 +35,13 @@ struct Block {
 /// The entries for the best blocks that fit in `room` tokens, and that `beside` does not show.
 pub(super) fn write(context: &Context<'_>, views: &[View], beside: &str, room: usize) -> String {
     let latest = Latest::of(context.timeline);
-    let worths: Vec<_> = views.iter().map(|view| latest.worth_of_view(view, views)).collect();
+    let worths: Vec<_> = views.iter().map(|view| latest.worth_of_view(view)).collect();
     let safe = |view: &View| context.brief.cues.without_ignored(&redact(&view.text)).into_owned();
     let texts: Vec<_> = views.iter().map(safe).collect();
     let mut blocks = Vec::new();
     for (at, text) in texts.iter().enumerate() {
         blocks.extend(cut(text).into_iter().map(|bytes| {
-            let worth = worths[at] * latest.worth_of_lines(&views[at], &text[bytes.clone()], context.timeline);
+            let worth = worths[at] * latest.worth_of_lines(&text[bytes.clone()], context.timeline);
             Block { view: at, bytes, worth, tokens: 0 }
         }));
     }
@@ -71,7 +71,13 @@ pub(super) fn write(context: &Context<'_>, views: &[View], beside: &str, room: u
         shown.extend(telling_lines(text));
         chosen.push(Block { tokens, ..block });
     }
-    fitted(chosen, room, context.brief.counter, |block| block.tokens, |chosen| entries(context, chosen, views, &texts))
+    fitted(
+        &mut chosen,
+        room,
+        context.brief.counter,
+        |block| block.tokens,
+        |chosen| entries(context, chosen, views, &texts),
+    )
 }
 
 /// A block ends at the first blank line after a few, and at the latest after the most.
@@ -107,49 +113,31 @@ impl Latest {
     fn of(timeline: &Timeline<'_>) -> Self {
         let mut latest = Self { words: FxHashMap::default(), text: String::new() };
         for source in timeline.sources.iter().filter(|source| source.age < tuning::LATEST_STEPS) {
-            let points = match source.origin() {
+            let points_ahead = match source.origin() {
                 Origin::User | Origin::Assistant => true,
-                Origin::Call => source.purpose() == Some(Purpose::Look) || tuning::EDITS_POINT > 0.0,
-                Origin::Tool => source.failed() || (source.purpose() == Some(Purpose::Run) && tuning::RUNS_POINT > 0.0),
+                Origin::Call => source.purpose() == Some(Purpose::Look),
+                Origin::Tool => source.failed() || source.purpose() == Some(Purpose::Run),
                 _ => false,
             };
-            if !points {
+            if !points_ahead {
                 continue;
             }
-            let weight = recency(source.age) * match (source.origin(), source.purpose()) {
-                (Origin::Call, Some(Purpose::Look)) => 1.0,
-                (Origin::Call, _) => tuning::EDITS_POINT,
-                (Origin::Tool, _) if !source.failed() => tuning::RUNS_POINT,
-                _ => 1.0,
-            };
             let terms = source.passage.pieces.all_terms();
             for term in terms.iter().copied().chain(terms.windows(2).map(Term::of_all)) {
-                let known = latest.words.entry(term).or_default();
-                *known = known.max(weight);
+                latest.words.insert(term, recency(source.age));
             }
-            if weight >= recency(source.age) {
-                latest.text.push_str(source.passage.pieces.all_text());
-            }
+            latest.text.push_str(source.passage.pieces.all_text());
         }
         latest
     }
 
-    fn worth_of_view(&self, view: &View, views: &[View]) -> f32 {
-        // A file that was touched lately is likely to be touched again, in any of its parts.
-        let of_its_files = views.iter().filter(|other| other.files.iter().any(|file| view.files.contains(file)));
-        let file_age = of_its_files.map(|other| other.age).min().unwrap_or(view.age);
+    fn worth_of_view(&self, view: &View) -> f32 {
         let kind = if view.files.is_empty() { tuning::SEARCH_VIEW } else { 1.0 };
         let is_named = view.files.iter().any(|file| self.text.contains(paths::file_name(file)));
-        let named = if is_named { tuning::FILE_NAMED } else { 1.0 };
-        let recency = recency(view.age).powf(1.0 - tuning::FILE_AGE) * recency(file_age).powf(tuning::FILE_AGE);
-        recency * kind * named / (1.0 + view.text.len() as f32 / tuning::LARGE_VIEW_BYTES)
+        recency(view.age) * kind * if is_named { tuning::FILE_NAMED } else { 1.0 }
     }
 
-    fn worth_of_lines(&self, view: &View, lines: &str, timeline: &Timeline<'_>) -> f32 {
-        let edits = view.written.iter().filter(|(written, _)| telling_lines(written).any(|line| lines.contains(line)));
-        let since_edit = edits.map(|(_, age)| age.saturating_sub(view.age)).min();
-        let edited = since_edit.map_or(0.0, |steps| tuning::BLOCK_EDITED * recency(steps));
-
+    fn worth_of_lines(&self, lines: &str, timeline: &Timeline<'_>) -> f32 {
         let mut counted = FxHashSet::default();
         let mut named = 0.0;
         for pair in words::terms(lines).windows(2) {
@@ -158,7 +146,7 @@ impl Latest {
                 named += recency.map_or(0.0, |recency| recency * timeline.rarity(pair[0]));
             }
         }
-        (1.0 + edited) * (1.0 + tuning::BLOCK_NAMED * named / (tuning::NAMED_HALF + named))
+        1.0 + tuning::BLOCK_NAMED * named / (1.0 + named)
     }
 }
 
@@ -186,7 +174,7 @@ fn entries(context: &Context<'_>, chosen: &[Block], views: &[View], texts: &[Str
 }
 
 fn title(context: &Context<'_>, view: &View) -> String {
-    let mut title = context.entries.shorten(&view.title).into_owned();
+    let mut title = view.title.clone();
     if let Some(edit) = view.edited_at {
         let _ = write!(title, " (with the edits up to #{edit})");
     }
@@ -195,7 +183,8 @@ fn title(context: &Context<'_>, view: &View) -> String {
         Some(Doubt::BranchLeft(call)) => write!(title, " (from a branch that may have been left at #{call})"),
         None => Ok(()),
     };
-    let is_outside = |folder: &str| view.files.iter().any(|file| paths::is_absolute(file) && !paths::is_within(file, folder));
+    let is_outside =
+        |folder: &str| view.files.iter().any(|file| paths::is_absolute(file) && !paths::is_within(file, folder));
     if context.place.current().is_some_and(is_outside) {
         title.push_str(" (outside the folder of the latest commands)");
     }

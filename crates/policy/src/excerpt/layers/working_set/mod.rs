@@ -42,7 +42,7 @@ fn failure(context: &Context<'_>, room: usize) -> Option<String> {
     let output = without_escapes(outcome::output_of(&result.result()?.text));
     let output = redact(context.brief.cues.without_ignored(&output).trim()).into_owned();
     let clipped = clip(&output, room * 4, result.reference, context.brief.tools);
-    let title = format!("(the latest failure) {}", context.entries.shorten(call.headline()));
+    let title = format!("(the latest failure) {}", call.headline());
     (!output.is_empty()).then(|| entry(result.reference, Origin::Tool, &title, clipped.as_deref().unwrap_or(&output)))
 }
 

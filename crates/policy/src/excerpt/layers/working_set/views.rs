@@ -34,8 +34,6 @@ pub(super) struct View {
     pub age: usize,
     /// The last edit that was applied to it.
     pub edited_at: Option<Reference>,
-    /// What those edits wrote, each with its age.
-    pub written: Vec<(String, usize)>,
     /// Why it may no longer be so.
     pub doubt: Option<Doubt>,
 }
@@ -51,13 +49,14 @@ impl View {
     fn new(source: &Source<'_>, title: String, files: Vec<String>, text: String) -> Self {
         let Source { reference, age, .. } = *source;
         let origin = source.origin();
-        Self { reference, origin, title, files, text, age, edited_at: None, written: Vec::new(), doubt: None }
+        Self { reference, origin, title, files, text, age, edited_at: None, doubt: None }
     }
 
     fn shows(&self, path: &str) -> bool {
         // Where no folder is known, more than a file's name must agree.
         let has_folder = |path: &str| paths::file_name(path) != path;
-        let is_it = |file: &str| file == path || (paths::may_be_same(file, path) && has_folder(file) && has_folder(path));
+        let is_it =
+            |file: &str| file == path || (paths::may_be_same(file, path) && has_folder(file) && has_folder(path));
         self.files.iter().any(|file| is_it(file))
     }
 
@@ -83,7 +82,8 @@ pub(super) fn latest(context: &Context<'_>) -> Vec<View> {
         if action.step.is_some() && !(action.purpose == Purpose::Write && call.failed()) {
             views.cast_doubt(call, action);
         }
-        if (action.purpose == Purpose::Look || !action.viewed.is_empty()) && (!call.failed() || action.viewed.len() > 1) {
+        if (action.purpose == Purpose::Look || !action.viewed.is_empty()) && (!call.failed() || action.viewed.len() > 1)
+        {
             views.look(call, action, result);
         }
     }
@@ -114,7 +114,8 @@ impl Views<'_> {
         let lines: FxHashSet<_> = telling_lines(&view.text).collect();
         self.list.retain(|older| {
             // A tool's line does not show which part it read.
-            let is_same_look = older.title == view.title && (view.title.starts_with('$') || view.text.len() * 2 > older.text.len());
+            let is_same_look =
+                older.title == view.title && (view.title.starts_with('$') || view.text.len() * 2 > older.text.len());
             let is_covered = || {
                 let repeated = telling_lines(&older.text).filter(|line| lines.contains(line)).count();
                 repeated as f32 >= telling_lines(&older.text).count() as f32 * tuning::REPLACED
@@ -146,8 +147,7 @@ impl Views<'_> {
             };
             // No checkpoint has room for more, and each edit is held against every view.
             if added.len() < tuning::MAX_COMPARED && text.len() <= tuning::MAX_TEXT_BYTES {
-                let written = Vec::from_iter(edit.old.is_some().then(|| (edit.new, call.age)));
-                added.push(View { written, ..View::new(call, title, vec![path], text) });
+                added.push(View::new(call, title, vec![path], text));
             }
         }
         self.list.append(&mut added);
@@ -164,7 +164,6 @@ impl Views<'_> {
                 view.text = view.text.replace(old, &edit.new);
                 view.age = call.age;
                 view.edited_at = Some(call.reference);
-                view.written.push((edit.new.clone(), call.age));
                 is_applied = true;
             } else if places > 0 || old.is_empty() || telling_lines(old).any(|line| view.text.contains(line)) {
                 view.doubt.get_or_insert(Doubt::Changed(call.reference));
@@ -184,7 +183,10 @@ impl Views<'_> {
         for view in &mut self.list {
             if leaves_branch {
                 view.doubt = Some(Doubt::BranchLeft(call.reference));
-            } else if action.rewrites_files || view.files.iter().any(is_named) || changed.iter().any(|path| view.may_show(path)) {
+            } else if action.rewrites_files
+                || view.files.iter().any(is_named)
+                || changed.iter().any(|path| view.may_show(path))
+            {
                 view.doubt.get_or_insert(Doubt::Changed(call.reference));
             }
         }

@@ -23,6 +23,8 @@ type Arguments = Map<String, Value>;
 const COMMAND_KEYS: &[&str] = &["command", "cmd"];
 const PATH_KEYS: &[&str] = &["file_path", "filePath", "path", "notebook_path", "target_file", "filename"];
 const FOLDER_KEYS: &[&str] = &["workdir", "cwd"];
+/// Where the agent says what a command is for.
+const AIM_KEYS: &[&str] = &["description", "justification"];
 /// A tool with such a word in its name, given a path, prints that file.
 const PRINTING_WORDS: &[&str] = &["read", "view"];
 
@@ -106,6 +108,9 @@ pub(crate) fn read(call: &Call, cues: &Cues) -> Reading {
     let command = command_line(&arguments).filter(|_| path.is_none());
     if let Some(command) = &command {
         shell::describe(&redact(command), &mut action);
+        if let Some((step, aim)) = action.step.as_mut().zip(first(&arguments, AIM_KEYS)) {
+            step.aim = step::cell(&safe(aim));
+        }
     }
 
     let is_lookup = tools::named(name).is_some() || tools::is_lookup(call);

@@ -70,7 +70,8 @@ fn parse(line: &str) -> Option<Vec<Command>> {
             "command" => {
                 let is_word = |child: &&Node<'_>| !matches!(child.kind(), "variable_assignment" | "file_redirect");
                 let words = children.iter().filter(is_word).map(|child| word(*child));
-                let words: Vec<_> = words.skip_while(|word| WRAPPERS.contains(&&**word) || word.contains('=')).collect();
+                let words: Vec<_> =
+                    words.skip_while(|word| WRAPPERS.contains(&&**word) || word.contains('=')).collect();
                 let start = node.start_byte();
                 let command = Command { source: shown(source(node)), words, outputs: Vec::new(), start, scope_end };
                 commands.extend((!command.words.is_empty()).then_some(command));
@@ -96,7 +97,8 @@ pub(super) fn describe(line: &str, action: &mut Action) {
     action.purpose = Purpose::Run;
     let Some(commands) = (line.len() <= tuning::MAX_COMMAND_BYTES).then(|| parse(line)).flatten() else {
         let words = text::head(line, tuning::LINE_BYTES).split_whitespace();
-        action.step = Some(Step::of_commands(vec![(without_cd(line).to_owned(), Hint::of(words))]));
+        let line = without_cd(line);
+        action.step = Some(Step::of_commands(line, vec![(line.to_owned(), Hint::of(words))]));
         return;
     };
     // Each folder that was entered, with where in the line it is left again.
@@ -139,7 +141,7 @@ pub(super) fn describe(line: &str, action: &mut Action) {
         action.rewrites_files |= rewrites_files(&words);
     }
     if !steps.is_empty() {
-        action.step = Some(Step::of_commands(steps));
+        action.step = Some(Step::of_commands(without_cd(line), steps));
     } else if looks {
         action.purpose = Purpose::Look;
     }
@@ -170,7 +172,9 @@ fn only_reads(words: &[&str]) -> bool {
         ["git", command, ..] => GIT_HARMLESS.contains(command),
         _ => HARMLESS.contains(&words[0]),
     };
-    (is_harmless || is_look(words)) && rewritten(words).is_empty() && !words.iter().any(|word| CHANGING_FLAGS.contains(word))
+    (is_harmless || is_look(words))
+        && rewritten(words).is_empty()
+        && !words.iter().any(|word| CHANGING_FLAGS.contains(word))
 }
 
 fn hint_of(words: &[&str]) -> Hint {

@@ -9,11 +9,12 @@ use crate::excerpt::tuning;
 const CHANGING_WORDS: &[&str] = &[
     "add", "apply", "approve", "book", "buy", "cancel", "charge", "close", "comment", "commit", "create", "createdb",
     "delete", "deploy", "destroy", "drop", "dropdb", "insert", "invite", "mail", "merge", "modify", "patch", "pay",
-    "post", "publish", "push", "put", "refund", "release", "remove", "reply", "restart", "revert", "rm", "scale", "scp",
-    "send", "sendmail", "set", "submit", "transfer", "update", "upload", "write",
+    "post", "publish", "push", "put", "refund", "release", "remove", "reply", "restart", "revert", "rm", "scale",
+    "scp", "send", "sendmail", "set", "submit", "transfer", "update", "upload", "write",
 ];
-const READING_WORDS: &[&str] =
-    &["check", "describe", "fetch", "find", "get", "list", "lookup", "query", "read", "search", "show", "status", "view"];
+const READING_WORDS: &[&str] = &[
+    "check", "describe", "fetch", "find", "get", "list", "lookup", "query", "read", "search", "show", "status", "view",
+];
 /// Arguments that say what a general tool is to do.
 const VERB_KEYS: &[&str] = &["method", "action", "operation", "sql", "statement"];
 /// Stands for the tool of every command.
@@ -46,6 +47,8 @@ pub(crate) struct Step {
     /// The arguments, each cut to a short line. A command's has no key.
     pub cells: Vec<(String, String)>,
     pub hint: Hint,
+    /// What the agent said that it is for, if anything.
+    pub aim: String,
 }
 
 impl Step {
@@ -57,24 +60,28 @@ impl Step {
         // Recipients and amounts are short, and must not give way to a body.
         fields.sort_by_key(|(_, value)| value.len() > tuning::CELL_BYTES);
         let cells = fields.iter().map(|(key, value)| (cell(key), cell(value)));
-        Self { tool: name.to_owned(), cells: within_a_row(cells), hint }
+        Self { tool: name.to_owned(), cells: within_a_row(cells), hint, aim: String::new() }
     }
 
     pub(super) fn of_edit(name: &str, files: &[String]) -> Self {
         let cells = files.iter().map(|file| (String::new(), text::tail(file, tuning::ROW_BYTES).to_owned()));
-        Self { tool: name.to_owned(), cells: within_a_row(cells), hint: Hint::None }
+        Self { tool: name.to_owned(), cells: within_a_row(cells), hint: Hint::None, aim: String::new() }
     }
 
-    /// The simple commands of a line that are not known only to read. Beside one that changes something, the others
-    /// are only marked.
-    pub(super) fn of_commands(mut commands: Vec<(String, Hint)>) -> Self {
+    /// A short line as it was written. Of a long one, the `commands` that are not known only to read; beside one that
+    /// changes something, the others are only marked.
+    pub(super) fn of_commands(line: &str, mut commands: Vec<(String, Hint)>) -> Self {
         let changes = commands.iter().any(|(_, hint)| *hint == Hint::Changes);
+        let hint = if changes { Hint::Changes } else { Hint::None };
+        if cell(line) == line {
+            commands = vec![(line.to_owned(), hint)];
+        }
         for (command, _) in commands.iter_mut().filter(|(_, hint)| changes && *hint != Hint::Changes) {
             "…".clone_into(command);
         }
         commands.dedup();
         let cells = commands.iter().map(|(command, _)| (String::new(), cell(command)));
-        Self { tool: SHELL.to_owned(), cells: within_a_row(cells), hint: if changes { Hint::Changes } else { Hint::None } }
+        Self { tool: SHELL.to_owned(), cells: within_a_row(cells), hint, aim: String::new() }
     }
 }
 
@@ -134,7 +141,7 @@ mod tests {
     fn of_a_command_line_all_counts_that_is_not_known_only_to_read() {
         let commit = "git status && git commit -m \"$(cat <<'END'\ngit push --force\nEND\n)\" # why\n(cd a; ./ship)";
         assert_eq!(commands(commit), ["git commit -m \"$(cat <<'END'…", "…"]);
-        assert_eq!(commands("echo \"$(./ship)\" | head; cat a > b.txt 2>/dev/null"), ["./ship", "cat a > b.txt"]);
+        assert_eq!(commands("echo \"$(./ship)\" | head\ncat a > b.txt 2>/dev/null"), ["./ship", "cat a > b.txt"]);
         for line in ["grep delete a.txt | wc -l", "echo 'git push'", "git -C a log", "sed -n 1,9p a.rs 2>&1"] {
             assert_eq!(commands(line), [""; 0], "{line}");
         }
