@@ -65,7 +65,10 @@ def only_parsing(block: Block) -> list[Command]:
     if block.language not in ("console", "sh"):
         return []
     ours = (command for command in commands(block) if command.text.startswith("throughline "))
-    return [Command(command.line, re.split(r" (?:--|[#&|>]) ", command.text)[0] + " --help", None) for command in ours]
+    return [
+        Command(command.line, re.split(r" (?:--|&&|[#&|>])(?: |$)", command.text)[0] + " --help", None)
+        for command in ours
+    ]
 
 
 class Reader:

@@ -49,4 +49,7 @@ def runnable(page: str) -> Iterator[Block]:
 
 @pytest.mark.parametrize("page", list(released_pages()))
 def test_a_released_page_still_works(reader: Reader, page: str) -> None:
+    scripted_model = reader.stand_ins["https://api.openai.com"]
+    for provider in ("https://api.anthropic.com", "https://generativelanguage.googleapis.com"):
+        reader.stand_ins[provider] = scripted_model
     reader.follow(runnable(page))
