@@ -2,21 +2,15 @@
 
 use serde_json::{Value, json};
 use throughline_core::{
-    Attachment, Author, Error, ErrorKind, Pin, PinScope, Reference, Result, SessionKey, redact,
-    tools::{self, READ, SEARCH},
+    Attachment, Author, Error, ErrorKind, Pin, PinScope, Result, SessionKey, redact,
+    tools::{READ, SEARCH},
 };
 
 use super::{
     Reach, ToolAccess, ToolSpec,
     arguments::{self, PinAction, PinArguments, Scope},
 };
-use crate::{
-    Address, Engine, NewPin, PinReach,
-    session::{ledger::parse_node, project::is_within},
-};
-
-/// A call that waits for its result is sought this far back.
-const MAX_MESSAGES_IN_ROUND: u64 = 32;
+use crate::{Address, Engine, NewPin, PinReach, session::project::is_within};
 
 /// What a recovery tool answers.
 #[derive(Clone, Debug, PartialEq)]
@@ -80,17 +74,6 @@ impl Engine {
             _ => self.pin_tool(reach, address, spec, arguments::parse(spec, arguments)?).await?,
         };
         Ok(ToolReply { json, attachments: Vec::new(), failure: None })
-    }
-
-    /// Whether a session has just made this call of a recovery tool, and has no result for it yet.
-    #[doc(hidden)]
-    pub async fn awaits_call(&self, address: &Address, call_id: &str) -> Result<bool> {
-        let session = self.session(address).await?;
-        let latest = Reference(session.newest.0.saturating_sub(MAX_MESSAGES_IN_ROUND))..=session.newest;
-        let nodes = self.store.nodes(session.archive, latest).await?;
-        let Some(last_mention) = nodes.into_iter().rfind(|node| node.raw.contains(call_id)) else { return Ok(false) };
-        let message = parse_node(&*self.codec, last_mention)?;
-        Ok(message.calls().any(|call| call.id == call_id && tools::named(&call.name).is_some()))
     }
 
     /// The session that the model named, else its own, else the only one that it can mean.

@@ -7,7 +7,7 @@ use throughline_core::{
 use super::{Ledger, ViewDetails};
 use crate::{Engine, archive::records, runtime, session::lineage::Ancestor};
 
-pub(crate) fn parse_node(codec: &dyn Codec, node: Node) -> Result<Message> {
+fn parse_node(codec: &dyn Codec, node: Node) -> Result<Message> {
     let message = codec.parse(node.format, &node.raw).map_err(|cause| {
         Error::new(ErrorKind::Storage, format!("archived message #{} cannot be read", node.reference)).because(cause)
     })?;

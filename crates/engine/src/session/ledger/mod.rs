@@ -11,7 +11,7 @@ mod views;
 
 pub(crate) use cache::{Ledgers, LockedLedger};
 pub(crate) use details::{Measured, ViewDetails};
-pub(crate) use load::{Linked, parse_node, parse_nodes};
+pub(crate) use load::{Linked, parse_nodes};
 use pending::{Pending, Saved};
 use rustc_hash::FxHashMap;
 use throughline_core::{Entry, EntryKind, Fingerprint, Message, Reference, Role, Session};
