@@ -8,7 +8,7 @@
 //! - A long request makes the default budget grow. If you paste a 20K-token file into a 200K window, it grows from 25K
 //!   to 32.5K, so that 12.5K remains for the history. It still takes at most half of the room.
 //! - Results that the model has not read yet stay whole, and so does all that came after a hand-over note. With 30K
-//!   tokens of them, the default budget grows from 25K to 42.5K. For them it may take two thirds of the room, and in a
+//!   tokens of them, the default budget grows from 25K to 50K. For them it may take two thirds of the room, and in a
 //!   plugin three fifths of the size before. If they would fill over three quarters of that, or of a `--budget`, they
 //!   are cut, and say so.
 //! - If the default budget cannot be met, it grows to 90% of the room rather than stop the agent. A `--budget` that
