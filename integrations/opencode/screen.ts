@@ -1,6 +1,7 @@
 // /throughline and the label in opencode's terminal screen. `tui.json` names this module.
 
 import type { TuiPluginApi, TuiPluginModule } from "@opencode-ai/plugin/tui";
+import { createElement, insert, setProp } from "@opentui/solid";
 
 import { causeOf, Client } from "../shared/client.ts";
 import type { Info } from "./index.ts";
@@ -37,22 +38,11 @@ async function converse(api: TuiPluginApi, line: string): Promise<void> {
   api.ui.dialog.setSize("xlarge");
 }
 
-/** What we use of the renderer, which opencode provides when it runs. */
-interface Renderer {
-  createElement: (tag: string) => object;
-  insert: (parent: object, text: () => string) => void;
-  setProp: (element: object, name: string, value: unknown) => void;
-}
-
-async function showLabel(api: TuiPluginApi): Promise<void> {
-  const { createElement, insert, setProp } = (await import("@opentui/solid" as string)) as Renderer;
-  function label(_: unknown, { session_id: id }: { session_id: string }): object {
-    const element = createElement("text");
-    setProp(element, "fg", api.theme.current.textMuted);
-    insert(element, () => (api.state.session.get(id) as Info | undefined)?.metadata?.throughline?.view?.label ?? "Throughline");
-    return element;
-  }
-  api.slots.register({ slots: { session_prompt_right: label } });
+function label(api: TuiPluginApi, id: string): object {
+  const element = createElement("text");
+  setProp(element, "fg", api.theme.current.textMuted);
+  insert(element, () => (api.state.session.get(id) as Info | undefined)?.metadata?.throughline?.view?.label ?? "Throughline");
+  return element;
 }
 
 export default {
@@ -66,6 +56,7 @@ export default {
       run: () => converse(api, ""),
     };
     (api.keymap as { registerLayer: (layer: object) => void }).registerLayer({ commands: [command] });
-    return showLabel(api).catch(() => undefined);
+    api.slots.register({ slots: { session_prompt_right: (_: unknown, { session_id }: { session_id: string }) => label(api, session_id) } });
+    return Promise.resolve();
   },
 } satisfies TuiPluginModule;

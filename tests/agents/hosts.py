@@ -295,6 +295,7 @@ class Pi(Host):
     instructions_file = "AGENTS.md"
     settings_file, logs_path = ".pi/agent/models.json", ".pi/agent/sessions"
     ready = "scripted"
+    api = "anthropic-messages"
     window = SMALL_WINDOW
 
     def __init__(self, folder: Path) -> None:
@@ -303,7 +304,7 @@ class Pi(Host):
 
     def point_at(self, url: str) -> None:
         model = {"id": "scripted", "contextWindow": self.window, "maxTokens": 8_000, "input": ["text", "image"]}
-        provider = {"baseUrl": url, "api": "anthropic-messages", "apiKey": DUMMY_KEY, "models": [model]}
+        provider = {"baseUrl": url, "api": self.api, "apiKey": DUMMY_KEY, "models": [model]}
         write_json(self.settings, {"providers": {"scripted": provider}})
 
     def command(self, *arguments: str) -> list[str]:

@@ -63,7 +63,7 @@ def note(number: int) -> str:
 
 def without_thinking(request: Json) -> Json:
     def unsigned(message: Json) -> Json:
-        if message["role"] != "assistant" or isinstance(message["content"], str):
+        if message["role"] != "assistant" or not isinstance(message["content"], list):
             return message
         return {**message, "content": [block for block in message["content"] if block["type"] != "thinking"]}
 
@@ -82,7 +82,7 @@ class Handler(upstream.Handler):
             return self.send_json(200, {"input_tokens": tokens})
         checked = request if model.checks_signatures else without_thinking(request)
         try:
-            rules.check(path, checked)
+            rules.check(path, checked, () if model.checks_signatures else ("thought_signature",))
         except rules.RejectedError as rejection:
             model.rejections.append(str(rejection))
             return self.send_error_body(400, {"type": "invalid_request_error", "message": str(rejection)})

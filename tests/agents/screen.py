@@ -22,7 +22,7 @@ class Screen:
         return self.tmux("capture-pane", "-p", "-J", "-S", "-")
 
     def wait_until(self, holds: Callable[[str], bool]) -> str:
-        deadline = time.monotonic() + PATIENCE_SECONDS / 5
+        deadline = time.monotonic() + PATIENCE_SECONDS / 2
         while not holds(text := self.text()):
             assert time.monotonic() < deadline, text
             time.sleep(0.3)

@@ -11,7 +11,6 @@ from scenario import (
     RULE,
     assert_keeps_instructions,
     assert_keeps_tools_and_instructions,
-    by_proxy,
     checkpoints,
     prompt_and_look_up,
     reading,
@@ -93,8 +92,7 @@ def test_a_session_that_goes_from_hooks_to_the_proxy_is_archived_once(host, mode
     assert archived(throughline)[host.session] - before <= 5
 
     main.extend(reading(host, range(6, 18)))
-    # A plugin leaves the tools to the proxy, but an MCP server stays.
-    prompt_and_look_up(host.prompt, model, "Read the rest.", 217, host.search if isinstance(host, Codex) else by_proxy)
+    prompt_and_look_up(host.prompt, model, "Read the rest.", 217, host.search)
     last = model.of("main")[-1]
     assert checkpoints([last])
     assert RULE in last.text

@@ -203,8 +203,9 @@ def test_hooks_alone_add_what_the_hosts_summary_lost_and_a_search_needs_no_sessi
     throughline("install", host.name, "--hooks-only")
     host.prompt("Say hello.")
     host.begin_anew()
-    model.scripts["main"].extend(reading(host, range(1, 16)))
-    prompt_and_look_up(host.prompt, model, f"Read every table. {RULE}", 217, host.search)
+    model.scripts["main"].extend(reading(host, range(1, 9)))
+    owners = [f"Table {table} must only be changed by team {table * 7919}, who own it." for table in range(350)]
+    prompt_and_look_up(host.prompt, model, "\n".join([f"Read every table. {RULE}", *owners]), 217, host.search)
 
     after = next(seen.text for seen in model.of("main") if "This is summary 1." in seen.text)
     facts = after.partition(addition(host))[2]
@@ -302,7 +303,7 @@ def test_codex_archives_its_subagents_and_doctor_notices_hooks_that_it_does_not_
     model.scripts["subagent"].extend(reading(host, [1]))
     host.prompt("Have a helper read a table.")
     assert "last reached us" in throughline("doctor")
-    assert detail(217) in throughline("search", "shard 1 pallet 217")
+    assert detail(217) in throughline("search", "--all", "shard 1 pallet 217")
 
 
 @hosts(ClaudeCode)

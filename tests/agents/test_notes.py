@@ -10,7 +10,7 @@ import pytest
 from hosts import PATIENCE_SECONDS, ClaudeCode, Host, Pi, write_json
 from model import NOTE_QUESTION, Model, Seen, Step, note
 from replies import Reply
-from rules import ANTHROPIC, as_read
+from rules import ANTHROPIC, as_read, history
 from scenario import RULE, checkpoints, reading
 
 Throughline = Callable[..., str]
@@ -98,6 +98,21 @@ def test_each_checkpoint_has_a_note_that_was_asked_for_on_the_same_prefix(
     assert note(1) not in archive
     assert total(throughline, "notes") == len(questions)
     assert total(throughline, "tokens") >= sum(seen.tokens for seen in model.of("main") + questions[: len(compacted)])
+
+
+@pytest.mark.parametrize("host", [Pi], indirect=True)
+@pytest.mark.parametrize("api", ["openai-completions", "openai-responses"])
+def test_pi_asks_in_openais_apis_too(host: Pi, model: Model, throughline: Throughline, api: str) -> None:
+    host.api = api
+    host.point_at(f"{model.url}/v1")
+    throughline("install", host.name)
+    model.scripts["main"].extend(unhurried(reading(host, range(1, 13)), model, throughline))
+    host.prompt("Read every table.")
+
+    question = model.of("note")[0].request
+    history(question).pop()
+    assert question in [seen.request for seen in model.of("main")]
+    assert note(1) in first_after_compactions(model.of("main"))[0].text
 
 
 @both

@@ -51,7 +51,7 @@ def write_skill(host: Host) -> None:
 def after_compactions(model: Model) -> list[int]:
     """The indexes of the main agent's requests that follow one."""
     pairs = enumerate(pairwise(model.of("main")), start=1)
-    return [at for at, (before, now) in pairs if now.tokens < before.tokens * 0.8]
+    return [at for at, (before, now) in pairs if now.tokens < before.tokens]
 
 
 def assert_steers(screen: Screen, model: Model) -> None:

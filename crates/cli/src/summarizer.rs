@@ -84,6 +84,10 @@ impl SummarizerArgs {
         Ok(engine.with_summarizer(Arc::new(window.into_iter().fold(summarizer, ModelSummarizer::with_window))))
     }
 
+    pub fn is_chosen(&self) -> bool {
+        self.adapter().is_some()
+    }
+
     fn adapter(&self) -> Option<Adapter> {
         if let Some(Choice(chosen)) = self.summarizer {
             return chosen;

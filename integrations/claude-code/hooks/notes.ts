@@ -43,12 +43,13 @@ async function answer($: EngineInterface, agent: Agent, question: Question, time
   // Claude Code takes a step's request for its last one only once our hook has returned.
   await $.clock.sleep(50);
   const reply = await $.model.complete({ from: { agentId: agent }, prompt: question.prompt, timeoutMs }, { signal });
+  if (!reply.isAnswered && reply.reason === "aborted") {
+    return;
+  }
   const isNote = reply.isAnswered && !reply.content?.some((block) => block.type.endsWith("tool_use"));
   const { cache_read_input_tokens: cache_read, output_tokens: output } = reply.usage;
   const usage = { input: promptTokens(reply.usage), cache_read, output };
-  if (!signal.aborted) {
-    await ask($, { action: "note", agent, id: question.id, text: isNote ? reply.text : undefined, usage });
-  }
+  await ask($, { action: "note", agent, id: question.id, text: isNote ? reply.text : undefined, usage });
 }
 
 /** It settles once the answer is stored, and never fails. */

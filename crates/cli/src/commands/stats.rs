@@ -193,11 +193,11 @@ pub fn text(rows: &[Row], price: f64) -> String {
     table.row("All", total.cells());
     format!(
         "{}\n\nInput is what the provider reported, and cost takes ${price:.2} a million tokens of it.\n\
-         Both include {} of {} tokens in all.\n\
+         Both include the {} tokens that it reported for {}.\n\
          Saved is an estimate against the agent alone, with the model calls for its own summaries.\n\
          Waiting takes {SUMMARY_SECONDS} s for each summary that nobody had to wait for.",
         table.aligned(),
-        counted(total.notes, "hand-over note"),
         overview::tokens(total.note_tokens),
+        counted(total.notes, "hand-over note"),
     )
 }

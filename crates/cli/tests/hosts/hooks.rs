@@ -40,12 +40,11 @@ fn the_supplement_leaves_out_only_what_this_compactions_summary_says() {
         // Claude Code runs the hook before it writes the summary.
         let blind = log.after_compaction(&user).unwrap();
         assert!(blind.contains(RULE) && blind.contains("history_search") && blind.contains(r#""one""#), "{blind}");
-        let path = "notes/replica.txt";
-        assert!(blind.contains(path), "{blind}");
-        log.compact(&format!("We read {path}."));
-        assert!(!log.after_compaction(&user).unwrap().contains(path));
+        assert!(blind.contains(DETAIL), "{blind}");
+        log.compact(&format!("We read this:\n{DETAIL}"));
+        assert!(!log.after_compaction(&user).unwrap().contains(DETAIL));
         log.say("assistant", "On to the next task.");
-        assert!(log.after_compaction(&user).unwrap().contains(path));
+        assert!(log.after_compaction(&user).unwrap().contains(DETAIL));
     }
 }
 

@@ -114,11 +114,10 @@ impl Plugin {
         let request = parse(&input)?;
         let mut access = self.access.access();
         let host = self.agent.name;
-        // The proxy compacts, and offers the tools itself.
+        // The proxy then archives and compacts. The tools stay ours, since a resumed session goes on listing them.
         let is_proxied = caller::is_proxied(host);
         let settings = self.settings_for(&request, global);
         match &request.action {
-            Action::Tools if is_proxied => return output::json(&json!([])),
             Action::Tools => return output::json(&ToolSpec::allowed_by(access)),
             // This is asked after every step.
             Action::Due { context, .. } if is_proxied || !context.may_be_due(&settings) => {
@@ -137,14 +136,19 @@ impl Plugin {
         let archiver = Archiver::open(global).await?;
         let engine = &archiver.engine;
         caller::note_contact(global, host);
-        ensure!(!is_proxied, "`throughline run --proxy` compacts this session's requests already");
-        match archive(&archiver, self.agent, address.clone(), &request).await {
-            Ok(archived) => address = archived,
-            // A tool can answer from what is archived, but a compaction would drop the rest.
-            Err(error) if matches!(request.action, Action::Tool { .. } | Action::Command { .. }) => {
-                output::note(format_args!("{error:#}"))
+        let is_lookup = matches!(request.action, Action::Tool { .. } | Action::Command { .. });
+        if is_proxied {
+            ensure!(is_lookup, "`throughline run --proxy` compacts this session's requests already");
+            if let Some(subagent) = &request.agent {
+                address.id = address.id.map(|id| format!("{id}/{subagent}"));
             }
-            Err(error) => return Err(error),
+        } else {
+            match archive(&archiver, self.agent, address.clone(), &request).await {
+                Ok(archived) => address = archived,
+                // A lookup can answer from what is archived, but a compaction would drop the rest.
+                Err(error) if is_lookup => output::note(format_args!("{error:#}")),
+                Err(error) => return Err(error),
+            }
         }
 
         let answer = match request.action {

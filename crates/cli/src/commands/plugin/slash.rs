@@ -47,7 +47,7 @@ pub async fn answer(engine: &Engine, address: &Address, line: &str) -> Result<An
             let project = engine.session(address).await.ok().and_then(|session| session.project);
             let within = project.as_deref().or(address.project.as_deref());
             let rows = stats::rows(engine, address, within, stats::USUAL_DAYS, stats::USUAL_PRICE).await?;
-            stats::text(&rows, stats::USUAL_PRICE)
+            format!("This project, in the last {} days:\n{}", stats::USUAL_DAYS, stats::text(&rows, stats::USUAL_PRICE))
         }
         _ => USAGE.to_owned(),
     };

@@ -46,6 +46,9 @@ impl Run {
         if let Some((agent, one_run)) = one_run
             && !self.proxy
         {
+            if self.summarizer.is_chosen() {
+                output::note("note: the plugin calls no summarizer; add --proxy to use yours");
+            }
             let mut command = Command::new(program);
             let _files = plugin::load(agent, one_run, global, &mut command)?;
             command.args(arguments);
