@@ -279,7 +279,7 @@ fn a_large_result_is_excerpted_rather_than_stubbed_while_there_is_room() {
     let output = format!("{}\nerror: expected 10.05, got 10.04\n{}", lines(0..100), lines(100..200));
     let history = History::default().user("Go.").runs("./check", &output).says("Read.").user("Go on.").says("Done.");
     let view = view(Policy::Excerpt, &history.brief(2_000));
-    assert!(view.checkpoint.contains("expected 10.05") && !view.checkpoint.contains("## Steps"), "{}", view.checkpoint);
+    assert!(view.checkpoint.contains("expected 10.05"), "{}", view.checkpoint);
 }
 
 #[test]

@@ -9,7 +9,7 @@ const DETAIL: &str = "error: invoice 20461 failed, held in batch B-4471";
 
 /// A history whose middle counts as this many tokens.
 fn with_middle_of(tokens: usize) -> History {
-    let output = format!("{DETAIL}\n{}", (0..9).map(sentence).collect::<Vec<_>>().join("\n"));
+    let output = format!("{DETAIL}\n{}\nerror: 1 of 90 failed", prose(0..9));
     let start =
         History::default().user(RULE).runs("./bill", &output).runs("git push origin main", "ok").says("Pushed.");
     let middle = start.0.len() - 1;

@@ -182,7 +182,7 @@ impl Table<'_> {
     fn heading(&self, has_usual: bool) -> String {
         let columns = self.columns.as_ref().map(|columns| format!(" ({columns})")).unwrap_or_default();
         let usual = if has_usual {
-            format!("; a row without → got an answer like: {}", self.usual.join(", "))
+            format!(", each answered like this unless it has a →: {}", self.usual.join(", "))
         } else {
             String::new()
         };
@@ -203,7 +203,7 @@ impl Table<'_> {
             let _ = write!(line, " (for: {})", row.step.aim);
         }
         if row.times > 1 {
-            let _ = write!(line, " ({} times)", row.times);
+            let _ = write!(line, " ({} such calls up to here)", row.times);
         }
         line.extend([row.mark, &row.sequel]);
         let is_echo =
