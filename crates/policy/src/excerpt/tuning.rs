@@ -54,6 +54,8 @@ pub const SUMMARY_SHARE: f32 = 0.4;
 pub const SUMMARY_TOKENS: usize = 4_000;
 /// What a note that is already written may take.
 pub const NOTE_SHARE: f32 = 0.7;
+/// What is set aside for the first request and the user's rules.
+pub const RULES_SHARE: f32 = 0.5;
 pub const STATE_SHARE: f32 = 0.2;
 pub const STEPS_SHARE: f32 = 0.4;
 /// For builds, tests and lookups among the steps.
@@ -73,7 +75,7 @@ pub const ANCHORS_SHARE: f32 = 0.1;
 pub const LARGE_ANCHORS_SHARE: f32 = 0.35;
 /// For the ids of records in use.
 pub const RECORD_IDS_TOKENS: usize = 500;
-/// For each of the first request, the old rules and the latest requests; then for all of the user's words.
+/// For each of the first request, the rules and the latest requests; then for all of the user's words.
 pub const REQUEST_SHARE: f32 = 0.3;
 pub const USERS_SHARE: f32 = 0.8;
 pub const AGENTS_SHARE: f32 = 0.3;

@@ -84,3 +84,15 @@ fn a_prompt_that_a_timer_sends_again_and_again_stands_once() {
     let checkpoint = (0..40).fold(History::default().user("Watch it."), tick).works(9).user("Stop.").checkpoint(4_000);
     assert_eq!(checkpoint.matches("Check the queue.").count(), 1, "{checkpoint}");
 }
+
+#[test]
+fn in_a_small_budget_the_first_request_goes_before_files_and_steps() {
+    let request = "Some totals are off by a cent. Find out why. Never edit anything under migrations.";
+    let file: String = (0..40).map(|at| format!("rate_{at} = fetch({at})\n")).collect();
+    let history = History::default().user(request).says("On it.").user("Start with the rates.");
+    let history = (0..9).fold(history, |history, at| history.runs(&format!("git push fork{at}"), "done"));
+    let history = history.runs("cat rates.py", &file).works(1).runs("ls", "a");
+    for budget in [330, 450, 700] {
+        assert!(history.checkpoint(budget).contains(request), "{}", history.checkpoint(budget));
+    }
+}

@@ -10,15 +10,41 @@ use crate::excerpt::{
     timeline::{Source, Timeline},
     tuning,
 };
+use crate::kit::frame;
 
+pub(super) const TITLE: &str = "\n## The conversation, in excerpts";
 /// Below this, a piece says nothing that is not in view.
 const ANYTHING_NEW: f32 = 1e-4;
 
+/// About what the first request and the user's rules take. No other layer may have that room.
+pub(super) fn least_room(context: &Context<'_>) -> usize {
+    let timeline = context.timeline;
+    let requests = timeline.folded().map(|(_, source)| source).filter(|source| source.is_request());
+    let mut lines = String::new();
+    for (earlier, request) in
+        requests.enumerate().filter(|(_, request)| Some(request.message) != context.repeated_request)
+    {
+        let is_needed =
+            |id: &usize| timeline.is_standing(*id) || (earlier == 0 && timeline.piece(*id).traits.has(Traits::TYPED));
+        for id in request.ids.clone().filter(is_needed) {
+            frame::label(&mut lines, request.reference, "user");
+            lines.push_str(timeline.text(id));
+        }
+    }
+    context.brief.counter.count(&frame::titled(TITLE, lines))
+}
+
 /// The user's words and their focus; then the agent's, which are a summary that was already paid for, and then what tools gave.
-pub(super) fn choose(chooser: &mut Chooser<'_>, context: &Context<'_>, relevance: &Relevance, scores: &[f32]) {
+pub(super) fn choose(
+    chooser: &mut Chooser<'_>,
+    context: &Context<'_>,
+    relevance: &Relevance,
+    scores: &[f32],
+    least_room: usize,
+) {
     let timeline = context.timeline;
     let room = chooser.left;
-    users_words(chooser, timeline);
+    users_words(chooser, timeline, least_room);
     let is_of_focus = |term: &Term| context.focus.contains(term) && timeline.rarity(*term) >= tuning::RARE;
     if !context.focus.is_empty() {
         chooser.fill(chooser.left / 2, ANYTHING_NEW, |id| timeline.terms(id).iter().any(is_of_focus));
@@ -42,9 +68,9 @@ pub(super) fn choose(chooser: &mut Chooser<'_>, context: &Context<'_>, relevance
     chooser.fill(room, tuning::LEAST_SAID, |id| is_said(id) || timeline.source(id).origin() == Origin::User);
 }
 
-fn users_words(chooser: &mut Chooser<'_>, timeline: &Timeline<'_>) {
+fn users_words(chooser: &mut Chooser<'_>, timeline: &Timeline<'_>, least_room: usize) {
     let room = chooser.left;
-    let share = part_of(room, tuning::REQUEST_SHARE);
+    let share = part_of(room, tuning::REQUEST_SHARE).max(least_room);
     let is_typed = |id: usize| timeline.piece(id).traits.has(Traits::TYPED);
     let requests = timeline.folded().map(|(_, source)| source).filter(|source| source.is_request());
     if let Some(first) = requests.clone().next()
@@ -52,7 +78,7 @@ fn users_words(chooser: &mut Chooser<'_>, timeline: &Timeline<'_>) {
     {
         chooser.fill(share / 2, 0.0, |id| first.ids.contains(&id) && is_typed(id));
     }
-    chooser.fill(share, ANYTHING_NEW, |id| timeline.is_standing(id) && timeline.source(id).is_old());
+    chooser.fill(share, ANYTHING_NEW, |id| timeline.is_standing(id));
 
     // The text that the task is about came with one of the latest requests.
     let kept_free = chooser.left.saturating_sub(share);

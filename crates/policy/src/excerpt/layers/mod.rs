@@ -36,7 +36,6 @@ use crate::{
     summary::section,
 };
 
-const EXCERPTS: &str = "\n## The conversation, in excerpts";
 /// Layers are counted apart. Where two meet, the whole may count a token more.
 const SEAM_TOKENS: usize = 8;
 
@@ -89,6 +88,8 @@ pub(crate) fn write(outline: &Outline<'_>, spec: CheckpointSpec<'_>) -> Option<C
     let context =
         Context { brief, outline, timeline: &timeline, place: &place, focus, repeated_request: spec.repeated_request };
 
+    let users_room = excerpts::least_room(&context).min(room.share(tuning::RULES_SHARE));
+    room.left -= users_room;
     let state = room.spend(state::section(&context, room.share(tuning::STATE_SHARE)));
     let minor_room = room.share(tuning::MINOR_STEPS_SHARE).min(tuning::MINOR_STEPS_TOKENS);
     let steps_room = room.share(tuning::STEPS_SHARE);
@@ -103,12 +104,14 @@ pub(crate) fn write(outline: &Outline<'_>, spec: CheckpointSpec<'_>) -> Option<C
     let in_hand = room.spend(working_set::section(&context, &view, working_room));
     view.push_str(&in_hand.text);
 
+    room.left += users_room;
     let anchor_room = anchors::room(&context, room.left).max(part_of(room.left, spec.anchors_share));
+    let anchor_room = anchor_room.min(room.left - users_room);
     let relevance = Relevance::of(&timeline);
     let scores = scores(&context, &relevance, spec.scorer, &rows, &texts, &note.text);
-    let excerpt_room = (room.left - anchor_room).saturating_sub(count(EXCERPTS));
+    let excerpt_room = (room.left - anchor_room).saturating_sub(count(excerpts::TITLE));
     let mut chooser = Chooser::new(&timeline, &scores, SeenWords::of(&view), brief.counter, excerpt_room);
-    excerpts::choose(&mut chooser, &context, &relevance, &scores);
+    excerpts::choose(&mut chooser, &context, &relevance, &scores, users_room);
     room.left += text_tokens;
     let (excerpts, written) = write_excerpts(&context, chooser.bundles, &texts, room.left);
     let excerpts = room.spend(excerpts);
@@ -188,7 +191,8 @@ fn write_excerpts(
     room: usize,
 ) -> (String, FxHashSet<usize>) {
     let pieces = |bundles: &[Bundle]| bundles.iter().flat_map(|bundle| &bundle.pieces).copied().collect::<Vec<_>>();
-    let write = |bundles: &[Bundle]| frame::titled(EXCERPTS, render::entries(context.timeline, pieces(bundles), texts));
+    let write =
+        |bundles: &[Bundle]| frame::titled(excerpts::TITLE, render::entries(context.timeline, pieces(bundles), texts));
     let text = fitted(&mut bundles, room, context.brief.counter, |bundle| bundle.tokens, write);
     (text, pieces(&bundles).into_iter().collect())
 }
