@@ -15,7 +15,7 @@ impl Record<'_> {
     /// Whether the two can be rows of one table.
     fn is_like(&self, other: &Self) -> bool {
         let has_bar = self.0.iter().chain(&other.0).any(|field| field.contains('|'));
-        key_and_value(&self.0[0]).0 == key_and_value(&other.0[0]).0 && !has_bar
+        key_and_value(self.0[0]).0 == key_and_value(other.0[0]).0 && !has_bar
     }
 
     /// A cell for each column, and then the other fields with their keys.

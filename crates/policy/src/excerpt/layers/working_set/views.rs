@@ -120,7 +120,8 @@ impl Views<'_> {
                 let repeated = telling_lines(&older.text).filter(|line| lines.contains(line)).count();
                 repeated as f32 >= telling_lines(&older.text).count() as f32 * tuning::REPLACED
             };
-            !is_same_look && !(view.files.iter().any(|file| older.shows(file)) && is_covered())
+            let is_replaced = is_same_look || (view.files.iter().any(|file| older.shows(file)) && is_covered());
+            !is_replaced
         });
         self.list.push(view);
     }
