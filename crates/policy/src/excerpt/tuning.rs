@@ -113,6 +113,9 @@ pub const NARRATION: f32 = 0.6;
 pub const WEAK: f32 = 0.4;
 pub const TYPED_RULE: f32 = 6.0;
 pub const TYPED_FACT: f32 = 3.0;
+/// For a line whose words all stand in the `USUAL` share of the results that are like its own.
+pub const STOCK: f32 = 0.1;
+pub const USUAL: f32 = 0.4;
 /// A field of a record; one that a later call names; one that the user asked for.
 pub const FIELD: f32 = 0.1;
 pub const FIELD_USED: f32 = 6.0;

@@ -26,7 +26,7 @@ fn a_call_is_listed_whatever_its_name_with_the_words_that_came_back() {
         "- faktura\n #32 kund=K-17 → skickad",
         "#34 order=A-1 (failed) → The tool call was denied.",
         "#36 order=A-2 → Waiting for a manager",
-        "#40 git push (2 such calls up to here) → done",
+        "#40 git push (and 1 earlier call like it) → done",
     ] {
         assert!(steps.contains(row), "{row}: {steps}");
     }

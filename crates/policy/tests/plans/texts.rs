@@ -80,3 +80,18 @@ fn a_note_is_whole_and_takes_the_place_of_only_the_lines_that_it_quotes() {
         assert!(checkpoint.contains(kept), "{kept}: {checkpoint}");
     }
 }
+
+#[test]
+fn boilerplate_that_most_results_have_goes_and_a_line_that_one_has_stays() {
+    let terms = ["Late fees", "Parking charges", "Repair costs", "Legal bills", "Water rates", "Storage dues"];
+    let rules = ["are capped at", "start from", "were waived below", "get audited above", "are shared beyond"];
+    let contract = |history: History, at: usize| {
+        let clause =
+            |line: usize| format!("{} {} {} pounds.\n", terms[(line + at) % 6], rules[line % 5], line * 37 + at);
+        let rider = if at == 4 { "A rider voids this contract on 9 May." } else { "" };
+        history.uses("open", &json!({"number": at}), &((0..20).map(clause).collect::<String>() + rider))
+    };
+    let history = (0..24).fold(History::default().user("Go."), contract).says("Read.").user("Go on.");
+    let checkpoint = history.checkpoint(2_000);
+    assert!(checkpoint.contains("A rider voids") && checkpoint.matches("pounds").count() < 10, "{checkpoint}");
+}

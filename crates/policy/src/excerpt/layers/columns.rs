@@ -44,9 +44,21 @@ pub(super) fn find(timeline: &Timeline<'_>, relevance: &Relevance, scores: &[f32
         let columns = of_results(timeline, results);
         // Results with dozens of columns were not fetched for each of them.
         let crowding = (columns.len() as f32).sqrt();
+        // In a listing, the request's words stand in every row, and so point at none.
+        let asked_for = |id: usize| {
+            relevance.on_request(timeline.owner(id), &timeline.source(id).passage.pieces, timeline.piece(id))
+        };
+        let is_asked_line = |id: &usize| timeline.piece(*id).field.is_none() && asked_for(*id) > 0.0;
+        let is_listing = |result: &&Source<'_>| {
+            result.ids.clone().filter(is_asked_line).count() * 2 > result.ids.len().max(tuning::MANY * 2)
+        };
+        if results.iter().all(is_listing) {
+            continue;
+        }
         for ids in columns {
             let coverage = ids.len() as f32 / results.len() as f32;
-            let worth = ids.iter().map(|&id| worth(timeline, relevance, id, crowding)).sum::<f32>() / ids.len() as f32;
+            let worth =
+                ids.iter().map(|&id| worth(timeline, id, crowding, asked_for(id))).sum::<f32>() / ids.len() as f32;
             ranked.push((worth * coverage, ids.into_iter().filter(|id| worth > 1.0 || !is_dealt_with(id)).collect()));
         }
     }
@@ -79,10 +91,9 @@ fn of_results(timeline: &Timeline<'_>, results: &[&Source<'_>]) -> Vec<Vec<usize
     shapes.into_values().filter(is_column).collect()
 }
 
-fn worth(timeline: &Timeline<'_>, relevance: &Relevance, id: usize, crowding: f32) -> f32 {
+fn worth(timeline: &Timeline<'_>, id: usize, crowding: f32, asked_for: f32) -> f32 {
     let source = timeline.source(id);
     let piece = timeline.piece(id);
-    let asked_for = relevance.on_request(timeline.owner(id), &source.passage.pieces, piece);
     let call = timeline.partner(source).map(Source::headline_terms).unwrap_or_default();
     let own = source.passage.pieces.key_and_value(piece).map_or(timeline.terms(id), |(_, value)| value);
     let only_echoes = own.iter().all(|term| call.contains(term))

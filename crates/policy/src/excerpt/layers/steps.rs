@@ -203,7 +203,7 @@ impl Table<'_> {
             let _ = write!(line, " (for: {})", row.step.aim);
         }
         if row.times > 1 {
-            let _ = write!(line, " ({} such calls up to here)", row.times);
+            let _ = write!(line, " (and {} like it)", text::counted(row.times - 1, "earlier call"));
         }
         line.extend([row.mark, &row.sequel]);
         let is_echo =

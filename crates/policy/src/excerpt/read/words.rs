@@ -32,7 +32,7 @@ impl Term {
     }
 
     #[inline]
-    pub(super) fn of(word: &[u8]) -> Self {
+    pub fn of(word: &[u8]) -> Self {
         let is_plural = word.len() > 3 && word.last() == Some(&b's');
         let mut hash = 0x811c_9dc5_u32;
         let mut is_value = false;

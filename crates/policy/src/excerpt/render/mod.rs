@@ -102,9 +102,17 @@ fn notes(timeline: &Timeline<'_>, source: &Source<'_>) -> String {
     notes + &later_run(timeline, source)
 }
 
-/// Says where a call was last made again, if it was.
+/// Says where a call was last made again, if it then went otherwise.
 pub(crate) fn later_run(timeline: &Timeline<'_>, call: &Source<'_>) -> String {
     let Some(again) = call.repeated_by.map(|at| &timeline.sources[at]) else { return String::new() };
-    let how = if call.failed() && again.outcome == ToolOutcome::Worked { "worked" } else { "made again" };
-    format!(" ({how} at #{})", again.reference)
+    if call.failed() && again.outcome == ToolOutcome::Worked {
+        return format!(" (worked at #{})", again.reference);
+    }
+    // A queue or a log gives something new each time, so this is no second try.
+    let [before, after] = [call, again].map(|call| timeline.partner(call).and_then(Source::result).map(|it| &it.text));
+    if before == after {
+        String::new()
+    } else {
+        format!(" (the same call gave another result at #{})", again.reference)
+    }
 }

@@ -50,6 +50,8 @@ pub struct Features<'a> {
     pub(super) is_replaced: bool,
     /// Whether it is a field that a later call names.
     pub(super) is_used: bool,
+    /// Whether most results of its kind have all of its words.
+    pub(super) is_stock: bool,
     /// How many pieces of its text start as it does.
     pub(super) siblings: usize,
     /// How many texts hold this very line, and how many hold it with any values. The first of those counts as alone.
@@ -84,6 +86,7 @@ impl<'a> Features<'a> {
             is_in_checkpoint: passage.pieces.all_text().starts_with(frame::OPEN),
             is_replaced: false,
             is_used: false,
+            is_stock: false,
             siblings: 1,
             copies: 1,
             look_alikes: 1,
@@ -117,6 +120,7 @@ pub(super) fn of_source<'a>(
             is_replaced: (source.origin() == Origin::User && source.repeated_by.is_some())
                 || relevance.is_replaced(index, piece),
             is_used: relevance.is_used(index, pieces, piece),
+            is_stock: timeline.is_stock(source, terms),
             siblings: piece.siblings as usize,
             copies: timeline.copies(piece),
             look_alikes: if is_first { timeline.copies(piece) } else { timeline.look_alikes(piece) },

@@ -124,6 +124,7 @@ fn of_line(piece: &Features<'_>) -> f32 {
         (has(Traits::FAILURE), tuning::TELLING),
         (has(Traits::OUTCOME | Traits::REASON | Traits::REVISION), tuning::TELLING),
         (has(Traits::HEADING), tuning::WEAK),
+        (piece.is_stock && !has(Traits::FAILURE | Traits::OUTCOME), tuning::STOCK),
         (has(Traits::ROUTINE) || (has(Traits::AMID_SERIES) && asked_for == 0.0), tuning::WEAK),
         (piece.origin == Origin::Assistant && has(Traits::NARRATION | Traits::QUESTION), tuning::NARRATION),
     ];

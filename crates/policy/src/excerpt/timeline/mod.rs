@@ -7,7 +7,10 @@ use rustc_hash::FxHashSet;
 use throughline_core::Origin;
 
 pub(crate) use self::sources::Source;
-use super::read::{Passages, action::Action, pieces::Piece, words::Term};
+use super::{
+    read::{Passages, action::Action, pieces::Piece, words::Term},
+    tuning,
+};
 use crate::kit::Outline;
 
 /// Sources are known by their index, and pieces by an id. Both ascend with time.
@@ -21,6 +24,8 @@ pub(crate) struct Timeline<'a> {
     terms: Holders,
     wordings: Holders,
     templates: Holders,
+    /// The results of each kind that hold each term. Every one holds its kind's own term.
+    in_results: Holders,
     /// A term's rarity, by how many passages hold it.
     rarity: Vec<f32>,
     /// The pieces in which the user states a rule or a fact.
@@ -42,6 +47,7 @@ impl<'a> Timeline<'a> {
             terms: Holders::of(&sources, Source::terms),
             wordings: Holders::of(&sources, |source| source.pieces().iter().map(|piece| piece.wording)),
             templates: Holders::of(&sources, |source| source.pieces().iter().map(|piece| piece.template)),
+            in_results: Holders::of(&sources, terms_within_kind),
             rarity: (0..=sources.len()).map(rarity).collect(),
             standing: FxHashSet::default(),
             sources,
@@ -117,10 +123,28 @@ impl<'a> Timeline<'a> {
         self.templates.count(piece.template)
     }
 
+    /// Whether a line of a result has only words that most results of its kind have, as boilerplate and listings do.
+    pub fn is_stock(&self, source: &Source<'_>, terms: &[Term]) -> bool {
+        let Some(kind) = kind_of_result(source) else { return false };
+        let results = self.in_results.count(kind);
+        let is_usual = |term: &Term| self.in_results.count(kind.then(*term)) as f32 >= results as f32 * tuning::USUAL;
+        results > tuning::FEW && terms.iter().filter(|term| !term.is_value()).all(is_usual)
+    }
+
     /// Whether no passage before this source holds a line like this one.
     pub fn is_first_with(&self, source: usize, piece: &Piece) -> bool {
         self.templates.0[piece.template.slot()].first as usize == source
     }
+}
+
+fn terms_within_kind<'a>(source: &Source<'a>) -> impl Iterator<Item = Term> + use<'a> {
+    let terms = kind_of_result(source).map(|kind| source.terms().map(move |term| kind.then(term)).chain([kind]));
+    terms.into_iter().flatten()
+}
+
+fn kind_of_result(source: &Source<'_>) -> Option<Term> {
+    let action = source.action.filter(|_| source.origin() == Origin::Tool && !source.ids.is_empty())?;
+    Some(Term::of(action.kind.as_bytes()))
 }
 
 /// For each term, the passages that hold it.

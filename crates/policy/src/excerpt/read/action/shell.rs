@@ -181,6 +181,8 @@ fn hint_of(words: &[&str]) -> Hint {
     let sends = |word: &&str| ["POST", "PUT", "PATCH", "DELETE", "--data"].contains(&word.trim_start_matches("-X"));
     match words {
         ["git", "add", ..] => Hint::None,
+        // These can lose work that was not committed.
+        ["git", ..] if rewrites_files(words) => Hint::Changes,
         ["curl", rest @ ..] if rest.contains(&"-d") => Hint::Changes,
         _ if words.iter().any(sends) => Hint::Changes,
         _ => Hint::of(words.iter().take(3).copied()),
