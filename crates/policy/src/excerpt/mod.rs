@@ -77,7 +77,7 @@ impl Excerpt {
             summary_room: summary_room(tail.start, room),
             room,
             working_room: tail::working_room(outline, tail),
-            anchors_share: tuning::ANCHORS_SHARE,
+            anchors_share: 0.0,
             repeated_request: outline.request.filter(|&request| request < tail.start),
             scorer: &*self.scorer,
         };

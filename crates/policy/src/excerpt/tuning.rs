@@ -54,8 +54,8 @@ pub const SUMMARY_SHARE: f32 = 0.4;
 pub const SUMMARY_TOKENS: usize = 4_000;
 /// What a note that is already written may take.
 pub const NOTE_SHARE: f32 = 0.7;
-/// What is set aside for the first request and the user's rules.
-pub const RULES_SHARE: f32 = 0.5;
+/// What is set aside for the user's words, where they need it.
+pub const SET_ASIDE_SHARE: f32 = 0.5;
 pub const STATE_SHARE: f32 = 0.2;
 pub const STEPS_SHARE: f32 = 0.4;
 /// For builds, tests and lookups among the steps.
@@ -71,8 +71,8 @@ pub const IN_HAND_SHARE: f32 = 0.85;
 /// For the current failure, of the room in hand.
 pub const FAILURE_SHARE: f32 = 0.15;
 pub const ANCHORS_SHARE: f32 = 0.1;
-/// For anchors beside a host's summary, and for the user's own patterns.
-pub const LARGE_ANCHORS_SHARE: f32 = 0.35;
+/// For the user's own patterns. Beside a host's summary, anchors get this share of all the room.
+pub const LARGE_ANCHORS_SHARE: f32 = 0.4;
 /// For the ids of records in use.
 pub const RECORD_IDS_TOKENS: usize = 500;
 /// For each of the first request, the rules and the latest requests; then for all of the user's words.
@@ -127,7 +127,7 @@ pub const FIELD_ASKED_FOR: f32 = 12.0;
 pub const CONTEXT_SHARE: f32 = 0.6;
 /// The share of their words by which a correction is about a statement, and by which two statements look alike.
 pub const SAME_MATTER: f32 = 0.4;
-pub const LOOK_ALIKE: f32 = 0.7;
+pub const LOOK_ALIKE: f32 = 0.5;
 
 // Anchors.
 

@@ -314,3 +314,14 @@ fn wrappers_announcements_and_transfer_noise_do_not_fill_spare_room() {
         assert!(!checkpoint.contains(junk), "{junk}: {checkpoint}");
     }
 }
+
+#[test]
+fn of_statements_from_one_mould_the_one_about_the_same_thing_is_the_correction() {
+    let says = |history: History, name: &str, port: usize| {
+        history.says(&format!("The {name} replica of the billing ledger listens on port {port}.")).works(8)
+    };
+    let history = says(says(says(History::default().user("Go."), "cedar", 41877), "cedar", 41901), "maple", 52003);
+    let checkpoints: Vec<_> = (250..1_500).step_by(30).map(|budget| history.checkpoint(budget)).collect();
+    assert!(checkpoints.iter().any(|checkpoint| checkpoint.contains("41877")));
+    assert!(checkpoints.iter().all(|checkpoint| checkpoint.contains("41901") || !checkpoint.contains("41877")));
+}

@@ -41,7 +41,10 @@ pub(super) fn room(context: &Context<'_>, left: usize) -> usize {
     if firsts.any(|name| name.kind == NameKind::Users) {
         return part_of(left, tuning::LARGE_ANCHORS_SHARE);
     }
-    let for_records = if timeline.sources.iter().any(is_latest_record) { tuning::RECORD_IDS_TOKENS } else { 0 };
+    let names =
+        timeline.sources.iter().filter(|source| is_latest_record(source)).flat_map(|it| it.passage.names.iter());
+    // No token is shorter than a byte.
+    let for_records = names.map(|name| name.text.len()).sum::<usize>().min(tuning::RECORD_IDS_TOKENS);
     part_of(left, tuning::LARGE_ANCHORS_SHARE).min(for_records)
 }
 

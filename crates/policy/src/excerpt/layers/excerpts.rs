@@ -16,22 +16,24 @@ pub(super) const TITLE: &str = "\n## The conversation, in excerpts";
 /// Below this, a piece says nothing that is not in view.
 const ANYTHING_NEW: f32 = 1e-4;
 
-/// About what the first request and the user's rules take. No other layer may have that room.
-pub(super) fn least_room(context: &Context<'_>) -> usize {
+/// About how many tokens the first request takes, with the user's rules and the messages that are neither long nor old.
+pub(super) fn users_tokens(context: &Context<'_>) -> usize {
     let timeline = context.timeline;
     let requests = timeline.folded().map(|(_, source)| source).filter(|source| source.is_request());
     let mut lines = String::new();
-    for (earlier, request) in
-        requests.enumerate().filter(|(_, request)| Some(request.message) != context.repeated_request)
-    {
-        let is_needed =
-            |id: &usize| timeline.is_standing(*id) || (earlier == 0 && timeline.piece(*id).traits.has(Traits::TYPED));
-        for id in request.ids.clone().filter(is_needed) {
+    for (earlier, request) in requests.enumerate().filter(|(_, it)| Some(it.message) != context.repeated_request) {
+        let is_wanted = |id: &usize| earlier == 0 || is_remark(request) || timeline.is_standing(*id);
+        let typed = request.ids.clone().filter(|&id| timeline.piece(id).traits.has(Traits::TYPED));
+        for id in typed.filter(is_wanted) {
             frame::label(&mut lines, request.reference, "user");
             lines.push_str(timeline.text(id));
         }
     }
     context.brief.counter.count(&frame::titled(TITLE, lines))
+}
+
+fn is_remark(source: &Source<'_>) -> bool {
+    source.is_request() && source.passage.bytes <= tuning::LONG_BYTES && !source.is_old()
 }
 
 /// The user's words and their focus; then the agent's, which are a summary that was already paid for, and then what tools gave.
@@ -91,12 +93,11 @@ fn users_words(chooser: &mut Chooser<'_>, timeline: &Timeline<'_>, least_room: u
         );
     }
 
-    let left = part_of(room, tuning::USERS_SHARE).saturating_sub(room - chooser.left);
-    let kept_free = chooser.left - left;
+    let left = part_of(room, tuning::USERS_SHARE).max(least_room).saturating_sub(room - chooser.left);
+    let kept_free = chooser.left.saturating_sub(left);
     let is_short = |source: &Source<'_>| source.passage.bytes <= tuning::LONG_BYTES;
     let is_recent = |source: &Source<'_>| !source.is_old() && (is_short(source) || source.age < tuning::RECENT_STEPS);
     chooser.fill(left, ANYTHING_NEW, |id| is_typed(id) && (timeline.is_standing(id) || is_recent(timeline.source(id))));
     // A remark stays even if it says nothing new.
-    let is_remark = |source: &Source<'_>| source.is_request() && is_short(source) && !source.is_old();
     chooser.fill(chooser.left.saturating_sub(kept_free), 0.0, |id| is_typed(id) && is_remark(timeline.source(id)));
 }

@@ -53,7 +53,7 @@ pub(crate) struct CheckpointSpec<'a> {
     pub room: usize,
     /// The most tokens for the files in hand and the current failure.
     pub working_room: usize,
-    /// The least that anchors get of what is left for them and the excerpts.
+    /// The share of the room that is set aside for anchors.
     pub anchors_share: f32,
     /// The message of the newest request, where that is folded and also follows the checkpoint.
     pub repeated_request: Option<usize>,
@@ -88,8 +88,9 @@ pub(crate) fn write(outline: &Outline<'_>, spec: CheckpointSpec<'_>) -> Option<C
     let context =
         Context { brief, outline, timeline: &timeline, place: &place, focus, repeated_request: spec.repeated_request };
 
-    let users_room = excerpts::least_room(&context).min(room.share(tuning::RULES_SHARE));
-    room.left -= users_room;
+    let users_room = excerpts::users_tokens(&context).min(room.share(tuning::SET_ASIDE_SHARE));
+    let least_anchor_room = room.share(spec.anchors_share).min(room.left - users_room);
+    room.left -= users_room + least_anchor_room;
     let state = room.spend(state::section(&context, room.share(tuning::STATE_SHARE)));
     let minor_room = room.share(tuning::MINOR_STEPS_SHARE).min(tuning::MINOR_STEPS_TOKENS);
     let steps_room = room.share(tuning::STEPS_SHARE);
@@ -104,8 +105,9 @@ pub(crate) fn write(outline: &Outline<'_>, spec: CheckpointSpec<'_>) -> Option<C
     let in_hand = room.spend(working_set::section(&context, &view, working_room));
     view.push_str(&in_hand.text);
 
-    room.left += users_room;
-    let anchor_room = anchors::room(&context, room.left).max(part_of(room.left, spec.anchors_share));
+    room.left += users_room + least_anchor_room;
+    let anchor_room =
+        anchors::room(&context, room.left).max(part_of(room.left, tuning::ANCHORS_SHARE)).max(least_anchor_room);
     let anchor_room = anchor_room.min(room.left - users_room);
     let relevance = Relevance::of(&timeline);
     let scores = scores(&context, &relevance, spec.scorer, &rows, &texts, &note.text);

@@ -76,8 +76,8 @@ impl<'a> Revisions<'a> {
         (result < self.timeline.folded && source.ids.contains(&id)).then_some(id)
     }
 
-    /// The newest later statement that corrects this piece or says the same with another value; else an earlier one that
-    /// it could be mistaken for.
+    /// A later statement that corrects this piece or says the same with another value, or an earlier one that it could
+    /// be mistaken for. Of several, the closest in its words, and then the newest.
     fn correction(&self, id: usize) -> Option<usize> {
         let timeline = self.timeline;
         let is_said = timeline.source(id).origin() == Origin::Assistant && timeline.piece(id).traits.has(Traits::PROSE);
@@ -97,17 +97,19 @@ impl<'a> Revisions<'a> {
         let mut others: Vec<_> = shared.take(tuning::TERSE_WORDS).flat_map(holders).collect();
         others.sort_unstable();
         others.dedup();
-        others.into_iter().rev().find(|&other| self.revises(other, id, &terms))
+        let revisions =
+            others.into_iter().filter_map(|other| Some((other, self.shared_if_revised(other, id, &terms)?)));
+        revisions.max_by(|a, b| a.1.total_cmp(&b.1)).map(|(other, _)| other)
     }
 
-    /// Whether the two share enough of their rarer words. A word of correction, or the user's say, lowers the bar.
-    fn revises(&self, statement: usize, id: usize, terms: &[Term]) -> bool {
+    /// How much the two share of their rarer words, if that is enough. A word of correction, or the user's say, lowers the bar.
+    fn shared_if_revised(&self, statement: usize, id: usize, terms: &[Term]) -> Option<f32> {
         let timeline = self.timeline;
         let is_users = timeline.source(id).origin() == Origin::User;
         let this = timeline.piece(id);
         let that = timeline.piece(statement);
         if (is_users && timeline.source(statement).origin() != Origin::User) || this.wording == that.wording {
-            return false;
+            return None;
         }
         let theirs = timeline.terms(statement);
         let weight = |term: &Term| if term.is_value() { 0.0 } else { timeline.rarity(*term) };
@@ -122,7 +124,7 @@ impl<'a> Revisions<'a> {
             true => is_look_alike,
             false => is_look_alike && this.template != that.template && !this.traits.has(Traits::REVISION),
         };
-        is_revision && shared >= tuning::RARE
+        (is_revision && shared >= tuning::RARE).then_some(shared)
     }
 }
 
