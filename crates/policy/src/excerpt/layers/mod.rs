@@ -165,9 +165,11 @@ fn scores(
         shown.push(call.ids.start..call.ids.start + 1);
         shown.extend(timeline.partner(call).filter(|_| has_result).map(|result| result.ids.clone()));
     }
-    // The first line of a request that follows anyway shows its place in time.
-    let is_repeated =
-        |source: &&Source<'_>| source.origin() == Origin::User && Some(source.message) == context.repeated_request;
+    // The first line of a long request that follows anyway shows its place in time. A short one would mislead if cut.
+    let is_repeated = |source: &&Source<'_>| {
+        let is_long = source.passage.bytes > tuning::SHORT_BYTES;
+        is_long && source.origin() == Origin::User && Some(source.message) == context.repeated_request
+    };
     shown.extend(timeline.sources.iter().filter(is_repeated).map(|request| request.ids.start + 1..request.ids.end));
     for id in shown.into_iter().flatten().filter(|id| *id < timeline.pieces()) {
         scores[id] = 0.0;
