@@ -71,7 +71,7 @@ fn each_tenant_is_reached_by_name_and_no_other(backend: &Backend) {
 fn a_command_without_the_flags_says_whom_it_left_alone(backend: &Backend) {
     let home = populated(backend);
     assert_eq!(owners(&home, &[]), ["+"]);
-    for command in [&["sessions"][..], &["search", "release"], &["forget", "--older-than", "0s"]] {
+    for command in [&["sessions"][..], &["search", "--all", "release"], &["forget", "--older-than", "0s"]] {
         assert!(home.notes(command).contains("left 4 sessions of other callers alone"), "{command:?}");
     }
     let slips: [&[&str]; 5] = [
