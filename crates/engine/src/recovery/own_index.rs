@@ -81,7 +81,7 @@ impl OwnIndex {
         query.shown = redact(&query.shown).into_owned();
 
         let mut hits = self.0.search(&archives, &query).await?;
-        // It may still hold what it indexed under the first release, which gave it the secrets.
+        // Its stored passages may be older than a rule of redaction.
         for hit in &mut hits {
             hit.text = redact(&hit.text).into_owned();
             hit.call = hit.call.as_deref().map(|call| redact(call).into_owned());
