@@ -72,3 +72,26 @@ fn spare_room_goes_to_commands_that_may_act_and_not_to_lookups() {
     let steps = steps((0..60).fold(History::default().user("Go."), step), 4_000);
     assert!(!steps.contains("of the shell") && steps.contains(" of get_table"), "{steps}");
 }
+
+fn long_reply(at: usize, line: &str) -> String {
+    let first = at * 100;
+    format!("{}\n{line}\n{}", prose(first..first + 40), prose(first + 40..first + 80))
+}
+
+#[test]
+fn the_only_status_of_a_long_result_is_its_answer_wherever_it_stands() {
+    let history = long_start().uses("send_parcel", &json!({"to": "Ghent"}), &long_reply(9, "status: held at customs"));
+    let steps = steps(history, 2_500);
+    assert!(steps.contains("to=Ghent → … status: held at customs"), "{steps}");
+}
+
+#[test]
+fn the_first_calls_are_not_listed_alone_where_the_excerpts_show_them_all() {
+    let weigh = |history: History, at: usize| {
+        let output = long_reply(at, &format!("crate {at} weighs {} kg", 311 + at * 7));
+        history.uses("weigh", &json!({"crate": at}), &output)
+    };
+    let checkpoint = (0..12).fold(History::default().user("What does each crate weigh?"), weigh).checkpoint(5_000);
+    assert!((0..8).all(|at| checkpoint.contains(&format!("weigh crate={at}"))), "{checkpoint}");
+    assert_eq!(section(&checkpoint, "Steps"), "", "{checkpoint}");
+}

@@ -57,7 +57,8 @@ pub(super) fn choose(
     if let Some(reply) = context.repeated_request.and_then(|request| replies.find(|reply| reply.message > request)) {
         chooser.take_all(reply.ids.clone().take(1), room);
     }
-    let is_said = |id: usize| timeline.source(id).origin() == Origin::Assistant;
+    let is_said =
+        |id: usize| timeline.source(id).origin() == Origin::Assistant || timeline.source(id).passage.is_summary;
     chooser.fill(part_of(room, tuning::AGENTS_SHARE), tuning::LEAST_SAID, |id| {
         is_said(id) && !timeline.source(id).is_old()
     });

@@ -33,6 +33,8 @@ const GAP: &str = "…";
 enum Rank {
     /// It acts, and it failed or was answered unlike the others of its tool.
     Exception,
+    /// It is minor, but tells that a request which is shown again was taken up.
+    Response,
     Acts,
     /// A build, a test, or a step of long ago.
     Minor,
@@ -95,7 +97,8 @@ impl<'a> Steps<'a> {
     /// The section in `room` tokens. A minor call that `is_shown` elsewhere with its answer needs no row.
     pub fn write(&self, context: &Context<'_>, room: usize, is_shown: impl Fn(&Source<'_>, &[&str]) -> bool) -> String {
         let is_elsewhere = |row: &Row<'_>| {
-            row.rank >= Rank::Minor && row.times == 1 && !row.is_whole && is_shown(row.call, &row.answer)
+            let is_minor = row.rank >= Rank::Minor || row.rank == Rank::Response;
+            is_minor && row.times == 1 && !row.is_whole && is_shown(row.call, &row.answer)
         };
         let calls_of =
             |table: &Table<'_>| table.rows.iter().filter(|row| !is_elsewhere(row)).map(|row| row.times).sum();
@@ -250,7 +253,7 @@ fn tables<'a>(context: &Context<'a>) -> Vec<Table<'a>> {
         }
         let mut row = Row::of(timeline, call, step);
         if responses.contains(&at) && step.hint != Hint::Reads {
-            row.rank = Rank::Exception;
+            row.rank = if row.rank < Rank::Minor { Rank::Exception } else { Rank::Response };
         }
         // Of a minor command, only the last run matters.
         let answer = (row.rank < Rank::Minor).then(|| (row.mark, row.answer.clone()));

@@ -32,6 +32,12 @@ pub(crate) fn mark(pieces: &mut Pieces, origin: Origin, cues: &Cues) {
     mark_series(&mut pieces.list);
 }
 
+/// A host opens its summary with a line of advice to the model. Its start is enough to say what follows.
+pub(crate) fn mark_preface(pieces: &mut [Piece]) {
+    let Some(second_line) = (1..pieces.len()).find(|&at| !pieces[at].traits.has(Traits::RUNS_ON)) else { return };
+    pieces[1..second_line].iter_mut().for_each(|piece| piece.traits |= Traits::FILLER);
+}
+
 /// Marks what the user typed rather than pasted.
 fn mark_typed(pieces: &mut [Piece]) {
     let bytes: usize = pieces.iter().map(Piece::bytes).sum();

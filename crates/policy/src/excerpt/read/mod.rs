@@ -18,10 +18,11 @@ use std::{borrow::Cow, sync::LazyLock};
 
 use regex::Regex;
 use throughline_core::{Call, Item, Message, Origin, ToolOutcome, redact};
+use throughline_hosts::wordings;
 
 use self::{
     action::Action,
-    marks::mark,
+    marks::{mark, mark_preface},
     names::Names,
     pieces::Pieces,
     split::{Layout, first_cut, split},
@@ -56,6 +57,8 @@ pub(crate) struct Passage {
     pub answers: bool,
     /// Whether it is a call or result beyond the horizon.
     pub is_thinned: bool,
+    /// Whether it is a host's own summary, or a checkpoint that came from elsewhere.
+    pub is_summary: bool,
 }
 
 impl Passage {
@@ -64,6 +67,12 @@ impl Passage {
         // It is remembered for as long as its session.
         pieces.shrink_to_fit();
         mark(&mut pieces, origin, cues);
+        let injected = if origin == Origin::Injected { pieces.all_text() } else { "" };
+        let is_hosts_summary = wordings::opens(injected, |it| it.summaries);
+        let is_summary = is_hosts_summary || injected.starts_with(frame::OPEN);
+        if is_hosts_summary {
+            mark_preface(&mut pieces.list);
+        }
         Self {
             origin,
             item,
@@ -74,6 +83,7 @@ impl Passage {
             outcome: ToolOutcome::Unknown,
             answers: false,
             is_thinned: false,
+            is_summary,
         }
     }
 

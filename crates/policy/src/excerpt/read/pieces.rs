@@ -97,7 +97,7 @@ impl Pieces {
         &self.text
     }
 
-    /// The index of the piece of a result that tells most about how it went. It is near one of the ends.
+    /// The index of the piece of a result that tells most about how it went. It is near one of the ends, or its only status.
     pub fn verdict(&self, failed: bool) -> Option<usize> {
         const STATUS_KEYS: &[&str] = &["error: ", "status: ", "state: ", "result: ", "ok: ", "success: "];
         let all = 0..self.list.len();
@@ -112,6 +112,9 @@ impl Pieces {
         let is_commit = |&at: &usize| !failed && self.text(&self.list[at]).starts_with('[') && shows(at, Traits::HASH);
         let telling = STATUS_KEYS.iter().find_map(with_key).or_else(|| ends.clone().find(is_commit));
         let telling = telling.or_else(|| ends.clone().find(|&at| shows(at, hints)));
+        let is_status = |at: &usize| STATUS_KEYS.iter().any(|key| self.text(&self.list[*at]).starts_with(key));
+        let mut statuses = all.clone().filter(is_status);
+        let telling = telling.or_else(|| statuses.next().filter(|_| statuses.next().is_none()));
         let last = ends.clone().find(|&at| !self.list[at].traits.has(Traits::FILLER)).or(all.last());
         telling.or_else(|| ends.find(|&at| shows(at, Traits::HASH | Traits::LINK))).or(last)
     }

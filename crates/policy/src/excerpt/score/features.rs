@@ -9,7 +9,6 @@ use crate::{
         read::{self, Passage, Traits, action::Purpose, words::Term},
         timeline::Timeline,
     },
-    kit::frame,
 };
 
 /// One piece of a message, which is a line, a sentence or a field, and all that a [`Scorer`](super::Scorer) can judge it
@@ -44,8 +43,8 @@ pub struct Features<'a> {
 
     pub(super) traits: Traits,
     pub(super) purpose: Option<Purpose>,
-    /// Whether its text is a checkpoint that came from elsewhere, and so all that is left of what that stood for.
-    pub(super) is_in_checkpoint: bool,
+    /// Whether its text stands for earlier messages, of which it may be all that is left.
+    pub(super) is_in_summary: bool,
     /// Whether a later result gives it anew.
     pub(super) is_replaced: bool,
     /// Whether it is a field that a later call names.
@@ -83,7 +82,7 @@ impl<'a> Features<'a> {
             on_focus: 0.0,
             traits,
             purpose: None,
-            is_in_checkpoint: passage.pieces.all_text().starts_with(frame::OPEN),
+            is_in_summary: passage.is_summary,
             is_replaced: false,
             is_used: false,
             is_stock: false,

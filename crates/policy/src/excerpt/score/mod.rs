@@ -68,7 +68,7 @@ fn of_source(piece: &Features<'_>) -> f32 {
     match (piece.origin, piece.purpose) {
         (Origin::Assistant, _) => tuning::DIALOGUE,
         (Origin::User, _) => tuning::DIALOGUE * brevity,
-        (Origin::Injected, _) if piece.is_in_checkpoint => tuning::DIALOGUE,
+        (Origin::Injected, _) if piece.is_in_summary => tuning::DIALOGUE,
         (Origin::Injected, _) => tuning::WEAK * brevity.sqrt(),
         (_, Some(Purpose::Repeat)) | (Origin::Call, Some(Purpose::Look)) => 0.0,
         // Of an edit that worked, only what it wrote is news. Of one that failed, only why.
