@@ -1,14 +1,18 @@
 """A long task for any agent, and what must hold of its requests."""
 
+import json
 import re
+import time
 from collections.abc import Callable, Iterable
 
-from hosts import INSTRUCTIONS, Host
-from model import Model, Seen
+from hosts import INSTRUCTIONS, PATIENCE_SECONDS, Host
+from model import Model, Seen, Step
 from replies import Reply
 
 RULE = "Never drop the ledger_archive table."
 OUR_TOOLS = {"history_search", "history_read"}
+
+Throughline = Callable[..., str]
 
 
 def reading(host: Host, tables: Iterable[int], pallets: int = 450) -> list[Reply]:
@@ -16,6 +20,29 @@ def reading(host: Host, tables: Iterable[int], pallets: int = 450) -> list[Reply
     line = '"shard %d pallet %d went to bay %d, and was counted\\n", t, p, t * p * 257'
     program = f"BEGIN {{ for (p = 0; p < {pallets}; p++) printf {line} }}"
     return [host.shell(f"awk -v t={table} '{program}'") for table in tables]
+
+
+def wait_until(holds: Callable[[], bool]) -> None:
+    deadline = time.monotonic() + PATIENCE_SECONDS / 20
+    while not holds():
+        assert time.monotonic() < deadline
+        time.sleep(0.2)
+
+
+def unhurried(steps: list[Reply], model: Model, throughline: Throughline, unsent: int = 0) -> list[Step]:
+    """A real model takes a while over each step. This one takes until the notes so far are stored, but for so many
+    `unsent` questions: the proxy sends its own only once the step's reply has begun."""
+
+    def are_stored() -> bool:
+        rows, seen = json.loads(throughline("stats", "--json")), model.of("note")
+        has_all_come = sum(row["notes"] for row in rows) <= len(seen) + unsent
+        return has_all_come and sum(row["note_tokens"] for row in rows) >= sum(each.tokens for each in seen)
+
+    def after_notes(step: Reply) -> Reply:
+        wait_until(are_stored)
+        return step
+
+    return [lambda _, step=step: after_notes(step) for step in steps]
 
 
 def detail(pallet: int) -> str:

@@ -14,6 +14,7 @@ from scenario import (
     checkpoints,
     prompt_and_look_up,
     reading,
+    unhurried,
 )
 
 pytestmark = pytest.mark.parametrize("host", [ClaudeCode, Codex], indirect=True)
@@ -122,7 +123,7 @@ def test_run_compacts_for_one_run_and_changes_no_settings(host, model, throughli
     settings = host.settings.read_bytes() if host.settings.exists() else None
     host.launcher = (*launch, "run", "--proxy", "--window", "90k", "--")
 
-    model.scripts["main"].extend(reading(host, range(1, 21)))
+    model.scripts["main"].extend(unhurried(reading(host, range(1, 21)), model, throughline, unsent=1))
     prompt_and_look_up(host.prompt, model, f"Read every table. {RULE}", 217)
 
     assert len(checkpoints(model.of("main"))) >= 2

@@ -2,18 +2,15 @@
 
 import json
 import time
-from collections.abc import Callable
 from itertools import pairwise
 
 import pytest
 
-from hosts import PATIENCE_SECONDS, ClaudeCode, Host, Pi, write_json
-from model import NOTE_QUESTION, Model, Seen, Step, note
+from hosts import ClaudeCode, Host, Pi, write_json
+from model import NOTE_QUESTION, Model, Seen, note
 from replies import Reply
 from rules import ANTHROPIC, as_read, history
-from scenario import RULE, checkpoints, reading
-
-Throughline = Callable[..., str]
+from scenario import RULE, Throughline, checkpoints, reading, unhurried, wait_until
 
 both = pytest.mark.parametrize("host", [ClaudeCode, Pi], indirect=True)
 
@@ -25,30 +22,8 @@ def _ready(host: Host, model: Model) -> None:
     model.checks_signatures = False
 
 
-def wait_until(holds: Callable[[], bool]) -> None:
-    deadline = time.monotonic() + PATIENCE_SECONDS / 20
-    while not holds():
-        assert time.monotonic() < deadline
-        time.sleep(0.2)
-
-
 def total(throughline: Throughline, figure: str) -> int:
     return sum(row[figure] for row in json.loads(throughline("stats", "--json")))
-
-
-def unhurried(steps: list[Reply], model: Model, throughline: Throughline) -> list[Step]:
-    """A real model takes a while over each step. This one takes until the notes so far are stored."""
-
-    def are_stored() -> bool:
-        rows, seen = json.loads(throughline("stats", "--json")), model.of("note")
-        has_all_come = sum(row["notes"] for row in rows) == len(seen)
-        return has_all_come and sum(row["note_tokens"] for row in rows) >= sum(each.tokens for each in seen)
-
-    def after_notes(step: Reply) -> Reply:
-        wait_until(are_stored)
-        return step
-
-    return [lambda _, step=step: after_notes(step) for step in steps]
 
 
 def first_after_compactions(requests: list[Seen]) -> list[Seen]:

@@ -45,9 +45,10 @@ def _answer(endpoint: Endpoint, question: Json) -> tuple[str | None, Json | None
     from openai import OpenAI, OpenAIError
 
     options: Json = {"base_url": endpoint.base_url, "api_key": endpoint.api_key or "none", "max_retries": 0}
+    question = question | {"timeout": DEADLINE_SECONDS}
     try:
         with OpenAI(**options) as client:
-            reply = client.chat.completions.create(**question | {"timeout": DEADLINE_SECONDS})
+            reply = client.chat.completions.create(**question)
     except OpenAIError as error:
         logger.info("The model wrote no hand-over note: %s", type(error).__name__)
         return None, None
