@@ -8,6 +8,9 @@ const VERSION: u8 = 2;
 const HASHED_VERSION: u8 = 1;
 const ENCODED_LEN: usize = 20;
 
+/// Opens a host's text that would read as the user's in a converted list. It is no part of the text's identity.
+pub const HOSTS_WORDS: &str = "[throughline: the host wrote this]";
+
 /// The identity of one item. It is the same in every format, and ignores key order, cache markers, space around
 /// text, and string against block form.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -41,7 +44,7 @@ impl Fingerprint {
 
     /// The identity of a block of text, unless it is blank.
     pub fn of_text(role: Role, text: &str) -> Option<Self> {
-        let text = text.trim();
+        let text = text.strip_prefix(HOSTS_WORDS).unwrap_or(text).trim();
         let mut hasher = blake3::Hasher::new();
         // A late system message becomes a user's in some formats, and is still the same message.
         field(if role == Role::Assistant { b'a' } else { b'u' }, text.as_bytes(), &mut hasher);

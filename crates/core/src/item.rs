@@ -46,7 +46,7 @@ impl Text {
     }
 
     /// The same parts, each with whose words it is if the block stands in the user's role.
-    pub(crate) fn origins(&self) -> impl Iterator<Item = (&str, Origin)> {
+    pub fn origins(&self) -> impl Iterator<Item = (&str, Origin)> {
         let end = self.text.len()..self.text.len();
         let mut from = 0;
         let spans = self.injected.iter().cloned().chain([end]).flat_map(move |range| {

@@ -50,7 +50,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 pub use attachment::{Attachment, AttachmentContent};
 pub use codec::{Adapted, Codec, Edit, Repair, RepairKind};
 pub use error::{Error, ErrorKind, Result};
-pub use fingerprint::{Fingerprint, digest};
+pub use fingerprint::{Fingerprint, HOSTS_WORDS, digest};
 pub use format::Format;
 pub use index::{Archive, Document, Hit, Query, RecoveryIndex};
 pub use item::{Call, Image, Item, Opaque, Reasoning, Text, ToolOutcome, ToolResult};

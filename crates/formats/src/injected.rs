@@ -5,12 +5,12 @@
 //! conversion. So are checkpoints and recalled passages from another archive. A tag counts only at the start of a line,
 //! and only if it is closed. A slash command's arguments are the user's.
 //!
-//! Text that only its log marks as injected, such as the body of a custom slash command, reads as the user's once it
-//! has been converted and read again. Give Throughline the log itself where you can.
+//! Text that only its log or its role marks as the host's, such as the body of a custom slash command, gets an opening
+//! line that says so when it changes format.
 
 use std::ops::Range;
 
-use throughline_core::Text;
+use throughline_core::{HOSTS_WORDS, Text};
 use throughline_hosts::wordings;
 
 use crate::effects::is_project_reminder;
@@ -109,7 +109,8 @@ fn agents_file_end(text: &str) -> usize {
 fn leading(text: &str) -> usize {
     let start = text.trim_start();
     let is_remark = wordings::all(|it| it.remarks).any(|remark| remark == start);
-    if is_remark || start.starts_with(LATE_RESULT) || wordings::opens(start, |it| it.notices) {
+    let is_marked = start.starts_with(LATE_RESULT) || start.starts_with(HOSTS_WORDS);
+    if is_remark || is_marked || wordings::opens(start, |it| it.notices) {
         return text.len();
     }
     if start.starts_with(AGENTS_FILE) {

@@ -1,6 +1,6 @@
 //! Mends roles: who speaks first, and where a system message may stand.
 
-use throughline_core::{Entry, EntryKind, Item, Message, Reference, RepairKind, Role};
+use throughline_core::{Edit, Entry, EntryKind, HOSTS_WORDS, Item, Message, Origin, Reference, RepairKind, Role, Text};
 
 use super::{Adapter, Piece};
 use crate::{
@@ -17,6 +17,23 @@ pub(crate) fn as_users(turn: &Message) -> Message {
     let mut provenance = message.provenance().clone();
     provenance.injected = true;
     message.with_provenance(provenance)
+}
+
+/// A converted message has no log beside it, so it must say by itself that the user did not type it.
+pub(crate) fn with_hosts_words_marked(message: &Message) -> Option<Message> {
+    if message.role() != Role::User || !message.provenance().injected {
+        return None;
+    }
+    let looks_typed =
+        |text: &Text| text.origins().any(|(part, origin)| origin == Origin::User && !part.trim().is_empty());
+    let mark = |(item, content): (usize, &Item)| match content {
+        Item::Text(text) if looks_typed(text) => {
+            Some(Edit::Replace { item, text: format!("{HOSTS_WORDS}\n{}", text.text) })
+        }
+        _ => None,
+    };
+    let edits: Vec<_> = message.items().iter().enumerate().filter_map(mark).collect();
+    edit::edit(message, &edits)
 }
 
 impl Adapter {

@@ -47,7 +47,7 @@ mod rounds;
 
 use throughline_core::{Adapted, Entry, EntryKind, Format, Message, Repair, RepairKind, Role};
 
-pub(crate) use self::edges::as_users;
+pub(crate) use self::edges::{as_users, with_hosts_words_marked};
 use crate::{
     api::{self, Api, Rules},
     wire::{self, translate::translate},
@@ -176,6 +176,11 @@ pub(crate) fn adapt(entries: Vec<Entry>, format: Format, edited_from: Option<usi
         pieces = adapter.mend_edges(pieces, &first);
         if adapter.repairs.len() == before {
             break;
+        }
+    }
+    for piece in pieces.iter_mut().filter(|piece| piece.converted) {
+        if let Some(marked) = with_hosts_words_marked(piece.message()) {
+            *piece = piece.rewritten(marked);
         }
     }
     let mut adapted = Adapted::default();

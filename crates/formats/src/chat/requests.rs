@@ -65,6 +65,7 @@ impl Requests for Chat {
 /// Nothing tells which server a converted list is for, and local templates refuse a late system message.
 fn suit_local_templates(message: &mut Message) {
     if message.role() == Role::System && Object::parse(message.raw()).is_some_and(|it| it.word("role") == "system") {
-        *message = adapt::as_users(message);
+        let demoted = adapt::as_users(message);
+        *message = adapt::with_hosts_words_marked(&demoted).unwrap_or(demoted);
     }
 }

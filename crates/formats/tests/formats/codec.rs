@@ -180,3 +180,17 @@ fn a_pdf_is_the_same_file_in_every_format() {
         }
     }
 }
+
+#[test]
+fn a_hosts_words_stay_its_own_and_keep_their_identity_in_every_format() {
+    let said = |role: &str, text: &str| json!({"type": "message", "role": role, "content": text});
+    let input =
+        [said("user", "Go."), said("assistant", "Done."), said("developer", "Use tabs."), said("user", "Next.")];
+    let source = transcript(&json!({"model": "m", "input": input}));
+    for format in [Format::Chat, Format::Anthropic, Format::Gemini] {
+        let again = read_as(format, &throughline_formats::convert(&source, Some(format)).unwrap().json);
+        let typed: Vec<_> = again.messages.iter().flat_map(|message| message.typed()).collect();
+        assert_eq!(typed, ["Go.", "Next."], "{format}");
+        assert_eq!(fingerprints(&again.messages), fingerprints(&source.messages), "{format}");
+    }
+}

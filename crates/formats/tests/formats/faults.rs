@@ -63,7 +63,7 @@ fn a_call_without_a_name_gets_one() {
 fn no_second_system_message() {
     let system = |text| json!({"role": "system", "content": text});
     let (list, _) = converted(&transcript(&json!([system("a"), user("b"), assistant("c"), system("d")])), Format::Chat);
-    assert_eq!(list, json!([system("a"), user("b"), assistant("c"), user("d")]));
+    assert_eq!(list, json!([system("a"), user("b"), assistant("c"), hosts_words("d")]));
 }
 
 #[test]

@@ -95,7 +95,7 @@ fn codex() {
     assert_eq!(log.messages[1].provenance().usage.map(|usage| usage.input), Some(100));
     let expected = json!([user("Fix it"), {"role": "assistant", "content": null, "tool_calls": [
         {"id": "a", "type": "function", "function": {"name": "shell", "arguments": "{}"}},
-    ]}, chat_result("a", "ok"), user("A command was approved"), assistant("Done")]);
+    ]}, chat_result("a", "ok"), hosts_words("A command was approved"), assistant("Done")]);
     assert_eq!(converted(&log, Format::Chat).0, expected);
 }
 

@@ -1,4 +1,6 @@
-use throughline_core::{Codec, Edit, Entry, EntryKind, Format, Item, Message, Pairing, Role, Transcript, rounds};
+use throughline_core::{
+    Codec, Edit, Entry, EntryKind, Format, HOSTS_WORDS, Item, Message, Pairing, Role, Transcript, rounds,
+};
 use throughline_formats::{Formats, check, convert};
 
 use crate::{
@@ -88,7 +90,9 @@ fn no_words_calls_or_answers_are_lost_and_each_entry_knows_its_originals() {
         let lost = |(at, message): (usize, &Message)| {
             let stands_for = |entry: &&Entry| (entry.first.0..=entry.last.0).contains(&(at as u64 + 1));
             let shown = outline(&messages(&entries.iter().filter(stands_for).cloned().collect::<Vec<_>>()));
-            let missing = |item: &Item| matches!(item, Item::Text(text) if !text.text.trim().is_empty() && !shown.contains(&text.text));
+            let is_shown = |text: &String| shown.contains(text) || shown.contains(&format!("{HOSTS_WORDS}\n{text}"));
+            let missing =
+                |item: &Item| matches!(item, Item::Text(text) if !text.text.trim().is_empty() && !is_shown(&text.text));
             message.items().iter().any(missing).then(|| format!("text of message {at}"))
         };
         let before = Pairing::of(source).exchanges;

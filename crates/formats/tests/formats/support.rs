@@ -62,6 +62,10 @@ pub fn user(text: &str) -> Value {
     json!({"role": "user", "content": text})
 }
 
+pub fn hosts_words(text: &str) -> Value {
+    user(&format!("[throughline: the host wrote this]\n{text}"))
+}
+
 pub fn assistant(text: &str) -> Value {
     json!({"role": "assistant", "content": text})
 }
