@@ -88,8 +88,9 @@ def assert_compact_waits_for_a_note(screen: Screen, model: Model, tables: range)
         screen.enter("Go on.")
         screen.wait_for(reply)
         screen.enter("/compact the pallets")
-        shown = screen.wait_until(lambda text, reply=reply: re.search(NOTICE, text.rpartition(reply)[2]) is not None)
-    assert re.search(r"in \d+ s, with a hand-over note \(one model call\)", shown.rpartition("Twice.")[2])
+        # A reply that the compaction keeps is drawn again, below the notice.
+        shown = screen.wait_until(lambda text, reply=reply: re.search(NOTICE, text.split(reply, 1)[-1]) is not None)
+    assert re.search(r"in \d+ s, with a hand-over note \(one model call\)", shown.split("Twice.", 1)[-1])
     assert "the pallets" in model.of("note")[-1].text.rpartition(NOTE_QUESTION)[2]
 
     model.scripts["main"].append(Reply("Thrice."))
