@@ -9,7 +9,7 @@ use throughline_engine::Inspection;
 use super::html::{Grouped, printable};
 
 const PREVIEW_BYTES: usize = 160;
-/// A line counts as quoted when every run of this many of its bytes is. A shorter one would match by chance.
+/// A line or a sentence counts as quoted when every run of this many of its bytes is. A shorter one would match by chance.
 const RUN: usize = 12;
 
 /// Our own text in the context, as the runs of bytes that it holds. Spacing is ignored, since excerpts tidy it.
@@ -25,9 +25,9 @@ impl Quotes {
         Self(all.array_windows().copied().collect())
     }
 
-    fn hold(&self, line: &str) -> bool {
-        let line = unspaced(line);
-        line.len() >= RUN && line.array_windows::<RUN>().all(|run| self.0.contains(run))
+    fn hold(&self, part: &str) -> bool {
+        let part = unspaced(part);
+        part.len() >= RUN && part.array_windows::<RUN>().all(|run| self.0.contains(run))
     }
 }
 
@@ -51,7 +51,7 @@ pub fn render(inspection: &Inspection) -> Markup {
             }
             output id="count" {}
         }
-        p.legend { span { mark { "Marked lines" } " stand in the context; the others can be searched and read." } }
+        p.legend { span { mark { "Marked words" } " stand in the context; the others can be searched and read." } }
         div id="history" {
             @for original in &inspection.originals { (row(original, kept(original.reference), &quotes)) }
         }
@@ -61,13 +61,21 @@ pub fn render(inspection: &Inspection) -> Markup {
 fn row(original: &Original, kept: bool, quotes: &Quotes) -> Markup {
     let readable = original.message.readable();
     let whole = redact(&readable);
-    let is_quoted = |line: &str| {
+    let is_quoted = |part: &str| {
         // An excerpt may show an argument without its name.
-        let argument = line.split_once(": ").filter(|_| original.message.calls().next().is_some());
-        !kept && quotes.hold(argument.map_or(line, |(_, value)| value))
+        let argument = part.split_once(": ").filter(|_| original.message.calls().next().is_some());
+        !kept && quotes.hold(argument.map_or(part, |(_, value)| value))
     };
-    let lines: Vec<(&str, bool)> = whole.split_inclusive('\n').map(|line| (line, is_quoted(line))).collect();
-    let fate = match (kept, lines.iter().any(|(_, is_quoted)| *is_quoted)) {
+    let mut parts = Vec::new();
+    for line in whole.split_inclusive('\n') {
+        if is_quoted(line) {
+            parts.push((line, true));
+        } else {
+            // An excerpt may have only some sentences of a line.
+            parts.extend(line.split_inclusive(". ").map(|sentence| (sentence, is_quoted(sentence))));
+        }
+    }
+    let fate = match (kept, parts.iter().any(|(_, is_quoted)| *is_quoted)) {
         (true, _) => "kept",
         (false, true) => "excerpted",
         (false, false) => "archived",
@@ -84,8 +92,8 @@ fn row(original: &Original, kept: bool, quotes: &Quotes) -> Markup {
             // A browser drops the first line break in it.
             pre {
                 "\n"
-                @for (line, is_quoted) in lines {
-                    @if is_quoted { mark { (printable(line)) } } @else { (printable(line)) }
+                @for (part, is_quoted) in parts {
+                    @if is_quoted { mark { (printable(part)) } } @else { (printable(part)) }
                 }
             }
         }
