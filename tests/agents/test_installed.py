@@ -321,3 +321,25 @@ def test_the_repository_is_a_marketplace_whose_plugin_needs_only_the_program(hos
     prompt_and_look_up(host.prompt, model, f"Read every table. {RULE}", 217, host.search)
     assert f"Find them with {host.tool_prefix}history_search" in model.of("main")[-1].text
     assert model.of("summary") == []
+
+
+@hosts(ClaudeCode)
+@pytest.mark.parametrize("way", ["plugin", "proxy"])
+def test_a_slash_commands_prompt_outlasts_two_compactions_and_is_not_the_users(host, model, throughline, request, way):
+    step = "Count the pallets of each table twice."
+    command = host.home / ".claude/commands/audit.md"
+    command.parent.mkdir(parents=True)
+    command.write_text(f"{step}\n")
+    if way == "plugin":
+        throughline("install", host.name)
+    else:
+        host.flags = ()
+        request.getfixturevalue("start_proxy")("--window", "90k")
+    model.scripts["main"].extend(reading(host, range(1, 21)))
+    host.prompt("/audit")
+
+    made = checkpoints(model.of("main"))
+    assert len(made) >= 2
+    assert all(step in seen.text for seen in model.of("main"))
+    assert all("the skill /audit" in checkpoint and step in checkpoint for checkpoint in made)
+    assert not any(f"user] {step}" in checkpoint for checkpoint in made)

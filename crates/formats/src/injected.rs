@@ -3,14 +3,14 @@
 //! Hosts put text into the user's role: reminders, command wrappers and their output, environment and AGENTS.md text,
 //! skill bodies, notifications, summaries. These are known by their tags and opening words, so they stay known after a
 //! conversion. So are checkpoints and recalled passages from another archive. A tag counts only at the start of a line,
-//! and only if it is closed. A slash command's arguments are the user's.
+//! and only if it is closed. A slash command's arguments are the user's, and the prompt that follows them is not.
 //!
 //! Text that only its log or its role marks as the host's, such as the body of a custom slash command, gets an opening
 //! line that says so when it changes format.
 
 use std::ops::Range;
 
-use throughline_core::{HOSTS_WORDS, Text};
+use throughline_core::{HOSTS_WORDS, Item, Text};
 use throughline_hosts::wordings;
 
 use crate::effects::is_project_reminder;
@@ -56,6 +56,18 @@ pub(crate) fn ranges(text: &str) -> Vec<Range<usize>> {
     }
     found.dedup_by(|next, last| (last.end >= next.start).then(|| last.end = next.end).is_some());
     found
+}
+
+/// Marks the prompt of each command among the items of one user message.
+pub(crate) fn mark_command_prompts(items: &mut [Item]) {
+    let mut follows_command = false;
+    for item in items {
+        let Item::Text(text) = item else { continue };
+        if follows_command {
+            text.injected = std::iter::once(0..text.text.len()).collect();
+        }
+        follows_command = wordings::command_called(&text.text).is_some();
+    }
 }
 
 /// The elements that a host put into a text, each with its name. What stands inside another notice is not one.

@@ -50,6 +50,8 @@ pub struct Wordings {
     pub skill_tools: Texts,
     /// What stands before and after the name or folder of a skill, in the text that loads one.
     pub around_skill: Pairs,
+    /// A text that calls a command starts with the first, and its name follows the second. The next text is its prompt.
+    pub command_calls: Pairs,
     /// A tool that submits a plan, and how its result starts once the user has approved.
     pub plan_approvals: Pairs,
     /// Starts of the message that hands an approved plan back to the agent.
@@ -70,8 +72,9 @@ impl Wordings {
         summaries: &[], notices: &[], remarks: &[], prefaces: &[], elements: &[], around_typed: &[],
         project_elements: &[], setting_elements: &[], plan_mode: &[], standing_reminders: &[], nudges: &[], events: &[],
         file_headings: &[], new_tasks: &[], side_prompts: &[], around_folder: &[], failed: &[], edited: &[],
-        output_headers: &[], reading_tools: &[], skill_tools: &[], around_skill: &[], plan_approvals: &[],
-        plan_handovers: &[], job_starts: &[], polling_tools: &[], stopping_tools: &[], job_ends: &[],
+        output_headers: &[], reading_tools: &[], skill_tools: &[], around_skill: &[], command_calls: &[],
+        plan_approvals: &[], plan_handovers: &[], job_starts: &[], polling_tools: &[], stopping_tools: &[],
+        job_ends: &[],
     };
 }
 
@@ -105,4 +108,12 @@ pub fn names(tool: &str, list: fn(&Wordings) -> Texts) -> bool {
 pub fn opens(text: &str, list: fn(&Wordings) -> Texts) -> bool {
     let text = text.trim_start();
     all(list).any(|start| text.starts_with(start))
+}
+
+/// The name of the command that a text calls, if it is one that the host follows with a prompt.
+pub fn command_called(text: &str) -> Option<&str> {
+    let text = text.trim_start();
+    let (_, rest) =
+        all(|it| it.command_calls).find_map(|(start, before)| text.strip_prefix(start)?.split_once(before))?;
+    Some(rest.split_once('<')?.0)
 }

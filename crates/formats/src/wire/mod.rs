@@ -30,7 +30,7 @@ pub(crate) use self::{
     opaque::{describe, describes},
     pdf::Pdf,
 };
-use crate::{api, effects, json::Object, untyped};
+use crate::{api, effects, injected, json::Object, untyped};
 
 pub(crate) fn parse(format: Format, raw: &str) -> Result<Message> {
     let fields = Object::parse(raw).ok_or_else(|| Error::new(ErrorKind::Input, "a message must be a JSON object"))?;
@@ -44,6 +44,7 @@ pub(crate) fn read<'a>(format: Format, raw: &'a str, fields: Object<'a>) -> Resu
     // What is in force must come from a host that we know, so it is read first.
     let effects = effects::of(&layout, &items);
     if layout.role == Role::User {
+        injected::mark_command_prompts(&mut items);
         untyped::mark(&mut items);
     }
     let sound = mend(&mut layout, &items, false).is_empty();

@@ -162,6 +162,19 @@ fn what_a_host_injected_is_not_the_users_words() {
 }
 
 #[test]
+fn the_prompt_of_a_slash_command_is_not_the_users_words() {
+    let name = "<command-name>/audit</command-name>";
+    let message = "<command-message>audit</command-message>";
+    let typed = |call: String| {
+        let sent = blocks("user", &[text(&call), text("Audit the ledger."), text("Be quick.")]);
+        parse(Format::Anthropic, &sent).typed().collect::<Vec<_>>().join("|")
+    };
+    assert_eq!(typed(format!("{message}\n{name}\n<command-args>May</command-args>")), "May|Be quick.");
+    // A command that only the host runs has no prompt.
+    assert_eq!(typed(format!("{name}\n{message}")), "Audit the ledger.|Be quick.");
+}
+
+#[test]
 fn a_pdf_is_the_same_file_in_every_format() {
     let url = "data:application/pdf;base64,JVBERi0xLjQK";
     let base64 = "JVBERi0xLjQK";

@@ -104,6 +104,8 @@ const WORDINGS: Wordings = Wordings {
     ],
     skill_tools: &["Skill"],
     around_skill: &[("Base directory for this skill:", "\n")],
+    // A command that only Claude Code runs, such as /clear, has these two the other way round.
+    command_calls: &[("<command-message>", "<command-name>")],
     plan_approvals: &[("ExitPlanMode", "User has approved your plan")],
     plan_handovers: &["Implement the following plan"],
     job_starts: &[("Async agent launched", "agentId: "), ("Command ", "background with ID: ")],

@@ -1,7 +1,7 @@
 //! The texts that the work follows stay whole, and what was fetched for one line keeps that line.
 
 use serde_json::json;
-use throughline_core::Reference;
+use throughline_core::{Item, Reference, Role, Text};
 use throughline_policy::Policy;
 
 use crate::history::*;
@@ -16,6 +16,35 @@ fn the_skill_in_use_stays_whole() {
     let history = History::default().user("Ship it.").uses("Skill", &json!({"skill": "release"}), &skill).works(60);
     let checkpoint = history.checkpoint(6_000);
     assert!(checkpoint.contains(&quoted(&skill)), "{checkpoint}");
+}
+
+fn injected(words: &str) -> Item {
+    let mut text = Text::new(words);
+    text.injected.push(0..words.len());
+    Item::Text(text)
+}
+
+#[test]
+fn the_prompt_of_a_slash_command_stays_whole_as_a_log_has_it_and_as_a_request_does() {
+    let call = || injected("<command-message>audit</command-message>\n<command-name>/audit</command-name>");
+    let reminder = || injected("<system-reminder>It is raining.</system-reminder>");
+    for prompt in ["**Audit** the ledger.".to_owned(), prose(7_000..7_040)] {
+        let logged = History::default().push(Role::User, vec![call()]).push(Role::User, vec![injected(&prompt)]);
+        let sent = History::default().push(Role::User, vec![reminder(), call(), injected(&prompt), reminder()]);
+        for history in [logged, sent] {
+            let checkpoint = history.works(60).checkpoint(6_000);
+            let whole = format!("(the skill /audit, which was loaded last)\n {}", quoted(&prompt));
+            assert!(checkpoint.contains(&whole), "{checkpoint}");
+        }
+    }
+}
+
+#[test]
+fn what_a_command_of_the_host_printed_is_no_skill() {
+    let call = injected("<command-name>/theme</command-name>\n<command-message>theme</command-message>");
+    let printed = injected("<local-command-stdout>It is dark now.</local-command-stdout>");
+    let checkpoint = History::default().push(Role::User, vec![call, printed]).works(60).checkpoint(6_000);
+    assert!(!checkpoint.contains("loaded"), "{checkpoint}");
 }
 
 #[test]

@@ -2,7 +2,7 @@
 //! and short documents such as a runbook or a schema.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use throughline_core::{Origin, redact, replies};
+use throughline_core::{Item, Origin, redact, replies};
 use throughline_hosts::wordings;
 
 use super::{Context, working_set::without_numbers};
@@ -19,7 +19,7 @@ use crate::{
         timeline::{Source, Timeline},
         tuning,
     },
-    kit::clip,
+    kit::{clip, frame},
     outcome,
 };
 
@@ -125,7 +125,7 @@ fn approved_by_message(timeline: &Timeline<'_>, at: usize) -> Option<(usize, Str
     Some((said, rest.split_once(PROPOSED.1)?.0.to_owned()))
 }
 
-/// The skill that was loaded last.
+/// The skill that was loaded last, or the prompt of a slash command.
 pub(super) struct Skill {
     /// Its name, and where it can be read again.
     pub line: String,
@@ -137,18 +137,19 @@ pub(super) fn skill(timeline: &Timeline<'_>) -> Option<Skill> {
     current.find_map(|(at, source)| {
         let (name, text) = match source.origin() {
             Origin::Tool if !source.failed() && source.changed_at.is_none() => {
-                (skill_of_call(timeline.partner(source)?)?, output(source))
+                let name = skill_of_call(timeline.partner(source)?)?;
+                // A short result only says that the skill is being loaded.
+                (name, Some(output(source)).filter(|text| text.len() > tuning::ROW_BYTES))
             }
             Origin::Injected => {
-                let (text, _) =
-                    source.original.message.texts().find(|(text, _)| text.starts_with(source.headline()))?;
-                (skill_of_notice(text)?, text.to_owned())
+                let text = text_of(timeline, at)?;
+                (skill_of_notice(text).or_else(|| command_before(timeline, at))?, Some(text.to_owned()))
             }
             _ => return None,
         };
         let name = redact(name.trim()).into_owned();
         let title = format!("(the skill {name}, which was loaded last)");
-        let text = (text.len() > tuning::ROW_BYTES).then_some(Text { source: at, title, text });
+        let text = text.map(|text| Text { source: at, title, text });
         Some(Skill { line: format!("{name} (#{})", source.reference), text })
     })
 }
@@ -167,6 +168,26 @@ fn skill_of_notice(text: &str) -> Option<String> {
     let (name, _) =
         wordings::all(|it| it.around_skill).find_map(|(before, after)| text.strip_prefix(before)?.split_once(after))?;
     Some(paths::file_name(name.trim_end_matches(['/', '\\', '\r'])).to_owned())
+}
+
+/// The command whose prompt a source is. Its call is the block before, which a log has in a message of its own.
+fn command_before(timeline: &Timeline<'_>, at: usize) -> Option<String> {
+    let before = at.checked_sub(1)?;
+    let last_words = text_of(timeline, before)?;
+    timeline.sources[before].original.message.items().iter().find_map(|item| match item {
+        Item::Text(block) if block.text.trim_end().ends_with(last_words) => {
+            wordings::command_called(&block.text).map(str::to_owned)
+        }
+        _ => None,
+    })
+}
+
+/// A source's text as it was written. A message's texts are its first sources.
+fn text_of<'a>(timeline: &Timeline<'a>, at: usize) -> Option<&'a str> {
+    let source = &timeline.sources[at];
+    let earlier = timeline.sources[..at].iter().rev().take_while(|other| other.message == source.message);
+    let (text, _) = frame::texts(&source.original.message).nth(earlier.count())?;
+    Some(text)
 }
 
 /// The short results that the work may follow, the likeliest first. The signs are that no other call is like theirs, that
