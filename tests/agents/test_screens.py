@@ -80,11 +80,25 @@ def assert_steers(screen: Screen, model: Model) -> None:
     assert "The largest:" not in last
 
 
-def assert_compact_waits_for_a_note(screen: Screen, model: Model, tables: range) -> None:
+def fill_halfway(screen: Screen, model: Model) -> None:
+    """Reads one table a turn, so that it does not matter where an automatic compaction falls."""
+    for table in range(30, 45):
+        reply = f"That took {len(model.seen)} requests."
+        model.scripts["main"].extend([*read_tables(screen.host, range(table, table + 1)), Reply(reply)])
+        screen.enter("Go on.")
+        screen.wait_for(reply)
+        if 52_000 <= model.of("main")[-1].tokens <= 64_000:
+            return
+    pytest.fail("the context never had that size")
+
+
+def assert_compact_waits_for_a_note(screen: Screen, model: Model, *, needs_filling: bool) -> None:
     model.seconds_for_a_note = 2
     # Only the second is sure to find no note that was asked for before.
     for reply in ("Once.", "Twice."):
-        model.scripts["main"].extend([*read_tables(screen.host, tables), Reply(reply)])
+        if needs_filling:
+            fill_halfway(screen, model)
+        model.scripts["main"].append(Reply(reply))
         screen.enter("Go on.")
         screen.wait_for(reply)
         screen.enter("/compact the pallets")
@@ -149,7 +163,7 @@ def test_claude_code_plans_with_a_skill_through_two_compactions(host, model, thr
     screen.wait_for("Searched.")
     assert "pallet 7 went to bay 3598," in model.of("main")[-1].text
     assert_steers(screen, model)
-    assert_compact_waits_for_a_note(screen, model, range(0))
+    assert_compact_waits_for_a_note(screen, model, needs_filling=False)
 
 
 @pytest.mark.parametrize("host", [Pi], indirect=True)
@@ -169,7 +183,7 @@ def test_pi_works_with_a_skill_through_two_compactions(host, model, throughline,
     assert re.search(r"Throughline \d+K → \d+K\s*$", shown)
     assert_steers(screen, model)
     # pi refuses to compact a short history.
-    assert_compact_waits_for_a_note(screen, model, range(30, 34))
+    assert_compact_waits_for_a_note(screen, model, needs_filling=True)
 
 
 @pytest.mark.parametrize("host", [Opencode], indirect=True)
