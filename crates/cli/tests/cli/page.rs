@@ -8,8 +8,12 @@ const HOSTILE: &str =
     "</pre></script><img src=x onerror=\"document.title='ran'\"><script>document.title='ran'</script>";
 
 fn page(scratch: &Scratch) -> String {
+    page_with_request(scratch, &format!("{HOSTILE} and token={}", "4f9c2b7d".repeat(5)))
+}
+
+fn page_with_request(scratch: &Scratch, request: &str) -> String {
     let mut history: Vec<Value> = serde_json::from_slice(&std::fs::read(example()).unwrap()).unwrap();
-    history[1]["content"] = json!(format!("{HOSTILE} and token={}", "4f9c2b7d".repeat(5)));
+    history[1]["content"] = json!(request);
     scratch.pipe(&["compact", "-", "--session", "<b>s", "--budget", "900"], &json!(history).to_string()).ok();
     scratch.run(&["report", "--session", "<b>s", "--html", "page.html"]).ok();
     std::fs::read_to_string(scratch.path("page.html")).unwrap()
@@ -29,15 +33,10 @@ fn the_page_tells_kept_from_archived_and_keeps_text_as_text() {
 
 #[test]
 fn a_message_of_which_only_a_sentence_is_in_view_is_excerpted() {
-    let scratch = Scratch::new();
     let rule = "Never delete the folder named quarantine, since the auditors still need it. ";
     let remarks: String =
         (0..200).map(|day| format!("On day {day} the weather was much as it had been before. ")).collect();
-    let mut history: Vec<Value> = serde_json::from_slice(&std::fs::read(example()).unwrap()).unwrap();
-    history[1]["content"] = json!(format!("{rule}{remarks}"));
-    scratch.pipe(&["compact", "-", "--session", "s", "--budget", "900"], &json!(history).to_string()).ok();
-    scratch.run(&["report", "--session", "s", "--html", "page.html"]).ok();
-    let page = std::fs::read_to_string(scratch.path("page.html")).unwrap();
+    let page = page_with_request(&Scratch::new(), &format!("{rule}{remarks}"));
     assert!(page.contains("<b>#1</b><em>excerpted</em>") && page.contains(&format!("<mark>{rule}</mark>")), "{page}");
 }
 

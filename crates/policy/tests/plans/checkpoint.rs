@@ -1,10 +1,10 @@
 //! What the default policy's checkpoint keeps.
 
 use serde_json::json;
-use throughline_core::{Author, Item, Pin, PinScope, Role, Text};
+use throughline_core::{Author, Pin, PinScope, Role};
 use throughline_policy::{Part, Policy};
 
-use crate::history::{History, sentence, view, word};
+use crate::history::{History, injected, sentence, view, word};
 
 #[test]
 fn the_state_is_derived_from_the_history() {
@@ -294,14 +294,12 @@ fn anchors_are_whole_names_from_values() {
 
 #[test]
 fn wrappers_announcements_and_transfer_noise_do_not_fill_spare_room() {
-    let mut wrapper = Text::new(
-        "<host-note>What follows came from a command that was run on the side. Do not answer it.</host-note>",
-    );
-    wrapper.injected.push(0..wrapper.text.len());
+    let wrapper =
+        injected("<host-note>What follows came from a command that was run on the side. Do not answer it.</host-note>");
     let response = "< HTTP/1.1 401 Unauthorized\n< X-Powered-By: Shop\n< Retry-After: 30\n{ [43 bytes data]\n\
         100 277 100 43 --:--:-- --:--:-- 270k";
     let history = History::default()
-        .push(Role::User, vec![Item::Text(wrapper)])
+        .push(Role::User, vec![wrapper])
         .user("Check.")
         .says("Almost there. Let me try again.")
         .says("The queue isn't running. Let me start it.")

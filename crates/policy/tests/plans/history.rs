@@ -69,6 +69,13 @@ pub fn text(words: &str) -> Item {
     Item::Text(Text::new(words))
 }
 
+/// A text that is all the host's.
+pub fn injected(words: &str) -> Item {
+    let mut text = Text::new(words);
+    text.injected.push(0..words.len());
+    Item::Text(text)
+}
+
 pub fn word(seed: usize) -> String {
     let syllables = ["ka", "lo", "mi", "ren", "to", "vas", "ne", "dur", "pi", "sol", "fa", "gu", "bel"];
     let seed = seed.wrapping_mul(2_654_435_761) >> 7;

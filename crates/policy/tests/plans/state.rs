@@ -83,9 +83,8 @@ fn jobs_and_subagents_are_named_until_they_end_and_so_is_the_skill() {
     assert!(all.contains("id a77 (#96 Agent description=Audit); id b41 (#94 $ npm start)"), "{all}");
     assert!(all.contains("Skill last loaded: release (#93)"), "{all}");
 
-    let mut notice = throughline_core::Text::new("<task-notification><task-id>a77</task-id></task-notification>");
-    notice.injected.push(0..notice.text.len());
-    let ended = started.uses("TaskStop", &json!({"task_id": "b41"}), "ok").push(Role::User, vec![Item::Text(notice)]);
+    let notice = injected("<task-notification><task-id>a77</task-id></task-notification>");
+    let ended = started.uses("TaskStop", &json!({"task_id": "b41"}), "ok").push(Role::User, vec![notice]);
     assert!(!state(ended).contains("not seen to end"));
 }
 

@@ -1,7 +1,7 @@
 //! The texts that the work follows stay whole, and what was fetched for one line keeps that line.
 
 use serde_json::json;
-use throughline_core::{Item, Reference, Role, Text};
+use throughline_core::{Reference, Role};
 use throughline_policy::Policy;
 
 use crate::history::*;
@@ -16,12 +16,6 @@ fn the_skill_in_use_stays_whole() {
     let history = History::default().user("Ship it.").uses("Skill", &json!({"skill": "release"}), &skill).works(60);
     let checkpoint = history.checkpoint(6_000);
     assert!(checkpoint.contains(&quoted(&skill)), "{checkpoint}");
-}
-
-fn injected(words: &str) -> Item {
-    let mut text = Text::new(words);
-    text.injected.push(0..words.len());
-    Item::Text(text)
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! The user's words, wherever they arrive and however old they are.
 
 use serde_json::json;
-use throughline_core::{Image, Item, Provenance, Role, Text, effects::Effects};
+use throughline_core::{Image, Item, Provenance, Role, effects::Effects};
 use throughline_policy::Policy;
 
 use crate::history::*;
@@ -101,9 +101,7 @@ fn in_a_small_budget_the_first_request_goes_before_files_and_steps() {
 fn a_hosts_own_summary_is_kept_without_the_advice_that_opens_it() {
     let advice = "Answer only the newest of the user's 2 messages. ".repeat(30);
     let words = format!("[CONTEXT SUMMARY] {advice}Goodbye.\n## Goal\nThe oldest kiln was mended, and is dry again.");
-    let mut summary = Text::new(&words);
-    summary.injected.push(0..words.len());
-    let history = History::default().user("Go.").push(Role::User, vec![Item::Text(summary)]);
+    let history = History::default().user("Go.").push(Role::User, vec![injected(&words)]);
     let checkpoint = history.works(40).checkpoint(3_000);
     assert!(checkpoint.contains("[#2 injected] [CONTEXT SUMMARY]"), "{checkpoint}");
     assert!(checkpoint.contains("The oldest kiln was mended") && !checkpoint.contains("Goodbye"), "{checkpoint}");
